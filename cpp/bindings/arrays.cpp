@@ -1,0 +1,50 @@
+#include "bindings/arrays.hpp"
+
+#include <pybind11/numpy.h>
+
+#include <algorithm>
+#include <string>
+
+namespace py = pybind11;
+
+namespace cellwise {
+
+DType parse_dtype(std::string_view name) {
+  if (name == "bool") return DType::bool_;
+#define CW_MATCH(dtype, bytes) \
+  if (name == #dtype) return DType::dtype;
+  CW_FOR_EACH_DTYPE(CW_MATCH)
+  throw py::type_error("the core has no dtype " + std::string(name));
+}
+
+void read_array(py::handle object, DType dtype, bool writable, Array& array) {
+  array.dtype = dtype;
+  if (py::isinstance<py::array>(object)) {
+    const auto numpy = py::reinterpret_borrow<py::array>(object);
+    if (numpy.itemsize() != item_bytes(dtype) || numpy.ndim() > kMaxRank ||
+        (writable && !numpy.writeable())) {
+      throw py::value_error("an array is read-only, or has the wrong item size or rank");
+    }
+    array.data = static_cast<char*>(const_cast<void*>(numpy.data()));
+    array.rank = static_cast<int>(numpy.ndim());
+    std::copy_n(numpy.shape(), array.rank, array.shape);
+    std::copy_n(numpy.strides(), array.rank, array.stride);
+    return;
+  }
+  const auto parts = object.cast<py::tuple>();
+  const auto shape = parts[1].cast<py::tuple>(), stride = parts[2].cast<py::tuple>();
+  if (shape.size() != stride.size() || shape.size() > kMaxRank) {
+    throw py::value_error("an array has too many axes");
+  }
+  array.data = reinterpret_cast<char*>(parts[0].cast<std::uintptr_t>());
+  array.rank = static_cast<int>(shape.size());
+  bool empty = false;
+  for (int a = 0; a < array.rank; ++a) {
+    array.shape[a] = shape[a].cast<Index>();
+    array.stride[a] = stride[a].cast<Index>() * item_bytes(dtype);
+    empty = empty || array.shape[a] == 0;
+  }
+  if (!array.data && !empty) throw py::value_error("an array has no memory");
+}
+
+}  // namespace cellwise

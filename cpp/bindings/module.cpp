@@ -1,0 +1,34 @@
+// The extension module, cellwise._core.
+#include <pybind11/pybind11.h>
+
+#include "bindings/gil.hpp"
+#include "bindings/launch.hpp"
+#include "cpu/isa.hpp"
+#include "cpu/pool.hpp"
+
+namespace py = pybind11;
+
+// threadpoolctl knows the library by this symbol.
+extern "C" __attribute__((visibility("default"))) int cellwise_thread_count() {
+  return cellwise::thread_count();
+}
+
+PYBIND11_MODULE(_core, module) {
+  using namespace cellwise;
+  remember_main_thread();
+  bind_launch(module);
+
+  module.attr("compiler") = CW_COMPILER;
+  module.attr("max_threads") = kMaxThreads;
+  module.def("thread_count", &thread_count);
+  module.def("set_thread_count", &set_thread_count);
+  module.def("worker_count", &worker_count);
+
+  py::dict isas;  // Those that this processor runs, with their numbers.
+  for (int isa = 0; isa < isa_count(); ++isa) {
+    if (isa_runs_here(isa)) isas[isa_name(isa)] = isa;
+  }
+  module.attr("isas") = isas;
+  module.def("current_isa", [] { return isa_name(current_isa()); });
+  module.def("set_current_isa", &set_current_isa);
+}

@@ -1,0 +1,197 @@
+#include "cpu/batch.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <cstring>
+#include <new>
+
+#include "cpu/schedule.hpp"
+#include "cpu/transfer.hpp"
+
+namespace cellwise {
+
+Failures::~Failures() { std::free(release()); }
+
+void Failures::record(Index cell, Index cells) {
+  unsigned char* flags = flags_.load();
+  if (!flags) {
+    auto* fresh = static_cast<unsigned char*>(std::calloc(cells, 1));
+    if (!fresh) throw std::bad_alloc();
+    if (flags_.compare_exchange_strong(flags, fresh)) {
+      flags = fresh;
+    } else {
+      std::free(fresh);
+    }
+  }
+  // Threads that split one cell's columns all report it.
+  __atomic_store_n(flags + cell, 1, __ATOMIC_RELAXED);
+}
+
+namespace {
+
+// One thread's tile, and the loop that fills it, runs the kernel and empties it.
+class Worker {
+ public:
+  Worker(const Call& call, const Schedule& schedule, std::span<const Array> arrays,
+         const Transfer* transfers, Failures* failures)
+      : call_(call),
+        schedule_(schedule),
+        arrays_(arrays),
+        transfers_(transfers),
+        failures_(failures),
+        operands_(static_cast<int>(arrays.size())),
+        capacity_(schedule.packs * schedule.kernel.lanes) {
+    const Index slot_bytes =
+        Index{schedule.kernel.lanes} * item_bytes(part_of(call.computing_type));
+    Index staging = 0;
+    for (int i = 0; i < operands_; ++i) {
+      const Operand& operand = call.operands[i];
+      tile_.pack_bytes[i] = schedule.slots(operand) * slot_bytes;
+      const Index bytes = tile_.pack_bytes[i] * schedule.packs;
+      tile_.data[i] = arena_.take<char>(bytes);
+      // A real array never touches the imaginary slots.
+      if (operand.complex && part_count(operand.stored) == 1) std::memset(tile_.data[i], 0, bytes);
+      staging = std::max(staging, transfers[i].staging_bytes());
+    }
+    staging_ = arena_.take<char>(staging * capacity_);
+    offsets_ = arena_.take<Index>(Index{operands_ + 1} * capacity_);
+    tile_.operands = operands_;
+    tile_.size = schedule.size;
+    tile_.option = call.option.data();
+    tile_.state = arena_.take<char>(Index{schedule.kernel.state_bytes} * schedule.packs);
+    tile_.work = arena_.rest();
+  }
+
+  void run(Index task) {
+    const Index begin = task / schedule_.repeat_tasks * schedule_.task_cells;
+    const Index first_repeat = task % schedule_.repeat_tasks * schedule_.task_repeats;
+    const Index repeats =
+        std::min(schedule_.task_repeats, schedule_.repeats.count() - first_repeat);
+    Odometer position(schedule_.lanes, begin);
+    for (Index left = std::min(schedule_.task_cells, schedule_.lanes.count() - begin); left > 0;) {
+      left -= place_tile(position, left);
+      Odometer repeat(schedule_.repeats, first_repeat);
+      for (Index r = 0; r < repeats; ++r, repeat.advance(1)) run_tile(repeat, r > 0);
+    }
+  }
+
+ private:
+  // Where the tile's cells are on one track.
+  struct Track {
+    Index start, step;
+    const Index* offset;
+  };
+
+  // Chooses the next cells, and returns their number. A tile ends with the row, where cells are
+  // evenly spaced, unless rows are too short to fill the lanes.
+  int place_tile(Odometer& position, Index left) {
+    const Axis& row = schedule_.lanes.axis[0];
+    const Index wanted = std::min<Index>(left, capacity_);
+    const bool one_row =
+        position.left_in_row() >= wanted || row.extent >= 4 * schedule_.kernel.lanes;
+    const int count = static_cast<int>(one_row ? std::min(wanted, position.left_in_row()) : wanted);
+    for (int t = 0; t <= operands_; ++t) tracks_[t] = {position.offset(t), row.stride[t], nullptr};
+    if (one_row) {
+      position.advance(count);
+    } else {
+      list_cells(position, count);
+    }
+    tile_.cells = count;
+    tile_.packs = (count + schedule_.kernel.lanes - 1) / schedule_.kernel.lanes;
+    return count;
+  }
+
+  void list_cells(Odometer& position, int count) {
+    for (int done = 0; done < count;) {
+      const int part = static_cast<int>(std::min<Index>(count - done, position.left_in_row()));
+      for (int t = 0; t <= operands_; ++t) {
+        const Index start = position.offset(t) - tracks_[t].start, step = tracks_[t].step;
+        Index* offset = offsets_ + t * capacity_ + done;
+        for (int i = 0; i < part; ++i) offset[i] = start + i * step;
+      }
+      position.advance(part);
+      done += part;
+    }
+    for (int t = 0; t <= operands_; ++t) {
+      const Index* offset = offsets_ + t * capacity_;
+      bool even = true;
+      for (int i = 1; i < count; ++i) even &= offset[i] == i * tracks_[t].step;
+      if (!even) tracks_[t].offset = offset;
+    }
+  }
+
+  void run_tile(const Odometer& repeat, bool same_lanes) {
+    const auto cells = [&](int i) {
+      const Track& track = tracks_[i];
+      return Cells{arrays_[i].data + track.start + repeat.offset(i), track.step, track.offset,
+                   tile_.cells};
+    };
+    const auto slots = [&](int i) {
+      return Slots{tile_.data[i], tile_.pack_bytes[i], schedule_.kernel.lanes};
+    };
+    for (int i = 0; i < call_.inputs; ++i) {
+      // A broadcast operand stays in the tile.
+      const Cells next = cells(i);
+      Cells& held = held_[i];
+      const bool evenly_spaced = !next.offset && !held.offset && next.count <= held.count;
+      const bool kept = next.first == held.first && (same_lanes || evenly_spaced);
+      if (!kept) transfers_[i].gather(held = next, slots(i), staging_);
+      if (i == 0) tile_.fresh = !kept;
+    }
+    schedule_.kernel.run(tile_);
+    for (int i = call_.inputs; i < operands_; ++i)
+      transfers_[i].scatter(cells(i), slots(i), staging_);
+    if (failures_) record_failures(repeat.offset(operands_));
+  }
+
+  void record_failures(Index repeat_offset) {
+    const Track& number = tracks_[operands_];
+    for (int pack = 0; pack < tile_.packs; ++pack) {
+      for (auto bits = tile_.failed[pack]; bits != 0; bits &= bits - 1) {
+        const int i = pack * schedule_.kernel.lanes + std::countr_zero(bits);
+        if (i >= tile_.cells) break;
+        const Index offset = number.offset ? number.offset[i] : i * number.step;
+        failures_->record(number.start + repeat_offset + offset, schedule_.cells);
+      }
+    }
+  }
+
+  const Call& call_;
+  const Schedule& schedule_;
+  const std::span<const Array> arrays_;
+  const Transfer* const transfers_;
+  Failures* const failures_;
+  const int operands_, capacity_;
+
+  Arena arena_;
+  Tile tile_{};
+  char* staging_;
+  Index* offsets_;
+  Track tracks_[kMaxTracks];
+  Cells held_[kMaxOperands] = {};
+};
+
+}  // namespace
+
+void run_batch(const Call& call, SelectKernel select, int isa, std::span<const Array> arrays,
+               Failures* failures, Poll poll) {
+  const Schedule schedule(call, select, arrays);
+  if (schedule.cells == 0) return;
+
+  const DType tile_type = part_of(call.computing_type);
+  const Moves& moves = tile_type == DType::float32 ? float_moves(isa) : double_moves(isa);
+  Arena arena;
+  Transfer transfers[kMaxOperands];
+  for (int i = 0; i < std::ssize(arrays); ++i) {
+    const Operand& operand = call.operands[i];
+    transfers[i] = Transfer(operand, arrays[i], schedule.cell_rank(operand), i < call.inputs,
+                            tile_type, moves, schedule.lanes.count(), arena);
+  }
+  run_tasks(schedule.tasks, schedule.threads, poll, [&](Tasks& tasks) {
+    Worker worker(call, schedule, arrays, transfers, failures);
+    for (Index task; tasks.next(task);) worker.run(task);
+  });
+}
+
+}  // namespace cellwise

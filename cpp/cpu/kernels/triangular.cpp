@@ -1,0 +1,9 @@
+#include "cellwise/triangular.hpp"
+
+#include "cpu/lanes/kernel.hpp"
+
+namespace cw {
+
+CW_KERNEL_FAMILY(triangular, square_entry<SolveTriangular, kAny>("SolveTriangular"));
+
+}  // namespace cw

@@ -1,0 +1,152 @@
+// Turning a kernel of one cell into the functions that the driver calls on tiles.
+#pragma once
+
+#include <new>
+
+#include "cellwise/cell.hpp"
+#include "cellwise/simd/pack.hpp"
+#include "cpu/tile.hpp"
+
+namespace cw {
+
+static_assert(kMaxOperands == cellwise::kMaxOperands);
+
+// Constant sizes multiply the build time, and x86 processors without AVX2 are too rare to earn it.
+#if defined(__x86_64__) && !defined(__AVX2__)
+inline constexpr bool kConstantSizes = false;
+#else
+inline constexpr bool kConstantSizes = true;
+#endif
+
+// One compiled form of a kernel: a constant for each size, or kAny.
+inline constexpr int kAny = -1;
+template <int... kSize>
+struct Sizes {};
+
+// A form that is compiled for the real types only.
+template <int... kSize>
+struct RealSizes : Sizes<kSize...> {};
+
+template <int kSize>
+CW_FN auto size_value(int value) {
+  if constexpr (kSize == kAny) {
+    return value;
+  } else {
+    return Const<kSize>{};
+  }
+}
+
+// Calls f with each size as a Const or an int.
+template <class F>
+CW_FN auto with_sizes(Sizes<>, const int*, F f) {
+  return f();
+}
+template <int kFirst, int... kRest, class F>
+CW_FN auto with_sizes(Sizes<kFirst, kRest...>, const int* size, F f) {
+  return with_sizes(Sizes<kRest...>{}, size + 1,
+                    [&](auto... rest) CW_LAMBDA { return f(size_value<kFirst>(*size), rest...); });
+}
+
+// The compiler drops the pointers that the kernel does not read.
+CW_FN Cell cell_of(const cellwise::Tile& tile, int pack, const Workspace& work) {
+  Cell cell;
+  for (int i = 0; i < kMaxOperands; ++i) cell.data[i] = tile.data[i] + pack * tile.pack_bytes[i];
+  cell.option = tile.option;
+  cell.work = work;
+  return cell;
+}
+
+template <class Kernel, class T, class Form>
+CW_FN auto prepare(Cell& cell, const int* size) {
+  return with_sizes(Form{}, size,
+                    [&](auto... n) CW_LAMBDA { return Kernel::template prepare<T>(cell, n...); });
+}
+
+template <class Kernel, class T, class Form>
+using StateOf = decltype(prepare<Kernel, T, Form>(*static_cast<Cell*>(nullptr), nullptr));
+
+template <class Kernel, class T, class Form>
+void run_tile(cellwise::Tile& tile) {
+  if constexpr (TwoStage<Kernel>) {
+    using State = StateOf<Kernel, T, Form>;
+    State* states = reinterpret_cast<State*>(tile.state);
+    if (tile.fresh) {
+      Workspace work = tile.work;
+      for (int pack = 0; pack < tile.packs; ++pack) {
+        Cell cell = cell_of(tile, pack, work);
+        new (states + pack) State(prepare<Kernel, T, Form>(cell, tile.size));
+        work = cell.work;
+      }
+      tile.work_after_state = work;
+    }
+    for (int pack = 0; pack < tile.packs; ++pack) {
+      Cell cell = cell_of(tile, pack, tile.work_after_state);
+      tile.failed[pack] = with_sizes(Form{}, tile.size, [&](auto... n) CW_LAMBDA {
+        return Kernel::template apply<T>(cell, states[pack], n...).bits();
+      });
+    }
+  } else {
+    for (int pack = 0; pack < tile.packs; ++pack) {
+      Cell cell = cell_of(tile, pack, tile.work);
+      tile.failed[pack] = with_sizes(Form{}, tile.size, [&](auto... n) CW_LAMBDA {
+        return Kernel::template run<T>(cell, n...).bits();
+      });
+    }
+  }
+}
+
+template <class Kernel, class T, template <int...> class Form, int... kSize>
+bool try_form(Form<kSize...>, const int* size, cellwise::TileKernel& found) {
+  constexpr bool kGeneral = ((kSize == kAny) && ...);
+  constexpr bool kWrongType = is_complex<T> && is_same<Form<>, RealSizes<>>;
+  if constexpr (!kWrongType && (kGeneral || kConstantSizes)) {
+    int i = 0;
+    if (((size[i++] == kSize || kSize == kAny) && ...)) {
+      found = {run_tile<Kernel, T, Sizes<kSize...>>, Traits<T>::lanes, 0};
+      if constexpr (TwoStage<Kernel>)
+        found.state_bytes = sizeof(StateOf<Kernel, T, Sizes<kSize...>>);
+      return true;
+    }
+  }
+  return false;
+}
+
+// The first form that fits. `run` is null if none does.
+template <class Kernel, class... Forms>
+cellwise::TileKernel select_form(cellwise::DType dtype, const int* size) {
+  using cellwise::DType;
+  cellwise::TileKernel found{};
+  const auto search = [&]<class T>(T*) {
+    (void)(try_form<Kernel, T>(Forms{}, size, found) || ...);
+  };
+  if (dtype == DType::float32) search(static_cast<Pack<float>*>(nullptr));
+  if (dtype == DType::float64) search(static_cast<Pack<double>*>(nullptr));
+  if (dtype == DType::complex64) search(static_cast<Complex<Pack<float>>*>(nullptr));
+  if (dtype == DType::complex128) search(static_cast<Complex<Pack<double>>*>(nullptr));
+  return found;
+}
+
+template <int... kSize>
+constexpr int count_sizes(Sizes<kSize...>) {
+  return sizeof...(kSize);
+}
+
+template <class Kernel, class First, class... Rest>
+constexpr cellwise::KernelEntry entry(const char* name) {
+  return {name, count_sizes(First{}), select_form<Kernel, First, Rest...>};
+}
+
+// The usual forms of a kernel on square matrices, with any further sizes left free.
+template <class Kernel, int... kOthers>
+constexpr cellwise::KernelEntry square_entry(const char* name) {
+  return entry<Kernel, Sizes<2, kOthers...>, Sizes<3, kOthers...>, RealSizes<4, kOthers...>,
+               Sizes<kAny, kOthers...>>(name);
+}
+
+}  // namespace cw
+
+// Ends kernels/<family>.cpp, inside namespace cw.
+#define CW_KERNEL_FAMILY(family, ...)                                \
+  constexpr cellwise::KernelEntry kEntries[] = {__VA_ARGS__};        \
+  extern constinit const cellwise::KernelFamily family##_kernels = { \
+      kEntries, sizeof kEntries / sizeof kEntries[0]}

@@ -1,0 +1,166 @@
+// Gathering strided cells into lanes, and scattering them back. One template does both: `kIn` says
+// whether the data flows into the tile.
+#include "cpu/moves.hpp"
+
+#include "cpu/lanes/convert.hpp"
+#include "cpu/lanes/transpose.hpp"
+
+namespace cw {
+namespace {
+
+using cellwise::CellMap, cellwise::Cells, cellwise::Slots;
+
+// Longer runs than this go through windows.
+constexpr int kLongestDenseRun = 18;
+
+// Steps through the tile one vector of lanes at a time.
+template <class S>
+struct VectorCursor {
+  Pack<S>* first;
+  const Index slot_step, pack_step;  // A pack may be several vectors wide.
+  Index within_pack = 0;
+
+  CW_FN explicit VectorCursor(const Slots& slots)
+      : first(reinterpret_cast<Pack<S>*>(slots.data)),
+        slot_step(slots.lanes / kLanes<S>),
+        pack_step(slots.pack_bytes / kVectorBytes) {}
+
+  CW_FN Pack<S>& operator[](int slot) const { return first[slot * slot_step]; }
+
+  CW_FN void advance() {
+    ++first;
+    if (++within_pack < slot_step) return;
+    first += pack_step - slot_step;
+    within_pack = 0;
+  }
+};
+
+// Moves E slots, where piece g of vector j is at `address(j, g)`.
+template <bool kIn, int G, int E, class S, class Address, class Wanted>
+CW_FN void move_block(const VectorCursor<S>& tile, const int* slot, Address address,
+                      Wanted wanted) {
+  Pack<S> v[E];
+  if constexpr (kIn) {
+    for (int j = 0; j < E; ++j)
+      v[j] = load_pieces<S, G>([&](int g) CW_LAMBDA { return address(j, g); });
+    transpose<true, G>(v);
+    for (int e = 0; e < E; ++e) {
+      if (wanted(slot[e])) tile[slot[e]] = v[e];
+    }
+  } else {
+    for (int e = 0; e < E; ++e) v[e] = tile[slot[e]];
+    transpose<false, G>(v);
+    for (int j = 0; j < E; ++j)
+      store_pieces<G>(v[j], [&](int g) CW_LAMBDA { return address(j, g); });
+  }
+}
+
+// Runs of E numbers that abut from one cell to the next: whole dense cells, or with E = 1 or 2 the
+// real or complex elements of an array whose matrix axes come first.
+template <bool kIn, class S, int E>
+void move_dense(const CellMap& map, char* first, int vectors, const Slots& slots) {
+  constexpr int G = E == 1 ? kLanes<S> : kWidePiece<S>;
+  for (int start = 0; start < map.count; start += E) {
+    int slot[E];
+    for (int e = 0; e < E; ++e) slot[e] = map.slot[start + e];
+    char* memory = first + map.offset[start];
+    VectorCursor<S> tile(slots);
+    for (int i = 0; i < vectors; ++i, tile.advance(), memory += E * kVectorBytes) {
+      move_block<kIn, G, E>(
+          tile, slot, [&](int j, int g) CW_LAMBDA { return memory + (g * E + j) * G * sizeof(S); },
+          [](int) CW_LAMBDA { return true; });
+    }
+  }
+}
+
+template <bool kIn, class S, int... k>
+void move_dense(const CellMap& map, char* first, int vectors, const Slots& slots, Sequence<k...>) {
+  static constexpr void (*kByRun[])(const CellMap&, char*, int,
+                                    const Slots&) = {move_dense<kIn, S, k + 1>...};
+  kByRun[map.run - 1](map, first, vectors, slots);
+}
+
+template <bool kIn, int G, class S>
+void move_windows(const CellMap& map, char* const* cell, const VectorCursor<S> tile) {
+  for (int w = 0; w < map.windows; ++w) {
+    const Index offset = map.window_offset[w];
+    move_block<kIn, G, G>(
+        tile, map.window_slot + w * G,
+        [&](int j, int g) CW_LAMBDA { return cell[g * G + j] + offset; },
+        [](int slot) CW_LAMBDA { return slot >= 0; });
+  }
+}
+
+template <bool kIn, class S>
+void move_singly(const CellMap& map, char* const* cell, int cells, const VectorCursor<S> tile) {
+  for (int e = 0; e < map.count; ++e) {
+    const Index offset = map.offset[e];
+    Pack<S>& slot = tile[map.slot[e]];
+    if constexpr (kIn) {
+      Pack<S> lanes(S(0));
+      for (int lane = 0; lane < kLanes<S>; ++lane) {
+        S value;
+        __builtin_memcpy(&value, cell[lane] + offset, sizeof value);
+        lanes.v[lane] = value;
+      }
+      slot = lanes;
+    } else {
+      const char* lanes = reinterpret_cast<const char*>(&slot);
+      for (int lane = 0; lane < cells; ++lane) {
+        __builtin_memcpy(cell[lane] + offset, lanes + lane * sizeof(S), sizeof(S));
+      }
+    }
+  }
+}
+
+template <class S>
+void broadcast(const CellMap& map, const char* cell, const VectorCursor<S> tile) {
+  for (int e = 0; e < map.count; ++e) {
+    S value;
+    __builtin_memcpy(&value, cell + map.offset[e], sizeof value);
+    tile[map.slot[e]] = Pack<S>(value);
+  }
+}
+
+template <bool kIn, class S>
+void move(const CellMap& map, const Cells& cells, const Slots& slots) {
+  constexpr int W = kLanes<S>;
+  const bool dense = !cells.offset && map.run <= kLongestDenseRun &&
+                     cells.step == map.run * Index(sizeof(S)) && cells.count >= W;
+  const int done = dense ? cells.count / W * W : 0;
+  if (dense) move_dense<kIn, S>(map, cells.first, done / W, slots, UpTo<kLongestDenseRun>{});
+
+  // Reading fills the last pack with copies of the last cell, so padding causes no trouble.
+  const int end = kIn ? (cells.count + slots.lanes - 1) & -slots.lanes : cells.count;
+  if (done == end) return;
+  VectorCursor<S> tile(slots);
+  for (int start = 0; start < end; start += W, tile.advance()) {
+    if (start < done) continue;
+    char* cell[W];
+    for (int lane = 0; lane < W; ++lane) {
+      const int i = start + lane < cells.count ? start + lane : cells.count - 1;
+      cell[lane] = cells.first + (cells.offset ? cells.offset[i] : i * cells.step);
+    }
+    const int real = cells.count - start < W ? cells.count - start : W;
+    if (kIn && (real <= 1 || (!cells.offset && cells.step == 0))) {
+      broadcast(map, cell[0], tile);
+    } else if (map.windows == 0 || (!kIn && real < W)) {
+      move_singly<kIn>(map, cell, real, tile);
+    } else if (map.width == kNarrowPiece<S>) {
+      move_windows<kIn, kNarrowPiece<S>>(map, cell, tile);
+    } else {
+      move_windows<kIn, kWidePiece<S>>(map, cell, tile);
+    }
+  }
+}
+
+template <class S>
+constexpr cellwise::Moves kMoves = {kLanes<S>,      kNarrowPiece<S>, kWidePiece<S>, move<true, S>,
+                                    move<false, S>, reader<S>,       writer<S>};
+
+}  // namespace
+
+constinit const cellwise::Moves float_moves = kMoves<float>;
+constinit const cellwise::Moves double_moves = kMoves<double>;
+
+}  // namespace cw

@@ -1,0 +1,42 @@
+// Deciding how a call's batch is laid over lanes, tiles and threads.
+#pragma once
+
+#include <span>
+
+#include "cpu/axes.hpp"
+#include "cpu/batch.hpp"
+
+namespace cellwise {
+
+inline constexpr int kMaxSizes = 16;
+
+struct Schedule {
+  Schedule(const Call& call, SelectKernel select, std::span<const Array> arrays);
+
+  Index cells;  // In the caller's batch; 0 if there is nothing to write.
+  bool columns_split = false;
+  int size[kMaxSizes];
+  TileKernel kernel;
+
+  // Lanes run along `lanes`. Each tile then visits every position of `repeats`, along which operand
+  // 0 does not change, so it is prepared once. The last track is the cell's number.
+  Axes lanes, repeats;
+
+  int packs;  // In a full tile.
+  int threads;
+  // A task is a range of lane positions and a range of repeats.
+  Index task_cells, task_repeats, repeat_tasks, tasks;
+
+  int cell_rank(const Operand& operand) const {
+    return static_cast<int>(operand.cell_shape.size()) - (columns_split && operand.has_columns);
+  }
+  Index slots(const Operand& operand) const;
+
+ private:
+  void collect_axes(const Call& call, std::span<const Array> arrays);
+  void split_columns(const Call& call, std::span<const Array> arrays);
+  void place_shared_axes();
+  void size_tasks(const Call& call, double nanoseconds);
+};
+
+}  // namespace cellwise

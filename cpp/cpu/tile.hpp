@@ -1,0 +1,50 @@
+// The boundary between the batch driver, which knows no types, and the kernels.
+//
+// A tile is a few packs of cells, small enough to stay in the first-level cache. Within a pack an
+// operand is a row-major sequence of slots: one real number (or half a complex one) of every lane.
+#pragma once
+
+#include "cellwise/workspace.hpp"
+#include "cpu/dtype.hpp"
+
+namespace cellwise {
+
+inline constexpr int kMaxOperands = 16;
+inline constexpr int kMaxPacks = 16;
+
+struct Tile {
+  int operands, packs;
+  int cells;  // The lanes past these are padding, and hold copies of real cells.
+  char* data[kMaxOperands];
+  Index pack_bytes[kMaxOperands];  // From one pack of an operand to the next.
+  const int* size;
+  const double* option;
+  Workspace work;
+
+  // For kernels of two stages.
+  bool fresh;  // Operand 0 has changed since the last call.
+  char* state;
+  Workspace work_after_state;
+
+  unsigned long long failed[kMaxPacks];  // Set by the kernel: a bit for each lane.
+};
+
+// A kernel, compiled for one type and perhaps for constant sizes.
+struct TileKernel {
+  void (*run)(Tile&);
+  int lanes;        // In a pack: a whole number of vectors.
+  int state_bytes;  // For each pack; 0 unless the kernel has two stages.
+};
+
+struct KernelEntry {
+  const char* name;
+  int size_count;
+  TileKernel (*select)(DType computing_type, const int* size);
+};
+
+struct KernelFamily {
+  const KernelEntry* entries;
+  int count;
+};
+
+}  // namespace cellwise

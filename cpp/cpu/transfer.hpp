@@ -1,0 +1,37 @@
+// Carrying one operand's cells into or out of a tile, whatever their strides and stored type.
+#pragma once
+
+#include "cpu/arena.hpp"
+#include "cpu/batch.hpp"
+#include "cpu/moves.hpp"
+
+namespace cellwise {
+
+// Made once per call, and then shared by the threads.
+class Transfer {
+ public:
+  Transfer() = default;
+  // The cell is the first `cell_rank` axes of the operand's cell shape. `cells` is how many there
+  // are to carry.
+  Transfer(const Operand& operand, const Array& array, int cell_rank, bool input, DType tile_type,
+           const Moves& moves, Index cells, Arena& arena);
+
+  // Scratch memory that `gather` and `scatter` need for each cell.
+  Index staging_bytes() const { return convert_ ? Index{map_.count} * tile_bytes_ : 0; }
+
+  void gather(const Cells& cells, const Slots& slots, char* staging) const;
+  void scatter(const Cells& cells, const Slots& slots, char* staging) const;
+
+ private:
+  void convert(const Cells& cells, char* staging, bool input) const;
+  Cells staged(const Cells& cells, char* staging) const;
+
+  const Moves* moves_;
+  int stored_bytes_, tile_bytes_;
+  CellMap map_;
+  // A type other than the tile's passes through dense cells of the tile's type.
+  Convert convert_;
+  CellMap staged_map_;
+};
+
+}  // namespace cellwise

@@ -1,0 +1,126 @@
+// The two O(n³) loops of matrices of run-time size, blocked so that sums stay in registers. Every
+// element still takes its terms one by one in ascending order, so blocking changes no bit.
+#pragma once
+
+#include "cellwise/matrix.hpp"
+
+namespace cw {
+
+#if defined(__AVX512F__) || defined(__aarch64__)
+inline constexpr int kRegisters = 32;
+#else
+inline constexpr int kRegisters = 16;
+#endif
+
+template <class T>
+inline constexpr int kBlockRows = kRegisters == 32 && !is_complex<T> ? 4 : 2;
+template <class T>
+inline constexpr int kBlockColumns = kRegisters == 32 || !is_complex<T> ? 4 : 2;
+
+// How many columns a factorisation finishes between two blocked updates.
+template <class N>
+CW_FN int panel_width(N n) {
+  return is_const<N> ? int(n) : 4;
+}
+
+// Covers [begin, end) with calls f(start, Const<length>), longest first.
+template <int kLength, class F>
+CW_FN void for_each_block(int begin, int end, F f) {
+  for (; begin + kLength <= end; begin += kLength) f(begin, Const<kLength>{});
+  if constexpr (kLength > 1) for_each_block<kLength / 2>(begin, end, f);
+}
+
+// c - a · b for one block c.
+template <class T, class Rows, class Columns>
+CW_FN Local<T, Rows, Columns> block_remainder(View<T, Rows, Columns> c, View<T, Rows, int> a,
+                                              View<T, int, Columns> b) {
+  Local<T, Rows, Columns> sum;
+  copy(c, sum.view());
+  for (int m = 0; m < a.columns; ++m) {
+    for_each_index(c,
+                   [&](int i, int j) CW_LAMBDA { sum(i, j) = fnma(a(i, m), b(m, j), sum(i, j)); });
+  }
+  return sum;
+}
+
+// c -= a · b
+template <class T>
+CW_OUTLINED void subtract_product(View<T> c, View<T> a, View<T> b) {
+  for_each_block<kBlockColumns<T>>(0, c.columns, [&](int j, auto width) CW_LAMBDA {
+    for_each_block<kBlockRows<T>>(0, c.rows, [&](int i, auto height) CW_LAMBDA {
+      const auto block = c.block(i, j, height, width);
+      auto sum =
+          block_remainder(block, a.block(i, 0, height, a.columns), b.block(0, j, b.rows, width));
+      copy(sum.view(), block);
+    });
+  });
+}
+
+// Brings the columns [begin, end) up to date with the finished factors to their left and above.
+template <class T>
+CW_FN void update_panel(View<T> a, int begin, int end) {
+  const int height = a.rows - begin, width = end - begin;
+  subtract_product(a.block(begin, begin, height, width), a.block(begin, 0, height, begin),
+                   a.block(0, begin, begin, width));
+}
+
+// Stands in for the reciprocals of a diagonal of ones.
+struct UnitDiagonal {};
+
+// Forward substitution for the rows of x from `first` on, element by element.
+template <class L, class X, class D>
+CW_FN void substitute_plainly(L l, X x, D reciprocal, int first = 0) {
+  CW_UNROLL
+  for (int i = 0; i < x.rows; ++i) {
+    CW_UNROLL
+    for (int j = 0; j < x.columns; ++j) {
+      if (i < first) continue;
+      auto sum = x(i, j);
+      CW_UNROLL
+      for (int m = 0; m < x.rows; ++m) {
+        if (m >= first && m < i) sum = fnma(l(i, m), x(m, j), sum);
+      }
+      if constexpr (!is_same<D, UnitDiagonal>) sum = sum * reciprocal(i);
+      x(i, j) = sum;
+    }
+  }
+}
+
+// Forward substitution where the first `done` rows of x are solved already. A null `reciprocal`
+// means a unit diagonal.
+template <class T>
+CW_OUTLINED void substitute_blocked(View<T> l, View<T> x, View<T, int, One> reciprocal, int done) {
+  for_each_block<kBlockColumns<T>>(0, x.columns, [&](int j, auto width) CW_LAMBDA {
+    for_each_block<kBlockRows<T>>(done, x.rows, [&](int i, auto height) CW_LAMBDA {
+      const auto block = x.block(i, j, height, width);
+      const auto corner = l.block(i, i, height, height);
+      auto sum = block_remainder(block, l.block(i, 0, height, i), x.block(0, j, i, width));
+      if (reciprocal.data) {
+        substitute_plainly(corner, sum.view(), reciprocal.block(i, 0, height, One{}));
+      } else {
+        substitute_plainly(corner, sum.view(), UnitDiagonal{});
+      }
+      copy(sum.view(), block);
+    });
+  });
+}
+
+// x ← L⁻¹ x for the lower triangle of l, given the reciprocals of its diagonal or UnitDiagonal.
+template <class T, class N, class X, class D>
+CW_FN void substitute_forward(View<T, N, N> l, X x, D reciprocal) {
+  if constexpr (is_const<N>) {
+    substitute_plainly(l, x, reciprocal);
+  } else if constexpr (is_same<D, UnitDiagonal>) {
+    substitute_blocked(l, any_size(x), {}, 0);
+  } else {
+    substitute_blocked(l, any_size(x), reciprocal, 0);
+  }
+}
+
+// x ← U⁻¹ x for the upper triangle of u.
+template <class U, class X, class D>
+CW_FN void substitute_backward(U u, X x, D reciprocal) {
+  substitute_forward(u.reversed(), x.upside_down(), reciprocal.upside_down());
+}
+
+}  // namespace cw

@@ -1,0 +1,48 @@
+// What a driver hands to a kernel.
+//
+// A kernel is a struct whose functions take the cell and the sizes of its signature, and which
+// returns the mask of the lanes that failed. It has either
+//
+//   template <class T, class... Sizes> static Mask<T> run(Cell&, Sizes...);
+//
+// or, if the work on operand 0 can serve many others, two stages:
+//
+//   template <class T, class... Sizes> static State prepare(Cell&, Sizes...);
+//   template <class T, class... Sizes> static Mask<T> apply(Cell&, State&, Sizes...);
+//
+// `prepare` reads operand 0 alone and only the sizes of that operand; `apply` leaves the state as
+// it is. A kernel never writes an input, and writes all of every output.
+#pragma once
+
+#include "cellwise/matrix.hpp"
+
+namespace cw {
+
+inline constexpr int kMaxOperands = 16;
+
+struct Cell {
+  void* data[kMaxOperands];  // Inputs, then outputs: dense, row-major and of the computing type.
+  const double* option;      // The operation's keyword arguments, the same for every cell.
+  Workspace work;
+};
+
+template <class T, class Rows = One, class Columns = One>
+CW_FN View<T, Rows, Columns> operand(Cell& cell, int index, Rows rows = {}, Columns columns = {}) {
+  return {static_cast<T*>(cell.data[index]), rows, columns, columns, 1};
+}
+
+template <class Kernel>
+concept TwoStage = Kernel::kTwoStage;
+
+// Runs a kernel of either form on one cell.
+template <class Kernel, class T, class... Sizes>
+CW_FN Mask<T> run_kernel(Cell& cell, Sizes... sizes) {
+  if constexpr (TwoStage<Kernel>) {
+    auto state = Kernel::template prepare<T>(cell, sizes...);
+    return Kernel::template apply<T>(cell, state, sizes...);
+  } else {
+    return Kernel::template run<T>(cell, sizes...);
+  }
+}
+
+}  // namespace cw

@@ -1,0 +1,34 @@
+// What differs between the host compilers and NVRTC. NVRTC has no standard library, so the headers
+// in this folder include only each other.
+#pragma once
+
+#if defined(__CUDACC_RTC__) || defined(__CUDACC__)
+#define CW_DEVICE 1
+#define CW_FN __device__ __forceinline__
+#define CW_OUTLINED __device__ __forceinline__  // A call would move the cell out of registers.
+#define CW_LAMBDA
+#define CW_UNROLL _Pragma("unroll")
+#else
+#define CW_DEVICE 0
+#define CW_FN inline __attribute__((always_inline))
+#define CW_OUTLINED __attribute__((noinline))
+#define CW_LAMBDA __attribute__((always_inline))
+#define CW_UNROLL  // The hosts' pragmas would also unroll loops whose length is not a constant.
+#endif
+
+#if CW_DEVICE || defined(__FMA__) || defined(__aarch64__)
+#define CW_HAS_FMA 1
+#else
+#define CW_HAS_FMA 0
+#endif
+
+namespace cw {
+
+using Index = long long;
+
+template <class A, class B>
+inline constexpr bool is_same = false;
+template <class A>
+inline constexpr bool is_same<A, A> = true;
+
+}  // namespace cw

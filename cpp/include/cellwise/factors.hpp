@@ -1,0 +1,178 @@
+// A square matrix in factored form, and solving with it at any scale.
+//
+// Scaling is lazy. Every routine first runs on the cell as it is, and looks at its pivots, which
+// any overflow, NaN or harmful underflow must reach. Only lanes that show trouble and do hold
+// extreme entries are done again, equilibrated by powers of two. Other lanes get the exponent 0,
+// and so the same bits as without such a neighbour.
+#pragma once
+
+#include "cellwise/blocked.hpp"
+#include "cellwise/exponent.hpp"
+
+namespace cw {
+
+template <class T>
+struct Status {
+  Mask<T> finite;  // The input holds no NaN or inf.
+  Mask<T> failed;  // It is finite, but has no usable pivot.
+  Mask<T> scaled;  // The factors are those of 2^-row_exponent · A · 2^-column_exponent.
+
+  static CW_FN Status ordinary() { return {Mask<T>(true), Mask<T>(false), Mask<T>(false)}; }
+  CW_FN Mask<T> unusable() const { return failed || !finite; }
+};
+
+template <class T, class N>
+struct FactorView {
+  View<T, N, N> square;                // The lower and the upper factor.
+  View<T, N, One> reciprocal;          // Of the diagonal.
+  View<Real<T>, N, One> pivot_row;     // What row k was swapped with at step k.
+  View<Real<T>, N, One> row_exponent;  // These two are set only if some lane is scaled.
+  View<Real<T>, N, One> column_exponent;
+};
+
+template <class T, class N>
+CW_FN auto any_size(FactorView<T, N> f) {
+  if constexpr (CW_DEVICE) {
+    return f;
+  } else {
+    const int n = f.square.rows;
+    return FactorView<T, int>{
+        any_size(f.square), f.reciprocal.block(0, 0, n, One{}), f.pivot_row.block(0, 0, n, One{}),
+        f.row_exponent.block(0, 0, n, One{}), f.column_exponent.block(0, 0, n, One{})};
+  }
+}
+
+template <class T, class N>
+struct Factors {
+  Storage<T, N, N> square;
+  Storage<T, N> reciprocal;
+  Storage<Real<T>, N> pivot_row, row_exponent, column_exponent;
+  Status<T> status;
+
+  CW_FN Factors(Workspace& work, N n)
+      : square(allocate<T>(work, n, n)),
+        reciprocal(allocate<T>(work, n)),
+        pivot_row(allocate<Real<T>>(work, n)),
+        row_exponent(allocate<Real<T>>(work, n)),
+        column_exponent(allocate<Real<T>>(work, n)),
+        status(Status<T>::ordinary()) {}
+
+  CW_FN FactorView<T, N> view() {
+    return {square.view(), reciprocal.view(), pivot_row.view(), row_exponent.view(),
+            column_exponent.view()};
+  }
+};
+
+// Sorts the lanes in `trouble` into those that are not finite and those worth scaling.
+template <class T, class N>
+CW_FN Status<T> triage(View<T, N, N> a, Mask<T> trouble) {
+  Mask<T> extreme(false);
+  for_each_index(a, [&](int i, int j) CW_LAMBDA {
+    const Real<T> size = abs_max(a(i, j));
+    extreme = extreme || !(is_safe(size) || size == zero<Real<T>>());
+  });
+  const Mask<T> finite = all_finite(a);
+  return {finite, Mask<T>(false), trouble && finite && extreme};
+}
+
+// Equilibrated entries stay this many bits below 1, so that no sum overflows before its result.
+inline constexpr int kHeadroom = 8;
+
+// Sets the exponents that give each row of f.square, and then each column, the same largest entry.
+// No entry grows past the largest of its row, so a small backward error stays small in norm.
+template <class T, class N>
+CW_FN void equilibrate(FactorView<T, N> f, Mask<T> where, bool columns_too) {
+  using R = Real<T>;
+  const auto a = f.square;
+  const auto choose = [&](auto matrix, auto exponents, auto offset, Mask<T> wanted) CW_LAMBDA {
+    CW_UNROLL
+    for (int i = 0; i < a.rows; ++i) {
+      R top = constant<R>(2 * kExponentOfZero);
+      CW_UNROLL
+      for (int j = 0; j < a.rows; ++j) top = max(top, exponent(matrix(i, j)) - offset(j));
+      const Mask<T> nonzero = top > constant<R>(kExponentOfZero / 2);
+      exponents(i) = select(wanted && nonzero, top + constant<R>(kHeadroom), zero<R>());
+    }
+  };
+  choose(a, f.row_exponent, [](int) CW_LAMBDA { return zero<R>(); }, where);
+  choose(a.transposed(), f.column_exponent, f.row_exponent, where && Mask<T>(columns_too));
+  for_each_index(a, [&](int i, int j) CW_LAMBDA {
+    a(i, j) = ldexp(a(i, j), -(f.row_exponent(i) + f.column_exponent(j)));
+  });
+}
+
+// Whether the diagonal has a zero. In an equilibrated matrix a subnormal pivot counts as one: the
+// change is far below rounding, and its reciprocal would overflow.
+template <class T, class N>
+CW_FN Mask<T> has_zero_pivot(View<T, N, N> square) {
+  Mask<T> found(false);
+  CW_UNROLL
+  for (int k = 0; k < square.rows; ++k) {
+    found = found || abs1(square(k, k)) < Real<T>(Limits<T>::min_normal);
+  }
+  return found;
+}
+
+// Solves for the column b again, in the lanes where scale may have spoilt x. `y` is scratch.
+template <class Solver, class F, class T, class B, class Y>
+CW_OUTLINED void rescue_column(Solver solver, F f, Status<T> status, B b, B x, Y y,
+                               Mask<T> suspect) {
+  using R = Real<T>;
+  const Mask<T> finite = all_finite(b);
+  const bool scaled = any(status.scaled);
+  const auto row = [&](int i) CW_LAMBDA { return scaled ? f.row_exponent(i) : zero<R>(); };
+  const auto column = [&](int i) CW_LAMBDA { return scaled ? f.column_exponent(i) : zero<R>(); };
+
+  R top = constant<R>(kExponentOfZero);
+  CW_UNROLL
+  for (int i = 0; i < b.rows; ++i) top = max(top, exponent(b(i)) - row(i));
+  const Mask<T> nonzero = top > constant<R>(kExponentOfZero / 2);
+  const Mask<T> tiny = nonzero && top < constant<R>(-Limits<T>::max_exponent / 2);
+  const Mask<T> redo =
+      finite && !status.unusable() && (status.scaled || (suspect && (tiny || !all_finite(x))));
+  if (any(redo)) {
+    // Equilibrated factors have headroom, so a large b need not be scaled down and lose its tail.
+    const R shift = select(nonzero, select(status.scaled, min(top, zero<R>()), top), zero<R>());
+    CW_UNROLL
+    for (int i = 0; i < b.rows; ++i) y(i) = ldexp(b(i), -(row(i) + shift));
+    solver(f, y);
+    CW_UNROLL
+    for (int i = 0; i < b.rows; ++i) x(i) = select(redo, ldexp(y(i), shift - column(i)), x(i));
+  }
+  poison(x, !finite);
+}
+
+// x ← A⁻¹ b. `solver(view, y)` does so in place, and `solver.last(y)` is the entry it finishes
+// last. A column's bits do not depend on the other columns, so a driver may split them as it likes.
+template <class Solver, class T, class N, class K>
+CW_FN Mask<T> solve_with(Solver solver, Factors<T, N>& factors, View<T, N, K> b, View<T, N, K> x,
+                         Workspace work) {
+  const auto f = factors.view();
+  const Status<T> status = factors.status;
+  auto spare = allocate<T>(work, b.rows);
+  if constexpr (!is_const<N>) {
+    copy(b, x);
+    solver(f, x);
+  }
+  CW_UNROLL
+  for (int j = 0; j < b.columns; ++j) {
+    if constexpr (is_const<N>) {
+      Local<T, N, One> y;
+      copy(b.column(j), y.view());
+      solver(f, y.view());
+      copy(y.view(), x.column(j));
+    }
+    // Every other entry feeds the last one, which therefore shows any overflow or NaN. And if it
+    // is not tiny, then underflow has done no harm.
+    const Real<T> size = abs1(solver.last(x.column(j)));
+    const Mask<T> suspect = !(size >= Real<T>(Limits<T>::safe_min) && is_finite(size));
+    if (any((suspect || status.scaled) && !status.unusable())) {
+      rescue_column(solver, any_size(f), status, any_size(b.column(j)), any_size(x.column(j)),
+                    any_size(spare.view()), suspect);
+    }
+  }
+  poison(x, status.unusable());
+  return status.failed;
+}
+
+}  // namespace cw

@@ -1,0 +1,121 @@
+// Small matrices. A size is `Const<n>` or `int`: the same loops then unroll into registers, or run
+// over scratch memory.
+#pragma once
+
+#include "cellwise/complex.hpp"
+#include "cellwise/workspace.hpp"
+
+namespace cw {
+
+template <int kValue>
+struct Const {
+  static constexpr int value = kValue;
+  CW_FN constexpr operator int() const { return kValue; }
+};
+
+using One = Const<1>;
+
+template <class N>
+inline constexpr bool is_const = !is_same<N, int>;
+
+// A window on elements that live elsewhere.
+template <class T, class Rows = int, class Columns = int>
+struct View {
+  using Value = T;
+  T* data;
+  Rows rows;
+  Columns columns;
+  Index row_step, column_step;
+
+  CW_FN T& operator()(int i, int j = 0) const { return data[i * row_step + j * column_step]; }
+
+  template <class R, class C>
+  CW_FN View<T, R, C> block(int i, int j, R height, C width) const {
+    return {data + (i * row_step + j * column_step), height, width, row_step, column_step};
+  }
+  CW_FN View<T, Rows, One> column(int j) const { return block(0, j, rows, One{}); }
+  CW_FN View<T, Columns, Rows> transposed() const {
+    return {data, columns, rows, column_step, row_step};
+  }
+  CW_FN View upside_down() const {
+    return {data + (rows - 1) * row_step, rows, columns, -row_step, column_step};
+  }
+  // Both axes backwards, which makes an upper triangle a lower one.
+  CW_FN View reversed() const { return upside_down().transposed().upside_down().transposed(); }
+  CW_FN View view() const { return *this; }
+};
+
+// A matrix of constant size that holds its elements.
+template <class T, class Rows, class Columns>
+struct Local {
+  using Value = T;
+  static constexpr int kSize = Rows::value * Columns::value;
+  T data[kSize > 0 ? kSize : 1];
+
+  CW_FN T& operator()(int i, int j = 0) { return data[i * Columns::value + j]; }
+  CW_FN View<T, Rows, Columns> view() { return {data, {}, {}, Columns::value, 1}; }
+};
+
+using cellwise::Workspace;
+
+// An uninitialised matrix: a Local if both sizes are constants, or else a View on `work`.
+template <class T, class Rows, class Columns = One>
+CW_FN auto allocate(Workspace& work, Rows rows, Columns columns = {}) {
+  if constexpr (is_const<Rows> && is_const<Columns>) {
+    Local<T, Rows, Columns> matrix;
+    return matrix;
+  } else {
+    const Index pitch = columns | 1;  // An odd pitch spreads a column over the cache's sets.
+    void* data = work.take(rows * pitch * Index(sizeof(T)));
+    return View<T, Rows, Columns>{static_cast<T*>(data), rows, columns, pitch, 1};
+  }
+}
+
+template <class T, class Rows, class Columns = One>
+using Storage = decltype(allocate<T>(*static_cast<Workspace*>(nullptr), Rows{}, Columns{}));
+
+// For arguments of CW_OUTLINED functions. On the CPU it forgets constant sizes, so that a rare path
+// is compiled once for all of them.
+template <class T, class Rows, class Columns>
+CW_FN auto any_size(View<T, Rows, Columns> a) {
+  if constexpr (CW_DEVICE) {
+    return a;
+  } else {
+    return a.block(0, 0, int(a.rows), int(a.columns));
+  }
+}
+
+template <class A, class F>
+CW_FN void for_each_index(A a, F f) {
+  CW_UNROLL
+  for (int i = 0; i < a.rows; ++i) {
+    CW_UNROLL
+    for (int j = 0; j < a.columns; ++j) f(i, j);
+  }
+}
+
+template <class From, class To>
+CW_FN void copy(From from, To to) {
+  for_each_index(to, [&](int i, int j) CW_LAMBDA { to(i, j) = from(i, j); });
+}
+
+template <class A>
+CW_FN Mask<typename A::Value> all_finite(A a) {
+  Mask<typename A::Value> finite(true);
+  for_each_index(a, [&](int i, int j) CW_LAMBDA { finite = finite && is_finite(a(i, j)); });
+  return finite;
+}
+
+template <class A>
+CW_OUTLINED void fill_with_nan(A a, Mask<typename A::Value> where) {
+  using T = typename A::Value;
+  for_each_index(a, [&](int i, int j) CW_LAMBDA { a(i, j) = select(where, nan<T>(), a(i, j)); });
+}
+
+// Makes the whole result NaN in the lanes of `where`.
+template <class A>
+CW_FN void poison(A a, Mask<typename A::Value> where) {
+  if (any(where)) fill_with_nan(any_size(a), where);
+}
+
+}  // namespace cw

@@ -1,0 +1,83 @@
+// solve_triangular, by substitution, which is backward stable entry by entry.
+#pragma once
+
+#include "cellwise/cell.hpp"
+#include "cellwise/divisor.hpp"
+#include "cellwise/factors.hpp"
+
+namespace cw {
+
+// Copies one triangle of `a` and zeroes the other, which is never read.
+template <class A, class To>
+CW_FN void copy_triangle(A a, To to, bool upper) {
+  using T = typename A::Value;
+  for_each_index(a, [&](int i, int j)
+                        CW_LAMBDA { to(i, j) = (upper ? j >= i : j <= i) ? a(i, j) : zero<T>(); });
+}
+
+template <class T, class N>
+CW_FN void invert_diagonal(FactorView<T, N> f) {
+  CW_UNROLL
+  for (int k = 0; k < f.square.rows; ++k) f.reciprocal(k) = Divisor<T>(f.square(k, k)).reciprocal;
+}
+
+template <class T, class N>
+CW_OUTLINED Status<T> recover_triangle(FactorView<T, N> f, Mask<T> trouble, bool scale_columns) {
+  Status<T> status = triage(f.square, trouble);
+  if (any(status.scaled)) {
+    equilibrate(f, status.scaled, scale_columns);
+    invert_diagonal(f);
+  }
+  status.failed = status.finite && has_zero_pivot(f.square);
+  return status;
+}
+
+// Makes the triangular matrix in factors.square ready for substitution.
+template <class T, class N>
+CW_FN void prepare_triangle(Factors<T, N>& factors, bool scale_columns) {
+  const auto f = factors.view();
+  Mask<T> safe = all_finite(f.square);
+  CW_UNROLL
+  for (int k = 0; k < f.square.rows; ++k) safe = safe && is_safe(abs1(f.square(k, k)));
+  invert_diagonal(f);
+  if (!all(safe)) factors.status = recover_triangle(any_size(f), !safe, scale_columns);
+}
+
+struct TriangularSolver {
+  bool upper;
+
+  template <class F, class Y>
+  CW_FN void operator()(F f, Y y) const {
+    if (upper) {
+      substitute_backward(f.square, y, f.reciprocal);
+    } else {
+      substitute_forward(f.square, y, f.reciprocal);
+    }
+  }
+
+  template <class Y>
+  CW_FN auto last(Y y) const {
+    return upper ? y(0) : y(y.rows - 1);
+  }
+};
+
+// Option 0: upper.
+struct SolveTriangular {
+  static constexpr bool kTwoStage = true;
+
+  template <class T, class N, class K>
+  static CW_FN Factors<T, N> prepare(Cell& cell, N n, K) {
+    Factors<T, N> factors(cell.work, n);
+    copy_triangle(operand<T>(cell, 0, n, n), factors.square.view(), cell.option[0] != 0);
+    prepare_triangle(factors, true);
+    return factors;
+  }
+
+  template <class T, class N, class K>
+  static CW_FN Mask<T> apply(Cell& cell, Factors<T, N>& factors, N n, K k) {
+    return solve_with(TriangularSolver{cell.option[0] != 0}, factors, operand<T>(cell, 1, n, k),
+                      operand<T>(cell, 2, n, k), cell.work);
+  }
+};
+
+}  // namespace cw
