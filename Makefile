@@ -1,0 +1,52 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+CPP_FILES = $(shell find cpp tests -name '*.[ch]pp' -o -name '*.cuh' -o -name '*.cu')
+export PATH := $(abspath $(BIN)):$(PATH)
+
+.PHONY: demo build test lint format check-compilers bench clean
+
+# The main job, in an environment of its own that holds only the package.
+demo:
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/python -m pip install --quiet -Cbuild-dir=build/demo .
+	.venv-demo/bin/python docs/examples/demo.py
+
+$(VENV)/installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet 'pip>=25.1'
+	$(BIN)/python -m pip install --quiet --group dev
+	touch $@
+
+build: $(VENV)/installed
+	$(BIN)/python -m pip install --quiet --no-build-isolation --editable . \
+		-Cbuild-dir=build/dev -Ccmake.define.CELLWISE_WERROR=ON
+
+test: build
+	$(BIN)/python -m pytest -q -n auto --dist worksteal
+
+lint: $(VENV)/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/python -m mypy
+	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
+
+format: $(VENV)/installed
+	$(BIN)/ruff check --fix --quiet .
+	$(BIN)/ruff format .
+	$(BIN)/clang-format -i $(CPP_FILES)
+
+# The core's source with clang, and for aarch64. Needs clang++ and aarch64-linux-gnu-g++.
+CHECK = -G Ninja -DCELLWISE_WERROR=ON -DCMAKE_CXX_FLAGS=-fsyntax-only -DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY -DCMAKE_CXX_COMPILER_WORKS=ON
+check-compilers: $(VENV)/installed
+	$(BIN)/cmake -B build/clang $(CHECK) -DCMAKE_CXX_COMPILER=clang++
+	$(BIN)/cmake --build build/clang
+	$(BIN)/cmake -B build/aarch64 $(CHECK) -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ \
+		-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64
+	$(BIN)/cmake --build build/aarch64
+
+bench: build
+	$(BIN)/python -m benchmarks
+
+clean:
+	rm -rf build dist .venv .venv-demo

@@ -1,0 +1,27 @@
+"""Fast, accurate linear algebra on huge batches of small problems, for any array library.
+
+Only the names in ``__all__``, here and in the modules that it lists, are public.
+"""
+
+from . import linalg
+from ._config import show_config
+from ._errors import LinAlgError
+from ._explain import explain
+from ._settings import backend
+from ._threads import get_num_threads, set_num_threads
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "LinAlgError",
+    "backend",
+    "explain",
+    "get_num_threads",
+    "linalg",
+    "set_num_threads",
+    "show_config",
+]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,26 @@
+from collections.abc import Sequence
+from typing import Any
+
+compiler: str
+max_threads: int
+isas: dict[str, int]
+
+def thread_count() -> int: ...
+def set_thread_count(count: int, /) -> None: ...
+def worker_count() -> int: ...
+def current_isa() -> str: ...
+def set_current_isa(isa: int, /) -> None: ...
+
+class Launch:
+    def __init__(
+        self,
+        kernel: str,
+        computing_type: str,
+        sizes: Sequence[int],
+        options: Sequence[float],
+        operands: Sequence[tuple[str, bool, Sequence[int], bool]],
+        inputs: int,
+        column_size: int,
+        nanoseconds: float,
+    ) -> None: ...
+    def run(self, arrays: list[Any], report: bool, /) -> Any: ...

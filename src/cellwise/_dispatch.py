@@ -1,0 +1,68 @@
+"""Choosing the backend for a problem."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ._explain import Explanation
+from ._extension import warn_once_if_missing
+from ._problem import Problem
+from .backends import BACKENDS
+from .backends._backend import Backend, Runner
+from .frameworks._adapter import Adapter, Spec
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that a call needs but its arrays."""
+
+    problem: Problem
+    specs: tuple[Spec, ...]
+    backend: Backend
+    reason: str
+    run: Runner
+    traced: bool
+
+    def explanation(self) -> Explanation:
+        problem = self.problem
+        sizes = "".join(f", {name} = {size}" for name, size in problem.sizes.items())
+        details = f"{problem.operation.name}: batch {problem.batch}{sizes}, {problem.dtype}"
+        copies = self.backend.copies(problem, self.specs)
+        return Explanation(self.backend.name, self.reason, copies, details)
+
+
+def make_plan(
+    problem: Problem, adapter: Adapter, specs: Sequence[Spec], forced: str | None
+) -> Plan:
+    if forced is None:
+        backend, reason = _choose(problem, adapter, specs)
+    else:
+        backend, reason = _require(forced, problem, adapter, specs), "chosen with cw.backend"
+    run = backend.prepare(problem, adapter, specs)
+    return Plan(problem, tuple(specs), backend, reason, run, any(spec.traced for spec in specs))
+
+
+def _require(name: str, problem: Problem, adapter: Adapter, specs: Sequence[Spec]) -> Backend:
+    backend = BACKENDS.get(name)
+    refusal = "it is not installed" if backend is None else backend.refusal(problem, adapter, specs)
+    if backend is None or refusal is not None:
+        raise RuntimeError(f"{problem.operation.name}: the {name} backend cannot serve: {refusal}")
+    return backend
+
+
+def _choose(problem: Problem, adapter: Adapter, specs: Sequence[Spec]) -> tuple[Backend, str]:
+    """The device's own kernels; the library for what they leave out; or else the reference.
+
+    The batch size plays no part, so that a cell's bits do not depend on it.
+    """
+    native = BACKENDS.get(specs[0].device_type)
+    if native is None:
+        return BACKENDS["reference"], f"there are no kernels for a {specs[0].device_type} device"
+    reason = native.refusal(problem, adapter, specs)
+    if reason is None:
+        return native, "a compiled kernel reads the arrays where they are"
+    if native.name == "cpu":
+        warn_once_if_missing()
+    library = BACKENDS["library"]
+    if native.defers_to_library(problem) and library.refusal(problem, adapter, specs) is None:
+        return library, reason
+    return BACKENDS["reference"], reason

@@ -1,0 +1,38 @@
+"""Dtypes by name, so that one set of rules serves every library."""
+
+from collections.abc import Iterable
+
+ITEM_BYTES = {
+    "bool": 1,
+    **{f"{kind}{8 * size}": size for kind in ("int", "uint") for size in (1, 2, 4, 8)},
+    "float16": 2,
+    "bfloat16": 2,
+    "float32": 4,
+    "float64": 8,
+    "complex64": 8,
+    "complex128": 16,
+}
+HALF = ("float16", "bfloat16")
+COMPLEX = ("complex64", "complex128")
+FLOATING = (*HALF, "float32", "float64", *COMPLEX)
+
+
+def real_of(dtype: str) -> str:
+    return {"complex64": "float32", "complex128": "float64"}.get(dtype, dtype)
+
+
+def complex_of(dtype: str) -> str:
+    return "complex128" if real_of(dtype) == "float64" else "complex64"
+
+
+def computing_type(dtype: str) -> str:
+    return "float32" if dtype in HALF else dtype
+
+
+def promote_floating(dtypes: Iterable[str]) -> str:
+    """The smallest floating dtype that holds all of these floating ones."""
+    distinct = set(dtypes)
+    if len(distinct) == 1:
+        return distinct.pop()
+    real = "float64" if "float64" in map(real_of, distinct) else "float32"
+    return real if distinct.isdisjoint(COMPLEX) else complex_of(real)

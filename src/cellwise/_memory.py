@@ -1,0 +1,46 @@
+"""Where an array's elements are, and whether two arrays can share any."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from ._typing import Shape
+
+
+class Region(NamedTuple):
+    address: int
+    shape: Shape
+    strides: Shape
+    """In bytes."""
+    item_bytes: int
+
+    def bounds(self) -> tuple[int, int]:
+        if 0 in self.shape:
+            return self.address, self.address
+        reach = [(n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True)]
+        return (
+            self.address + sum(r for r in reach if r < 0),
+            self.address + sum(r for r in reach if r > 0) + self.item_bytes,
+        )
+
+    def may_overlap(self, other: "Region") -> bool:
+        (low, high), (other_low, other_high) = self.bounds(), other.bounds()
+        return max(low, other_low) < min(high, other_high)
+
+    def may_overlap_itself(self) -> bool:
+        """False if the axes nest, as they do in all that slicing and transposing can make."""
+        span = self.item_bytes
+        for stride, extent in sorted(zip(map(abs, self.strides), self.shape, strict=True)):
+            if extent > 1 and stride < span:
+                return 0 not in self.shape
+            span += (extent - 1) * stride
+        return False
+
+
+def safe_to_write(out: Region, inputs: Iterable[Region], *, in_place: bool = False) -> bool:
+    """Whether a kernel may write `out` while it reads `inputs`.
+
+    `in_place` says that it reads each cell before it writes that cell, and never again.
+    """
+    return not out.may_overlap_itself() and all(
+        (in_place and region == out) or not region.may_overlap(out) for region in inputs
+    )

@@ -1,0 +1,96 @@
+"""The array library's own routines, for cells too large for a kernel to win."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .._problem import Problem
+from .._typing import Array
+from ..frameworks._adapter import Adapter, Spec
+from ._backend import Backend, Runner
+from ._reference import routine_runner
+
+
+class LibraryBackend(Backend):
+    name = "library"
+
+    def refusal(self, problem: Problem, adapter: Adapter, specs: Sequence[Spec]) -> str | None:
+        if problem.operation.library is None:
+            return f"libraries have no routine for {problem.operation.name}"
+        if adapter.routine("solve") is None:
+            return f"{adapter.library} has no batched linalg"
+        return None
+
+    def prepare(self, problem: Problem, adapter: Adapter, specs: Sequence[Spec]) -> Runner:
+        operation = problem.operation
+        if any(0 in form.shape for form in problem.inputs):  # Libraries differ on empty arrays.
+            return routine_runner(operation.reference, adapter.xp, problem, adapter)
+        assert operation.library is not None
+        eager = all(spec.device_type == "cpu" and not spec.traced for spec in specs)
+        return routine_runner(operation.library, Library(adapter, eager), problem, adapter)
+
+    def copies(self, problem: Problem, specs: Sequence[Spec]) -> int:
+        return len(specs)  # LAPACK and its kin work on a copy.
+
+
+class Library:
+    """A library's routines, made to give NaN for a failed cell where they would raise."""
+
+    def __init__(self, adapter: Adapter, eager: bool) -> None:
+        self.xp = adapter.xp
+        self._adapter = adapter
+        self._eager = eager
+
+    def has(self, name: str) -> bool:
+        return self._adapter.routine(name) is not None
+
+    def run(self, name: str, *arrays: Array, **keywords: Any) -> Any:
+        """Call a routine. If one cell can make it raise, its result has the last array's shape."""
+        routine = self._adapter.routine(name)
+        assert routine is not None
+        try:
+            return routine(*arrays, **keywords)
+        except np.linalg.LinAlgError:
+            return self._cell_by_cell(lambda *cells: routine(*cells, **keywords), arrays)
+
+    def _cell_by_cell(self, routine: Callable[..., Array], arrays: Sequence[Array]) -> Array:
+        xp, shape = self.xp, arrays[-1].shape
+        results = []
+        for index in np.ndindex(shape[:-2]):
+            cells = [array[(*index, ...)] for array in arrays]
+            try:
+                results.append(routine(*cells))
+            except np.linalg.LinAlgError:
+                results.append(xp.full_like(cells[-1], math.nan))
+        return xp.reshape(xp.stack(results), shape)
+
+    def may_hold(self, mask: Array) -> bool:
+        """False if no element is true, where that can be seen without waiting for a device."""
+        return not self._eager or bool(self.xp.any(mask))
+
+    def where(self, mask: Array, value: Any, x: Array) -> Array:
+        """``xp.where``, without the pass over `x` if the mask is empty."""
+        return self.xp.where(mask, value, x) if self.may_hold(mask) else x
+
+    def nan_where(self, mask: Array, x: Array) -> Array:
+        complex_result = self.xp.isdtype(x.dtype, "complex floating")
+        return self.where(mask, complex(math.nan, math.nan) if complex_result else math.nan, x)
+
+    def solve(self, name: str, a: Array, b: Array, **keywords: Any) -> Array:
+        """Call a solver, with the batch axes along which `a` is shared folded into the columns."""
+        xp = self.xp
+        batch = np.broadcast_shapes(tuple(a.shape[:-2]), tuple(b.shape[:-2]))
+        rank, (n, k) = len(batch), b.shape[-2:]
+        own_shape = (1,) * (rank + 2 - a.ndim) + tuple(a.shape[:-2])
+        own = [axis for axis in range(rank) if own_shape[axis] != 1]
+        order = (*own, rank, *(axis for axis in range(rank) if axis not in own), rank + 1)
+        own_batch = tuple(batch[axis] for axis in own)
+
+        spread = xp.permute_dims(xp.broadcast_to(b, (*batch, n, k)), order)
+        columns = xp.reshape(spread, (*own_batch, n, -1))
+        x = self.run(name, xp.reshape(a, (*own_batch, n, n)), columns, **keywords)
+        return xp.permute_dims(
+            xp.reshape(x, spread.shape), tuple(map(order.index, range(rank + 2)))
+        )

@@ -1,0 +1,54 @@
+"""Running routines that are written in Python on whole arrays."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._operation import Routine
+from .._problem import Problem
+from .._typing import Array, Outcome
+from ..frameworks._adapter import Adapter, Spec
+from ._backend import Backend, Runner
+
+
+class ReferenceBackend(Backend):
+    name = "reference"
+
+    def refusal(self, problem: Problem, adapter: Adapter, specs: Sequence[Spec]) -> str | None:
+        return None
+
+    def prepare(self, problem: Problem, adapter: Adapter, specs: Sequence[Spec]) -> Runner:
+        return routine_runner(problem.operation.reference, adapter.xp, problem, adapter)
+
+    def copies(self, problem: Problem, specs: Sequence[Spec]) -> int:
+        return len(specs)  # Array code makes temporaries of every input.
+
+
+def routine_runner(routine: Routine, first: Any, problem: Problem, adapter: Adapter) -> Runner:
+    """Wrap a routine with the conversions, `out` and the report of failures."""
+    xp, operation, keywords = adapter.xp, problem.operation, problem.keywords
+    given = [adapter.dtype(problem.computing_type_of(a)) for a in operation.signature.inputs]
+    wanted = [adapter.dtype(form.dtype) for form in problem.outputs]
+
+    def run(arrays: Sequence[Array], out: Array | None, report: bool) -> Outcome:
+        # NaN and inf are ordinary values here, and NumPy would warn of each.
+        with np.errstate(all="ignore"):
+            inputs = [
+                xp.astype(x, dtype, copy=False) for x, dtype in zip(arrays, given, strict=True)
+            ]
+            values = routine(first, *inputs, **keywords)
+            # Indexing makes an array of a NumPy scalar.
+            results = [
+                xp.astype(x[...], t, copy=False) for x, t in zip(values, wanted, strict=False)
+            ]
+        if out is not None:
+            adapter.assign(out, results[0])
+            results[0] = out
+        if not report or operation.failure is None or all(0 in f.shape for f in problem.outputs):
+            return results, None
+        if not xp.any(values[-1]):
+            return results, None
+        return results, xp.asarray(xp.broadcast_to(values[-1], problem.batch), copy=True)
+
+    return run

@@ -1,0 +1,142 @@
+"""What cellwise needs from an array library. This base serves any that follows the standard."""
+
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, TypeAlias
+
+import array_api_compat
+import numpy as np
+
+from .._dtypes import ITEM_BYTES
+from .._memory import Region
+from .._typing import Array, Namespace, Shape
+
+# Host memory as the core takes it: a NumPy array, or (address, shape, strides in elements).
+Buffer: TypeAlias = Any
+
+_DLPACK_CPU = 1
+
+
+class Spec(NamedTuple):
+    """All about an array that dispatch may depend on."""
+
+    shape: Shape
+    dtype: str
+    device: Hashable
+    """None if the library will place the array by itself."""
+    device_type: str
+    obstacle: str | None = None
+    """Why a kernel must not read its memory."""
+    traced: bool = False
+    """It has no values yet."""
+    differentiated: bool = False
+    needs_copy: bool = False
+    """Its memory does not hold its values as they are."""
+
+
+class Adapter:
+    raises = True
+    """Whether the library itself raises for a singular matrix."""
+
+    def __init__(self, xp: Namespace, library: str | None = None) -> None:
+        self.xp = xp
+        self.library = library or xp.__name__.removeprefix("array_api_compat.")
+
+    # Recognising arrays
+
+    def is_array(self, x: Any) -> bool:
+        return bool(array_api_compat.is_array_api_obj(x))
+
+    def as_is(self, kind: type) -> bool:
+        """Whether `as_array` leaves objects of this type alone."""
+        return True
+
+    def as_array(self, x: Any) -> Array:
+        return x
+
+    def key(self, x: Array) -> Hashable:
+        """Something that determines ``specify(x)``, and is quicker to get."""
+        return self.specify(x)
+
+    def specify(self, x: Array) -> Spec:
+        lazy = bool(array_api_compat.is_lazy_array(x)) and not hasattr(x, "__dlpack__")
+        on_host = hasattr(x, "__dlpack_device__") and x.__dlpack_device__()[0] == _DLPACK_CPU
+        dtype = next(
+            (n for n in ITEM_BYTES if hasattr(self.xp, n) and x.dtype == self.dtype(n)),
+            str(x.dtype),
+        )
+        return Spec(
+            tuple(x.shape),
+            dtype,
+            array_api_compat.device(x),
+            "cpu" if on_host else self.library,
+            "NumPy cannot view bfloat16 memory" if dtype == "bfloat16" else None,
+            traced=lazy,
+        )
+
+    def dtype(self, name: str) -> Any:
+        return getattr(self.xp, name)
+
+    def default_dtypes(self, like: Array) -> tuple[str, str]:
+        """The names of the default floating and integer dtypes."""
+        info = self.xp.__array_namespace_info__()
+        defaults = info.default_dtypes(device=array_api_compat.device(like))
+        single = defaults["real floating"] == self.xp.float32
+        narrow = defaults["integral"] == self.xp.int32
+        return "float32" if single else "float64", "int32" if narrow else "int64"
+
+    # Host memory
+
+    def read(self, x: Array) -> Buffer:
+        """View an array whose spec has no obstacle. The buffer is valid while `x` lives."""
+        return np.from_dlpack(x)
+
+    def resolve(self, x: Array) -> Array:
+        """Copy an array whose spec says `needs_copy`."""
+        return x
+
+    def allocate(self, shape: Shape, dtype: str, like: Array) -> tuple[Any, Buffer]:
+        """Return something for `finish` to make the result of, and its memory."""
+        memory = np.empty(shape, dtype)
+        return memory, memory
+
+    def finish(self, allocated: Any, like: Array) -> Array:
+        return self.from_numpy(allocated, like)
+
+    def from_numpy(self, x: Any, like: Array) -> Array:
+        return self.xp.asarray(x, device=array_api_compat.device(like))
+
+    def region(self, x: Array) -> Region:
+        view = self.read(x)
+        return Region(view.__array_interface__["data"][0], view.shape, view.strides, view.itemsize)
+
+    # out=
+
+    def why_read_only(self, out: Array) -> str | None:
+        if not array_api_compat.is_writeable_array(out):
+            return f"{self.library} does not let it be written"
+        spec = self.specify(out)
+        if spec.device_type != "cpu" or spec.obstacle is not None:
+            return None
+        view = self.read(out)
+        return repeats_elements(view.shape, view.strides) or (
+            None if view.flags.writeable else "its memory is not writeable"
+        )
+
+    def write(self, out: Array) -> Buffer:
+        """View `out` for a kernel that is about to write it."""
+        return self.read(out)
+
+    def assign(self, out: Array, value: Array) -> None:
+        out[...] = value
+
+    # The library's own routines
+
+    def routine(self, name: str) -> Callable[..., Any] | None:
+        """A function of its ``linalg``, which gives NaN or inf for a failed cell, or raises."""
+        return getattr(getattr(self.xp, "linalg", None), name, None)
+
+
+def repeats_elements(shape: Shape, strides: Shape) -> str | None:
+    if 0 not in shape and any(n > 1 and s == 0 for n, s in zip(shape, strides, strict=True)):
+        return "it is a broadcast view, whose elements share memory"
+    return None

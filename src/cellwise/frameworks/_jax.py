@@ -1,0 +1,63 @@
+"""JAX."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from .._typing import Array, Shape
+from ._adapter import Adapter, Buffer, Spec
+
+_ALIGNMENT = 64  # XLA adopts host memory without a copy only if it is aligned like this.
+
+
+def _solve_triangular(a: Array, b: Array, *, upper: bool) -> Array:
+    return jax.scipy.linalg.solve_triangular(a, b, lower=not upper)
+
+
+class JaxAdapter(Adapter):
+    raises = False
+
+    def is_array(self, x: Any) -> bool:
+        return isinstance(x, jax.Array)
+
+    def specify(self, x: Array) -> Spec:
+        if isinstance(x, jax.core.Tracer):
+            return Spec(
+                x.shape, x.dtype.name, None, "cpu", "the array is being traced", traced=True
+            )
+        devices = x.devices()
+        return Spec(
+            x.shape,
+            x.dtype.name,
+            frozenset(devices) if x.committed else None,
+            next(iter(devices)).platform,
+            "the array is sharded" if len(devices) > 1 else None,
+        )
+
+    def default_dtypes(self, like: Array) -> tuple[str, str]:
+        return ("float64", "int64") if jax.config.jax_enable_x64 else ("float32", "int32")
+
+    def read(self, x: Array) -> Buffer:
+        return np.asarray(x)
+
+    def allocate(self, shape: Shape, dtype: str, like: Array) -> tuple[Any, Buffer]:
+        size = math.prod(shape) * np.dtype(dtype).itemsize
+        raw = np.empty(size + _ALIGNMENT, np.uint8)
+        memory = raw[-raw.ctypes.data % _ALIGNMENT :][:size].view(dtype).reshape(shape)
+        return memory, memory
+
+    def from_numpy(self, x: Any, like: Array) -> Array:
+        return jax.device_put(x, like.device if like.committed else None)
+
+    def why_read_only(self, out: Array) -> str | None:
+        return "JAX arrays are immutable"
+
+    def routine(self, name: str) -> Callable[..., Any] | None:
+        return _solve_triangular if name == "solve_triangular" else super().routine(name)
+
+
+ADAPTER = JaxAdapter(jnp, "JAX")

@@ -1,0 +1,57 @@
+"""NumPy, and the lists and scalars that stand for its arrays."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import array_api_compat.numpy
+import numpy as np
+
+from .._typing import Array, Shape
+from ._adapter import Adapter, Buffer, Spec
+
+
+class NumPyAdapter(Adapter):
+    def is_array(self, x: Any) -> bool:
+        return isinstance(x, np.ndarray)
+
+    def as_is(self, kind: type) -> bool:
+        return kind is np.ndarray
+
+    def as_array(self, x: Any) -> Array:
+        return np.asarray(x)
+
+    def key(self, x: Array) -> Hashable:
+        return x.shape, x.dtype
+
+    def specify(self, x: Array) -> Spec:
+        return Spec(x.shape, x.dtype.name, "cpu", "cpu", needs_copy=not x.dtype.isnative)
+
+    def dtype(self, name: str) -> Any:
+        return np.dtype(name)  # ml_dtypes, which made any bfloat16 input, has registered that name.
+
+    def default_dtypes(self, like: Array) -> tuple[str, str]:
+        return "float64", np.dtype(int).name
+
+    def read(self, x: Array) -> Buffer:
+        return x
+
+    def resolve(self, x: Array) -> Array:
+        # A broadcast axis is swapped once, not once for each repeat.
+        distinct = x[tuple(slice(None) if stride else slice(1) for stride in x.strides)]
+        return np.broadcast_to(distinct.astype(x.dtype.newbyteorder("=")), x.shape)
+
+    def allocate(self, shape: Shape, dtype: str, like: Array) -> tuple[Any, Buffer]:
+        try:
+            memory = np.empty(shape, dtype)
+        except ValueError as error:  # NumPy's word for a size that does not fit 63 bits.
+            raise MemoryError(f"cannot allocate a {dtype} result of shape {shape}") from error
+        return memory, memory
+
+    def finish(self, allocated: Any, like: Array) -> Array:
+        return allocated
+
+    def from_numpy(self, x: Any, like: Array) -> Array:
+        return x
+
+
+ADAPTER = NumPyAdapter(array_api_compat.numpy, "NumPy")

@@ -1,0 +1,135 @@
+"""torch."""
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import array_api_compat.torch
+import torch
+from torch.autograd import forward_ad
+
+from .._memory import Region
+from .._typing import Array, Shape
+from ._adapter import Adapter, Buffer, Spec, repeats_elements
+
+_PLAIN = (torch.Tensor, torch.nn.Parameter)
+_is_transformed = torch._C._functorch.is_functorch_wrapped_tensor
+
+
+def _is_recording() -> bool:
+    """Whether something records operations, and would take a kernel's result for a constant."""
+    return bool(
+        torch.compiler.is_compiling()
+        or torch._C._is_tracing()
+        or torch._C._len_torch_dispatch_stack()
+    )
+
+
+def _is_differentiated(x: Array) -> bool:
+    if x.requires_grad and torch.is_grad_enabled():
+        return True
+    # A dual tensor does not say that it requires a gradient.
+    return forward_ad._current_level >= 0 and forward_ad.unpack_dual(x).tangent is not None
+
+
+def _nan_where_info(function: Callable[..., Any]) -> Callable[..., Array]:
+    def run(*arrays: Array) -> Array:
+        result, info = function(*arrays)
+        return torch.where((info != 0)[..., None, None], torch.nan, result)
+
+    return run
+
+
+_ROUTINES = {
+    "inv": _nan_where_info(torch.linalg.inv_ex),
+    "cholesky": _nan_where_info(torch.linalg.cholesky_ex),
+    # torch takes b for vectors if it has one axis fewer than a. Library.solve gives equal ranks.
+    "solve": _nan_where_info(torch.linalg.solve_ex),
+    "solve_triangular": torch.linalg.solve_triangular,
+}
+
+
+class TorchAdapter(Adapter):
+    def is_array(self, x: Any) -> bool:
+        return isinstance(x, torch.Tensor)
+
+    def key(self, x: Array) -> Hashable:
+        unusual = (
+            type(x) not in _PLAIN
+            or x.layout is not torch.strided
+            or x.is_nested
+            or _is_recording()
+            or _is_transformed(x)
+            or _is_differentiated(x)
+            or x.is_conj()
+            or x.is_neg()
+            or x._is_zerotensor()
+        )
+        return self.specify(x) if unusual else (x.shape, x.dtype, x.device)
+
+    def specify(self, x: Array) -> Spec:
+        if x.layout is not torch.strided or x.is_nested:
+            kind = "nested" if x.is_nested else "sparse" if "sparse" in str(x.layout) else x.layout
+            raise TypeError(f"an argument is a {kind} tensor; pass a dense one")
+        traced = _is_recording() or _is_transformed(x) or x.is_meta
+        differentiated = not traced and _is_differentiated(x)
+        obstacle = None
+        if traced:
+            obstacle = "the tensor is being traced or transformed"
+        elif differentiated:
+            obstacle = "the tensor needs a gradient"
+        elif type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
+            obstacle = f"a {type(x).__name__} need not hold its values in its memory"
+        return Spec(
+            tuple(x.shape),
+            str(x.dtype).removeprefix("torch."),
+            x.device,
+            x.device.type,
+            obstacle,
+            traced,
+            differentiated,
+            needs_copy=x.is_conj() or x.is_neg() or x._is_zerotensor(),
+        )
+
+    def dtype(self, name: str) -> Any:
+        return getattr(torch, name)
+
+    def default_dtypes(self, like: Array) -> tuple[str, str]:
+        return str(torch.get_default_dtype()).removeprefix("torch."), "int64"
+
+    def read(self, x: Array) -> Buffer:
+        return x.data_ptr(), x.shape, x.stride()
+
+    def resolve(self, x: Array) -> Array:
+        if x._is_zerotensor():
+            return torch.zeros(x.shape, dtype=x.dtype, device=x.device)
+        return x.resolve_conj().resolve_neg()
+
+    def allocate(self, shape: Shape, dtype: str, like: Array) -> tuple[Any, Buffer]:
+        try:
+            tensor = torch.empty(shape, dtype=getattr(torch, dtype), device=like.device)
+        except RuntimeError as error:
+            raise MemoryError(f"cannot allocate a {dtype} result of shape {shape}") from error
+        return tensor, (tensor.data_ptr(), shape, tensor.stride())
+
+    def finish(self, allocated: Any, like: Array) -> Array:
+        return allocated
+
+    def region(self, x: Array) -> Region:
+        size = x.element_size()
+        return Region(x.data_ptr(), tuple(x.shape), tuple(s * size for s in x.stride()), size)
+
+    def why_read_only(self, out: Array) -> str | None:
+        if out.is_inference() and not torch.is_inference_mode_enabled():
+            return "it was made in inference mode"
+        return repeats_elements(out.shape, out.stride())
+
+    def write(self, out: Array) -> Buffer:
+        # Autograd may have saved this tensor, and must learn that it changes.
+        torch.autograd.graph.increment_version(out)
+        return self.read(out)
+
+    def routine(self, name: str) -> Callable[..., Any] | None:
+        return _ROUTINES.get(name) or super().routine(name)
+
+
+ADAPTER = TorchAdapter(array_api_compat.torch, "torch")

@@ -1,0 +1,20 @@
+"""Linear algebra on every cell of a batch. ``docs/linalg.md`` states the contract they all keep."""
+
+from ._cholesky import cho_solve, cholesky
+from ._lu import det, inv, slogdet, solve, solve_vector
+from ._triangular import solve_triangular
+
+__all__ = [
+    "cho_solve",
+    "cholesky",
+    "det",
+    "inv",
+    "slogdet",
+    "solve",
+    "solve_triangular",
+    "solve_vector",
+]
+
+
+def __dir__() -> list[str]:
+    return __all__

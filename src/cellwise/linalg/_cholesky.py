@@ -1,0 +1,92 @@
+"""Positive definite matrices."""
+
+from .._call import call, flag
+from .._operation import Kernel, Operation, register, register_solver
+from .._signature import Signature
+from .._typing import Array, OnError
+from ..backends.routines import _cholesky as routines
+from ..reference import _cholesky as reference
+
+CHOLESKY = register(
+    Operation(
+        "cholesky",
+        Signature.parse("x(n,n) -> factor(n,n)"),
+        reference.cholesky,
+        Kernel("cholesky", "Cholesky", effort=0.4),
+        routines.cholesky,
+        options=("upper",),
+        failure="not positive definite",
+    )
+)
+CHO_SOLVE = register_solver(
+    Operation(
+        "cho_solve",
+        Signature.parse("factor(n,n), b(n,k) -> x(n,k)"),
+        reference.cho_solve,
+        Kernel("cholesky", "ChoSolve", ("n", "k"), columns="k", effort=0.4),
+        routines.cho_solve,
+        options=("upper",),
+        failure="singular",
+    )
+)
+
+
+def cholesky(
+    x: Array, /, *, upper: bool = False, on_error: OnError = None, out: Array | None = None
+) -> Array:
+    """Factor each Hermitian positive definite matrix as ``L @ Lᴴ``.
+
+    Parameters
+    ----------
+    x : array, shape (..., n, n)
+        Only the triangle that is returned is read, and only the real part of the diagonal.
+    upper : bool
+        Return ``U = Lᴴ`` instead.
+    on_error, out
+        As for `inv`. A cell fails if it is not positive definite.
+
+    Returns
+    -------
+    array, shape (..., n, n)
+        Triangular, with a real and positive diagonal.
+
+    Examples
+    --------
+    >>> cw.linalg.cholesky([[4.0, 2.0], [2.0, 10.0]])
+    array([[2., 0.],
+           [1., 3.]])
+    """
+    return call(CHOLESKY, (x,), (flag("upper", upper),), on_error, out)
+
+
+def cho_solve(
+    factor: Array,
+    b: Array,
+    *,
+    upper: bool = False,
+    on_error: OnError = None,
+    out: Array | None = None,
+) -> Array:
+    """Solve ``a @ x = b``, given the Cholesky factor of `a`.
+
+    Parameters
+    ----------
+    factor : array, shape (..., n, n)
+        As `cholesky` returns it. The other triangle is not read.
+    b : array, shape (..., n, k) or (n,)
+    upper : bool
+        Whether `factor` is the upper one.
+    on_error, out
+        As for `inv`. A cell fails if its diagonal holds a zero.
+
+    Returns
+    -------
+    array, shape (..., n, k) or (..., n)
+
+    Examples
+    --------
+    >>> factor = cw.linalg.cholesky([[4.0, 2.0], [2.0, 10.0]])
+    >>> cw.linalg.cho_solve(factor, [8.0, 22.0])
+    array([1., 2.])
+    """
+    return call(CHO_SOLVE, (factor, b), (flag("upper", upper),), on_error, out)

@@ -1,0 +1,112 @@
+"""Gaussian elimination with partial pivoting.
+
+Multipliers stay near or below 1, so it is backward stable up to the growth of U, as in LAPACK.
+"""
+
+import math
+from typing import NamedTuple
+
+from ._cells import (
+    CELL,
+    Array,
+    Namespace,
+    diagonal,
+    divide_exactly,
+    identity,
+    indices,
+    magnitude,
+    nan_where,
+    real,
+    set_aside_nonfinite,
+)
+from ._scaling import equilibrate, exponent, is_zero_pivot, ldexp, or_zero
+from ._triangular import empty_solution, solve_scaled, substitute
+
+
+class Factors(NamedTuple):
+    """a = 2**rows · Pᵀ L U · 2**columns."""
+
+    lu: Array
+    swaps: list[Array]
+    """For each step k, a mask of the row that was swapped with row k."""
+    rows: Array
+    columns: Array
+    finite: Array
+    singular: Array
+
+
+def _swap(xp: Namespace, a: Array, k: int, chosen: Array) -> Array:
+    row, _ = indices(xp, a)
+    pivot_row = xp.sum(xp.where(chosen, a, 0.0), axis=-2, keepdims=True)
+    return xp.where(row == k, pivot_row, xp.where(chosen, a[..., k : k + 1, :], a))
+
+
+def factor(xp: Namespace, a: Array) -> Factors:
+    a, finite = set_aside_nonfinite(xp, a)
+    a, rows, columns = equilibrate(xp, a)
+    row, column = indices(xp, a)
+    swaps = []
+    for k in range(a.shape[-1]):
+        candidates = xp.where(row >= k, magnitude(xp, a[..., :, k : k + 1]), -1.0)
+        swaps.append(row == xp.argmax(candidates, axis=-2, keepdims=True))
+        a = _swap(xp, a, k, swaps[k])
+
+        pivot = a[..., k : k + 1, k : k + 1]
+        pivot = xp.where(is_zero_pivot(xp, pivot), 1.0, pivot)
+        multipliers = divide_exactly(xp, xp.where(row > k, a[..., :, k : k + 1], 0.0), pivot)
+        a = xp.where((row > k) & (column > k), a - multipliers * a[..., k : k + 1, :], a)
+        a = xp.where((row > k) & (column == k), multipliers, a)
+    singular = xp.any(is_zero_pivot(xp, diagonal(xp, a)), axis=-1)
+    return Factors(a, swaps, rows, columns, finite, singular)
+
+
+def _solve_factored(xp: Namespace, f: Factors, b: Array) -> Array:
+    for k, chosen in enumerate(f.swaps):
+        b = _swap(xp, b, k, chosen)
+    return substitute(xp, f.lu, substitute(xp, f.lu, b, upper=False, unit=True), upper=True)
+
+
+def solve(xp: Namespace, a: Array, b: Array) -> tuple[Array, Array]:
+    if a.shape[-1] == 0:
+        return empty_solution(xp, a, b)
+    f = factor(xp, a)
+    unusable = f.singular | ~f.finite
+    return solve_scaled(
+        xp, lambda y: _solve_factored(xp, f, y), b, f.rows, f.columns, unusable
+    ), f.singular
+
+
+def inv(xp: Namespace, a: Array) -> tuple[Array, Array]:
+    return solve(xp, a, identity(xp, a))
+
+
+def _determinant(xp: Namespace, a: Array) -> tuple[Array, Array, Array]:
+    """A mantissa and an exponent, which cannot overflow, and which cells are finite."""
+    mantissa = xp.ones_like(xp.sum(a, axis=CELL))
+    if a.shape[-1] == 0:
+        return mantissa, xp.zeros_like(real(xp, mantissa)), mantissa == 1
+    f = factor(xp, a)
+    total = xp.sum(f.rows, axis=CELL) + xp.sum(f.columns, axis=CELL)
+    for k, chosen in enumerate(f.swaps):
+        pivot = f.lu[..., k, k]
+        mantissa = mantissa * xp.where(chosen[..., k, 0], pivot, -pivot)
+        shift = or_zero(xp, exponent(xp, mantissa))
+        mantissa, total = ldexp(xp, mantissa, -shift), total + shift
+    return mantissa, total, f.finite
+
+
+def det(xp: Namespace, a: Array) -> tuple[Array]:
+    mantissa, total, finite = _determinant(xp, a)
+    return (nan_where(xp, ~finite, ldexp(xp, mantissa, total) + 0.0),)  # Adding 0 makes -0 plain.
+
+
+def slogdet(xp: Namespace, a: Array) -> tuple[Array, Array]:
+    mantissa, total, finite = _determinant(xp, a)
+    size = xp.abs(mantissa)
+    sign = mantissa / xp.where(size == 0, 1.0, size) + 0.0
+    # Near det = 1 the two terms must not cancel, so the mantissa is centred on 1.
+    high = size > math.sqrt(2)
+    logarithm = xp.log(xp.where(high, size / 2, size)) + xp.where(
+        high, total + 1, total
+    ) * math.log(2)
+    return nan_where(xp, ~finite, sign), nan_where(xp, ~finite, logarithm)
