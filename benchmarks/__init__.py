@@ -1,0 +1,1 @@
+"""The benchmarks. ``python -m benchmarks --help`` tells how to run them."""

@@ -1,0 +1,107 @@
+"""What every suite is made of: cases, timing them, and targets.
+
+A suite is a module with ``TARGETS`` and ``cases()``, which yields pairs of labels and a function
+that builds the `Case`. So one case's data is alive at a time, and one left out costs nothing.
+"""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+Run = Callable[[], Any]
+# Such as operation, n and dtype. Targets and plots select by them.
+Labels = Mapping[str, Any]
+
+
+@dataclass
+class Case:
+    ours: Run
+    peers: Mapping[str, Run]
+    check: Callable[[Any], None]
+    """Raises unless what `ours` returns is right."""
+    cells: int = 1
+    floor: Run | None = None
+    """A plain copy of the same bytes."""
+
+
+Cases = Iterator[tuple[Labels, Callable[[], Case]]]
+
+
+@dataclass
+class Result:
+    labels: Labels
+    cells: int
+    seconds: float
+    peers: Mapping[str, float] = field(default_factory=dict)
+    floor: float | None = None
+
+    @property
+    def speedup(self) -> float:
+        """Over the fastest peer."""
+        return min(self.peers.values(), default=math.nan) / self.seconds
+
+
+@dataclass(frozen=True)
+class Target:
+    name: str
+    selects: Callable[[Labels], bool]
+    mean: float | None = None
+    least: float | None = None
+    ratio: Callable[[Result], float] = lambda result: result.speedup
+
+    def verdict(self, results: Iterable[Result]) -> dict[str, Any] | None:
+        chosen = [r for r in results if self.selects(r.labels) and not math.isnan(self.ratio(r))]
+        if not chosen:
+            return None
+        mean = math.exp(np.mean([math.log(self.ratio(r)) for r in chosen]))
+        worst = min(chosen, key=self.ratio)
+        return {
+            "target": self.name,
+            "cases": len(chosen),
+            "mean": mean,
+            "wanted mean": self.mean,
+            "least": self.ratio(worst),
+            "wanted least": self.least,
+            "least at": dict(worst.labels),
+            "met": mean >= (self.mean or 0) and self.ratio(worst) >= (self.least or 0),
+        }
+
+
+def best_time(run: Run, budget: float) -> float:
+    """The best of the runs that fit the budget, and of at least two. Quick ones are looped."""
+    best, loops, runs, start = math.inf, 1, 0, time.perf_counter()
+    while runs < 2 or time.perf_counter() - start < budget:
+        before = time.perf_counter()
+        for _ in range(loops):
+            run()
+        elapsed = time.perf_counter() - before
+        best, runs = min(best, elapsed / loops), runs + 1
+        if elapsed < 2e-4:
+            loops *= 4
+    return best
+
+
+def wait_for_quiet() -> None:
+    """Wait until the last contender's idle threads stop spinning, which would slow the next."""
+    for _ in range(60):
+        before = time.process_time()
+        time.sleep(0.005)
+        if time.process_time() - before < 0.001:
+            return
+
+
+def measure(labels: Labels, case: Case, budget: float) -> Result:
+    def timed(run: Run) -> float:
+        wait_for_quiet()
+        return best_time(run, budget)
+
+    with np.errstate(all="ignore"):
+        case.check(case.ours())
+        seconds = timed(case.ours)
+        floor = timed(case.floor) if case.floor else None
+        peers = {name: timed(run) for name, run in case.peers.items()}
+    return Result(labels, case.cells, seconds, peers, floor)
