@@ -3,7 +3,7 @@
 Only the names in ``__all__``, here and in the modules that it lists, are public.
 """
 
-from . import linalg
+from . import launch, linalg
 from ._config import show_config
 from ._errors import LinAlgError
 from ._explain import explain
@@ -17,6 +17,7 @@ __all__ = [
     "backend",
     "explain",
     "get_num_threads",
+    "launch",
     "linalg",
     "set_num_threads",
     "show_config",
