@@ -1,0 +1,116 @@
+"""The disk cache of compiled code.
+
+An entry is its content followed by the SHA-256 of that content, so a truncated or damaged one is
+noticed and built again. Loaders of shared libraries ignore the trailing bytes. An entry appears by
+an atomic rename: processes that race each build it, and none sees half a file. Entries are code
+that will run, so a directory that another user could write to is never used.
+"""
+
+import hashlib
+import os
+import stat
+import tempfile
+import warnings
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
+
+# For each directory that proved unusable, the temporary one that stands in until exit.
+_substitutes: dict[str, tempfile.TemporaryDirectory[str]] = {}
+
+
+def cached_bytes(key: Iterable[str], suffix: str, build: Callable[[], bytes]) -> bytes:
+    """Return what `build` returns, calling it only if no sound entry has this key.
+
+    `key` must hold everything that the content depends on: source, headers, compiler and flags.
+    """
+    return _fetch(key, suffix, build)[1]
+
+
+def cached_file(key: Iterable[str], suffix: str, build: Callable[[], bytes]) -> Path:
+    """Like `cached_bytes`, but return the entry's path, for a library that is loaded by name."""
+    return _fetch(key, suffix, build)[0]
+
+
+def directory() -> str:
+    """Return where the cache is configured to be."""
+    if chosen := os.environ.get("CELLWISE_CACHE_DIR"):
+        return os.path.abspath(os.path.expanduser(chosen))
+    base = os.environ.get("XDG_CACHE_HOME", "")
+    return os.path.join(base if os.path.isabs(base) else os.path.expanduser("~/.cache"), "cellwise")
+
+
+def _fetch(key: Iterable[str], suffix: str, build: Callable[[], bytes]) -> tuple[Path, bytes]:
+    name = _digest(key) + suffix
+    configured = directory()
+    try:
+        folder = _private(configured)
+    except OSError as error:
+        folder = _substitute(configured, error)
+
+    content = _read(folder / name)
+    if content is None and configured in _substitutes:
+        folder = Path(_substitutes[configured].name)
+        content = _read(folder / name)
+    if content is None:
+        content = build()
+        try:
+            _write(folder / name, content)
+        except OSError as error:
+            folder = _substitute(configured, error)
+            _write(folder / name, content)
+    return folder / name, content
+
+
+def _digest(key: Iterable[str]) -> str:
+    # Hashing each part by itself keeps ("ab", "c") apart from ("a", "bc").
+    parts = (hashlib.sha256(part.encode(errors="surrogatepass")).digest() for part in key)
+    return hashlib.sha256(b"".join(parts)).hexdigest()
+
+
+def _private(name: str) -> Path:
+    """Create the directory if need be, and raise unless only this user can write to it."""
+    folder = Path(name)
+    if not folder.is_absolute():
+        raise FileNotFoundError("this user has no home directory")
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if hasattr(os, "geteuid"):
+        status = folder.stat()
+        if status.st_uid != os.geteuid():
+            raise PermissionError("it belongs to another user")
+        if status.st_mode & (stat.S_IWGRP | stat.S_IWOTH):
+            raise PermissionError("other users can write to it")
+    return folder
+
+
+def _substitute(configured: str, error: OSError) -> Path:
+    if configured not in _substitutes:
+        _substitutes.setdefault(configured, tempfile.TemporaryDirectory(prefix="cellwise-"))
+        warnings.warn(
+            f"cellwise cannot keep compiled kernels in {configured} ({error}), so each process "
+            "will compile its own. Set CELLWISE_CACHE_DIR to a directory that only you can write.",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+    # A forked child removes the directory when it exits, so it may need making again.
+    return _private(_substitutes[configured].name)
+
+
+def _read(path: Path) -> bytes | None:
+    try:
+        entry = path.read_bytes()
+    except OSError:
+        return None
+    content, checksum = entry[:-_CHECKSUM_BYTES], entry[-_CHECKSUM_BYTES:]
+    return content if hashlib.sha256(content).digest() == checksum else None
+
+
+def _write(path: Path, content: bytes) -> None:
+    descriptor, partial = tempfile.mkstemp(dir=path.parent, suffix=".partial")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(content + hashlib.sha256(content).digest())
+        os.replace(partial, path)
+    finally:
+        Path(partial).unlink(missing_ok=True)
