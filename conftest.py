@@ -3,6 +3,8 @@ import pytest
 
 import cellwise as cw
 
+collect_ignore = ["src/cellwise/frameworks/_cupy.py"]  # It has no examples, and needs CuPy.
+
 
 @pytest.fixture(autouse=True, scope="session")
 def _names_for_docstring_examples(doctest_namespace):

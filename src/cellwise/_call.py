@@ -45,7 +45,8 @@ def call(
     result = results[0] if operation.result is None else operation.result(*results)
     if failed is not None:
         assert operation.failure is not None
-        raise failure(operation.name, operation.failure, adapter.xp, failed, result)
+        with adapter.placed(failed):
+            raise failure(operation.name, operation.failure, adapter.xp, failed, result)
     return result
 
 

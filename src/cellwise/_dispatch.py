@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ._explain import Explanation
-from ._extension import warn_once_if_missing
 from ._problem import Problem
 from .backends import BACKENDS
 from .backends._backend import Backend, Runner
@@ -60,8 +59,7 @@ def _choose(problem: Problem, adapter: Adapter, specs: Sequence[Spec]) -> tuple[
     reason = native.refusal(problem, adapter, specs)
     if reason is None:
         return native, "a compiled kernel reads the arrays where they are"
-    if native.name == "cpu":
-        warn_once_if_missing()
+    native.warn_if_missing()
     library = BACKENDS["library"]
     if native.defers_to_library(problem) and library.refusal(problem, adapter, specs) is None:
         return library, reason

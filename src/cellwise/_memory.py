@@ -1,6 +1,7 @@
 """Where an array's elements are, and whether two arrays can share any."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from ._typing import Shape
@@ -34,6 +35,11 @@ class Region(NamedTuple):
                 return 0 not in self.shape
             span += (extent - 1) * stride
         return False
+
+
+def dense_strides(shape: Sequence[int], step: int) -> Shape:
+    """The strides of a row-major array whose elements are `step` apart."""
+    return tuple(step * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
 
 
 def safe_to_write(out: Region, inputs: Iterable[Region], *, in_place: bool = False) -> bool:

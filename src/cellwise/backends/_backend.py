@@ -27,6 +27,9 @@ class Backend(ABC):
         """How many inputs are copied before it reads them."""
         return sum(spec.needs_copy for spec in specs)
 
+    def warn_if_missing(self) -> None:  # noqa: B027
+        """Say once that it is not installed, if so. It has just refused a problem."""
+
     def defers_to_library(self, problem: Problem) -> bool:
         """Whether the library, rather than the reference, should take what it has refused."""
         return False

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from .. import _dtypes
-from .._extension import core, load_error
+from .._extension import core, load_error, warn_once_if_missing
 from .._memory import safe_to_write
 from .._problem import Problem
 from .._typing import Array, Outcome
@@ -31,6 +31,9 @@ class CpuBackend(Backend):
         if max(problem.sizes.values(), default=0) >= 2**31:
             return "the kernel takes fewer than 2**31 right-hand sides"
         return None
+
+    def warn_if_missing(self) -> None:
+        warn_once_if_missing()
 
     def defers_to_library(self, problem: Problem) -> bool:
         kernel = problem.operation.kernel

@@ -32,6 +32,10 @@ def routine_runner(routine: Routine, first: Any, problem: Problem, adapter: Adap
     wanted = [adapter.dtype(form.dtype) for form in problem.outputs]
 
     def run(arrays: Sequence[Array], out: Array | None, report: bool) -> Outcome:
+        with adapter.placed(arrays[0]):
+            return compute(arrays, out, report)
+
+    def compute(arrays: Sequence[Array], out: Array | None, report: bool) -> Outcome:
         # NaN and inf are ordinary values here, and NumPy would warn of each.
         with np.errstate(all="ignore"):
             inputs = [

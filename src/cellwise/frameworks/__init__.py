@@ -14,7 +14,13 @@ from ._numpy import ADAPTER as NUMPY
 __all__: list[str] = []
 
 # The top-level package of a base class of the array, and the module with its ADAPTER.
-_MODULES = {"numpy": "._numpy", "torch": "._torch", "jax": "._jax", "jaxlib": "._jax"}
+_MODULES = {
+    "numpy": "._numpy",
+    "torch": "._torch",
+    "jax": "._jax",
+    "jaxlib": "._jax",
+    "cupy": "._cupy",
+}
 _SPARSE_MODULES = ("scipy.sparse.", "sparse.", "cupyx.scipy.sparse.", "jax.experimental.sparse.")
 _PLAIN_DATA = (list, tuple, bool, int, float, complex)
 

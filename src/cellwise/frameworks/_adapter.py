@@ -1,6 +1,7 @@
 """What cellwise needs from an array library. This base serves any that follows the standard."""
 
 from collections.abc import Callable, Hashable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple, TypeAlias
 
 import array_api_compat
@@ -83,6 +84,10 @@ class Adapter:
         single = defaults["real floating"] == self.xp.float32
         narrow = defaults["integral"] == self.xp.int32
         return "float32" if single else "float64", "int32" if narrow else "int64"
+
+    def placed(self, x: Array) -> AbstractContextManager[Any]:
+        """A context in which the library computes on the device of `x`."""
+        return nullcontext()
 
     # Host memory
 

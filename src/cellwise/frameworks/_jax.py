@@ -18,6 +18,12 @@ def _solve_triangular(a: Array, b: Array, *, upper: bool) -> Array:
     return jax.scipy.linalg.solve_triangular(a, b, lower=not upper)
 
 
+def device_type(device: Any) -> str:
+    # JAX calls CUDA and ROCm alike "gpu".
+    is_cuda = device.platform == "gpu" and "cuda" in device.client.platform_version
+    return "cuda" if is_cuda else str(device.platform)
+
+
 class JaxAdapter(Adapter):
     raises = False
 
@@ -34,7 +40,7 @@ class JaxAdapter(Adapter):
             x.shape,
             x.dtype.name,
             frozenset(devices) if x.committed else None,
-            next(iter(devices)).platform,
+            device_type(next(iter(devices))),
             "the array is sharded" if len(devices) > 1 else None,
         )
 

@@ -1,0 +1,132 @@
+"""Operands in device memory, and their description for a kernel: the twin of cuda/batch.hpp."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from ..._dtypes import ITEM_BYTES, real_of
+from ..._memory import Region, dense_strides
+from ...frameworks._cuda import Queue
+from ._launcher import DEFAULT_SHARED_BYTES, Kernel
+
+WARP = 32
+
+C_TYPES = {
+    "bool": "bool",
+    "int8": "signed char",
+    "int16": "short",
+    "int32": "int",
+    "int64": "long long",
+    "uint8": "unsigned char",
+    "uint16": "unsigned short",
+    "uint32": "unsigned",
+    "uint64": "unsigned long long",
+    "float16": "cw::Float16",
+    "bfloat16": "cw::BFloat16",
+    "float32": "float",
+    "float64": "double",
+    "complex64": "cw::Complex<float>",
+    "complex128": "cw::Complex<double>",
+}
+
+
+class Operand(NamedTuple):
+    """All that a kernel's source and arguments depend on, which is all but the pointer."""
+
+    batch_shape: tuple[int, ...]
+    batch_strides: tuple[int, ...]
+    cell_shape: tuple[int, ...]
+    cell_strides: tuple[int, ...]
+    stored: str
+    computed: str
+    aligned: bool
+    is_output: bool
+
+    @classmethod
+    def of(
+        cls, x: Region, cell_rank: int, stored: str, computed: str, is_output: bool
+    ) -> "Operand":
+        """Describe an array whose last `cell_rank` axes are a cell, of the dtype `computed`."""
+        address, shape, strides, _ = x
+        split = len(shape) - cell_rank
+        aligned = math.gcd(address, *strides) % ITEM_BYTES[real_of(stored)] == 0
+        batch, cell = (shape[:split], strides[:split]), (shape[split:], strides[split:])
+        return cls(*batch, *cell, stored, computed, aligned, is_output)
+
+    @property
+    def element(self) -> str:
+        """The C++ type that loads and stores its elements."""
+        stored, computed = C_TYPES[self.stored], C_TYPES[self.computed]
+        return f"cw::cuda::Element<{stored}, {computed}, {str(self.aligned).lower()}>"
+
+
+def is_dense(shape: Sequence[int], strides: Sequence[int], step: int) -> bool:
+    """Whether these are row-major strides. That of an axis of length 1 means nothing."""
+    axes = zip(shape, strides, dense_strides(shape, step), strict=True)
+    return all(length == 1 or stride == dense for length, stride, dense in axes)
+
+
+def merge_axes(operands: Sequence[Operand]) -> list[Operand]:
+    """Broadcast the operands over one batch with as few axes as can be, but at least one.
+
+    Each axis after the first costs every thread a 64-bit division. The cells keep their order.
+    """
+    rank = max(len(operand.batch_shape) for operand in operands)
+    shape: list[int] = []
+    columns: list[list[int]] = []
+    for axis in range(-rank, 0):
+        lengths = [x.batch_shape[axis] if -axis <= len(x.batch_shape) else 1 for x in operands]
+        length = next((each for each in lengths if each != 1), 1)
+        if any(each not in (1, length) for each in lengths):
+            raise ValueError(f"batch shapes {[x.batch_shape for x in operands]} do not broadcast")
+        if length == 1:
+            continue
+        pairs = zip(operands, lengths, strict=True)
+        strides = [x.batch_strides[axis] if each != 1 else 0 for x, each in pairs]
+        if shape and columns[-1] == [stride * length for stride in strides]:
+            length *= shape.pop()
+            columns.pop()
+        shape.append(length)
+        columns.append(strides)
+    if not shape:
+        shape, columns = [1], [[ITEM_BYTES[x.stored] * math.prod(x.cell_shape) for x in operands]]
+    return [
+        operand._replace(batch_shape=tuple(shape), batch_strides=strides)
+        for operand, strides in zip(operands, zip(*columns, strict=True), strict=True)
+    ]
+
+
+class Plan(NamedTuple):
+    """A kernel and its geometry, for operands of given shapes, strides and dtypes."""
+
+    kernel: Kernel
+    groups: int
+    group_size: int
+    layout: tuple[int, ...]
+
+    def launch(self, queue: Queue, pointers: Sequence[int], extras: Sequence[int] = ()) -> None:
+        """Enqueue it. `extras` are the 64-bit words that the kernel finds in ``batch.extra``."""
+        words = (*pointers, *(extras or (0,)), *self.layout)
+        self.kernel.launch(queue, self.groups, self.group_size, words)
+
+
+def describe(operands: Sequence[Operand], extras: int) -> tuple[str, tuple[int, ...]]:
+    """Return the declaration of `Batch` for merged operands, and its fields from `count` on."""
+    shape = operands[0].batch_shape
+    cell_rank = max(2, *(len(operand.cell_shape) for operand in operands))
+    layout = [math.prod(shape), *shape]
+    for operand in operands:
+        layout += operand.batch_strides
+    for operand in operands:
+        layout += operand.cell_strides + (0,) * (cell_rank - len(operand.cell_strides))
+    counts = (len(operands), max(extras, 1), len(shape), cell_rank)
+    declaration = (
+        f"using Batch = cw::cuda::Batch<{', '.join(map(str, counts))}>;\n"
+        f"static_assert(sizeof(Batch) == {8 * (counts[0] + counts[1] + len(layout))});"
+    )
+    return declaration, tuple(layout)
+
+
+def warps_per_group(warp_bytes: int) -> int:
+    """Return how many warps, up to four, fit the shared memory that needs no opting in."""
+    return max(1, min(4, DEFAULT_SHARED_BYTES // max(warp_bytes, 1)))

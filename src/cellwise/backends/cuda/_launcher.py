@@ -1,0 +1,122 @@
+"""Load kernels and launch them through CuPy, on a given device and stream.
+
+Nothing here allocates, copies or synchronises, so a launch can be captured in a CUDA graph once
+its kernel has been loaded.
+"""
+
+import functools
+import threading
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ... import _headers
+from ...frameworks._cuda import Queue
+from ...launch import clamp_group_count, group_count_1d
+from . import _compiler
+
+MAX_PARAMETER_BYTES = 4096
+DEFAULT_SHARED_BYTES = 48 * 1024  # More needs opting in.
+_MAX_COUNT = 2**32 - 1
+
+
+class Limits(NamedTuple):
+    """What a device allows."""
+
+    architecture: str
+    max_groups: int
+    max_shared_bytes: int
+    processors: int
+
+
+@functools.cache
+def limits(device: int) -> Limits:
+    from cupy.cuda import Device, runtime
+
+    def attribute(name: str) -> int:
+        return int(runtime.deviceGetAttribute(getattr(runtime, f"cudaDevAttr{name}"), device))
+
+    return Limits(
+        architecture=_compiler.architecture(int(Device(device).compute_capability)),
+        max_groups=attribute("MaxGridDimX"),
+        max_shared_bytes=attribute("MaxSharedMemoryPerBlockOptin"),
+        processors=attribute("MultiProcessorCount"),
+    )
+
+
+def group_count(items: int, items_per_group: int) -> int:
+    """Return how many groups to ask for. The grid stride covers items past what 32 bits count."""
+    return group_count_1d(min(items, _MAX_COUNT), items_per_group)
+
+
+class Kernel:
+    """CUDA source that defines ``extern "C" __global__ void kernel(Arguments)``.
+
+    `Arguments` is one struct of 8-byte fields, since CuPy checks no argument against the kernel's
+    signature. The kernel must stride over its grid, which may have fewer groups than were asked
+    for. The source may include the package's headers. Get an instance from `kernel`.
+    """
+
+    def __init__(self, source: str, shared_bytes: int) -> None:
+        self.source = _headers.inline(source)
+        self.shared_bytes = shared_bytes
+        self._functions: dict[int, Any] = {}
+        self._loading = threading.Lock()
+
+    def launch(self, queue: Queue, groups: int, group_size: int, words: Sequence[int]) -> None:
+        """Enqueue the kernel. `words` are the fields of its struct, as signed 64-bit integers."""
+        if groups == 0:
+            return  # CuPy would run one group.
+        if 8 * len(words) > MAX_PARAMETER_BYTES:
+            raise ValueError(
+                f"a CUDA kernel takes at most {MAX_PARAMETER_BYTES} bytes of arguments, but these "
+                f"operands and their axes need {8 * len(words)}"
+            )
+        from cupy import cuda
+
+        groups = clamp_group_count(min(groups, _MAX_COUNT), limits(queue.device).max_groups)
+        # CuPy passes a NumPy array of one element by value.
+        struct = np.array(words, np.int64).view(f"V{8 * len(words)}")
+        # A kernel runs on the current device, wherever its operands are.
+        with cuda.Device(queue.device):
+            function = self._functions.get(queue.device) or self._load(queue.device)
+            stream = cuda.Stream.from_external(queue)
+            function((groups,), (group_size,), (struct,), self.shared_bytes, stream)
+
+    def _load(self, device: int) -> Any:
+        from cupy import cuda
+
+        allowed = limits(device)
+        if self.shared_bytes > allowed.max_shared_bytes:
+            raise ValueError(
+                f"the kernel needs {self.shared_bytes} bytes of shared memory, but device {device} "
+                f"has {allowed.max_shared_bytes}"
+            )
+        with self._loading:
+            if device not in self._functions:
+                module = cuda.Module()
+                module.load(_compiler.cached_image(self.source, allowed.architecture))
+                function = module.get_function("kernel")
+                if self.shared_bytes > DEFAULT_SHARED_BYTES:
+                    opt_in = cuda.driver.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES
+                    cuda.driver.funcSetAttribute(function.ptr, opt_in, self.shared_bytes)
+                self._functions[device] = function
+        return self._functions[device]
+
+
+@functools.cache
+def kernel(source: str, shared_bytes: int = 0) -> Kernel:
+    """Return the kernel with this source and this much dynamic shared memory.
+
+    It stays loaded for good, because a captured graph may refer to it.
+    """
+    return Kernel(source, shared_bytes)
+
+
+def clear(queue: Queue, address: int, size: int) -> None:
+    """Enqueue the zeroing of `size` bytes."""
+    from cupy import cuda
+
+    with cuda.Device(queue.device):
+        cuda.runtime.memsetAsync(address, 0, size, queue.stream)

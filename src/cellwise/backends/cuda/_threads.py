@@ -1,0 +1,87 @@
+"""Kernels that give each cell a thread: the twin of cuda/threads.hpp."""
+
+import functools
+import math
+
+from ..._dtypes import ITEM_BYTES
+from . import _batch, _launcher
+from ._batch import C_TYPES, WARP, Operand, Plan
+
+_SOURCE = """\
+{loops}#include "cuda/threads.hpp"
+{preamble}
+{batch}
+
+extern "C" __global__ void __launch_bounds__({bounds}) kernel(const Batch batch) {{
+  cw::cuda::for_each_cell<{warp_bytes},
+      {operands}>(
+      batch, [&](cw::Index index, {parameters}) {{
+{body}
+  }});
+}}
+"""
+
+_ROLLED_LOOPS = """\
+#include "cellwise/config.hpp"
+#undef CW_UNROLL
+#define CW_UNROLL _Pragma("unroll 1")
+"""
+
+
+@functools.lru_cache(maxsize=1024)
+def plan(
+    preamble: str,
+    body: str,
+    operands: tuple[Operand, ...],
+    extras: int = 0,
+    *,
+    unroll: bool = True,
+    heavy: bool = False,
+) -> Plan:
+    """Plan a kernel that runs the statements `body` on each cell of the broadcast operands.
+
+    The body sees ``x0``, ``x1``, ...: a pointer to each operand's cell, dense, row-major and of its
+    computing type. It must write all of each output. It also sees the cell's row-major ``index`` in
+    the batch, and `extras` words in ``batch.extra``. `preamble` holds its includes and definitions.
+    Without `unroll`, loops stay loops and cells live in memory, which suits those too large for
+    registers. A `heavy` body is bound by arithmetic, so it never spills to fit more threads.
+    """
+    merged = _batch.merge_axes(operands)
+    types, warp_bytes = [], 0
+    for index, operand in enumerate(merged):
+        role = "kOutput" if operand.is_output else "kInput"
+        common = f"{index}, cw::cuda::{role}, {operand.element}"
+        size = math.prod(operand.cell_shape)
+        staged_bytes = WARP * (size | 1) * ITEM_BYTES[operand.computed]
+        rows = _staging_rows(operand)
+        if rows and warp_bytes + staged_bytes <= _launcher.DEFAULT_SHARED_BYTES:
+            types.append(f"cw::cuda::Staged<{common}, {size}, {rows}, {warp_bytes}>")
+            warp_bytes += staged_bytes
+        else:
+            types.append(f"cw::cuda::Direct<{', '.join([common, *map(str, operand.cell_shape)])}>")
+
+    warps = _batch.warps_per_group(warp_bytes)
+    declaration, layout = _batch.describe(merged, extras)
+    source = _SOURCE.format(
+        loops="" if unroll else _ROLLED_LOOPS,
+        preamble=preamble,
+        batch=declaration,
+        bounds=f"{warps * WARP}, 1" if heavy else warps * WARP,
+        warp_bytes=warp_bytes,
+        operands=",\n      ".join(types),
+        parameters=", ".join(f"{C_TYPES[x.computed]}* x{i}" for i, x in enumerate(merged)),
+        body=body,
+    )
+    groups = _launcher.group_count(math.prod(merged[0].batch_shape), warps * WARP)
+    return Plan(_launcher.kernel(source, warps * warp_bytes), groups, warps * WARP, layout)
+
+
+def _staging_rows(operand: Operand) -> int:
+    """Return `kRows` of `Staged` if the operand's cells lie end to end, and otherwise 0."""
+    shape, strides = operand.cell_shape, operand.cell_strides
+    size, item = math.prod(shape), ITEM_BYTES[operand.stored]
+    if size <= 1 or not _batch.is_dense(operand.batch_shape, operand.batch_strides, size * item):
+        return 0
+    if _batch.is_dense(shape, strides, item):
+        return 1
+    return shape[0] if len(shape) == 2 and _batch.is_dense(shape[::-1], strides[::-1], item) else 0

@@ -1,0 +1,69 @@
+"""What CUDA kernels need from an array library: memory, and a place in its order of work."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from typing import NamedTuple
+
+from .._memory import Region
+from .._problem import Form
+from .._typing import Array
+from ._adapter import Adapter
+
+# Each library's module, which has a `DEVICE`.
+_MODULES = {"CuPy": "._cupy", "torch": "._torch_cuda", "JAX": "._jax_cuda"}
+
+
+class Queue(NamedTuple):
+    """Where work goes: a device's ordinal, and the raw handle of one of its streams."""
+
+    device: int
+    stream: int
+
+    def __cuda_stream__(self) -> tuple[int, int]:
+        return 0, self.stream
+
+
+# Launches kernels, given the inputs and then the outputs. It must not wait for the device.
+Enqueue = Callable[[Queue, Sequence[Region]], None]
+
+# Takes the inputs, and an array to use as the first output or None. Returns the outputs.
+Bound = Callable[[Sequence[Array], Array | None], list[Array]]
+
+
+class Device(ABC):
+    @abstractmethod
+    def bind(self, enqueue: Enqueue, outputs: Sequence[Form]) -> Bound:
+        """Make a function on the library's arrays, which has the library allocate the outputs."""
+
+
+class EagerDevice(Device):
+    """For a library whose work goes straight to a current stream."""
+
+    def __init__(self, adapter: Adapter) -> None:
+        self._adapter = adapter
+
+    @abstractmethod
+    def queue(self, x: Array) -> Queue:
+        """The device of `x`, and the library's current stream on that device."""
+
+    def bind(self, enqueue: Enqueue, outputs: Sequence[Form]) -> Bound:
+        adapter = self._adapter
+
+        def run(arrays: Sequence[Array], out: Array | None) -> list[Array]:
+            results = []
+            if out is not None:
+                adapter.write(out)
+                results.append(out)
+            for shape, dtype in outputs[len(results) :]:
+                results.append(adapter.allocate(shape, dtype, arrays[0])[0])
+            enqueue(self.queue(arrays[0]), [adapter.region(x) for x in (*arrays, *results)])
+            return results
+
+        return run
+
+
+def device_for(adapter: Adapter) -> Device | None:
+    """Return the CUDA side of a library, or None if cellwise knows of none."""
+    module = _MODULES.get(adapter.library)
+    return import_module(module, __package__).DEVICE if module else None
