@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 CPP_FILES = $(shell find cpp tests -name '*.[ch]pp' -o -name '*.cuh' -o -name '*.cu')
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: demo build test lint format check-compilers bench clean
+.PHONY: demo build test test-cuda-offline lint format check-compilers bench clean
 
 # The main job, in an environment of its own that holds only the package.
 demo:
@@ -24,6 +24,11 @@ build: $(VENV)/installed
 
 test: build
 	$(BIN)/python -m pytest -q -n auto --dist worksteal
+
+# The CUDA kernels without a GPU: compiled by NVRTC, and run in emulation. Needs Linux and g++.
+test-cuda-offline: build
+	$(BIN)/python -m pip install --quiet --group cuda-offline
+	$(BIN)/python -m tests.cuda
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

@@ -1,0 +1,171 @@
+"""Inputs for any operation of the table, made from its signature, and the check of its results."""
+
+import itertools
+import zlib
+from dataclasses import dataclass, replace
+
+import cupy
+import ml_dtypes
+import numpy as np
+
+import cellwise as cw
+from cellwise import _dtypes
+from cellwise._call import call
+from cellwise._memory import Region
+from cellwise._operation import OPERATIONS
+from cellwise._problem import Form, make_problem
+from cellwise.backends.cuda import _operations
+from tests.cuda.arrays import LAYOUTS, to_device, to_host
+
+NATIVE = [operation for operation in OPERATIONS.values() if operation.kernel is not None]
+
+# The values to try for each option that is not a flag.
+OPTION_VALUES = {}
+
+
+@dataclass(frozen=True)
+class Case:
+    """A call. `n` is the size of a cell, and `columns` the count of any right-hand sides."""
+
+    name: str
+    dtype: str
+    n: int
+    columns: int = 2
+    layout: str = "dense"
+    variant: int = 0
+    """Chooses among the options' values, and whether a rectangular cell is tall or wide."""
+    batch: tuple = (2, 19)
+
+    def __str__(self):
+        return f"{self.name}-{self.dtype}-n{self.n}-k{self.columns}-{self.layout}-{self.variant}"
+
+    @property
+    def operation(self):
+        return OPERATIONS[self.name]
+
+    @property
+    def options(self):
+        choices = (OPTION_VALUES.get(name, (False, True)) for name in self.operation.options)
+        return tuple(values[self.variant % len(values)] for values in choices)
+
+    def sizes(self):
+        inputs, columns = self.operation.signature.inputs, self.operation.kernel.columns
+        axes = (axis for argument in inputs for axis in argument.axes if isinstance(axis, str))
+        names = [name for name in dict.fromkeys(axes) if name != columns]
+        names = names[::-1] if self.variant % 2 else names
+        return {name: max(self.n - i, min(self.n, 1)) for i, name in enumerate(names)} | {
+            columns: self.columns
+        }
+
+    def inputs(self):
+        """Well-conditioned cells, except that the first input's second and third are 0 and NaN."""
+        rng = np.random.default_rng(zlib.crc32(str(self).encode()))
+        arrays = []
+        for argument in self.operation.signature.inputs:
+            dtype = _dtypes.real_of(self.dtype) if argument.kind == "real" else self.dtype
+            shape = argument.cell_shape(self.sizes())
+            cells = well_conditioned(rng, int(np.prod(self.batch)), shape, dtype in _dtypes.COMPLEX)
+            if not arrays:
+                cells[1:2], cells[2:3] = 0, np.nan
+            arrays.append(cells.reshape(self.batch + shape).astype(dtype))
+        return arrays
+
+    def on_device(self, arrays):
+        pairs = zip(arrays, self.operation.signature.inputs, strict=True)
+        return [to_device(LAYOUTS[self.layout](x, len(argument.axes))) for x, argument in pairs]
+
+    def problem(self, arrays):
+        forms = [Form(x.shape, x.dtype.name) for x in arrays]
+        return make_problem(self.operation, self.options, forms, "float64", "int64")
+
+    def style(self):
+        return _operations.style(self.problem(self.inputs()))
+
+    def kernel(self, report=False):
+        """The kernel that the backend would launch first."""
+        arrays = self.on_device(self.inputs())
+        problem = self.problem(arrays)
+        arrays += [cupy.empty(*form) for form in problem.outputs]
+        arrays += [cupy.empty(problem.batch, bool)] * report
+        regions = [Region(x.data.ptr, x.shape, x.strides, x.itemsize) for x in arrays]
+        return _operations.Launcher(problem, report).steps(regions)[0].plan.kernel
+
+    def run(self, arrays, backend, on_error="raise"):
+        """Return the results on the host, and the mask of the failed cells."""
+        try:
+            with cw.backend(backend):
+                results, failed = call(self.operation, arrays, self.options, on_error), None
+        except cw.LinAlgError as error:
+            results, failed = error.result, error.failed
+        fetch = to_host if backend == "cuda" else np.asarray
+        results = results if isinstance(results, tuple) else (results,)
+        return [*map(fetch, results)], False if failed is None else fetch(failed)
+
+    def check(self, arrays=None, on_error="raise"):
+        """Hold the CUDA backend to the reference, and return its results."""
+        arrays = self.inputs() if arrays is None else arrays
+        results, failed = self.run(self.on_device(arrays), "cuda", on_error)
+        expected, expected_failed = self.run(arrays, "reference", on_error)
+        np.testing.assert_array_equal(failed, expected_failed)
+        outputs = self.operation.signature.outputs
+        for result, wanted, output in zip(results, expected, outputs, strict=True):
+            assert_close(result, wanted, len(output.axes), self.n)
+        return results
+
+
+def well_conditioned(rng, count, shape, is_complex):
+    """Singular values are distinct and in [1, 2]. Every other square is positive definite."""
+
+    def gaussian(*shape):
+        x = rng.standard_normal((count, *shape))
+        return x + 1j * rng.standard_normal(x.shape) if is_complex else x
+
+    if len(shape) != 2 or 0 in shape:
+        return gaussian(*shape) if is_complex else rng.uniform(0.25, 0.75, (count, *shape))
+    rank = min(shape)
+    left, right = (np.linalg.qr(gaussian(length, rank)).Q for length in shape)
+    if shape[0] == shape[1]:
+        right[::2] = left[::2]
+    return (left * np.linspace(2, 1, rank)) @ right.conj().mT
+
+
+def assert_close(result, expected, cell_rank, n):
+    """The same NaN and inf, and elsewhere within 30·n·eps of each cell's largest entry."""
+    assert (result.shape, result.dtype) == (expected.shape, expected.dtype)
+    if expected.dtype.kind in "iub":
+        return np.testing.assert_array_equal(result, expected)
+    name = expected.dtype.name
+    tolerance = 30 * max(n, 1) * float(np.finfo(_dtypes.computing_type(name)).eps)
+    tolerance += float(ml_dtypes.finfo(name).eps) if name in _dtypes.HALF else 0
+    result, expected = result.astype(complex), expected.astype(complex)
+    finite = np.isfinite(expected)
+    np.testing.assert_array_equal(result[~finite], expected[~finite])
+    result, expected = np.where(finite, result, 0), np.where(finite, expected, 0)
+    scale = np.abs(expected).max(axis=tuple(range(-cell_rank, 0)), keepdims=True, initial=0)
+    excess = ~(np.abs(result - expected) <= tolerance * scale)
+    assert not excess.any(), f"at {np.argwhere(excess)[0]}: {result[excess]} != {expected[excess]}"
+    return None
+
+
+def sample():
+    """A few cases for each operation, and more the first time that a kernel family appears.
+
+    Each case costs a compilation, so dtypes, layouts and options rotate rather than multiply.
+    """
+    dtypes = itertools.cycle(_dtypes.FLOATING)
+    layouts = itertools.cycle([*LAYOUTS, "dense"])
+    columns = itertools.cycle([2, 1, 5, 3, 7])
+    small, large = itertools.cycle([3, 4, 2, 3, 1]), itertools.cycle([9, 16, 11, 17, 10, 12, 13])
+    variants = itertools.cycle([0, 1, 1, 0, 1])
+    families = set()
+    for operation in NATIVE:
+        sizes = [next(small), next(large)]
+        if operation.kernel.family not in families:
+            families.add(operation.kernel.family)
+            sizes += [4, 6]
+        for n in sizes:
+            name, variant = operation.name, next(variants)
+            case = Case(name, next(dtypes), n, next(columns), next(layouts), variant)
+            while case.style() is None:
+                case = replace(case, n=case.n - 1)
+            yield replace(case, batch=(2, 3)) if case.style() == "team" else case

@@ -1,0 +1,232 @@
+"""A machine with two GPUs, for real CuPy to drive. Device memory is host memory.
+
+CuPy's arrays, memory pool, streams and argument packing all run unchanged, and so does NVRTC. A
+loaded cubin is traced back to its source, which runs on the host. CuPy's own kernels (``a + 1``,
+``astype``, copies of strided views) cannot run: make arrays with `cupy.asarray` and views of them.
+"""
+
+import ctypes
+import itertools
+import sys
+from dataclasses import dataclass, field
+from importlib import metadata
+
+from cellwise.backends.cuda import _compiler
+from tests.cuda.emulator import host
+
+# cudaDeviceAttr and CUfunction_attribute
+MAX_GRID_X, MAX_GRID_Y, MAX_GRID_Z, PROCESSORS, MAJOR, MINOR, MAX_SHARED = 5, 6, 7, 16, 75, 76, 97
+MAX_DYNAMIC_SHARED = 8
+
+C_TYPES = {
+    "int": ctypes.c_int,
+    "unsigned int": ctypes.c_uint,
+    "size_t": ctypes.c_size_t,
+    "intptr_t": ctypes.c_ssize_t,
+    "PyObject *": ctypes.py_object,
+}
+
+libc = ctypes.CDLL(None)
+libc.posix_memalign.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_size_t]
+libc.free.argtypes = [ctypes.c_void_p]
+
+
+def load_pinned_nvrtc():
+    """Load the NVRTC of the installed wheel, so that CuPy takes no other that the system has."""
+    libraries = {file.name: file for file in metadata.files("nvidia-cuda-nvrtc")}
+    for name in ["libnvrtc-builtins.so.13.0", "libnvrtc.so.13"]:
+        ctypes.CDLL(libraries[name].locate())
+
+
+@dataclass
+class Call:
+    """One call into the CUDA runtime or driver."""
+
+    name: str
+    device: int
+    stream: int | None = None
+    details: dict = field(default_factory=dict)
+
+
+@dataclass
+class Function:
+    kernel: host.HostKernel
+    device: int
+    max_shared: int = 48 * 1024
+
+
+class Machine:
+    """The state of the devices, and `calls`, a log of what they were asked to do."""
+
+    def __init__(self):
+        limits = {MAX_GRID_X: 2**31 - 1, MAX_GRID_Y: 65535, MAX_GRID_Z: 65535}
+        self.attributes = [
+            limits | {MAJOR: 9, MINOR: 0, PROCESSORS: 132, MAX_SHARED: 227 * 1024},
+            limits | {MAJOR: 7, MINOR: 5, PROCESSORS: 40, MAX_SHARED: 64 * 1024},
+        ]
+        self.calls = []
+        self.backwards = False
+        self.sources = {}  # The source and architecture of each cubin.
+        self._device = 0
+        self._handles = {}
+        self._next_handle = itertools.count(0x1000, 16)
+
+    def launches(self):
+        return [call for call in self.calls if call.name == "launch"]
+
+    def install(self):
+        """Put this machine under CuPy, which must not have been imported yet."""
+        if "cupy" in sys.modules:
+            raise RuntimeError("CuPy has already bound the real CUDA runtime")
+        self._install_driver()
+        self._install_runtime()
+        load_pinned_nvrtc()
+        compile_image = _compiler.cached_image
+
+        def compile_and_remember(source, architecture):
+            image = compile_image(source, architecture)
+            self.sources[image] = source, architecture
+            return image
+
+        _compiler.cached_image = compile_and_remember
+
+    def _log(self, name, stream=None, **details):
+        self.calls.append(Call(name, self._device, stream, details))
+
+    def _register(self, value):
+        handle = next(self._next_handle)
+        self._handles[handle] = value
+        return handle
+
+    def _install_runtime(self):
+        """Replace the functions that CuPy's compiled modules take from a table when imported."""
+        from cupy_backends.cuda.api import runtime
+
+        capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
+            ("PyCapsule_GetName", ctypes.pythonapi)
+        )
+        for name, function in self._runtime().items():
+            capsule = runtime.__pyx_capi__[name]
+            result, parameters = capsule_name(capsule).decode().rstrip(")").split("(")
+            # What is not a plain type is Cython's own: a dispatch flag or optional arguments.
+            types = [C_TYPES[each] for each in parameters.split(", ") if each in C_TYPES]
+            callback = ctypes.PYFUNCTYPE(C_TYPES[result.strip()], *types)(function)
+            ctypes.pythonapi.PyCapsule_SetPointer(ctypes.py_object(capsule), callback)
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(callback))  # CuPy frees memory at exit.
+            setattr(runtime, name, function)
+
+    def _runtime(self):
+        def allocate(size, *_):
+            self._log("malloc", size=size)
+            pointer = ctypes.c_void_p()
+            libc.posix_memalign(ctypes.byref(pointer), 256, size)
+            ctypes.memset(pointer, 0xFF, size)  # NaN, so that what is not written is noticed.
+            return pointer.value
+
+        def copy(target, source, size, kind, stream=None, *_):
+            self._log("memcpy", stream, size=size)
+            ctypes.memmove(target, source, size)
+
+        def fill(target, value, size, stream=None, *_):
+            self._log("memset", stream, size=size)
+            ctypes.memset(target, value, size)
+
+        def free(pointer, *_, free=libc.free):
+            free(pointer)
+
+        return {
+            "getDeviceCount": lambda *_: len(self.attributes),
+            "getDevice": lambda *_: self._device,
+            "setDevice": lambda device, *_: setattr(self, "_device", device),
+            "deviceGetAttribute": lambda key, device, *_: self.attributes[device].get(key, 0),
+            "driverGetVersion": lambda *_: 13000,
+            "runtimeGetVersion": lambda *_: 13000,
+            "malloc": allocate,
+            "hostAlloc": allocate,
+            "free": free,
+            "freeHost": free,
+            "memcpy": lambda *arguments: copy(*arguments[:4]),
+            "memcpyAsync": copy,
+            "memset": lambda *arguments: fill(*arguments[:3]),
+            "memsetAsync": fill,
+            "pointerGetMemoryType": lambda *_: 2,
+            "deviceSynchronize": lambda *_: self._log("device synchronise"),
+            "streamSynchronize": lambda stream, *_: self._log("stream synchronise", stream),
+            "eventSynchronize": lambda *_: self._log("event synchronise"),
+            "streamCreateWithPriority": lambda *_: self._register(self._device),
+            "streamIsCapturing": lambda *_: 0,
+            "streamWaitEvent": lambda stream, *_: self._log("wait for event", stream),
+            "eventCreateWithFlags": lambda *_: self._register(None),
+            "eventQuery": lambda *_: 0,
+            **dict.fromkeys(
+                ["_ensure_context", "streamDestroy", "eventDestroy", "eventRecord"], lambda *_: None
+            ),
+        }
+
+    def _install_driver(self):
+        source = (host.HERE / "driver.cpp").read_text()
+        # Once it is loaded, whoever asks for libcuda.so.1 gets this one.
+        library = host.load_library(source, ["-Wl,-soname,libcuda.so.1"])
+        last_error = (ctypes.c_char * 8192).in_dll(library, "last_error")
+
+        def bind(name, method, *types):
+            def entry(*arguments):
+                try:
+                    method(*arguments)
+                except Exception as error:
+                    last_error.value = repr(error).replace("\\n", "\n").encode()[:8000]
+                    return 1
+                return 0
+
+            callback = ctypes.CFUNCTYPE(ctypes.c_int, *types)(entry)
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(callback))
+            slot = ctypes.c_void_p.in_dll(library, f"callback_{name}")
+            slot.value = ctypes.cast(callback, ctypes.c_void_p).value
+
+        handle, out = ctypes.c_size_t, ctypes.POINTER(ctypes.c_size_t)
+        bind("cuModuleLoadData", self._load_module, out, handle)
+        bind("cuModuleGetFunction", self._get_function, out, handle, ctypes.c_char_p)
+        bind("cuFuncSetAttribute", self._set_attribute, handle, ctypes.c_int, ctypes.c_int)
+        bind("cuLaunchKernel", self._launch, handle, *[ctypes.c_uint] * 7, handle, handle)
+
+    def _load_module(self, module, image):
+        source, architecture = self.sources[ctypes.string_at(image, _elf_size(image))]
+        attributes = self.attributes[self._device]
+        if architecture != f"sm_{attributes[MAJOR]}{attributes[MINOR]}":
+            raise ValueError(f"device {self._device} cannot run code for {architecture}")
+        self._log("load module", architecture=architecture)
+        module[0] = self._register((source, self._device))
+
+    def _get_function(self, function, module, name):
+        source, device = self._handles[module]
+        function[0] = self._register(Function(host.HostKernel(source, name.decode()), device))
+
+    def _set_attribute(self, function, attribute, value):
+        if attribute != MAX_DYNAMIC_SHARED or value > self.attributes[self._device][MAX_SHARED]:
+            raise ValueError(f"cannot set attribute {attribute} to {value}")
+        self._handles[function].max_shared = value
+
+    def _launch(self, handle, *arguments):
+        grid, block, (shared, stream, parameters) = arguments[:3], arguments[3:6], arguments[6:]
+        function = self._handles[handle]
+        if function.device != self._device:
+            raise ValueError("the module was loaded on another device")
+        if self._handles.get(stream, self._device) != self._device:
+            raise ValueError("the stream belongs to another device")
+        if grid[0] > self.attributes[self._device][MAX_GRID_X]:
+            raise ValueError(f"a grid of {grid} is too large")
+        if shared > function.max_shared:
+            raise ValueError(f"{shared} bytes of shared memory were not opted in to")
+        self._log("launch", stream, grid=grid, block=block, shared_bytes=shared)
+        function.kernel.launch(grid, block, shared, ctypes.c_void_p(parameters), self.backwards)
+
+
+def _elf_size(address):
+    """Return how far an ELF image reaches: to the end of the later of its two header tables."""
+
+    def number(offset, size):
+        return int.from_bytes(ctypes.string_at(address + offset, size), "little")
+
+    programs = number(32, 8) + number(54, 2) * number(56, 2)
+    sections = number(40, 8) + number(58, 2) * number(60, 2)
+    return max(programs, sections)

@@ -1,0 +1,108 @@
+"""Real NVRTC: the kernels compile for old and new devices, and small cells stay in registers."""
+
+import itertools
+import re
+
+import pytest
+
+from cellwise import _headers
+from cellwise.backends.cuda import _compiler
+from tests.cuda.cases import NATIVE, Case
+
+ARCHITECTURES = ["sm_75", "sm_90", "sm_120"]
+
+
+def local_memory(source, architecture):
+    """Compile without a warning, and return the bytes of stack frame and of spills."""
+    image, log = _compiler.compile_source(source, architecture, ["--ptxas-options=-v"])
+    assert image.startswith(b"\x7fELF")
+    assert "warning" not in log
+    sizes = re.findall(r"(\d+) bytes (?:stack frame|spill stores|spill loads)", log)
+    assert sizes, log
+    return sum(map(int, sizes))
+
+
+def small_cases():
+    """Each operation once, and each family for every architecture, mostly at the hardest size."""
+    families = {}
+    for operation in NATIVE:
+        families.setdefault(operation.kernel.family, []).append(operation.name)
+    forms = itertools.cycle(
+        [("float32", 4), ("float64", 4), ("complex64", 3), ("float64", 3), ("complex128", 4)]
+    )
+    for names in families.values():
+        for i in range(max(len(names), len(ARCHITECTURES))):
+            case = Case(names[i % len(names)], *next(forms), layout=["dense", "sliced"][i % 2])
+            yield case, ARCHITECTURES[i % 3]
+
+
+@pytest.mark.parametrize(("case", "architecture"), list(small_cases()), ids=str)
+def test_small_cells_stay_in_registers(case, architecture):
+    assert case.style() == "registers"
+    assert local_memory(case.kernel().source, architecture) == 0
+
+
+@pytest.mark.parametrize("name", ["inv", "cholesky", "solve_triangular"])
+def test_teams_compile_and_index_their_rows_with_constants(name):
+    case = Case(name, "float32", 9)
+    assert case.style() == "team"
+    source = case.kernel().source
+    for architecture in ARCHITECTURES:
+        local_memory(source, architecture)
+    assert b".local" not in _compiler.compile_source(source, "compute_90")[0]
+
+
+def test_a_run_time_index_is_seen_as_a_stack_frame():
+    source = """extern "C" __global__ void kernel(float* x, int i, int j) {
+        float a[16];
+        for (int k = 0; k < 16; ++k) a[k] = x[k];
+        for (int k = 0; k < i; ++k) a[k % 16] += a[k * j % 16];
+        x[0] = a[j];
+    }"""
+    assert local_memory(source, "sm_90") > 0
+
+
+def test_subnormals_are_kept_and_nothing_is_fused_or_approximated():
+    source = """extern "C" __global__ void kernel(float* x) {
+        x[0] = sqrtf(x[1] * x[2] + x[3]) / x[4];
+    }"""
+    ptx = _compiler.compile_source(source, "compute_90")[0].decode()
+    assert re.findall(r"(?:mul|add|fma|sqrt|div)\.\S*f32", ptx) == [
+        f"{name}.rn.f32" for name in ["mul", "add", "sqrt", "div"]
+    ]
+
+
+def test_the_launch_header_compiles():
+    source = """#include "cellwise/launch.hpp"
+        extern "C" __global__ void kernel(unsigned* x) { *x = cw::launch::ceil_div(9, *x); }"""
+    assert local_memory(_headers.inline(source), "sm_90") == 0
+
+
+def test_an_error_points_into_the_source_that_has_it():
+    source = '#line 1 "snippet"\n#include "cellwise/lu.hpp"\nint x = unknown;'
+    with pytest.raises(_compiler.CompileError, match=r'snippet\(2\).*"unknown" is undefined'):
+        _compiler.compile_source(_headers.inline(source), "sm_90")
+
+
+def test_targets_for_devices_that_nvrtc_does_not_know():
+    assert _compiler.architecture(86) == "sm_86"
+    assert _compiler.architecture(130) == "compute_121"
+    with pytest.raises(_compiler.CompileError, match=r"7\.0; cellwise\[cuda12\]"):
+        _compiler.architecture(70)
+
+
+def test_the_cache_covers_headers_and_architecture(monkeypatch, tmp_path):
+    monkeypatch.setenv("CELLWISE_CACHE_DIR", str(tmp_path))
+    compiled, compile_source = [], _compiler.compile_source
+    monkeypatch.setattr(
+        _compiler, "compile_source", lambda *given: compiled.append(1) or compile_source(*given)
+    )
+
+    def image(value, architecture):
+        monkeypatch.setattr(_headers, "read", lambda name: f"constexpr int kValue = {value};")
+        source = '#include "cellwise/a.hpp"\n__global__ void kernel(int* x) { *x = kValue; }'
+        return _compiler.cached_image(_headers.inline(source), architecture)
+
+    images = [image(1, "sm_90"), image(2, "sm_90"), image(1, "sm_75"), image(1, "sm_90")]
+    assert len(compiled) == len(set(images)) == 3
+    assert images[3] == images[0]
