@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 CPP_FILES = $(shell find cpp tests -name '*.[ch]pp' -o -name '*.cuh' -o -name '*.cu')
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: demo build test test-cuda-offline lint format check-compilers bench clean
+.PHONY: demo build test test-cuda-offline test-gpu lint format check-compilers bench clean
 
 # The main job, in an environment of its own that holds only the package.
 demo:
@@ -29,6 +29,10 @@ test: build
 test-cuda-offline: build
 	$(BIN)/python -m pip install --quiet --group cuda-offline
 	$(BIN)/python -m tests.cuda
+
+# On a GPU, with the packages that $(PYTHON) already has: it installs nothing and needs no network.
+test-gpu:
+	$(PYTHON) -m tests.cuda.gpu
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

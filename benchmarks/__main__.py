@@ -60,7 +60,10 @@ def run_suite(name: str, pattern: str, budget: float) -> dict[str, Any]:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     parser.add_argument(
-        "suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)}; default: all"
+        "suites",
+        nargs="*",
+        metavar="SUITE",
+        help=f"of {', '.join(SUITES)}, or gpu; default: all but gpu",
     )
     parser.add_argument("-k", default="", metavar="REGEX", help="only the cases whose labels match")
     parser.add_argument(
@@ -68,7 +71,7 @@ def main() -> None:
     )
     parser.add_argument("--json", type=Path, default=Path("build/benchmarks.json"))
     arguments = parser.parse_args()
-    if unknown := set(arguments.suites) - set(SUITES):
+    if unknown := set(arguments.suites) - {*SUITES, "gpu"}:
         sys.exit(f"no such suite: {', '.join(sorted(unknown))}")
 
     report: dict[str, Any] = {

@@ -107,10 +107,13 @@ class Case:
         results, failed = self.run(self.on_device(arrays), "cuda", on_error)
         expected, expected_failed = self.run(arrays, "reference", on_error)
         np.testing.assert_array_equal(failed, expected_failed)
+        self.compare(results, expected)
+        return results
+
+    def compare(self, results, expected):
         outputs = self.operation.signature.outputs
         for result, wanted, output in zip(results, expected, outputs, strict=True):
             assert_close(result, wanted, len(output.axes), self.n)
-        return results
 
 
 def well_conditioned(rng, count, shape, is_complex):
@@ -153,7 +156,7 @@ def sample():
     Each case costs a compilation, so dtypes, layouts and options rotate rather than multiply.
     """
     dtypes = itertools.cycle(_dtypes.FLOATING)
-    layouts = itertools.cycle([*LAYOUTS, "dense"])
+    layouts = itertools.cycle([*LAYOUTS, "dense", "dense"])
     columns = itertools.cycle([2, 1, 5, 3, 7])
     small, large = itertools.cycle([3, 4, 2, 3, 1]), itertools.cycle([9, 16, 11, 17, 10, 12, 13])
     variants = itertools.cycle([0, 1, 1, 0, 1])

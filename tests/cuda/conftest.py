@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 MODE = os.environ.get("CELLWISE_TEST_CUDA")
-ONLY_OFFLINE = ["emulator", "test_emulator.py", "test_nvrtc.py"]
+ONLY_OFFLINE = ["emulator", "test_barriers.py", "test_emulator.py", "test_nvrtc.py"]
 
 if MODE is None:
     collect_ignore_glob = ["*"]

@@ -32,7 +32,7 @@ def small_cases():
     )
     for names in families.values():
         for i in range(max(len(names), len(ARCHITECTURES))):
-            case = Case(names[i % len(names)], *next(forms), layout=["dense", "sliced"][i % 2])
+            case = Case(names[i % len(names)], *next(forms), layout=["dense", "corner"][i % 2])
             yield case, ARCHITECTURES[i % 3]
 
 

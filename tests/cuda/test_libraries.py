@@ -1,0 +1,145 @@
+"""torch and JAX arrays on the CUDA backend.
+
+The emulator's memory is the host's, so there their CPU arrays pass for CUDA ones. That runs all of
+the adapters but the two questions that it answers itself: which device, and which stream.
+"""
+
+import os
+import sys
+from types import SimpleNamespace
+
+import cupy
+import jax
+import numpy as np
+import pytest
+import torch
+
+import cellwise as cw
+from cellwise import _call
+from cellwise.backends import _cuda
+from cellwise.frameworks import _cupy, _jax, _jax_cuda, _torch
+from tests.cuda.arrays import to_device, to_host
+from tests.support import cells
+from tests.support.libraries import to_library, to_numpy
+
+EMULATED = os.environ["CELLWISE_TEST_CUDA"] == "emulator"
+A = cells.gaussian((40, 3, 3), "float32")
+
+
+@pytest.fixture(autouse=True)
+def stream(monkeypatch):
+    """In emulation, the handle of the stream that both libraries are said to be on."""
+    monkeypatch.setattr(_call, "_plans", {})
+    if not EMULATED:
+        return None
+    handle, specify, queue = 0xABC0, _torch.TorchAdapter.specify, _jax_cuda.JaxDevice.queue
+    current = SimpleNamespace(device_index=1, cuda_stream=handle)
+    context = SimpleNamespace(stream=handle)
+    monkeypatch.setattr(torch.cuda, "current_stream", lambda device: current)
+    monkeypatch.setattr(
+        _torch.TorchAdapter,
+        "specify",
+        lambda self, x: specify(self, x)._replace(device_type="cuda"),
+    )
+    monkeypatch.setattr(_jax, "device_type", lambda device: "cuda")
+    monkeypatch.setattr(_jax_cuda.JaxDevice, "queue", lambda self, _, x: queue(self, context, x))
+    return handle
+
+
+def put(library, x):
+    x = to_library(library, x)
+    return x.cuda() if library == "torch" and not EMULATED else x
+
+
+def get(x):
+    return to_numpy(x.cpu() if isinstance(x, torch.Tensor) else x)
+
+
+@pytest.mark.parametrize("library", ["torch", "jax"])
+@pytest.mark.parametrize("dtype", ["bfloat16", "float32"])
+def test_results_are_those_of_cupy(library, dtype):
+    x = put(library, A.astype(dtype))
+    with cw.backend("cuda"):
+        result = cw.linalg.inv(x, on_error="nan")
+    assert (type(result), result.device) == (type(x), x.device)
+    cells.assert_same_bits(get(result), to_host(cw.linalg.inv(to_device(A.astype(dtype)))))
+
+
+@pytest.mark.parametrize("library", ["torch", "jax"])
+def test_several_results_and_empty_ones(library):
+    with cw.backend("cuda"):
+        sign, logarithm = cw.linalg.slogdet(put(library, A))
+        assert cw.linalg.inv(put(library, A[:0])).shape == (0, 3, 3)
+    np.testing.assert_allclose(get(sign) * np.exp(get(logarithm)), np.linalg.det(A), rtol=1e-3)
+
+
+@pytest.mark.parametrize(("library", "on_error"), [("torch", None), ("jax", "raise")])
+def test_failures_are_reported_in_the_arrays_own_library(library, on_error):
+    x = put(library, np.where(np.arange(40)[:, None, None] == 33, 0, A))
+    with cw.backend("cuda"), pytest.raises(cw.LinAlgError, match=r"index \(33,\)") as caught:
+        cw.linalg.inv(x, on_error=on_error)
+    assert (type(caught.value.failed), caught.value.failed.device) == (type(x), x.device)
+
+
+@pytest.mark.parametrize(("library", "device"), [("torch", 1), ("jax", 0)])
+def test_the_stream_is_the_librarys_and_not_cupys(library, device, stream, machine):
+    with cupy.cuda.Stream():
+        get(cw.linalg.inv(put(library, A), on_error="nan"))
+    calls = [(c.name, c.device, c.stream) for c in machine.calls if c.name != "load module"]
+    assert calls == [("launch", device, stream)]
+
+
+def test_torch_views_are_read_as_what_they_stand_for():
+    z = put("torch", np.array([[1 + 2j, 1j], [0, 3j]]))
+    with cw.backend("cuda"):
+        np.testing.assert_allclose(get(cw.linalg.det(z.conj())), -6 - 3j)
+        np.testing.assert_allclose(get(cw.linalg.inv(z.conj().imag)), [[-0.5, 1 / 6], [0, -1 / 3]])
+
+
+def test_torch_learns_that_out_was_written():
+    x, out = put("torch", A), put("torch", A)
+    version = out._version
+    with cw.backend("cuda"):
+        assert cw.linalg.inv(x, out=out) is out
+    assert out._version > version
+    cells.assert_solves(A, get(out), np.eye(3))
+
+
+def test_a_gradient_is_never_dropped():
+    x = put("torch", np.eye(3, dtype="float32")).requires_grad_()
+    cw.linalg.det(x).backward()
+    np.testing.assert_allclose(get(x.grad), np.eye(3))
+
+
+def test_a_jax_kernel_runs_under_jit_and_vmap():
+    x = put("jax", A)
+    problem = _call.make_problem(cw.linalg._lu.INV, (), [_call.Form((3, 3), "float32")], "", "")
+    run = _jax_cuda.DEVICE.bind(_cuda._operations.Launcher(problem, False), problem.outputs)
+    result = jax.jit(jax.vmap(lambda cell: run([2 * cell], None)[0]))(x)
+    cells.assert_solves(2 * A, get(result), np.eye(3))
+
+
+@pytest.mark.parametrize("library", ["torch", "jax"])
+def test_without_cupy_the_library_takes_over_after_one_warning(library, monkeypatch, request):
+    def forget():
+        _cuda.why_missing.cache_clear()
+        _cuda.warn_once_if_missing.cache_clear()
+
+    forget()
+    request.addfinalizer(forget)
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    x = put(library, A)
+    with pytest.warns(RuntimeWarning, match=r"CuPy is not installed.*cellwise\[cuda13\]"):
+        cells.assert_solves(A, get(cw.linalg.inv(x)), np.eye(3))
+    assert cw.explain(cw.linalg.det, x).backend == "library"  # A second warning would be an error.
+
+
+def test_a_cholesky_factor_that_cupy_left_unfinished_is_refused(monkeypatch):
+    a = cells.definite((3, 5, 5))
+    factor = np.linalg.cholesky(a)
+    factor[1, 3:, 3:] = np.tril(a[1, 3:, 3:])
+    factor[2, 4, 4] *= -1
+    monkeypatch.setattr(np.linalg, "cholesky", lambda a: factor)
+    result = _cupy.checked_cholesky(np, a)
+    np.testing.assert_array_equal(result[0], factor[0])
+    assert np.isnan(result[1:]).all()
