@@ -26,9 +26,13 @@ class Kernel:
     """Beyond this size, other than of `columns`, the array's library is faster."""
     effort: float = 1.0
     """The time per cell, relative to an inverse. It decides when to use threads."""
+    measure: Callable[[Mapping[str, int]], int] | None = None
+    """Gives the `extent` of a cell that need not be square."""
 
     def extent(self, sizes: Mapping[str, int]) -> int:
         """The size that limits apply to."""
+        if self.measure is not None:
+            return self.measure(sizes)
         named = (s for s in self.sizes if isinstance(s, str) and s != self.columns)
         return max((sizes[name] for name in named), default=1)
 
@@ -49,6 +53,8 @@ class Operation:
     """The named tuple for several results."""
     derive: Callable[[Mapping[str, int]], Mapping[str, int]] | None = None
     """Gives the sizes that only results have, from those of the inputs."""
+    parameters: tuple[str, ...] = ()
+    """The inputs, such as a tolerance, whose dtype has no say in that of the result."""
     vector_form: "Operation | None" = field(default=None, repr=False)
     """Takes over when the second input is 1-D."""
 

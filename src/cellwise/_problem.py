@@ -72,7 +72,9 @@ def make_problem(
         sizes.update(operation.derive(sizes))
 
     dtype = _dtypes.promote_floating(
-        form.dtype if form.dtype in _dtypes.FLOATING else default_float for form in inputs
+        form.dtype if form.dtype in _dtypes.FLOATING else default_float
+        for argument, form in zip(signature.inputs, inputs, strict=True)
+        if argument.name not in operation.parameters
     )
     outputs = tuple(
         Form(batch + result.cell_shape(sizes), _of_kind(dtype, result.kind, default_integer))

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <new>
+#include <type_traits>
+#include <utility>
 
 #include "cellwise/cell.hpp"
-#include "cellwise/simd/pack.hpp"
+#include "cellwise/simd/wide.hpp"
 #include "cpu/tile.hpp"
 
 namespace cw {
@@ -26,6 +28,13 @@ struct Sizes {};
 // A form that is compiled for the real types only.
 template <int... kSize>
 struct RealSizes : Sizes<kSize...> {};
+
+// Likewise, but on two interleaved packs: for kernels that wait on square roots and divisions.
+template <int... kSize>
+struct WideSizes : Sizes<kSize...> {};
+
+template <int... kSize>
+struct ComplexSizes : Sizes<kSize...> {};
 
 template <int kSize>
 CW_FN auto size_value(int value) {
@@ -95,10 +104,13 @@ void run_tile(cellwise::Tile& tile) {
   }
 }
 
-template <class Kernel, class T, template <int...> class Form, int... kSize>
+template <class Kernel, class Packed, template <int...> class Form, int... kSize>
 bool try_form(Form<kSize...>, const int* size, cellwise::TileKernel& found) {
+  constexpr bool kWide = is_same<Form<>, WideSizes<>>;
+  using T = std::conditional_t<kWide, Wide<Scalar<Packed>>, Packed>;
   constexpr bool kGeneral = ((kSize == kAny) && ...);
-  constexpr bool kWrongType = is_complex<T> && is_same<Form<>, RealSizes<>>;
+  constexpr bool kWrongType =
+      is_complex<Packed> ? kWide || is_same<Form<>, RealSizes<>> : is_same<Form<>, ComplexSizes<>>;
   if constexpr (!kWrongType && (kGeneral || kConstantSizes)) {
     int i = 0;
     if (((size[i++] == kSize || kSize == kAny) && ...)) {
@@ -141,6 +153,24 @@ template <class Kernel, int... kOthers>
 constexpr cellwise::KernelEntry square_entry(const char* name) {
   return entry<Kernel, Sizes<2, kOthers...>, Sizes<3, kOthers...>, RealSizes<4, kOthers...>,
                Sizes<kAny, kOthers...>>(name);
+}
+
+template <int kValue, int>
+inline constexpr int kRepeated = kValue;
+
+template <template <int...> class Form, int kSize, int... kPlace>
+Form<kRepeated<kSize, kPlace>...> repeat_size(std::integer_sequence<int, kPlace...>);
+
+// The form whose kCount sizes all equal kSize.
+template <template <int...> class Form, int kSize, int kCount>
+using Square = decltype(repeat_size<Form, kSize>(std::make_integer_sequence<int, kCount>{}));
+
+// The usual forms of a kernel that iterates, and has kCount sizes.
+template <class Kernel, int kCount = 1>
+constexpr cellwise::KernelEntry iterative_entry(const char* name) {
+  return entry<Kernel, Square<WideSizes, 2, kCount>, Square<WideSizes, 3, kCount>,
+               Square<WideSizes, 4, kCount>, Square<ComplexSizes, 2, kCount>,
+               Square<Sizes, kAny, kCount>>(name);
 }
 
 }  // namespace cw

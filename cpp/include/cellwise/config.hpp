@@ -8,12 +8,14 @@
 #define CW_OUTLINED __device__ __forceinline__  // A call would move the cell out of registers.
 #define CW_LAMBDA
 #define CW_UNROLL _Pragma("unroll")
+#define CW_ROLLED _Pragma("unroll 1")
 #else
 #define CW_DEVICE 0
 #define CW_FN inline __attribute__((always_inline))
 #define CW_OUTLINED __attribute__((noinline))
 #define CW_LAMBDA __attribute__((always_inline))
 #define CW_UNROLL  // The hosts' pragmas would also unroll loops whose length is not a constant.
+#define CW_ROLLED _Pragma("GCC unroll 1")
 #endif
 
 #if CW_DEVICE || defined(__FMA__) || defined(__aarch64__)

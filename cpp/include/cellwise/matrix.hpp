@@ -18,6 +18,26 @@ using One = Const<1>;
 template <class N>
 inline constexpr bool is_const = !is_same<N, int>;
 
+// min(m, n), as a constant if both are.
+template <class M, class N>
+CW_FN auto smaller(M m, N n) {
+  if constexpr (is_const<M> && is_const<N>) {
+    return Const<(M::value < N::value ? M::value : N::value)>{};
+  } else {
+    return int(m) < int(n) ? int(m) : int(n);
+  }
+}
+
+// A size of 0, which is a constant if N is.
+template <class N>
+CW_FN auto no_size(N) {
+  if constexpr (is_const<N>) {
+    return Const<0>{};
+  } else {
+    return 0;
+  }
+}
+
 // A window on elements that live elsewhere.
 template <class T, class Rows = int, class Columns = int>
 struct View {

@@ -1,0 +1,75 @@
+// What the QR iterations on tridiagonal and bidiagonal matrices share.
+//
+// All lanes work on the same last row, and move up once each has split it off. A lane takes part
+// in a sweep only within its own unreduced block, and not at all once it has converged, so it goes
+// through the very steps that it would take alone.
+#pragma once
+
+#include "cellwise/rotation.hpp"
+
+namespace cw {
+
+// A diagonal d and the entries e beside it, at the working scale.
+template <class R>
+struct Band {
+  View<R, int, One> d, e;
+};
+
+// Zeroing an entry of this size changes the matrix by far less than rounding did. Entries above it
+// also keep a bulge, which is a product of a few, from underflowing.
+template <class R>
+inline constexpr double kNegligible = kRoundoff<R> / 256;
+
+// For each value. Two or three are the rule, as convergence is cubic.
+inline constexpr int kMostIterations = 60;
+
+// The rows [start, last] that a lane has still to reduce.
+template <class R>
+struct Unreduced {
+  R start;
+  int first;  // The smallest start of any lane.
+  int last;
+
+  CW_FN Mask<R> holds(int k) const { return start <= constant<R>(k); }
+};
+
+// Zeroes the negligible entry that bounds each lane's block.
+template <class R>
+CW_FN Unreduced<R> find_unreduced(Band<R> band, int last, int iteration) {
+  // Rounding can hold an entry just above the strict threshold, so a slow lane gets a wider one.
+  const bool slow = iteration >= 10;
+  const R relative = constant<R>(Limits<R>::eps * (slow ? 2 : 0.5));
+  const R absolute = constant<R>(slow ? kRoundoff<R> : kNegligible<R>);
+  Unreduced<R> block{constant<R>(last), last, last};
+  Mask<R> open(true);
+  for (int k = last - 1; k >= 0; --k) {
+    const R threshold = fma(abs(band.d(k)) + abs(band.d(k + 1)), relative, absolute);
+    const Mask<R> coupled = abs(band.e(k)) > threshold;
+    band.e(k) = select(open && !coupled, zero<R>(), band.e(k));
+    open = open && coupled;
+    if (!any(open)) break;
+    block.start = select(open, constant<R>(k), block.start);
+    block.first = k;
+  }
+  return block;
+}
+
+// Calls sweep(block) until the band is diagonal. Returns the lanes that converged.
+template <class R, class Sweep>
+CW_FN Mask<R> deflate(Band<R> band, Sweep sweep) {
+  Mask<R> converged(true);
+  for (int last = band.d.rows - 1; last > 0; --last) {
+    for (int iteration = 0;; ++iteration) {
+      const Unreduced<R> block = find_unreduced(band, last, iteration);
+      if (block.first == last) break;
+      if (iteration == kMostIterations) {
+        converged = converged && !block.holds(last - 1);
+        break;
+      }
+      sweep(block);
+    }
+  }
+  return converged;
+}
+
+}  // namespace cw

@@ -1,0 +1,66 @@
+// eigh and eigvalsh: Jacobi rotations at constant sizes, and tridiagonal QR at run-time ones.
+#pragma once
+
+#include "cellwise/cholesky.hpp"
+#include "cellwise/jacobi.hpp"
+#include "cellwise/tridiagonal.hpp"
+
+namespace cw {
+
+// The ascending eigenvalues at the working scale, and eigenvectors of any phase. `vectors` has no
+// rows if they are not wanted. Every function of a Hermitian matrix shares this code.
+template <class T, class N, class Rows>
+CW_OUTLINED Scaling<Real<T>> scaled_eigh(View<T, N, N> a, View<Real<T>, N, One> values,
+                                         View<T, Rows, N> vectors, Workspace work) {
+  auto lower = allocate<T>(work, a.rows, a.rows);
+  auto d = allocate<Real<T>>(work, a.rows);
+  auto v = allocate<T>(work, vectors.rows, a.rows);
+  copy_hermitian(a, lower.view(), false);
+  auto scaling = to_working_scale(lower.view());
+  if constexpr (is_const<N>) {
+    set_identity(v.view());
+    diagonalise_jacobi(lower.view(), d.view(), v.view());
+    sort_columns<false>(d.view(), v.view());
+  } else {
+    scaling.valid = scaling.valid && eigh_by_reduction(lower, d, v, work);
+  }
+  copy(d.view(), values);
+  copy(v.view(), vectors);
+  return scaling;
+}
+
+// The ascending eigenvalues of the Hermitian matrix in the lower triangle of `a`.
+template <class T, class N>
+CW_FN void eigvalsh(View<T, N, N> a, View<Real<T>, N, One> values, Workspace work) {
+  restore_scale(values, scaled_eigh(a, values, a.block(0, 0, no_size(a.rows), a.rows), work));
+}
+
+// Likewise, with the eigenvectors as columns.
+template <class T, class N>
+CW_FN void eigh(View<T, N, N> a, View<Real<T>, N, One> values, View<T, N, N> vectors,
+                Workspace work) {
+  const auto scaling = scaled_eigh(a, values, vectors, work);
+  restore_scale(values, scaling);
+  CW_UNROLL
+  for (int j = 0; j < a.rows; ++j) fix_phase(vectors.column(j));
+  poison(vectors, !scaling.valid);
+}
+
+struct Eigvalsh {
+  template <class T, class N>
+  static CW_FN Mask<T> run(Cell& cell, N n) {
+    eigvalsh(operand<T>(cell, 0, n, n), operand<Real<T>>(cell, 1, n), cell.work);
+    return Mask<T>(false);
+  }
+};
+
+struct Eigh {
+  template <class T, class N>
+  static CW_FN Mask<T> run(Cell& cell, N n) {
+    eigh(operand<T>(cell, 0, n, n), operand<Real<T>>(cell, 1, n), operand<T>(cell, 2, n, n),
+         cell.work);
+    return Mask<T>(false);
+  }
+};
+
+}  // namespace cw

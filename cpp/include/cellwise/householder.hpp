@@ -1,0 +1,106 @@
+// Householder reflectors H = I - tau·v·vᴴ. They are unitary to rounding whatever vector they come
+// from, so a product of them is backward stable.
+#pragma once
+
+#include "cellwise/blocked.hpp"
+#include "cellwise/scaling.hpp"
+
+namespace cw {
+
+// Finds the H for which Hᴴ takes x[k:] to a real multiple of its first axis, and returns tau. That
+// multiple replaces x[k], and v, whose first entry is an implied 1, replaces the rest. The squares
+// of x must not overflow.
+template <class X>
+CW_FN typename X::Value make_reflector(X x, int k) {
+  using T = typename X::Value;
+  using R = Real<T>;
+  if (!is_complex<T> && k + 1 == x.rows) return zero<T>();
+  R tail = sum_of_squares(x, k + 1), unit = one<R>();
+  const Mask<T> tiny = add_square(x(k), tail) < constant<R>(kTinySquares<T>);
+  if (any(tiny)) {
+    const R boost = select(tiny, constant<R>(kBoost<T>), one<R>());
+    unit = select(tiny, constant<R>(1 / kBoost<T>), one<R>());
+    CW_UNROLL
+    for (int i = k; i < x.rows; ++i) x(i) = x(i) * boost;
+    tail = sum_of_squares(x, k + 1);
+  }
+  const T head = x(k);
+  Mask<T> aligned = tail == zero<R>();
+  if constexpr (is_complex<T>) aligned = aligned && head.im == zero<R>();
+
+  const R length = sqrt(add_square(head, tail));
+  const R beta = select(real(head) < zero<R>(), length, -length);  // So that nothing cancels.
+  const T gap = head - T(beta);
+  T inverse;
+  if constexpr (is_complex<T>) {
+    inverse = conj(gap) * (one<R>() / abs_squared(gap));
+  } else {
+    inverse = one<R>() / gap;
+  }
+  inverse = select(aligned, zero<T>(), inverse);
+  CW_UNROLL
+  for (int i = k + 1; i < x.rows; ++i) x(i) = x(i) * inverse;
+  x(k) = T(select(aligned, real(head), beta) * unit);
+  return select(aligned, zero<T>(), -gap / beta);
+}
+
+template <class V, class T, class Rows, class Columns>
+CW_FN void reflect_block(V v, int k, T tau, View<T, Rows, Columns> a) {
+  T weight[Columns::value];
+  CW_UNROLL
+  for (int j = 0; j < a.columns; ++j) weight[j] = a(k, j);
+  CW_UNROLL
+  for (int i = k + 1; i < a.rows; ++i) {
+    const T entry = conj(v(i));
+    CW_UNROLL
+    for (int j = 0; j < a.columns; ++j) weight[j] = fma(entry, a(i, j), weight[j]);
+  }
+  CW_UNROLL
+  for (int j = 0; j < a.columns; ++j) {
+    weight[j] = tau * weight[j];
+    a(k, j) = a(k, j) - weight[j];
+  }
+  CW_UNROLL
+  for (int i = k + 1; i < a.rows; ++i) {
+    const T entry = v(i);
+    CW_UNROLL
+    for (int j = 0; j < a.columns; ++j) a(i, j) = fnma(entry, weight[j], a(i, j));
+  }
+}
+
+template <class T>
+CW_OUTLINED void reflect_any_size(const View<T>& v, int k, const T& tau, const View<T>& a,
+                                  int first) {
+  for_each_block<4>(first, a.columns, [&, v, a](int j, auto width) CW_LAMBDA {
+    reflect_block(v, k, tau, a.block(0, j, a.rows, width));
+  });
+}
+
+// a ← H·a in the columns from `first` on, for the v that make_reflector(v, k) left.
+template <class V, class T, class Rows, class Columns>
+CW_FN void reflect(V v, int k, T tau, View<T, Rows, Columns> a, int first = 0) {
+  if (!is_complex<T> && k + 1 == a.rows) return;
+  if constexpr (is_const<Rows> && is_const<Columns>) {
+    CW_UNROLL
+    for (int j = first; j < a.columns; ++j) reflect_block(v, k, tau, a.column(j));
+  } else {
+    reflect_any_size(any_size(v), k, tau, any_size(a), first);
+  }
+}
+
+// Ones on the diagonal and zeros elsewhere, for any shape.
+template <class A>
+CW_FN void set_identity(A a) {
+  using T = typename A::Value;
+  for_each_index(a, [&](int i, int j) CW_LAMBDA { a(i, j) = i == j ? one<T>() : zero<T>(); });
+}
+
+// Puts a real matrix in the corner of an identity, for reflectors to act on.
+template <class Corner, class A>
+CW_FN void embed(Corner corner, A a) {
+  set_identity(a);
+  for_each_index(corner,
+                 [&](int i, int j) CW_LAMBDA { a(i, j) = typename A::Value(corner(i, j)); });
+}
+
+}  // namespace cw

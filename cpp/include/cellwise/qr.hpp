@@ -1,0 +1,80 @@
+// qr, by Householder reflectors. Each column is scaled by a power of two of its own, so the
+// backward error is small column by column.
+#pragma once
+
+#include "cellwise/cell.hpp"
+#include "cellwise/householder.hpp"
+
+namespace cw {
+
+// Leaves R on and above the diagonal of `a`, with a real diagonal of either sign, and the
+// reflectors below it. `tau` has min(m, n) rows.
+template <class A, class Tau>
+CW_FN void triangularise(A a, Tau tau) {
+  CW_UNROLL
+  for (int k = 0; k < tau.rows; ++k) {
+    tau(k) = make_reflector(a.column(k), k);
+    reflect(a.column(k), k, conj(tau(k)), a, k + 1);
+  }
+}
+
+// The first columns of Q, with the signs that go with a diagonal of R that is not negative.
+template <class A, class Tau, class Q>
+CW_FN void form_q(A a, Tau tau, Q q) {
+  using T = typename A::Value;
+  set_identity(q);
+  CW_UNROLL
+  for (int k = tau.rows - 1; k >= 0; --k) {
+    reflect(a.column(k), k, tau(k), q, k + 1);
+    // Column k is still an axis, so its image needs no sum.
+    const T sign = select(real(a(k, k)) < constant<T>(0), -one<T>(), one<T>());
+    const T weight = tau(k) * real(sign);
+    q(k, k) = sign - weight;
+    CW_UNROLL
+    for (int i = k + 1; i < q.rows; ++i) q(i, k) = -weight * a(i, k);
+  }
+}
+
+// a = q·r. The columns of q, and the rows of r, number min(m, n) or m.
+template <class T, class M, class N, class K>
+CW_FN void qr(View<T, M, N> a, View<T, M, K> q, View<T, K, N> r, Workspace work) {
+  using R = Real<T>;
+  auto factors = allocate<T>(work, a.rows, a.columns);
+  auto basis = allocate<T>(work, q.rows, q.columns);
+  auto tau = allocate<T>(work, smaller(a.rows, a.columns));
+  auto unit = allocate<R>(work, a.columns);
+  const Mask<T> finite = all_finite(a);
+  CW_UNROLL
+  for (int j = 0; j < a.columns; ++j) {
+    constexpr int kStep = Limits<T>::max_exponent - 1;
+    const R e = clamp(stored_exponent(largest_entry(a.column(j))), -kStep, kStep);
+    const R factor = power_of_two(-e);
+    unit(j) = power_of_two(e);
+    CW_UNROLL
+    for (int i = 0; i < a.rows; ++i) factors(i, j) = a(i, j) * factor;
+  }
+  triangularise(factors.view(), tau.view());
+  form_q(factors.view(), tau.view(), basis.view());
+
+  for_each_index(q, [&](int i, int j) CW_LAMBDA { q(i, j) = plain_zero(basis(i, j)); });
+  for_each_index(r, [&](int i, int j) CW_LAMBDA {
+    if (j < i) {
+      r(i, j) = zero<T>();
+    } else {
+      const R factor = select(real(factors(i, i)) < zero<R>(), -unit(j), unit(j));
+      r(i, j) = plain_zero(factors(i, j) * factor);
+    }
+  });
+  poison(q, !finite);
+  poison(r, !finite);
+}
+
+struct Qr {
+  template <class T, class M, class N, class K>
+  static CW_FN Mask<T> run(Cell& cell, M m, N n, K k) {
+    qr(operand<T>(cell, 0, m, n), operand<T>(cell, 1, m, k), operand<T>(cell, 2, k, n), cell.work);
+    return Mask<T>(false);
+  }
+};
+
+}  // namespace cw

@@ -1,0 +1,109 @@
+// Bringing a cell to the working scale of the orthogonal decompositions.
+//
+// Their thresholds are constants, because the largest entry is always about 2^kWorkingExponent.
+// That is as high as sums of fourth powers allow, which leaves the most room for small entries.
+#pragma once
+
+#include "cellwise/exponent.hpp"
+#include "cellwise/matrix.hpp"
+
+namespace cw {
+
+template <class T>
+inline constexpr bool is_single = is_same<Scalar<T>, float>;
+
+template <class T>
+inline constexpr int kWorkingExponent = is_single<T> ? 20 : 240;
+
+// The rounding error of the largest entry, at the working scale.
+template <class T>
+inline constexpr double kRoundoff = is_single<T> ? 0x1p-3 : 0x1p188;
+
+// The largest part of any entry. It need not show a NaN.
+template <class A>
+CW_FN Real<typename A::Value> largest_entry(A a) {
+  auto top = constant<typename A::Value>(0);
+  for_each_index(a, [&](int i, int j) CW_LAMBDA { top = max(abs_max(a(i, j)), top); });
+  return top;
+}
+
+// Multiplies by 2^e in two steps, which reach further than one normal number can.
+template <class R>
+struct PowerOfTwo {
+  R first, second;
+
+  CW_FN explicit PowerOfTwo(R e) {
+    const R half = round_small(e * constant<R>(0.5));
+    first = power_of_two(half);
+    second = power_of_two(e - half);
+  }
+
+  template <class T>
+  CW_FN T times(T x) const {
+    return x * first * second;
+  }
+};
+
+// The original is 2^exponent times the scaled cell.
+template <class R>
+struct Scaling {
+  R exponent;
+  Mask<R> valid;  // The cell is finite, and its iteration converged.
+};
+
+// A cell that is not finite becomes all NaN, which no iteration takes for work to do.
+template <class A>
+CW_FN Scaling<Real<typename A::Value>> to_working_scale(A a) {
+  using R = Real<typename A::Value>;
+  const Mask<R> finite = all_finite(a);
+  const R top = largest_entry(a);
+  const R e = select(finite && top > zero<R>(), exponent(top) - constant<R>(kWorkingExponent<R>),
+                     zero<R>());
+  PowerOfTwo<R> factor(-e);
+  factor.first = select(finite, factor.first, nan<R>());
+  for_each_index(a, [&](int i, int j) CW_LAMBDA { a(i, j) = factor.times(a(i, j)); });
+  return {e, finite};
+}
+
+// Adding zero makes -0 plain. An idle lane is multiplied by 1 and has 0 added while its neighbours
+// iterate, which can change the sign of a zero and nothing else. So no routine here looks at that
+// sign, and every result passes through this.
+template <class T>
+CW_FN T plain_zero(T x) {
+  return x + zero<T>();
+}
+
+// Takes values back to the original scale, and makes those of invalid cells NaN.
+template <class A, class R>
+CW_FN void restore_scale(A a, Scaling<R> scaling) {
+  const PowerOfTwo<R> factor(scaling.exponent);
+  for_each_index(a, [&](int i, int j) CW_LAMBDA { a(i, j) = plain_zero(factor.times(a(i, j))); });
+  poison(a, !scaling.valid);
+}
+
+// A sum of squares below kTinySquares may have lost digits to underflow. Its terms are then taken
+// again times kBoost, which lifts even a subnormal clear and overflows nothing.
+template <class T>
+inline constexpr double kTinySquares = is_single<T> ? 0x1p-80 : 0x1p-918;
+template <class T>
+inline constexpr double kBoost = is_single<T> ? 0x1p100 : 0x1p700;
+
+template <class T>
+CW_FN Real<T> add_square(T x, Real<T> sum) {
+  if constexpr (is_complex<T>) {
+    return fma(x.im, x.im, fma(x.re, x.re, sum));
+  } else {
+    return fma(x, x, sum);
+  }
+}
+
+// Over the entries of a column from `first` on.
+template <class X>
+CW_FN Real<typename X::Value> sum_of_squares(X x, int first = 0) {
+  auto sum = constant<typename X::Value>(0);
+  CW_UNROLL
+  for (int i = first; i < x.rows; ++i) sum = add_square(x(i), sum);
+  return sum;
+}
+
+}  // namespace cw

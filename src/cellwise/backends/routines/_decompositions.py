@@ -1,0 +1,48 @@
+"""The library's eigh, svd and qr, as solvers for the references.
+
+The reference still scales the cells, screens NaN and applies the conventions, so those are the
+same at every size.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from ..._operation import Routine
+from ..._typing import Array, Namespace
+from ...reference._cells import adjoint
+from ...reference._svd import Mode
+from .._library import Library
+
+
+def through(reference: Routine, solver: Callable[..., Any]) -> Routine:
+    """The library routine that runs `reference` on one of the solvers below."""
+
+    def routine(library: Library, *arrays: Array, **options: Any) -> tuple[Array, ...]:
+        return reference(library.xp, *arrays, **options, solver=partial(solver, library))
+
+    return routine
+
+
+def _converged(xp: Namespace, values: Array) -> Array:
+    return xp.all(xp.isfinite(values), axis=-1)
+
+
+def eigh(
+    library: Library, xp: Namespace, a: Array, with_vectors: bool
+) -> tuple[Array, Array, Array]:
+    values, vectors = library.run("eigh", a) if with_vectors else (library.run("eigvalsh", a), None)
+    return values[..., None, :], vectors, _converged(xp, values)
+
+
+def svd(library: Library, xp: Namespace, a: Array, mode: Mode) -> tuple[Array, Array, Array, Array]:
+    if mode == "values":
+        values = library.run("svdvals", a)
+        return None, values[..., None, :], None, _converged(xp, values)
+    u, values, vh = library.run("svd", a, full_matrices=mode == "full")
+    return u, values[..., None, :], adjoint(xp, vh), _converged(xp, values)
+
+
+def qr(library: Library, xp: Namespace, a: Array, columns: int) -> tuple[Array, Array]:
+    q, r = library.run("qr", a, mode="complete" if columns > a.shape[-1] else "reduced")
+    return q, r

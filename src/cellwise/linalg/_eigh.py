@@ -1,0 +1,86 @@
+"""Eigenvalues and eigenvectors of Hermitian cells."""
+
+from typing import NamedTuple
+
+from .._call import call
+from .._operation import Kernel, Operation, register
+from .._signature import Signature
+from .._typing import Array
+from ..backends.routines import _decompositions as routines
+from ..reference import _eigh as reference
+
+
+class EighResult(NamedTuple):
+    eigenvalues: Array
+    eigenvectors: Array
+
+
+EIGH = register(
+    Operation(
+        "eigh",
+        Signature.parse("x(n,n) -> eigenvalues(n):real, eigenvectors(n,n)"),
+        reference.eigh,
+        Kernel("eigh", "Eigh", effort=8),
+        routines.through(reference.eigh, routines.eigh),
+        result=EighResult,
+    )
+)
+EIGVALSH = register(
+    Operation(
+        "eigvalsh",
+        Signature.parse("x(n,n) -> eigenvalues(n):real"),
+        reference.eigvalsh,
+        Kernel("eigh", "Eigvalsh", effort=8),
+        routines.through(reference.eigvalsh, routines.eigh),
+    )
+)
+
+
+def eigh(x: Array, /) -> EighResult:
+    """Compute the eigenvalues and eigenvectors of each Hermitian matrix.
+
+    Parameters
+    ----------
+    x : array, shape (..., n, n)
+        Only the lower triangle and the real part of the diagonal are read.
+
+    Returns
+    -------
+    eigenvalues : real array, shape (..., n)
+        Ascending.
+    eigenvectors : array, shape (..., n, n)
+        Orthonormal columns. The largest component of each is real and positive.
+
+    Examples
+    --------
+    >>> eigenvalues, eigenvectors = cw.linalg.eigh([[41.0, 12.0], [12.0, 34.0]])
+    >>> eigenvalues
+    array([25., 50.])
+    >>> eigenvectors
+    array([[-0.6,  0.8],
+           [ 0.8,  0.6]])
+    """
+    result: EighResult = call(EIGH, (x,))
+    return result
+
+
+def eigvalsh(x: Array, /, *, out: Array | None = None) -> Array:
+    """Compute the ascending eigenvalues of each Hermitian matrix.
+
+    Parameters
+    ----------
+    x : array, shape (..., n, n)
+        As for `eigh`.
+    out : array, optional
+        As for `inv`.
+
+    Returns
+    -------
+    real array, shape (..., n)
+
+    Examples
+    --------
+    >>> cw.linalg.eigvalsh([[2.0, 1.0], [1.0, 2.0]])
+    array([1., 3.])
+    """
+    return call(EIGVALSH, (x,), out=out)

@@ -1,0 +1,68 @@
+"""The QR factorisation."""
+
+from typing import Literal, NamedTuple
+
+from .._call import call
+from .._operation import Kernel, Operation, register
+from .._signature import Signature
+from .._typing import Array
+from ..backends.routines import _decompositions as routines
+from ..reference import _qr as reference
+from ._rectangular import shorter_side, side_of_equal_area, side_with_full_factors
+
+
+class QRResult(NamedTuple):
+    Q: Array
+    R: Array
+
+
+QR = register(
+    Operation(
+        "qr",
+        Signature.parse("x(m,n) -> Q(m,k), R(k,n)"),
+        reference.qr,
+        Kernel("qr", "Qr", ("m", "n", "k"), measure=side_of_equal_area),
+        routines.through(reference.qr, routines.qr),
+        result=QRResult,
+        derive=shorter_side,
+    )
+)
+QR_COMPLETE = register(
+    Operation(
+        "qr_complete",
+        Signature.parse("x(m,n) -> Q(m,m), R(m,n)"),
+        reference.qr_complete,
+        Kernel("qr", "Qr", ("m", "n", "m"), measure=side_with_full_factors),
+        routines.through(reference.qr_complete, routines.qr),
+        result=QRResult,
+    )
+)
+
+
+def qr(x: Array, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:
+    """Factor each matrix as ``Q @ R``, by Householder reflectors.
+
+    Parameters
+    ----------
+    x : array, shape (..., m, n)
+    mode : {"reduced", "complete"}, default "reduced"
+        Whether `Q` has k = min(m, n) columns or k = m.
+
+    Returns
+    -------
+    Q : array, shape (..., m, k)
+        Orthonormal columns, also if `x` is rank-deficient.
+    R : array, shape (..., k, n)
+        Upper triangular, with a diagonal that is real and not negative.
+
+    Examples
+    --------
+    >>> Q, R = cw.linalg.qr([[3.0, 1.0], [4.0, 3.0]])
+    >>> R
+    array([[5., 3.],
+           [0., 1.]])
+    """
+    if mode not in ("reduced", "complete"):
+        raise ValueError(f'qr: mode must be "reduced" or "complete", not {mode!r}')
+    result: QRResult = call(QR if mode == "reduced" else QR_COMPLETE, (x,))
+    return result

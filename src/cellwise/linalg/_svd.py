@@ -1,0 +1,103 @@
+"""The singular value decomposition."""
+
+from typing import NamedTuple
+
+from .._call import call, flag
+from .._operation import Kernel, Operation, register
+from .._signature import Signature
+from .._typing import Array
+from ..backends.routines import _decompositions as routines
+from ..reference import _svd as reference
+from ._rectangular import shorter_side, side_of_equal_area, side_with_full_factors
+
+
+class SVDResult(NamedTuple):
+    U: Array
+    S: Array
+    Vh: Array
+
+
+SVD = register(
+    Operation(
+        "svd",
+        Signature.parse("x(m,n) -> U(m,k), S(k):real, Vh(k,n)"),
+        reference.svd,
+        Kernel("svd", "Svd", ("m", "n", "k", "k"), effort=8, measure=side_of_equal_area),
+        routines.through(reference.svd, routines.svd),
+        result=SVDResult,
+        derive=shorter_side,
+    )
+)
+SVD_FULL = register(
+    Operation(
+        "svd_full",
+        Signature.parse("x(m,n) -> U(m,m), S(k):real, Vh(n,n)"),
+        reference.svd_full,
+        Kernel("svd", "Svd", ("m", "n", "m", "n"), effort=8, measure=side_with_full_factors),
+        routines.through(reference.svd_full, routines.svd),
+        result=SVDResult,
+        derive=shorter_side,
+    )
+)
+SVDVALS = register(
+    Operation(
+        "svdvals",
+        Signature.parse("x(m,n) -> S(k):real"),
+        reference.svdvals,
+        Kernel("svd", "Svdvals", ("m", "n"), effort=12, measure=side_of_equal_area),
+        routines.through(reference.svdvals, routines.svd),
+        derive=shorter_side,
+    )
+)
+
+
+def svd(x: Array, /, *, full_matrices: bool = True) -> SVDResult:
+    """Factor each matrix as ``(U[..., :k] * S[..., None, :]) @ Vh[..., :k, :]``, k = min(m, n).
+
+    Parameters
+    ----------
+    x : array, shape (..., m, n)
+    full_matrices : bool, default True
+        Whether `U` and `Vh` are square, or hold only k vectors each.
+
+    Returns
+    -------
+    U : array, shape (..., m, m) or (..., m, k)
+        Orthonormal columns, also for singular values of zero.
+    S : real array, shape (..., k)
+        Descending.
+    Vh : array, shape (..., n, n) or (..., k, n)
+        Orthonormal rows. The largest component of each is real and positive.
+
+    Examples
+    --------
+    >>> U, S, Vh = cw.linalg.svd([[0.0, -2.0], [3.0, 0.0]])
+    >>> S
+    array([3., 2.])
+    >>> U
+    array([[ 0., -1.],
+           [ 1.,  0.]])
+    """
+    result: SVDResult = call(SVD_FULL if flag("full_matrices", full_matrices) else SVD, (x,))
+    return result
+
+
+def svdvals(x: Array, /, *, out: Array | None = None) -> Array:
+    """Compute the descending singular values of each matrix.
+
+    Parameters
+    ----------
+    x : array, shape (..., m, n)
+    out : array, optional
+        As for `inv`.
+
+    Returns
+    -------
+    real array, shape (..., min(m, n))
+
+    Examples
+    --------
+    >>> cw.linalg.svdvals([[3.0, 0.0], [4.0, 0.0], [0.0, 1.0]])
+    array([5., 1.])
+    """
+    return call(SVDVALS, (x,), out=out)

@@ -1,0 +1,27 @@
+"""Iterating on arrays whose values may or may not be there to read."""
+
+from ._cells import Array, Namespace
+
+_DLPACK_CPU = 1
+
+
+def read_all(xp: Namespace, mask: Array) -> bool | None:
+    """Whether the whole mask is true; None if it is traced, lazy or on another device."""
+    torch_compiler = getattr(xp, "compiler", None)
+    if torch_compiler is not None and (torch_compiler.is_compiling() or xp.jit.is_tracing()):
+        return None
+    try:
+        verdict = xp.all(mask)[...]
+        return bool(verdict) if verdict.__dlpack_device__()[0] == _DLPACK_CPU else None
+    except (AttributeError, TypeError, ValueError, RuntimeError):
+        return None  # Each library has an error of its own for a value that is not there.
+
+
+def is_finished(xp: Namespace, done: Array, count: int, *, blind: int, most: int) -> bool:
+    """Whether to stop after `count` steps.
+
+    A loop that can see `done` runs until all cells are, or for `most` steps. One that cannot runs
+    for `blind` steps, all of which a tracer records. Cells not done by then must become NaN.
+    """
+    verdict = read_all(xp, done)
+    return count >= blind if verdict is None else verdict or count >= most
