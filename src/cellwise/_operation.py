@@ -24,6 +24,8 @@ class Kernel:
     """The size, if any, that counts independent right-hand sides on the last axis."""
     cpu_limit: int = 64
     """Beyond this size, other than of `columns`, the array's library is faster."""
+    cuda_limit: int | None = None
+    """The same on CUDA, if that comes before a cell outgrows a thread's memory."""
     effort: float = 1.0
     """The time per cell, relative to an inverse. It decides when to use threads."""
     measure: Callable[[Mapping[str, int]], int] | None = None

@@ -15,12 +15,17 @@ class EighResult(NamedTuple):
     eigenvectors: Array
 
 
+def eigh_kernel(family: str, name: str) -> Kernel:
+    """A CUDA thread runs Jacobi sweeps, whose cost soon outgrows the library's."""
+    return Kernel(family, name, cuda_limit=8, effort=8)
+
+
 EIGH = register(
     Operation(
         "eigh",
         Signature.parse("x(n,n) -> eigenvalues(n):real, eigenvectors(n,n)"),
         reference.eigh,
-        Kernel("eigh", "Eigh", effort=8),
+        eigh_kernel("eigh", "Eigh"),
         routines.through(reference.eigh, routines.eigh),
         result=EighResult,
     )
@@ -30,7 +35,7 @@ EIGVALSH = register(
         "eigvalsh",
         Signature.parse("x(n,n) -> eigenvalues(n):real"),
         reference.eigvalsh,
-        Kernel("eigh", "Eigvalsh", effort=8),
+        eigh_kernel("eigh", "Eigvalsh"),
         routines.through(reference.eigvalsh, routines.eigh),
     )
 )

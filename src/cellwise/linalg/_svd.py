@@ -1,5 +1,6 @@
 """The singular value decomposition."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from .._call import call, flag
@@ -17,12 +18,17 @@ class SVDResult(NamedTuple):
     Vh: Array
 
 
+def svd_kernel(family: str, name: str, sizes: tuple[str, ...] = ("m", "n")) -> Kernel:
+    """A CUDA thread runs Jacobi sweeps, whose cost soon outgrows the library's."""
+    return Kernel(family, name, sizes, cuda_limit=8, effort=10, measure=side_of_equal_area)
+
+
 SVD = register(
     Operation(
         "svd",
         Signature.parse("x(m,n) -> U(m,k), S(k):real, Vh(k,n)"),
         reference.svd,
-        Kernel("svd", "Svd", ("m", "n", "k", "k"), effort=8, measure=side_of_equal_area),
+        svd_kernel("svd", "Svd", ("m", "n", "k", "k")),
         routines.through(reference.svd, routines.svd),
         result=SVDResult,
         derive=shorter_side,
@@ -33,7 +39,7 @@ SVD_FULL = register(
         "svd_full",
         Signature.parse("x(m,n) -> U(m,m), S(k):real, Vh(n,n)"),
         reference.svd_full,
-        Kernel("svd", "Svd", ("m", "n", "m", "n"), effort=8, measure=side_with_full_factors),
+        replace(svd_kernel("svd", "Svd", ("m", "n", "m", "n")), measure=side_with_full_factors),
         routines.through(reference.svd_full, routines.svd),
         result=SVDResult,
         derive=shorter_side,
@@ -44,7 +50,7 @@ SVDVALS = register(
         "svdvals",
         Signature.parse("x(m,n) -> S(k):real"),
         reference.svdvals,
-        Kernel("svd", "Svdvals", ("m", "n"), effort=12, measure=side_of_equal_area),
+        svd_kernel("svd", "Svdvals"),
         routines.through(reference.svdvals, routines.svd),
         derive=shorter_side,
     )

@@ -26,7 +26,7 @@ def reflector(xp: Namespace, x: Array, k: int) -> tuple[Array, Array]:
     size, head = xp.sqrt(xp.where(squares == 0, 1.0, squares)), x[..., k : k + 1, :]
     v = xp.where(row == k, head + phase(xp, head) * size, x)  # A sum in which nothing cancels.
     v = v / v[..., k : k + 1, :]
-    return v, 2 / xp.sum(squared(xp, v), axis=-2, keepdims=True)
+    return v, xp.where(squares == 0, 0.0, 2 / xp.sum(squared(xp, v), axis=-2, keepdims=True))
 
 
 def reflect(xp: Namespace, v: Array, tau: Array, a: Array) -> Array:

@@ -54,6 +54,8 @@ def style(problem: Problem) -> str | None:
         if largest <= _REGISTER_BYTES and (n <= _SMALL or columns == 1):
             return "registers"
         return "team" if n <= _teams.MAX_SIZE else None
+    if kernel.cuda_limit is not None and n > kernel.cuda_limit:
+        return None
     if largest <= _UNROLLED_BYTES:
         return "registers"
     return "memory" if largest <= _MEMORY_BYTES else None
