@@ -1,0 +1,23 @@
+"""Turns a Python function of arrays into an expression that native code can run.
+
+`trace` gives an `Expression`, `evaluate` computes one on any namespace, and `lower` turns one into
+the `Program` that the CPU interprets and CUDA compiles.
+"""
+
+from ._expression import Expression, Node, Untraceable, evaluate, polynomial
+from ._lowering import Program, lower, machine_type
+from ._symbol import trace
+from ._typing import Promotion
+
+__all__ = [
+    "Expression",
+    "Node",
+    "Program",
+    "Promotion",
+    "Untraceable",
+    "evaluate",
+    "lower",
+    "machine_type",
+    "polynomial",
+    "trace",
+]

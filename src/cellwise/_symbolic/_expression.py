@@ -1,0 +1,109 @@
+"""An elementwise function as a value, and its meaning on any Array API namespace."""
+
+import struct
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from array_api_compat import device
+
+# A constant takes two 8-byte words: a real and an imaginary part, or one 64-bit integer.
+_FLOATING, _INTEGER = struct.Struct("=dd"), struct.Struct("=q8x")
+CONSTANT_BYTES = _FLOATING.size
+
+
+class Untraceable(Exception):
+    """The function does something that an expression can't hold. The message says what."""
+
+
+class Node(NamedTuple):
+    """One step of an expression.
+
+    ``op`` is the name of an Array API elementwise function, or "input", "constant", "astype" or
+    "polynomial". Nothing is promoted implicitly: the arguments of a function share one dtype,
+    apart from the condition of ``where``.
+    """
+
+    op: str
+    dtype: str
+    args: tuple[int, ...] = ()  # Positions of earlier nodes.
+    slot: int = 0  # Which input or constant.
+    coefficients: tuple[float, ...] = ()  # Of a polynomial, from the highest power down.
+
+
+class Expression(NamedTuple):
+    """A traced function: hashable, and equal only to one that computes the same.
+
+    The constants are kept apart from the nodes, so that a closure whose value changes keeps its
+    compiled code. They are bytes because ``0.0 == -0.0`` and ``nan != nan``.
+    """
+
+    nodes: tuple[Node, ...]
+    outputs: tuple[int, ...]
+    returns_tuple: bool
+    constants: bytes
+
+    def constant(self, node: Node) -> bool | int | float | complex:
+        """Return the value of a "constant" node."""
+        offset = node.slot * CONSTANT_BYTES
+        if is_floating(node.dtype):
+            real, imag = _FLOATING.unpack_from(self.constants, offset)
+            return complex(real, imag) if node.dtype.startswith("complex") else float(real)
+        (integer,) = _INTEGER.unpack_from(self.constants, offset)
+        return bool(integer) if node.dtype == "bool" else int(integer)
+
+    def __str__(self) -> str:
+        def show(position: int) -> str:
+            node = self.nodes[position]
+            if node.op == "input":
+                return f"x{node.slot}"
+            return repr(self.constant(node)) if node.op == "constant" else f"t{position}"
+
+        steps = [
+            f"t{position} = {node.op}({', '.join(map(show, node.args))})"
+            for position, node in enumerate(self.nodes)
+            if node.args
+        ]
+        return "; ".join([*steps, "return " + ", ".join(map(show, self.outputs))])
+
+
+def is_floating(dtype: str) -> bool:
+    """Tell whether the dtype of this name is real or complex floating."""
+    return "float" in dtype or "complex" in dtype
+
+
+def pack_constant(value: Any, dtype: str) -> bytes:
+    """Encode a scalar for ``Expression.constants``."""
+    if is_floating(dtype):
+        return _FLOATING.pack(value.real, value.imag)
+    return _INTEGER.pack(int(value))
+
+
+def polynomial(x: Any, coefficients: tuple[float, ...]) -> Any:
+    """Evaluate a polynomial by Horner's rule. On a symbol it is one node, so it takes one pass."""
+    if hasattr(x, "__cellwise_polynomial__"):
+        return x.__cellwise_polynomial__(coefficients)
+    total = coefficients[0]
+    for coefficient in coefficients[1:]:
+        total = total * x + coefficient
+    return total
+
+
+def evaluate(expression: Expression, xp: Any, inputs: Sequence[Any]) -> tuple[Any, ...]:
+    """Compute the outputs of an expression from arrays of the namespace ``xp``."""
+    values: list[Any] = []
+    for node in expression.nodes:
+        args = [values[position] for position in node.args]
+        if node.op == "input":
+            value = inputs[node.slot]
+        elif node.op == "constant":
+            dtype = getattr(xp, node.dtype)
+            value = xp.asarray(expression.constant(node), dtype=dtype, device=device(inputs[0]))
+        elif node.op == "astype":
+            # NumPy knows bfloat16 only by name.
+            value = xp.astype(args[0], getattr(xp, node.dtype, node.dtype))
+        elif node.op == "polynomial":
+            value = polynomial(args[0], node.coefficients)
+        else:
+            value = getattr(xp, node.op)(*args)
+        values.append(value)
+    return tuple(values[position] for position in expression.outputs)

@@ -1,0 +1,144 @@
+"""Builds an expression node by node, promoting as the library would."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ._expression import Expression, Node, Untraceable, pack_constant
+from ._typing import (
+    BOOL,
+    COMPLEX,
+    FUNCTIONS,
+    INTEGER,
+    KINDS,
+    REAL,
+    Promotion,
+    result_dtype,
+)
+
+MAX_NODES = 1000
+_SCALAR_KINDS = {bool: BOOL, int: INTEGER, float: REAL, complex: COMPLEX}
+
+
+class Value:
+    """The result of a recorded node."""
+
+    __slots__ = ("dtype_name", "position", "recorder")
+
+    def __init__(self, recorder: "Recorder", position: int, dtype_name: str) -> None:
+        self.recorder, self.position, self.dtype_name = recorder, position, dtype_name
+
+
+class Recorder:
+    """The state of one trace. ``value_type`` is what the traced function gets to handle."""
+
+    def __init__(self, promotion: Promotion, value_type: type[Value]) -> None:
+        self.promotion, self.value_type = promotion, value_type
+        self.nodes: dict[Node, int] = {}  # In order. Equal nodes are recorded once.
+        self.constants: list[bytes] = []
+        self.refusal: Untraceable | None = None
+
+    def refuse(self, reason: str) -> Untraceable:
+        """Make an error, and remember it in case the traced function swallows it."""
+        error = Untraceable(reason)
+        self.refusal = self.refusal or error
+        return error
+
+    def record(self, node: Node) -> Any:
+        position = self.nodes.setdefault(node, len(self.nodes))
+        if position >= MAX_NODES:
+            raise self.refuse(f"it has more than {MAX_NODES} operations")
+        return self.value_type(self, position, node.dtype)
+
+    def convert(self, x: Any, dtype: str) -> Any:
+        """Return a value or a scalar as a value of this dtype."""
+        if isinstance(x, Value):
+            return x if x.dtype_name == dtype else self.record(Node("astype", dtype, (x.position,)))
+        if KINDS[dtype] == INTEGER and not _fits(x, dtype):
+            raise self.refuse(f"it uses {x}, which {dtype} can't hold")
+        self.constants.append(pack_constant(bool(x) if dtype == "bool" else x, dtype))
+        return self.record(Node("constant", dtype, (), len(self.constants) - 1))
+
+    def promote(self, args: Sequence[Any]) -> tuple[str, list[Any]]:
+        """Return the common dtype of values and scalars, and them with NumPy scalars unwrapped."""
+        dtype, plain, scalar_kinds = "", [], []
+        for x in args:
+            x, own = self._classify(x)
+            plain.append(x)
+            if own:
+                dtype = self.promotion.arrays(dtype, own) if dtype and dtype != own else own
+            else:
+                scalar_kinds.append(_SCALAR_KINDS[type(x)])
+        for kind in scalar_kinds:
+            dtype = self.promotion.with_scalar(dtype or "bool", kind)
+        if dtype in ("float16", "bfloat16"):
+            raise self.refuse(f"it computes in {dtype}")
+        return dtype, plain
+
+    def _classify(self, x: Any) -> tuple[Any, str]:
+        """Return a value or Python scalar, and its dtype if that takes part in promotion."""
+        if isinstance(x, Value):
+            if x.recorder is not self:
+                raise self.refuse("it uses a value kept from another call")
+            return x, x.dtype_name
+        if type(x) in _SCALAR_KINDS:
+            return x, ""
+        if isinstance(x, np.generic) and x.dtype.name in KINDS:
+            return x.item(), x.dtype.name if self.promotion.typed_scalars else ""
+        if hasattr(x, "shape"):
+            raise self.refuse("it uses an array that is not one of its arguments; pass it as aux")
+        raise self.refuse(f"it computes with a {type(x).__name__}")
+
+    def call(self, op: str, *args: Any) -> Any:
+        """Record an elementwise function of the standard."""
+        if len(args) != FUNCTIONS[op].arity:
+            raise self.refuse(f"it calls {op} with {len(args)} arguments")
+        dtype, plain = self.promote(args)
+        if op == "pow" and not isinstance(plain[1], Value) and plain[1] in (2, 3):
+            base = self.convert(plain[0], self.promotion.computed_in(op, dtype))
+            square = self.call("square", base)
+            return square if plain[1] == 2 else self.call("multiply", square, base)
+        dtype = self.promotion.computed_in(op, dtype)
+        positions = tuple([self.convert(x, dtype).position for x in plain])
+        return self.record(Node(op, result_dtype(op, dtype), positions))
+
+    def where(self, condition: Any, if_true: Any, if_false: Any) -> Any:
+        dtype, branches = self.promote((if_true, if_false))
+        test = self.convert(self._classify(condition)[0], "bool")
+        positions = (test.position, *(self.convert(x, dtype).position for x in branches))
+        return self.record(Node("where", dtype, positions))
+
+    def clip(self, x: Any, min: Any = None, max: Any = None) -> Any:
+        clipped = x if min is None else self.call("maximum", x, min)
+        clipped = clipped if max is None else self.call("minimum", clipped, max)
+        if clipped.dtype_name != getattr(x, "dtype_name", None):
+            raise self.refuse("it clips to bounds of a wider dtype, on which libraries differ")
+        return clipped
+
+    def astype(self, x: Value, dtype: Any, *, copy: bool = True) -> Any:
+        name = self.promotion.name(dtype)
+        if KINDS[x.dtype_name] == COMPLEX and KINDS[name] not in (BOOL, COMPLEX):
+            raise self.refuse(f"it casts {x.dtype_name} to {name}")
+        return self.convert(x, name)
+
+    def full_like(self, x: Value, fill_value: Any, *, dtype: Any = None) -> Any:
+        name = x.dtype_name if dtype is None else self.promotion.name(dtype)
+        return self.convert(self._classify(fill_value)[0], name)
+
+    def finish(self, result: Any) -> Expression:
+        """Return the expression whose outputs are the traced function's result."""
+        if self.refusal:
+            raise self.refusal
+        outputs = result if isinstance(result, tuple) else (result,)
+        if not outputs or not all(isinstance(x, Value) and x.recorder is self for x in outputs):
+            raise Untraceable("it returns something that is not computed from its arguments")
+        positions = tuple([x.position for x in outputs])
+        constants = b"".join(self.constants)
+        return Expression(tuple(self.nodes), positions, isinstance(result, tuple), constants)
+
+
+def _fits(value: Any, dtype: str) -> bool:
+    bits, unsigned = int(dtype.lstrip("uint")), dtype.startswith("u")
+    low, high = (0, min(2**bits, 2**63)) if unsigned else (-(2 ** (bits - 1)), 2 ** (bits - 1))
+    return bool(low <= value < high)

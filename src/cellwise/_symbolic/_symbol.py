@@ -1,0 +1,174 @@
+"""The stand-in for an array that a traced function receives."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any, NoReturn
+
+from ._expression import Expression, Node, Untraceable
+from ._recorder import Recorder, Value
+from ._typing import FUNCTIONS, KINDS, Promotion
+
+# NumPy's and torch's names for functions of the standard.
+_ALIASES = {
+    **{f"arc{name}": f"a{name}" for name in ("cos", "cosh", "sin", "sinh", "tan", "tan2", "tanh")},
+    "absolute": "abs",
+    "clamp": "clip",
+    "conjugate": "conj",
+    "div": "divide",
+    "invert": "bitwise_invert",
+    "left_shift": "bitwise_left_shift",
+    "mul": "multiply",
+    "neg": "negative",
+    "power": "pow",
+    "right_shift": "bitwise_right_shift",
+    "rint": "round",
+    "sub": "subtract",
+}
+_ABOUT_DTYPES = frozenset(["finfo", "iinfo", "isdtype", "e", "inf", "nan", "pi", *KINDS])
+
+
+class Namespace:
+    """The elementwise part of the Array API, on the symbols of one trace."""
+
+    __name__ = "cellwise.symbolic"
+
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+
+    def __getattr__(self, name: str) -> Any:
+        recorder = self._recorder
+        if name in FUNCTIONS:
+            return functools.partial(recorder.call, name)
+        if name in ("astype", "clip", "full_like", "where"):
+            return getattr(recorder, name)
+        if name in ("ones_like", "zeros_like"):
+            return functools.partial(recorder.full_like, fill_value=name == "ones_like")
+        if name in _ABOUT_DTYPES:
+            return getattr(recorder.promotion.xp, name)
+        if name.startswith("__"):
+            raise AttributeError(name)
+        raise recorder.refuse(f"it calls {name}, which is no elementwise function of the standard")
+
+
+def _unary(op: str) -> Callable[["Symbol"], Any]:
+    return lambda self: self.recorder.call(op, self)
+
+
+def _binary(op: str) -> Callable[["Symbol", Any], Any]:
+    return lambda self, other: self.recorder.call(op, self, other)
+
+
+def _both_ways(op: str) -> tuple[Callable[["Symbol", Any], Any], Callable[["Symbol", Any], Any]]:
+    return _binary(op), lambda self, other: self.recorder.call(op, other, self)
+
+
+def _refused(reason: str) -> Callable[..., NoReturn]:
+    def method(self: "Symbol", *args: Any, **kwargs: Any) -> NoReturn:
+        raise self.recorder.refuse(reason)
+
+    return method
+
+
+class Symbol(Value):
+    """Records what is done to it, through operators, its namespace, NumPy or torch."""
+
+    __slots__ = ()
+
+    __add__, __radd__ = _both_ways("add")
+    __sub__, __rsub__ = _both_ways("subtract")
+    __mul__, __rmul__ = _both_ways("multiply")
+    __truediv__, __rtruediv__ = _both_ways("divide")
+    __floordiv__, __rfloordiv__ = _both_ways("floor_divide")
+    __mod__, __rmod__ = _both_ways("remainder")
+    __pow__, __rpow__ = _both_ways("pow")
+    __and__, __rand__ = _both_ways("bitwise_and")
+    __or__, __ror__ = _both_ways("bitwise_or")
+    __xor__, __rxor__ = _both_ways("bitwise_xor")
+    __lshift__, __rlshift__ = _both_ways("bitwise_left_shift")
+    __rshift__, __rrshift__ = _both_ways("bitwise_right_shift")
+    __lt__, __le__ = _binary("less"), _binary("less_equal")
+    __gt__, __ge__ = _binary("greater"), _binary("greater_equal")
+    __eq__, __ne__ = _binary("equal"), _binary("not_equal")
+    __neg__, __pos__ = _unary("negative"), _unary("positive")
+    __abs__, __invert__ = _unary("abs"), _unary("bitwise_invert")
+    conj = _unary("conj")
+    real, imag = property(_unary("real")), property(_unary("imag"))
+
+    __bool__ = __float__ = __int__ = __index__ = __complex__ = _refused(
+        "it branches on a value or reads it in Python; use where"
+    )
+    __array__ = __dlpack__ = _refused("it converts a value to an array")
+    __getitem__ = __setitem__ = __len__ = __iter__ = _refused("it indexes a value")
+    __matmul__ = __rmatmul__ = _refused("it uses @, which is not elementwise")
+    # Libraries differ on whether other names for the array see the change.
+    __iadd__ = __isub__ = __imul__ = __itruediv__ = __ifloordiv__ = __imod__ = __ipow__ = (
+        __iand__
+    ) = __ior__ = __ixor__ = __ilshift__ = __irshift__ = _refused("it updates a value in place")
+
+    @property
+    def dtype(self) -> Any:
+        return self.recorder.promotion.dtype(self.dtype_name)
+
+    def astype(self, dtype: Any, *, copy: bool = True) -> Any:
+        return self.recorder.astype(self, dtype)
+
+    def clip(self, min: Any = None, max: Any = None) -> Any:
+        return self.recorder.clip(self, min, max)
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        raise self.recorder.refuse(f"it uses the attribute .{name}")
+
+    def __cellwise_polynomial__(self, coefficients: tuple[float, ...]) -> Any:
+        node = Node("polynomial", self.dtype_name, (self.position,), 0, coefficients)
+        return self.recorder.record(node)
+
+    def __array_namespace__(self, *, api_version: str | None = None) -> Namespace:
+        return self.recorder.namespace  # type: ignore[attr-defined, no-any-return]
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **kwargs: Any) -> Any:
+        name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
+        return self._foreign(name, args, kwargs)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return self._foreign(function.__name__, args, kwargs)
+
+    @classmethod
+    def __torch_function__(cls, function: Any, types: Any, args: Any, kwargs: Any = None) -> Any:
+        name, kwargs = function.__name__, kwargs or {}
+        symbol = next(x for x in (*args, *kwargs.values()) if isinstance(x, cls))
+        if name == "relu" and not kwargs.get("inplace"):
+            return symbol.recorder.where(symbol <= 0, 0, symbol)
+        # Unlike the standard's sign, torch's maps NaN to 0.
+        return symbol._foreign("torch.sign" if name == "sign" else name, args, kwargs)
+
+    def _foreign(self, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        function = getattr(self.__array_namespace__(), _ALIASES.get(name, name))
+        if kwargs.keys() - {"min", "max", "dtype"} or (kwargs and name in FUNCTIONS):
+            raise self.recorder.refuse(f"it passes {', '.join(kwargs)} to {name}")
+        return function(*args, **kwargs)
+
+
+class _Trace(Recorder):
+    @functools.cached_property
+    def namespace(self) -> Namespace:
+        return Namespace(self)
+
+
+def trace(function: Callable[..., Any], dtypes: Sequence[str], promotion: Promotion) -> Expression:
+    """Call ``function`` on one symbol of each dtype, and return what it computes.
+
+    Raises Untraceable for any failure, including the function's own errors: whoever then calls
+    it on real arrays gets the library's usual message.
+    """
+    recorder = _Trace(promotion, Symbol)
+    symbols = [recorder.record(Node("input", dtype, (), i)) for i, dtype in enumerate(dtypes)]
+    try:
+        return recorder.finish(function(*symbols))
+    except Untraceable:
+        raise
+    except Exception as error:
+        summary = str(error).partition("\n")[0][:200]
+        reason = Untraceable(f"on symbols it raised {type(error).__name__}: {summary}")
+        raise recorder.refusal or reason from error
