@@ -1,6 +1,7 @@
 // The extension module, cellwise._core.
 #include <pybind11/pybind11.h>
 
+#include "bindings/contraction.hpp"
 #include "bindings/gil.hpp"
 #include "bindings/launch.hpp"
 #include "cpu/isa.hpp"
@@ -17,6 +18,7 @@ PYBIND11_MODULE(_core, module) {
   using namespace cellwise;
   remember_main_thread();
   bind_launch(module);
+  bind_contraction(module);
 
   module.attr("compiler") = CW_COMPILER;
   module.attr("max_threads") = kMaxThreads;

@@ -72,6 +72,11 @@ class Job {
   std::vector<Share> others_;
 };
 
+bool Tasks::wanted() {
+  if (seat_ == 0) job_.poll_if_due();
+  return !job_.stopped.load(std::memory_order_relaxed);
+}
+
 bool Tasks::next(Index& task) {
   if (seat_ == 0) job_.poll_if_due();
   while (finished_shares_ < job_.seats && !job_.stopped.load(std::memory_order_relaxed)) {

@@ -25,6 +25,7 @@ class Tasks {
  public:
   Tasks(Job& job, int seat) : job_(job), seat_(seat), share_(seat) {}
   bool next(Index& task);
+  bool wanted();  // For long tasks to ask now and then. False once the job has ended.
 
  private:
   Job& job_;

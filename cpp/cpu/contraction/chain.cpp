@@ -1,0 +1,123 @@
+#include "cpu/contraction/chain.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <stdexcept>
+
+namespace cellwise {
+namespace {
+
+struct Context {
+  const Chain& chain;
+  const Invocation& invocation;
+};
+
+// An operand or an intermediate, in the tile.
+struct Packs {
+  char* data;
+  Index pack_bytes;
+};
+
+void multiply(const Link& link, const Packs* packs, int count, const CellProducts& kernels) {
+  const Packs &a = packs[link.a], &b = packs[link.b], &c = packs[link.c];
+  CellProduct p{a.data,
+                b.data,
+                c.data,
+                a.pack_bytes,
+                b.pack_bytes,
+                c.pack_bytes,
+                count,
+                static_cast<int>(link.batch.size()),
+                static_cast<int>(link.summed.size()),
+                link.batch.data(),
+                nullptr,
+                nullptr,
+                link.summed.data()};
+  // Calls `body(size)` with `first` at the start of each block.
+  const auto for_blocks = [&](const std::vector<Position>& all, const Position*& first, auto body) {
+    first = all.data();
+    cut_evenly(std::ssize(all), kernels.side, [&](Index, Index size, Index repeats) {
+      for (Index r = 0; r < repeats; ++r, first += size) body(size);
+    });
+  };
+  for_blocks(link.rows, p.rows, [&](Index rows) {
+    for_blocks(link.columns, p.columns,
+               [&](Index columns) { kernels.block[rows - 1][columns - 1](p); });
+  });
+}
+
+void run_epilogue(const Context& context, const Packs* packs, int count, Workspace& work) {
+  const Chain& chain = context.chain;
+  const int isa = context.invocation.isa, vector_bytes = operations(isa).vector_bytes;
+  const Packs& sum = packs[chain.stored.size() + chain.intermediates.size() - 1];
+  Interpreter interpreter(chain.epilogue, context.invocation.constants, isa, work);
+  for (int i = 0; i < chain.epilogue.ports(); ++i) {
+    const Program::Port& port = chain.epilogue.port(i);
+    const bool is_sum = port.array == Program::kSum;
+    interpreter.connect(i, (is_sum ? sum : packs[port.array]).data + port.part * vector_bytes,
+                        part_count(is_sum ? chain.type : chain.stored[port.array]));
+  }
+  interpreter.run(count * sum.pack_bytes / item_bytes(chain.type));
+}
+
+void run_tile(Tile& tile) {
+  const auto& context = *std::bit_cast<const Context*>(tile.option[0]);
+  const Chain& chain = context.chain;
+  const int isa = context.invocation.isa;
+  Workspace work = tile.work;
+  Packs packs[2 * kMaxOperands];
+  Packs* next = packs;
+  for (int i = 0; i < tile.operands; ++i) *next++ = {tile.data[i], tile.pack_bytes[i]};
+  for (const int vectors : chain.intermediates) {
+    const Index bytes = Index{vectors} * operations(isa).vector_bytes;
+    *next++ = {static_cast<char*>(work.take(bytes * tile.packs)), bytes};
+  }
+  const auto& kernels =
+      part_of(chain.type) == DType::float32 ? float_cell_products(isa) : double_cell_products(isa);
+  for (const Link& link : chain.links) {
+    multiply(link, packs, tile.packs,
+             part_count(chain.type) == 1 ? kernels.real
+             : link.conjugate            ? kernels.conjugating
+                                         : kernels.complex);
+  }
+  if (!chain.epilogue.empty()) run_epilogue(context, packs, tile.packs, work);
+}
+
+TileKernel select_kernel(DType, const int* size) {
+  TileKernel kernel{};
+  kernel.run = run_tile;
+  kernel.lanes = size[0];
+  return kernel;
+}
+
+}  // namespace
+
+void Chain::run(const Invocation& invocation) const {
+  const int count = static_cast<int>(stored.size());
+  if (count > kMaxOperands || std::ssize(intermediates) > kMaxOperands) {
+    throw std::invalid_argument("a chain has too many arrays");
+  }
+  // The driver hands a kernel only sizes and options: here the lanes, and where the context is.
+  const Context context{*this, invocation};
+  const int lanes = operations(invocation.isa).vector_bytes / item_bytes(part_of(type));
+  Call call{type, {lanes}, {std::bit_cast<double>(&context)}, {}, count - results, -1, nanoseconds};
+  call.operands.reserve(count);
+  Array arrays[kMaxOperands];
+  for (int i = 0; i < count; ++i) {
+    const View& view = views[i];
+    const bool complex = part_count(i < factors ? type : stored[i]) == 2;
+    call.operands.push_back(
+        {stored[i], complex, {view.shape.end() - view.cell_rank, view.shape.end()}, false});
+    arrays[i].data = invocation.data[i];
+    arrays[i].dtype = stored[i];
+    arrays[i].rank = static_cast<int>(view.shape.size());
+    std::ranges::copy(view.shape, arrays[i].shape);
+    std::ranges::copy(view.stride, arrays[i].stride);
+  }
+  const Array& result = arrays[count - 1];
+  for (int a = 0; a < result.rank - views.back().cell_rank; ++a)
+    call.nanoseconds /= static_cast<double>(result.shape[a]);
+  run_batch(call, select_kernel, invocation.isa, {arrays, views.size()}, nullptr, invocation.poll);
+}
+
+}  // namespace cellwise

@@ -1,0 +1,123 @@
+// The two innermost loops of a strided copy.
+#include "cpu/contraction/lanes/registers.hpp"
+#include "cpu/contraction/routines.hpp"
+#include "cpu/lanes/convert.hpp"
+#include "cpu/lanes/transpose.hpp"
+
+namespace cw {
+namespace {
+
+using cellwise::Convert, cellwise::DType, cellwise::Loop;
+
+template <class S, bool kFill>
+void copy_rows(const char* from, char* to, const Loop& outer, const Loop& inner) {
+  const Index whole = (inner.extent - 1) / kLanes<S> * kVectorBytes;
+  const Prefix<sizeof(S)> last(inner.extent - whole / Index{sizeof(S)});
+  const Loop rows = outer;
+  for (Index i = 0; i < rows.extent; ++i, from += rows.from, to += rows.to) {
+    if constexpr (kFill) {
+      // As bits, since these may be integers or complex numbers.
+      typename Format<S>::Bits bits;
+      __builtin_memcpy(&bits, from, sizeof bits);
+      const Pack<S> same = typename Pack<S>::Vector(bits | typename Pack<S>::Bits{});
+      for (Index at = 0; at < whole; at += kVectorBytes) same.store(to + at);
+      last.store(to + whole, same.v);
+    } else {
+      for (Index at = 0; at < whole; at += kVectorBytes) Pack<S>::load(from + at).store(to + at);
+      last.store(to + whole, last.template load<typename Pack<S>::Vector>(from + whole));
+    }
+  }
+}
+
+// Takes windows of G numbers from one source row per lane. The last window moves back to end with
+// the rows, and spare lanes repeat the last row, so nothing outside the plane is read.
+template <class S, int G>
+void transpose_windows(const char* from, char* to, const Loop outer, const Loop inner) {
+  constexpr int W = kLanes<S>;
+  for (Index first = 0; first < inner.extent; first += W) {
+    const Index lanes = inner.extent - first < W ? inner.extent - first : W;
+    const Prefix<sizeof(S)> wanted(lanes);
+    const char* row[W];
+    for (int lane = 0; lane < W; ++lane)
+      row[lane] = from + (first + (lane < lanes ? lane : lanes - 1)) * inner.from;
+    for (Index next = 0; next < outer.extent; next += G) {
+      const Index start = next + G <= outer.extent ? next : outer.extent - G;
+      Pack<S> v[G];
+      CW_IN_REGISTERS
+      for (int j = 0; j < G; ++j) {
+        v[j] =
+            load_pieces<S, G>([&](int g) CW_LAMBDA { return row[g * G + j] + start * sizeof(S); });
+      }
+      transpose<true, G>(v);
+      char* corner = to + start * outer.to + first * sizeof(S);
+      CW_IN_REGISTERS
+      for (int j = 0; j < G; ++j) wanted.store(corner + j * outer.to, v[j].v);
+    }
+  }
+}
+
+template <class S>
+void transpose_plane(const char* from, char* to, const Loop& outer, const Loop& inner) {
+  if (outer.extent >= kWidePiece<S>)
+    return transpose_windows<S, kWidePiece<S>>(from, to, outer, inner);
+  transpose_windows<S, kNarrowPiece<S>>(from, to, outer, inner);
+}
+
+template <class S>
+constexpr cellwise::Copies kCopies = {copy_rows<S, false>, copy_rows<S, true>, transpose_plane<S>};
+
+struct Truth {
+  unsigned char byte;
+  template <class T>
+  CW_FN explicit Truth(T value) : byte(value != 0) {}
+};
+
+struct StoredTruth {
+  unsigned char byte;
+  CW_FN explicit operator Index() const { return byte != 0; }
+};
+
+Convert integer_reader(DType stored) {
+  switch (stored) {
+    case DType::bool_:
+      return convert_all<Index, StoredTruth>;
+    case DType::int8:
+      return convert_all<Index, signed char>;
+    case DType::int16:
+      return convert_all<Index, short>;
+    case DType::int32:
+      return convert_all<Index, int>;
+    case DType::uint8:
+      return convert_all<Index, unsigned char>;
+    case DType::uint16:
+      return convert_all<Index, unsigned short>;
+    case DType::uint32:
+      return convert_all<Index, unsigned>;
+    default:
+      return nullptr;
+  }
+}
+
+Convert integer_writer(DType stored) {
+  switch (cellwise::item_bytes(stored)) {
+    case 1:
+      return convert_all<unsigned char, Index>;
+    case 2:
+      return convert_all<unsigned short, Index>;
+    default:
+      return convert_all<unsigned, Index>;
+  }
+}
+
+Convert truth_writer(DType computed) {
+  if (computed == DType::float32) return convert_all<Truth, float>;
+  return computed == DType::float64 ? convert_all<Truth, double> : convert_all<Truth, Index>;
+}
+
+}  // namespace
+
+constinit const cellwise::Copies four_byte_copies = kCopies<float>;
+constinit const cellwise::Copies eight_byte_copies = kCopies<double>;
+constinit const cellwise::Conversions conversions = {integer_reader, integer_writer, truth_writer};
+
+}  // namespace cw

@@ -1,0 +1,131 @@
+#include "cpu/contraction/multiply.hpp"
+
+#include <algorithm>
+
+#include "cpu/contraction/routines.hpp"
+
+namespace cellwise {
+namespace {
+
+template <class S>
+void embed_row(S* __restrict first, S* __restrict second, Index count, bool along_sum, S a_sign,
+               S b_sign) {
+  for (Index i = 0; i < 2 * count; i += 2) {
+    // The real 2×2 matrix by which (re a, im a) is multiplied is [[re, im], [-im, re]].
+    const S re = first[i], im = b_sign * first[i + 1];
+    first[i + 1] = along_sum ? -a_sign * im : im;
+    second[i] = along_sum ? im : -a_sign * im;
+    second[i + 1] = a_sign * re;
+  }
+}
+
+// The block of a micro-kernel repeats along one dimension of a tile.
+struct Repeat {
+  Index count, a, b, c;
+};
+
+// Has the kernel itself run the last of the loops that has more than one step.
+void run_blocks(ProductKernel kernel, Product p, Repeat outer, Repeat middle, Repeat inner) {
+  if (inner.count == 1) std::swap(inner, middle);
+  if (inner.count == 1) std::swap(inner, outer);
+  p.repeats = inner.count, p.a_step = inner.a, p.b_step = inner.b, p.c_step = inner.c;
+  const Product first = p;
+  for (Index i = 0; i < outer.count; ++i) {
+    for (Index j = 0; j < middle.count; ++j) {
+      p.a = first.a + i * outer.a + j * middle.a;
+      p.b = first.b + i * outer.b + j * middle.b;
+      p.c = first.c + i * outer.c + j * middle.c;
+      kernel(p);
+    }
+  }
+}
+
+// Like cut_evenly, for `count` numbers in vectors: `body(start, vectors, repeats, last_lanes)`.
+template <class Body>
+void cut_into_vectors(Index count, Index lanes, Body body) {
+  const Index vectors = (count + lanes - 1) / lanes, last = count - (vectors - 1) * lanes;
+  cut_evenly(vectors, kMostVectors, [&](Index start, Index size, Index repeats) {
+    const bool ragged = last < lanes && start + size * repeats == vectors;
+    if (repeats > ragged) body(start * lanes, size, repeats - ragged, lanes);
+    if (ragged) body((vectors - size) * lanes, size, 1, last);
+  });
+}
+
+}  // namespace
+
+void embed_complex(const Blocked& plan, const Sizes& size, char* b) {
+  const bool along_sum = plan.method == Method::dot;
+  const Group inner = along_sum ? kSummed : kColumns, outer = along_sum ? kColumns : kSummed;
+  const auto& stride = plan.b.stride;
+  const auto embed = [&]<class S>(S, char* row) {
+    embed_row(reinterpret_cast<S*>(row), reinterpret_cast<S*>(row + stride[outer] / 2), size[inner],
+              along_sum, S(plan.conjugate[0] ? -1 : 1), S(plan.conjugate[1] ? -1 : 1));
+  };
+  for (Index g = 0; g < (stride[kBatch] == 0 ? 1 : size[kBatch]); ++g) {
+    for (Index i = 0; i < size[outer]; ++i) {
+      char* row = b + g * stride[kBatch] + i * stride[outer];
+      plan.type == DType::complex64 ? embed(0.0f, row) : embed(0.0, row);
+    }
+  }
+}
+
+void multiply(const Blocked& plan, int isa, Sizes size, const char* a, const char* b, char* c,
+              bool add) {
+  const DType part = part_of(plan.type);
+  const Products& kernels = part == DType::int64     ? integer_products(isa)
+                            : part == DType::float32 ? float_products(isa)
+                                                     : double_products(isa);
+  const Index lanes = kernels.lanes;
+  Sizes as = plan.a.stride, bs = plan.b.stride, cs = plan.c.stride;
+  if (part != plan.type) {
+    for (const Group group : {kColumns, kSummed})
+      size[group] *= 2, as[group] /= 2, bs[group] /= 2, cs[group] /= 2;
+  }
+  const auto block_at = [&](Index g, Index m, Index n, Index last_lanes) {
+    return Product{a + g * as[kBatch] + m * as[kRows],
+                   b + g * bs[kBatch] + n * bs[kColumns],
+                   c + g * cs[kBatch] + m * cs[kRows] + n * cs[kColumns],
+                   as[kRows],
+                   as[kSummed],
+                   bs[kSummed],
+                   bs[kColumns],
+                   cs[kRows],
+                   size[kSummed],
+                   static_cast<int>(last_lanes),
+                   add,
+                   0,
+                   0,
+                   0,
+                   0};
+  };
+  const auto along = [&](Group group, Index count, Index step) {
+    return Repeat{count, group == kColumns ? 0 : step * as[group],
+                  group == kRows ? 0 : step * bs[group], step * cs[group]};
+  };
+  const Repeat batch = along(kBatch, size[kBatch], 1);
+
+  if (plan.method == Method::across) {
+    return cut_into_vectors(
+        size[kBatch], lanes, [&](Index g, Index vectors, Index repeats, Index last) {
+          run_blocks(kernels.across[vectors - 1], block_at(g, 0, 0, last),
+                     along(kRows, size[kRows], 1), along(kColumns, size[kColumns], 1),
+                     along(kBatch, repeats, vectors * lanes));
+        });
+  }
+  const bool dot = plan.method == Method::dot;
+  cut_evenly(size[kRows], dot ? kDotRows : kernels.rows, [&](Index m, Index rows, Index strips) {
+    if (dot) {
+      return cut_evenly(size[kColumns], kDotColumns, [&](Index n, Index columns, Index repeats) {
+        run_blocks(kernels.dot[rows - 1][columns - 1],
+                   block_at(0, m, n, (size[kSummed] - 1) % lanes + 1), along(kRows, strips, rows),
+                   along(kColumns, repeats, columns), batch);
+      });
+    }
+    cut_into_vectors(size[kColumns], lanes, [&](Index n, Index vectors, Index repeats, Index last) {
+      run_blocks(kernels.outer[rows - 1][vectors - 1], block_at(0, m, n, last),
+                 along(kRows, strips, rows), along(kColumns, repeats, vectors * lanes), batch);
+    });
+  });
+}
+
+}  // namespace cellwise

@@ -1,0 +1,17 @@
+// Covering one tile of a product with micro-kernel calls.
+#pragma once
+
+#include "cpu/contraction/blocked.hpp"
+
+namespace cellwise {
+
+using Sizes = std::array<Index, kGroups>;
+
+// A complex product is computed as a real one of twice the width and depth. For that, each row of a
+// packed B is followed by room for a second, which this fills. Conjugation is folded in.
+void embed_complex(const Blocked& plan, const Sizes& size, char* b);
+
+void multiply(const Blocked& plan, int isa, Sizes size, const char* a, const char* b, char* c,
+              bool add);
+
+}  // namespace cellwise

@@ -1,0 +1,38 @@
+// What the two regimes of a contraction share. Python plans a step; the core only carries it out.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "cpu/contraction/interpreter.hpp"
+#include "cpu/pool.hpp"
+
+namespace cellwise {
+
+// One run of a step.
+struct Invocation {
+  std::span<char* const> data;  // The first element of each array.
+  std::span<const char> constants;
+  int isa;
+  Poll poll;
+};
+
+struct Step {
+  DType type;                 // Of the sum: float32, float64, complex of either, or int64.
+  std::vector<DType> stored;  // For each array: the operands, the epilogue's inputs, the results.
+  int results;
+  Program epilogue;    // Without one, the sum goes to the last array, which has its type.
+  double nanoseconds;  // Roughly, for all of it on one thread.
+};
+
+// Cuts `count` into as few pieces of at most `most` as possible, as even as possible, and calls
+// `body(start, size, repeats)` for each run of equal pieces.
+template <class Body>
+void cut_evenly(Index count, Index most, Body body) {
+  if (count <= most) return body(0, count, 1);
+  const Index pieces = (count + most - 1) / most, size = count / pieces, longer = count % pieces;
+  if (longer > 0) body(0, size + 1, longer);
+  body(longer * (size + 1), size, pieces - longer);
+}
+
+}  // namespace cellwise
