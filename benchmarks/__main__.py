@@ -15,7 +15,10 @@ from cellwise._config import configuration
 
 from .harness import Result, measure
 
-SUITES = ("core",)
+SUITES = (
+    "core",
+    "contraction",
+)
 
 
 def _describe(labels: Mapping[str, Any]) -> str:

@@ -3,18 +3,22 @@
 Only the names in ``__all__``, here and in the modules that it lists, are public.
 """
 
-from . import launch, linalg
+from . import epilogues, launch, linalg
 from ._config import show_config
 from ._errors import LinAlgError
 from ._explain import explain
 from ._settings import backend
 from ._threads import get_num_threads, set_num_threads
+from .contraction import contract, einsum
 
 __version__ = "0.1.0"
 
 __all__ = [
     "LinAlgError",
     "backend",
+    "contract",
+    "einsum",
+    "epilogues",
     "explain",
     "get_num_threads",
     "launch",

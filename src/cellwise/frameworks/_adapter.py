@@ -136,6 +136,10 @@ class Adapter:
 
     # The library's own routines
 
+    def full_precision(self) -> AbstractContextManager[Any]:
+        """A context in which its ``matmul`` does not round float32 to TF32 or bfloat16."""
+        return nullcontext()
+
     def routine(self, name: str) -> Callable[..., Any] | None:
         """A function of its ``linalg``, which gives NaN or inf for a failed cell, or raises."""
         return getattr(getattr(self.xp, "linalg", None), name, None)

@@ -62,6 +62,9 @@ class JaxAdapter(Adapter):
     def why_read_only(self, out: Array) -> str | None:
         return "JAX arrays are immutable"
 
+    def full_precision(self) -> Any:
+        return jax.default_matmul_precision("highest")
+
     def routine(self, name: str) -> Callable[..., Any] | None:
         return _solve_triangular if name == "solve_triangular" else super().routine(name)
 

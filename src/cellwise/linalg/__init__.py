@@ -3,6 +3,7 @@
 from ._cholesky import cho_solve, cholesky
 from ._eigh import eigh, eigvalsh
 from ._lu import det, inv, slogdet, solve, solve_vector
+from ._products import matmul, matvec, tensordot, vecdot
 from ._qr import qr
 from ._svd import svd, svdvals
 from ._triangular import solve_triangular
@@ -14,6 +15,8 @@ __all__ = [
     "eigh",
     "eigvalsh",
     "inv",
+    "matmul",
+    "matvec",
     "qr",
     "slogdet",
     "solve",
@@ -21,6 +24,8 @@ __all__ = [
     "solve_vector",
     "svd",
     "svdvals",
+    "tensordot",
+    "vecdot",
 ]
 
 

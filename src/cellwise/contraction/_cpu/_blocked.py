@@ -1,0 +1,195 @@
+"""Plans a step as a cache-blocked matrix product: cpp/cpu/contraction/blocked.hpp."""
+
+import itertools
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ..._dtypes import ITEM_BYTES
+from .._axes import Groups, by_stride, classify, count, merge
+from .._steps import Step
+from . import _costs
+from ._registers import needs_program
+from ._tiles import BATCH, COLUMNS, ROWS, SUMMED, Method, TiledAxis, budgets, cut, divide_up
+
+_TASK_CYCLES = 100_000
+_ENOUGH_TILES, _MOST_TASKS = 32, 256
+_PARTIAL_SUM_BYTES = 2 << 20
+
+
+class Layout(NamedTuple):
+    in_place: bool
+    strides: tuple[int, ...]
+    """For each group, in bytes."""
+    bytes: int
+
+
+class Blocked(NamedTuple):
+    step: Step
+    method: Method
+    groups: Groups
+    axes: tuple[TiledAxis, ...]
+    a: Layout
+    b: Layout
+    c: Layout
+    splits: int
+    nanoseconds: float
+
+    def __str__(self) -> str:
+        tile = "×".join(str(math.prod(x.tile for x in self.axes if x.group == g)) for g in range(4))
+        layouts = zip("ABC", (self.a, self.b, self.c), strict=True)
+        packed = ", ".join(name for name, layout in layouts if not layout.in_place) or "nothing"
+        along = {Method.OUTER: "N", Method.DOT: "K", Method.ACROSS: "G"}.get(self.method)
+        if along is None:
+            return f"copy over {self.groups}, tile {tile}"
+        split = f", K split {self.splits} ways" if self.splits > 1 else ""
+        how = f"tile {tile}, vectors along {along}, {packed} packed{split}"
+        return f"blocked product over {self.groups}, {how}"
+
+
+def candidates(step: Step, vector_bytes: int) -> Iterator[Blocked]:
+    """Yield the sensible ways to run a step of one or two factors."""
+    if step.factors == 1:
+        # The kernel expects two operands, so it gets this one twice.
+        axes = [x._replace(strides=(x.strides[0], *x.strides)) for x in step.kept]
+        twice = step._replace(
+            arrays=(step.arrays[0], *step.arrays), stored=(step.stored[0], *step.stored), factors=2
+        )
+        yield _plan(twice, Method.COPY, Groups((), (), merge(axes), ()), vector_bytes)
+        return
+    groups = classify(step.kept, step.summed)
+    seen = set()
+    for own_step, own_groups in ((step, groups), (_exchanged(step), groups.transposed())):
+        for way in _ways(own_step, own_groups, vector_bytes):
+            if way not in seen:
+                seen.add(way)
+                yield _plan(own_step, *way, vector_bytes)
+
+
+def _exchanged(step: Step) -> Step:
+    (a, b, *arrays), (a_type, b_type, *stored) = step.arrays, step.stored
+    conjugated = step.conjugated if step.conjugated < 0 else 1 - step.conjugated
+    return step._replace(
+        arrays=(b, a, *arrays), stored=(b_type, a_type, *stored), conjugated=conjugated
+    )
+
+
+def _ways(step: Step, groups: Groups, vector_bytes: int) -> Iterator[tuple[Method, Groups]]:
+    batch, rows, columns, summed = groups
+    m, n, k = count(rows), count(columns), count(summed)
+    lanes = vector_bytes // ITEM_BYTES[step.type]
+    if n > 1 or m == 1:
+        for row_order in (rows, by_stride(rows, 0)):
+            for column_order in (columns, by_stride(columns, 1)):
+                yield Method.OUTER, Groups(batch, row_order, column_order, by_stride(summed, 0))
+    if len(columns) > 1:  # As a batch of products with a shared A, B may need no packing.
+        yield Method.OUTER, Groups(by_stride(batch + columns[:-1], -1), rows, columns[-1:], summed)
+    if k >= lanes and n <= min(m, lanes):
+        yield Method.DOT, Groups(batch, by_stride(rows, 0), columns, by_stride(summed, 0))
+    if batch and m >= n and "complex" not in step.type:
+        yield Method.ACROSS, Groups(by_stride(batch, 0), rows, columns, summed)
+
+
+def _plan(step: Step, method: Method, groups: Groups, vector_bytes: int) -> Blocked:
+    item = ITEM_BYTES[step.type]
+    # Nothing here depends on the number of threads, so neither does the order of a sum.
+    tasks = min(_MOST_TASKS, int(_costs.least_cycles(groups, item, vector_bytes) / _TASK_CYCLES))
+    sizes = budgets(method, groups, item, min(tasks, _ENOUGH_TILES))
+    axes = cut(groups, sizes, (len(step.arrays) - 1, 0, 1))
+    a, b, c = _layouts(step, method, axes)
+
+    tiles, depth = (
+        math.prod(divide_up(x.extent, x.tile) for x in axes if (x.group == SUMMED) == summed)
+        for summed in (False, True)
+    )
+    splits = 1
+    if 2 * tiles <= min(tasks, _ENOUGH_TILES) and depth > 1:
+        buffer = _layouts(step, method, axes, split=True)[2]
+        splits = max(1, min(depth, tasks // tiles, _PARTIAL_SUM_BYTES // (tiles * buffer.bytes)))
+        c = buffer if splits > 1 else c
+    cycles = _costs.blocked(
+        step, method, axes, [None if x.in_place else x.strides for x in (a, b, c)], vector_bytes
+    )
+    return Blocked(
+        step, method, groups, axes, a, b, c, splits, cycles / _costs.CYCLES_PER_NANOSECOND
+    )
+
+
+def _layouts(
+    step: Step, method: Method, axes: Sequence[TiledAxis], split: bool = False
+) -> tuple[Layout, Layout, Layout]:
+    item, real = ITEM_BYTES[step.type], "complex" not in step.type
+    size = [math.prod(x.tile for x in axes if x.group == group) for group in range(4)]
+
+    def in_place(array: int, contiguous: int | None) -> Layout | None:
+        strides = _strides_in_place(axes, array, contiguous, item)
+        same_type = step.stored[array].replace("uint64", "int64") == step.type
+        return Layout(True, strides, 0) if same_type and strides is not None else None
+
+    def packed(array: int, *order: int, room: int = 1) -> Layout:
+        """Lay out a buffer with these groups, outermost first."""
+        shared = (
+            array >= 0
+            and order[0] == BATCH
+            and not any(x.strides[array] for x in axes if x.group == BATCH)
+        )
+        strides, span = [0] * 4, item
+        for group in reversed(order[shared:]):
+            strides[group] = span
+            span *= size[group]
+            if group == order[-1] and array >= 0:
+                span = room * _padded(span)
+        return Layout(False, tuple(strides), divide_up(span, 64) * 64)
+
+    def near(layout: Layout | None) -> Layout | None:
+        """Keep a layout only if the walk along K stays within few pages or few streams."""
+        if layout and size[SUMMED] > 16 and abs(layout.strides[SUMMED]) * size[SUMMED] > 64 << 10:
+            return None
+        return layout
+
+    direct = not split and not needs_program(step)
+    if method is Method.ACROSS:
+        return (
+            near(in_place(0, BATCH)) or packed(0, ROWS, SUMMED, BATCH),
+            near(in_place(1, BATCH)) or packed(1, COLUMNS, SUMMED, BATCH),
+            (direct and in_place(-1, BATCH)) or packed(-1, ROWS, COLUMNS, BATCH),
+        )
+    c = (direct and in_place(-1, COLUMNS)) or packed(-1, BATCH, ROWS, COLUMNS)
+    if method is Method.COPY:
+        return Layout(True, (0,) * 4, 0), Layout(True, (0,) * 4, 0), c
+    room = 1 if real else 2
+    if method is Method.DOT:
+        b = (real and in_place(1, SUMMED)) or packed(1, BATCH, COLUMNS, SUMMED, room=room)
+        return in_place(0, SUMMED) or packed(0, BATCH, ROWS, SUMMED), b, c
+    # A is packed in its own order, which needs no transposing.
+    nearest = min(
+        ((abs(x.strides[0]), x.group) for x in axes if x.strides[0]), default=(0, SUMMED)
+    )[1]
+    order = (SUMMED, ROWS) if real and nearest == ROWS else (ROWS, SUMMED)
+    a = near(in_place(0, None if real else SUMMED)) or packed(0, BATCH, *order)
+    b = (real and near(in_place(1, COLUMNS))) or packed(1, BATCH, SUMMED, COLUMNS, room=room)
+    return a, b, c
+
+
+def _padded(row_bytes: int) -> int:
+    """Return an odd number of cache lines for a long row, so that rows use all cache sets."""
+    return row_bytes if row_bytes <= 64 else 64 * (divide_up(row_bytes, 64) | 1)
+
+
+def _strides_in_place(
+    axes: Sequence[TiledAxis], array: int, contiguous: int | None, item: int
+) -> tuple[int, ...] | None:
+    """Return one stride for each group, if they reach all of an array's tile."""
+    strides = [item if group == contiguous else 0 for group in range(4)]
+    for group in range(4):
+        members = [x for x in reversed(axes) if x.group == group and x.tile > 1]
+        for inner, outer in itertools.pairwise(members):
+            moves = inner.strides[array] or outer.strides[array]
+            if moves and (
+                inner.tile < inner.extent
+                or outer.strides[array] != inner.extent * inner.strides[array]
+            ):
+                return None
+        if members:
+            strides[group] = members[0].strides[array]
+    return tuple(strides) if contiguous is None or strides[contiguous] == item else None

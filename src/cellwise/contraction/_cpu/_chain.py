@@ -1,0 +1,198 @@
+"""Plans a step as tiny products, one per SIMD lane: cpp/cpu/contraction/chain.hpp."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from ..._dtypes import FLOATING, ITEM_BYTES, real_of
+from .._axes import Axis, by_stride, count, merge
+from .._steps import Step
+from . import _costs
+from ._tiles import divide_up
+
+# The batch driver's limits.
+_MOST_ARRAYS, _MOST_CELL_AXES = 16, 8
+# In all the cells of one lane. With 64-byte vectors they fill a quarter of a megabyte.
+_MOST_NUMBERS = 4096
+_MOST_PRODUCTS = 1 << 16
+
+Position = tuple[int, int, int]
+_Cell = Mapping[Axis, int]  # The step along each of its axes, in vectors.
+
+
+class View(NamedTuple):
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    cell_rank: int
+
+
+class Link(NamedTuple):
+    a: int
+    b: int
+    c: int
+    conjugate: bool
+    batch: tuple[Position, ...]
+    rows: tuple[Position, ...]
+    columns: tuple[Position, ...]
+    summed: tuple[Position, ...]
+
+
+class Chain(NamedTuple):
+    step: Step
+    batch: tuple[Axis, ...]
+    views: tuple[View, ...]
+    intermediates: tuple[int, ...]
+    links: tuple[Link, ...]
+    nanoseconds: float
+
+    def __str__(self) -> str:
+        sizes = (
+            "×".join(str(len(x)) for x in (link.batch, link.rows, link.columns, link.summed))
+            for link in self.links
+        )
+        batch = ", ".join(map(str, self.batch))
+        return f"one cell per lane over ({batch}), products of G×M×N×K = {', '.join(sizes)}"
+
+
+class Division(NamedTuple):
+    """Which axes are the batch's, and which each array's or intermediate's cell has."""
+
+    nanoseconds: float
+    batch: tuple[Axis, ...]
+    cells: list[list[Axis]]  # Of the factors, then of each pair's product.
+    loops: list[list[Axis]]  # Of each pair.
+
+
+def divide(step: Step, vector_bytes: int) -> Division | None:
+    """Return the best way to see a step as a batch of tiny cells, if there is one."""
+    if not _suits_driver(step):
+        return None
+    return min(_divisions(step, vector_bytes), key=lambda x: x.nanoseconds, default=None)
+
+
+def _suits_driver(step: Step) -> bool:
+    """A tile has one floating type, and converts only to floating results."""
+    types = {instruction.type for instruction in step.program.instructions}
+    return (
+        step.factors > 1
+        and len(step.arrays) <= _MOST_ARRAYS
+        and step.type in FLOATING
+        and types == {real_of(step.type)}
+        and all(dtype in FLOATING for dtype in step.stored[-step.results :])
+    )
+
+
+def _divisions(step: Step, vector_bytes: int) -> Iterator[Division]:
+    def importance(axis: Axis) -> int:
+        return axis.extent * sum(map(bool, axis.strides[: step.factors])) ** 2
+
+    kept, summed = sorted(merge(step.kept), key=importance, reverse=True), merge(step.summed, 0)
+    for split in range(len(kept) + 1):
+        batch, own = by_stride(kept[:split], -1), by_stride(kept[split:], -1)
+        cells = [[x for x in (*own, *summed) if x.strides[i]] for i in range(step.factors)]
+        loops, live = [], set(range(step.factors))
+        for pair in step.pairs[:-1]:
+            live -= {*pair}
+            needed = {*own, *(x for i in live for x in cells[i])}
+            loops.append(list(dict.fromkeys(cells[pair.left] + cells[pair.right])))
+            live.add(len(cells))
+            cells.append([x for x in loops[-1] if x in needed])
+        # The last product also runs over the axes along which every factor is broadcast.
+        rest = [x for x in summed if not any(x.strides)]
+        loops.append(list(dict.fromkeys([*own, *(x for i in live for x in cells[i]), *rest])))
+        cells.append(list(own))
+
+        others = len(step.arrays) - step.factors
+        numbers = (sum(map(count, cells)) + others * count(own)) * _parts(step)
+        products = sum(map(count, loops))
+        if (
+            numbers <= _MOST_NUMBERS
+            and products <= _MOST_PRODUCTS
+            and max(map(len, cells)) <= _MOST_CELL_AXES
+        ):
+            carried = cells[: step.factors] + [list(own)] * others
+            cycles = _cycles(step, batch, carried, products, numbers, vector_bytes)
+            yield Division(cycles / _costs.CYCLES_PER_NANOSECOND, batch, cells, loops)
+
+
+def _parts(step: Step) -> int:
+    return 1 if real_of(step.type) == step.type else 2
+
+
+def _cycles(
+    step: Step,
+    batch: Sequence[Axis],
+    cells: Sequence[Sequence[Axis]],
+    products: int,
+    numbers: int,
+    vector_bytes: int,
+) -> float:
+    parts = _parts(step)
+    lanes = vector_bytes * parts // ITEM_BYTES[step.type]
+    # The driver runs the lanes along the axis that has the smallest stride.
+    inner = min(batch, key=lambda x: min(abs(s) for s in x.strides if s), default=None)
+    spill = 1 if numbers * vector_bytes < 28 << 10 else 1.5
+    pack = (
+        1.2 * products * parts**2 + count(cells[-1]) * _costs.epilogue(step) + 30 * len(step.pairs)
+    )
+    memory = 0.0
+    for array, cell in enumerate(cells):
+        item = run = ITEM_BYTES[step.stored[array]]
+        for axis in reversed(by_stride(cell, array)):
+            run *= axis.extent if abs(axis.strides[array]) == run else 1
+        size = count(cell) * count(x for x in batch if x.strides[array]) * item
+        memory += size * _costs.BYTE if size >= 1 << 19 else 0
+        if inner is None or not inner.strides[array]:
+            each = 0.0 if inner and inner.extent >= 4 * lanes else 2
+        elif inner.strides[array] == run and inner.extent >= 4 * lanes:
+            # A cell whose numbers lie far apart is read in too many streams.
+            each = (2 if count(cell) <= 32 else 25) if run == item else math.log2(lanes) + 1
+        else:
+            each = math.log2(lanes) + 3 if run * parts >= 4 * item else 2 * lanes
+        pack += each * count(cell) * parts + (
+            10 if inner and inner.extent >= 4 * lanes else 4 * lanes
+        )
+    return 2000 + memory + divide_up(count(batch), lanes) * pack * spill
+
+
+def build(step: Step, division: Division) -> Chain:
+    """Write out the loops of a division."""
+    _, batch, cells, loops = division
+    parts, arrays = _parts(step), len(step.arrays)
+    layouts = [{x: parts * count(cell[i + 1 :]) for i, x in enumerate(cell)} for cell in cells]
+    # A plain sum goes straight to the result's cell, if that has as many parts.
+    direct = step.plain and (step.stored[-1] != real_of(step.stored[-1])) == (parts == 2)
+    places = [*range(step.factors), *range(arrays, arrays + len(step.pairs))]
+    places[-1] = arrays - 1 if direct else places[-1]
+
+    links = []
+    for result, (pair, axes) in enumerate(zip(step.pairs, loops, strict=True), step.factors):
+        a, b = reversed(pair) if pair.right == step.conjugated else pair
+        positions = _positions(axes, layouts[a], layouts[b], layouts[result])
+        links.append(Link(places[a], places[b], places[result], a == step.conjugated, *positions))
+
+    views = []
+    for array in range(arrays):
+        cell = cells[array if array < step.factors else -1]
+        axes = [*batch, *cell]
+        views.append(
+            View(tuple(x.extent for x in axes), tuple(x.strides[array] for x in axes), len(cell))
+        )
+    intermediates = [parts * count(cell) for cell in cells[step.factors : len(cells) - direct]]
+    return Chain(
+        step, batch, tuple(views), tuple(intermediates), tuple(links), division.nanoseconds
+    )
+
+
+def _positions(axes: Sequence[Axis], a: _Cell, b: _Cell, c: _Cell) -> list[tuple[Position, ...]]:
+    """List the positions of the batch, the rows, the columns and the sum of one product."""
+    groups: list[list[Position]] = [[(0, 0, 0)] for _ in range(4)]
+    for x in axes:
+        group = 3 if x not in c else 0 if (x in a) == (x in b) else 1 if x in a else 2
+        da, db, dc = a.get(x, 0), b.get(x, 0), c.get(x, 0)
+        groups[group] = [
+            (i + n * da, j + n * db, k + n * dc)
+            for i, j, k in groups[group]
+            for n in range(x.extent)
+        ]
+    return [tuple(group) for group in groups]

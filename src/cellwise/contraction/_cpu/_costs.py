@@ -1,0 +1,115 @@
+"""Rough cycle counts, by which one way to run a step is preferred to another."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+from ..._dtypes import ITEM_BYTES
+from .._axes import Groups, count
+from .._steps import Step
+from ._tiles import BATCH, COLUMNS, ROWS, SUMMED, Method, TiledAxis, divide_up
+
+CYCLES_PER_NANOSECOND = 3
+BYTE = 0.1  # To move a byte from or to memory.
+_RUN = 25  # For each jump between runs of bytes.
+_LATENCY = 4  # Of a multiply-add.
+
+
+def least_cycles(groups: Groups, item: int, vector_bytes: int) -> float:
+    g, m, n, k = map(count, groups)
+    return g * item * (m * n * k / vector_bytes + BYTE * (m * k + k * n + m * n))
+
+
+def blocked(
+    step: Step,
+    method: Method,
+    axes: Sequence[TiledAxis],
+    buffers: Sequence[Sequence[int] | None],
+    vector_bytes: int,
+) -> float:
+    """Estimate a blocked product. `buffers` has the strides of A, B and C where they are packed."""
+    tile, tiles = [1] * 4, [1.0] * 4
+    for x in axes:
+        tile[x.group] *= x.tile
+        tiles[x.group] *= x.extent / x.tile
+    results = tiles[BATCH] * tiles[ROWS] * tiles[COLUMNS]
+    products = results * tiles[SUMMED]
+    # While K has one tile, an operand is kept if the next task has the same.
+    reuse_a = tiles[COLUMNS] if tiles[SUMMED] == tiles[ROWS] == 1 else 1
+    reuse_b = tiles[ROWS] if tiles[SUMMED] == 1 else 1
+    visits = (products / reuse_a, products / reuse_b, results)
+
+    item = ITEM_BYTES[step.type]
+    cycles = products * (300 + _kernel(method, tile, step.type, vector_bytes))
+    for array, buffer, times in zip((0, 1, -1), buffers, visits, strict=True):
+        loops = [(x.tile, x.extent, abs(x.strides[array])) for x in axes if x.strides[array]]
+        cycles += times * _memory(loops, ITEM_BYTES[step.stored[array]])
+        if buffer is not None:
+            cycles += times * _copy(
+                axes, array, buffer, ITEM_BYTES[step.stored[array]], item, vector_bytes
+            )
+    if not step.plain:
+        cycles += results * math.prod(tile[:SUMMED]) * epilogue(step) * item / vector_bytes
+    return cycles
+
+
+def epilogue(step: Step) -> float:
+    """Estimate the epilogue, for one vector."""
+    return 0 if step.plain else 4 * len(step.program.instructions)
+
+
+def _kernel(method: Method, tile: Sequence[int], type: str, vector_bytes: int) -> float:
+    g, m, n, k = tile
+    if "complex" in type:
+        n, k = 2 * n, 2 * k
+    lanes = vector_bytes // (4 if type in ("float32", "complex64") else 8)
+    if method is Method.OUTER:
+        vectors = divide_up(n, lanes)
+        blocks = divide_up(m, 8) * divide_up(vectors, 3)
+        return g * (k * max(m * vectors, blocks * _LATENCY / 2) + 2 * m * vectors + 8 * blocks)
+    if method is Method.DOT:
+        blocks = divide_up(m, 4) * divide_up(n, 2)
+        return g * (divide_up(k, lanes) * (m * n + blocks) + 4 * m * n + 4 * blocks)
+    return divide_up(g, lanes) * m * n * (2.5 * k + 3) if method is Method.ACROSS else 0
+
+
+def _memory(loops: Iterable[tuple[int, int, int]], item: int) -> float:
+    """Estimate fetching a tile, from the length, extent and stride of each of its axes."""
+    run, elements, whole = item, 1, 1
+    for length, extent, stride in sorted(loops, key=lambda loop: loop[2]):
+        elements, whole = elements * length, whole * extent
+        run *= length if stride == run else 1
+    cached = whole * item < 1 << 19
+    return 0 if cached else elements * item * (BYTE + _RUN / run)
+
+
+def _copy(
+    axes: Sequence[TiledAxis],
+    array: int,
+    buffer: Sequence[int],
+    stored: int,
+    item: int,
+    vector_bytes: int,
+) -> float:
+    """Estimate packing a tile: cpp/cpu/contraction/box.cpp."""
+    loops: list[tuple[int, int]] = []  # Lengths and the array's strides, in the buffer's order.
+    last_group = None
+    outermost_first = sorted(axes, key=lambda x: -buffer[x.group])
+    for x in reversed(outermost_first):
+        if buffer[x.group] and x.tile > 1:
+            dense = loops and (x.group == last_group or array < 0 or loops[0][0] * item <= 64)
+            if dense and x.strides[array] == math.prod(loops[-1]):
+                loops[-1] = (loops[-1][0] * x.tile, loops[-1][1])
+            else:
+                loops.append((x.tile, x.strides[array]))
+            last_group = x.group
+    elements, lanes = math.prod(length for length, _ in loops), vector_bytes // item
+    inner, stride = loops[0] if loops else (1, 0)
+    across = next((length for length, step in loops[1:] if step == stored), 1)
+    if stride in (0, stored):
+        each = (2 * divide_up(inner, lanes) + 1.5) / inner
+    elif min(inner * 4 / 3, across * item / 4) >= 4 and item < 16:
+        along, other = (across, inner) if array < 0 else (inner, across)
+        each = (divide_up(along, lanes) * (6 * other + 20) + 20) / (along * other)
+    else:
+        each = 2
+    return 150 + elements * (each + (stored != item) * 4 / lanes)

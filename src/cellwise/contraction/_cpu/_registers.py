@@ -1,0 +1,93 @@
+"""Assigns the interpreter's registers to a step's program."""
+
+from typing import NamedTuple
+
+from ..._symbolic import machine_type
+from .._steps import Step
+
+_SUM = -1
+
+
+class Port(NamedTuple):
+    array: int
+    part: int
+    type: str
+
+
+class Uniform(NamedTuple):
+    type: str
+    word: int
+    literal: float
+
+
+class Instruction(NamedTuple):
+    op: str
+    type: str
+    result: int
+    args: tuple[int, ...]
+    coefficients: tuple[float, ...] = ()
+
+
+class Assembled(NamedTuple):
+    """`Program` of cpp/cpu/contraction/interpreter.hpp."""
+
+    inputs: list[Port]
+    outputs: list[Port]
+    uniforms: list[Uniform]
+    temporaries: int
+    instructions: list[Instruction]
+
+
+def needs_program(step: Step) -> bool:
+    """Tell whether storing the sum takes more than the conversions that a copy can do."""
+    result = step.stored[-1]
+    if not step.plain or result == step.type:
+        return not step.plain
+    if "complex" in result + step.type:
+        return True
+    return result != "bool" and machine_type(result) != step.type
+
+
+def assemble(step: Step) -> Assembled:
+    """Number the registers. A temporary is used again once its value is dead."""
+    code, inputs, outputs = step.program
+    first_result = len(step.arrays) - step.results
+    uniforms = [i for i, x in enumerate(code) if x.op in ("constant", "literal")]
+    first_uniform = len(inputs) + len(outputs)
+    first_temporary = first_uniform + len(uniforms)
+
+    register = {port.value: i for i, port in enumerate(inputs)}
+    register.update({value: i for i, value in enumerate(uniforms, first_uniform)})
+    copies = []
+    for i, port in enumerate(outputs, len(inputs)):
+        if register.setdefault(port.value, i) != i:
+            copies.append(Instruction("copy", code[port.value].type, i, (register[port.value],)))
+
+    last_use = {arg: position for position, x in enumerate(code) for arg in x.args}
+    instructions, temporaries = [], 0
+    free: list[int] = []
+    for position, x in enumerate(code):
+        if not x.args:
+            continue
+        if position not in register:
+            temporaries += not free
+            register[position] = free.pop() if free else first_temporary + temporaries - 1
+        op = f"from_{code[x.args[0]].type}" if x.op == "cast" else x.op
+        args = tuple(register[arg] for arg in x.args)
+        instructions.append(Instruction(op, x.type, register[position], args, x.values))
+        dead = {register[arg] for arg in x.args if last_use[arg] == position}
+        free += sorted(r for r in dead if r >= first_temporary)
+
+    return Assembled(
+        [
+            Port(step.factors + p.array - 1 if p.array else _SUM, p.part, code[p.value].type)
+            for p in inputs
+        ],
+        [Port(first_result + p.array, p.part, code[p.value].type) for p in outputs],
+        [
+            Uniform(x.type, -1, x.values[0]) if x.op == "literal" else Uniform(x.type, x.slot, 0)
+            for x in (code[i] for i in uniforms)
+        ],
+        temporaries,
+        instructions + copies,
+    )

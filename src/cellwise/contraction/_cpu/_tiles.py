@@ -1,0 +1,136 @@
+"""Cuts the axes of a blocked product into tiles."""
+
+import enum
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .._axes import Groups, count
+
+BATCH, ROWS, COLUMNS, SUMMED = range(4)
+_KB = 1024
+_LINE = 16  # Elements that fill a cache line, whatever their type.
+
+
+class Method(enum.IntEnum):
+    """What runs along the SIMD lanes. It mirrors cpp/cpu/contraction/blocked.hpp."""
+
+    OUTER = 0  # N
+    DOT = 1  # K
+    ACROSS = 2  # G
+    COPY = 3
+
+
+class TiledAxis(NamedTuple):
+    group: int
+    extent: int
+    tile: int
+    strides: tuple[int, ...]
+
+
+def budgets(method: Method, groups: Groups, item: int, tasks: int) -> list[int]:
+    """Return the most elements of each group in a tile, such that there are about `tasks` tiles.
+
+    A strip of A stays in the first-level cache, and the tiles of B and C in the second.
+    """
+    whole = g, m, n, k = [count(axes) for axes in groups]
+    # The smallest that are still efficient.
+    least = [1, 64, 512 // item, 0]
+    if method is Method.COPY:
+        n, least[COLUMNS] = min(n, 32 * _KB // item), 8 * _KB // item
+    elif method is Method.DOT:
+        k = min(k, 16 * _KB // item)
+        n = min(n, max(2, 128 * _KB // (k * item)), 64)
+        m, least[ROWS] = min(m, max(4, 128 * _KB // (k * item)), 8192 // n), 4
+    elif method is Method.ACROSS:
+        m, n = min(m, 8), min(n, 8)
+        k = min(k, _streamed_depth(g * item) if m * n == 1 else 64)
+        g = min(g, max(3 * _LINE, 256 * _KB // ((m * k + k * n + m * n) * item)))
+        least[BATCH] = 4 * _KB // item
+    elif m <= 8 and n * item >= 256 and abs(groups.columns[-1].strides[1]) <= item:
+        k = min(k, _streamed_depth(n * item))
+        n, least[COLUMNS] = min(n, 64 * _KB // (max(m, 4) * item)), 4 * _KB // item
+    else:
+        k = k if k <= 384 else 256
+        n = min(n, 1024, max(4 * _LINE, 256 * _KB // (k * item)))
+        # While K has one tile, B stays packed from one task to the next.
+        m = min(m, 256 if k < whole[SUMMED] else max(32, 64 * _KB // (max(n, k) * item)))
+    if method is not Method.ACROSS:
+        if any(abs(stride) == item for axis in groups.batch for stride in axis.strides):
+            least[BATCH], m, n, k = _LINE, min(m, 64), min(n, 64), min(k, 64)
+        g = min(g, max(least[BATCH], 48 * _KB // ((m * k + k * n + m * n) * item)))
+
+    sizes = [g, m, n, k]
+    while math.prod(map(divide_up, whole[:SUMMED], sizes)) < tasks:
+        room, group = max((sizes[i] / least[i], i) for i in (BATCH, ROWS, COLUMNS))
+        if room < 2:
+            break
+        sizes[group] = divide_up(sizes[group], 2)
+    return sizes
+
+
+def divide_up(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def _streamed_depth(row_bytes: int) -> int:
+    """Return how many rows to read side by side, where each is read only once."""
+    return min(256, max(16, 32 * _KB // row_bytes))
+
+
+def cut(groups: Groups, sizes: Sequence[int], arrays: Sequence[int]) -> tuple[TiledAxis, ...]:
+    """Choose a tile for each axis, within its group's size, so that `arrays` move in long runs."""
+    axes = [(group, axis) for group, members in enumerate(groups) for axis in members]
+    tiles, used = [1] * len(axes), [1] * len(groups)
+
+    def widen(i: int, wanted: int) -> bool:
+        group, axis = axes[i]
+        room = tiles[i] * sizes[group] // used[group]
+        # A whole axis is worth going a little over.
+        tile = axis.extent if axis.extent <= min(wanted, room) * 1.5 else min(wanted, room)
+        if tile <= tiles[i]:
+            return False
+        used[group], tiles[i] = used[group] // tiles[i] * tile, tile
+        return True
+
+    for i, (group, axis) in enumerate(axes):
+        if len(groups[group]) == 1 or count(groups[group]) <= sizes[group]:
+            widen(i, axis.extent)
+
+    # Each array's axes, from the one that is contiguous in it.
+    orders = [
+        [
+            i
+            for _, i in sorted(
+                (abs(x.strides[a]), i) for i, (_, x) in enumerate(axes) if x.strides[a]
+            )
+        ]
+        for a in arrays
+    ]
+
+    def run(order: list[int]) -> tuple[int, int | None]:
+        length = 1
+        for i in order:
+            length *= tiles[i]
+            if tiles[i] < axes[i][1].extent:
+                return length, i
+        return length, None
+
+    while orders:
+        order = min(orders, key=lambda order: run(order)[0])
+        _, limiting = run(order)
+        if limiting is None or not widen(limiting, 2 * tiles[limiting]):
+            orders.remove(order)
+    for i in reversed(range(len(axes))):
+        if used[axes[i][0]] * 2 <= sizes[axes[i][0]]:
+            widen(i, axes[i][1].extent)
+    return tuple(
+        TiledAxis(group, axis.extent, _even_out(axis.extent, tile), axis.strides)
+        for (group, axis), tile in zip(axes, tiles, strict=True)
+    )
+
+
+def _even_out(extent: int, tile: int) -> int:
+    """Return a tile that cuts the axis into as many pieces, of whole vectors and near one size."""
+    even = divide_up(extent, divide_up(extent, tile))
+    return min(extent, divide_up(even, _LINE) * _LINE) if tile >= _LINE else even

@@ -1,0 +1,164 @@
+"""A validated call, made from shapes and dtypes alone."""
+
+import functools
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from .._dtypes import FLOATING, ITEM_BYTES
+from .._symbolic import Promotion, trace
+from .._typing import Array, Shape
+from ..frameworks import check_one_device
+from ..frameworks._adapter import Adapter, Spec
+from ._contraction import Contraction
+from ._subscripts import MAX_LABELS, Labels, extents
+from ._types import Types, make_types
+
+Epilogue = Callable[..., Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Function:
+    """How a public function's arguments make a contraction."""
+
+    name: str
+    label: Callable[[Any, tuple[int, ...]], Labels]
+    """Labels the operands' axes, given the function's options and the operands' ranks."""
+    operands: tuple[str, ...] = ()
+    """Their names. Unnamed ones are numbered, and their summed axes broadcast, as in einsum."""
+    conjugate: bool = False
+
+
+class Argument(NamedTuple):
+    name: str
+
+
+@functools.lru_cache(maxsize=256)
+def arguments(function: Function, operands: int, aux: int) -> tuple[Argument, ...]:
+    names = function.operands or [f"operand {i}" for i in range(operands)]
+    return (*map(Argument, names), *(Argument(f"aux[{i}]") for i in range(aux)))
+
+
+@dataclass(frozen=True, eq=False)
+class Setup:
+    name: str
+    adapter: Adapter
+    specs: tuple[Spec, ...]
+    """Of the operands, then of each aux."""
+    extents: dict[str, int]
+    shape: Shape
+    types: Types
+    sum: Contraction
+    """The contraction that stops before the epilogue, and returns the sum as it is."""
+    defaults: tuple[str, str] | None
+    """The library's default dtypes, if anything here depends on them."""
+
+    @property
+    def operands(self) -> int:
+        return len(self.sum.labels.inputs)
+
+    @functools.cached_property
+    def _plain(self) -> Contraction:
+        return self.sum._replace(results=(self.result_dtype(self.sum.dtype),))
+
+    @functools.cached_property
+    def _stored(self) -> tuple[str, ...] | None:
+        needs_copy = any(spec.needs_copy for spec in self.specs)
+        return None if needs_copy else tuple(spec.dtype for spec in self.specs)
+
+    def readable(self, arrays: Sequence[Array]) -> tuple[Sequence[Array], tuple[str, ...]]:
+        """Return the arrays, or the first few, as a kernel may read them, and their dtypes."""
+        if self._stored is not None:
+            return arrays, self._stored[: len(arrays)]
+        pairs = list(zip(arrays, self.specs, strict=False))
+        resolved = [self.adapter.resolve(x) if spec.needs_copy else x for x, spec in pairs]
+        return resolved, tuple(spec.dtype for _, spec in pairs)
+
+    def result_dtype(self, computed: str) -> str:
+        try:
+            return self.types.result(computed)
+        except TypeError as error:
+            raise TypeError(f"{self.name}: {error}") from None
+
+    def contraction(self, epilogue: Epilogue | None) -> Contraction:
+        """Return the whole contraction. Raises Untraceable.
+
+        The epilogue is traced on every call, since what it closes over may have changed.
+        """
+        if epilogue is None:
+            return self._plain
+        assert self.defaults is not None
+        expression = trace(epilogue, self.types.arguments, _promotion(self.adapter, self.defaults))
+        results = tuple([self.result_dtype(expression.nodes[i].dtype) for i in expression.outputs])
+        return Contraction(self.sum.labels, self.sum.dtype, results, expression, self.sum.conjugate)
+
+
+@functools.cache
+def _promotion(adapter: Adapter, defaults: tuple[str, str]) -> Promotion:
+    return Promotion(adapter.xp, defaults[1], defaults[0], typed_scalars=adapter.library != "torch")
+
+
+def make_setup(
+    function: Function,
+    options: Hashable,
+    adapter: Adapter,
+    arrays: Sequence[Array],
+    operands: int,
+    requested: str | None,
+    has_epilogue: bool,
+) -> Setup:
+    named = arguments(function, operands, len(arrays) - operands)
+    specs = tuple(adapter.specify(array) for array in arrays)
+    check_one_device(function.name, named, specs)
+    dtypes = [spec.dtype for spec in specs]
+    try:
+        for (name,), spec in zip(named, specs, strict=True):
+            _check_spec(name, spec)
+        shapes = [spec.shape for spec in specs[:operands]]
+        labels = function.label(options, tuple(map(len, shapes)))
+        sizes = extents(labels, shapes, function.operands, exact=bool(function.operands))
+        if len(sizes) > MAX_LABELS:
+            raise ValueError(
+                f"the operands have {len(sizes)} distinct axes; the limit is {MAX_LABELS}"
+            )
+        shape = tuple(sizes[label] for label in labels.output)
+        for (name,), spec in zip(named[operands:], specs[operands:], strict=True):
+            check_broadcast(name, spec.shape, shape)
+        types = make_types(adapter, arrays[0], dtypes[:operands], dtypes[operands:], requested)
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{function.name}: {error}") from None
+
+    wide = types.arguments[0]
+    conjugate = function.conjugate and dtypes[0].startswith("complex")
+    fixed = not has_epilogue and requested is None and all(dtype in FLOATING for dtype in dtypes)
+    defaults = None if fixed else adapter.default_dtypes(arrays[0])
+    return Setup(
+        function.name,
+        adapter,
+        specs,
+        sizes,
+        shape,
+        types,
+        Contraction(labels, wide, (wide,), None, conjugate),
+        defaults,
+    )
+
+
+def _check_spec(name: str, spec: Spec) -> None:
+    if spec.dtype not in ITEM_BYTES:
+        raise TypeError(
+            f"{name} has the unsupported dtype {spec.dtype}; use {', '.join(FLOATING)}, an integer "
+            "dtype or bool"
+        )
+    if any(size is None or size != size for size in spec.shape):
+        raise ValueError(f"{name} has the shape {spec.shape}; all its sizes must be known")
+
+
+def check_broadcast(name: str, own: Shape, shape: Shape) -> None:
+    pairs = zip(reversed(own), reversed(shape), strict=False)
+    if len(own) > len(shape) or any(size not in (1, wanted) for size, wanted in pairs):
+        raise ValueError(
+            f"{name} has the shape {own}, which does not broadcast to the result's, {shape}; "
+            "counting from the right, each of its sizes must be the result's or 1"
+        )

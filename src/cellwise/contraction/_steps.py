@@ -1,0 +1,202 @@
+"""Splits a contraction into steps of one kernel each, for any device."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+from .._dtypes import ITEM_BYTES
+from .._memory import dense_strides
+from .._problem import Form
+from .._symbolic import Program
+from ._axes import Axis, count
+from ._contraction import Contraction, Strided, conversion
+from ._paths import Pair, find_path
+from ._subscripts import extents as label_extents
+
+# Arrays are numbered as the contraction's, then the temporaries. These two are scalars of the
+# sum's type.
+ZERO, ONE = -2, -1
+
+_SMALL = 1 << 16  # Elements in a temporary that is no larger than a packing buffer.
+_MOST_WORK = 1 << 62
+
+
+class Step(NamedTuple):
+    """The product of some factors, summed over some axes, taken through a program."""
+
+    arrays: tuple[int, ...]
+    """The factors, the program's other inputs, and the results."""
+    stored: tuple[str, ...]
+    factors: int
+    """One factor is only copied: nothing is summed."""
+    results: int
+    type: str
+    kept: tuple[Axis, ...]
+    summed: tuple[Axis, ...]
+    pairs: tuple[Pair, ...]
+    """The order in which the factors are multiplied."""
+    conjugated: int
+    """Which factor, or -1."""
+    program: Program
+    plain: bool
+    """The program does no more than convert the sum."""
+
+
+class Steps(NamedTuple):
+    steps: tuple[Step, ...]
+    temporaries: tuple[Form, ...]
+
+
+class _Tensor(NamedTuple):
+    array: int
+    dtype: str
+    strides: Mapping[str, int]
+
+
+def split(
+    contraction: Contraction, arrays: Sequence[Strided], fuses: Callable[[Step], bool]
+) -> Steps:
+    """Plan the steps. `fuses` tells whether the device can run a step of over two factors."""
+    return _Splitter(contraction, arrays).split(fuses)
+
+
+class _Splitter:
+    def __init__(self, contraction: Contraction, arrays: Sequence[Strided]) -> None:
+        self.contraction, self.given = contraction, len(arrays)
+        inputs, output = contraction.labels
+        sizes = label_extents(contraction.labels, [x.shape for x in arrays[: len(inputs)]])
+        self.extents = {label: size for label, size in sizes.items() if size != 1}
+        self.output = [label for label in output if label in self.extents]
+        terms = [*inputs, *(output[len(output) - len(x.shape) :] for x in arrays[len(inputs) :])]
+        tensors = [
+            self._tensor(i, x, term) for i, (x, term) in enumerate(zip(arrays, terms, strict=True))
+        ]
+        self.operands, self.others = tensors[: len(inputs)], tensors[len(inputs) :]
+        self.steps: list[Step] = []
+        self.temporaries: list[Form] = []
+
+    def _tensor(self, array: int, x: Strided, term: Sequence[str]) -> _Tensor:
+        strides: dict[str, int] = {}
+        for label, size, stride in zip(term, x.shape, x.strides, strict=True):
+            if size != 1:
+                strides[label] = strides.get(label, 0) + stride  # A diagonal steps along both axes.
+        # An operand that is broadcast along an axis of the result is the same as one without it.
+        own = {label: s for label, s in strides.items() if s or label not in self.output}
+        return _Tensor(array, x.dtype, own)
+
+    def _size(self, labels: Iterable[str]) -> int:
+        return math.prod(self.extents[label] for label in labels)
+
+    def split(self, fuses: Callable[[Step], bool]) -> Steps:
+        if self._size(self.output) == 0:
+            return Steps((), ())
+        if 0 in self.extents.values():
+            return Steps((self._last([_Tensor(ZERO, self.contraction.type, {})]),), ())
+        tensors = self.operands
+        if len(tensors) > 1:
+            tensors = [
+                self._presum(x, tensors[:i] + tensors[i + 1 :]) for i, x in enumerate(tensors)
+            ]
+        path = find_path([x.strides for x in tensors], self.output, self.extents)
+        pending, live = list(enumerate(path, len(tensors))), dict(enumerate(tensors))
+
+        # Products of shared operands are computed once, and not for every cell of a chain.
+        largest = max(self._size(x.strides) for x in (*tensors, *self.others))
+        self._multiply_out(pending, live, min(_SMALL, largest // 64))
+        if len(pending) > 1:
+            numbers = {old: new for new, old in enumerate([*live, *(n for n, _ in pending)])}
+            pairs = [Pair(numbers[left], numbers[right]) for _, (left, right) in pending]
+            chain = self._last(list(live.values()), pairs)
+            if fuses(chain):
+                return Steps((*self.steps, chain), tuple(self.temporaries))
+        self._multiply_out(pending, live, math.inf)
+        return Steps((*self.steps, self._last(list(live.values()))), tuple(self.temporaries))
+
+    def _needed(self, factors: Sequence[_Tensor], others: Iterable[_Tensor]) -> list[str]:
+        """Return the labels of a product that outlive it, in a good order for its memory."""
+        needed = {*self.output, *(label for x in others for label in x.strides)}
+        factors = sorted(factors, key=lambda x: -self._size(x.strides))
+        labels = [
+            label
+            for x in factors
+            for label, _ in sorted(x.strides.items(), key=lambda item: -abs(item[1]))
+        ]
+        common = [label for label in labels if all(label in x.strides for x in factors)]
+        return [label for label in dict.fromkeys(common + labels) if label in needed]
+
+    def _presum(self, x: _Tensor, others: Sequence[_Tensor]) -> _Tensor:
+        """Sum over the labels that only this operand has, if that is cheap or saves much."""
+        labels = self._needed([x], others)
+        size, terms = self._size(labels), self._size(x.strides) // self._size(labels)
+        reuse = self._size({label for y in others for label in y.strides} - {*x.strides})
+        if terms == 1 or (size > _SMALL and min(terms, reuse) < 8):
+            return x
+        return self._intermediate([x], labels)
+
+    def _multiply_out(
+        self, pending: list[tuple[int, Pair]], live: dict[int, _Tensor], most: float
+    ) -> None:
+        """Carry out the pairs before the last whose results have at most so many elements."""
+        for number, pair in pending[:-1]:
+            if pair.left in live and pair.right in live:
+                factors = [live[i] for i in pair]
+                labels = self._needed(factors, (x for i, x in live.items() if i not in pair))
+                if self._size(labels) <= most:
+                    live[number] = self._intermediate(factors, labels)
+                    del live[pair.left], live[pair.right]
+                    pending.remove((number, pair))
+
+    def _intermediate(self, factors: Sequence[_Tensor], labels: Sequence[str]) -> _Tensor:
+        # Counts of booleans would overflow along a chain.
+        dtype = "bool" if self.contraction.dtype == "bool" else self.contraction.type
+        shape = tuple(self.extents[label] for label in labels)
+        strides = dict(zip(labels, dense_strides(shape, ITEM_BYTES[dtype]), strict=True))
+        result = _Tensor(self.given + len(self.temporaries), dtype, strides)
+        self.temporaries.append(Form((self._size(labels),), dtype))
+        self.steps.append(self._step(factors, [result], labels, conversion(dtype, dtype)))
+        return result
+
+    def _last(self, factors: Sequence[_Tensor], pairs: Sequence[Pair] = ()) -> Step:
+        contraction = self.contraction
+        step = self._step(factors, self.others, self.output, contraction.program(), pairs)
+        return step._replace(results=len(contraction.results), plain=contraction.epilogue is None)
+
+    def _step(
+        self,
+        factors: Sequence[_Tensor],
+        others: Sequence[_Tensor],
+        kept: Sequence[str],
+        program: Program,
+        pairs: Sequence[Pair] = (),
+    ) -> Step:
+        summed = dict.fromkeys(label for x in factors for label in x.strides if label not in kept)
+        numbers = [x.array for x in factors]
+        conjugated = numbers.index(0) if self.contraction.conjugate and 0 in numbers else -1
+        if len(factors) == 1 and (summed or conjugated == 0):
+            factors = [*factors, _Tensor(ONE, self.contraction.type, {})]
+        tensors = [*factors, *others]
+
+        def axes(labels: Iterable[str]) -> tuple[Axis, ...]:
+            return tuple(
+                Axis((label,), self.extents[label], tuple(x.strides.get(label, 0) for x in tensors))
+                for label in labels
+            )
+
+        step = Step(
+            tuple(x.array for x in tensors),
+            tuple(x.dtype for x in tensors),
+            len(factors),
+            1,
+            self.contraction.type,
+            axes(kept),
+            axes(summed),
+            tuple(pairs) or (Pair(0, 1),) * (len(factors) - 1),
+            conjugated,
+            program,
+            True,
+        )
+        if not pairs and (work := count(step.kept + step.summed)) > _MOST_WORK:
+            raise ValueError(
+                f"the contraction needs {float(work):.1e} multiplications; the limit is 2**62"
+            )
+        return step

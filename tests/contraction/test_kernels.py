@@ -1,0 +1,124 @@
+"""Every way in which the planner may run a step must be right, whichever it would prefer."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import cellwise as cw
+from cellwise.contraction._cpu import _blocked, _chain, _plan
+from tests.support.einsums import Einsum, assert_equal, random_einsum, scramble, whole_numbers
+
+
+@pytest.fixture
+def each_kernel(monkeypatch):
+    """Calls a function once for each candidate kernel, and yields the results and the kernels."""
+
+    def run(function):
+        for index in itertools.count():
+            chosen, most = [], 0
+
+            def choose(step, vector_bytes, index=index, chosen=chosen):
+                nonlocal most
+                ways = list(_blocked.candidates(step, vector_bytes)) if step.factors <= 2 else []
+                if _chain._suits_driver(step):
+                    ways += _chain._divisions(step, vector_bytes)
+                most, way = max(most, len(ways)), ways[index % len(ways)]
+                chosen.append(_chain.build(step, way) if isinstance(way, _chain.Division) else way)
+                return chosen[-1]
+
+            monkeypatch.setattr(_plan, "choose", choose)
+            _plan._make_plan.cache_clear()
+            yield function(), chosen
+            if index + 1 >= most:
+                return
+
+    yield run
+    _plan._make_plan.cache_clear()
+
+
+@pytest.fixture(params=["usual tiles", "tiny tiles"])
+def tiles(request, monkeypatch):
+    """With tiny tiles, small arrays meet every edge, repack and split of K."""
+    if request.param == "tiny tiles":
+        monkeypatch.setattr(_blocked, "budgets", lambda *_: [3, 10, 20, 6])
+        monkeypatch.setattr(_blocked, "_TASK_CYCLES", 3)
+    return request.param
+
+
+def kinds(kernels):
+    for kernel in kernels:
+        if isinstance(kernel, _chain.Chain):
+            yield "chain"
+        else:
+            yield kernel.method.name
+            yield from ["split"] * (kernel.splits > 1)
+
+
+@pytest.mark.parametrize(
+    "dtype", ["float32", "float64", "complex64", "complex128", "int64", "float16"]
+)
+def test_generated(isa, tiles, each_kernel, dtype):
+    rng = np.random.default_rng([*isa.encode(), *dtype.encode(), *tiles.encode()])
+    for _ in range(25):
+        case = random_einsum(rng, dtype, operands=rng.choice([2, 2, 2, 3]))
+        expected = case.expected()
+        out = scramble(rng, np.zeros_like(expected), broadcast=False)
+
+        def run(case=case, out=out):
+            out[...] = 77
+            return cw.einsum(case.subscripts, *case.operands, out=out)
+
+        for got, kernels in each_kernel(run):
+            assert_equal(got, expected, f"{case} by {[*map(str, kernels)]}")
+
+
+SHAPES = {
+    "gmk,gnk->gmn": {"g": 19, "m": 5, "n": 18, "k": 21},
+    "gkm,gkn->gnm": {"g": 3, "m": 50, "n": 9, "k": 33},
+    "mkg,kng->mng": {"g": 53, "m": 2, "n": 3, "k": 17},
+    "gk,gk->g": {"g": 70, "k": 37},
+    "akbl,lck->cab": {"a": 6, "b": 17, "c": 18, "k": 5, "l": 16},
+    "k,k->": {"k": 1000},
+}
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "int32", "bfloat16"])
+def test_with_an_epilogue(isa, tiles, each_kernel, dtype):
+    rng, seen = np.random.default_rng(0), set()
+    for subscripts, sizes in SHAPES.items():
+        terms = subscripts.replace("->", ",").split(",")
+        a, b, residual = (whole_numbers(rng, [sizes[x] for x in term], dtype) for term in terms)
+        bias = whole_numbers(rng, residual.shape[-1:], dtype)
+        wide = "float32" if dtype == "bfloat16" else dtype
+        c = Einsum(subscripts, [a.astype(wide), b.astype(wide)]).expected()
+
+        def epilogue(c, bias, residual):
+            return c, (c + bias) * residual - 3
+
+        def run(subscripts=subscripts, a=a, b=b, aux=(bias, residual)):
+            return cw.einsum(subscripts, a, b, epilogue=epilogue, aux=aux)
+
+        for got, kernels in each_kernel(run):
+            for x, expected in zip(got, epilogue(c, bias, residual), strict=True):
+                assert_equal(x, np.asarray(expected).astype(dtype), str(kernels[0]))
+            seen.update(kinds(kernels))
+    assert seen >= {"OUTER", "DOT", "ACROSS" if dtype == "int32" else "chain"}
+    assert ("split" in seen) == (tiles == "tiny tiles")
+
+
+def test_conjugation(isa, tiles, each_kernel):
+    rng = np.random.default_rng(1)
+    for shapes in [((40, 19), (40, 19)), ((21, 1, 19), (5, 19)), ((1, 7), (30, 7))]:
+        x, y = (whole_numbers(rng, shape, "complex128") for shape in shapes)
+        for got, kernels in each_kernel(lambda x=x, y=y: cw.linalg.vecdot(x, y)):
+            assert_equal(got, (x.conj() * y).sum(-1), str(kernels[0]))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int64"])
+def test_every_block_size(isa, each_kernel, dtype):
+    rng = np.random.default_rng(2)
+    for m, n in zip(itertools.cycle(range(1, 10)), [*range(1, 20), 24, 31, 32, 33, 47, 48, 49, 64]):
+        a, b = whole_numbers(rng, (m, 17), dtype), whole_numbers(rng, (17, n), dtype)
+        for got, kernels in each_kernel(lambda a=a, b=b: cw.linalg.matmul(a, b)):
+            assert_equal(got, a @ b, str(kernels[0]))

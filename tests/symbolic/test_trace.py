@@ -1,0 +1,133 @@
+import math
+
+import array_api_compat.numpy
+import numpy as np
+import pytest
+import torch
+from array_api_compat import array_namespace
+
+import cellwise as cw
+from cellwise._symbolic import Promotion, Untraceable, evaluate, trace
+from tests.support.libraries import LIBRARIES, to_library, to_numpy
+
+NUMPY = Promotion(array_api_compat.numpy, "int64", "float64", typed_scalars=True)
+
+
+def standard(c, d, mask):
+    xp = array_namespace(c, d)
+    gated = xp.where(mask & (c > d), xp.clip(c, min=-0.5, max=d), xp.zeros_like(c))
+    return gated + 2**d - c**2, cw.epilogues.gelu(c) * xp.astype(~mask, c.dtype) / xp.pi
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_an_expression_evaluates_on_any_namespace(library):
+    rng = np.random.default_rng(0)
+    inputs = [*rng.uniform(-0.4, 2, size=(2, 9)), rng.random(9) < 0.5]
+    expression = trace(standard, ["float64", "float64", "bool"], NUMPY)
+    arrays = [to_library(library, x) for x in inputs]
+    got = evaluate(expression, array_namespace(*arrays), arrays)
+    np.testing.assert_allclose([to_numpy(x) for x in got], standard(*inputs), rtol=1e-14)
+
+
+def test_expressions_are_equal_only_if_they_compute_the_same():
+    def scaled(alpha):
+        return trace(lambda c: c * alpha, ["float32"], NUMPY)
+
+    assert scaled(2.0) == scaled(2)
+    assert len({scaled(math.nan), scaled(float("nan"))}) == 1
+    assert scaled(0.0) != scaled(-0.0)
+    assert scaled(2.0).nodes == scaled(3.0).nodes
+
+
+@pytest.mark.parametrize(
+    ("function", "dtypes"),
+    [
+        (lambda c: c * np.float64(2), ["float32"]),
+        (lambda c: np.float32(2) * c, ["float32"]),
+        (lambda c: c * 1j, ["float32"]),
+        (lambda c: c / 2, ["int64"]),
+        (lambda c: c * 0.5, ["int64"]),
+        (lambda c: c**2.0, ["int64"]),
+        (lambda c: np.exp(c), ["int64"]),
+        (lambda c: c * (c > 0), ["float32"]),
+        (lambda c: (c > 0) * 2, ["float32"]),
+        (lambda c: np.where(c > 0, 1.0, 0), ["float32"]),
+        (lambda c: np.clip(c, 0, None) + np.ones_like(c), ["float32"]),
+        (lambda c: abs(c) + c.imag, ["complex64"]),
+        (lambda c, d: c + d, ["float32", "int64"]),
+        (lambda c, d: c + d, ["float32", "int8"]),
+        (lambda c, d: np.logical_and(c, d), ["float32", "int8"]),
+    ],
+)
+def test_dtypes_are_numpys(function, dtypes):
+    expression = trace(function, dtypes, NUMPY)
+    expected = function(*(np.ones(1, dtype) for dtype in dtypes)).dtype
+    assert expression.nodes[expression.outputs[0]].dtype == expected.name
+
+
+def in_place(c):
+    c += 1
+    return c
+
+
+def swallowing(c):
+    try:
+        return c if c > 0 else -c
+    except Exception:
+        return c
+
+
+def long(c):
+    for _ in range(2000):
+        c = c * c
+    return c
+
+
+@pytest.mark.parametrize(
+    ("function", "reason"),
+    [
+        (lambda c: max(c, 0), "branches on a value"),
+        (lambda c: math.exp(c), "reads it in Python"),
+        (lambda c: c - c.max(), r"attribute \.max"),
+        (lambda c: np.sum(c), "calls sum"),
+        (lambda c: np.add.reduce(c), "calls add.reduce"),
+        (lambda c: np.add(c, 1, where=False), "passes where to add"),
+        (lambda c: np.round(c, 2), "calls round with 2 arguments"),
+        (lambda c: np.asarray(c), "converts a value"),
+        (lambda c: c[::-1], "indexes"),
+        (lambda c: c + np.ones(3), "pass it as aux"),
+        (lambda c: np.ones(3) + c, "pass it as aux"),
+        (lambda c: 1.0, "not computed from its arguments"),
+        (lambda c: [c], "not computed from its arguments"),
+        (lambda c: c.astype(np.int8) + 1000, "int8 can't hold"),
+        (lambda c: c.astype(np.float16) * 2, "computes in float16"),
+        (lambda: 0, "raised TypeError"),
+        (in_place, "in place"),
+        (swallowing, "branches on a value"),
+        (long, "more than 1000 operations"),
+    ],
+)
+def test_refusals_say_why(function, reason):
+    with pytest.raises(Untraceable, match=reason):
+        trace(function, ["float64"], NUMPY)
+
+
+def test_a_symbol_from_another_trace_is_refused():
+    kept = []
+    trace(lambda c: kept.append(c * 2) or c, ["float64"], NUMPY)
+    with pytest.raises(Untraceable, match="another call"):
+        trace(lambda c: c + kept[0], ["float64"], NUMPY)
+
+
+@pytest.mark.parametrize(
+    "epilogue",
+    [
+        lambda c, n: torch.where(c > 0, torch.tanh(c), torch.clamp(c, min=-0.5)),
+        lambda c, n: torch.nn.functional.relu(c) * n + np.sqrt(2),
+        lambda c, n: n / 2,
+    ],
+)
+def test_torch_functions_are_fused(epilogue):
+    x, n = torch.linspace(-1, 1, 7), torch.arange(7)
+    assert "unfused" not in cw.explain(cw.einsum, "i->i", x, epilogue=epilogue, aux=[n]).reason
+    torch.testing.assert_close(cw.einsum("i->i", x, epilogue=epilogue, aux=[n]), epilogue(x, n))
