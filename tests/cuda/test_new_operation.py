@@ -49,7 +49,9 @@ EXAMPLE = Operation(
 @pytest.fixture(autouse=True)
 def _registered(monkeypatch):
     read = _headers.read
-    monkeypatch.setattr(_headers, "read", lambda x: HEADER if x == "cellwise/example.hpp" else read(x))
+    monkeypatch.setattr(
+        _headers, "read", lambda x: HEADER if x == "cellwise/example.hpp" else read(x)
+    )
     monkeypatch.setitem(OPERATIONS, "example", EXAMPLE)
     monkeypatch.setitem(cases.OPTION_VALUES, "factor", (0.3, -2.5))
 
