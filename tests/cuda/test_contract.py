@@ -109,6 +109,31 @@ def test_solutions_and_determinants_at_every_scale(n, name):
 
 
 @pytest.mark.parametrize("n", SIZES)
+def test_rows_and_columns_may_differ_in_scale_by_the_whole_range(n):
+    a = cells.conditioned((n, n), 4, "float32")
+    powers = np.exp2(np.linspace(-100, 100, n).round()).astype("float32")
+    rows, columns = on_cuda(cw.linalg.inv, np.stack([a * powers[:, None], a * powers]))
+    cells.assert_solves(a, np.stack([rows * powers, columns * powers[:, None]]), np.eye(n))
+
+
+@pytest.mark.parametrize("n", SIZES)
+def test_an_extreme_right_hand_side_spoils_no_solution(n):
+    """Unscaled, the first would lose digits to underflow and the second would overflow."""
+    a = scaled(cells.conditioned((2, n, n), 4, "float32"), [-24, 24])
+    a[1] = np.tril(np.full((n, n), -(2.0**24)), -1) + 2.0**24 * np.eye(n)
+    b = scaled(np.ones((2, n, 1), "float32"), [-144, 127])
+    cells.assert_solves(a, on_cuda(cw.linalg.solve, a, b), b)
+
+
+@pytest.mark.parametrize("n", SIZES)
+def test_inf_in_a_right_hand_side_gives_nan_in_that_column_alone(n):
+    b = np.ones((n, 2), "float32")
+    b[-1, 0] = np.inf
+    x = on_cuda(cw.linalg.solve_triangular, np.eye(n, dtype="float32"), b, on_error="raise")
+    np.testing.assert_array_equal(x, np.broadcast_to([np.nan, 1], (n, 2)))
+
+
+@pytest.mark.parametrize("n", SIZES)
 def test_subnormal_results_are_kept(n):
     a = padded(np.diag([2.0**-70, 2.0**-70]), n, "float32")
     assert on_cuda(cw.linalg.det, a) == np.float32(2.0**-140)
