@@ -81,6 +81,10 @@ class Case:
     def style(self):
         return _operations.style(self.problem(self.inputs()))
 
+    def fitted(self):
+        """This case, or if it is too large for a kernel the largest that is not."""
+        return self if self.style() else replace(self, n=self.n - 1).fitted()
+
     def kernel(self, report=False):
         """The kernel that the backend would launch first."""
         arrays = self.on_device(self.inputs())
@@ -168,7 +172,5 @@ def sample():
             sizes += [4, 6]
         for n in sizes:
             name, variant = operation.name, next(variants)
-            case = Case(name, next(dtypes), n, next(columns), next(layouts), variant)
-            while case.style() is None:
-                case = replace(case, n=case.n - 1)
+            case = Case(name, next(dtypes), n, next(columns), next(layouts), variant).fitted()
             yield replace(case, batch=(2, 3)) if case.style() == "team" else case

@@ -119,17 +119,23 @@ def test_a_jax_kernel_runs_under_jit_and_vmap():
     cells.assert_solves(2 * A, get(result), np.eye(3))
 
 
-@pytest.mark.parametrize("library", ["torch", "jax"])
-def test_without_cupy_the_library_takes_over_after_one_warning(library, monkeypatch, request):
+@pytest.mark.parametrize(
+    ("library", "cause"), [("torch", "CuPy is not installed"), ("jax", "NVRTC 12.1 is older")]
+)
+def test_without_cupy_the_library_takes_over_after_one_warning(
+    library, cause, monkeypatch, request
+):
     def forget():
         _cuda.why_missing.cache_clear()
         _cuda.warn_once_if_missing.cache_clear()
 
     forget()
     request.addfinalizer(forget)
-    monkeypatch.setitem(sys.modules, "cupy", None)
+    monkeypatch.setattr(cupy.cuda.nvrtc, "getVersion", lambda: (12, 1))
+    if "CuPy" in cause:
+        monkeypatch.setitem(sys.modules, "cupy", None)
     x = put(library, A)
-    with pytest.warns(RuntimeWarning, match=r"CuPy is not installed.*cellwise\[cuda13\]"):
+    with pytest.warns(RuntimeWarning, match=cause + r".*cellwise\[cuda13\]"):
         cells.assert_solves(A, get(cw.linalg.inv(x)), np.eye(3))
     assert cw.explain(cw.linalg.det, x).backend == "library"  # A second warning would be an error.
 

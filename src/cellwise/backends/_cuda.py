@@ -86,10 +86,11 @@ def why_missing() -> str | None:
     if not hasattr(cupy.cuda.Stream, "from_external"):
         return f"CuPy {cupy.__version__} is older than 14"
     try:
-        cupy.cuda.nvrtc.getVersion()
+        major, minor = cupy.cuda.nvrtc.getVersion()
     except (RuntimeError, OSError):
         return "CuPy does not find NVRTC"
-    return None
+    # The headers need __builtin_bit_cast.
+    return f"NVRTC {major}.{minor} is older than 12.4" if (major, minor) < (12, 4) else None
 
 
 @functools.cache

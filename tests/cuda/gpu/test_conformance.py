@@ -34,7 +34,7 @@ def check(case, library, backend):
 @pytest.mark.parametrize("name", [operation.name for operation in NATIVE])
 @pytest.mark.parametrize(("dtype", "n"), [("float32", 3), ("float64", 9)])
 def test_the_kernels(name, dtype, n, library):
-    check(Case(name, dtype, n), library, "cuda")
+    check(Case(name, dtype, n).fitted(), library, "cuda")
 
 
 @pytest.mark.parametrize("library", LIBRARIES)
