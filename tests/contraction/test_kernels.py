@@ -13,24 +13,22 @@ from tests.support.einsums import Einsum, assert_equal, random_einsum, scramble,
 @pytest.fixture
 def each_kernel(monkeypatch):
     """Calls a function once for each candidate kernel, and yields the results and the kernels."""
+    candidates = _plan.candidates
 
     def run(function):
         for index in itertools.count():
-            chosen, most = [], 0
+            counts, chosen = [], []
 
-            def choose(step, vector_bytes, index=index, chosen=chosen):
-                nonlocal most
-                ways = list(_blocked.candidates(step, vector_bytes)) if step.factors <= 2 else []
-                if _chain._suits_driver(step):
-                    ways += _chain._divisions(step, vector_bytes)
-                most, way = max(most, len(ways)), ways[index % len(ways)]
-                chosen.append(_chain.build(step, way) if isinstance(way, _chain.Division) else way)
-                return chosen[-1]
+            def only_one(step, vector_bytes, index=index, counts=counts, chosen=chosen):
+                ways = candidates(step, vector_bytes)
+                counts.append(len(ways))
+                chosen.append(ways[index % len(ways)])
+                return chosen[-1:]
 
-            monkeypatch.setattr(_plan, "choose", choose)
+            monkeypatch.setattr(_plan, "candidates", only_one)
             _plan._make_plan.cache_clear()
             yield function(), chosen
-            if index + 1 >= most:
+            if index + 1 >= max(counts, default=0):
                 return
 
     yield run
@@ -48,7 +46,7 @@ def tiles(request, monkeypatch):
 
 def kinds(kernels):
     for kernel in kernels:
-        if isinstance(kernel, _chain.Chain):
+        if isinstance(kernel, _chain.Candidate):
             yield "chain"
         else:
             yield kernel.method.name

@@ -89,6 +89,17 @@ def test_the_stream_is_the_librarys_and_not_cupys(library, device, stream, machi
     assert calls == [("launch", device, stream)]
 
 
+@pytest.mark.parametrize("library", ["torch", "jax"])
+def test_a_contraction_with_an_intermediate_and_an_epilogue(library, monkeypatch):
+    monkeypatch.setattr("cellwise.contraction._call._routes", {})
+    a = cells.gaussian((12, 12), "float32")
+    x = put(library, a)
+    with cw.backend("cuda"):
+        result = cw.einsum("ij,jk,lk->il", x, x, x, epilogue=lambda c, d: 2 * c + d, aux=[x])
+    assert (type(result), result.device) == (type(x), x.device)
+    np.testing.assert_allclose(get(result), 2 * a @ a @ a.T + a, atol=1e-3)
+
+
 def test_torch_views_are_read_as_what_they_stand_for():
     z = put("torch", np.array([[1 + 2j, 1j], [0, 3j]]))
     with cw.backend("cuda"):

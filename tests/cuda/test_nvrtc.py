@@ -7,6 +7,7 @@ import pytest
 
 from cellwise import _headers
 from cellwise.backends.cuda import _compiler
+from tests.cuda import contractions
 from tests.cuda.cases import NATIVE, Case
 
 ARCHITECTURES = ["sm_75", "sm_90", "sm_120"]
@@ -50,6 +51,15 @@ def test_teams_compile_and_index_their_rows_with_constants(name):
     for architecture in ARCHITECTURES:
         local_memory(source, architecture)
     assert b".local" not in _compiler.compile_source(source, "compute_90")[0]
+
+
+@pytest.mark.parametrize(
+    ("case", "architecture"),
+    list(itertools.product(contractions.KERNELS[:3], ARCHITECTURES)),
+    ids=str,
+)
+def test_contractions_stay_in_registers(case, architecture):
+    assert local_memory(case.source(), architecture) == 0
 
 
 def test_a_run_time_index_is_seen_as_a_stack_frame():

@@ -6,11 +6,13 @@ the `Program` that the CPU interprets and CUDA compiles.
 
 from ._expression import Expression, Node, Untraceable, evaluate, polynomial
 from ._lowering import Program, lower, machine_type
+from ._machine import Instruction
 from ._symbol import trace
 from ._typing import Promotion
 
 __all__ = [
     "Expression",
+    "Instruction",
     "Node",
     "Program",
     "Promotion",

@@ -14,11 +14,12 @@ from ..frameworks import adapt
 from . import _portable
 from ._contraction import Contraction
 from ._cpu import CpuEngine
+from ._cuda import CudaEngine
 from ._engine import Engine
 from ._setup import Epilogue, Function, Setup, arguments, make_setup
 from ._types import dtype_name
 
-ENGINES: dict[str, Engine] = {"cpu": CpuEngine()}
+ENGINES: dict[str, Engine] = {"cpu": CpuEngine(), "cuda": CudaEngine()}
 
 _MOST_SETUPS = 1024
 
@@ -75,7 +76,7 @@ def call(
     if engine is not None:
         try:
             contraction = setup.contraction(epilogue)
-            contraction.program()
+            engine.check(setup, contraction)
         except Untraceable as error:
             unfused = str(error)
         else:
@@ -155,6 +156,8 @@ def _run_fused(
         raise Explained(_explanation(route, route.reason, plan, fused))
     if route.backend == "library":
         arrays = [_portable.total(setup, arrays[: setup.operands]), *arrays[setup.operands :]]
+        if contraction == setup.sum and out is None:
+            return arrays[0]
         specs = (setup.adapter.specify(arrays[0]), *setup.specs[setup.operands :])
         setup, contraction = replace(setup, specs=specs), contraction.after_sum()
     results = engine.run(setup, contraction, arrays, outs)

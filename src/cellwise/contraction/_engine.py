@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 from .._typing import Array
+from ..backends._cpu import can_write_directly
 from ._contraction import Contraction
 from ._setup import Setup
 
@@ -21,6 +22,10 @@ class Engine(ABC):
     @abstractmethod
     def prefers_library(self, setup: Setup, arrays: Sequence[Array]) -> str | None:
         """Why the library's ``matmul`` should compute the sum, or None if it should not."""
+
+    def check(self, setup: Setup, contraction: Contraction) -> None:
+        """Raise Untraceable if it cannot fuse the epilogue."""
+        contraction.program()
 
     @abstractmethod
     def run(
@@ -41,3 +46,23 @@ class Engine(ABC):
         outs: Sequence[Array] | None,
     ) -> str:
         """Say what `run` would do."""
+
+    @staticmethod
+    def writable(
+        setup: Setup, outs: Sequence[Array] | None, inputs: Sequence[Array]
+    ) -> Sequence[Array]:
+        """Return `outs` if a kernel may write them all while it reads the inputs, or else none."""
+        safe = outs is not None and all(
+            can_write_directly(setup.adapter, out, [*inputs, *outs[:i]], in_place=False)
+            for i, out in enumerate(outs)
+        )
+        return outs if outs is not None and safe else ()
+
+    @staticmethod
+    def deliver(setup: Setup, results: list[Array], outs: Sequence[Array] | None) -> list[Array]:
+        """Return the results, copied into `outs` if those are given."""
+        if outs is None:
+            return results
+        for out, result in zip(outs, results, strict=True):
+            setup.adapter.assign(out, result)
+        return list(outs)

@@ -1,7 +1,8 @@
 """A contraction in array code, for the reference and library backends and for unfused epilogues."""
 
 import functools
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,26 @@ from ._paths import Pair, find_path
 from ._setup import Epilogue, Setup, check_broadcast
 
 
+def _terms(setup: Setup) -> list[list[str]]:
+    return [
+        [label for label, size in zip(term, spec.shape, strict=True) if size != 1]
+        for term, spec in zip(setup.sum.labels.inputs, setup.specs, strict=False)
+    ]
+
+
 @functools.lru_cache(maxsize=256)
 def path(setup: Setup) -> tuple[Pair, ...]:
-    inputs, output = setup.sum.labels
-    terms = [
-        [label for label, size in zip(term, spec.shape, strict=True) if size != 1]
-        for term, spec in zip(inputs, setup.specs, strict=False)
-    ]
-    return find_path(terms, output, setup.extents)
+    return find_path(_terms(setup), setup.sum.labels.output, setup.extents)
+
+
+def matrix_products(setup: Setup) -> Iterator[tuple[int, ...]]:
+    """Yield the sizes G, M, N and K of each product in `total`."""
+    live = dict(enumerate(map(set, _terms(setup))))
+    for number, pair in enumerate(path(setup) or [(0, -1)], len(live)):
+        a, b = (live.pop(i, set()) for i in pair)
+        live[number] = kept = (a | b) & set(setup.sum.labels.output).union(*live.values())
+        groups = (a & b & kept, kept - b, kept - a, (a | b) - kept)
+        yield tuple(math.prod(setup.extents[label] for label in group) for group in groups)
 
 
 def total(setup: Setup, operands: Sequence[Array]) -> Array:

@@ -41,10 +41,23 @@ class Step(NamedTuple):
     plain: bool
     """The program does no more than convert the sum."""
 
+    def exchanged(self) -> "Step":
+        """Exchange two factors, to go with `Groups.transposed`. The axes stay as they are."""
+        (a, b, *arrays), (a_type, b_type, *stored) = self.arrays, self.stored
+        conjugated = self.conjugated if self.conjugated < 0 else 1 - self.conjugated
+        return self._replace(
+            arrays=(b, a, *arrays), stored=(b_type, a_type, *stored), conjugated=conjugated
+        )
+
 
 class Steps(NamedTuple):
     steps: tuple[Step, ...]
     temporaries: tuple[Form, ...]
+
+    def describe(self, kernels: Sequence[object]) -> str:
+        lines = [f"step {i}: {kernel}" for i, kernel in enumerate(kernels, 1)]
+        size = sum(form.shape[0] * ITEM_BYTES[form.dtype] for form in self.temporaries)
+        return "\n".join([*lines, f"intermediates: {size} bytes"])
 
 
 class _Tensor(NamedTuple):

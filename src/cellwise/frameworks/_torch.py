@@ -1,6 +1,7 @@
 """torch."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import array_api_compat.torch
@@ -29,6 +30,24 @@ def _is_differentiated(x: Array) -> bool:
         return True
     # A dual tensor does not say that it requires a gradient.
     return forward_ad._current_level >= 0 and forward_ad.unpack_dual(x).tangent is not None
+
+
+@contextmanager
+def _without_tf32() -> Iterator[None]:
+    """The setting is the whole process's, so it is touched only if the user has lowered it."""
+    matmul = torch.backends.cuda.matmul
+    name, exact = (
+        ("fp32_precision", "ieee") if torch.__version__ >= "2.9" else ("allow_tf32", False)
+    )
+    before = getattr(matmul, name)
+    if before not in ("tf32", True):
+        yield
+        return
+    setattr(matmul, name, exact)
+    try:
+        yield
+    finally:
+        setattr(matmul, name, before)
 
 
 def _nan_where_info(function: Callable[..., Any]) -> Callable[..., Array]:
@@ -127,6 +146,9 @@ class TorchAdapter(Adapter):
         # Autograd may have saved this tensor, and must learn that it changes.
         torch.autograd.graph.increment_version(out)
         return self.read(out)
+
+    def full_precision(self) -> AbstractContextManager[Any]:
+        return nullcontext() if torch.compiler.is_compiling() else _without_tf32()
 
     def routine(self, name: str) -> Callable[..., Any] | None:
         return _ROUTINES.get(name) or super().routine(name)

@@ -59,19 +59,11 @@ def candidates(step: Step, vector_bytes: int) -> Iterator[Blocked]:
         return
     groups = classify(step.kept, step.summed)
     seen = set()
-    for own_step, own_groups in ((step, groups), (_exchanged(step), groups.transposed())):
+    for own_step, own_groups in ((step, groups), (step.exchanged(), groups.transposed())):
         for way in _ways(own_step, own_groups, vector_bytes):
             if way not in seen:
                 seen.add(way)
                 yield _plan(own_step, *way, vector_bytes)
-
-
-def _exchanged(step: Step) -> Step:
-    (a, b, *arrays), (a_type, b_type, *stored) = step.arrays, step.stored
-    conjugated = step.conjugated if step.conjugated < 0 else 1 - step.conjugated
-    return step._replace(
-        arrays=(b, a, *arrays), stored=(b_type, a_type, *stored), conjugated=conjugated
-    )
 
 
 def _ways(step: Step, groups: Groups, vector_bytes: int) -> Iterator[tuple[Method, Groups]]:

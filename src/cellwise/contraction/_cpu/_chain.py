@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from ..._dtypes import FLOATING, ITEM_BYTES, real_of
-from .._axes import Axis, by_stride, count, merge
+from .._axes import Axis, by_stride, count
+from .._cells import Division, divisions, slots
 from .._steps import Step
 from . import _costs
 from ._tiles import divide_up
@@ -54,20 +55,25 @@ class Chain(NamedTuple):
         return f"one cell per lane over ({batch}), products of G×M×N×K = {', '.join(sizes)}"
 
 
-class Division(NamedTuple):
-    """Which axes are the batch's, and which each array's or intermediate's cell has."""
-
+class Candidate(NamedTuple):
+    division: Division
     nanoseconds: float
-    batch: tuple[Axis, ...]
-    cells: list[list[Axis]]  # Of the factors, then of each pair's product.
-    loops: list[list[Axis]]  # Of each pair.
 
 
-def divide(step: Step, vector_bytes: int) -> Division | None:
-    """Return the best way to see a step as a batch of tiny cells, if there is one."""
-    if not _suits_driver(step):
-        return None
-    return min(_divisions(step, vector_bytes), key=lambda x: x.nanoseconds, default=None)
+def candidates(step: Step, vector_bytes: int) -> Iterator[Candidate]:
+    """Yield the ways to see a step as a batch of cells that the driver can take."""
+    others = len(step.arrays) - step.factors
+    for division in divisions(step) if _suits_driver(step) else ():
+        batch, cells, _ = division
+        numbers = (division.numbers + others * count(cells[-1])) * _parts(step)
+        if (
+            numbers <= _MOST_NUMBERS
+            and division.products <= _MOST_PRODUCTS
+            and max(map(len, cells)) <= _MOST_CELL_AXES
+        ):
+            carried = cells[: step.factors] + [cells[-1]] * others
+            cycles = _cycles(step, batch, carried, division.products, numbers, vector_bytes)
+            yield Candidate(division, cycles / _costs.CYCLES_PER_NANOSECOND)
 
 
 def _suits_driver(step: Step) -> bool:
@@ -80,39 +86,6 @@ def _suits_driver(step: Step) -> bool:
         and types == {real_of(step.type)}
         and all(dtype in FLOATING for dtype in step.stored[-step.results :])
     )
-
-
-def _divisions(step: Step, vector_bytes: int) -> Iterator[Division]:
-    def importance(axis: Axis) -> int:
-        return axis.extent * sum(map(bool, axis.strides[: step.factors])) ** 2
-
-    kept, summed = sorted(merge(step.kept), key=importance, reverse=True), merge(step.summed, 0)
-    for split in range(len(kept) + 1):
-        batch, own = by_stride(kept[:split], -1), by_stride(kept[split:], -1)
-        cells = [[x for x in (*own, *summed) if x.strides[i]] for i in range(step.factors)]
-        loops, live = [], set(range(step.factors))
-        for pair in step.pairs[:-1]:
-            live -= {*pair}
-            needed = {*own, *(x for i in live for x in cells[i])}
-            loops.append(list(dict.fromkeys(cells[pair.left] + cells[pair.right])))
-            live.add(len(cells))
-            cells.append([x for x in loops[-1] if x in needed])
-        # The last product also runs over the axes along which every factor is broadcast.
-        rest = [x for x in summed if not any(x.strides)]
-        loops.append(list(dict.fromkeys([*own, *(x for i in live for x in cells[i]), *rest])))
-        cells.append(list(own))
-
-        others = len(step.arrays) - step.factors
-        numbers = (sum(map(count, cells)) + others * count(own)) * _parts(step)
-        products = sum(map(count, loops))
-        if (
-            numbers <= _MOST_NUMBERS
-            and products <= _MOST_PRODUCTS
-            and max(map(len, cells)) <= _MOST_CELL_AXES
-        ):
-            carried = cells[: step.factors] + [list(own)] * others
-            cycles = _cycles(step, batch, carried, products, numbers, vector_bytes)
-            yield Division(cycles / _costs.CYCLES_PER_NANOSECOND, batch, cells, loops)
 
 
 def _parts(step: Step) -> int:
@@ -155,11 +128,11 @@ def _cycles(
     return 2000 + memory + divide_up(count(batch), lanes) * pack * spill
 
 
-def build(step: Step, division: Division) -> Chain:
+def build(step: Step, candidate: Candidate) -> Chain:
     """Write out the loops of a division."""
-    _, batch, cells, loops = division
+    batch, cells, loops = candidate.division
     parts, arrays = _parts(step), len(step.arrays)
-    layouts = [{x: parts * count(cell[i + 1 :]) for i, x in enumerate(cell)} for cell in cells]
+    layouts = [{x: parts * slot for x, slot in slots(cell).items()} for cell in cells]
     # A plain sum goes straight to the result's cell, if that has as many parts.
     direct = step.plain and (step.stored[-1] != real_of(step.stored[-1])) == (parts == 2)
     places = [*range(step.factors), *range(arrays, arrays + len(step.pairs))]
@@ -180,7 +153,7 @@ def build(step: Step, division: Division) -> Chain:
         )
     intermediates = [parts * count(cell) for cell in cells[step.factors : len(cells) - direct]]
     return Chain(
-        step, batch, tuple(views), tuple(intermediates), tuple(links), division.nanoseconds
+        step, batch, tuple(views), tuple(intermediates), tuple(links), candidate.nanoseconds
     )
 
 

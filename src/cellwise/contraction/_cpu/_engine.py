@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from ..._extension import load_error, warn_once_if_missing
 from ..._memory import dense_strides
 from ..._typing import Array
-from ...backends._cpu import can_write_directly
 from ...frameworks._adapter import Buffer
 from .._contraction import Contraction
 from .._engine import Engine
@@ -40,7 +39,7 @@ class CpuEngine(Engine):
         adapter, like = setup.adapter, arrays[0]
         arrays, dtypes = setup.readable(arrays)
         buffers = [*map(adapter.read, arrays)]
-        if outs is not None and _can_write(setup, outs, arrays):
+        if outs and self.writable(setup, outs, arrays):
             _plan.run(
                 contraction, [*buffers, *map(adapter.write, outs)], dtypes + contraction.results
             )
@@ -51,12 +50,7 @@ class CpuEngine(Engine):
             owners.append(owner)
             buffers.append(buffer)
         _plan.run(contraction, buffers, dtypes + contraction.results)
-        results = [adapter.finish(owner, like) for owner in owners]
-        if outs is None:
-            return results
-        for out, result in zip(outs, results, strict=True):
-            adapter.assign(out, result)
-        return list(outs)
+        return self.deliver(setup, [adapter.finish(owner, like) for owner in owners], outs)
 
     def describe(
         self,
@@ -67,15 +61,8 @@ class CpuEngine(Engine):
     ) -> str:
         arrays, dtypes = setup.readable(arrays)
         buffers: list[Buffer] = [*map(setup.adapter.read, arrays)]
-        if outs is not None and _can_write(setup, outs, arrays):
+        if outs and self.writable(setup, outs, arrays):
             buffers += map(setup.adapter.read, outs)
         else:
             buffers += [(0, setup.shape, dense_strides(setup.shape, 1))] * len(contraction.results)
         return str(_plan.make_plan(contraction, buffers, dtypes + contraction.results))
-
-
-def _can_write(setup: Setup, outs: Sequence[Array], inputs: Sequence[Array]) -> bool:
-    return all(
-        can_write_directly(setup.adapter, out, [*inputs, *outs[:i]], in_place=False)
-        for i, out in enumerate(outs)
-    )

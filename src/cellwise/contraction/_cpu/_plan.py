@@ -9,12 +9,11 @@ import numpy as np
 
 from ..._dtypes import ITEM_BYTES
 from ..._extension import core
-from ..._problem import Form
 from ...frameworks._adapter import Buffer
 from ...frameworks._numpy import ADAPTER as NUMPY
 from .._axes import count
 from .._contraction import Contraction, Strided
-from .._steps import Step, split
+from .._steps import Step, Steps, split
 from . import _blocked, _chain
 from ._registers import assemble, needs_program
 
@@ -26,25 +25,23 @@ _Run = Callable[[list[Any], bytes], None]
 class Plan:
     """How a contraction runs on arrays of given shapes, strides and dtypes."""
 
+    steps: Steps
     kernels: tuple[Kernel, ...]
-    temporaries: tuple[Form, ...]
     type: str
     _runs: tuple[tuple[_Run, tuple[int, ...]], ...] = field(compare=False, repr=False)
 
     def __str__(self) -> str:
-        lines = [f"step {i}: {kernel}" for i, kernel in enumerate(self.kernels, 1)]
-        size = sum(form.shape[0] * ITEM_BYTES[form.dtype] for form in self.temporaries)
-        return "\n".join([*lines, f"intermediates: {size} bytes"])
+        return self.steps.describe(self.kernels)
 
     def run(self, buffers: list[Buffer], constants: bytes) -> None:
-        given = len(buffers)
-        arrays = [*buffers, *[None] * len(self.temporaries), *_scalars(self.type)]
+        given, temporaries = len(buffers), self.steps.temporaries
+        arrays = [*buffers, *[None] * len(temporaries), *_scalars(self.type)]
         for position, (run, numbers) in enumerate(self._runs):
             # Each step but the last makes the next temporary, which only one other step reads.
-            if position < len(self.temporaries):
-                arrays[given + position], _ = NUMPY.allocate(*self.temporaries[position], None)
+            if position < len(temporaries):
+                arrays[given + position], _ = NUMPY.allocate(*temporaries[position], None)
             run([arrays[i] for i in numbers], constants)
-            if self.temporaries:
+            if temporaries:
                 for i in numbers[:-1]:
                     arrays[i] = None if i >= given else arrays[i]
 
@@ -81,27 +78,27 @@ def _make_plan(
         )
         for (shape, strides, in_elements), dtype in zip(layouts, dtypes, strict=True)
     ]
-    steps, temporaries = split(contraction, arrays, lambda step: _fuses(step, vector_bytes))
-    kernels = tuple(choose(step, vector_bytes) for step in steps)
+    steps = split(contraction, arrays, lambda step: _fuses(step, vector_bytes))
+    kernels = tuple(choose(step, vector_bytes) for step in steps.steps)
     runs = tuple((compile_kernel(kernel), kernel.step.arrays) for kernel in kernels)
-    return Plan(kernels, temporaries, contraction.type, runs)
+    return Plan(steps, kernels, contraction.type, runs)
 
 
 def _fuses(step: Step, vector_bytes: int) -> bool:
     """A chain is fused unless its cells are too large, or too few for their size."""
-    division = _chain.divide(step, vector_bytes)
-    return division is not None and (count(division.batch) >= 8 or division.nanoseconds < 2000)
+    ways = _chain.candidates(step, vector_bytes)
+    return any(count(way.division.batch) >= 8 or way.nanoseconds < 2000 for way in ways)
+
+
+def candidates(step: Step, vector_bytes: int) -> list[_blocked.Blocked | _chain.Candidate]:
+    blocked = _blocked.candidates(step, vector_bytes) if step.factors <= 2 else ()
+    return [*blocked, *_chain.candidates(step, vector_bytes)]
 
 
 def choose(step: Step, vector_bytes: int) -> Kernel:
     """Return the kernel that is estimated to be the fastest."""
-    division = _chain.divide(step, vector_bytes)
-    ways = _blocked.candidates(step, vector_bytes) if step.factors <= 2 else ()
-    blocked = min(ways, key=lambda plan: plan.nanoseconds, default=None)
-    if blocked is not None and (division is None or blocked.nanoseconds < division.nanoseconds):
-        return blocked
-    assert division is not None
-    return _chain.build(step, division)
+    best = min(candidates(step, vector_bytes), key=lambda way: way.nanoseconds)
+    return best if isinstance(best, _blocked.Blocked) else _chain.build(step, best)
 
 
 def compile_kernel(kernel: Kernel) -> _Run:
