@@ -35,7 +35,7 @@ def call(
     if on_error is None:
         raises = adapter.raises and not plan.traced
     else:
-        raises = _raises(operation.name, on_error, plan.traced)
+        raises = must_raise(operation.name, on_error, plan.traced)
     if out is not None:
         check_out(operation.name, out, plan.problem.outputs[0], adapter, plan.specs)
     if explaining:
@@ -59,7 +59,7 @@ def flag(name: str, value: Any) -> bool:
     raise TypeError(f"{name} must be True or False, not {value!r}")
 
 
-def _raises(name: str, on_error: OnError, traced: bool) -> bool:
+def must_raise(name: str, on_error: OnError, traced: bool) -> bool:
     if on_error not in ("raise", "nan"):
         raise ValueError(f'{name}: on_error must be "raise", "nan" or None, not {on_error!r}')
     if on_error == "raise" and traced:

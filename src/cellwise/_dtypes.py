@@ -17,6 +17,14 @@ COMPLEX = ("complex64", "complex128")
 FLOATING = (*HALF, "float32", "float64", *COMPLEX)
 
 
+def check_supported(function: str, name: str, dtype: str) -> None:
+    if dtype not in ITEM_BYTES:
+        raise TypeError(
+            f"{function}: {name} has the unsupported dtype {dtype}; use "
+            f"{', '.join(FLOATING)}, an integer dtype or bool"
+        )
+
+
 def real_of(dtype: str) -> str:
     return {"complex64": "float32", "complex128": "float64"}.get(dtype, dtype)
 

@@ -57,11 +57,7 @@ def make_problem(
         operation = operation.vector_form
     signature = operation.signature
     for argument, form in zip(signature.inputs, inputs, strict=True):
-        if form.dtype not in _dtypes.ITEM_BYTES:
-            raise TypeError(
-                f"{name}: {argument.name} has the unsupported dtype {form.dtype}; use "
-                f"{', '.join(_dtypes.FLOATING)}, an integer dtype or bool"
-            )
+        _dtypes.check_supported(name, argument.name, form.dtype)
         if argument.kind == "real" and form.dtype in _dtypes.COMPLEX:
             raise TypeError(f"{name}: {argument.name} must be real, not {form.dtype}")
     try:

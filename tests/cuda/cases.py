@@ -20,7 +20,7 @@ from tests.cuda.arrays import LAYOUTS, to_device, to_host
 NATIVE = [operation for operation in OPERATIONS.values() if operation.kernel is not None]
 
 # The values to try for each option that is not a flag.
-OPTION_VALUES = {}
+OPTION_VALUES = {"order": (1.0, -float("inf"))}
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """Cells that are hard for the orthogonal decompositions, and what defines their results."""
 
+import mpmath
 import numpy as np
 
 from .cells import adjoint, assert_small, gaussian, norm, wide
@@ -64,6 +65,14 @@ def all_hard_cells(count, m, n, dtype, seed=0, hermitian=False):
     """Every kind in one batch, shuffled so that each pack of lanes holds several."""
     x = np.concatenate([hard_cells(k, count, m, n, dtype, seed, hermitian) for k in KINDS])
     return np.random.default_rng(seed).permutation(x)
+
+
+def exact_expm(a):
+    """In 40 digits and more for a large norm, rounded to complex128."""
+    if a.ndim > 2:
+        return np.array([exact_expm(cell) for cell in a])
+    with mpmath.workdps(40):
+        return np.array(mpmath.expm(mpmath.matrix(a.tolist())).tolist(), complex)
 
 
 def assert_near(got, expected, dtype, n):

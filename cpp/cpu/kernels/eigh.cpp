@@ -1,9 +1,11 @@
-#include "cellwise/eigh.hpp"
-
+// One unit for all that rests on eigh, so that its iterations are compiled once.
+#include "cellwise/hermitian_functions.hpp"
 #include "cpu/lanes/kernel.hpp"
 
 namespace cw {
 
-CW_KERNEL_FAMILY(eigh, iterative_entry<Eigh>("Eigh"), iterative_entry<Eigvalsh>("Eigvalsh"));
+CW_KERNEL_FAMILY(eigh, iterative_entry<Eigh>("Eigh"), iterative_entry<Eigvalsh>("Eigvalsh"),
+                 iterative_entry<Sqrtmh>("Sqrtmh"), iterative_entry<Logmh>("Logmh"),
+                 iterative_entry<Expmh>("Expmh"), iterative_entry<Powmh>("Powmh"));
 
 }  // namespace cw

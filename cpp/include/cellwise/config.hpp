@@ -15,7 +15,7 @@
 #define CW_OUTLINED __attribute__((noinline))
 #define CW_LAMBDA __attribute__((always_inline))
 #define CW_UNROLL  // The hosts' pragmas would also unroll loops whose length is not a constant.
-#define CW_ROLLED _Pragma("GCC unroll 1")
+#define CW_ROLLED
 #endif
 
 #if CW_DEVICE || defined(__FMA__) || defined(__aarch64__)

@@ -5,6 +5,9 @@
 
 namespace cw {
 
+// log 2 in two parts, the first so short that its product with an exponent is exact.
+inline constexpr double kLog2High = 0.693359375, kLog2Low = -2.1219444005469058e-4;
+
 // log(x · 2^e) for a finite x > 0, to about an ulp. With the mantissa m reduced to [√½, √2],
 // log m = 2 atanh(s) for s = (m - 1) / (m + 1), and s² < 0.03 makes that series short.
 template <RealNumber R>
@@ -22,9 +25,7 @@ CW_FN R log_scaled(R x, R e) {
   for (int k = kTerms; k >= 1; --k) series = (series + constant<R>(2.0 / (2 * k + 1))) * z;
   const R log_m = fnma(s, f - series, f);  // 2s = f - s·f, and f is exact.
 
-  // log 2 in two parts, the first so short that its product with e is exact.
-  const R high_part = constant<R>(0.693359375), low_part = constant<R>(-2.1219444005469058e-4);
-  return fma(e, high_part, fma(e, low_part, log_m));
+  return fma(e, constant<R>(kLog2High), fma(e, constant<R>(kLog2Low), log_m));
 }
 
 }  // namespace cw

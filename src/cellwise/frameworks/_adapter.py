@@ -89,6 +89,12 @@ class Adapter:
         """A context in which the library computes on the device of `x`."""
         return nullcontext()
 
+    def scalar(self, value: float, dtype: str, like: Array) -> Array:
+        """A 0-d array that can be an input beside `like`."""
+        return self.xp.full(
+            (), value, dtype=self.dtype(dtype), device=array_api_compat.device(like)
+        )
+
     # Host memory
 
     def read(self, x: Array) -> Buffer:

@@ -47,6 +47,9 @@ class JaxAdapter(Adapter):
     def default_dtypes(self, like: Array) -> tuple[str, str]:
         return ("float64", "int64") if jax.config.jax_enable_x64 else ("float32", "int32")
 
+    def scalar(self, value: float, dtype: str, like: Array) -> Array:
+        return jnp.asarray(value, dtype)  # Uncommitted, so it follows any device or sharding.
+
     def read(self, x: Array) -> Buffer:
         return np.asarray(x)
 

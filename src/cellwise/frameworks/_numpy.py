@@ -32,6 +32,9 @@ class NumPyAdapter(Adapter):
     def default_dtypes(self, like: Array) -> tuple[str, str]:
         return "float64", np.dtype(int).name
 
+    def scalar(self, value: float, dtype: str, like: Array) -> Array:
+        return np.array(value)  # In double precision, which holds it whatever the cells' dtype.
+
     def read(self, x: Array) -> Buffer:
         return x
 

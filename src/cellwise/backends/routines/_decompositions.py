@@ -1,4 +1,4 @@
-"""The library's eigh, svd and qr, as solvers for the references.
+"""The library's decompositions, as solvers for the references.
 
 The reference still scales the cells, screens NaN and applies the conventions, so those are the
 same at every size.
@@ -11,6 +11,7 @@ from typing import Any
 from ..._operation import Routine
 from ..._typing import Array, Namespace
 from ...reference._cells import adjoint
+from ...reference._eig import as_complex, shifted_qr
 from ...reference._svd import Mode
 from .._library import Library
 
@@ -46,3 +47,14 @@ def svd(library: Library, xp: Namespace, a: Array, mode: Mode) -> tuple[Array, A
 def qr(library: Library, xp: Namespace, a: Array, columns: int) -> tuple[Array, Array]:
     q, r = library.run("qr", a, mode="complete" if columns > a.shape[-1] else "reduced")
     return q, r
+
+
+def eig(
+    library: Library, xp: Namespace, a: Array, with_vectors: bool
+) -> tuple[Array, Array, Array]:
+    if not library.has("eig"):
+        return shifted_qr(xp, a, with_vectors)
+    values, vectors = library.run("eig", a) if with_vectors else (library.run("eigvals", a), None)
+    # NumPy returns real arrays if all the eigenvalues of a batch are real.
+    vectors = as_complex(xp, vectors) if with_vectors else None
+    return as_complex(xp, values)[..., None, :], vectors, _converged(xp, values)

@@ -1,0 +1,111 @@
+// Norms of small cells. They overflow or underflow only if the norm itself does. NaN gives NaN, and
+// inf counts as a very large number.
+#pragma once
+
+#include "cellwise/cell.hpp"
+#include "cellwise/powers.hpp"
+#include "cellwise/scaling.hpp"
+
+namespace cw {
+
+// The larger or the smaller, and NaN if either is.
+template <class R>
+CW_FN R extreme(R a, R b, bool largest) {
+  return select(a == a, largest ? max(a, b) : min(a, b), a);
+}
+
+template <class A>
+CW_FN Real<typename A::Value> extreme_modulus(A a, bool largest) {
+  using R = Real<typename A::Value>;
+  R best = largest ? zero<R>() : infinity<R>();
+  for_each_index(a, [&](int i, int j) CW_LAMBDA { best = extreme(best, abs(a(i, j)), largest); });
+  return best;
+}
+
+template <class A>
+CW_FN Real<typename A::Value> sum_of_moduli(A a) {
+  auto sum = constant<typename A::Value>(0);
+  for_each_index(a, [&](int i, int j) CW_LAMBDA { sum = sum + abs(a(i, j)); });
+  return sum;
+}
+
+// The plain sum of squares, taken again at a safe scale in the lanes where it left the range.
+template <class A>
+CW_FN Real<typename A::Value> euclidean_norm(A a) {
+  using R = Real<typename A::Value>;
+  R squares = zero<R>();
+  for_each_index(a, [&](int i, int j) CW_LAMBDA { squares = add_square(a(i, j), squares); });
+  const Mask<R> unsafe = squares < constant<R>(kTinySquares<R>) || squares == infinity<R>();
+  if (!any(unsafe)) return sqrt(squares);
+  const R factor = select(unsafe, normaliser(largest_entry(a)), one<R>());
+  squares = zero<R>();
+  for_each_index(a,
+                 [&](int i, int j) CW_LAMBDA { squares = add_square(a(i, j) * factor, squares); });
+  return sqrt(squares) / factor;
+}
+
+// Relative to the entry with the largest term, every term is at most 1 and their sum at least 1.
+template <class A>
+CW_OUTLINED Real<typename A::Value> power_norm(A a, double order) {
+  using R = Real<typename A::Value>;
+  const auto is_regular = [](R x) CW_LAMBDA { return x > zero<R>() && x < infinity<R>(); };
+  const R top = extreme_modulus(a, order > 0);
+  const R top_exponent = exponent(top), top_mantissa = ldexp(top, -top_exponent);
+  R sum = zero<R>();
+  for_each_index(a, [&](int i, int j) CW_LAMBDA {
+    const R size = abs(a(i, j)), e = exponent(size);
+    const R ratio = ldexp(size, -e) / top_mantissa;
+    const R term = split_power(ratio, e - top_exponent, constant<R>(order)).value();
+    sum = select(is_regular(size), sum + term, sum);
+  });
+  const Split<R> root = split_power(sum, zero<R>(), constant<R>(1 / order));
+  const R norm = ldexp(root.mantissa * top_mantissa, root.exponent + top_exponent);
+  return select(is_regular(top), norm, top);
+}
+
+// The vector norm of all the entries. Order 0 counts those that are not zero.
+template <class A>
+CW_FN Real<typename A::Value> entrywise_norm(A a, double order) {
+  using R = Real<typename A::Value>;
+  if (order == 2) return euclidean_norm(a);
+  if (order == 1) return sum_of_moduli(a);
+  if (!is_finite(order)) return extreme_modulus(a, order > 0);
+  if (order != 0) return power_norm(any_size(a), order);
+  R count = zero<R>();
+  for_each_index(a, [&](int i, int j) CW_LAMBDA {
+    count = select(abs1(a(i, j)) == zero<R>(), count, count + one<R>());
+  });
+  return count;
+}
+
+template <class A>
+CW_FN Real<typename A::Value> extreme_column_sum(A a, bool largest) {
+  using R = Real<typename A::Value>;
+  R best = largest ? zero<R>() : infinity<R>();
+  CW_UNROLL
+  for (int j = 0; j < a.columns; ++j) best = extreme(best, sum_of_moduli(a.column(j)), largest);
+  return best;
+}
+
+// Option 0: the order.
+struct EntrywiseNorm {
+  template <class T, class M, class N>
+  static CW_FN Mask<T> run(Cell& cell, M m, N n) {
+    operand<Real<T>>(cell, 1)(0) = entrywise_norm(operand<T>(cell, 0, m, n), cell.option[0]);
+    return Mask<T>(false);
+  }
+};
+
+// Option 0: the order, ±1 for columns or ±inf for rows.
+struct SumNorm {
+  template <class T, class M, class N>
+  static CW_FN Mask<T> run(Cell& cell, M m, N n) {
+    const auto a = operand<T>(cell, 0, m, n);
+    const double order = cell.option[0];
+    operand<Real<T>>(cell, 1)(0) = is_finite(order) ? extreme_column_sum(a, order > 0)
+                                                    : extreme_column_sum(a.transposed(), order > 0);
+    return Mask<T>(false);
+  }
+};
+
+}  // namespace cw

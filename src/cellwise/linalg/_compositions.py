@@ -1,0 +1,171 @@
+"""Views, and functions that are composed of others."""
+
+from typing import Any
+
+from .._call import must_raise
+from .._dtypes import HALF
+from .._errors import LinAlgError, failure
+from .._settings import current
+from .._typing import Array, OnError
+from ..reference import _compositions as reference
+from ..reference._vectors import eye_like
+from ._arguments import Given, integer
+from ._lu import inv
+from ._products import matmul
+
+
+def matrix_transpose(x: Array, /) -> Array:
+    """Swap the last two axes, as a view where the library has views.
+
+    Parameters
+    ----------
+    x : array, shape (..., m, n)
+
+    Returns
+    -------
+    array, shape (..., n, m)
+
+    Examples
+    --------
+    >>> cw.linalg.matrix_transpose([[1, 2]])
+    array([[1],
+           [2]])
+    """
+    given = Given("matrix_transpose", x=x)
+    return given.xp.matrix_transpose(given.matrices())
+
+
+def _diagonal(given: Given, offset: int) -> Array:
+    x, offset = given.matrices(), integer(given.function, "offset", offset)
+    rows, columns = x.shape[-2:]
+    view, (forced, _) = given.adapter.routine("diagonal"), current.get()
+    if view is None or forced == "reference" or not -rows < offset < columns:
+        return reference.diagonal(given.xp, x, offset)
+    return view(x, offset=offset)
+
+
+def diagonal(x: Array, /, *, offset: int = 0) -> Array:
+    """Return a diagonal of each matrix, as a view where the library has views.
+
+    Parameters
+    ----------
+    x : array, shape (..., m, n)
+    offset : int, default 0
+        How far above the main diagonal it lies.
+
+    Returns
+    -------
+    array, shape (..., k)
+
+    Examples
+    --------
+    >>> cw.linalg.diagonal([[1, 2, 3], [4, 5, 6]], offset=1)
+    array([2, 6])
+    """
+    return _diagonal(Given("diagonal", x=x), offset)
+
+
+def trace(x: Array, /, *, offset: int = 0, dtype: Any = None, out: Array | None = None) -> Array:
+    """Sum a diagonal of each matrix.
+
+    Parameters
+    ----------
+    x : array, shape (..., m, n)
+    offset : int, default 0
+        As for `diagonal`.
+    dtype : dtype, optional
+        As for the library's ``sum``, which by default widens narrow integers.
+    out : array, optional
+        As for `inv`.
+
+    Returns
+    -------
+    array, shape (...)
+
+    Examples
+    --------
+    >>> cw.linalg.trace([[[1, 2], [3, 4]], [[5, 6], [7, 8]]])
+    array([ 5, 13])
+    """
+    given = Given("trace", x=x)
+    xp, entries = given.xp, _diagonal(given, offset)
+    if dtype is None and given.specs[0].dtype in HALF:
+        total = xp.astype(xp.sum(entries, axis=-1, dtype=xp.float32)[...], entries.dtype)
+    else:
+        total = xp.sum(entries, axis=-1, dtype=dtype)
+    return given.deliver(total, out)
+
+
+def outer(x1: Array, x2: Array, /, *, out: Array | None = None) -> Array:
+    """Compute the outer product of two vectors.
+
+    Parameters
+    ----------
+    x1 : array, shape (m,)
+    x2 : array, shape (n,)
+    out : array, optional
+        As for `inv`.
+
+    Returns
+    -------
+    array, shape (m, n)
+
+    Examples
+    --------
+    >>> cw.linalg.outer([1, 2], [3, 4])
+    array([[3, 4],
+           [6, 8]])
+    """
+    given = Given("outer", x1=x1, x2=x2)
+    for name, spec in zip(("x1", "x2"), given.specs, strict=True):
+        if len(spec.shape) != 1:
+            raise ValueError(
+                f"outer: {name} must be 1-D, not of shape {spec.shape}; for a batch, use "
+                'cw.einsum("...i,...j->...ij", x1, x2)'
+            )
+    x1, x2 = given.arrays
+    return given.deliver(x1[:, None] * x2[None, :], out)
+
+
+def matrix_power(
+    x: Array, n: int, /, *, on_error: OnError = None, out: Array | None = None
+) -> Array:
+    """Raise each matrix to a whole power, by repeated squaring.
+
+    Parameters
+    ----------
+    x : array, shape (..., m, m)
+        Integers stay exact, unless `n` is negative.
+    n : int
+        If it is negative, `x` is inverted first.
+    on_error, out
+        As for `inv`. A cell fails only if it is singular and `n` is negative.
+
+    Returns
+    -------
+    array, shape (..., m, m)
+
+    Examples
+    --------
+    >>> cw.linalg.matrix_power([[1, 1], [1, 0]], 10)
+    array([[89, 55],
+           [55, 34]])
+    """
+    given = Given("matrix_power", x=x)
+    xp, x, n = given.xp, given.matrices(square=True), integer("matrix_power", "n", n)
+    if on_error is not None:
+        must_raise("matrix_power", on_error, given.specs[0].traced)  # Checks it for every n.
+    if n in (0, 1):
+        result = x if n else eye_like(xp, x, *x.shape[-2:])
+        return given.deliver(xp.astype(result, x.dtype, copy=True), out)
+    half = given.specs[0].dtype in HALF
+
+    def finish(base: Array) -> Array:
+        result = reference.power(matmul, base, abs(n))
+        return given.deliver(xp.astype(result, x.dtype) if half else result, out)
+
+    base = xp.astype(x, xp.float32) if half else x
+    try:
+        return finish(base if n > 0 else inv(base, on_error=on_error))
+    except LinAlgError as error:
+        raise failure("matrix_power", "singular", xp, error.failed, finish(error.result)) from None

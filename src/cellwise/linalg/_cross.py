@@ -1,0 +1,62 @@
+"""The cross product."""
+
+from .._call import call
+from .._dtypes import FLOATING
+from .._operation import Kernel, Operation, register
+from .._signature import Signature, broadcast_batches
+from .._typing import Array
+from ..reference import _cross as reference
+from ._arguments import Given, axis_of, integer
+
+CROSS = register(
+    Operation(
+        "cross",
+        Signature.parse("x1(3), x2(3) -> product(3)"),
+        reference.cross,
+        Kernel("cross", "Cross", (3,)),
+        lambda library, x1, x2: reference.cross(library.xp, x1, x2),
+    )
+)
+
+
+def cross(x1: Array, x2: Array, /, *, axis: int = -1, out: Array | None = None) -> Array:
+    """Compute the cross product of each pair of 3-vectors. Integers stay exact.
+
+    Parameters
+    ----------
+    x1, x2 : array
+        Their other axes broadcast.
+    axis : int, default -1
+        The axis of length 3. It must be negative if the arrays differ in rank.
+    out : array, optional
+        As for `inv`.
+
+    Returns
+    -------
+    array
+
+    Examples
+    --------
+    >>> cw.linalg.cross([[1, 0, 0], [0, 0, 2]], [0, 1, 0])
+    array([[ 0,  0,  1],
+           [-2,  0,  0]])
+    """
+    given = Given("cross", x1=x1, x2=x2)
+    xp, shapes = given.xp, [spec.shape for spec in given.specs]
+    if integer("cross", "axis", axis) >= 0 and len(shapes[0]) != len(shapes[1]):
+        raise ValueError(f"cross: axis must be negative for arrays of different ranks, not {axis}")
+    axis = axis_of("cross", axis, min(map(len, shapes)))
+    for name, shape in zip(("x1", "x2"), shapes, strict=True):
+        if shape[axis] != 3:
+            raise ValueError(f"cross: {name} must have length 3 on axis {axis}, not shape {shape}")
+    x1, x2 = (x if axis == -1 else xp.moveaxis(x, axis, -1) for x in given.arrays)
+
+    dtypes = {spec.dtype for spec in given.specs}
+    if dtypes.isdisjoint(FLOATING) and dtypes != {"bool"}:
+        broadcast_batches({"x1": tuple(x1.shape[:-1]), "x2": tuple(x2.shape[:-1])})
+        product = reference.plain_cross(xp, x1, x2)
+    elif axis == -1:
+        return call(CROSS, (x1, x2), out=out)
+    else:
+        product = call(CROSS, (x1, x2))
+    return given.deliver(xp.moveaxis(product, -1, axis), out)

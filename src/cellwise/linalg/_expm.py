@@ -1,0 +1,42 @@
+"""The matrix exponential."""
+
+from .._call import call
+from .._operation import Kernel, Operation, register
+from .._signature import Signature
+from .._typing import Array
+from ..reference import _expm as reference
+
+EXPM = register(
+    Operation(
+        "expm",
+        Signature.parse("x(n,n) -> exponential(n,n)"),
+        reference.expm,
+        Kernel("expm", "Expm", effort=5),
+        # Only the products are the library's: the standard has no expm.
+        lambda library, x: reference.expm(library.xp, x),
+    )
+)
+
+
+def expm(x: Array, *, out: Array | None = None) -> Array:
+    """Compute the exponential of each matrix, by scaling and squaring.
+
+    It stays accurate on stiff and on badly scaled cells. A result that overflows holds inf or NaN.
+
+    Parameters
+    ----------
+    x : array, shape (..., n, n)
+    out : array, optional
+        As for `inv`.
+
+    Returns
+    -------
+    array, shape (..., n, n)
+
+    Examples
+    --------
+    >>> cw.linalg.expm([[0.0, 5.0], [0.0, 0.0]])
+    array([[1., 5.],
+           [0., 1.]])
+    """
+    return call(EXPM, (x,), out=out)

@@ -1,0 +1,192 @@
+"""Pseudoinverses, ranks, condition numbers and least squares."""
+
+import math
+from dataclasses import replace
+from numbers import Real
+
+from .._call import call
+from .._dtypes import computing_type, real_of
+from .._operation import Operation, register, register_solver
+from .._signature import Signature
+from .._typing import Array, OnError
+from ..backends.routines import _decompositions as routines
+from ..reference import _least_squares as reference
+from ._arguments import Given
+from ._svd import svd_kernel
+
+_EPS = {"float32": 2.0**-23, "float64": 2.0**-52}
+
+PINV = register(
+    Operation(
+        "pinv",
+        Signature.parse("x(m,n), rtol():real -> inverse(n,m)"),
+        reference.pinv,
+        svd_kernel("least_squares", "Pinv"),
+        routines.through(reference.pinv, routines.svd),
+        parameters=("rtol",),
+    )
+)
+MATRIX_RANK = register(
+    Operation(
+        "matrix_rank",
+        Signature.parse("x(m,n), rtol():real -> rank():index"),
+        reference.matrix_rank,
+        svd_kernel("least_squares", "MatrixRank"),
+        routines.through(reference.matrix_rank, routines.svd),
+        parameters=("rtol",),
+    )
+)
+COND = register(
+    Operation(
+        "cond",
+        Signature.parse("x(m,n) -> cond():real"),
+        reference.cond,
+        svd_kernel("least_squares", "Cond"),
+        routines.through(reference.cond, routines.svd),
+    )
+)
+LSTSQ = register_solver(
+    Operation(
+        "lstsq",
+        Signature.parse("a(m,n), b(m,k), rtol():real -> x(n,k)"),
+        reference.lstsq,
+        replace(svd_kernel("least_squares", "Lstsq", ("m", "n", "k")), columns="k"),
+        routines.through(reference.lstsq, routines.svd),
+        parameters=("rtol",),
+    )
+)
+LSTSQ_WEIGHTED = register_solver(
+    Operation(
+        "lstsq_weighted",
+        Signature.parse("a(m,n), b(m,k), weights(m):real, rtol():real -> x(n,k)"),
+        reference.lstsq_weighted,
+        replace(svd_kernel("least_squares", "LstsqWeighted", ("m", "n", "k")), columns="k"),
+        routines.through(reference.lstsq_weighted, routines.svd),
+        failure="given a negative weight",
+        parameters=("rtol",),
+    )
+)
+
+
+def _tolerance(given: Given, rtol: float | Array | None) -> Array:
+    if rtol is None:
+        longer = max(given.specs[0].shape[-2:], default=0)
+        rtol = longer * _EPS[real_of(computing_type(given.floating_type()))]
+    elif isinstance(rtol, Real) and not 0 <= float(rtol) <= math.inf:
+        raise ValueError(f"{given.function}: rtol must be 0 or more, not {rtol}")
+    return given.parameter(rtol)
+
+
+def pinv(x: Array, /, *, rtol: float | Array | None = None, out: Array | None = None) -> Array:
+    """Compute each Moore-Penrose pseudoinverse, from the SVD.
+
+    Parameters
+    ----------
+    x : array, shape (..., m, n)
+    rtol : float or real array of shape (...), optional
+        Singular values of at most `rtol` times the largest count as zero. The default is
+        ``max(m, n) * eps``, for the dtype of the computation.
+    out : array, optional
+        As for `inv`.
+
+    Returns
+    -------
+    array, shape (..., n, m)
+
+    Examples
+    --------
+    >>> cw.linalg.pinv([[1.0, 1.0], [1.0, 1.0]])
+    array([[0.25, 0.25],
+           [0.25, 0.25]])
+    """
+    given = Given("pinv", x=x)
+    return call(PINV, (*given.arrays, _tolerance(given, rtol)), out=out)
+
+
+def matrix_rank(
+    x: Array, /, *, rtol: float | Array | None = None, out: Array | None = None
+) -> Array:
+    """Count the singular values of each matrix that exceed `rtol` times the largest.
+
+    Parameters
+    ----------
+    x : array, shape (..., m, n)
+    rtol, out
+        As for `pinv`.
+
+    Returns
+    -------
+    integer array, shape (...)
+        -1 for a cell that holds NaN or inf.
+
+    Examples
+    --------
+    >>> cw.linalg.matrix_rank([[[1.0, 2.0], [2.0, 4.0]], [[1.0, 2.0], [3.0, 4.0]]])
+    array([1, 2])
+    """
+    given = Given("matrix_rank", x=x)
+    return call(MATRIX_RANK, (*given.arrays, _tolerance(given, rtol)), out=out)
+
+
+def cond(x: Array, *, out: Array | None = None) -> Array:
+    """Compute each condition number in the 2-norm: the largest singular value over the smallest.
+
+    Parameters
+    ----------
+    x : array, shape (..., m, n)
+    out : array, optional
+        As for `inv`.
+
+    Returns
+    -------
+    real array, shape (...)
+        ``inf`` if the smallest singular value is zero, and 1 for an empty cell.
+
+    Examples
+    --------
+    >>> cw.linalg.cond([[[8.0, 0.0], [0.0, 2.0]], [[1.0, 0.0], [0.0, 0.0]]])
+    array([ 4., inf])
+    """
+    return call(COND, (x,), out=out)
+
+
+def lstsq(
+    a: Array,
+    b: Array,
+    *,
+    weights: Array | None = None,
+    rtol: float | Array | None = None,
+    on_error: OnError = None,
+    out: Array | None = None,
+) -> Array:
+    """Find the shortest x that minimises ``sum(weights * abs(a @ x - b)**2)``, from the SVD.
+
+    Without weights, a matrix that is broadcast against many right-hand sides is factored once.
+
+    Parameters
+    ----------
+    a : array, shape (..., m, n)
+    b : array, shape (..., m, k) or (m,)
+        A vector only if it is 1-D.
+    weights : real array, shape (..., m), optional
+        One for each row, such as the inverse of its variance. Zero leaves a row out.
+    rtol : float or real array of shape (...), optional
+        As for `pinv`, on the weighted matrix.
+    on_error, out
+        As for `inv`. A cell fails only if it has a negative weight.
+
+    Returns
+    -------
+    array, shape (..., n, k) or (..., n)
+
+    Examples
+    --------
+    >>> line = [[1.0, 0.0], [1.0, 1.0], [1.0, 2.0]]
+    >>> cw.linalg.lstsq(line, [1.0, 3.0, 99.0], weights=[1.0, 1.0, 0.0])
+    array([1., 2.])
+    """
+    if weights is None:
+        operation, given = LSTSQ, Given("lstsq", a=a, b=b)
+    else:
+        operation, given = LSTSQ_WEIGHTED, Given("lstsq", a=a, b=b, weights=weights)
+    return call(operation, (*given.arrays, _tolerance(given, rtol)), (), on_error, out)

@@ -1,0 +1,160 @@
+"""Vector and matrix norms."""
+
+import math
+from typing import Literal
+
+from .._call import call, flag
+from .._operation import Kernel, Operation, register
+from .._signature import Signature
+from .._typing import Array
+from ..backends.routines import _norms as routines
+from ..reference import _norms as reference
+from ._arguments import Given, axis_of, number
+from ._rectangular import side_of_equal_area
+from ._svd import svdvals
+
+VECTOR_NORM = register(
+    Operation(
+        "vector_norm",
+        Signature.parse("x(n) -> norm():real"),
+        reference.vector_norm,
+        Kernel("norms", "EntrywiseNorm", (1, "n"), cpu_limit=256, effort=0.1),
+        routines.vector_norm,
+        options=("order",),
+    )
+)
+ENTRYWISE_NORM = register(
+    Operation(
+        "entrywise_norm",
+        Signature.parse("x(m,n) -> norm():real"),
+        reference.entrywise_norm,
+        Kernel(
+            "norms",
+            "EntrywiseNorm",
+            ("m", "n"),
+            cpu_limit=32,
+            effort=0.1,
+            measure=side_of_equal_area,
+        ),
+        routines.entrywise_norm,
+        options=("order",),
+    )
+)
+SUM_NORM = register(
+    Operation(
+        "sum_norm",
+        Signature.parse("x(m,n) -> norm():real"),
+        reference.sum_norm,
+        Kernel(
+            "norms", "SumNorm", ("m", "n"), cpu_limit=32, effort=0.1, measure=side_of_equal_area
+        ),
+        routines.sum_norm,
+        options=("order",),
+    )
+)
+
+
+def _reduced_axes(axis: int | tuple[int, ...] | None, rank: int) -> list[int]:
+    """Negative and ascending."""
+    if axis is None:
+        return list(range(-rank, 0))
+    listed = axis if isinstance(axis, tuple) else (axis,)
+    axes = sorted(axis_of("vector_norm", one, rank) for one in listed)
+    if len(set(axes)) < len(axes):
+        raise ValueError(f"vector_norm: axis {axis} names an axis twice")
+    return axes
+
+
+def vector_norm(
+    x: Array,
+    /,
+    *,
+    axis: int | tuple[int, ...] | None = None,
+    keepdims: bool = False,
+    ord: float = 2,
+    out: Array | None = None,
+) -> Array:
+    """Compute ``sum(abs(x)**ord)**(1 / ord)``, which overflows only if the norm itself does.
+
+    Parameters
+    ----------
+    x : array
+    axis : int or tuple of int, optional
+        The axes of a vector. The default is all of them.
+    keepdims : bool, default False
+        Whether those axes stay, with length 1.
+    ord : float, default 2
+        ``inf`` and ``-inf`` give the largest and smallest modulus; 0 counts the nonzero entries.
+    out : array, optional
+        As for `inv`.
+
+    Returns
+    -------
+    real array
+
+    Examples
+    --------
+    >>> cw.linalg.vector_norm([[3e200, 4e200], [3e-200, 4e-200]], axis=-1)
+    array([5.e+200, 5.e-200])
+    """
+    given = Given("vector_norm", x=x)
+    (x,), xp, options = given.arrays, given.xp, (number("vector_norm", "ord", ord),)
+    shape, keepdims = given.specs[0].shape, flag("keepdims", keepdims)
+    axes = _reduced_axes(axis, len(shape))
+    kept = [a for a in range(-len(shape), 0) if a not in axes]
+    if kept + axes != sorted(kept + axes):
+        x = xp.permute_dims(x, tuple(a + len(shape) for a in kept + axes))
+    if len(axes) not in (1, 2):
+        x = xp.reshape(x, (*(shape[a] for a in kept), math.prod(shape[a] for a in axes)))
+    operation = ENTRYWISE_NORM if len(axes) == 2 else VECTOR_NORM
+    if not keepdims:
+        return call(operation, (x,), options, out=out)
+    index = tuple(None if a in axes else slice(None) for a in range(-len(shape), 0))
+    return given.deliver(call(operation, (x,), options)[index], out)
+
+
+def matrix_norm(
+    x: Array,
+    /,
+    *,
+    keepdims: bool = False,
+    ord: float | Literal["fro", "nuc"] | None = "fro",
+    out: Array | None = None,
+) -> Array:
+    """Compute a norm of each matrix, which overflows only if the norm itself does.
+
+    Parameters
+    ----------
+    x : array, shape (..., m, n)
+    keepdims : bool, default False
+        Whether the last two axes stay, with length 1.
+    ord : {"fro", "nuc", 1, 2, inf, -1, -2, -inf}, default "fro"
+        The Frobenius norm; the sum of the singular values; the largest column sum, singular value
+        or row sum; or the smallest.
+    out : array, optional
+        As for `inv`.
+
+    Returns
+    -------
+    real array, shape (...) or (..., 1, 1)
+
+    Examples
+    --------
+    >>> x = [[3.0, 0.0], [0.0, -4.0]]
+    >>> [float(cw.linalg.matrix_norm(x, ord=ord)) for ord in ("fro", "nuc", 2, -1)]
+    [5.0, 7.0, 4.0, 3.0]
+    """
+    given = Given("matrix_norm", x=x)
+    x, keepdims = given.matrices(), flag("keepdims", keepdims)
+    if ord is None or ord == "fro":
+        operation, order = ENTRYWISE_NORM, 2.0
+    elif ord in (1, -1, math.inf, -math.inf):
+        operation, order = SUM_NORM, float(ord)
+    elif ord in ("nuc", 2, -2):
+        operation, order = VECTOR_NORM, 1.0 if ord == "nuc" else float(ord) * math.inf
+        x = svdvals(x)
+    else:
+        raise ValueError(f'matrix_norm: ord must be "fro", "nuc", ±1, ±2 or ±inf, not {ord!r}')
+    if not keepdims:
+        return call(operation, (x,), (order,), out=out)
+    return given.deliver(call(operation, (x,), (order,))[..., None, None], out)

@@ -1,0 +1,96 @@
+"""The polar decomposition and the nearest rotation."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+from .._call import call
+from .._operation import Operation, register
+from .._signature import Signature
+from .._typing import Array
+from ..backends.routines import _decompositions as routines
+from ..reference import _polar as reference
+from ._rectangular import side_of_equal_area
+from ._svd import svd_kernel
+
+
+class PolarResult(NamedTuple):
+    U: Array
+    P: Array
+
+
+POLAR = register(
+    Operation(
+        "polar",
+        Signature.parse("x(m,n) -> U(m,n), P(n,n)"),
+        reference.polar,
+        replace(
+            svd_kernel("polar", "Polar"),
+            measure=lambda sizes: max(side_of_equal_area(sizes), sizes["n"]),
+        ),
+        routines.through(reference.polar, routines.svd),
+        result=PolarResult,
+    )
+)
+NEAREST_ROTATION = register(
+    Operation(
+        "nearest_rotation",
+        Signature.parse("x(n,n):real -> rotation(n,n):real"),
+        reference.nearest_rotation,
+        replace(svd_kernel("polar", "NearestRotation", ("n",)), measure=None),
+        routines.through(reference.nearest_rotation, routines.svd),
+    )
+)
+
+
+def polar(x: Array) -> PolarResult:
+    """Factor each matrix as ``U @ P``, from the SVD.
+
+    Parameters
+    ----------
+    x : array, shape (..., m, n)
+
+    Returns
+    -------
+    U : array, shape (..., m, n)
+        Orthonormal columns, or rows if m < n, also where `x` is rank-deficient. It may be a
+        reflection; `nearest_rotation` never is.
+    P : array, shape (..., n, n)
+        Exactly Hermitian, and positive semidefinite.
+
+    Examples
+    --------
+    >>> U, P = cw.linalg.polar([[0.0, -3.0], [2.0, 0.0]])
+    >>> U
+    array([[ 0., -1.],
+           [ 1.,  0.]])
+    >>> P
+    array([[2., 0.],
+           [0., 3.]])
+    """
+    result: PolarResult = call(POLAR, (x,))
+    return result
+
+
+def nearest_rotation(x: Array, *, out: Array | None = None) -> Array:
+    """Find the rotation that is nearest to each real matrix, in the Frobenius norm.
+
+    Its determinant is +1 for reflected and rank-deficient cells too. Where several are equally
+    near, it is one of them; for a zero cell it is the identity.
+
+    Parameters
+    ----------
+    x : real array, shape (..., n, n)
+    out : array, optional
+        As for `inv`.
+
+    Returns
+    -------
+    array, shape (..., n, n)
+
+    Examples
+    --------
+    >>> cw.linalg.nearest_rotation([[-3.0, 0.0], [0.0, 1.0]])
+    array([[-1.,  0.],
+           [ 0., -1.]])
+    """
+    return call(NEAREST_ROTATION, (x,), out=out)
