@@ -39,6 +39,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # uninitialised values in its own intrinsics.
   set(lane_flags --param=max-completely-peeled-insns=4000 --param=max-completely-peel-times=20
                  -Wno-maybe-uninitialized -Wno-uninitialized)
+  # Kernels are vectors already, so the rest of -O3 would only cost build time.
+  set_source_files_properties(${family_sources} PROPERTIES
+    COMPILE_OPTIONS "-O2;-fpeel-loops;-fno-tree-vectorize;-DCW_INLINE_FROM_TOP")
 else()
   set(lane_flags "SHELL:-mllvm -unroll-threshold=2000")
 endif()

@@ -49,6 +49,8 @@ Odometer::Odometer(const Axes& axes, Index position) : axes_(axes) {
   std::fill_n(offset_, axes.tracks, 0);
   for (int a = 0; a < axes.rank; ++a) {
     const Axis& axis = axes.axis[a];
+    index_[a] = 0;
+    if (position == 0) continue;
     index_[a] = position % axis.extent;
     position /= axis.extent;
     for (int t = 0; t < axes.tracks; ++t) offset_[t] += index_[a] * axis.stride[t];

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cstdint>
 #include <cstdlib>
 #include <cstring>
 #include <new>
@@ -29,6 +30,8 @@ void Failures::record(Index cell, Index cells) {
 }
 
 namespace {
+
+constexpr Index kMostPrefetched = 8 << 10;
 
 // One thread's tile, and the loop that fills it, runs the kernel and empties it.
 class Worker {
@@ -139,10 +142,28 @@ class Worker {
       if (!kept) transfers_[i].gather(held = next, slots(i), staging_);
       if (i == 0) tile_.fresh = !kept;
     }
+    plan_prefetch(repeat);
     schedule_.kernel.run(tile_);
     for (int i = call_.inputs; i < operands_; ++i)
       transfers_[i].scatter(cells(i), slots(i), staging_);
     if (failures_) record_failures(repeat.offset(operands_));
+  }
+
+  // This tile's outputs and the next tile's inputs, where they are dense enough. An address past
+  // the end of an array is harmless to prefetch.
+  void plan_prefetch(const Odometer& repeat) {
+    tile_.prefetches = 0;
+    for (int i = 0; i < operands_; ++i) {
+      const Track& track = tracks_[i];
+      const Index bytes = track.step * schedule_.kernel.lanes;
+      if (track.offset || bytes < tile_.pack_bytes[i] / 4 || bytes > 2 * tile_.pack_bytes[i] ||
+          bytes > kMostPrefetched)
+        continue;
+      const Index ahead = i < call_.inputs ? tile_.cells * track.step : 0;
+      const auto address = reinterpret_cast<std::uintptr_t>(arrays_[i].data) + track.start +
+                           repeat.offset(i) + ahead;
+      tile_.prefetch[tile_.prefetches++] = {reinterpret_cast<const char*>(address), bytes};
+    }
   }
 
   void record_failures(Index repeat_offset) {

@@ -1,7 +1,6 @@
 #include "cpu/pool.hpp"
 
 #include <pthread.h>
-#include <sched.h>
 #include <signal.h>
 
 #include <algorithm>
@@ -14,6 +13,7 @@
 #include <vector>
 
 #include "cpu/float_mode.hpp"
+#include "cpu/placement.hpp"
 
 namespace cellwise {
 
@@ -104,6 +104,7 @@ class Pool {
       const std::lock_guard lock(mutex_);
       if (taken_) return false;
       grow(job.seats - 1);
+      placement_.follow_caller(workers_, job.seats);
       taken_ = true;
       job_ = &job;
       next_seat_ = 1;
@@ -124,19 +125,24 @@ class Pool {
 
   int size() {
     const std::lock_guard lock(mutex_);
-    return size_;
+    return static_cast<int>(workers_.size());
   }
 
  private:
   void grow(int wanted) {
-    if (size_ >= wanted) return;
+    if (std::ssize(workers_) >= wanted) return;
     // Workers inherit a mask that leaves asynchronous signals to the interpreter's threads.
     sigset_t blocked, saved;
     sigfillset(&blocked);
     for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGPROF}) sigdelset(&blocked, fault);
     pthread_sigmask(SIG_SETMASK, &blocked, &saved);
     try {
-      for (; size_ < wanted; ++size_) std::thread([this] { serve(); }).detach();
+      workers_.reserve(wanted);
+      while (std::ssize(workers_) < wanted) {
+        std::thread worker([this] { serve(); });
+        workers_.push_back(worker.native_handle());
+        worker.detach();
+      }
     } catch (const std::exception&) {
       // No more threads are to be had. Those that exist take over the empty seats' shares.
     }
@@ -164,7 +170,9 @@ class Pool {
   std::condition_variable wake_, idle_;
   Job* job_ = nullptr;
   bool taken_ = false;
-  int size_ = 0, next_seat_ = 0;
+  int next_seat_ = 0;
+  std::vector<pthread_t> workers_;
+  Placement placement_;
   std::atomic<int> active_{0};
   std::atomic<unsigned long long> generation_{0};
 };
@@ -177,14 +185,6 @@ Pool* pool = [] {
 }();
 
 std::atomic<int> requested_threads{0};
-
-int usable_cpus() {
-#if defined(__linux__)
-  cpu_set_t cpus;
-  if (sched_getaffinity(0, sizeof cpus, &cpus) == 0) return CPU_COUNT(&cpus);
-#endif
-  return static_cast<int>(std::thread::hardware_concurrency());
-}
 
 }  // namespace
 

@@ -8,7 +8,7 @@ namespace {
 
 // More right-hand sides than this are not held in one cell, which bounds a tile's memory.
 constexpr int kMostColumns = 64;
-constexpr Index kTileBytes = 8 << 10;
+constexpr Index kTileBytes = 16 << 10;
 constexpr double kTaskNanoseconds = 20e3;
 
 void require(bool condition, const char* message) {

@@ -10,7 +10,14 @@
 namespace cellwise {
 
 inline constexpr int kMaxOperands = 16;
-inline constexpr int kMaxPacks = 16;
+inline constexpr int kMaxPacks = 64;
+
+// Memory that will be needed soon. Asking for it a little at a time, between packs, lets it arrive
+// while the kernel computes.
+struct Prefetch {
+  const char* next;
+  Index pack_bytes;
+};
 
 struct Tile {
   int operands, packs;
@@ -20,6 +27,9 @@ struct Tile {
   const int* size;
   const double* option;
   Workspace work;
+
+  int prefetches;
+  Prefetch prefetch[kMaxOperands];
 
   // For kernels of two stages.
   bool fresh;  // Operand 0 has changed since the last call.

@@ -4,7 +4,7 @@
 
 namespace cw {
 
-CW_KERNEL_FAMILY(cholesky, square_entry<Cholesky>("Cholesky"),
+CW_KERNEL_FAMILY(cholesky, tuned_square_entry<Cholesky>("Cholesky"),
                  square_entry<ChoSolve, kAny>("ChoSolve"));
 
 }  // namespace cw

@@ -4,7 +4,7 @@
 
 namespace cw {
 
-CW_KERNEL_FAMILY(lu, square_entry<Inv>("Inv"), square_entry<Solve, kAny>("Solve"),
-                 square_entry<Det>("Det"), square_entry<Slogdet>("Slogdet"));
+CW_KERNEL_FAMILY(lu, tuned_square_entry<Inv>("Inv"), tuned_square_entry<Solve, kAny>("Solve"),
+                 tuned_square_entry<Det>("Det"), square_entry<Slogdet>("Slogdet"));
 
 }  // namespace cw

@@ -65,6 +65,14 @@ CW_FN Cell cell_of(const cellwise::Tile& tile, int pack, const Workspace& work) 
   return cell;
 }
 
+CW_FN void prefetch(const cellwise::Tile& tile, int pack) {
+  for (int i = 0; i < tile.prefetches; ++i) {
+    const Index bytes = tile.prefetch[i].pack_bytes;
+    const char* first = tile.prefetch[i].next + pack * bytes;
+    for (Index at = 0; at < bytes; at += 64) __builtin_prefetch(first + at);
+  }
+}
+
 template <class Kernel, class T, class Form>
 CW_FN auto prepare(Cell& cell, const int* size) {
   return with_sizes(Form{}, size,
@@ -75,13 +83,14 @@ template <class Kernel, class T, class Form>
 using StateOf = decltype(prepare<Kernel, T, Form>(*static_cast<Cell*>(nullptr), nullptr));
 
 template <class Kernel, class T, class Form>
-void run_tile(cellwise::Tile& tile) {
+CW_OUTLINED void run_tile(cellwise::Tile& tile) {
   if constexpr (TwoStage<Kernel>) {
     using State = StateOf<Kernel, T, Form>;
     State* states = reinterpret_cast<State*>(tile.state);
     if (tile.fresh) {
       Workspace work = tile.work;
       for (int pack = 0; pack < tile.packs; ++pack) {
+        prefetch(tile, pack);
         Cell cell = cell_of(tile, pack, work);
         new (states + pack) State(prepare<Kernel, T, Form>(cell, tile.size));
         work = cell.work;
@@ -89,6 +98,7 @@ void run_tile(cellwise::Tile& tile) {
       tile.work_after_state = work;
     }
     for (int pack = 0; pack < tile.packs; ++pack) {
+      if (!tile.fresh) prefetch(tile, pack);
       Cell cell = cell_of(tile, pack, tile.work_after_state);
       tile.failed[pack] = with_sizes(Form{}, tile.size, [&](auto... n) CW_LAMBDA {
         return Kernel::template apply<T>(cell, states[pack], n...).bits();
@@ -96,6 +106,7 @@ void run_tile(cellwise::Tile& tile) {
     }
   } else {
     for (int pack = 0; pack < tile.packs; ++pack) {
+      prefetch(tile, pack);
       Cell cell = cell_of(tile, pack, tile.work);
       tile.failed[pack] = with_sizes(Form{}, tile.size, [&](auto... n) CW_LAMBDA {
         return Kernel::template run<T>(cell, n...).bits();
@@ -171,6 +182,14 @@ constexpr cellwise::KernelEntry iterative_entry(const char* name) {
   return entry<Kernel, Square<WideSizes, 2, kCount>, Square<WideSizes, 3, kCount>,
                Square<WideSizes, 4, kCount>, Square<ComplexSizes, 2, kCount>,
                Square<Sizes, kAny, kCount>>(name);
+}
+
+// The same, for the operations that are worth more build time.
+template <class Kernel, int... kOthers>
+constexpr cellwise::KernelEntry tuned_square_entry(const char* name) {
+  return entry<Kernel, Sizes<2, kOthers...>, Sizes<3, kOthers...>, RealSizes<4, kOthers...>,
+               RealSizes<5, kOthers...>, RealSizes<6, kOthers...>, RealSizes<7, kOthers...>,
+               RealSizes<8, kOthers...>, Sizes<kAny, kOthers...>>(name);
 }
 
 }  // namespace cw

@@ -17,10 +17,12 @@ inline constexpr int kBlockRows = kRegisters == 32 && !is_complex<T> ? 4 : 2;
 template <class T>
 inline constexpr int kBlockColumns = kRegisters == 32 || !is_complex<T> ? 4 : 2;
 
-// How many columns a factorisation finishes between two blocked updates.
+// Where the panel with column k ends. A factorisation finishes a panel between two blocked updates.
+inline constexpr int kPanelWidth = 4;
 template <class N>
-CW_FN int panel_width(N n) {
-  return is_const<N> ? int(n) : 4;
+CW_FN int panel_end(N n, int k) {
+  const int end = (k | (kPanelWidth - 1)) + 1;
+  return is_const<N> || end > n ? int(n) : end;
 }
 
 // Covers [begin, end) with calls f(start, Const<length>), longest first.
@@ -70,20 +72,17 @@ struct UnitDiagonal {};
 // Forward substitution for the rows of x from `first` on, element by element.
 template <class L, class X, class D>
 CW_FN void substitute_plainly(L l, X x, D reciprocal, int first = 0) {
-  CW_UNROLL
-  for (int i = 0; i < x.rows; ++i) {
+  for_each_step(x.rows, [&](int i) CW_LAMBDA {
+    if (i < first) return;
     CW_UNROLL
     for (int j = 0; j < x.columns; ++j) {
-      if (i < first) continue;
       auto sum = x(i, j);
       CW_UNROLL
-      for (int m = 0; m < x.rows; ++m) {
-        if (m >= first && m < i) sum = fnma(l(i, m), x(m, j), sum);
-      }
+      for (int m = first; m < i; ++m) sum = fnma(l(i, m), x(m, j), sum);
       if constexpr (!is_same<D, UnitDiagonal>) sum = sum * reciprocal(i);
       x(i, j) = sum;
     }
-  }
+  });
 }
 
 // Forward substitution where the first `done` rows of x are solved already. A null `reciprocal`

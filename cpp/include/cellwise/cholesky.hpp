@@ -24,38 +24,32 @@ CW_FN void copy_hermitian(A a, To to, bool upper) {
 // positive or not in the safe range.
 template <class T, class N>
 CW_FN Mask<T> eliminate_hermitian(View<T, N, N> a) {
-  const int n = a.rows, width = panel_width(a.rows);
   Mask<T> safe(true);
-  CW_UNROLL
-  for (int begin = 0; begin < n; begin += width) {
-    const int end = begin + width < n ? begin + width : n;
+  for_each_step(a.rows, [&](int k) CW_LAMBDA {
+    const int end = panel_end(a.rows, k);
     if constexpr (!is_const<N>) {
-      if (begin > 0) update_panel(a, begin, end);
+      if (k > 0 && k % kPanelWidth == 0) update_panel(a, k, end);
     }
+    const Divisor<Real<T>> pivot(real(a(k, k)));
+    safe = safe && is_safe(pivot.pivot);
     CW_UNROLL
-    for (int k = begin; k < end; ++k) {
-      const Divisor<Real<T>> pivot(real(a(k, k)));
-      safe = safe && is_safe(pivot.pivot);
+    for (int i = k + 1; i < a.rows; ++i) {
+      const T entry = a(i, k), multiplier = pivot.divide(entry);
+      a(k, i) = conj(entry);
+      a(i, k) = multiplier;
       CW_UNROLL
-      for (int i = k + 1; i < n; ++i) {
-        const T entry = a(i, k), multiplier = pivot.divide(entry);
-        a(k, i) = conj(entry);
-        a(i, k) = multiplier;
-        CW_UNROLL
-        for (int j = k + 1; j < end; ++j) {
-          if (j <= i) a(i, j) = fnma(multiplier, a(k, j), a(i, j));
-        }
+      for (int j = k + 1; j < end; ++j) {
+        if (j <= i) a(i, j) = fnma(multiplier, a(k, j), a(i, j));
       }
     }
-  }
+  });
   return !safe;
 }
 
 // Writes L·√D, or its conjugate transpose.
 template <class T, class N>
 CW_FN void write_cholesky(View<T, N, N> ldl, View<T, N, N> result, bool upper) {
-  CW_UNROLL
-  for (int j = 0; j < ldl.rows; ++j) {
+  for_each_step(ldl.rows, [&](int j) CW_LAMBDA {
     const Real<T> root = sqrt(real(ldl(j, j)));
     result(j, j) = T(root);
     CW_UNROLL
@@ -64,7 +58,7 @@ CW_FN void write_cholesky(View<T, N, N> ldl, View<T, N, N> result, bool upper) {
       result(i, j) = upper ? zero<T>() : entry;
       result(j, i) = upper ? conj(entry) : zero<T>();
     }
-  }
+  });
 }
 
 // Factors the extreme lanes again as S⁻¹·A·S⁻¹, where the powers of two S bring the diagonal
@@ -99,10 +93,11 @@ CW_OUTLINED Mask<T> recover_cholesky(View<T, N, N> a, View<T, N, N> result, bool
 template <class T, class N>
 CW_FN Mask<T> cholesky(View<T, N, N> a, View<T, N, N> result, bool upper, Workspace work) {
   auto ldl = allocate<T>(work, a.rows, a.rows);
-  copy_hermitian(a, ldl.view(), upper);
+  // One branch each, rather than one for every element.
+  upper ? copy_hermitian(a, ldl.view(), true) : copy_hermitian(a, ldl.view(), false);
   const Mask<T> trouble = eliminate_hermitian(ldl.view());
-  write_cholesky(ldl.view(), result, upper);
-  if (!any(trouble)) return trouble;
+  upper ? write_cholesky(ldl.view(), result, true) : write_cholesky(ldl.view(), result, false);
+  if (!any_rare(trouble)) return trouble;
   auto spare = allocate<T>(work, a.rows, a.rows);
   auto shift = allocate<Real<T>>(work, a.rows);
   return recover_cholesky(any_size(a), any_size(result), upper, any_size(spare.view()),

@@ -11,9 +11,16 @@
 #define CW_ROLLED _Pragma("unroll 1")
 #else
 #define CW_DEVICE 0
+#if defined(CW_INLINE_FROM_TOP)
+// The same code in the end, but GCC does not optimise it again at every level of inlining.
+#define CW_FN inline
+#define CW_OUTLINED __attribute__((noinline, flatten))
+#define CW_LAMBDA
+#else
 #define CW_FN inline __attribute__((always_inline))
 #define CW_OUTLINED __attribute__((noinline))
 #define CW_LAMBDA __attribute__((always_inline))
+#endif
 #define CW_UNROLL  // The hosts' pragmas would also unroll loops whose length is not a constant.
 #define CW_ROLLED
 #endif

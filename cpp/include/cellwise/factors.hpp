@@ -166,7 +166,7 @@ CW_FN Mask<T> solve_with(Solver solver, Factors<T, N>& factors, View<T, N, K> b,
     // is not tiny, then underflow has done no harm.
     const Real<T> size = abs1(solver.last(x.column(j)));
     const Mask<T> suspect = !(size >= Real<T>(Limits<T>::safe_min) && is_finite(size));
-    if (any((suspect || status.scaled) && !status.unusable())) {
+    if (any_rare((suspect || status.scaled) && !status.unusable())) {
       rescue_column(solver, any_size(f), status, any_size(b.column(j)), any_size(x.column(j)),
                     any_size(spare.view()), suspect);
     }

@@ -38,6 +38,11 @@ CW_FN auto no_size(N) {
   }
 }
 
+template <class N>
+inline constexpr bool fits_registers = false;
+template <int n>
+inline constexpr bool fits_registers<Const<n>> = CW_DEVICE || n <= 4;
+
 // A window on elements that live elsewhere.
 template <class T, class Rows = int, class Columns = int>
 struct View {
@@ -72,6 +77,8 @@ struct Local {
   static constexpr int kSize = Rows::value * Columns::value;
   T data[kSize > 0 ? kSize : 1];
 
+  CW_FN Local() {}  // Leaves the elements unset, even when written Local().
+
   CW_FN T& operator()(int i, int j = 0) { return data[i * Columns::value + j]; }
   CW_FN View<T, Rows, Columns> view() { return {data, {}, {}, Columns::value, 1}; }
 };
@@ -82,8 +89,7 @@ using cellwise::Workspace;
 template <class T, class Rows, class Columns = One>
 CW_FN auto allocate(Workspace& work, Rows rows, Columns columns = {}) {
   if constexpr (is_const<Rows> && is_const<Columns>) {
-    Local<T, Rows, Columns> matrix;
-    return matrix;
+    return Local<T, Rows, Columns>();
   } else {
     const Index pitch = columns | 1;  // An odd pitch spreads a column over the cache's sets.
     void* data = work.take(rows * pitch * Index(sizeof(T)));
@@ -102,6 +108,18 @@ CW_FN auto any_size(View<T, Rows, Columns> a) {
     return a;
   } else {
     return a.block(0, 0, int(a.rows), int(a.columns));
+  }
+}
+
+// Calls f(k) for each k below n. This is for a loop whose inner loops begin or end at k: GCC only
+// unrolls from the inside out, and so would leave the whole nest rolled.
+template <class N, class F>
+CW_FN void for_each_step(N n, F f) {
+  if constexpr (!is_const<N>) {
+    for (int k = 0; k < n; ++k) f(k);
+  } else if constexpr (N::value > 0) {
+    for_each_step(Const<N::value - 1>{}, f);
+    f(N::value - 1);
   }
 }
 
@@ -135,7 +153,7 @@ CW_OUTLINED void fill_with_nan(A a, Mask<typename A::Value> where) {
 // Makes the whole result NaN in the lanes of `where`.
 template <class A>
 CW_FN void poison(A a, Mask<typename A::Value> where) {
-  if (any(where)) fill_with_nan(any_size(a), where);
+  if (any_rare(where)) fill_with_nan(any_size(a), where);
 }
 
 }  // namespace cw

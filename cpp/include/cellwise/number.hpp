@@ -125,6 +125,16 @@ CW_FN S bit_or(S a, S b) {
 
 // What follows is written in terms of the above, and so serves packs too.
 
+// any(), for the way into a rare path.
+template <class M>
+CW_FN bool any_rare(M m) {
+#if CW_DEVICE
+  return any(m);
+#else
+  return __builtin_expect(any(m), false);
+#endif
+}
+
 template <class T>
 CW_FN Real<T> constant(double value) {
   return Real<T>(Scalar<T>(value));

@@ -33,7 +33,7 @@ CW_OUTLINED void swap_chosen_rows(View<T> a, int k, Real<T> row) {
     count += any(masks[count]);
   }
   if (count == 0) return;
-  for_each_block<4>(0, a.columns, [&](int first, auto width) CW_LAMBDA {
+  for_each_block<2 * kBlockRows<T>>(0, a.columns, [&](int first, auto width) CW_LAMBDA {
     const auto part = a.block(0, first, a.rows, width);
     T top[width.value];
     for (int j = 0; j < width; ++j) top[j] = part(k, j);
@@ -64,7 +64,7 @@ CW_FN void swap_rows(View<T, N, K> a, int k, Real<T> row) {
         a(i, j) = select(mask, top, other);
       }
     }
-  } else {
+  } else if (k + 1 < a.rows) {
     swap_chosen_rows(any_size(a), k, row);
   }
 }

@@ -40,7 +40,7 @@ CW_FN void prepare_triangle(Factors<T, N>& factors, bool scale_columns) {
   CW_UNROLL
   for (int k = 0; k < f.square.rows; ++k) safe = safe && is_safe(abs1(f.square(k, k)));
   invert_diagonal(f);
-  if (!all(safe)) factors.status = recover_triangle(any_size(f), !safe, scale_columns);
+  if (any_rare(!safe)) factors.status = recover_triangle(any_size(f), !safe, scale_columns);
 }
 
 struct TriangularSolver {
