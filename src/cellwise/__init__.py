@@ -3,10 +3,11 @@
 Only the names in ``__all__``, here and in the modules that it lists, are public.
 """
 
-from . import epilogues, launch, linalg
+from . import epilogues, launch, linalg, testing
 from ._config import show_config
 from ._errors import LinAlgError
 from ._explain import explain
+from ._namespace import array_namespace
 from ._settings import backend
 from ._threads import get_num_threads, set_num_threads
 from .contraction import contract, einsum
@@ -15,6 +16,7 @@ __version__ = "0.1.0"
 
 __all__ = [
     "LinAlgError",
+    "array_namespace",
     "backend",
     "contract",
     "einsum",
@@ -25,6 +27,7 @@ __all__ = [
     "linalg",
     "set_num_threads",
     "show_config",
+    "testing",
 ]
 
 

@@ -3,33 +3,11 @@
 import numpy as np
 
 from cellwise._operation import OPERATIONS
+from cellwise.testing._arrays import same_bits
+from cellwise.testing._cells import adjoint, conditioned, definite, gaussian
+from cellwise.testing._measures import THRESHOLD, norm, wide
 
-THRESHOLD = 30  # LAPACK's own, in units of n·eps.
-
-
-def gaussian(shape, dtype="float64", seed=0):
-    rng = np.random.default_rng(seed)
-    x = rng.normal(size=shape)
-    if np.dtype(dtype).kind == "c":
-        x = x + 1j * rng.normal(size=shape)
-    return np.asarray(x).astype(dtype)
-
-
-def adjoint(x):
-    return np.conj(x.mT)
-
-
-def conditioned(shape, condition, dtype="float64", seed=0, definite=False):
-    """Square cells whose singular values fall evenly, on a log scale, from 1 to 1 / condition."""
-    wide = "complex128" if np.dtype(dtype).kind == "c" else "float64"
-    u = np.linalg.qr(gaussian(shape, wide, seed)).Q
-    v = u if definite else np.linalg.qr(gaussian(shape, wide, seed + 1)).Q
-    x = (u * np.geomspace(1, 1 / condition, shape[-1])) @ adjoint(v)
-    return ((x + adjoint(x)) / 2 if definite else x).astype(dtype)
-
-
-def definite(shape, dtype="float64", seed=0):
-    return conditioned(shape, 10, dtype, seed, definite=True)
+__all__ = ["THRESHOLD", "adjoint", "conditioned", "definite", "gaussian", "norm", "wide"]
 
 
 def inputs_for(name, batch, n, dtype="float64", seed=0, **sizes):
@@ -44,16 +22,6 @@ def inputs_for(name, batch, n, dtype="float64", seed=0, **sizes):
     return arrays
 
 
-def wide(x):
-    """In extended precision, whose range also holds every product of two doubles."""
-    x = np.asarray(x)
-    return x.astype(np.clongdouble if x.dtype.kind == "c" else np.longdouble)
-
-
-def norm(x):
-    return np.abs(wide(x)).sum(axis=-2).max(axis=-1, initial=0)
-
-
 def assert_small(residual, scale, dtype, n):
     """‖residual‖₁ ≤ 30·n·eps·scale in every cell. NaN fails."""
     ratio = norm(residual) / (scale * max(n, 1) * np.finfo(dtype).eps)
@@ -65,8 +33,4 @@ def assert_solves(a, x, b):
 
 
 def assert_same_bits(got, expected):
-    """NaN equals NaN, and zeros must have the same sign."""
-    got, expected = np.asarray(got), np.asarray(expected)
-    assert (got.shape, got.dtype) == (expected.shape, expected.dtype)
-    got, expected = (np.where(np.isnan(x), np.zeros_like(x) + np.nan, x) for x in (got, expected))
-    assert got.tobytes() == expected.tobytes()
+    assert same_bits(np.asarray(got), np.asarray(expected))

@@ -7,9 +7,13 @@ import ml_dtypes
 import numpy as np
 import torch
 
+from cellwise.testing import _arrays
+from cellwise.testing._arrays import DTYPES, parts
+
+__all__ = ["DTYPES", "parts"]
+
 jax.config.update("jax_enable_x64", True)
 
-DTYPES = ("float32", "float64", "complex64", "complex128")
 HALVES = ("float16", "bfloat16")
 STRICT_DEVICE = array_api_strict.Device("device1")
 
@@ -33,14 +37,5 @@ def to_library(library, x):
 
 
 def to_numpy(x):
-    if isinstance(x, torch.Tensor):
-        x = x.detach().resolve_conj().resolve_neg()
-        return x.float().numpy().astype("bfloat16") if x.dtype == torch.bfloat16 else x.numpy()
-    if type(x).__module__.startswith("array_api_strict"):
-        return np.from_dlpack(x.to_device(array_api_strict.Device("CPU_DEVICE")))
-    return np.asarray(x)
-
-
-def parts(result):
-    """The arrays of a result, which may be a named tuple."""
-    return tuple(result) if isinstance(result, tuple) else (result,)
+    values = _arrays.to_numpy(x)
+    return values.astype("bfloat16") if getattr(x, "dtype", None) is torch.bfloat16 else values

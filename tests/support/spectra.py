@@ -3,62 +3,12 @@
 import mpmath
 import numpy as np
 
-from .cells import adjoint, assert_small, gaussian, norm, wide
+from cellwise.testing import _conventions
+from cellwise.testing._cells import KINDS, double, hard_cells, unitary
 
-KINDS = (
-    "gaussian",
-    "graded",
-    "clustered",
-    "repeated",
-    "rank-deficient",
-    "graded rows",
-    "graded columns",
-    "sparse integers",
-    "bidiagonal",
-    "huge",
-    "tiny",
-)
+from .cells import adjoint, assert_small, norm, wide
 
-
-def double(dtype):
-    return "complex128" if np.dtype(dtype).kind == "c" else "float64"
-
-
-def unitary(shape, dtype, seed=0):
-    return np.linalg.qr(gaussian(shape, double(dtype), seed)).Q
-
-
-def hard_cells(kind, count, m, n, dtype, seed=0, hermitian=False):
-    rng, info, k = np.random.default_rng(seed), np.finfo(dtype), min(m, n)
-    x = gaussian((count, m, n), double(dtype), seed)
-    grades = float(info.eps) ** rng.uniform(0, 2, (count, max(m, n)))
-    spectra = {
-        "graded": np.geomspace(1, float(info.eps) ** 1.5, k) * np.ones((count, 1)),
-        "clustered": 1 + float(info.eps) * rng.integers(0, 20, (count, k)),
-        "repeated": rng.integers(-1, 3, (count, k)),
-        "rank-deficient": rng.normal(size=(count, k))
-        * (np.arange(k) < rng.integers(k, size=(count, 1))),
-    }
-    if kind in spectra:
-        u = unitary((count, m, k), dtype, seed)
-        v = u if hermitian else unitary((count, n, k), dtype, seed + 1)
-        x = (u * spectra[kind][:, None, :]) @ adjoint(v)
-    elif kind.startswith("graded"):
-        grades = np.sort(grades) if kind == "graded rows" else grades
-        if hermitian or kind == "graded rows":
-            x = x * grades[:, :m, None]
-        if hermitian or kind == "graded columns":
-            x = x * grades[:, None, :n]
-    elif kind == "sparse integers":
-        x = np.round(x) * (rng.random(x.shape) < rng.random((count, 1, 1)))
-    elif kind == "bidiagonal":
-        x = np.triu(np.tril(x, 1)) * float(info.eps) ** rng.choice(
-            [0, 0, 0, 0.5, 1, 2, 99], x.shape
-        )
-    if hermitian:
-        x = (x + adjoint(x)) / 2
-    scales = {"huge": float(info.max) / (8 * max(m, n)), "tiny": float(info.tiny) * 64}
-    return (x * scales.get(kind, 1)).astype(dtype)
+__all__ = ["KINDS", "double", "hard_cells", "unitary"]
 
 
 def all_hard_cells(count, m, n, dtype, seed=0, hermitian=False):
@@ -87,10 +37,7 @@ def assert_orthonormal(q):
 
 
 def assert_phases_fixed(vectors):
-    """One of the largest components of each column is real and positive."""
-    size = np.abs(vectors)
-    largest = size >= size.max(axis=-2, keepdims=True) * (1 - 8 * np.finfo(size.dtype).eps)
-    assert np.all(np.any(largest & (vectors.imag == 0) & (vectors.real > 0), axis=-2))
+    assert _conventions.has_fixed_phases(vectors, np.finfo(vectors.dtype).eps).all()
 
 
 def assert_eigh(a, values, vectors):

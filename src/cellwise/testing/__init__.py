@@ -1,0 +1,11 @@
+"""An oracle for anyone's batched linear algebra. ``docs/testing.md`` describes it."""
+
+from . import strategies
+from ._arrays import assert_close
+from ._check import check, residual
+
+__all__ = ["assert_close", "check", "residual", "strategies"]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,85 @@
+"""Errors of cells, measured in extended precision where the platform has it."""
+
+from collections.abc import Iterator
+from typing import TypeAlias
+
+import numpy as np
+
+from .._typing import Array
+from ._cells import adjoint, double
+
+THRESHOLD = 30  # LAPACK's own, in units of n·eps.
+
+# What should hold, in words, and the relative error in it for each cell.
+Errors: TypeAlias = Iterator[tuple[str, Array]]
+
+
+def wide(x: Array) -> Array:
+    """In extended precision, whose range also holds every product of two doubles."""
+    x = np.asarray(x)
+    return x.astype(np.clongdouble if x.dtype.kind == "c" else np.longdouble)
+
+
+def norm(x: Array) -> Array:
+    """The 1-norm of each cell."""
+    return np.abs(wide(x)).sum(axis=-2).max(axis=-1, initial=0)
+
+
+def largest(x: Array) -> Array:
+    """The largest modulus along the last axis."""
+    return np.abs(x).max(axis=-1, initial=0)
+
+
+def relative(error: Array, scale: Array) -> Array:
+    """``error / scale``, where no error is 0 at any scale. NaN stays."""
+    return np.where(error == 0, 0, error / scale)
+
+
+def holds(condition: Array) -> Array:
+    """The error in something that is either true or not."""
+    return np.where(condition, 0, np.inf)
+
+
+def distance(x: Array, expected: Array) -> Array:
+    return relative(norm(x - expected), norm(expected))
+
+
+def from_orthonormal(q: Array) -> Array:
+    """Of the columns, or of the rows if there are fewer of them."""
+    q = q if q.shape[-2] >= q.shape[-1] else adjoint(q)
+    return norm(adjoint(q) @ q - np.eye(q.shape[-1]))
+
+
+def normalised(a: Array) -> tuple[Array, Array]:
+    """Split wide cells into doubles that LAPACK can take, and a power of two for each."""
+    scale = np.ldexp(np.longdouble(1), np.frexp(norm(a))[1])
+    return (a / scale[..., None, None]).astype(double(a.dtype)), scale
+
+
+def singular_values(a: Array) -> Array:
+    unit, scale = normalised(a)
+    return np.linalg.svd(unit, compute_uv=False) * scale[..., None]
+
+
+def eigenvalues(a: Array) -> Array:
+    unit, scale = normalised(a)
+    return np.linalg.eigvalsh(unit) * scale[..., None]
+
+
+def or_zero(x: Array) -> Array:
+    """Without NaN and inf, on which LAPACK may hang. Some other identity reports them."""
+    return np.where(np.isfinite(x), x, 0)
+
+
+def determinant(a: Array) -> Array:
+    """By Gaussian elimination with partial pivoting, in the precision of `a`."""
+    cells = a.reshape(-1, *a.shape[-2:]).copy()
+    result, each = np.ones(len(cells), a.dtype), np.arange(len(cells))
+    for k in range(a.shape[-1]):
+        best = k + np.abs(cells[:, k:, k]).argmax(axis=-1)
+        row = cells[each, best]
+        cells[each, best] = cells[:, k]
+        result *= np.where(best == k, row[:, k], -row[:, k])
+        pivot = np.where(row[:, k] == 0, 1, row[:, k])
+        cells[:, k + 1 :] -= (cells[:, k + 1 :, k] / pivot[:, None])[..., None] * row[:, None]
+    return result.reshape(a.shape[:-2])

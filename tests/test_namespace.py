@@ -1,0 +1,34 @@
+import array_api_compat
+import numpy as np
+import pytest
+import torch
+
+import cellwise as cw
+from tests.support.libraries import LIBRARIES, to_library
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_it_differs_from_the_library_in_linalg_and_products_only(library):
+    x = to_library(library, np.eye(2))
+    xp, base = cw.array_namespace(x, 1.0, None, x), array_api_compat.array_namespace(x)
+    assert xp is cw.array_namespace(x)
+    assert (xp.linalg, xp.einsum) == (cw.linalg, cw.einsum)
+    for name in "matmul", "matvec", "tensordot", "vecdot":
+        assert getattr(xp, name) is getattr(cw.linalg, name)
+    for name in "sum", "float32", "fft", "__array_api_version__", "__array_namespace_info__":
+        assert getattr(xp, name) is getattr(base, name)
+    assert {"sum", "matvec"} <= set(dir(xp))
+    assert not hasattr(xp, "no_such_function")
+    assert base.linalg is not cw.linalg
+    cw.testing.assert_close(xp.linalg.inv(xp.matmul(x, 2 * x)), x / 2)
+
+
+def test_array_api_compat_still_knows_the_library():
+    assert array_api_compat.is_numpy_namespace(cw.array_namespace([1.0]))
+    assert array_api_compat.is_torch_namespace(cw.array_namespace(torch.ones(1)))
+
+
+@pytest.mark.parametrize("arrays", [(), (1.0,), ("text",), (np.ones(1), torch.ones(1))])
+def test_there_must_be_exactly_one_library(arrays):
+    with pytest.raises(TypeError):
+        cw.array_namespace(*arrays)
