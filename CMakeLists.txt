@@ -66,7 +66,7 @@ if(SKBUILD)
   # The bindings are thin, and pybind11's headers are slow to compile: one unit, lightly optimised.
   set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
   target_compile_options(_core PRIVATE -O2)
-  target_link_libraries(_core PRIVATE Threads::Threads)
+  target_link_libraries(_core PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
   install(TARGETS _core DESTINATION cellwise)
   install(DIRECTORY cpp/include/ DESTINATION cellwise/include)
   install(DIRECTORY cpp/cuda DESTINATION cellwise/include)

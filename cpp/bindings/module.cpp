@@ -4,6 +4,7 @@
 #include "bindings/contraction.hpp"
 #include "bindings/gil.hpp"
 #include "bindings/launch.hpp"
+#include "bindings/snippet.hpp"
 #include "cpu/isa.hpp"
 #include "cpu/pool.hpp"
 
@@ -19,6 +20,7 @@ PYBIND11_MODULE(_core, module) {
   remember_main_thread();
   bind_launch(module);
   bind_contraction(module);
+  bind_snippet(module);
 
   module.attr("compiler") = CW_COMPILER;
   module.attr("max_threads") = kMaxThreads;

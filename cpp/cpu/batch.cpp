@@ -55,13 +55,15 @@ class Worker {
       tile_.data[i] = arena_.take<char>(bytes);
       // A real array never touches the imaginary slots.
       if (operand.complex && part_count(operand.stored) == 1) std::memset(tile_.data[i], 0, bytes);
-      staging = std::max(staging, transfers[i].staging_bytes());
+      if (!operand.direct) staging = std::max(staging, transfers[i].staging_bytes());
     }
     staging_ = arena_.take<char>(staging * capacity_);
     offsets_ = arena_.take<Index>(Index{operands_ + 1} * capacity_);
     tile_.operands = operands_;
     tile_.size = schedule.size;
     tile_.option = call.option.data();
+    tile_.place = held_;
+    tile_.context = call.context;
     tile_.state = arena_.take<char>(Index{schedule.kernel.state_bytes} * schedule.packs);
     tile_.work = arena_.rest();
   }
@@ -133,7 +135,11 @@ class Worker {
     const auto slots = [&](int i) {
       return Slots{tile_.data[i], tile_.pack_bytes[i], schedule_.kernel.lanes};
     };
+    for (int i = 0; i < operands_; ++i) {
+      if (call_.operands[i].direct) held_[i] = cells(i);
+    }
     for (int i = 0; i < call_.inputs; ++i) {
+      if (call_.operands[i].direct) continue;
       // A broadcast operand stays in the tile.
       const Cells next = cells(i);
       Cells& held = held_[i];
@@ -145,7 +151,7 @@ class Worker {
     plan_prefetch(repeat);
     schedule_.kernel.run(tile_);
     for (int i = call_.inputs; i < operands_; ++i)
-      transfers_[i].scatter(cells(i), slots(i), staging_);
+      if (!call_.operands[i].direct) transfers_[i].scatter(cells(i), slots(i), staging_);
     if (failures_) record_failures(repeat.offset(operands_));
   }
 
@@ -206,10 +212,11 @@ void run_batch(const Call& call, SelectKernel select, int isa, std::span<const A
   Transfer transfers[kMaxOperands];
   for (int i = 0; i < std::ssize(arrays); ++i) {
     const Operand& operand = call.operands[i];
+    if (operand.direct) continue;
     transfers[i] = Transfer(operand, arrays[i], schedule.cell_rank(operand), i < call.inputs,
                             tile_type, moves, schedule.lanes.count(), arena);
   }
-  run_tasks(schedule.tasks, schedule.threads, poll, [&](Tasks& tasks) {
+  run_tasks(schedule.tasks, call.serial ? 1 : schedule.threads, poll, [&](Tasks& tasks) {
     Worker worker(call, schedule, arrays, transfers, failures);
     for (Index task; tasks.next(task);) worker.run(task);
   });

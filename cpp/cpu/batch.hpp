@@ -17,7 +17,8 @@ struct Operand {
   DType stored;
   bool complex;  // In the tile. A real array may feed a complex kernel.
   std::vector<int> cell_shape;
-  bool has_columns;  // Its last axis is Call::column_size.
+  bool has_columns;     // Its last axis is Call::column_size.
+  bool direct = false;  // The kernel reaches its memory by itself, through Tile::place.
 };
 
 // All about a call that does not depend on the batch.
@@ -31,6 +32,8 @@ struct Call {
   // size to 1 and treat the axis as a batch axis.
   int column_size;
   double nanoseconds;  // Roughly, for one cell on one thread.
+  void* context = nullptr;
+  bool serial = false;  // One thread takes the cells in order.
 };
 
 // A byte for each cell of the batch, in C order, allocated only once a cell fails.

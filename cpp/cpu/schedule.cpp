@@ -134,6 +134,9 @@ void Schedule::size_tasks(const Call& call, double nanoseconds) {
   for (const Operand& operand : call.operands) pack_bytes += slots(operand) * slot_bytes;
   packs = static_cast<int>(std::clamp<Index>(
       std::min(kTileBytes / pack_bytes, divide_up(positions, kernel.lanes)), 1, kMaxPacks));
+  // A tile is never shared, so one of slow cells must be no longer than a task.
+  const double pack_time = std::max(nanoseconds, 0.1) * kernel.lanes;
+  packs = static_cast<int>(std::min<double>(packs, kTaskNanoseconds / pack_time + 1));
 
   const Index tile_cells = Index{packs} * kernel.lanes;
   const Index tiles = divide_up(positions, tile_cells);

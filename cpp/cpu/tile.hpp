@@ -9,7 +9,7 @@
 
 namespace cellwise {
 
-inline constexpr int kMaxOperands = 16;
+inline constexpr int kMaxOperands = 34;
 inline constexpr int kMaxPacks = 64;
 
 // Memory that will be needed soon. Asking for it a little at a time, between packs, lets it arrive
@@ -35,6 +35,11 @@ struct Tile {
   bool fresh;  // Operand 0 has changed since the last call.
   char* state;
   Workspace work_after_state;
+
+  // For snippets.
+  const struct Cells* place;  // Where the cells of each direct operand are.
+  void* context;              // The call's.
+  void* local;                // Null at first, and kept for the rest of this thread's tiles.
 
   unsigned long long failed[kMaxPacks];  // Set by the kernel: a bit for each lane.
 };

@@ -11,6 +11,7 @@ from ._namespace import array_namespace
 from ._settings import backend
 from ._threads import get_num_threads, set_num_threads
 from .contraction import contract, einsum
+from .snippets._native import native
 
 __version__ = "0.1.0"
 
@@ -25,6 +26,7 @@ __all__ = [
     "get_num_threads",
     "launch",
     "linalg",
+    "native",
     "set_num_threads",
     "show_config",
     "testing",

@@ -33,3 +33,15 @@ class Launch:
         nanoseconds: float,
     ) -> None: ...
     def run(self, arrays: list[Any], report: bool, /) -> Any: ...
+
+class Snippet:
+    def __init__(
+        self,
+        library: str,
+        isa: str,
+        computing_type: str,
+        operands: Sequence[tuple[str, str, str, Sequence[int]]],
+        numbered: bool,
+        serial: bool,
+    ) -> None: ...
+    def run(self, arrays: list[Any], batch: tuple[int, ...], /) -> int: ...

@@ -11,7 +11,7 @@
 
 namespace cw {
 
-static_assert(kMaxOperands == cellwise::kMaxOperands);
+static_assert(kMaxOperands <= cellwise::kMaxOperands);
 
 // Constant sizes multiply the build time, and x86 processors without AVX2 are too rare to earn it.
 #if defined(__x86_64__) && !defined(__AVX2__)

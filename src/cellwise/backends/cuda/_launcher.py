@@ -59,6 +59,7 @@ class Kernel:
     """
 
     def __init__(self, source: str, shared_bytes: int) -> None:
+        self.text = source
         self.source = _headers.inline(source)
         self.shared_bytes = shared_bytes
         self._functions: dict[int, Any] = {}

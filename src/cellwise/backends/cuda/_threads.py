@@ -49,8 +49,7 @@ def plan(
     merged = _batch.merge_axes(operands)
     types, warp_bytes = [], 0
     for index, operand in enumerate(merged):
-        role = "kOutput" if operand.is_output else "kInput"
-        common = f"{index}, cw::cuda::{role}, {operand.element}"
+        common = _arguments(index, operand)
         size = math.prod(operand.cell_shape)
         staged_bytes = WARP * (size | 1) * ITEM_BYTES[operand.computed]
         rows = _staging_rows(operand)
@@ -58,7 +57,7 @@ def plan(
             types.append(f"cw::cuda::Staged<{common}, {size}, {rows}, {warp_bytes}>")
             warp_bytes += staged_bytes
         else:
-            types.append(f"cw::cuda::Direct<{', '.join([common, *map(str, operand.cell_shape)])}>")
+            types.append(direct(index, operand))
 
     warps = _batch.warps_per_group(warp_bytes)
     declaration, layout = _batch.describe(merged, extras)
@@ -74,6 +73,16 @@ def plan(
     )
     groups = _launcher.group_count(math.prod(merged[0].batch_shape), warps * WARP)
     return Plan(_launcher.kernel(source, warps * warp_bytes), groups, warps * WARP, layout)
+
+
+def direct(index: int, operand: Operand) -> str:
+    """Return the C++ type that reads or writes an operand without shared memory."""
+    arguments = [_arguments(index, operand), *map(str, operand.cell_shape)]
+    return f"cw::cuda::Direct<{', '.join(arguments)}>"
+
+
+def _arguments(index: int, operand: Operand) -> str:
+    return f"{index}, cw::cuda::{'kOutput' if operand.is_output else 'kInput'}, {operand.element}"
 
 
 def _staging_rows(operand: Operand) -> int:

@@ -1,0 +1,66 @@
+// Running a user's compiled snippet on the batch driver.
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "cellwise/snippet/work.hpp"
+#include "cpu/batch.hpp"
+
+namespace cellwise {
+
+enum class Access {
+  gather,   // Cells that the driver carries into the tile,
+  scatter,  // or out of it.
+  sum,      // Cells that the snippet leaves in lanes, to be added to a dense, broadcast array.
+  load,     // Cells of another type than the tile's, which the snippet reads where they are,
+  store,    // or writes.
+  whole_read,
+  whole_write,
+  whole_sum,  // Dense. Both kinds of sum are float64 or complex128.
+};
+
+struct SnippetSlot {
+  Access access;
+  DType stored, computed;
+  std::vector<int> cell_shape;
+
+  bool whole() const { return access >= Access::whole_read; }
+  bool summed() const { return access == Access::sum || access == Access::whole_sum; }
+  bool read_only() const {
+    return access == Access::gather || access == Access::load || access == Access::whole_read;
+  }
+};
+
+class Snippet {
+ public:
+  // The library stays loaded for good. `numbered` says that the snippet reads `tid`.
+  Snippet(const std::string& library, int isa, DType computing_type, std::vector<SnippetSlot> slots,
+          bool numbered, bool serial);
+
+  const std::vector<SnippetSlot>& slots() const { return slots_; }
+
+  // A bit for each array that must be replaced by a copy before `run`: a whole one that is
+  // misaligned, or an input that may overlap something that is written.
+  std::uint64_t needs_copy(std::span<const Array> arrays) const;
+
+  // `arrays` are in the order of the slots. `poll` may be null.
+  void run(std::span<const Array> arrays, std::span<const Index> batch, Poll poll) const;
+
+ private:
+  class Run;
+
+  SnippetEntry entry_;
+  int isa_;
+  std::vector<SnippetSlot> slots_;
+  bool numbered_, uses_lanes_ = false;
+  Call call_{};
+  std::vector<int> slot_of_;  // For each of the driver's operands; -1 for the cells' numbers.
+  // For one cell, as last measured: nothing else tells what a user's code costs. 0 at first.
+  mutable std::atomic<double> nanoseconds_{0};
+};
+
+}  // namespace cellwise

@@ -1,0 +1,137 @@
+"""Finding the host's C++ compiler, and compiling a shared library through the disk cache."""
+
+import functools
+import importlib.util
+import os
+import platform
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from .. import _cache, _headers
+from ..backends.cuda._compiler import CompileError
+
+_FLAGS = (
+    "-std=c++20",
+    "-O3",
+    "-fPIC",
+    "-fvisibility=hidden",
+    # With no implicit fusing, the source alone decides the bits of a result.
+    "-ffp-contract=off",
+    "-fno-math-errno",
+    "-fno-trapping-math",
+    "-fno-strict-aliasing",
+    # Checked mode ends a call by unwinding through the snippet.
+    "-fno-exceptions",
+    "-funwind-tables",
+    "-Werror=return-type",
+    "-Wno-narrowing",
+    "-Wno-psabi",
+)
+# Loops of constant length must unroll fully for a cell to stay in registers.
+_GCC_FLAGS = (
+    "--param=max-completely-peeled-insns=4000",
+    "--param=vect-epilogues-nomask=0",
+    "-pipe",
+)
+_CLANG_FLAGS = ("-mllvm", "-unroll-threshold=2000", "-Wno-pass-failed")
+_AVX2 = ("-mavx2", "-mfma")
+_AVX512 = ("-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw", "-mprefer-vector-width=512")
+_ISA_FLAGS = {"baseline": (), "avx2": _AVX2, "avx512": _AVX2 + _AVX512}
+
+
+class Compiler(NamedTuple):
+    command: tuple[str, ...]
+    macros: str
+    """Those that it predefines, which tell its version and its target."""
+
+    def flags(self, isa: str) -> tuple[str, ...]:
+        return (
+            _FLAGS + _ISA_FLAGS[isa] + (_CLANG_FLAGS if "__clang__" in self.macros else _GCC_FLAGS)
+        )
+
+
+def find() -> Compiler | None:
+    """The first that works and knows C++20, of ``CXX``, the system's compilers and ziglang."""
+    return _find(os.environ.get("CXX", ""), os.environ.get("PATH", ""))
+
+
+@functools.cache
+def _find(chosen: str, path: str) -> Compiler | None:
+    for command in _candidates(chosen):
+        try:
+            macros = _run(command, "", ["-std=c++20", "-dM", "-E"]).decode(errors="replace")
+        except (OSError, CompileError):
+            continue
+        if "__cpp_concepts" in macros:
+            return Compiler(command, "\n".join(sorted(macros.splitlines())))
+    return None
+
+
+def _candidates(chosen: str) -> Iterator[tuple[str, ...]]:
+    if chosen.strip():
+        try:
+            yield (chosen,) if os.path.isfile(chosen) else tuple(shlex.split(chosen))
+        except ValueError as error:
+            raise ValueError(f"cannot read the command in CXX, {chosen!r}: {error}") from None
+    yield from (("c++",), ("g++",), ("clang++",))
+    if (zig := importlib.util.find_spec("ziglang")) is not None and zig.origin is not None:
+        # Without -mcpu it would target this very processor, whatever the core's instruction set.
+        yield (str(Path(zig.origin).with_name("zig")), "c++", "-mcpu=baseline", "-g0")
+
+
+def _run(command: Sequence[str], source: str, flags: Sequence[str]) -> bytes:
+    """Return the file that the compiler makes of a source."""
+    with tempfile.TemporaryDirectory(prefix="cellwise-") as folder:
+        given, made = Path(folder, "snippet.cpp"), Path(folder, "snippet.so")
+        given.write_text(source, encoding="utf-8")
+        done = subprocess.run(
+            [*command, *flags, given, "-o", made],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env={**os.environ, "LC_ALL": "C"},  # The message is searched for "error".
+            check=False,
+        )
+        if done.returncode < 0:
+            raise OSError(f"the compiler {command[0]} was ended by signal {-done.returncode}")
+        if done.returncode != 0 or not made.exists():
+            raise CompileError(done.stdout.decode(errors="replace").strip())
+        return made.read_bytes()
+
+
+@functools.cache
+def _processor() -> str:
+    """``CXX`` may hold a flag such as -march=native, and machines may share a home directory."""
+    try:
+        with open("/proc/cpuinfo", encoding="utf-8") as info:
+            features = re.findall(r"(?m)^(?:flags|Features)\s*:.*", info.read(16384))[:1]
+    except OSError:
+        features = []
+    return " ".join([platform.machine(), *features])
+
+
+def library(compiler: Compiler, source: str, isa: str, try_wide: bool) -> Path:
+    """Return the path of the compiled source. Raises CompileError with the compiler's message."""
+    flags, whole = compiler.flags(isa), _headers.inline(source)
+    key = [whole, str(try_wide), *compiler.command, compiler.macros, *flags, _processor()]
+    if re.search(r'(?m)^\s*#\s*include(?! "cellwise/)', source):
+        # Only the preprocessor knows what the user's own files hold now.
+        key.append(_run(compiler.command, whole, [*flags, "-E", "-P"]).decode(errors="replace"))
+    linking = ["-shared", "-s", *["-Wl,--no-undefined"] * (sys.platform == "linux")]
+
+    def build() -> bytes:
+        if try_wide:
+            try:
+                stop_early = ["-DCW_WIDE=1", "-Wfatal-errors"]
+                return _run(compiler.command, whole, [*flags, *linking, *stop_early])
+            except CompileError:
+                pass  # The code needs scalars, or has an error that is best told of them.
+        return _run(compiler.command, whole, [*flags, *linking])
+
+    return _cache.cached_file(key, ".so", build)

@@ -1,0 +1,116 @@
+"""The source of a kernel for the CPU, and the choice of how it fills the SIMD lanes."""
+
+import math
+import re
+
+from .. import _dtypes
+from ._definition import code_of, words
+from ._passes import Program, Slot
+from ._source import LINALG, api_type, numbered, shared_source, value_type, view_type
+
+_MOST_WIDE_ELEMENTS = 1024  # Each takes a whole vector of the stack.
+
+_BRANCHES = {"if", "?", "while"}
+# Compilers do not vectorise calls of these.
+_COSTLY = {*LINALG, "exp", "expm1", "log", "log1p", "tanh", "sin", "cos"}
+_COSTLY |= {f"{name}f" for name in _COSTLY}
+# With any of these, code could have a side effect, or tell a wide `T` from a scalar.
+_OPAQUE = {"tid", "static", "extern", "thread_local", "volatile", "asm", "printf", "atomic_add"}
+_OPAQUE |= {"sizeof", "alignof", "decltype", "typeid", "requires", "template", "union", "include"}
+_OPAQUE |= {"reinterpret_cast", "const_cast", "new"}
+_POINTER_CAST = re.compile(r"[*&]\s*(?:const\s*)?[)>]")
+# What a header may hold, once blocks are cut to @: macros, constants, types and functions.
+_STATELESS = re.compile(
+    r"(?>\s*(?:#.*|(?:inline\s+)?(?:constexpr|const|using|typedef)\b[^;*()]*(?:=[^;]*)?;"
+    r"|(?:struct|enum)[\w\s]*@\s*;|[^;=@()]*\([^;@]*\)\s*@|;))*\s*"
+)
+
+_ENTRY = """
+static void cw_tile(const cellwise::SnippetWork& work) {{
+  using namespace cw::snippet;
+  run_tile<{numbered}>(
+      work, [](long long tid, auto&... x) CW_LAMBDA {{ cw_run(tid, x...); }},
+      {operands});
+}}
+
+extern "C" __attribute__((visibility("default")))
+const cellwise::SnippetEntry cellwise_snippet = {{cw_tile, cw::snippet::kLanes}};
+"""
+
+
+def access(program: Program, slot: Slot) -> str:
+    """The name of the slot's `Access` in cpu/snippet.hpp."""
+    if slot.parameter.whole:
+        return f"whole_{'write' if slot.role == 'own' else slot.role}"
+    if slot.role == "sum":
+        return "sum"
+    if _dtypes.real_of(slot.computed) == _dtypes.real_of(program.computing_type):
+        return "gather" if slot.role == "read" else "scatter"
+    return "load" if slot.role == "read" else "store"
+
+
+def is_numbered(program: Program) -> bool:
+    return program.checked or "tid" in program.definition.mentions("cpu", program.backward)
+
+
+def _is_pure(program: Program) -> bool:
+    """Whether running a cell has no effect but its results, whatever `T` is."""
+    definition, backward = program.definition, program.backward
+    mentioned = definition.mentions("cpu", backward)
+    return (
+        all(slot.role == "read" for slot in program.slots if slot.parameter.whole)
+        and mentioned.isdisjoint(_OPAQUE)
+        and not any(word.startswith("__") for word in mentioned)
+        and not any(_POINTER_CAST.search(code_of(x)) for x in definition.texts("cpu", backward))
+        and all(_has_no_state(f.header) for f, _ in definition.parts("cpu", backward))
+    )
+
+
+def _has_no_state(header: str) -> bool:
+    code, changes = code_of(header), 1
+    while changes:
+        code, changes = re.subn(r"\{[^{}]*\}", "@", code)
+    return _STATELESS.fullmatch(code) is not None
+
+
+def suits_wide(program: Program) -> bool:
+    """Whether to try a wide `T`, rather than leave a loop over the cells to the vectoriser.
+
+    The vectoriser compiles sooner and blends short branches, but gives up on inner loops and calls.
+    """
+    cells = [slot for slot in program.slots if not slot.parameter.whole]
+    if program.checked or program.computing_type in _dtypes.COMPLEX or not _is_pure(program):
+        return False
+    if any(s.parameter.pinned or math.prod(s.cell_shape) > _MOST_WIDE_ELEMENTS for s in cells):
+        return False
+    parts = program.definition.parts("cpu", program.backward)
+    if any("auto" in words(function.header) for function, _ in parts):
+        return False  # An overload for `auto` could be chosen in place of one for float.
+    mentioned = program.definition.mentions("cpu", program.backward)
+    loops = "for" in mentioned or any(slot.cell_shape for slot in cells)
+    return not mentioned.isdisjoint(_COSTLY) or (loops and mentioned.isdisjoint(_BRANCHES))
+
+
+def _operand(program: Program, slot: Slot) -> str:
+    if slot.parameter.whole:
+        return f"AsWhole<{view_type(slot)}, {len(slot.parameter.axes)}>"
+    in_memory = access(program, slot) in ("load", "store")
+    arguments = [
+        str(slot.role != "read").lower(),
+        *[api_type(slot.stored)] * in_memory,
+        value_type(slot),
+        *map(str, slot.cell_shape),
+    ]
+    return f"{'InMemory' if in_memory else 'InLanes'}<{', '.join(arguments)}>"
+
+
+def source(program: Program) -> str:
+    operands = (
+        f"{_operand(program, slot)}{{work.operand[{number}], {number}}}"
+        for number, slot in enumerate(program.slots)
+    )
+    entry = _ENTRY.format(
+        numbered=str(is_numbered(program)).lower(), operands=",\n      ".join(operands)
+    )
+    shared = shared_source(program, "cellwise/snippet/cpu.hpp")
+    return numbered(f"#define CW_PURE {_is_pure(program):d}\n{shared}{entry}")

@@ -1,0 +1,109 @@
+"""The source and geometry of a kernel for CUDA."""
+
+import math
+from collections.abc import Sequence
+
+from .. import _dtypes
+from .._memory import Region, dense_strides
+from .._typing import Shape
+from ..backends.cuda import _batch, _launcher, _threads
+from ..backends.cuda._batch import C_TYPES, WARP, Operand, Plan
+from ._passes import Program, Slot
+from ._source import numbered, shared_source, value_type, view_type
+
+_REGISTER_ELEMENTS = 64
+
+_BLOCKS = """\
+{preamble}
+{batch}
+
+extern "C" __global__ void __launch_bounds__({block_dim}) kernel(const Batch batch) {{
+  cw::snippet::for_each_block<{synchronises},
+      {operands}>(
+      batch, [&](cw::Index index, {parameters}) {{
+{body}
+  }});
+}}
+"""
+
+
+def _steps_only(batch_shape: Shape, strides: Shape) -> Operand:
+    """An operand of which the driver moves nothing, but knows where each cell is."""
+    return Operand(batch_shape, strides, (0,), (0,), "uint8", "uint8", True, False)
+
+
+def operands_of(program: Program, batch: Shape, regions: Sequence[Region]) -> tuple[Operand, ...]:
+    """The operands that are cells, and last of all one that gives the batch its shape."""
+    operands = []
+    for slot, region in zip(program.slots, regions, strict=True):
+        if not slot.parameter.whole:
+            rank, writes = len(slot.cell_shape), slot.role == "write"
+            operand = Operand.of(region, rank, slot.stored, slot.computed, writes)
+            operands.append(_steps_only(*operand[:2]) if slot.role == "sum" else operand)
+    return (*operands, _steps_only(batch, (0,) * len(batch)))
+
+
+def _statements(program: Program) -> tuple[str, int]:
+    """The body for one cell, and how many extra words it reads: a Fault's address, then wholes."""
+    before, after, cells, extras = [], [], 0, 1
+    if program.checked:
+        before.append("cw::snippet::context() = {(cw::snippet::Fault*)batch.extra[0], index};")
+    for number, slot in enumerate(program.slots):
+        if slot.parameter.whole:
+            rank = len(slot.parameter.axes)
+            opened = f"open_whole<{view_type(slot)}, {rank}>(batch.extra + {extras}, {number})"
+            extras += 1 + 2 * rank
+        else:
+            opened = _open_cell(slot, number, cells)
+            after += _close_cell(program, slot, number, cells)
+            cells += 1
+        before.append(f"auto v{number} = cw::snippet::{opened};")
+    values = "".join(f", v{number}" for number in range(len(program.slots)))
+    return "\n".join(f"    {x}" for x in [*before, f"cw_run(index{values});", *after]), extras
+
+
+def _open_cell(slot: Slot, number: int, cell: int) -> str:
+    arguments = ", ".join([value_type(slot), *map(str, slot.cell_shape)])
+    if slot.role == "read":
+        return f"read_cell<{arguments}>(x{cell}, {number})"
+    return f"new_cell<{arguments}>({number})"
+
+
+def _close_cell(program: Program, slot: Slot, number: int, cell: int) -> list[str]:
+    size = math.prod(slot.cell_shape)
+    if slot.role == "write":
+        return [f"cw::snippet::write_cell<{size}>(v{number}, x{cell});"]
+    if slot.role == "sum":
+        in_warps = (program.definition.block_dim or WARP) % WARP == 0
+        full_warp = f"(index | {WARP - 1}) < batch.count" if in_warps else "false"
+        address = f"cw::cuda::Position<Batch>(batch, index).cell({cell})"
+        return [f"cw::snippet::add_cell<{size}>(v{number}, {address}, {full_warp});"]
+    return []
+
+
+def plan(program: Program, operands: tuple[Operand, ...]) -> Plan:
+    definition, (body, extras) = program.definition, _statements(program)
+    preamble = numbered(shared_source(program, "cuda/snippet.hpp"))
+    # Checked mode needs the shared memory for itself.
+    if definition.block_dim is None and not program.checked:
+        unroll = all(math.prod(slot.cell_shape) <= _REGISTER_ELEMENTS for slot in program.slots)
+        return _threads.plan(preamble, body, operands, extras, unroll=unroll, heavy=True)
+
+    merged, block_dim = _batch.merge_axes(operands), definition.block_dim or 4 * WARP
+    declaration, layout = _batch.describe(merged, extras)
+    text = _BLOCKS.format(
+        preamble=preamble,
+        batch=declaration,
+        block_dim=block_dim,
+        synchronises=str(definition.synchronises(program.backward)).lower(),
+        operands=",\n      ".join(_threads.direct(i, x) for i, x in enumerate(merged)),
+        parameters=", ".join(f"{C_TYPES[x.computed]}* x{i}" for i, x in enumerate(merged)),
+        body=body,
+    )
+    groups = _launcher.group_count(math.prod(merged[0].batch_shape), block_dim)
+    return Plan(_launcher.kernel(text), groups, block_dim, layout)
+
+
+def dense_region(shape: Shape, dtype: str, address: int = 0) -> Region:
+    size = _dtypes.ITEM_BYTES[dtype]
+    return Region(address, shape, dense_strides(shape, size), size)

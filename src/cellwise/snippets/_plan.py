@@ -1,0 +1,186 @@
+"""Choosing how each pass of a call runs: the snippet on the arrays' device, or the reference."""
+
+from collections.abc import Callable, Hashable, Sequence
+from types import ModuleType
+from typing import NamedTuple
+
+from .. import _dtypes
+from .._explain import Explanation
+from .._problem import Form
+from .._typing import Array, Shape
+from ..frameworks import check_one_device
+from ..frameworks._adapter import Adapter, Spec
+from . import _cpu, _cuda, _reference
+from ._definition import Definition
+from ._passes import backward_pass, forward_pass
+from ._problem import Problem, make_problem
+
+BACKENDS: dict[str, ModuleType] = {"cpu": _cpu, "cuda": _cuda}
+
+# Takes a pass's arrays, and one that tells the library's device.
+Runner = Callable[[Sequence[Array], Array], list[Array]]
+
+
+class Choice(NamedTuple):
+    backend: str
+    reason: str
+
+
+class Plan:
+    """All that a call needs but its arrays."""
+
+    def __init__(
+        self,
+        definition: Definition,
+        adapter: Adapter,
+        arrays: Sequence[Array],
+        dim: Shape | None,
+        checked: bool,
+        forced: str | None,
+    ) -> None:
+        self.adapter, self.checked, self.forced = adapter, checked, forced
+        self.specs = [adapter.specify(x) for x in arrays]
+        self.problem = problem_for(definition, adapter, self.specs, arrays, dim)
+        unpinned = [
+            s.dtype for x, s in zip(definition.inputs, self.specs, strict=True) if not x.pinned
+        ]
+        # A library's default dtype can change at any time.
+        self.default_float = None
+        if arrays and not (unpinned and set(unpinned) <= set(_dtypes.FLOATING)):
+            self.default_float = adapter.default_dtypes(arrays[0])[0]
+        self._mutable = [i for i, x in enumerate(definition.inputs) if x.mutable]
+
+        self.choice = self.choose(self.specs, backward=False)
+        self._run: Runner = lambda arrays, _: _reference.run(self.problem, adapter, arrays)
+        if self.choice.backend != "reference":
+            work = forward_pass(self.problem, self.choice.backend, checked)
+            self._run = BACKENDS[self.choice.backend].prepare(work, adapter, self.specs)
+        self._backward_runners: dict[Hashable, Runner] = {}
+
+    @property
+    def device(self) -> str:
+        """Whose snippet would run."""
+        return "cuda" if self.specs and self.specs[0].device_type == "cuda" else "cpu"
+
+    def choose(self, specs: Sequence[Spec], backward: bool) -> Choice:
+        """Raises if neither a snippet nor the reference can run the pass."""
+        definition, device = self.problem.definition, self.forced or self.device
+        if device in BACKENDS:
+            reason = definition.why_missing(device, False) or definition.why_missing(
+                device, backward
+            )
+            reason = reason or BACKENDS[device].why_unable(self.adapter, specs)
+            if reason is None:
+                return Choice(device, "the compiled snippet reads the arrays where they are")
+        else:
+            reason = "chosen with cw.backend" if device == "reference" else "it has no snippets"
+        if self.forced not in (None, "reference"):
+            raise RuntimeError(f"{definition.name}: the {device} backend cannot serve: {reason}")
+
+        if backward:
+            if (lack := _reference.why_not_differentiable(self.problem, self.adapter)) is not None:
+                raise RuntimeError(f"{definition.name} has no gradient here: {reason}, and {lack}")
+        elif definition.reference is None:
+            raise RuntimeError(
+                f"{definition.name} has no reference, and its snippet cannot run: {reason}"
+            )
+        if self.forced is None:
+            BACKENDS[device].warn_if_missing(reason)
+        return Choice("reference", reason)
+
+    def explanation(self) -> Explanation:
+        problem, backend = self.problem, self.choice.backend
+        sizes = "".join(f", {name} = {size}" for name, size in problem.sizes.items())
+        details = f"{problem.definition.name}: batch {problem.batch}{sizes}, {problem.dtype}"
+        copies = sum(spec.needs_copy or backend == "reference" for spec in self.specs)
+        return Explanation(backend, self.choice.reason, copies, details)
+
+    def forward(self, arrays: Sequence[Array]) -> list[Array]:
+        """The results, from the inputs."""
+        if self._mutable:
+            self._check_writable(arrays)
+        return self._run(arrays, arrays[0] if arrays else None)
+
+    def check_differentiable(self) -> None:
+        """Raise now if the backward pass could not run."""
+        definition = self.problem.definition
+        for side, parameters in (("input", definition.inputs), ("result", definition.outputs)):
+            if not any(x.has_adjoint for x in parameters):
+                raise RuntimeError(f"{definition.name} has no gradient: no {side} is floating")
+        if not self._backward_runners:
+            self.choose(self.specs, backward=True)
+
+    def backward(
+        self, arrays: Sequence[Array], results: Sequence[Array], seeds: Sequence[Array]
+    ) -> list[Array]:
+        """The inputs' adjoints, from those of the floating results.
+
+        `results` may be empty unless the definition `keeps_results`.
+        """
+        kept = results if self.problem.definition.keeps_results(self.device) else ()
+        given = [*arrays, *kept, *seeds]
+        key = tuple(map(self.adapter.key, given))
+        run = self._backward_runners.get(key)
+        if run is None:
+            run = self._backward_runners[key] = self._prepare_backward(given, len(seeds))
+        return run(given, given[0])
+
+    def _prepare_backward(self, given: Sequence[Array], seed_count: int) -> Runner:
+        problem, adapter = self.problem, self.adapter
+        definition, inputs, first_seed = (
+            problem.definition,
+            len(self.specs),
+            len(given) - seed_count,
+        )
+        specs = [adapter.specify(x) for x in given]
+        seeded = [
+            (x, f)
+            for x, f in zip(definition.outputs, problem.outputs, strict=True)
+            if x.has_adjoint
+        ]
+        for (x, wanted), spec in zip(seeded, specs[first_seed:], strict=True):
+            _check_seed(f"{definition.name}: the adjoint of {x.name}", spec, wanted, specs[0])
+        backend = self.choose(specs, backward=True).backend
+        if backend == "reference":
+            return lambda a, _: _reference.pull_back(problem, adapter, a[:inputs], a[first_seed:])
+        seeds = [Form(spec.shape, spec.dtype) for spec in specs[first_seed:]]
+        work = backward_pass(problem, backend, self.checked, seeds)
+        runner: Runner = BACKENDS[backend].prepare(work, adapter, specs)
+        return runner
+
+    def _check_writable(self, arrays: Sequence[Array]) -> None:
+        definition = self.problem.definition
+        for i in self._mutable:
+            if (reason := self.adapter.why_read_only(arrays[i])) is not None:
+                name = definition.inputs[i].name
+                raise ValueError(f"{definition.name}: {name} is mut, but {reason}")
+
+
+def problem_for(
+    definition: Definition,
+    adapter: Adapter,
+    specs: Sequence[Spec],
+    arrays: Sequence[Array],
+    dim: Shape | None,
+) -> Problem:
+    check_one_device(definition.name, definition.inputs, specs)
+    default_float = adapter.default_dtypes(arrays[0] if arrays else None)[0]
+    forms = [Form(spec.shape, spec.dtype) for spec in specs]
+    problem = make_problem(definition, forms, dim, default_float)
+    if adapter.library == "JAX" and default_float == "float32":
+        for x, (_, dtype) in zip(definition.outputs, problem.outputs, strict=True):
+            if _dtypes.ITEM_BYTES[_dtypes.real_of(dtype)] == 8:
+                raise TypeError(
+                    f"{definition.name}: {x.name} is {dtype}, which needs jax_enable_x64"
+                )
+    return problem
+
+
+def _check_seed(subject: str, spec: Spec, wanted: Form, first: Spec) -> None:
+    if spec.shape != wanted.shape:
+        raise ValueError(f"{subject} must have shape {wanted.shape}, not {spec.shape}")
+    too_complex = spec.dtype in _dtypes.COMPLEX and wanted.dtype not in _dtypes.COMPLEX
+    if too_complex or spec.dtype not in _dtypes.ITEM_BYTES:
+        raise TypeError(f"{subject} must be {wanted.dtype}, not {spec.dtype}")
+    if None not in (spec.device, first.device) and spec.device != first.device:
+        raise ValueError(f"{subject} is on {spec.device}, and the inputs on {first.device}")

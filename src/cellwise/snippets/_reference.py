@@ -1,0 +1,106 @@
+"""The decorated Python function: running it, and having a library differentiate it."""
+
+import dis
+import inspect
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from .. import _dtypes
+from .._typing import Array
+from ..frameworks._adapter import Adapter
+from ._problem import Problem
+
+# For each library that can differentiate, the module with its `vjp`.
+_AUTODIFF = {"torch": "torch.func", "JAX": "jax"}
+_DO_NOTHING = {"RESUME", "NOP", "LOAD_CONST", "POP_TOP", "RETURN_VALUE", "RETURN_CONST"}
+
+
+def reference_of(function: Callable[..., Any]) -> Callable[..., Any] | None:
+    """The function, or None if its body is only ``...``, ``pass`` or a docstring."""
+    if not inspect.isfunction(function):
+        return function
+    instructions = list(dis.get_instructions(function))
+    constants = (each.argval for each in instructions if each.opname.endswith("_CONST"))
+    idle = all(each.opname in _DO_NOTHING for each in instructions)
+    return None if idle and all(x is None or x is ... for x in constants) else function
+
+
+def run(problem: Problem, adapter: Adapter, arrays: Sequence[Array]) -> list[Array]:
+    """Call the reference in the computing dtypes, and hold its results to the signature."""
+    definition, xp = problem.definition, adapter.xp
+    assert definition.reference is not None
+    # NaN and inf are ordinary values, as they are in the snippet.
+    with np.errstate(all="ignore"):
+        inputs = [
+            array if x.mutable else _as(adapter, array, problem.computing_type_of(x))
+            for x, array in zip(definition.inputs, arrays, strict=True)
+        ]
+        returned = definition.reference(*inputs)
+        count = len(definition.outputs)
+        values = (
+            list(returned) if isinstance(returned, tuple) else [returned] * (returned is not None)
+        )
+        if len(values) != count:
+            raise ValueError(
+                f"{definition.name}: the reference returned {len(values)} results, and the "
+                f"signature has {count}"
+            )
+        results = []
+        for x, value, (shape, dtype) in zip(
+            definition.outputs, values, problem.outputs, strict=True
+        ):
+            value = value if adapter.is_array(value) else xp.asarray(value)
+            own, cell_rank = tuple(value.shape), len(x.axes)
+            fits = all(n in (1, m) for n, m in zip(own[::-1], shape[::-1], strict=False))
+            same_cell = own[max(len(own) - cell_rank, 0) :] == shape[len(shape) - cell_rank :]
+            if len(own) > len(shape) or not fits or not same_cell:
+                raise ValueError(
+                    f"{definition.name}: the reference gave {x.name} the shape {own}, and the "
+                    f"signature says {shape}"
+                )
+            # Like the snippet's, a result never shares memory with an input.
+            value = value if own == shape else xp.broadcast_to(value, shape)
+            results.append(xp.astype(value, adapter.dtype(dtype), copy=True))
+    return results
+
+
+def _as(adapter: Adapter, x: Array, dtype: str) -> Array:
+    return adapter.xp.astype(x, adapter.dtype(dtype), copy=False)
+
+
+def why_not_differentiable(problem: Problem, adapter: Adapter) -> str | None:
+    if problem.definition.reference is None:
+        return "there is no reference to differentiate"
+    if problem.definition.mutates:
+        return "a reference with a mut argument cannot be differentiated"
+    if adapter.library not in _AUTODIFF:
+        return f"{adapter.library} cannot differentiate the reference (torch and JAX can)"
+    return None
+
+
+def pull_back(
+    problem: Problem, adapter: Adapter, arrays: Sequence[Array], seeds: Sequence[Array]
+) -> list[Array]:
+    """The backward pass, by the library's differentiation of the reference."""
+    definition, xp = problem.definition, adapter.xp
+    places = [i for i, x in enumerate(definition.inputs) if x.has_adjoint]
+    seeded = [i for i, x in enumerate(definition.outputs) if x.has_adjoint]
+
+    def function(*varied: Array) -> tuple[Array, ...]:
+        replaced = dict(zip(places, varied, strict=True))
+        results = run(problem, adapter, [replaced.get(i, x) for i, x in enumerate(arrays)])
+        return tuple(results[i] for i in seeded)
+
+    def conjugated(x: Array, dtype: str) -> Array:
+        """JAX's complex gradients are the conjugates of torch's and of a snippet's."""
+        return xp.conj(x) if adapter.library == "JAX" and dtype in _dtypes.COMPLEX else x
+
+    wanted = [form.dtype for form in problem.input_adjoints]
+    primals = [_as(adapter, arrays[i], dtype) for i, dtype in zip(places, wanted, strict=True)]
+    _, pullback = import_module(_AUTODIFF[adapter.library]).vjp(function, *primals)
+    dtypes = [problem.outputs[i].dtype for i in seeded]
+    typed = (conjugated(_as(adapter, x, t), t) for x, t in zip(seeds, dtypes, strict=True))
+    return [conjugated(x, t) for x, t in zip(pullback(tuple(typed)), wanted, strict=True)]

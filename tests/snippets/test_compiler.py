@@ -1,0 +1,146 @@
+"""Finding a compiler, its errors, and the cache."""
+
+import importlib.util
+import os
+import shutil
+import stat
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import cellwise as cw
+from cellwise.snippets import _compiler
+from tests.snippets.functions import named, saxpy
+from tests.support.processes import run_python
+
+INCREMENT = """
+    import cellwise as cw
+    print(cw.native("x() -> y()", "y = x + 1;")(lambda x: ...)(1.0))
+"""
+
+
+@pytest.fixture
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("CELLWISE_CACHE_DIR", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.mark.parametrize(
+    ("parts", "message"),
+    [
+        ({"snippet": "y = x;\ny += oops;\n"}, "line 2 of the snippet of f .*\n    y \\+= oops;"),
+        ({"snippet": "y = x;\ny = x(0, 1)"}, "line 2 of the snippet of f"),
+        ({"snippet": "\n\ny(0, 1) = 1;"}, "line 3 of the snippet .*one index for each axis"),
+        ({"snippet": "x(0) = 1;"}, "line 1 of the snippet"),
+        ({"snippet": "y = cw::select(true, x, x);"}, "line 1 of the snippet .*select"),
+        ({"header": "\nT g() { return oops; }"}, "line 2 of the header of f .*oops"),
+        ({"adj_snippet": "\nadj_x += oops;"}, "line 2 of the adj_snippet of f .*oops"),
+        ({"snippet": "y = x;", "signature": "x(2), y(2) -> ()"}, "line 1 of the snippet"),
+        ({"snippet": "if (x(0) > 0) return 1;", "signature": "x(2) -> ()"}, "non-void"),
+        ({"signature": "x[2] -> y()", "snippet": "", "adj_snippet": "adj_x[0] = 1;"}, "adj_snip"),
+    ],
+)
+def test_a_compile_error_points_at_the_users_line(parts, message):
+    defaults = {"signature": "x(2) -> y(2)", "snippet": "y = x;", "adj_snippet": ""}
+    f = cw.native(**{**defaults, **parts})(named("f"))
+    arguments = [np.ones(2)] * len(f._definition.inputs)
+
+    def differentiate():
+        y, pullback = f.vjp(*arguments, dim=1)
+        pullback(y)
+
+    with pytest.raises(RuntimeError, match=f"(?s){message}") as raised:
+        differentiate()
+    assert "error" in str(raised.value)
+
+
+def test_an_error_in_a_used_function_is_told_as_its_own():
+    g = cw.native("x() -> ()", "\nreturn oops;")(named("g"))
+    with pytest.raises(RuntimeError, match=r"^f: line 2 of the snippet of g"):
+        cw.native("x() -> ()", "return g(x);", uses=[g])(named("f"))(1.0)
+
+
+def test_the_source_holds_both_passes():
+    source = saxpy.source(np.ones(3, "float32"), 1)
+    for part in ("using T = float;", "return 2 * x + y;", "adj_x += 2 * adj_ret;"):
+        assert part in source
+
+
+def test_racing_processes_and_a_truncated_entry(cache):
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(run_python, [INCREMENT] * 3)) == ["2.0"] * 3
+    (entry,) = cache.iterdir()
+    assert stat.S_IMODE(cache.stat().st_mode) == 0o700
+    size, written = entry.stat().st_size, entry.stat().st_mtime_ns
+    assert run_python(INCREMENT) == "2.0"
+    assert entry.stat().st_mtime_ns == written
+    os.truncate(entry, size // 2)
+    assert run_python(INCREMENT) == "2.0"
+    assert entry.stat().st_size == size
+
+
+def test_a_changed_header_or_compiler_is_noticed(cache, tmp_path, monkeypatch):
+    path = tmp_path / "step.h"
+
+    def step():
+        return cw.native("-> y()", "y = STEP;", header=f'#include "{path}"')(named("f"))(dim=1)[0]
+
+    for value in (1, 2):
+        path.write_text(f"#ifndef STEP\n#define STEP {value}\n#endif\n")
+        assert step() == value
+    monkeypatch.setenv("CXX", f"{_compiler.find().command[0]} -DSTEP=3")
+    assert step() == 3
+
+
+def test_cxx_comes_first_and_no_shell_reads_it(tmp_path, monkeypatch):
+    system = shutil.which(_compiler.find().command[0])
+    odd = tmp_path / "my c++; $(touch made)"
+    odd.write_text(f'#!/bin/sh\nexec {system} "$@"\n')
+    odd.chmod(0o700)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CXX", str(odd))
+    assert _compiler.find().command == (str(odd),)
+    monkeypatch.setenv("CXX", "no-such-compiler; touch made")
+    assert _compiler.find().command == ("c++",)
+    assert not (tmp_path / "made").exists()
+
+
+def test_with_no_compiler_the_reference_runs_and_warns_once():
+    code = """
+        import sys, warnings
+        sys.modules["ziglang"] = None
+        import cellwise as cw
+        f = cw.native("x() -> y()", "y = x + 1;")(lambda x: x + 5)
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            print(f(1.0), f([1.0])[0], len(caught), "no C++20 compiler" in str(caught[0].message))
+        try:
+            cw.native("x() -> y()", "y = x + 1;")(lambda x: ...)(1.0)
+        except RuntimeError as error:
+            print("cellwise[compiler]" in str(error))
+    """
+    assert run_python(code, PATH="", CXX=None).split() == ["6.0", "6.0", "1", "True", "True"]
+
+
+OTHER_COMPILER = """
+    import numpy as np, cellwise as cw
+    from tests.snippets.functions import look_up, splat
+    print(splat(np.ones((2, 3), "f4"), np.eye(3, dtype="f4")).radii.round(3))
+    try:
+        look_up(np.ones((2, 2)), [2], checked=True)
+    except IndexError:
+        print("caught")
+"""
+
+
+@pytest.mark.skipif(shutil.which("clang++") is None, reason="clang++ is not installed")
+def test_clang():
+    assert run_python(OTHER_COMPILER, CXX="clang++") == "[0.3 6.3]\ncaught"
+
+
+@pytest.mark.skipif(importlib.util.find_spec("ziglang") is None, reason="an optional extra")
+@pytest.mark.skipif(sys.platform != "linux", reason="it needs the system's SDK elsewhere")
+def test_ziglang():
+    assert run_python(OTHER_COMPILER, CXX=None, PATH="") == "[0.3 6.3]\ncaught"
