@@ -1,8 +1,8 @@
 // Each instruction of a lowered expression as a loop over vectors.
 #include "cpu/contraction/operations.hpp"
 
+#include "cellwise/simd/transcendental.hpp"
 #include "cpu/contraction/lanes/registers.hpp"
-#include "cpu/contraction/lanes/transcendental.hpp"
 #include "cpu/lanes/transpose.hpp"
 
 namespace cw::elementwise {

@@ -1,6 +1,7 @@
 // The functions of math.hpp on wide numbers.
 #pragma once
 
+#include "cellwise/simd/transcendental.hpp"
 #include "cellwise/snippet/wide.hpp"
 
 namespace cw::snippet {
@@ -12,6 +13,17 @@ struct OnPacks {
   static CW_FN auto copysign(auto x, auto y) { return cw::copysign(x, y); }
   static CW_FN auto fmin(auto x, auto y) { return select(x < y || y != y, x, y); }
   static CW_FN auto fmax(auto x, auto y) { return select(x > y || y != y, x, y); }
+  static CW_FN auto rint(auto x) { return elementwise::round(x); }
+  static CW_FN auto floor(auto x) { return elementwise::floor(x); }
+  static CW_FN auto ceil(auto x) { return elementwise::ceil(x); }
+  static CW_FN auto trunc(auto x) { return elementwise::trunc(x); }
+  static CW_FN auto exp(auto x) { return elementwise::exp(x); }
+  static CW_FN auto expm1(auto x) { return elementwise::expm1(x); }
+  static CW_FN auto log(auto x) { return elementwise::log(x); }
+  static CW_FN auto log1p(auto x) { return elementwise::log1p(x); }
+  static CW_FN auto tanh(auto x) { return elementwise::tanh(x); }
+  static CW_FN auto sin(auto x) { return elementwise::sin(x); }
+  static CW_FN auto cos(auto x) { return elementwise::cos(x); }
 };
 
 }  // namespace cw::snippet
