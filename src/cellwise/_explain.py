@@ -60,6 +60,6 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Expla
     except Explained as explained:
         return explained.explanation
     name = getattr(function, "__name__", repr(function))
-    if getattr(function, "__module__", "").startswith(f"{__package__}."):
+    if str(getattr(function, "__module__", "")).startswith(f"{__package__}."):
         return Explanation("reference", f"{name} is a view or plain array code, with no kernel", 0)
     raise TypeError(f"function must be one of cellwise's or call one, and {name} does not")

@@ -4,7 +4,17 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from ._typing import Shape
+import numpy as np
+
+from ._typing import Array, Shape
+
+
+def empty(shape: Shape, dtype: str) -> Array:
+    """``np.empty``, with MemoryError for every size that is too large."""
+    try:
+        return np.empty(shape, dtype)
+    except ValueError as error:  # NumPy's word for a size that does not fit 63 bits.
+        raise MemoryError(f"cannot allocate a {dtype} result of shape {shape}") from error
 
 
 class Region(NamedTuple):

@@ -11,6 +11,10 @@ from ._typing import Array
 # the results and then, if the operation can fail, the mask of the failed cells.
 Routine = Callable[..., tuple[Array, ...]]
 
+# For elimination and substitution. On a batch their kernels beat LAPACK beyond this size too, but
+# a lone cell, which fills one lane, is by then slower, and a thread's scratch is several megabytes.
+SOLVER_CPU_LIMIT = 128
+
 
 @dataclass(frozen=True)
 class Kernel:

@@ -34,6 +34,19 @@ class Problem:
     def keywords(self) -> dict[str, Any]:
         return dict(zip(self.operation.options, self.options, strict=True))
 
+    @property
+    def can_run_in_place(self) -> bool:
+        """Whether any input of the result's shape could be overwritten, cell by cell.
+
+        Not the matrix of a solver, which other columns or cells still need.
+        """
+        signature, shape = self.operation.signature, self.outputs[0].shape
+        return all(
+            argument.axes == signature.outputs[0].axes
+            for argument, form in zip(signature.inputs, self.inputs, strict=True)
+            if form.shape == shape
+        )
+
     def computing_type_of(self, argument: Argument) -> str:
         """The type in which a kernel or a reference sees an input. Kernels count in reals."""
         return _of_kind(self.computing_type, argument.kind, _dtypes.real_of(self.computing_type))

@@ -43,7 +43,7 @@ class CpuBackend(Backend):
         launch = make_launch(problem).run
         outputs = problem.outputs
         copied = [spec.needs_copy for spec in specs]
-        any_copied = any(copied)
+        any_copied, in_place = any(copied), problem.can_run_in_place
         read, allocate, finish = adapter.read, adapter.allocate, adapter.finish
 
         def run(arrays: Sequence[Array], out: Array | None, report: bool) -> Outcome:
@@ -54,7 +54,7 @@ class CpuBackend(Backend):
             like = arrays[0]
             buffers = [*map(read, arrays)]
             results = []
-            if out is not None and can_write_directly(adapter, out, arrays, in_place=True):
+            if out is not None and can_write_directly(adapter, out, arrays, in_place=in_place):
                 buffers.append(adapter.write(out))
                 flags = launch(buffers, report)
                 results.append(out)

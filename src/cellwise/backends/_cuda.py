@@ -42,7 +42,7 @@ class CudaBackend(Backend):
         reporting = device.bind(_operations.Launcher(problem, report=True), report_forms)
         can_fail = problem.operation.failure is not None
         # Threads that share a matrix read it at different times.
-        in_place = kernel.columns is None
+        in_place = kernel.columns is None and problem.can_run_in_place
 
         def run(arrays: Sequence[Array], out: Array | None, report: bool) -> Outcome:
             pairs = zip(arrays, specs, strict=True)

@@ -26,10 +26,10 @@ class LibraryBackend(Backend):
     def prepare(self, problem: Problem, adapter: Adapter, specs: Sequence[Spec]) -> Runner:
         operation = problem.operation
         if any(0 in form.shape for form in problem.inputs):  # Libraries differ on empty arrays.
-            return routine_runner(operation.reference, adapter.xp, problem, adapter)
+            return routine_runner(operation.reference, adapter.xp, problem, adapter, specs)
         assert operation.library is not None
         eager = all(spec.device_type == "cpu" and not spec.traced for spec in specs)
-        return routine_runner(operation.library, Library(adapter, eager), problem, adapter)
+        return routine_runner(operation.library, Library(adapter, eager), problem, adapter, specs)
 
     def copies(self, problem: Problem, specs: Sequence[Spec]) -> int:
         return len(specs)  # LAPACK and its kin work on a copy.

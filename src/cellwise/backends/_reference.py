@@ -1,15 +1,20 @@
 """Running routines that are written in Python on whole arrays."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from .._dtypes import ITEM_BYTES
+from .._memory import empty
 from .._operation import Routine
 from .._problem import Problem
 from .._typing import Array, Outcome
 from ..frameworks._adapter import Adapter, Spec
 from ._backend import Backend, Runner
+
+_SURELY_FITS = 2**28  # Bytes.
 
 
 class ReferenceBackend(Backend):
@@ -19,19 +24,27 @@ class ReferenceBackend(Backend):
         return None
 
     def prepare(self, problem: Problem, adapter: Adapter, specs: Sequence[Spec]) -> Runner:
-        return routine_runner(problem.operation.reference, adapter.xp, problem, adapter)
+        return routine_runner(problem.operation.reference, adapter.xp, problem, adapter, specs)
 
     def copies(self, problem: Problem, specs: Sequence[Spec]) -> int:
         return len(specs)  # Array code makes temporaries of every input.
 
 
-def routine_runner(routine: Routine, first: Any, problem: Problem, adapter: Adapter) -> Runner:
+def routine_runner(
+    routine: Routine, first: Any, problem: Problem, adapter: Adapter, specs: Sequence[Spec]
+) -> Runner:
     """Wrap a routine with the conversions, `out` and the report of failures."""
     xp, operation, keywords = adapter.xp, problem.operation, problem.keywords
     given = [adapter.dtype(problem.computing_type_of(a)) for a in operation.signature.inputs]
     wanted = [adapter.dtype(form.dtype) for form in problem.outputs]
+    on_host = all(spec.device_type == "cpu" and not spec.traced for spec in specs)
+    result_bytes = sum(math.prod(f.shape) * ITEM_BYTES[f.dtype] for f in problem.outputs)
 
     def run(arrays: Sequence[Array], out: Array | None, report: bool) -> Outcome:
+        if on_host and result_bytes > _SURELY_FITS:
+            # Asking first touches no page. Array code would fill memory with temporaries before
+            # it failed, and each library has its own error for that.
+            empty((result_bytes,), "uint8")
         with adapter.placed(arrays[0]):
             return compute(arrays, out, report)
 

@@ -1,5 +1,6 @@
 """One adapter for each array library. A framework is imported only once its arrays appear."""
 
+import sys
 from collections.abc import Sequence
 from importlib import import_module
 from typing import Any, Protocol
@@ -23,6 +24,7 @@ _MODULES = {
 }
 _SPARSE_MODULES = ("scipy.sparse.", "sparse.", "cupyx.scipy.sparse.", "jax.experimental.sparse.")
 _PLAIN_DATA = (list, tuple, bool, int, float, complex)
+_MOST_AXES = 64  # NumPy refuses deeper lists.
 
 _by_type: dict[type, Adapter] = {np.ndarray: NUMPY}
 _by_namespace: dict[Any, Adapter] = {}
@@ -68,6 +70,11 @@ def adapter_for(function: str, name: str, x: Any) -> Adapter:
             f"{function}: {name} is a masked array, whose mask would be ignored; pass "
             f"{name}.filled(np.nan), and the masked cells give NaN"
         )
+    if isinstance(x, list | tuple) and "numpy.ma" in sys.modules and _holds_masked(x):
+        raise TypeError(
+            f"{function}: {name} holds a masked array, whose mask would be ignored; pass "
+            f"np.ma.stack({name}).filled(np.nan), and the masked cells give NaN"
+        )
     if any(module.startswith(_SPARSE_MODULES) for module in modules):
         raise TypeError(f"{function}: {name} is a sparse array ({kind.__name__}); pass a dense one")
     adapter = _find(x, modules)
@@ -76,6 +83,15 @@ def adapter_for(function: str, name: str, x: Any) -> Adapter:
     if adapter.as_is(kind):
         _by_type[kind] = adapter
     return adapter
+
+
+def _holds_masked(items: Sequence[Any], depth: int = 0) -> bool:
+    kinds = set(map(type, items))
+    if any(issubclass(kind, np.ma.MaskedArray) for kind in kinds):
+        return True
+    if depth == _MOST_AXES or not any(issubclass(kind, list | tuple) for kind in kinds):
+        return False
+    return any(_holds_masked(x, depth + 1) for x in items if isinstance(x, list | tuple))
 
 
 def _find(x: Any, modules: Sequence[str]) -> Adapter | None:

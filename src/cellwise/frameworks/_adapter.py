@@ -8,7 +8,7 @@ import array_api_compat
 import numpy as np
 
 from .._dtypes import ITEM_BYTES
-from .._memory import Region
+from .._memory import Region, empty
 from .._typing import Array, Namespace, Shape
 
 # Host memory as the core takes it: a NumPy array, or (address, shape, strides in elements).
@@ -59,7 +59,8 @@ class Adapter:
         return self.specify(x)
 
     def specify(self, x: Array) -> Spec:
-        lazy = bool(array_api_compat.is_lazy_array(x)) and not hasattr(x, "__dlpack__")
+        # In this order, since is_lazy_array flattens its argument, which can copy it.
+        lazy = not hasattr(x, "__dlpack__") and bool(array_api_compat.is_lazy_array(x))
         on_host = hasattr(x, "__dlpack_device__") and x.__dlpack_device__()[0] == _DLPACK_CPU
         dtype = next(
             (n for n in ITEM_BYTES if hasattr(self.xp, n) and x.dtype == self.dtype(n)),
@@ -107,7 +108,7 @@ class Adapter:
 
     def allocate(self, shape: Shape, dtype: str, like: Array) -> tuple[Any, Buffer]:
         """Return something for `finish` to make the result of, and its memory."""
-        memory = np.empty(shape, dtype)
+        memory = empty(shape, dtype)
         return memory, memory
 
     def finish(self, allocated: Any, like: Array) -> Array:

@@ -6,7 +6,7 @@ from typing import Any
 import array_api_compat.numpy
 import numpy as np
 
-from .._typing import Array, Shape
+from .._typing import Array
 from ._adapter import Adapter, Buffer, Spec
 
 
@@ -42,13 +42,6 @@ class NumPyAdapter(Adapter):
         # A broadcast axis is swapped once, not once for each repeat.
         distinct = x[tuple(slice(None) if stride else slice(1) for stride in x.strides)]
         return np.broadcast_to(distinct.astype(x.dtype.newbyteorder("=")), x.shape)
-
-    def allocate(self, shape: Shape, dtype: str, like: Array) -> tuple[Any, Buffer]:
-        try:
-            memory = np.empty(shape, dtype)
-        except ValueError as error:  # NumPy's word for a size that does not fit 63 bits.
-            raise MemoryError(f"cannot allocate a {dtype} result of shape {shape}") from error
-        return memory, memory
 
     def finish(self, allocated: Any, like: Array) -> Array:
         return allocated

@@ -1,7 +1,7 @@
 """Positive definite matrices."""
 
 from .._call import call, flag
-from .._operation import Kernel, Operation, register, register_solver
+from .._operation import SOLVER_CPU_LIMIT, Kernel, Operation, register, register_solver
 from .._signature import Signature
 from .._typing import Array, OnError
 from ..backends.routines import _cholesky as routines
@@ -12,7 +12,7 @@ CHOLESKY = register(
         "cholesky",
         Signature.parse("x(n,n) -> factor(n,n)"),
         reference.cholesky,
-        Kernel("cholesky", "Cholesky", effort=0.4),
+        Kernel("cholesky", "Cholesky", cpu_limit=SOLVER_CPU_LIMIT, effort=0.4),
         routines.cholesky,
         options=("upper",),
         failure="not positive definite",
@@ -23,7 +23,9 @@ CHO_SOLVE = register_solver(
         "cho_solve",
         Signature.parse("factor(n,n), b(n,k) -> x(n,k)"),
         reference.cho_solve,
-        Kernel("cholesky", "ChoSolve", ("n", "k"), columns="k", effort=0.4),
+        Kernel(
+            "cholesky", "ChoSolve", ("n", "k"), columns="k", cpu_limit=SOLVER_CPU_LIMIT, effort=0.4
+        ),
         routines.cho_solve,
         options=("upper",),
         failure="singular",

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .._call import call
-from .._operation import OPERATIONS, Kernel, Operation, register, register_solver
+from .._operation import OPERATIONS, SOLVER_CPU_LIMIT, Kernel, Operation, register, register_solver
 from .._signature import Signature
 from .._typing import Array, OnError
 from ..backends.routines import _lu as routines
@@ -21,7 +21,7 @@ INV = register(
         "inv",
         Signature.parse("x(n,n) -> inverse(n,n)"),
         reference.inv,
-        Kernel("lu", "Inv"),
+        Kernel("lu", "Inv", cpu_limit=SOLVER_CPU_LIMIT),
         routines.inv,
         failure="singular",
     )
@@ -31,7 +31,7 @@ SOLVE = register_solver(
         "solve",
         Signature.parse("x1(n,n), x2(n,k) -> x(n,k)"),
         reference.solve,
-        Kernel("lu", "Solve", ("n", "k"), columns="k"),
+        Kernel("lu", "Solve", ("n", "k"), columns="k", cpu_limit=SOLVER_CPU_LIMIT),
         routines.solve,
         failure="singular",
     )
@@ -45,7 +45,11 @@ SOLVE_VECTOR = register(
 )
 DET = register(
     Operation(
-        "det", Signature.parse("x(n,n) -> det()"), reference.det, Kernel("lu", "Det"), routines.det
+        "det",
+        Signature.parse("x(n,n) -> det()"),
+        reference.det,
+        Kernel("lu", "Det", cpu_limit=SOLVER_CPU_LIMIT),
+        routines.det,
     )
 )
 SLOGDET = register(
@@ -53,7 +57,7 @@ SLOGDET = register(
         "slogdet",
         Signature.parse("x(n,n) -> sign(), logabsdet():real"),
         reference.slogdet,
-        Kernel("lu", "Slogdet"),
+        Kernel("lu", "Slogdet", cpu_limit=SOLVER_CPU_LIMIT),
         routines.slogdet,
         result=SlogdetResult,
     )

@@ -1,7 +1,7 @@
 """Triangular systems."""
 
 from .._call import call, flag
-from .._operation import Kernel, Operation, register_solver
+from .._operation import SOLVER_CPU_LIMIT, Kernel, Operation, register_solver
 from .._signature import Signature
 from .._typing import Array, OnError
 from ..backends.routines import _triangular as routines
@@ -12,7 +12,14 @@ SOLVE_TRIANGULAR = register_solver(
         "solve_triangular",
         Signature.parse("a(n,n), b(n,k) -> x(n,k)"),
         reference.solve_triangular,
-        Kernel("triangular", "SolveTriangular", ("n", "k"), columns="k", effort=0.2),
+        Kernel(
+            "triangular",
+            "SolveTriangular",
+            ("n", "k"),
+            columns="k",
+            cpu_limit=SOLVER_CPU_LIMIT,
+            effort=0.2,
+        ),
         routines.solve_triangular,
         options=("upper",),
         failure="singular",

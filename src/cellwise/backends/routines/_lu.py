@@ -17,6 +17,9 @@ def set_aside(library: Library, a: Array, cells: Array) -> Array:
 def _has_equal_rows(library: Library, a: Array) -> Array:
     """LAPACK multiplies by reciprocals, so it can miss these. Sorting by a hash pairs them up."""
     xp = library.xp
+    if a.ndim > 32:  # NumPy cannot sort an array of so many axes.
+        flat = xp.reshape(a, (-1, *a.shape[-2:]))
+        return xp.reshape(_has_equal_rows(library, flat), a.shape[:-2])
     weights = xp.sin(xp.arange(1, a.shape[-1] + 1, dtype=real(xp, a).dtype, device=device(a)))
     hashes = xp.sum(a * (weights / (2 * a.shape[-1])), axis=-1)
     if is_complex(xp, a):
