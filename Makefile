@@ -50,6 +50,8 @@ CHECK = -G Ninja -DCELLWISE_WERROR=ON -DCMAKE_CXX_FLAGS=-fsyntax-only -DCMAKE_TR
 check-compilers: $(VENV)/installed
 	$(BIN)/cmake -B build/clang $(CHECK) -DCMAKE_CXX_COMPILER=clang++
 	$(BIN)/cmake --build build/clang
+	clang++ -std=c++20 -fsyntax-only -Wall -Wextra -Werror -Icpp -Icpp/include -Ibuild/clang \
+		$$($(BIN)/python -m pybind11 --includes) $(patsubst %,-include %,$(wildcard cpp/bindings/*.cpp)) -x c++ /dev/null
 	$(BIN)/cmake -B build/aarch64 $(CHECK) -DCMAKE_CXX_COMPILER=aarch64-linux-gnu-g++ \
 		-DCMAKE_SYSTEM_NAME=Linux -DCMAKE_SYSTEM_PROCESSOR=aarch64
 	$(BIN)/cmake --build build/aarch64
