@@ -39,10 +39,11 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture
 def machine():
-    """The emulated machine, with an empty log of calls."""
+    """The emulated machine, with an empty log of calls. What it loads is compiled in full."""
     MACHINE.calls.clear()
+    MACHINE.real_cubins = True
     yield MACHINE
-    MACHINE.backwards = False
+    MACHINE.backwards = MACHINE.real_cubins = False
 
 
 @pytest.fixture(autouse=True)

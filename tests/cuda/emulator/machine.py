@@ -6,11 +6,13 @@ loaded cubin is traced back to its source, which runs on the host. CuPy's own ke
 """
 
 import ctypes
+import hashlib
 import itertools
 import sys
 from dataclasses import dataclass, field
 from importlib import metadata
 
+from cellwise import _cache
 from cellwise.backends.cuda import _compiler
 from tests.cuda.emulator import host
 
@@ -66,6 +68,7 @@ class Machine:
         ]
         self.calls = []
         self.backwards = False
+        self.real_cubins = False  # They take most of the time, and only the launcher reads them.
         self.sources = {}  # The source and architecture of each cubin.
         self._device = 0
         self._handles = {}
@@ -84,7 +87,7 @@ class Machine:
         compile_image = _compiler.cached_image
 
         def compile_and_remember(source, architecture):
-            image = compile_image(source, architecture)
+            image = (compile_image if self.real_cubins else _checked_token)(source, architecture)
             self.sources[image] = source, architecture
             return image
 
@@ -219,6 +222,17 @@ class Machine:
             raise ValueError(f"{shared} bytes of shared memory were not opted in to")
         self._log("launch", stream, grid=grid, block=block, shared_bytes=shared)
         function.kernel.launch(grid, block, shared, ctypes.c_void_p(parameters), self.backwards)
+
+
+def _checked_token(source, architecture):
+    """Pass the source through NVRTC's front end, and return a bare ELF header that stands for it."""
+
+    def check():
+        _compiler.compile_source(source, architecture, ["--fdevice-syntax-only"])
+        digest = hashlib.sha256(f"{architecture} {source}".encode()).digest()
+        return digest + (64).to_bytes(8, "little") + bytes(24)
+
+    return _cache.cached_bytes([source, architecture, *_compiler.OPTIONS], ".token", check)
 
 
 def _elf_size(address):
