@@ -22,6 +22,9 @@ NATIVE = [operation for operation in OPERATIONS.values() if operation.kernel is 
 # The values to try for each option that is not a flag.
 OPTION_VALUES = {"order": (1.0, -float("inf"))}
 
+# For each result of these, the axis along which vectors complete a basis, in any way they like.
+COMPLETED = {"qr_complete": (-1, None), "svd_full": (-1, None, -2)}
+
 
 @dataclass(frozen=True)
 class Case:
@@ -116,8 +119,28 @@ class Case:
 
     def compare(self, results, expected):
         outputs = self.operation.signature.outputs
+        if self.name in COMPLETED:
+            rank = min(self.operation.signature.inputs[0].cell_shape(self.sizes()))
+            results, expected = (
+                [
+                    unique_part(x, axis, rank)
+                    for x, axis in zip(xs, COMPLETED[self.name], strict=True)
+                ]
+                for xs in (results, expected)
+            )
         for result, wanted, output in zip(results, expected, outputs, strict=True):
             assert_close(result, wanted, len(output.axes), self.n)
+
+
+def unique_part(basis, axis, rank):
+    """The first `rank` vectors, beside the projector on the span of the others."""
+    if axis is None:
+        return basis
+    vectors = np.swapaxes(basis, axis, -1)
+    rest = vectors[..., rank:].astype(complex)
+    projector = rest @ rest.conj().mT
+    projector = projector if basis.dtype.kind == "c" else projector.real
+    return np.concatenate([vectors[..., :rank], projector.astype(basis.dtype)], axis=-1)
 
 
 def well_conditioned(rng, count, shape, is_complex):
@@ -150,7 +173,8 @@ def assert_close(result, expected, cell_rank, n):
     result, expected = np.where(finite, result, 0), np.where(finite, expected, 0)
     scale = np.abs(expected).max(axis=tuple(range(-cell_rank, 0)), keepdims=True, initial=0)
     excess = ~(np.abs(result - expected) <= tolerance * scale)
-    assert not excess.any(), f"at {np.argwhere(excess)[0]}: {result[excess]} != {expected[excess]}"
+    wanted = expected[excess][:1]
+    assert not excess.any(), f"at {np.argwhere(excess)[0]}: {result[excess][0]}, not {wanted}"
     return None
 
 

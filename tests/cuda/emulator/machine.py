@@ -225,7 +225,7 @@ class Machine:
 
 
 def _checked_token(source, architecture):
-    """Pass the source through NVRTC's front end, and return a bare ELF header that stands for it."""
+    """Check the source with NVRTC's front end, and return a bare ELF header to stand for it."""
 
     def check():
         _compiler.compile_source(source, architecture, ["--fdevice-syntax-only"])
