@@ -17,6 +17,7 @@ from .harness import Result, measure
 
 SUITES = (
     "core",
+    "decompositions",
     "contraction",
 )
 

@@ -26,6 +26,8 @@ class Case:
     cells: int = 1
     floor: Run | None = None
     """A plain copy of the same bytes."""
+    peer_share: float = 1.0
+    """The part of the cells that the peers are given, if all would take them too long."""
 
 
 Cases = Iterator[tuple[Labels, Callable[[], Case]]]
@@ -103,5 +105,5 @@ def measure(labels: Labels, case: Case, budget: float) -> Result:
         case.check(case.ours())
         seconds = timed(case.ours)
         floor = timed(case.floor) if case.floor else None
-        peers = {name: timed(run) for name, run in case.peers.items()}
+        peers = {name: timed(run) / case.peer_share for name, run in case.peers.items()}
     return Result(labels, case.cells, seconds, peers, floor)

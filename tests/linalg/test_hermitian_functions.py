@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 import cellwise as cw
+from cellwise._extension import core
 from tests.support.cells import adjoint, definite, gaussian, wide
 from tests.support.libraries import DTYPES
 from tests.support.spectra import assert_near, double, unitary
@@ -92,10 +93,12 @@ def test_whole_powers_allow_negative_and_zero_eigenvalues(route):
     assert np.isnan(got[5:]).all()
 
 
-def test_the_logarithm_of_a_graded_cell_of_size_three_matches_extended_precision():
+@pytest.mark.parametrize(
+    "route", [*sorted({*core.isas} - {"baseline"}), "reference"], indirect=True
+)
+def test_jacobi_keeps_the_logarithm_of_a_graded_cell_accurate(route):
     a = definite((3, 3)) * np.outer(*[[1e-12, 1, 1e-6]] * 2)
     with mpmath.workdps(60):
         values, vectors = mpmath.eigsy(mpmath.matrix(a))
         exact = vectors * mpmath.diag([mpmath.log(x) for x in values]) * vectors.T
-    with cw.backend("reference"):
-        assert_near(cw.linalg.logmh(a), np.array(exact.tolist(), float), "float64", 3)
+    assert_near(cw.linalg.logmh(a), np.array(exact.tolist(), float), "float64", 3)

@@ -104,3 +104,14 @@ def test_a_shared_design_matrix_gives_the_bits_of_its_copies(isa, shape):
     columns = b.mT.reshape(-1, 65, 1)
     separate = cw.linalg.lstsq(np.tile(a, (len(columns), 1, 1)), columns)
     assert_same_bits(cw.linalg.lstsq(a, b).mT.reshape(-1, 7, 1), separate)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+def test_lstsq_drops_just_the_values_that_pinv_drops(route, dtype):
+    u, v = unitary((9, 4), dtype), unitary((4, 4), dtype, 1)
+    a, b = ((u * [1, 0.1, 0.03, 0.01]) @ v).astype(dtype), gaussian((9, 1), dtype)
+    rtol = np.repeat([0, 0.004, 0.009, 0.011, 0.05, 0.5], 40)  # So whole packs are of full rank.
+    expected = np.array([np.linalg.pinv(a.astype(complex), rtol=r) @ b for r in rtol])
+    np.testing.assert_allclose(
+        cw.linalg.lstsq(a, b, rtol=rtol), expected, rtol=0, atol=3e4 * np.finfo(dtype).eps
+    )

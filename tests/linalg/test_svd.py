@@ -93,3 +93,13 @@ def test_full_factors_of_an_empty_cell_are_identities(route, m, n):
 def test_full_matrices_must_be_a_boolean():
     with pytest.raises(TypeError, match="full_matrices must be True or False, not 'no'"):
         cw.linalg.svd(np.eye(2), full_matrices="no")
+
+
+def test_a_batch_on_which_the_library_gives_up_is_not_lost(monkeypatch):
+    def give_up(*arrays, **options):
+        raise np.linalg.LinAlgError("SVD did not converge")
+
+    monkeypatch.setattr("array_api_compat.numpy.linalg.svd", give_up)
+    a = all_hard_cells(1, 3, 3, "float64")
+    with cw.backend("library"):
+        assert_svd(a, *cw.linalg.svd(a))

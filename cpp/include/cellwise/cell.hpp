@@ -10,8 +10,9 @@
 //   template <class T, class... Sizes> static State prepare(Cell&, Sizes...);
 //   template <class T, class... Sizes> static Mask<T> apply(Cell&, State&, Sizes...);
 //
-// `prepare` reads operand 0 alone and only the sizes of that operand; `apply` leaves the state as
-// it is. A kernel never writes an input, and writes all of every output.
+// `prepare` reads operand 0 alone and only the sizes of that operand; `apply` changes nothing in
+// the state that a later result depends on. A kernel never writes an input, and writes all of every
+// output.
 #pragma once
 
 #include "cellwise/matrix.hpp"

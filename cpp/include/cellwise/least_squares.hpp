@@ -1,129 +1,160 @@
-// pinv, matrix_rank, cond and lstsq, from the SVD at the working scale. Singular values of at most
-// rtol times the largest count as zero. The normal equations, which would square the condition
-// number, are never formed.
+// lstsq, by orthogonal factors: the normal equations would square the condition number. A cell
+// that is provably of full rank needs only its QR factors, and any other takes the SVD.
 #pragma once
 
-#include "cellwise/small_product.hpp"
-#include "cellwise/svd.hpp"
+#include "cellwise/rank.hpp"
 
 namespace cw {
 
-template <class Values, class R>
-CW_FN Mask<R> is_significant(Values values, int k, R rtol) {
-  return values(k) > max(rtol * values(0), zero<R>());
-}
-
-template <class Values, class R>
-CW_FN R reciprocal_or_zero(Values values, int k, R rtol) {
-  return select(is_significant(values, k, rtol), one<R>() / values(k), zero<R>());
-}
-
+// Both solvers hold the factors of a matrix at the working scale, and take b at that scale too.
 template <class T, class M, class N>
-CW_FN void pseudoinvert(View<T, M, N> a, Real<T> rtol, View<T, N, M> result, Workspace work) {
-  ScaledSvd<T, M, N> f(a, work);
-  const auto u = f.u.view();
-  CW_UNROLL
-  for (int k = 0; k < u.columns; ++k) {
-    const Real<T> reciprocal = reciprocal_or_zero(f.values.view(), k, rtol);
-    CW_UNROLL
-    for (int i = 0; i < u.rows; ++i) u(i, k) = u(i, k) * reciprocal;
-  }
-  set_product(result.transposed(), u, f.vh.view());
-  conjugate(result);
-  restore_scale(result, Scaling<Real<T>>{-f.scaling.exponent, f.scaling.valid && rtol == rtol});
-}
-
-// The minimum-norm solutions for one matrix.
-template <class T, class M, class N>
-struct LeastSquares {
-  using R = Real<T>;
+struct SvdSolver {
   ScaledSvd<T, M, N> f;  // With u and vh conjugated, so that their transposes are the adjoints.
 
-  CW_FN LeastSquares(View<T, M, N> a, Workspace& work) : f(a, work) {
+  CW_FN SvdSolver(View<T, M, N> a, Workspace& work) : f(a.rows, a.columns, work) {}
+
+  CW_FN void factor(View<T, M, N> a, Workspace work) {
+    f.decompose(a, work);
     conjugate(f.u.view());
     conjugate(f.vh.view());
   }
 
-  // Each column has a scale of its own, and is NaN only if it holds NaN or inf itself.
+  CW_FN Real<T> exponent() const { return f.scaling.exponent; }
+
   template <class K>
-  CW_FN void solve(View<T, M, K> b, R rtol, View<T, N, K> x, Workspace work) {
+  CW_FN void solve(View<T, M, K> b, Real<T> rtol, View<T, N, K> x, Workspace work) {
     const auto values = f.values.view();
-    auto scaled = allocate<T>(work, b.rows, b.columns);
     auto y = allocate<T>(work, values.rows, b.columns);
-    auto shift = allocate<R>(work, b.columns);
-    copy(b, scaled.view());
-    CW_UNROLL
-    for (int j = 0; j < b.columns; ++j) {
-      shift(j) = to_working_scale(scaled.view().column(j)).exponent - f.scaling.exponent;
-    }
-    set_product(y.view(), f.u.view().transposed(), scaled.view());
+    set_product(y.view(), f.u.view().transposed(), b);
     CW_UNROLL
     for (int k = 0; k < values.rows; ++k) {
-      const R reciprocal = reciprocal_or_zero(values, k, rtol);
+      const Real<T> reciprocal = reciprocal_or_zero(values, k, rtol);
       CW_UNROLL
       for (int j = 0; j < b.columns; ++j) y(k, j) = y(k, j) * reciprocal;
     }
     set_product(x, f.vh.view().transposed(), y.view());
-    for_each_index(x,
-                   [&](int i, int j) CW_LAMBDA { x(i, j) = plain_zero(ldexp(x(i, j), shift(j))); });
     poison(x, !(f.scaling.valid && rtol == rtol));
   }
 };
 
-struct Pinv {
-  template <class T, class M, class N>
-  static CW_FN Mask<T> run(Cell& cell, M m, N n) {
-    pseudoinvert(operand<T>(cell, 0, m, n), operand<Real<T>>(cell, 1)(0), operand<T>(cell, 2, n, m),
-                 cell.work);
-    return Mask<T>(false);
-  }
-};
+// For tall and square cells.
+template <class T>
+struct QrSolver {
+  using R = Real<T>;
+  View<T> q, r;  // q is conjugated.
+  View<T, int, One> reciprocal;
+  R condition;  // ‖R‖·‖R⁻¹‖ in the Frobenius norm, which no ratio of singular values exceeds.
 
-// An integer cannot be NaN, so such a cell gives -1.
-struct MatrixRank {
-  template <class T, class M, class N>
-  static CW_FN Mask<T> run(Cell& cell, M m, N n) {
-    using R = Real<T>;
-    auto values = allocate<R>(cell.work, smaller(m, n));
-    const auto scaling = scaled_svdvals(operand<T>(cell, 0, m, n), values.view(), cell.work);
-    const R rtol = operand<R>(cell, 1)(0);
-    R rank = zero<R>();
-    CW_UNROLL
-    for (int k = 0; k < smaller(m, n); ++k) {
-      rank = select(is_significant(values.view(), k, rtol), rank + one<R>(), rank);
+  // `a` is overwritten, and becomes r.
+  CW_FN void factor(View<T> a, Workspace& work) {
+    const int n = a.columns;
+    q = allocate<T>(work, a.rows, n);
+    r = a.block(0, 0, n, n);
+    reciprocal = allocate<T>(work, n);
+    Workspace scratch = work;
+    const auto tau = allocate<T>(scratch, n);
+    const auto inverse = allocate<T>(scratch, n, n);
+    triangularise(a, tau);
+    form_q(a, tau, q);
+    conjugate(q);
+    for (int i = 0; i < n; ++i) {
+      const R sign = select(real(r(i, i)) < zero<R>(), -one<R>(), one<R>());
+      for (int j = 0; j < n; ++j) r(i, j) = j < i ? zero<T>() : r(i, j) * sign;
+      reciprocal(i) = T(one<R>() / real(r(i, i)));
     }
-    operand<R>(cell, 2)(0) = select(scaling.valid && rtol == rtol, rank, -one<R>());
-    return Mask<T>(false);
+    set_identity(inverse);
+    substitute_backward(r, inverse, reciprocal);
+    R squares = zero<R>(), inverse_squares = zero<R>();
+    for_each_index(r, [&](int i, int j) CW_LAMBDA {
+      squares = add_square(r(i, j), squares);
+      inverse_squares = add_square(inverse(i, j), inverse_squares);
+    });
+    condition = sqrt(squares * inverse_squares);
+  }
+
+  CW_FN Mask<T> has_full_rank(R rtol) const {
+    return is_finite(condition) && condition * rtol < constant<R>(0.5);
+  }
+
+  CW_FN void solve(View<T> b, View<T> x) const {
+    set_product(x, q.transposed(), b);
+    substitute_backward(r, x, reciprocal);
   }
 };
 
-struct Cond {
-  template <class T, class M, class N>
-  static CW_FN Mask<T> run(Cell& cell, M m, N n) {
-    using R = Real<T>;
-    const int count = smaller(m, n);
-    auto values = allocate<R>(cell.work, smaller(m, n));
-    const auto scaling = scaled_svdvals(operand<T>(cell, 0, m, n), values.view(), cell.work);
-    const R most = count > 0 ? values(0) : one<R>();
-    const R least = count > 0 ? values(count > 0 ? count - 1 : 0) : one<R>();
-    const R ratio = select(least > zero<R>(), most / least, infinity<R>());
-    operand<R>(cell, 1)(0) = select(scaling.valid, ratio, nan<R>());
-    return Mask<T>(false);
+// Chooses between the two in each lane. A matrix of constant size has no registers for both.
+template <class T>
+struct AnyRankSolver {
+  View<T> a;
+  Scaling<Real<T>> scaling;
+  QrSolver<T> by_qr;
+  SvdSolver<T, int, int> by_svd;
+  bool has_svd = false;  // It is computed when a lane first needs it, and then kept.
+
+  CW_OUTLINED AnyRankSolver(View<T> matrix, Workspace& work) : a(matrix), by_svd(a, work) {
+    const auto scaled = allocate<T>(work, a.rows, a.columns);
+    copy(a, scaled);
+    scaling = to_working_scale(scaled);
+    if (a.rows >= a.columns) by_qr.factor(scaled, work);
+  }
+
+  CW_FN Real<T> exponent() const { return scaling.exponent; }
+
+  CW_OUTLINED void solve(View<T> b, Real<T> rtol, View<T> x, Workspace work) {
+    Mask<T> solved(false);
+    if (a.rows >= a.columns) {
+      by_qr.solve(b, x);
+      solved = by_qr.has_full_rank(rtol) || !scaling.valid;
+      if (all(solved)) return;
+    }
+    if (!has_svd) by_svd.factor(a, work);
+    has_svd = true;
+    const auto other = allocate<T>(work, x.rows, x.columns);
+    by_svd.solve(b, rtol, other, work);
+    for_each_index(x,
+                   [&](int i, int j) CW_LAMBDA { x(i, j) = select(solved, x(i, j), other(i, j)); });
   }
 };
+
+template <class T, class M, class N>
+CW_FN auto factor_least_squares(View<T, M, N> a, Workspace& work) {
+  if constexpr (is_const<N>) {
+    SvdSolver<T, M, N> solver(a, work);
+    solver.factor(a, work);
+    return solver;
+  } else {
+    return AnyRankSolver<T>(a, work);
+  }
+}
+
+// Each column of b has a scale of its own, and gives NaN only if it holds NaN or inf itself.
+template <class Solver, class T, class M, class N, class K>
+CW_FN void solve_least_squares(Solver& solver, View<T, M, K> b, Real<T> rtol, View<T, N, K> x,
+                               Workspace work) {
+  auto scaled = allocate<T>(work, b.rows, b.columns);
+  auto shift = allocate<Real<T>>(work, b.columns);
+  copy(b, scaled.view());
+  CW_UNROLL
+  for (int j = 0; j < b.columns; ++j) {
+    shift(j) = to_working_scale(scaled.view().column(j)).exponent - solver.exponent();
+  }
+  solver.solve(scaled.view(), rtol, x, work);
+  for_each_index(x,
+                 [&](int i, int j) CW_LAMBDA { x(i, j) = plain_zero(ldexp(x(i, j), shift(j))); });
+}
 
 struct Lstsq {
   static constexpr bool kTwoStage = true;
 
   template <class T, class M, class N, class K>
-  static CW_FN LeastSquares<T, M, N> prepare(Cell& cell, M m, N n, K) {
-    return {operand<T>(cell, 0, m, n), cell.work};
+  static CW_FN auto prepare(Cell& cell, M m, N n, K) {
+    return factor_least_squares(operand<T>(cell, 0, m, n), cell.work);
   }
 
-  template <class T, class M, class N, class K>
-  static CW_FN Mask<T> apply(Cell& cell, LeastSquares<T, M, N>& problem, M m, N n, K k) {
-    problem.solve(operand<T>(cell, 1, m, k), operand<Real<T>>(cell, 2)(0),
-                  operand<T>(cell, 3, n, k), cell.work);
+  template <class T, class M, class N, class K, class Solver>
+  static CW_FN Mask<T> apply(Cell& cell, Solver& solver, M m, N n, K k) {
+    solve_least_squares(solver, operand<T>(cell, 1, m, k), operand<Real<T>>(cell, 2)(0),
+                        operand<T>(cell, 3, n, k), cell.work);
     return Mask<T>(false);
   }
 };
@@ -150,8 +181,9 @@ struct LstsqWeighted {
       CW_UNROLL
       for (int j = 0; j < k; ++j) weighted_b(i, j) = b(i, j) * root;
     }
-    LeastSquares<T, M, N> problem(weighted_a.view(), cell.work);
-    problem.solve(weighted_b.view(), operand<R>(cell, 3)(0), operand<T>(cell, 4, n, k), cell.work);
+    auto solver = factor_least_squares(weighted_a.view(), cell.work);
+    solve_least_squares(solver, weighted_b.view(), operand<R>(cell, 3)(0),
+                        operand<T>(cell, 4, n, k), cell.work);
     return any(negative) ? negative && all_finite(weights) && all_finite(a) : negative;
   }
 };

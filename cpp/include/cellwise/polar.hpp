@@ -21,11 +21,13 @@ CW_FN void polar(View<T, M, N> a, View<T, M, N> u, View<T, N, N> p, Workspace wo
 // For a real orthogonal q. Its determinant is ±1, so cofactors cannot get the sign wrong.
 template <class R, class N>
 CW_FN Mask<R> is_reflection(View<R, N, N> q, Workspace work) {
-  const auto minor = [&](int i, int j) CW_LAMBDA { return q(0, i) * q(1, j) - q(0, j) * q(1, i); };
+  const auto cofactor = [&](int i, int j)
+                            CW_LAMBDA { return q(0, i) * q(1, j) - q(0, j) * q(1, i); };
   if constexpr (is_same<N, Const<2>>) {
-    return minor(0, 1) < zero<R>();
+    return cofactor(0, 1) < zero<R>();
   } else if constexpr (is_same<N, Const<3>>) {
-    return q(2, 0) * minor(1, 2) + q(2, 1) * minor(2, 0) + q(2, 2) * minor(0, 1) < zero<R>();
+    return q(2, 0) * cofactor(1, 2) + q(2, 1) * cofactor(2, 0) + q(2, 2) * cofactor(0, 1) <
+           zero<R>();
   } else {
     return determinant(q, work).value() < zero<R>();
   }

@@ -136,10 +136,16 @@ struct ScaledSvd {
   Storage<T, K, N> vh;
   Scaling<Real<T>> scaling;
 
-  CW_FN ScaledSvd(View<T, M, N> a, Workspace& work)
-      : u(allocate<T>(work, a.rows, smaller(a.rows, a.columns))),
-        values(allocate<Real<T>>(work, smaller(a.rows, a.columns))),
-        vh(allocate<T>(work, smaller(a.rows, a.columns), a.columns)) {
+  CW_FN ScaledSvd(M m, N n, Workspace& work)
+      : u(allocate<T>(work, m, smaller(m, n))),
+        values(allocate<Real<T>>(work, smaller(m, n))),
+        vh(allocate<T>(work, smaller(m, n), n)) {}
+
+  CW_FN ScaledSvd(View<T, M, N> a, Workspace& work) : ScaledSvd(a.rows, a.columns, work) {
+    decompose(a, work);
+  }
+
+  CW_FN void decompose(View<T, M, N> a, Workspace work) {
     scaling = scaled_svd(a, u.view(), values.view(), vh.view(), work);
   }
 };

@@ -46,10 +46,14 @@ class Library:
     def has(self, name: str) -> bool:
         return self._adapter.routine(name) is not None
 
-    def run(self, name: str, *arrays: Array, **keywords: Any) -> Any:
-        """Call a routine. If one cell can make it raise, its result has the last array's shape."""
+    def routine(self, name: str) -> Callable[..., Any]:
         routine = self._adapter.routine(name)
         assert routine is not None
+        return routine
+
+    def run(self, name: str, *arrays: Array, **keywords: Any) -> Any:
+        """Call a routine. If one cell can make it raise, its result has the last array's shape."""
+        routine = self.routine(name)
         try:
             return routine(*arrays, **keywords)
         except np.linalg.LinAlgError:

@@ -21,7 +21,7 @@ PINV = register(
         "pinv",
         Signature.parse("x(m,n), rtol():real -> inverse(n,m)"),
         reference.pinv,
-        svd_kernel("least_squares", "Pinv"),
+        svd_kernel("rank", "Pinv"),
         routines.through(reference.pinv, routines.svd),
         parameters=("rtol",),
     )
@@ -31,7 +31,7 @@ MATRIX_RANK = register(
         "matrix_rank",
         Signature.parse("x(m,n), rtol():real -> rank():index"),
         reference.matrix_rank,
-        svd_kernel("least_squares", "MatrixRank"),
+        svd_kernel("rank", "MatrixRank"),
         routines.through(reference.matrix_rank, routines.svd),
         parameters=("rtol",),
     )
@@ -41,7 +41,7 @@ COND = register(
         "cond",
         Signature.parse("x(m,n) -> cond():real"),
         reference.cond,
-        svd_kernel("least_squares", "Cond"),
+        svd_kernel("rank", "Cond"),
         routines.through(reference.cond, routines.svd),
     )
 )
@@ -159,7 +159,7 @@ def lstsq(
     on_error: OnError = None,
     out: Array | None = None,
 ) -> Array:
-    """Find the shortest x that minimises ``sum(weights * abs(a @ x - b)**2)``, from the SVD.
+    """Find the shortest x that minimises ``sum(weights * abs(a @ x - b)**2)``.
 
     Without weights, a matrix that is broadcast against many right-hand sides is factored once.
 

@@ -20,7 +20,13 @@ def through(reference: Routine, solver: Callable[..., Any]) -> Routine:
     """The library routine that runs `reference` on one of the solvers below."""
 
     def routine(library: Library, *arrays: Array, **options: Any) -> tuple[Array, ...]:
-        return reference(library.xp, *arrays, **options, solver=partial(solver, library))
+        try:
+            return reference(library.xp, *arrays, **options, solver=partial(solver, library))
+        except Exception as error:
+            if not type(error).__name__.endswith("LinAlgError"):  # Each library has its own.
+                raise
+        # LAPACK did not converge on some cell, and has dropped the whole batch.
+        return reference(library.xp, *arrays, **options)
 
     return routine
 
@@ -32,20 +38,22 @@ def _converged(xp: Namespace, values: Array) -> Array:
 def eigh(
     library: Library, xp: Namespace, a: Array, with_vectors: bool
 ) -> tuple[Array, Array, Array]:
-    values, vectors = library.run("eigh", a) if with_vectors else (library.run("eigvalsh", a), None)
+    values, vectors = (
+        library.routine("eigh")(a) if with_vectors else (library.routine("eigvalsh")(a), None)
+    )
     return values[..., None, :], vectors, _converged(xp, values)
 
 
 def svd(library: Library, xp: Namespace, a: Array, mode: Mode) -> tuple[Array, Array, Array, Array]:
     if mode == "values":
-        values = library.run("svdvals", a)
+        values = library.routine("svdvals")(a)
         return None, values[..., None, :], None, _converged(xp, values)
-    u, values, vh = library.run("svd", a, full_matrices=mode == "full")
+    u, values, vh = library.routine("svd")(a, full_matrices=mode == "full")
     return u, values[..., None, :], adjoint(xp, vh), _converged(xp, values)
 
 
 def qr(library: Library, xp: Namespace, a: Array, columns: int) -> tuple[Array, Array]:
-    q, r = library.run("qr", a, mode="complete" if columns > a.shape[-1] else "reduced")
+    q, r = library.routine("qr")(a, mode="complete" if columns > a.shape[-1] else "reduced")
     return q, r
 
 
@@ -54,7 +62,9 @@ def eig(
 ) -> tuple[Array, Array, Array]:
     if not library.has("eig"):
         return shifted_qr(xp, a, with_vectors)
-    values, vectors = library.run("eig", a) if with_vectors else (library.run("eigvals", a), None)
+    values, vectors = (
+        library.routine("eig")(a) if with_vectors else (library.routine("eigvals")(a), None)
+    )
     # NumPy returns real arrays if all the eigenvalues of a batch are real.
     vectors = as_complex(xp, vectors) if with_vectors else None
     return as_complex(xp, values)[..., None, :], vectors, _converged(xp, values)
