@@ -63,8 +63,7 @@ Blocked read_blocked(py::handle plan, py::handle epilogue) {
     return TiledAxis{field<int>(x, "group"), field<Index>(x, "extent"), field<Index>(x, "tile"),
                      numbers_field<Index>(x, "strides")};
   };
-  const auto layout = [&](const char* name) {
-    const py::object x = plan.attr(name);
+  const auto layout = [](py::handle x) {
     const auto s = numbers_field<Index>(x, "strides");
     return Layout{
         field<bool>(x, "in_place"), {s.at(0), s.at(1), s.at(2), s.at(3)}, field<Index>(x, "bytes")};
@@ -73,9 +72,11 @@ Blocked read_blocked(py::handle plan, py::handle epilogue) {
   return {read_step(plan, epilogue),
           static_cast<Method>(field<int>(plan, "method")),
           list_field(plan, "axes", axis),
-          layout("a"),
-          layout("b"),
-          layout("c"),
+          layout(plan.attr("a")),
+          layout(plan.attr("b")),
+          layout(plan.attr("c")),
+          list_field(plan, "rows", layout),
+          numbers_field<int>(plan, "prefetched"),
           {conjugated == 0, conjugated == 1},
           field<Index>(plan, "splits")};
 }

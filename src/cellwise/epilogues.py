@@ -9,7 +9,7 @@ from typing import Any
 
 from array_api_compat import array_namespace
 
-from ._symbolic import polynomial
+from . import _symbolic
 
 __all__ = [
     "elu",
@@ -103,10 +103,7 @@ def sigmoid(x: Any, /) -> Any:
     >>> cw.epilogues.sigmoid(np.array([-1000.0, 0.0, 1000.0]))
     array([0. , 0.5, 1. ])
     """
-    xp, x = _floating(x)
-    negative = x < 0
-    small = xp.exp(xp.where(negative, x, -x))
-    return xp.where(negative, small, 1.0) / (1.0 + small)
+    return _symbolic.sigmoid(_floating(x)[1])
 
 
 def silu(x: Any, /) -> Any:
@@ -180,7 +177,8 @@ def gelu(x: Any, /) -> Any:
     # Not abs, whose slope of 0 at 0 would spoil the gradient there.
     u = xp.clip(xp.where(negative, -x, x), max=last)
     ratio = u / (u + 4.0)
-    tail = ratio * polynomial(2.0 * ratio - 1.0, coefficients) * xp.exp(-0.5 * u * u)  # u Φ(-u)
+    flat = _symbolic.polynomial(_symbolic.polynomial(ratio, (2.0, -1.0)), coefficients)
+    tail = ratio * flat * xp.exp(_symbolic.polynomial(u, (-0.5, 0.0, 0.0)))  # u Φ(-u)
     return xp.where(negative, 0.0, x) - tail
 
 
@@ -198,7 +196,7 @@ def gelu_tanh(x: Any, /) -> Any:
     bounded = xp.clip(x, max=30.0)
     scale = 2 * math.sqrt(2 / math.pi)
     # (1 + tanh(z)) / 2 = sigmoid(2z), which does not cancel for negative z.
-    return x * sigmoid(bounded * (scale + scale * 0.044715 * (bounded * bounded)))
+    return x * sigmoid(_symbolic.polynomial(bounded, (0.044715 * scale, 0.0, scale, 0.0)))
 
 
 def __dir__() -> list[str]:

@@ -72,7 +72,16 @@ def test_a_changed_closure_is_never_stale(route):
     def epilogue(c):
         return c ** settings["power"] * settings["alpha"] if settings["alpha"] < 5 else -c
 
-    for alpha, power in [(2, 2), (3.0, 2), (3.0, 4), (0.0, 1), (-0.0, 1), (7, 1)]:
+    for alpha, power in [
+        (2, 2),
+        (3.0, 2),
+        (3.0, 4),
+        (2, 0.5),
+        (2, -1),
+        (0.0, 1),
+        (-0.0, 1),
+        (7, 1),
+    ]:
         settings.update(alpha=alpha, power=power)
         assert_same_bits(cw.contract(x, x, epilogue=epilogue), epilogue(x @ x.T))
 

@@ -131,3 +131,21 @@ def test_planning_is_quick_at_the_limits():
     expected = np.einsum(subscripts, *operands, optimize=("greedy", 2**20))
     np.testing.assert_allclose(got, expected, rtol=1e-12)
     assert cw.einsum("...,...", np.ones((1,) * 64), np.ones((2,) * 3)).ndim == 64
+
+
+def test_only_a_plain_large_product_goes_to_blas():
+    x = whole_numbers(np.random.default_rng(5), (1024, 2048), "float32")
+    plan = cw.explain(cw.einsum, "ik,jk->ij", x, x)
+    assert (plan.backend, plan.copies) == ("library", 0)
+    got = cw.einsum("ik,jk->ij", x, x)
+    assert got.flags.c_contiguous
+    with cw.backend("cpu"):
+        assert_equal(got, cw.einsum("ik,jk->ij", x, x))
+    for subscripts, y, keywords in [
+        ("ik,jk->ij", x[::-1], {}),
+        ("ik,jk->ji", x, {}),
+        ("ik,jk->ik", x, {}),
+        ("ik,jk->ij", x, {"epilogue": abs}),
+        ("ik,jk->ij", x, {"out": got}),
+    ]:
+        assert cw.explain(cw.einsum, subscripts, x, y, **keywords).backend == "cpu"

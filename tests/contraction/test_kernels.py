@@ -1,6 +1,8 @@
 """Every way in which the planner may run a step must be right, whichever it would prefer."""
 
+import ctypes
 import itertools
+import mmap
 
 import numpy as np
 import pytest
@@ -77,6 +79,7 @@ SHAPES = {
     "mkg,kng->mng": {"g": 53, "m": 2, "n": 3, "k": 17},
     "gk,gk->g": {"g": 70, "k": 37},
     "akbl,lck->cab": {"a": 6, "b": 17, "c": 18, "k": 5, "l": 16},
+    "ghk,nk->ghn": {"g": 2, "h": 5, "n": 405, "k": 2},
     "k,k->": {"k": 1000},
 }
 
@@ -120,3 +123,27 @@ def test_every_block_size(isa, each_kernel, dtype):
         a, b = whole_numbers(rng, (m, 17), dtype), whole_numbers(rng, (17, n), dtype)
         for got, kernels in each_kernel(lambda a=a, b=b: cw.linalg.matmul(a, b)):
             assert_equal(got, a @ b, str(kernels[0]))
+
+
+def against_a_guard(x, at_end):
+    """A copy that ends or starts at a page which nothing may touch."""
+    size = -(-x.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
+    memory = np.frombuffer(mmap.mmap(-1, size + mmap.PAGESIZE), np.uint8)
+    guard = ctypes.c_void_p(memory.ctypes.data + size * at_end)
+    assert ctypes.CDLL(None).mprotect(guard, ctypes.c_size_t(mmap.PAGESIZE), 0) == 0
+    view = np.ndarray(x.shape, x.dtype, memory, size - x.nbytes if at_end else mmap.PAGESIZE)
+    view[...] = x
+    return view
+
+
+@pytest.mark.parametrize("at_end", [True, False])
+def test_nothing_outside_the_arrays_is_touched(isa, each_kernel, at_end):
+    rng = np.random.default_rng(3)
+    for (subscripts, sizes), dtype in zip(SHAPES.items(), itertools.cycle(["float32", "float64"])):
+        terms = subscripts.replace("->", ",").split(",")
+        arrays = [whole_numbers(rng, [sizes[x] for x in term], dtype) for term in terms]
+        *guarded, out = (against_a_guard(x, at_end) for x in arrays)
+        for got, _ in each_kernel(
+            lambda s=subscripts, x=guarded, out=out: cw.einsum(s, *x, out=out)
+        ):
+            assert_equal(got, Einsum(subscripts, arrays[:2]).expected())

@@ -71,7 +71,7 @@ def test_an_empty_sum_gets_the_epilogue_and_a_new_constant_needs_no_new_kernel()
         kernels = _launcher.kernel.cache_info().currsize
 
         def epilogue(c, bias, alpha=alpha):
-            return cw.epilogues.gelu(c + alpha * bias)
+            return cw.epilogues.gelu(c + alpha * bias) * cw.epilogues.silu(bias)
 
         got = cw.contract(empty, empty, to_device(bias), epilogue=epilogue)
         np.testing.assert_allclose(to_host(got), epilogue(np.zeros((3, 3)), bias), rtol=1e-14)

@@ -14,6 +14,8 @@ namespace cellwise {
 
 enum Group { kBatch, kRows, kColumns, kSummed, kGroups };
 
+using Sizes = std::array<Index, kGroups>;
+
 struct TiledAxis {
   int group;
   Index extent, tile;
@@ -23,7 +25,7 @@ struct TiledAxis {
 // How the micro-kernel finds a tile of A, B or C.
 struct Layout {
   bool in_place;
-  std::array<Index, kGroups> stride;
+  Sizes stride;
   Index bytes;  // Of the buffer.
 };
 
@@ -34,6 +36,8 @@ struct Blocked : Step {
   Method method;
   std::vector<TiledAxis> axes;  // Within each group, outermost first.
   Layout a, b, c;
+  std::vector<Layout> rows;     // For each array, whether and how the epilogue can use it in place.
+  std::vector<int> prefetched;  // The arrays whose tiles are fetched during the product before.
   std::array<bool, 2> conjugate;
   // The tiles of K are shared out among this many tasks, whose sums are then added in order.
   Index splits;

@@ -103,6 +103,21 @@ bool Box::operator==(const Box& other) const {
   return rank == other.rank && std::memcmp(loop, other.loop, rank * sizeof(Loop)) == 0;
 }
 
+const char** list_lines(Box box, const char* first, const char** lines, const char** limit) {
+  constexpr Index kLine = 64;
+  simplify(box, &Loop::from);
+  const Loop run = box.loop[0];
+  if (std::abs(run.from) > kLine) return lines;
+  const Index reach = (run.extent - 1) * run.from, span = std::abs(reach);
+  const char* low = first + std::min<Index>(reach, 0);
+  walk(box, 1, low, const_cast<char*>(low), [&](const char* start, char*) {
+    const Index count = std::min<Index>(span / kLine + 1, limit - lines - 1);
+    for (Index i = 0; i < count; ++i) *lines++ = start + i * kLine;
+    if (count > 0) *lines++ = start + span;
+  });
+  return lines;
+}
+
 void Copier::load(const Box& box, const char* from, DType stored, char* to, DType computed) const {
   if (same_bits(stored, computed)) return copy(box, from, to, item_bytes(computed));
   if (part_count(computed) == 2) {

@@ -18,6 +18,9 @@ struct Box {
   bool operator==(const Box& other) const;
 };
 
+// Appends an address in each cache line of a box's source, as far as `limit`, and returns the end.
+const char** list_lines(Box box, const char* first, const char** lines, const char** limit);
+
 class Copier {
  public:
   // `staging` has room for the largest box, at 8 bytes an element.

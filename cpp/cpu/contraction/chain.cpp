@@ -18,7 +18,8 @@ struct Packs {
   Index pack_bytes;
 };
 
-void multiply(const Link& link, const Packs* packs, int count, const CellProducts& kernels) {
+void multiply(const Link& link, const Packs* packs, int count, const CellProducts& kernels,
+              Lookahead& prefetch) {
   const Packs &a = packs[link.a], &b = packs[link.b], &c = packs[link.c];
   CellProduct p{a.data,
                 b.data,
@@ -32,7 +33,8 @@ void multiply(const Link& link, const Packs* packs, int count, const CellProduct
                 link.batch.data(),
                 nullptr,
                 nullptr,
-                link.summed.data()};
+                link.summed.data(),
+                &prefetch};
   // Calls `body(size)` with `first` at the start of each block.
   const auto for_blocks = [&](const std::vector<Position>& all, const Position*& first, auto body) {
     first = all.data();
@@ -60,6 +62,22 @@ void run_epilogue(const Context& context, const Packs* packs, int count, Workspa
   interpreter.run(count * sum.pack_bytes / item_bytes(chain.type));
 }
 
+// Lists the lines that the driver will soon need.
+Lookahead look_ahead(const Tile& tile, Index blocks, Workspace& work) {
+  const std::span ranges(tile.prefetch, tile.prefetches);
+  const auto lines_in = [&](const Prefetch& range) {
+    return (range.pack_bytes * tile.packs + 63) / 64;
+  };
+  Index count = 0;
+  for (const Prefetch& range : ranges) count += lines_in(range);
+  const char** const lines = static_cast<const char**>(work.take(count * Index{sizeof(char*)}));
+  const char** end = lines;
+  for (const Prefetch& range : ranges) {
+    for (Index i = 0, last = lines_in(range); i < last; ++i) *end++ = range.next + 64 * i;
+  }
+  return {lines, end, (count + blocks - 1) / blocks};
+}
+
 void run_tile(Tile& tile) {
   const auto& context = *std::bit_cast<const Context*>(tile.option[0]);
   const Chain& chain = context.chain;
@@ -74,12 +92,21 @@ void run_tile(Tile& tile) {
   }
   const auto& kernels =
       part_of(chain.type) == DType::float32 ? float_cell_products(isa) : double_cell_products(isa);
+  const auto kernels_for = [&](const Link& link) -> const CellProducts& {
+    if (part_count(chain.type) == 1) return kernels.real;
+    return link.conjugate ? kernels.conjugating : kernels.complex;
+  };
+  Index blocks = 0;
   for (const Link& link : chain.links) {
-    multiply(link, packs, tile.packs,
-             part_count(chain.type) == 1 ? kernels.real
-             : link.conjugate            ? kernels.conjugating
-                                         : kernels.complex);
+    const int side = kernels_for(link).side;
+    const auto pieces = [&](const auto& all) {
+      return (static_cast<int>(all.size()) + side - 1) / side;
+    };
+    blocks += std::ssize(link.batch) * pieces(link.rows) * pieces(link.columns) * tile.packs;
   }
+  Lookahead prefetch = look_ahead(tile, blocks, work);
+  for (const Link& link : chain.links)
+    multiply(link, packs, tile.packs, kernels_for(link), prefetch);
   if (!chain.epilogue.empty()) run_epilogue(context, packs, tile.packs, work);
 }
 

@@ -55,7 +55,7 @@ class Interpreter {
   // `constants` are 8-byte words, each a double or an integer.
   Interpreter(const Program& program, std::span<const char> constants, int isa, Workspace& work);
 
-  // Sets where a port's numbers are: aligned, padded to whole vectors, and `spacing` vectors apart.
+  // Sets where a port's numbers are: padded to whole vectors, and `spacing` vectors apart.
   void connect(int port, char* data, int spacing = 1) {
     ports_[port] = {data, Index{spacing} * vector_bytes_};
   }

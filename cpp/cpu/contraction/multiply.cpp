@@ -70,7 +70,7 @@ void embed_complex(const Blocked& plan, const Sizes& size, char* b) {
 }
 
 void multiply(const Blocked& plan, int isa, Sizes size, const char* a, const char* b, char* c,
-              bool add) {
+              bool add, Lookahead& prefetch) {
   const DType part = part_of(plan.type);
   const Products& kernels = part == DType::int64     ? integer_products(isa)
                             : part == DType::float32 ? float_products(isa)
@@ -96,7 +96,8 @@ void multiply(const Blocked& plan, int isa, Sizes size, const char* a, const cha
                    0,
                    0,
                    0,
-                   0};
+                   0,
+                   &prefetch};
   };
   const auto along = [&](Group group, Index count, Index step) {
     return Repeat{count, group == kColumns ? 0 : step * as[group],
@@ -104,7 +105,13 @@ void multiply(const Blocked& plan, int isa, Sizes size, const char* a, const cha
   };
   const Repeat batch = along(kBatch, size[kBatch], 1);
 
+  const auto pieces = [&](Group group, Index most) { return (size[group] + most - 1) / most; };
+  const auto spread_over = [&](Index blocks) {
+    prefetch.each = (prefetch.end - prefetch.next + blocks - 1) / blocks;
+  };
+
   if (plan.method == Method::across) {
+    spread_over(size[kRows] * size[kColumns] * pieces(kBatch, kMostVectors * lanes));
     return cut_into_vectors(
         size[kBatch], lanes, [&](Index g, Index vectors, Index repeats, Index last) {
           run_blocks(kernels.across[vectors - 1], block_at(g, 0, 0, last),
@@ -113,7 +120,10 @@ void multiply(const Blocked& plan, int isa, Sizes size, const char* a, const cha
         });
   }
   const bool dot = plan.method == Method::dot;
-  cut_evenly(size[kRows], dot ? kDotRows : kernels.rows, [&](Index m, Index rows, Index strips) {
+  const Index most_rows = dot ? kDotRows : kernels.rows;
+  spread_over(size[kBatch] * pieces(kRows, most_rows) *
+              pieces(kColumns, dot ? kDotColumns : kMostVectors * lanes));
+  cut_evenly(size[kRows], most_rows, [&](Index m, Index rows, Index strips) {
     if (dot) {
       return cut_evenly(size[kColumns], kDotColumns, [&](Index n, Index columns, Index repeats) {
         run_blocks(kernels.dot[rows - 1][columns - 1],

@@ -2,16 +2,15 @@
 #pragma once
 
 #include "cpu/contraction/blocked.hpp"
+#include "cpu/contraction/routines.hpp"
 
 namespace cellwise {
-
-using Sizes = std::array<Index, kGroups>;
 
 // A complex product is computed as a real one of twice the width and depth. For that, each row of a
 // packed B is followed by room for a second, which this fills. Conjugation is folded in.
 void embed_complex(const Blocked& plan, const Sizes& size, char* b);
 
 void multiply(const Blocked& plan, int isa, Sizes size, const char* a, const char* b, char* c,
-              bool add);
+              bool add, Lookahead& prefetch);
 
 }  // namespace cellwise

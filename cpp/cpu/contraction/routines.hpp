@@ -7,6 +7,12 @@
 
 namespace cellwise {
 
+// Cache lines to fetch while a product computes.
+struct Lookahead {
+  const char *const *next, *const *end;
+  Index each;  // How many for each block.
+};
+
 // One block of C = A·B that fits in registers, and then others like it at regular steps.
 struct Product {
   const char *a, *b;
@@ -16,6 +22,7 @@ struct Product {
   int last_lanes;  // How much of the last vector is wanted.
   bool add;        // To what C holds.
   Index repeats, a_step, b_step, c_step;
+  Lookahead* prefetch;
 };
 
 using ProductKernel = void (*)(const Product&);
@@ -42,6 +49,7 @@ struct CellProduct {
   Index a_pack, b_pack, c_pack;
   int packs, batch_count, depth;
   const Position *batch, *rows, *columns, *summed;
+  Lookahead* prefetch;
 };
 
 using CellKernel = void (*)(const CellProduct&);

@@ -80,6 +80,12 @@ CW_FN R hypot(R a, R b) {
   return select(abs(a) == inf || abs(b) == inf, inf, abs(Complex<R>(a, b)));
 }
 
+// 1 / (1 + exp(-x)), given exp(-|x|), which cannot overflow.
+template <class R>
+CW_FN R sigmoid(R x, R small) {
+  return select(x < zero<R>(), small, one<R>()) / (one<R>() + small);
+}
+
 template <class Half>
 CW_FN float round_to(float x) {
   return float(Half(x));

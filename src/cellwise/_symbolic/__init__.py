@@ -4,7 +4,7 @@
 the `Program` that the CPU interprets and CUDA compiles.
 """
 
-from ._expression import Expression, Node, Untraceable, evaluate, polynomial
+from ._expression import Expression, Node, Untraceable, evaluate, polynomial, sigmoid
 from ._lowering import Program, lower, machine_type
 from ._machine import Instruction
 from ._symbol import trace
@@ -21,5 +21,6 @@ __all__ = [
     "lower",
     "machine_type",
     "polynomial",
+    "sigmoid",
     "trace",
 ]

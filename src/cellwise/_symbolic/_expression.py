@@ -4,7 +4,7 @@ import struct
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from array_api_compat import device
+from array_api_compat import array_namespace, device
 
 # A constant takes two 8-byte words: a real and an imaginary part, or one 64-bit integer.
 _FLOATING, _INTEGER = struct.Struct("=dd"), struct.Struct("=q8x")
@@ -18,9 +18,9 @@ class Untraceable(Exception):
 class Node(NamedTuple):
     """One step of an expression.
 
-    ``op`` is the name of an Array API elementwise function, or "input", "constant", "astype" or
-    "polynomial". Nothing is promoted implicitly: the arguments of a function share one dtype,
-    apart from the condition of ``where``.
+    ``op`` is the name of an Array API elementwise function, or "input", "constant", "astype",
+    "polynomial" or "sigmoid". Nothing is promoted implicitly: the arguments of a function share one
+    dtype, apart from the condition of ``where``.
     """
 
     op: str
@@ -80,12 +80,21 @@ def pack_constant(value: Any, dtype: str) -> bytes:
 
 def polynomial(x: Any, coefficients: tuple[float, ...]) -> Any:
     """Evaluate a polynomial by Horner's rule. On a symbol it is one node, so it takes one pass."""
-    if hasattr(x, "__cellwise_polynomial__"):
-        return x.__cellwise_polynomial__(coefficients)
+    if hasattr(x, "__cellwise_node__"):
+        return x.__cellwise_node__("polynomial", coefficients)
     total = coefficients[0]
     for coefficient in coefficients[1:]:
         total = total * x + coefficient
     return total
+
+
+def sigmoid(x: Any) -> Any:
+    """Evaluate ``1 / (1 + exp(-x))`` without overflow. On a symbol it is one node too."""
+    if hasattr(x, "__cellwise_node__"):
+        return x.__cellwise_node__("sigmoid")
+    xp, negative = array_namespace(x), x < 0
+    small = xp.exp(xp.where(negative, x, -x))  # The slope of abs at 0 would spoil the gradient.
+    return xp.where(negative, small, 1.0) / (1.0 + small)
 
 
 def evaluate(expression: Expression, xp: Any, inputs: Sequence[Any]) -> tuple[Any, ...]:
@@ -103,6 +112,8 @@ def evaluate(expression: Expression, xp: Any, inputs: Sequence[Any]) -> tuple[An
             value = xp.astype(args[0], getattr(xp, node.dtype, node.dtype))
         elif node.op == "polynomial":
             value = polynomial(args[0], node.coefficients)
+        elif node.op == "sigmoid":
+            value = sigmoid(args[0])
         else:
             value = getattr(xp, node.op)(*args)
         values.append(value)

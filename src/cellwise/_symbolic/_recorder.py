@@ -18,6 +18,7 @@ from ._typing import (
 )
 
 MAX_NODES = 1000
+_ROOTS = {0.5: "sqrt", -1: "reciprocal"}  # As NumPy and torch compute these powers.
 _SCALAR_KINDS = {bool: BOOL, int: INTEGER, float: REAL, complex: COMPLEX}
 
 
@@ -95,11 +96,14 @@ class Recorder:
         if len(args) != FUNCTIONS[op].arity:
             raise self.refuse(f"it calls {op} with {len(args)} arguments")
         dtype, plain = self.promote(args)
-        if op == "pow" and not isinstance(plain[1], Value) and plain[1] in (2, 3):
-            base = self.convert(plain[0], self.promotion.computed_in(op, dtype))
-            square = self.call("square", base)
-            return square if plain[1] == 2 else self.call("multiply", square, base)
         dtype = self.promotion.computed_in(op, dtype)
+        if op == "pow" and not isinstance(plain[1], Value):
+            base = self.convert(plain[0], dtype)
+            if plain[1] in (2, 3):
+                square = self.call("square", base)
+                return square if plain[1] == 2 else self.call("multiply", square, base)
+            if plain[1] in _ROOTS and KINDS[dtype] == REAL:
+                return self.call(_ROOTS[plain[1]], base)
         positions = tuple([self.convert(x, dtype).position for x in plain])
         return self.record(Node(op, result_dtype(op, dtype), positions))
 

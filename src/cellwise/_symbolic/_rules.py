@@ -64,7 +64,7 @@ _SHARED: Rules = {
 REAL_RULES: Rules = {
     **_SHARED,
     **_instructions("acos acosh asin asinh atan atan2 atanh cos cosh sin sinh tan tanh"),
-    **_instructions("abs exp expm1 log log1p log2 log10 pow sqrt hypot divide"),
+    **_instructions("abs exp expm1 log log1p log2 log10 pow sqrt hypot divide sigmoid"),
     **_instructions("ceil floor round trunc copysign nextafter"),
     "reciprocal": lambda x: x.like(1) / x,
     "imag": lambda x: x.like(0),

@@ -120,9 +120,9 @@ class Symbol(Value):
             raise AttributeError(name)
         raise self.recorder.refuse(f"it uses the attribute .{name}")
 
-    def __cellwise_polynomial__(self, coefficients: tuple[float, ...]) -> Any:
-        node = Node("polynomial", self.dtype_name, (self.position,), 0, coefficients)
-        return self.recorder.record(node)
+    def __cellwise_node__(self, op: str, coefficients: tuple[float, ...] = ()) -> Any:
+        dtype, _ = self.recorder.promote([self])
+        return self.recorder.record(Node(op, dtype, (self.position,), 0, coefficients))
 
     def __array_namespace__(self, *, api_version: str | None = None) -> Namespace:
         return self.recorder.namespace  # type: ignore[attr-defined, no-any-return]

@@ -13,7 +13,7 @@ from .._typing import Array
 from ..frameworks import adapt
 from . import _portable
 from ._contraction import Contraction
-from ._cpu import CpuEngine
+from ._cpu import CpuEngine, suits_blas
 from ._cuda import CudaEngine
 from ._engine import Engine
 from ._setup import Epilogue, Function, Setup, arguments, make_setup
@@ -29,6 +29,9 @@ class Route(NamedTuple):
     backend: str
     reason: str
     engine: Engine | None
+    copies: int
+    suits_blas: bool = False
+    """If the arrays turn out to be contiguous."""
 
 
 _routes: dict[Hashable, Route] = {}
@@ -69,7 +72,9 @@ def call(
         )
         if len(_routes) >= _MOST_SETUPS:
             _routes.clear()
-        route = _routes[key] = _choose(setup, forced, arrays)
+        route = _routes[key] = _choose(setup, forced)
+    if route.suits_blas and out is None and all(x.flags.aligned and x.flags.forc for x in arrays):
+        route = Route(route.setup, "library", "NumPy's BLAS is faster on this product", None, 0)
     setup, engine = route.setup, route.engine
 
     unfused = None
@@ -115,24 +120,25 @@ def _bind_scalars(
     return tuple(x for x, scalar in zip(aux, is_scalar, strict=True) if not scalar), bound
 
 
-def _choose(setup: Setup, forced: str | None, arrays: Sequence[Array]) -> Route:
+def _choose(setup: Setup, forced: str | None) -> Route:
+    def in_array_code(backend: str, reason: str, engine: Engine | None = None) -> Route:
+        return Route(setup, backend, reason, engine, setup.operands)
+
     chosen = "chosen with cw.backend"
     if forced in ("reference", "library"):
-        return Route(setup, forced, chosen, None)
+        return in_array_code(forced, chosen)
     name = forced or setup.specs[0].device_type
     engine = ENGINES.get(name)
-    refusal = (
-        f"there are no kernels for a {name} device" if engine is None else engine.refusal(setup)
-    )
+    refusal = engine.refusal(setup) if engine else f"there are no kernels for a {name} device"
     if engine is None or refusal is not None:
         if forced is not None:
             raise RuntimeError(f"{setup.name}: the {forced} backend cannot serve: {refusal}")
-        return Route(setup, "reference", str(refusal), None)
-    if forced is None and (reason := engine.prefers_library(setup, arrays)) is not None:
-        return Route(setup, "library", reason, engine if engine.fuses_after_library else None)
-    return Route(
-        setup, name, chosen if forced else "compiled kernels read the arrays where they are", engine
-    )
+        return in_array_code("reference", str(refusal))
+    if forced is None and (reason := engine.prefers_library(setup)) is not None:
+        return in_array_code("library", reason, engine)
+    reason = chosen if forced else "compiled kernels read the arrays where they are"
+    copies = sum(spec.needs_copy for spec in setup.specs)
+    return Route(setup, name, reason, engine, copies, forced is None and suits_blas(setup))
 
 
 def _run_fused(
@@ -214,6 +220,6 @@ def _explain_unfused(
 def _explanation(route: Route, reason: str, *lines: str) -> Explanation:
     setup = route.setup
     heading = f"{setup.name}: {setup.sum.labels}, result {setup.shape}, summed in {setup.sum.dtype}"
-    native = route.backend in ENGINES
-    copies = sum(spec.needs_copy for spec in setup.specs) if native else setup.operands
-    return Explanation(route.backend, reason, copies, "\n".join(filter(None, (heading, *lines))))
+    return Explanation(
+        route.backend, reason, route.copies, "\n".join(filter(None, (heading, *lines)))
+    )

@@ -12,16 +12,13 @@ from ._setup import Setup
 class Engine(ABC):
     """Its methods take the operands and the epilogue's other inputs as `arrays`."""
 
-    fuses_after_library: bool
-    """Whether it applies the epilogue to a sum that the library has computed."""
-
     @abstractmethod
     def refusal(self, setup: Setup) -> str | None:
         """Why it cannot serve these arrays, or None if it can."""
 
-    @abstractmethod
-    def prefers_library(self, setup: Setup, arrays: Sequence[Array]) -> str | None:
-        """Why the library's ``matmul`` should compute the sum, or None if it should not."""
+    def prefers_library(self, setup: Setup) -> str | None:
+        """Why the library's ``matmul`` should compute the sum, leaving it the epilogue, or None."""
+        return None
 
     def check(self, setup: Setup, contraction: Contraction) -> None:
         """Raise Untraceable if it cannot fuse the epilogue."""

@@ -15,11 +15,12 @@ CW_FN const T& slot(const char* cell, Index vector) {
 }
 
 template <class T, bool kConjugate, int kRows, int kColumns>
-CW_FN void multiply_block(const CellProduct& p, const char* a, const char* b, char* c) {
+CW_FN void multiply_block(const CellProduct& p, const char* a, const char* b, char* c, auto fetch) {
   T sum[kRows][kColumns];
   const auto add_term = [&](const Position& k, auto combine) CW_LAMBDA {
     CW_IN_REGISTERS
     for (int i = 0; i < kRows; ++i) {
+      fetch();
       const T stored = slot<T>(a + Index{k.a} * kVectorBytes, p.rows[i].a);
       const T left = kConjugate ? conj(stored) : stored;
       CW_IN_REGISTERS
@@ -42,15 +43,16 @@ CW_FN void multiply_block(const CellProduct& p, const char* a, const char* b, ch
 }
 
 template <class T, bool kConjugate, int kRows, int kColumns>
-void block(const CellProduct& p) {
+void block(const CellProduct& product) {
+  const CellProduct p = product;  // A local copy, which no store can change.
   for (int g = 0; g < p.batch_count; ++g) {
     const Position at = p.batch[g];
-    for (int pack = 0; pack < p.packs; ++pack) {
+    with_prefetch(*p.prefetch, p.packs, [&](Index pack, auto fetch) CW_LAMBDA {
       multiply_block<T, kConjugate, kRows, kColumns>(
           p, p.a + pack * p.a_pack + Index{at.a} * kVectorBytes,
           p.b + pack * p.b_pack + Index{at.b} * kVectorBytes,
-          p.c + pack * p.c_pack + Index{at.c} * kVectorBytes);
-    }
+          p.c + pack * p.c_pack + Index{at.c} * kVectorBytes, fetch);
+    });
   }
 }
 

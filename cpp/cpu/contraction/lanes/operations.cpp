@@ -16,28 +16,41 @@ struct Integers {
 };
 
 template <class T>
-CW_FN T& at(Stream stream, Index vector) {
-  return *reinterpret_cast<T*>(stream.data + vector * stream.step);
+CW_FN T get(Stream stream, Index vector) {
+  return load<T>(stream.data + vector * stream.step);
 }
 
 template <class T>
+CW_FN void put(Stream stream, Index vector, T value) {
+  store(stream.data + vector * stream.step, value);
+}
+
+template <class S>
 CW_FN Index vector_count(const Arguments& args) {
-  return (args.count * Index{sizeof(T{}.v[0])} + kVectorBytes - 1) / kVectorBytes;
+  return (args.count * Index{sizeof(S)} + kVectorBytes - 1) / kVectorBytes;
 }
 
 template <class T, class F, int... kInput>
 CW_FN void map(const Arguments& args, F f, Sequence<kInput...>) {
   const Stream result = args.result, input[] = {args.input[kInput]...};
-  const Index vectors = vector_count<T>(args);
-  for (Index i = 0; i < vectors; ++i) {
-    T value;
-    if constexpr (is_same<T, Integers>) {
-      for (int lane = 0; lane < kLanes<double>; ++lane)
-        value.v[lane] = f(at<T>(input[kInput], i).v[lane]...);
-    } else {
-      value = f(at<T>(input[kInput], i)...);
+  if constexpr (is_same<T, Integers>) {
+    for (Index i = 0, end = vector_count<Integer>(args); i < end; ++i) {
+      const T x[] = {get<T>(input[kInput], i)...};
+      T value;
+      for (int lane = 0; lane < kLanes<double>; ++lane) value.v[lane] = f(x[kInput].v[lane]...);
+      put(result, i, value);
     }
-    at<T>(result, i) = value;
+  } else if constexpr (is_same<T, Pack<Scalar<T>>>) {
+    for (Index i = 0, end = vector_count<Scalar<T>>(args); i < end; ++i)
+      put(result, i, f(get<T>(input[kInput], i)...));
+  } else {
+    using P = Pack<Scalar<T>>;
+    for (Index i = 0, end = vector_count<Scalar<T>>(args); i < end; i += 2) {
+      const Index j = i + 1 < end ? i + 1 : i;
+      const T value = f(T(get<P>(input[kInput], i), get<P>(input[kInput], j))...);
+      put(result, i, value.low);
+      put(result, j, value.high);
+    }
   }
 }
 
@@ -48,15 +61,16 @@ void run(const Arguments& args) {
 
 // Horner's rule, on several vectors at once to hide its latency.
 template <class S>
-void polynomial(const Arguments& args) {
+void polynomial(const Arguments& arguments) {
+  const Arguments args = arguments;  // A local copy, which no store can change.
   constexpr int kTogether = 4;
-  const Index vectors = vector_count<Pack<S>>(args);
+  const Index vectors = vector_count<S>(args);
   for (Index first = 0; first < vectors; first += kTogether) {
     Pack<S> x[kTogether], sum[kTogether];
     const auto vector = [&](int i) CW_LAMBDA { return first + i < vectors ? first + i : first; };
     CW_IN_REGISTERS
     for (int i = 0; i < kTogether; ++i) {
-      x[i] = at<Pack<S>>(args.input[0], vector(i));
+      x[i] = get<Pack<S>>(args.input[0], vector(i));
       sum[i] = constant<Pack<S>>(args.coefficients[0]);
     }
     for (int term = 1; term < args.terms; ++term) {
@@ -65,21 +79,21 @@ void polynomial(const Arguments& args) {
       for (int i = 0; i < kTogether; ++i) sum[i] = fma(sum[i], x[i], coefficient);
     }
     CW_IN_REGISTERS
-    for (int i = 0; i < kTogether; ++i) at<Pack<S>>(args.result, vector(i)) = sum[i];
+    for (int i = 0; i < kTogether; ++i) put(args.result, vector(i), sum[i]);
   }
 }
 
 // Both streams are dense, unless the source repeats one number.
 template <class To, class From>
 void cast_all(const Arguments& args) {
-  const From* from = reinterpret_cast<const From*>(args.input[0].data);
-  To* to = reinterpret_cast<To*>(args.result.data);
+  const char* from = args.input[0].data;
+  char* to = args.result.data;
   const Index count = args.count;
-  if (args.input[0].step == 0) {
-    for (Index i = 0; i < count; ++i) to[i] = cast<To>(from[0]);
-  } else {
-    for (Index i = 0; i < count; ++i) to[i] = cast<To>(from[i]);
-  }
+  const auto loop = [&](Index step) CW_LAMBDA {
+    for (Index i = 0; i < count; ++i)
+      store(to + i * sizeof(To), cast<To>(load<From>(from + i * step)));
+  };
+  args.input[0].step == 0 ? loop(0) : loop(sizeof(From));
 }
 
 template <int kArity, bool kFloats, bool kIntegers, class F>
@@ -101,6 +115,10 @@ struct RoundTo {
 #define CW_CALL(name) [](auto... x) CW_LAMBDA { return name(x...); }
 #define CW_ANY(arity, name) entry<arity, true, true>(#name, CW_CALL(name))
 #define CW_FLOATS(arity, name) entry<arity, true, false>(#name, CW_CALL(name))
+// These are long chains of dependent steps, so two run side by side.
+#define CW_PAIRED(name)                                 \
+  {#name, run<Wide<float>, 1, decltype(CW_CALL(name))>, \
+   run<Wide<double>, 1, decltype(CW_CALL(name))>, nullptr}
 #define CW_INTEGERS(name) entry<2, false, true>(#name, CW_CALL(name))
 // The rarer functions call libm for each lane.
 #define CW_LIBM(arity, name)                                 \
@@ -128,8 +146,9 @@ constexpr NamedOperation kEntries[] = {
     CW_ANY(4, if_less), CW_ANY(4, if_less_equal), CW_ANY(4, if_equal),
     CW_FLOATS(1, abs), CW_FLOATS(1, sqrt), CW_FLOATS(2, divide), CW_FLOATS(2, copysign),
     CW_FLOATS(1, ceil), CW_FLOATS(1, floor), CW_FLOATS(1, round), CW_FLOATS(1, trunc),
-    CW_FLOATS(1, exp), CW_FLOATS(1, expm1), CW_FLOATS(1, log), CW_FLOATS(1, log1p),
-    CW_FLOATS(1, sin), CW_FLOATS(1, cos), CW_FLOATS(1, tanh), CW_FLOATS(2, hypot),
+    CW_PAIRED(exp), CW_PAIRED(expm1), CW_PAIRED(log), CW_PAIRED(log1p),
+    CW_FLOATS(1, sin), CW_FLOATS(1, cos), CW_PAIRED(tanh), CW_FLOATS(2, hypot),
+    CW_PAIRED(sigmoid),
     CW_INTEGERS(bitwise_and), CW_INTEGERS(bitwise_or), CW_INTEGERS(bitwise_xor),
     CW_INTEGERS(bitwise_left_shift), CW_INTEGERS(bitwise_right_shift),
     CW_INTEGERS(floor_divide), CW_INTEGERS(remainder),

@@ -27,18 +27,6 @@ struct Arithmetic<Integer> {
   static CW_FN Vector multiply_add(Vector a, Vector b, Vector c) { return a * b + c; }
 };
 
-template <class T>
-CW_FN T load(const char* from) {
-  T value;
-  __builtin_memcpy(&value, from, sizeof value);
-  return value;
-}
-
-template <class T>
-CW_FN void store(char* to, T value) {
-  __builtin_memcpy(to, &value, sizeof value);
-}
-
 // kVectors consecutive vectors, of which the last may be short.
 template <class S, int kVectors>
 struct Row {
@@ -65,8 +53,9 @@ struct Row {
 
 template <class F>
 CW_FN void repeat(const Product& p, F block) {
-  for (Index r = 0; r < p.repeats; ++r)
-    block(p.a + r * p.a_step, p.b + r * p.b_step, p.c + r * p.c_step);
+  with_prefetch(*p.prefetch, p.repeats, [&](Index r, auto fetch) CW_LAMBDA {
+    block(p.a + r * p.a_step, p.b + r * p.b_step, p.c + r * p.c_step, fetch);
+  });
 }
 
 // A sum of outer products. A is read one number at a time, so it may have any strides.
@@ -75,9 +64,10 @@ void outer(const Product& product) {
   using V = typename Arithmetic<S>::Vector;
   const Product p = product;  // A local copy, which no store to C can change.
   const Row<S, kVectors> row{Prefix<sizeof(S)>(p.last_lanes)};
-  repeat(p, [&](const char* a, const char* b, char* c) CW_LAMBDA {
+  repeat(p, [&](const char* a, const char* b, char* c, auto fetch) CW_LAMBDA {
     V sum[kRows][kVectors] = {};
     for (Index k = p.depth; k > 0; --k, a += p.a_depth, b += p.b_depth) {
+      fetch();
       V right[kVectors];
       CW_IN_REGISTERS
       for (int j = 0; j < kVectors; ++j) right[j] = row.get(b, j);
@@ -115,9 +105,10 @@ void dot(const Product& product) {
   const Product p = product;
   const Index whole = (p.depth - p.last_lanes) * Index{sizeof(S)};
   const Prefix<sizeof(S)> last(p.last_lanes);
-  repeat(p, [&](const char* a, const char* b, char* c) CW_LAMBDA {
+  repeat(p, [&](const char* a, const char* b, char* c, auto fetch) CW_LAMBDA {
     V sum[kRows][kColumns] = {};
     const auto step = [&](Index at, auto get) CW_LAMBDA {
+      fetch();
       CW_IN_REGISTERS
       for (int i = 0; i < kRows; ++i) {
         CW_IN_REGISTERS
@@ -148,9 +139,10 @@ void across(const Product& product) {
   using V = typename Arithmetic<S>::Vector;
   const Product p = product;
   const Row<S, kVectors> row{Prefix<sizeof(S)>(p.last_lanes)};
-  repeat(p, [&](const char* a, const char* b, char* c) CW_LAMBDA {
+  repeat(p, [&](const char* a, const char* b, char* c, auto fetch) CW_LAMBDA {
     V sum[kVectors] = {};
     for (Index k = p.depth; k > 0; --k, a += p.a_depth, b += p.b_depth) {
+      fetch();
       CW_IN_REGISTERS
       for (int j = 0; j < kVectors; ++j)
         sum[j] = Arithmetic<S>::multiply_add(row.get(a, j), row.get(b, j), sum[j]);

@@ -2,8 +2,39 @@
 #pragma once
 
 #include "cellwise/simd/pack.hpp"
+#include "cpu/contraction/routines.hpp"
 
 namespace cw {
+
+// Calls `block(i, fetch)` for `count` blocks. Each has a share of the lines to prefetch, which it
+// may spread through its work by calling `fetch` for one at a time.
+template <class F>
+CW_FN void with_prefetch(cellwise::Lookahead& lookahead, Index count, F block) {
+  const cellwise::Lookahead lines = lookahead;
+  const char* const* next = lines.next;
+  for (Index i = 0; i < count; ++i) {
+    const char* const* stop = lines.end - next < lines.each ? lines.end : next + lines.each;
+    const auto fetch = [&]() CW_LAMBDA {
+      if (next != stop) __builtin_prefetch(*next++, 0, 2);
+    };
+    block(i, fetch);
+    while (next != stop) fetch();
+  }
+  lookahead.next = next;
+}
+
+// At any alignment.
+template <class T>
+CW_FN T load(const char* from) {
+  T value;
+  __builtin_memcpy(&value, from, sizeof value);
+  return value;
+}
+
+template <class T>
+CW_FN void store(char* to, T value) {
+  __builtin_memcpy(to, &value, sizeof value);
+}
 
 // Loads and stores only the first lanes of a vector, without touching the memory of the others.
 // V is any vector type, whose lanes have kBytes each. Lanes that are not loaded are zero.

@@ -4,7 +4,7 @@
 
 #include "cellwise/elementwise.hpp"
 #include "cellwise/logarithm.hpp"
-#include "cellwise/simd/pack.hpp"
+#include "cellwise/simd/wide.hpp"
 
 namespace cw::elementwise {
 
@@ -40,15 +40,40 @@ struct ReducedExp {
     const R high = constant<R>(by_precision<R>(0.693359375, 0.6931471803691238));
     const R rest = constant<R>(by_precision<R>(-2.1219444005469058e-4, 1.9082149292705877e-10));
     const R r = fnma(n, rest, fnma(n, high, x));
-    excess = fma(r * r, factorial_series<2, 1, by_precision<R>(6, 12)>(r), r);
+    // The even and the odd terms are summed apart, which halves the chain of dependent steps.
+    constexpr int kTerms = by_precision<R>(3, 6);
+    const R z = r * r;
+    excess =
+        fma(z, fma(r, factorial_series<3, 2, kTerms>(z), factorial_series<2, 2, kTerms>(z)), r);
   }
 };
 
+// x · 2^n, for n up to twice the largest exponent.
+template <class S>
+CW_FN Pack<S> scale_by(Pack<S> x, Pack<S> n) {
+#if defined(__AVX512F__)
+  if constexpr (is_same<S, float>) {
+    return _mm512_scalef_ps(x.v, n.v);
+  } else {
+    return _mm512_scalef_pd(x.v, n.v);
+  }
+#else
+  const Pack<S> half = round_small(n * Pack<S>(S(0.5)));
+  return x * power_of_two(half) * power_of_two(n - half);
+#endif
+}
+
+template <class S>
+CW_FN Wide<S> scale_by(Wide<S> x, Wide<S> n) {
+  return {scale_by(x.low, n.low), scale_by(x.high, n.high)};
+}
+
 template <class R>
 CW_FN R exp(R x) {
-  const ReducedExp<R> e(x, by_precision<R>(-104.0, -746.0));
-  const R half = round_small(e.n * constant<R>(0.5)), scale = power_of_two(half);
-  return fma(e.excess, scale, scale) * power_of_two(e.n - half);
+  constexpr double kLow = by_precision<R>(-104.0, -746.0);
+  const ReducedExp<R> e(x, kLow);
+  // Underflow is slow on many processors, and saturated activations would be full of it.
+  return scale_by(select(x < constant<R>(kLow), zero<R>(), one<R>() + e.excess), e.n);
 }
 
 template <class R>
@@ -63,6 +88,11 @@ template <class R>
 CW_FN R tanh(R x) {
   const R size = min(constant<R>(20), abs(x)), t = expm1(size + size);
   return copysign(t / (t + constant<R>(2)), x);
+}
+
+template <class R>
+CW_FN R sigmoid(R x) {
+  return sigmoid(x, exp(-abs(x)));
 }
 
 template <class R>

@@ -9,7 +9,7 @@ from ..._dtypes import ITEM_BYTES
 from .._axes import Groups, by_stride, classify, count, merge
 from .._steps import Step
 from . import _costs
-from ._registers import needs_program
+from ._registers import needs_program, ports
 from ._tiles import BATCH, COLUMNS, ROWS, SUMMED, Method, TiledAxis, budgets, cut, divide_up
 
 _TASK_CYCLES = 100_000
@@ -35,6 +35,34 @@ class Blocked(NamedTuple):
     splits: int
     nanoseconds: float
 
+    @property
+    def rows(self) -> list[Layout]:
+        """For each array, whether the epilogue can use long rows of it where they lie."""
+        type_of = {port.array: port.type for port in ports(self.step)}
+        width = math.prod(x.tile for x in self.axes if x.group == COLUMNS)
+        layouts = []
+        for array, dtype in enumerate(self.step.stored):
+            usable = (
+                type_of.get(array) == dtype and width >= 128 and self.method is not Method.ACROSS
+            )
+            strides = (
+                _strides_in_place(self.axes, array, COLUMNS, ITEM_BYTES[dtype]) if usable else None
+            )
+            layouts.append(Layout(strides is not None, strides or (0,) * 4, 0))
+        return layouts
+
+    @property
+    def prefetched(self) -> list[int]:
+        """The arrays that are too large for the second-level cache."""
+        if self._streams():
+            return []
+        return [
+            array
+            for array, dtype in enumerate(self.step.stored)
+            if math.prod(x.extent for x in self.axes if x.strides[array]) * ITEM_BYTES[dtype]
+            > 1 << 20
+        ]
+
     def __str__(self) -> str:
         tile = "×".join(str(math.prod(x.tile for x in self.axes if x.group == g)) for g in range(4))
         layouts = zip("ABC", (self.a, self.b, self.c), strict=True)
@@ -45,6 +73,18 @@ class Blocked(NamedTuple):
         split = f", K split {self.splits} ways" if self.splits > 1 else ""
         how = f"tile {tile}, vectors along {along}, {packed} packed{split}"
         return f"blocked product over {self.groups}, {how}"
+
+    def _streams(self) -> bool:
+        """Whether the kernel itself walks memory in order, which the processor foresees."""
+        _, m, n, k = (math.prod(x.tile for x in self.axes if x.group == g) for g in range(4))
+        if not (self.step.plain and (self.c.in_place or m * n <= 16)):
+            return False
+        if self.method is Method.ACROSS:
+            return self.a.in_place and self.b.in_place and m * n * k <= 27
+        if self.method is Method.DOT:
+            return self.a.in_place and (self.b.in_place or not self.groups.batch)
+        narrow = n * ITEM_BYTES[self.step.type] <= 128 and (k <= 12 or m <= 8)
+        return narrow and self.a.in_place and (self.b.in_place or not self.groups.batch)
 
 
 def candidates(step: Step, vector_bytes: int) -> Iterator[Blocked]:
@@ -76,6 +116,9 @@ def _ways(step: Step, groups: Groups, vector_bytes: int) -> Iterator[tuple[Metho
                 yield Method.OUTER, Groups(batch, row_order, column_order, by_stride(summed, 0))
     if len(columns) > 1:  # As a batch of products with a shared A, B may need no packing.
         yield Method.OUTER, Groups(by_stride(batch + columns[:-1], -1), rows, columns[-1:], summed)
+    if len(rows) > 1 and n > 1:  # And with a shared B, C may need none.
+        *outer, inner = by_stride(rows, 0)
+        yield Method.OUTER, Groups(by_stride([*batch, *outer], 0), (inner,), columns, summed)
     if k >= lanes and n <= min(m, lanes):
         yield Method.DOT, Groups(batch, by_stride(rows, 0), columns, by_stride(summed, 0))
     if batch and m >= n and "complex" not in step.type:
@@ -118,8 +161,8 @@ def _layouts(
         same_type = step.stored[array].replace("uint64", "int64") == step.type
         return Layout(True, strides, 0) if same_type and strides is not None else None
 
-    def packed(array: int, *order: int, room: int = 1) -> Layout:
-        """Lay out a buffer with these groups, outermost first."""
+    def packed(array: int, *order: int, room: int = 1, row: int = -1) -> Layout:
+        """Lay out a buffer with these groups, outermost first. A row ends with ``order[row]``."""
         shared = (
             array >= 0
             and order[0] == BATCH
@@ -129,7 +172,7 @@ def _layouts(
         for group in reversed(order[shared:]):
             strides[group] = span
             span *= size[group]
-            if group == order[-1] and array >= 0:
+            if group == order[row] and array >= 0:
                 span = room * _padded(span)
         return Layout(False, tuple(strides), divide_up(span, 64) * 64)
 
@@ -138,6 +181,11 @@ def _layouts(
         if layout and size[SUMMED] > 16 and abs(layout.strides[SUMMED]) * size[SUMMED] > 64 << 10:
             return None
         return layout
+
+    def nearest(array: int) -> int:
+        """Return the group of an array's smallest stride."""
+        strides = ((abs(x.strides[array]), x.group) for x in axes if x.strides[array])
+        return min(strides, default=(0, SUMMED))[1]
 
     direct = not split and not needs_program(step)
     if method is Method.ACROSS:
@@ -154,13 +202,18 @@ def _layouts(
         b = (real and in_place(1, SUMMED)) or packed(1, BATCH, COLUMNS, SUMMED, room=room)
         return in_place(0, SUMMED) or packed(0, BATCH, ROWS, SUMMED), b, c
     # A is packed in its own order, which needs no transposing.
-    nearest = min(
-        ((abs(x.strides[0]), x.group) for x in axes if x.strides[0]), default=(0, SUMMED)
-    )[1]
-    order = (SUMMED, ROWS) if real and nearest == ROWS else (ROWS, SUMMED)
+    order = (SUMMED, ROWS) if real and nearest(0) == ROWS else (ROWS, SUMMED)
     a = near(in_place(0, None if real else SUMMED)) or packed(0, BATCH, *order)
-    b = (real and near(in_place(1, COLUMNS))) or packed(1, BATCH, SUMMED, COLUMNS, room=room)
-    return a, b, c
+    if real and (b_in_place := near(in_place(1, COLUMNS))):
+        return a, b_in_place, c
+    if (
+        real
+        and nearest(1) == SUMMED
+        and any(x.group == BATCH and x.tile > 1 and x.strides[1] for x in axes)
+    ):
+        # Small matrices are transposed all as one, which fills the vectors.
+        return a, packed(1, SUMMED, BATCH, COLUMNS, row=1), c
+    return a, packed(1, BATCH, SUMMED, COLUMNS, room=room), c
 
 
 def _padded(row_bytes: int) -> int:

@@ -1,6 +1,5 @@
 """Plans a step as tiny products, one per SIMD lane: cpp/cpu/contraction/chain.hpp."""
 
-import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from . import _costs
 from ._tiles import divide_up
 
 # The batch driver's limits.
-_MOST_ARRAYS, _MOST_CELL_AXES = 16, 8
+_MOST_ARRAYS, _MOST_CELL_AXES, _LONGEST_DENSE_RUN = 16, 8, 18
 # In all the cells of one lane. With 64-byte vectors they fill a quarter of a megabyte.
 _MOST_NUMBERS = 4096
 _MOST_PRODUCTS = 1 << 16
@@ -117,13 +116,17 @@ def _cycles(
         memory += size * _costs.BYTE if size >= 1 << 19 else 0
         if inner is None or not inner.strides[array]:
             each = 0.0 if inner and inner.extent >= 4 * lanes else 2
-        elif inner.strides[array] == run and inner.extent >= 4 * lanes:
-            # A cell whose numbers lie far apart is read in too many streams.
-            each = (2 if count(cell) <= 32 else 25) if run == item else math.log2(lanes) + 1
+        elif inner.strides[array] == run == item and inner.extent >= 4 * lanes:
+            each = 8 if count(cell) <= 32 else 25  # Each number of the cell is a stream of its own.
+        elif (
+            inner.strides[array] == run <= _LONGEST_DENSE_RUN * item // parts
+            and inner.extent >= 4 * lanes
+        ):
+            each = 7 if run == count(cell) * item else 14
         else:
-            each = math.log2(lanes) + 3 if run * parts >= 4 * item else 2 * lanes
+            each = 13 if run * parts >= 4 * item else 2 * lanes
         pack += each * count(cell) * parts + (
-            10 if inner and inner.extent >= 4 * lanes else 4 * lanes
+            20 if inner and inner.extent >= 4 * lanes else 4 * lanes
         )
     return 2000 + memory + divide_up(count(batch), lanes) * pack * spill
 

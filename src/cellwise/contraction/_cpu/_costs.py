@@ -42,7 +42,9 @@ def blocked(
     cycles = products * (300 + _kernel(method, tile, step.type, vector_bytes))
     for array, buffer, times in zip((0, 1, -1), buffers, visits, strict=True):
         loops = [(x.tile, x.extent, abs(x.strides[array])) for x in axes if x.strides[array]]
-        cycles += times * _memory(loops, ITEM_BYTES[step.stored[array]])
+        # Stores from a buffer have no arithmetic to hide behind.
+        exposed = 1.5 if array < 0 and buffer is not None else 1
+        cycles += times * exposed * _memory(loops, ITEM_BYTES[step.stored[array]])
         if buffer is not None:
             cycles += times * _copy(
                 axes, array, buffer, ITEM_BYTES[step.stored[array]], item, vector_bytes
@@ -92,16 +94,15 @@ def _copy(
 ) -> float:
     """Estimate packing a tile: cpp/cpu/contraction/box.cpp."""
     loops: list[tuple[int, int]] = []  # Lengths and the array's strides, in the buffer's order.
-    last_group = None
-    outermost_first = sorted(axes, key=lambda x: -buffer[x.group])
+    outermost_first, span = sorted(axes, key=lambda x: -buffer[x.group]), 0
+    steps = list(buffer)
     for x in reversed(outermost_first):
-        if buffer[x.group] and x.tile > 1:
-            dense = loops and (x.group == last_group or array < 0 or loops[0][0] * item <= 64)
-            if dense and x.strides[array] == math.prod(loops[-1]):
+        if steps[x.group] and x.tile > 1:
+            if loops and steps[x.group] == span and x.strides[array] == math.prod(loops[-1]):
                 loops[-1] = (loops[-1][0] * x.tile, loops[-1][1])
             else:
                 loops.append((x.tile, x.strides[array]))
-            last_group = x.group
+            span = steps[x.group] = steps[x.group] * x.tile
     elements, lanes = math.prod(length for length, _ in loops), vector_bytes // item
     inner, stride = loops[0] if loops else (1, 0)
     across = next((length for length, step in loops[1:] if step == stored), 1)
@@ -109,7 +110,7 @@ def _copy(
         each = (2 * divide_up(inner, lanes) + 1.5) / inner
     elif min(inner * 4 / 3, across * item / 4) >= 4 and item < 16:
         along, other = (across, inner) if array < 0 else (inner, across)
-        each = (divide_up(along, lanes) * (6 * other + 20) + 20) / (along * other)
+        each = (divide_up(along, lanes) * (6 * other + 30) + 40) / (along * other)
     else:
         each = 2
     return 150 + elements * (each + (stored != item) * 4 / lanes)

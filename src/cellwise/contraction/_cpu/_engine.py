@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 
-from ..._extension import load_error, warn_once_if_missing
+from ..._extension import core, load_error, warn_once_if_missing
 from ..._memory import dense_strides
 from ..._typing import Array
 from ...frameworks._adapter import Buffer
+from ...frameworks._numpy import ADAPTER as NUMPY
 from .._contraction import Contraction
 from .._engine import Engine
 from .._setup import Setup
@@ -13,8 +14,6 @@ from . import _plan
 
 
 class CpuEngine(Engine):
-    fuses_after_library = False
-
     def refusal(self, setup: Setup) -> str | None:
         if load_error is not None:
             warn_once_if_missing()
@@ -24,9 +23,6 @@ class CpuEngine(Engine):
                 return f"the array is on a {spec.device_type} device"
             if spec.obstacle is not None:
                 return spec.obstacle
-        return None
-
-    def prefers_library(self, setup: Setup, arrays: Sequence[Array]) -> str | None:
         return None
 
     def run(
@@ -66,3 +62,24 @@ class CpuEngine(Engine):
         else:
             buffers += [(0, setup.shape, dense_strides(setup.shape, 1))] * len(contraction.results)
         return str(_plan.make_plan(contraction, buffers, dtypes + contraction.results))
+
+
+def suits_blas(setup: Setup) -> bool:
+    """Tell whether this is a plain product of two NumPy matrices, so large that BLAS wins."""
+    if setup.adapter is not NUMPY:
+        return False
+    (inputs, output), dtype = setup.sum.labels, setup.sum.dtype
+    # With 16-byte vectors, BLAS probably has instructions that the core has not.
+    least = 128 if core.vector_bytes() == 16 else 1024
+    return (
+        setup.defaults is None  # No epilogue, no dtype and no integers.
+        and len(inputs) == len(output) == 2
+        and len(setup.extents) == 3
+        and min(setup.extents.values()) >= least
+        and all(len(term) == len({*term}) == 2 for term in inputs)
+        and all(
+            own in term and own not in other
+            for own, term, other in zip(output, inputs, inputs[::-1], strict=True)
+        )
+        and all(spec.dtype == dtype and not spec.needs_copy for spec in setup.specs)
+    )

@@ -48,10 +48,18 @@ def needs_program(step: Step) -> bool:
     return result != "bool" and machine_type(result) != step.type
 
 
+def ports(step: Step) -> list[Port]:
+    """List the program's inputs and outputs, numbered among the step's arrays."""
+    code, inputs, outputs = step.program
+    arrays = [step.factors + port.array - 1 if port.array else _SUM for port in inputs]
+    arrays += [len(step.arrays) - step.results + port.array for port in outputs]
+    pairs = zip(arrays, inputs + outputs, strict=True)
+    return [Port(array, port.part, code[port.value].type) for array, port in pairs]
+
+
 def assemble(step: Step) -> Assembled:
     """Number the registers. A temporary is used again once its value is dead."""
     code, inputs, outputs = step.program
-    first_result = len(step.arrays) - step.results
     uniforms = [i for i, x in enumerate(code) if x.op in ("constant", "literal")]
     first_uniform = len(inputs) + len(outputs)
     first_temporary = first_uniform + len(uniforms)
@@ -78,12 +86,10 @@ def assemble(step: Step) -> Assembled:
         dead = {register[arg] for arg in x.args if last_use[arg] == position}
         free += sorted(r for r in dead if r >= first_temporary)
 
+    numbered = ports(step)
     return Assembled(
-        [
-            Port(step.factors + p.array - 1 if p.array else _SUM, p.part, code[p.value].type)
-            for p in inputs
-        ],
-        [Port(first_result + p.array, p.part, code[p.value].type) for p in outputs],
+        numbered[: len(inputs)],
+        numbered[len(inputs) :],
         [
             Uniform(x.type, -1, x.values[0]) if x.op == "literal" else Uniform(x.type, x.slot, 0)
             for x in (code[i] for i in uniforms)

@@ -45,16 +45,20 @@ def budgets(method: Method, groups: Groups, item: int, tasks: int) -> list[int]:
     elif method is Method.ACROSS:
         m, n = min(m, 8), min(n, 8)
         k = min(k, _streamed_depth(g * item) if m * n == 1 else 64)
-        g = min(g, max(3 * _LINE, 256 * _KB // ((m * k + k * n + m * n) * item)))
+        g = min(
+            g, max(3 * _LINE, (256 if m * n == 1 else 64) * _KB // ((m * k + k * n + m * n) * item))
+        )
         least[BATCH] = 4 * _KB // item
     elif m <= 8 and n * item >= 256 and abs(groups.columns[-1].strides[1]) <= item:
         k = min(k, _streamed_depth(n * item))
         n, least[COLUMNS] = min(n, 64 * _KB // (max(m, 4) * item)), 4 * _KB // item
     else:
         k = k if k <= 384 else 256
-        n = min(n, 1024, max(4 * _LINE, 256 * _KB // (k * item)))
+        # Several axes need room for long runs in both B and C. A short sum needs them in C.
+        widest = 1024 if k < 8 else 512 if len(groups.columns) > 1 else 256
+        n = min(n, widest, max(4 * _LINE, 256 * _KB // (k * item)))
         # While K has one tile, B stays packed from one task to the next.
-        m = min(m, 256 if k < whole[SUMMED] else max(32, 64 * _KB // (max(n, k) * item)))
+        m = min(m, 256 if k < whole[SUMMED] else max(24, 48 * _KB // (max(n, k) * item)))
     if method is not Method.ACROSS:
         if any(abs(stride) == item for axis in groups.batch for stride in axis.strides):
             least[BATCH], m, n, k = _LINE, min(m, 64), min(n, 64), min(k, 64)

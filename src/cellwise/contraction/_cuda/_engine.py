@@ -20,14 +20,12 @@ from ._plan import Plan, make_plan
 
 
 class CudaEngine(Engine):
-    fuses_after_library = True
-
     def refusal(self, setup: Setup) -> str | None:
         if setup.specs[0].device_type == "cuda":
             warn_once_if_missing()
         return why_not_on_cuda(setup.adapter, setup.specs)
 
-    def prefers_library(self, setup: Setup, arrays: Sequence[Array]) -> str | None:
+    def prefers_library(self, setup: Setup) -> str | None:
         if setup.sum.dtype in FLOATING:  # cuBLAS has no product of wide integers.
             for g, m, n, k in matrix_products(setup):
                 if min(m, n, k) >= 32 and g * m * n * k >= 1 << 24:

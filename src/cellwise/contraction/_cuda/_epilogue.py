@@ -46,6 +46,8 @@ def _expression(x: Instruction, type: str) -> str:
         for coefficient in x.values[1:]:
             total = f"cw::fma({total}, {args}, {_literal(coefficient, type)})"
         return total
+    if x.op == "sigmoid":
+        return f"cw::elementwise::sigmoid({args}, ::exp(-cw::abs({args})))"
     if x.op == "cast":
         return f"cw::elementwise::cast<{type}>({args})"
     if x.op.startswith("round_to_"):
