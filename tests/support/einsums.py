@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import ml_dtypes  # noqa: F401 (it teaches NumPy the name bfloat16)
 import numpy as np
 
 from tests.support.layouts import LAYOUTS
