@@ -156,3 +156,11 @@ def test_slow_cells_are_spread_over_threads(threads):
     )(named("who"))
     threads(2)
     assert len(set(who(np.zeros(48)).tolist())) == 2
+
+
+@pytest.mark.parametrize("name", ["snippet", "run", "call"])
+def test_a_function_may_share_its_name_with_generated_code(name):
+    def double(x): ...
+
+    double.__name__ = name
+    assert cw.native("x() -> y()", "y = 2 * x;")(double)(np.ones(2)).tolist() == [2, 2]

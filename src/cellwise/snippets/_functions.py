@@ -81,14 +81,16 @@ class Struct:
             members += self._calls()
         if is_callee and "adj_snippet" in self.fields:
             members += self._adjoint_calls()
-        return f"struct cw_{self.labels[self.definition]} {{\n" + "\n\n".join(members) + "\n};"
+        return (
+            f"struct cw_struct_{self.labels[self.definition]} {{\n" + "\n\n".join(members) + "\n};"
+        )
 
     def _callees(self) -> list[str]:
         code = self.definition.code[self.device]
         mentioned = frozenset().union(*(words(getattr(code, field)) for field in self.fields))
         return [
             f"  CW_FN auto {prefix}{used.name}(auto&&... x) const {{\n"
-            f"    return cw_{self.labels[used]}{{tid}}.{member}(x...);\n  }}"
+            f"    return cw_struct_{self.labels[used]}{{tid}}.{member}(x...);\n  }}"
             for used in self.definition.uses
             for prefix, member in (("", "cw_call"), ("adj_", "cw_call_adjoint"))
             if prefix + used.name in mentioned

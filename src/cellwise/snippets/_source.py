@@ -135,7 +135,7 @@ def _body(program: Program, label: str) -> list[str]:
             shapes = zip(outputs, program.result_shapes, strict=True)
             lines += [f"{cell_type(x, shape)} {x.name}{{}};" for x, shape in shapes]
     member = "cw_backward" if program.backward else "cw_snippet"
-    return [*lines, f"cw_{label}{{tid}}.{member}({', '.join(names)});"]
+    return [*lines, f"cw_struct_{label}{{tid}}.{member}({', '.join(names)});"]
 
 
 def compile_error(program: Program, log: str) -> CompileError:
