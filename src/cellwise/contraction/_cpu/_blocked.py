@@ -1,27 +1,20 @@
 """Plans a step as a cache-blocked matrix product: cpp/cpu/contraction/blocked.hpp."""
 
-import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..._dtypes import ITEM_BYTES
 from .._axes import Groups, by_stride, classify, count, merge
 from .._steps import Step
 from . import _costs
-from ._registers import needs_program, ports
-from ._tiles import BATCH, COLUMNS, ROWS, SUMMED, Method, TiledAxis, budgets, cut, divide_up
+from ._layouts import Layout, lay_out, strides_in_place
+from ._registers import ports
+from ._tiles import COLUMNS, SUMMED, Method, TiledAxis, budgets, cut, divide_up
 
 _TASK_CYCLES = 100_000
 _ENOUGH_TILES, _MOST_TASKS = 32, 256
 _PARTIAL_SUM_BYTES = 2 << 20
-
-
-class Layout(NamedTuple):
-    in_place: bool
-    strides: tuple[int, ...]
-    """For each group, in bytes."""
-    bytes: int
 
 
 class Blocked(NamedTuple):
@@ -46,7 +39,7 @@ class Blocked(NamedTuple):
                 type_of.get(array) == dtype and width >= 128 and self.method is not Method.ACROSS
             )
             strides = (
-                _strides_in_place(self.axes, array, COLUMNS, ITEM_BYTES[dtype]) if usable else None
+                strides_in_place(self.axes, array, COLUMNS, ITEM_BYTES[dtype]) if usable else None
             )
             layouts.append(Layout(strides is not None, strides or (0,) * 4, 0))
         return layouts
@@ -131,7 +124,7 @@ def _plan(step: Step, method: Method, groups: Groups, vector_bytes: int) -> Bloc
     tasks = min(_MOST_TASKS, int(_costs.least_cycles(groups, item, vector_bytes) / _TASK_CYCLES))
     sizes = budgets(method, groups, item, min(tasks, _ENOUGH_TILES))
     axes = cut(groups, sizes, (len(step.arrays) - 1, 0, 1))
-    a, b, c = _layouts(step, method, axes)
+    a, b, c = lay_out(step, method, axes)
 
     tiles, depth = (
         math.prod(divide_up(x.extent, x.tile) for x in axes if (x.group == SUMMED) == summed)
@@ -139,7 +132,7 @@ def _plan(step: Step, method: Method, groups: Groups, vector_bytes: int) -> Bloc
     )
     splits = 1
     if 2 * tiles <= min(tasks, _ENOUGH_TILES) and depth > 1:
-        buffer = _layouts(step, method, axes, split=True)[2]
+        buffer = lay_out(step, method, axes, split=True)[2]
         splits = max(1, min(depth, tasks // tiles, _PARTIAL_SUM_BYTES // (tiles * buffer.bytes)))
         c = buffer if splits > 1 else c
     cycles = _costs.blocked(
@@ -148,93 +141,3 @@ def _plan(step: Step, method: Method, groups: Groups, vector_bytes: int) -> Bloc
     return Blocked(
         step, method, groups, axes, a, b, c, splits, cycles / _costs.CYCLES_PER_NANOSECOND
     )
-
-
-def _layouts(
-    step: Step, method: Method, axes: Sequence[TiledAxis], split: bool = False
-) -> tuple[Layout, Layout, Layout]:
-    item, real = ITEM_BYTES[step.type], "complex" not in step.type
-    size = [math.prod(x.tile for x in axes if x.group == group) for group in range(4)]
-
-    def in_place(array: int, contiguous: int | None) -> Layout | None:
-        strides = _strides_in_place(axes, array, contiguous, item)
-        same_type = step.stored[array].replace("uint64", "int64") == step.type
-        return Layout(True, strides, 0) if same_type and strides is not None else None
-
-    def packed(array: int, *order: int, room: int = 1, row: int = -1) -> Layout:
-        """Lay out a buffer with these groups, outermost first. A row ends with ``order[row]``."""
-        shared = (
-            array >= 0
-            and order[0] == BATCH
-            and not any(x.strides[array] for x in axes if x.group == BATCH)
-        )
-        strides, span = [0] * 4, item
-        for group in reversed(order[shared:]):
-            strides[group] = span
-            span *= size[group]
-            if group == order[row] and array >= 0:
-                span = room * _padded(span)
-        return Layout(False, tuple(strides), divide_up(span, 64) * 64)
-
-    def near(layout: Layout | None) -> Layout | None:
-        """Keep a layout only if the walk along K stays within few pages or few streams."""
-        if layout and size[SUMMED] > 16 and abs(layout.strides[SUMMED]) * size[SUMMED] > 64 << 10:
-            return None
-        return layout
-
-    def nearest(array: int) -> int:
-        """Return the group of an array's smallest stride."""
-        strides = ((abs(x.strides[array]), x.group) for x in axes if x.strides[array])
-        return min(strides, default=(0, SUMMED))[1]
-
-    direct = not split and not needs_program(step)
-    if method is Method.ACROSS:
-        return (
-            near(in_place(0, BATCH)) or packed(0, ROWS, SUMMED, BATCH),
-            near(in_place(1, BATCH)) or packed(1, COLUMNS, SUMMED, BATCH),
-            (direct and in_place(-1, BATCH)) or packed(-1, ROWS, COLUMNS, BATCH),
-        )
-    c = (direct and in_place(-1, COLUMNS)) or packed(-1, BATCH, ROWS, COLUMNS)
-    if method is Method.COPY:
-        return Layout(True, (0,) * 4, 0), Layout(True, (0,) * 4, 0), c
-    room = 1 if real else 2
-    if method is Method.DOT:
-        b = (real and in_place(1, SUMMED)) or packed(1, BATCH, COLUMNS, SUMMED, room=room)
-        return in_place(0, SUMMED) or packed(0, BATCH, ROWS, SUMMED), b, c
-    # A is packed in its own order, which needs no transposing.
-    order = (SUMMED, ROWS) if real and nearest(0) == ROWS else (ROWS, SUMMED)
-    a = near(in_place(0, None if real else SUMMED)) or packed(0, BATCH, *order)
-    if real and (b_in_place := near(in_place(1, COLUMNS))):
-        return a, b_in_place, c
-    if (
-        real
-        and nearest(1) == SUMMED
-        and any(x.group == BATCH and x.tile > 1 and x.strides[1] for x in axes)
-    ):
-        # Small matrices are transposed all as one, which fills the vectors.
-        return a, packed(1, SUMMED, BATCH, COLUMNS, row=1), c
-    return a, packed(1, BATCH, SUMMED, COLUMNS, room=room), c
-
-
-def _padded(row_bytes: int) -> int:
-    """Return an odd number of cache lines for a long row, so that rows use all cache sets."""
-    return row_bytes if row_bytes <= 64 else 64 * (divide_up(row_bytes, 64) | 1)
-
-
-def _strides_in_place(
-    axes: Sequence[TiledAxis], array: int, contiguous: int | None, item: int
-) -> tuple[int, ...] | None:
-    """Return one stride for each group, if they reach all of an array's tile."""
-    strides = [item if group == contiguous else 0 for group in range(4)]
-    for group in range(4):
-        members = [x for x in reversed(axes) if x.group == group and x.tile > 1]
-        for inner, outer in itertools.pairwise(members):
-            moves = inner.strides[array] or outer.strides[array]
-            if moves and (
-                inner.tile < inner.extent
-                or outer.strides[array] != inner.extent * inner.strides[array]
-            ):
-                return None
-        if members:
-            strides[group] = members[0].strides[array]
-    return tuple(strides) if contiguous is None or strides[contiguous] == item else None

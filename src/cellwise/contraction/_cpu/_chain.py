@@ -126,7 +126,7 @@ def _cycles(
         else:
             each = 13 if run * parts >= 4 * item else 2 * lanes
         pack += each * count(cell) * parts + (
-            20 if inner and inner.extent >= 4 * lanes else 4 * lanes
+            35 if inner and inner.extent >= 4 * lanes else 4 * lanes
         )
     return 2000 + memory + divide_up(count(batch), lanes) * pack * spill
 
