@@ -5,6 +5,7 @@
 #include "bindings/gil.hpp"
 #include "bindings/launch.hpp"
 #include "bindings/snippet.hpp"
+#include "bindings/xla.hpp"
 #include "cpu/isa.hpp"
 #include "cpu/pool.hpp"
 
@@ -19,6 +20,7 @@ PYBIND11_MODULE(_core, module) {
   using namespace cellwise;
   remember_main_thread();
   bind_launch(module);
+  bind_xla(module);
   bind_contraction(module);
   bind_snippet(module);
 
@@ -26,6 +28,7 @@ PYBIND11_MODULE(_core, module) {
   module.attr("max_threads") = kMaxThreads;
   module.def("thread_count", &thread_count);
   module.def("set_thread_count", &set_thread_count);
+  module.def("keep_to_own_thread", &keep_to_own_thread);
   module.def("worker_count", &worker_count);
 
   py::dict isas;  // Those that this processor runs, with their numbers.

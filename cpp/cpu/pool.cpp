@@ -10,6 +10,7 @@
 #include <exception>
 #include <mutex>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "cpu/float_mode.hpp"
@@ -185,10 +186,14 @@ Pool* pool = [] {
 }();
 
 std::atomic<int> requested_threads{0};
+thread_local bool kept_to_own_thread = false;
 
 }  // namespace
 
+bool keep_to_own_thread(bool keep) { return std::exchange(kept_to_own_thread, keep); }
+
 int thread_count() {
+  if (kept_to_own_thread) return 1;
   const int requested = requested_threads.load(std::memory_order_relaxed);
   return std::clamp(requested > 0 ? requested : usable_cpus(), 1, kMaxThreads);
 }

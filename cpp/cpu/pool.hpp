@@ -11,6 +11,9 @@ inline constexpr int kMaxThreads = 1024;
 int thread_count();
 void set_thread_count(int count);  // 0 unsets it.
 
+// For the calling thread alone, makes the count 1. Returns the setting before.
+bool keep_to_own_thread(bool keep);
+
 // How many threads a job of about this many nanoseconds should use. Waking one takes microseconds.
 int threads_for(double nanoseconds);
 

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from ._cell_primitive import intercepted_runner
 from ._explain import Explanation
 from ._problem import Problem
 from .backends import BACKENDS
 from .backends._backend import Backend, Runner
-from .frameworks._adapter import Adapter, Spec
+from .frameworks._adapter import Adapter, Spec, as_kernels_see, is_intercepted
 
 
 @dataclass(frozen=True)
@@ -32,11 +33,16 @@ class Plan:
 def make_plan(
     problem: Problem, adapter: Adapter, specs: Sequence[Spec], forced: str | None
 ) -> Plan:
+    intercepted = is_intercepted(specs)
+    seen = as_kernels_see(specs) if intercepted else specs
     if forced is None:
-        backend, reason = _choose(problem, adapter, specs)
+        backend, reason = _choose(problem, adapter, seen)
     else:
-        backend, reason = _require(forced, problem, adapter, specs), "chosen with cw.backend"
-    run = backend.prepare(problem, adapter, specs)
+        backend, reason = _require(forced, problem, adapter, seen), "chosen with cw.backend"
+    if intercepted or (backend.name == "cpu" and all(spec.compiled for spec in specs)):
+        run = intercepted_runner(problem, adapter, forced)
+    else:
+        run = backend.prepare(problem, adapter, specs)
     return Plan(problem, tuple(specs), backend, reason, run, any(spec.traced for spec in specs))
 
 

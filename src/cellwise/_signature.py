@@ -62,6 +62,12 @@ class Signature:
                 )
             batches[argument.name] = shape[:split]
             for axis, size in zip(argument.axes, shape[split:], strict=True):
+                if size is None or isinstance(
+                    size, float
+                ):  # Dask has NaN for a size not yet known.
+                    raise ValueError(
+                        f"the cells of {argument.name} must be of known size, not {shape}"
+                    )
                 if isinstance(axis, int):
                     if axis != size:
                         raise ValueError(f"{argument.name} must have shape {argument}, not {shape}")

@@ -3,6 +3,8 @@
 import operator
 import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from ._extension import core, load_error
 
@@ -45,6 +47,17 @@ def set_num_threads(n: int) -> None:
         raise ValueError(f"n must be from 1 to {_MOST}, not {n}")
     if load_error is None:
         core.set_thread_count(operator.index(n))
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """Keep the calls of this thread off the pool."""
+    before = load_error is None and core.keep_to_own_thread(True)
+    try:
+        yield
+    finally:
+        if load_error is None:
+            core.keep_to_own_thread(before)
 
 
 def _read_environment() -> None:

@@ -10,6 +10,7 @@ from typing import Any
 from array_api_compat import array_namespace
 
 from . import _symbolic
+from .frameworks._opaque import opaque
 
 __all__ = [
     "elu",
@@ -52,6 +53,7 @@ def _floating(x: Any) -> tuple[Any, Any]:
     return xp, x if "float" in str(x.dtype) else x * 1.0
 
 
+@opaque
 def relu(x: Any, /) -> Any:
     """Return ``max(x, 0)``. Integers stay integers.
 
@@ -64,6 +66,7 @@ def relu(x: Any, /) -> Any:
     return array_namespace(x).where(x <= 0, 0, x)
 
 
+@opaque
 def leaky_relu(x: Any, /, negative_slope: float = 0.01) -> Any:
     """Return ``x`` where it is positive and ``negative_slope * x`` elsewhere.
 
@@ -80,6 +83,7 @@ def leaky_relu(x: Any, /, negative_slope: float = 0.01) -> Any:
     return xp.where(positive, x, negative_slope * xp.where(positive, 0.0, x))
 
 
+@opaque
 def elu(x: Any, /, alpha: float = 1.0) -> Any:
     """Return ``x`` where it is positive and ``alpha * (exp(x) - 1)`` elsewhere.
 
@@ -94,6 +98,7 @@ def elu(x: Any, /, alpha: float = 1.0) -> Any:
     return xp.where(positive, x, alpha * xp.expm1(xp.where(positive, 0.0, x)))
 
 
+@opaque
 def sigmoid(x: Any, /) -> Any:
     """Return ``1 / (1 + exp(-x))``.
 
@@ -106,6 +111,7 @@ def sigmoid(x: Any, /) -> Any:
     return _symbolic.sigmoid(_floating(x)[1])
 
 
+@opaque
 def silu(x: Any, /) -> Any:
     """Return ``x * sigmoid(x)``, also known as swish.
 
@@ -119,6 +125,7 @@ def silu(x: Any, /) -> Any:
     return xp.clip(x, min=-1000.0) * sigmoid(x)  # The bound keeps -inf * 0 away.
 
 
+@opaque
 def softplus(x: Any, /) -> Any:
     """Return ``log(1 + exp(x))``.
 
@@ -133,6 +140,7 @@ def softplus(x: Any, /) -> Any:
     return xp.where(negative, 0.0, x) + xp.log1p(xp.exp(xp.where(negative, x, -x)))
 
 
+@opaque
 def tanh(x: Any, /) -> Any:
     """Return the hyperbolic tangent.
 
@@ -146,6 +154,7 @@ def tanh(x: Any, /) -> Any:
     return xp.tanh(x)
 
 
+@opaque
 def hardswish(x: Any, /) -> Any:
     """Return ``x * clip(x + 3, 0, 6) / 6``.
 
@@ -160,6 +169,7 @@ def hardswish(x: Any, /) -> Any:
     return x * (xp.clip(x + 3.0, max=6.0) / 6.0)
 
 
+@opaque
 def gelu(x: Any, /) -> Any:
     """Return ``x * Φ(x)``, where Φ is the normal distribution function: GELU in its erf form.
 
@@ -182,6 +192,7 @@ def gelu(x: Any, /) -> Any:
     return xp.where(negative, 0.0, x) - tail
 
 
+@opaque
 def gelu_tanh(x: Any, /) -> Any:
     """Return ``x / 2 * (1 + tanh(sqrt(2 / π) * (x + 0.044715 * x³)))``: GELU in its tanh form.
 

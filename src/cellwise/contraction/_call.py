@@ -11,7 +11,8 @@ from .._settings import current
 from .._symbolic import Untraceable
 from .._typing import Array
 from ..frameworks import adapt
-from . import _portable
+from ..frameworks._adapter import as_kernels_see, is_intercepted
+from . import _portable, _primitive
 from ._contraction import Contraction
 from ._cpu import CpuEngine, suits_blas
 from ._cuda import CudaEngine
@@ -32,6 +33,7 @@ class Route(NamedTuple):
     copies: int
     suits_blas: bool = False
     """If the arrays turn out to be contiguous."""
+    intercepted: bool = False
 
 
 _routes: dict[Hashable, Route] = {}
@@ -90,7 +92,9 @@ def call(
         _check_outs(setup, out, setup.contraction(None).results, False)
     if explaining:
         raise Explained(_explain_unfused(route, arrays, epilogue, unfused))
-    if engine is None or route.backend == "library":
+    if route.intercepted:
+        total = _primitive.total(setup, arrays[:count], forced)
+    elif engine is None or route.backend == "library":
         total = _portable.total(setup, arrays[:count])
     else:
         (total,) = engine.run(setup, setup.sum, arrays[:count], None)
@@ -124,6 +128,10 @@ def _choose(setup: Setup, forced: str | None) -> Route:
     def in_array_code(backend: str, reason: str, engine: Engine | None = None) -> Route:
         return Route(setup, backend, reason, engine, setup.operands)
 
+    if is_intercepted(setup.specs):
+        inner = _choose(replace(setup, specs=tuple(as_kernels_see(setup.specs))), forced)
+        how = f"{setup.adapter.library} takes the sum as one step, and then the epilogue"
+        return Route(setup, inner.backend, how, None, inner.copies, intercepted=True)
     chosen = "chosen with cw.backend"
     if forced in ("reference", "library"):
         return in_array_code(forced, chosen)

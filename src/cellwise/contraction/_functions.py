@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._typing import Array
+from ..frameworks._opaque import in_dynamo
 from ._call import call
 from ._setup import Epilogue, Function
 from ._subscripts import MAX_OPERANDS, Labels, from_sublists, parse
@@ -40,8 +41,18 @@ def _label_groups(options: tuple[int, int], ranks: tuple[int, ...]) -> Labels:
     return Labels((g + m + k, g + n + k), g + m + n)
 
 
-_EINSUM = Function("einsum", parse)
-_CONTRACT = Function("contract", _label_groups, ("a", "b"))
+FUNCTIONS = {
+    "einsum": Function("einsum", parse),
+    "contract": Function("contract", _label_groups, ("a", "b")),
+}
+
+
+def _call(name: str, *arguments: Any) -> Any:
+    if in_dynamo():
+        from ._torch_dynamo import compiled_call
+
+        return compiled_call(name, *arguments)
+    return call(FUNCTIONS[name], *arguments)
 
 
 def einsum(
@@ -84,7 +95,7 @@ def einsum(
     if not 0 < len(operands) <= MAX_OPERANDS:
         raise ValueError(f"einsum: it takes 1 to {MAX_OPERANDS} operands, but got {len(operands)}")
     aux = tuple(aux) if isinstance(aux, tuple | list) else (aux,)
-    return call(_EINSUM, subscripts, operands, aux, epilogue, dtype, out)
+    return _call("einsum", subscripts, operands, aux, epilogue, dtype, out)
 
 
 def contract(
@@ -130,4 +141,4 @@ def contract(
            [4., 0.]])
     """
     options = integer("contract", "batch", batch), integer("contract", "contracted", contracted)
-    return call(_CONTRACT, options, (a, b), aux, epilogue, dtype, out)
+    return _call("contract", options, (a, b), aux, epilogue, dtype, out)

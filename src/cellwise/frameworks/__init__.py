@@ -21,6 +21,7 @@ _MODULES = {
     "jax": "._jax",
     "jaxlib": "._jax",
     "cupy": "._cupy",
+    "dask": "._dask",
 }
 _SPARSE_MODULES = ("scipy.sparse.", "sparse.", "cupyx.scipy.sparse.", "jax.experimental.sparse.")
 _PLAIN_DATA = (list, tuple, bool, int, float, complex)

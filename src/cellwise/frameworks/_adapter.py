@@ -1,8 +1,8 @@
 """What cellwise needs from an array library. This base serves any that follows the standard."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import array_api_compat
 import numpy as np
@@ -10,6 +10,9 @@ import numpy as np
 from .._dtypes import ITEM_BYTES
 from .._memory import Region, empty
 from .._typing import Array, Namespace, Shape
+
+if TYPE_CHECKING:
+    from .._primitive import Primitive
 
 # Host memory as the core takes it: a NumPy array, or (address, shape, strides in elements).
 Buffer: TypeAlias = Any
@@ -32,6 +35,24 @@ class Spec(NamedTuple):
     differentiated: bool = False
     needs_copy: bool = False
     """Its memory does not hold its values as they are."""
+    intercepted: bool = False
+    """Its framework must see the call, through `Adapter.apply`, and then removes the obstacle."""
+    compiled: bool = False
+    """It need not be intercepted, but that is its quickest way to the CPU's kernels."""
+
+
+def as_kernels_see(specs: Sequence[Spec]) -> list[Spec]:
+    """The specs of the arrays that a framework hands on, once it has done its part."""
+    return [
+        spec._replace(obstacle=None, intercepted=False) if spec.intercepted else spec
+        for spec in specs
+    ]
+
+
+def is_intercepted(specs: Sequence[Spec]) -> bool:
+    """Not if some array has an obstacle that its framework would leave in place."""
+    usable = all(spec.intercepted or spec.obstacle is None for spec in specs)
+    return usable and any(spec.intercepted for spec in specs)
 
 
 class Adapter:
@@ -95,6 +116,20 @@ class Adapter:
         return self.xp.full(
             (), value, dtype=self.dtype(dtype), device=array_api_compat.device(like)
         )
+
+    # Gradients, tracing and chunks
+
+    def apply(self, primitive: "Primitive", arrays: Sequence[Array]) -> Sequence[Array]:
+        """Run a primitive as one step of the framework."""
+        return primitive.evaluate(arrays)
+
+    def directly(self) -> AbstractContextManager[Any]:
+        """A context in which calls on arrays that have values go straight to a backend."""
+        return nullcontext()
+
+    def detached(self, x: Array) -> Array:
+        """The values alone, of an array that is not traced."""
+        return x
 
     # Host memory
 

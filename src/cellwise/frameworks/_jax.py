@@ -1,17 +1,33 @@
 """JAX."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 
+from .._primitive import Primitive
 from .._typing import Array, Shape
 from ._adapter import Adapter, Buffer, Spec
 
 _ALIGNMENT = 64  # XLA adopts host memory without a copy only if it is aligned like this.
+
+# None, or else calls go straight to a backend: _DIRECT, or the platform that is being compiled for.
+_mode: ContextVar[str | None] = ContextVar("cellwise.jax", default=None)
+_DIRECT = "direct"
+
+
+@contextmanager
+def lowering_for(platform: str) -> Iterator[None]:
+    token = _mode.set(platform)
+    try:
+        yield
+    finally:
+        _mode.reset(token)
 
 
 def _solve_triangular(a: Array, b: Array, *, upper: bool) -> Array:
@@ -31,18 +47,42 @@ class JaxAdapter(Adapter):
         return isinstance(x, jax.Array)
 
     def specify(self, x: Array) -> Spec:
+        mode = _mode.get()
         if isinstance(x, jax.core.Tracer):
+            lowering = mode not in (None, _DIRECT)
             return Spec(
-                x.shape, x.dtype.name, None, "cpu", "the array is being traced", traced=True
+                x.shape,
+                x.dtype.name,
+                None,
+                str(mode) if lowering else device_type(jax.devices()[0]),
+                None if mode == "cuda" else "the array is being traced",
+                traced=True,
+                intercepted=not lowering,
             )
         devices = x.devices()
+        sharded = len(devices) > 1
         return Spec(
             x.shape,
             x.dtype.name,
             frozenset(devices) if x.committed else None,
             device_type(next(iter(devices))),
-            "the array is sharded" if len(devices) > 1 else None,
+            "the array is sharded" if sharded else None,
+            intercepted=sharded and mode is None,
+            compiled=mode is None,
         )
+
+    def key(self, x: Array) -> Hashable:
+        if isinstance(x, jax.core.Tracer):
+            return self.specify(x)
+        return x.shape, x.dtype, x.sharding, x.committed, _mode.get()
+
+    def apply(self, primitive: Primitive, arrays: Sequence[Array]) -> Sequence[Array]:
+        from ._jax_primitive import apply
+
+        return apply(primitive, arrays)
+
+    def directly(self) -> AbstractContextManager[Any]:
+        return lowering_for(_DIRECT)
 
     def default_dtypes(self, like: Array) -> tuple[str, str]:
         return ("float64", "int64") if jax.config.jax_enable_x64 else ("float32", "int32")

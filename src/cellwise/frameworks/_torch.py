@@ -1,6 +1,6 @@
 """torch."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
@@ -9,14 +9,20 @@ import torch
 from torch.autograd import forward_ad
 
 from .._memory import Region
+from .._primitive import Primitive
 from .._typing import Array, Shape
-from ._adapter import Adapter, Buffer, Spec, repeats_elements
+from ._adapter import Adapter, Buffer, Spec, is_intercepted, repeats_elements
 
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
 _is_transformed = torch._C._functorch.is_functorch_wrapped_tensor
+_is_legacy_batched = torch._C._functorch.is_legacy_batchedtensor
 
 
-def _is_recording() -> bool:
+def is_fake(x: Array) -> bool:
+    return isinstance(x, torch._subclasses.FakeTensor)
+
+
+def is_recording() -> bool:
     """Whether something records operations, and would take a kernel's result for a constant."""
     return bool(
         torch.compiler.is_compiling()
@@ -76,37 +82,45 @@ class TorchAdapter(Adapter):
             type(x) not in _PLAIN
             or x.layout is not torch.strided
             or x.is_nested
-            or _is_recording()
+            or is_recording()
             or _is_transformed(x)
+            or _is_legacy_batched(x)
             or _is_differentiated(x)
             or x.is_conj()
             or x.is_neg()
             or x._is_zerotensor()
         )
-        return self.specify(x) if unusual else (x.shape, x.dtype, x.device)
+        if not unusual:
+            return x.shape, x.dtype, x.device
+        spec = self.specify(x)
+        # A symbolic size cannot be hashed, and reading its value would fix it.
+        return spec if all(type(size) is int for size in spec.shape) else object()
 
     def specify(self, x: Array) -> Spec:
         if x.layout is not torch.strided or x.is_nested:
             kind = "nested" if x.is_nested else "sparse" if "sparse" in str(x.layout) else x.layout
             raise TypeError(f"an argument is a {kind} tensor; pass a dense one")
-        traced = _is_recording() or _is_transformed(x) or x.is_meta
+        traced = is_recording() or _is_transformed(x) or x.is_meta or is_fake(x)
         differentiated = not traced and _is_differentiated(x)
         obstacle = None
-        if traced:
+        foreign = not traced and type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+        foreign = foreign or _is_legacy_batched(x)
+        if foreign:
+            obstacle = f"this {type(x).__name__} need not hold its values in its memory"
+        elif traced:
             obstacle = "the tensor is being traced or transformed"
         elif differentiated:
             obstacle = "the tensor needs a gradient"
-        elif type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__:
-            obstacle = f"a {type(x).__name__} need not hold its values in its memory"
         return Spec(
             tuple(x.shape),
             str(x.dtype).removeprefix("torch."),
             x.device,
-            x.device.type,
+            "cpu" if x.is_meta else x.device.type,
             obstacle,
             traced,
             differentiated,
             needs_copy=x.is_conj() or x.is_neg() or x._is_zerotensor(),
+            intercepted=(traced or differentiated) and not foreign,
         )
 
     def dtype(self, name: str) -> Any:
@@ -114,6 +128,24 @@ class TorchAdapter(Adapter):
 
     def default_dtypes(self, like: Array) -> tuple[str, str]:
         return str(torch.get_default_dtype()).removeprefix("torch."), "int64"
+
+    def apply(self, primitive: "Primitive", arrays: Sequence[Array]) -> Sequence[Array]:
+        if not is_intercepted([self.specify(x) for x in arrays]):
+            return primitive.evaluate(arrays)
+        from ._torch_autograd import Step
+
+        results: Sequence[Array] = Step.apply(primitive, *arrays)
+        return results
+
+    def detached(self, x: Array) -> Array:
+        return x.detach()
+
+    def placed(self, x: Array) -> AbstractContextManager[Any]:
+        # Autocast would round the products inside a reference to 16 bits.
+        if torch._C._is_any_autocast_enabled() and torch.amp.is_autocast_available(x.device.type):
+            context: AbstractContextManager[Any] = torch.autocast(x.device.type, enabled=False)
+            return context
+        return nullcontext()
 
     def read(self, x: Array) -> Buffer:
         return x.data_ptr(), x.shape, x.stride()

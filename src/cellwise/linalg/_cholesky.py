@@ -5,6 +5,7 @@ from .._operation import SOLVER_CPU_LIMIT, Kernel, Operation, register, register
 from .._signature import Signature
 from .._typing import Array, OnError
 from ..backends.routines import _cholesky as routines
+from ..frameworks._opaque import opaque
 from ..reference import _cholesky as reference
 
 CHOLESKY = register(
@@ -33,6 +34,7 @@ CHO_SOLVE = register_solver(
 )
 
 
+@opaque
 def cholesky(
     x: Array, /, *, upper: bool = False, on_error: OnError = None, out: Array | None = None
 ) -> Array:
@@ -61,6 +63,7 @@ def cholesky(
     return call(CHOLESKY, (x,), (flag("upper", upper),), on_error, out)
 
 
+@opaque
 def cho_solve(
     factor: Array,
     b: Array,

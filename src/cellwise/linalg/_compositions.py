@@ -7,6 +7,7 @@ from .._dtypes import HALF
 from .._errors import LinAlgError, failure
 from .._settings import current
 from .._typing import Array, OnError
+from ..frameworks._opaque import opaque
 from ..reference import _compositions as reference
 from ..reference._vectors import eye_like
 from ._arguments import Given, integer
@@ -14,6 +15,7 @@ from ._lu import inv
 from ._products import matmul
 
 
+@opaque
 def matrix_transpose(x: Array, /) -> Array:
     """Swap the last two axes, as a view where the library has views.
 
@@ -44,6 +46,7 @@ def _diagonal(given: Given, offset: int) -> Array:
     return view(x, offset=offset)
 
 
+@opaque
 def diagonal(x: Array, /, *, offset: int = 0) -> Array:
     """Return a diagonal of each matrix, as a view where the library has views.
 
@@ -65,6 +68,7 @@ def diagonal(x: Array, /, *, offset: int = 0) -> Array:
     return _diagonal(Given("diagonal", x=x), offset)
 
 
+@opaque
 def trace(x: Array, /, *, offset: int = 0, dtype: Any = None, out: Array | None = None) -> Array:
     """Sum a diagonal of each matrix.
 
@@ -96,6 +100,7 @@ def trace(x: Array, /, *, offset: int = 0, dtype: Any = None, out: Array | None 
     return given.deliver(total, out)
 
 
+@opaque
 def outer(x1: Array, x2: Array, /, *, out: Array | None = None) -> Array:
     """Compute the outer product of two vectors.
 
@@ -127,6 +132,7 @@ def outer(x1: Array, x2: Array, /, *, out: Array | None = None) -> Array:
     return given.deliver(x1[:, None] * x2[None, :], out)
 
 
+@opaque
 def matrix_power(
     x: Array, n: int, /, *, on_error: OnError = None, out: Array | None = None
 ) -> Array:

@@ -5,6 +5,7 @@ from .._dtypes import FLOATING
 from .._operation import Kernel, Operation, register
 from .._signature import Signature, broadcast_batches
 from .._typing import Array
+from ..frameworks._opaque import opaque
 from ..reference import _cross as reference
 from ._arguments import Given, axis_of, integer
 
@@ -19,6 +20,7 @@ CROSS = register(
 )
 
 
+@opaque
 def cross(x1: Array, x2: Array, /, *, axis: int = -1, out: Array | None = None) -> Array:
     """Compute the cross product of each pair of 3-vectors. Integers stay exact.
 

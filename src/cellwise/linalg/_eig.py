@@ -7,6 +7,7 @@ from .._operation import Operation, register
 from .._signature import Signature
 from .._typing import Array
 from ..backends.routines import _decompositions as routines
+from ..frameworks._opaque import opaque
 from ..reference import _eig as reference
 
 
@@ -34,6 +35,7 @@ EIGVALS = register(
 )
 
 
+@opaque
 def eig(x: Array, /) -> EigResult:
     """Compute the eigenvalues and eigenvectors of each matrix, with the array's own library.
 
@@ -61,6 +63,7 @@ def eig(x: Array, /) -> EigResult:
     return result
 
 
+@opaque
 def eigvals(x: Array, /, *, out: Array | None = None) -> Array:
     """Compute the eigenvalues of each matrix, in no particular order.
 

@@ -7,6 +7,7 @@ from .._operation import Kernel, Operation, register
 from .._signature import Signature
 from .._typing import Array
 from ..backends.routines import _decompositions as routines
+from ..frameworks._opaque import opaque
 from ..reference import _eigh as reference
 
 
@@ -41,6 +42,7 @@ EIGVALSH = register(
 )
 
 
+@opaque
 def eigh(x: Array, /) -> EighResult:
     """Compute the eigenvalues and eigenvectors of each Hermitian matrix.
 
@@ -69,6 +71,7 @@ def eigh(x: Array, /) -> EighResult:
     return result
 
 
+@opaque
 def eigvalsh(x: Array, /, *, out: Array | None = None) -> Array:
     """Compute the ascending eigenvalues of each Hermitian matrix.
 

@@ -4,6 +4,7 @@ from .._call import call
 from .._operation import Kernel, Operation, register
 from .._signature import Signature
 from .._typing import Array
+from ..frameworks._opaque import opaque
 from ..reference import _expm as reference
 
 EXPM = register(
@@ -18,6 +19,7 @@ EXPM = register(
 )
 
 
+@opaque
 def expm(x: Array, *, out: Array | None = None) -> Array:
     """Compute the exponential of each matrix, by scaling and squaring.
 

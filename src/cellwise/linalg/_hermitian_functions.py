@@ -5,6 +5,7 @@ from .._operation import Operation, Routine, register
 from .._signature import Signature
 from .._typing import Array, OnError
 from ..backends.routines import _decompositions as routines
+from ..frameworks._opaque import opaque
 from ..reference import _hermitian_functions as reference
 from ._arguments import Given
 from ._eigh import eigh_kernel
@@ -32,6 +33,7 @@ EXPMH = _register(reference.expmh, None)
 POWMH = _register(reference.powmh, "outside the domain of this power", "p")
 
 
+@opaque
 def sqrtmh(x: Array, *, on_error: OnError = None, out: Array | None = None) -> Array:
     """Compute the positive semidefinite square root of each Hermitian matrix.
 
@@ -59,6 +61,7 @@ def sqrtmh(x: Array, *, on_error: OnError = None, out: Array | None = None) -> A
     return call(SQRTMH, (x,), (), on_error, out)
 
 
+@opaque
 def logmh(x: Array, *, on_error: OnError = None, out: Array | None = None) -> Array:
     """Compute the logarithm of each Hermitian matrix. One that is not positive definite fails.
 
@@ -81,6 +84,7 @@ def logmh(x: Array, *, on_error: OnError = None, out: Array | None = None) -> Ar
     return call(LOGMH, (x,), (), on_error, out)
 
 
+@opaque
 def expmh(x: Array, *, out: Array | None = None) -> Array:
     """Compute the exponential of each Hermitian matrix.
 
@@ -103,6 +107,7 @@ def expmh(x: Array, *, out: Array | None = None) -> Array:
     return call(EXPMH, (x,), out=out)
 
 
+@opaque
 def powmh(
     x: Array, p: float | Array, *, on_error: OnError = None, out: Array | None = None
 ) -> Array:

@@ -10,6 +10,7 @@ from .._operation import Operation, register, register_solver
 from .._signature import Signature
 from .._typing import Array, OnError
 from ..backends.routines import _decompositions as routines
+from ..frameworks._opaque import opaque
 from ..reference import _least_squares as reference
 from ._arguments import Given
 from ._svd import svd_kernel
@@ -77,6 +78,7 @@ def _tolerance(given: Given, rtol: float | Array | None) -> Array:
     return given.parameter(rtol)
 
 
+@opaque
 def pinv(x: Array, /, *, rtol: float | Array | None = None, out: Array | None = None) -> Array:
     """Compute each Moore-Penrose pseudoinverse, from the SVD.
 
@@ -103,6 +105,7 @@ def pinv(x: Array, /, *, rtol: float | Array | None = None, out: Array | None = 
     return call(PINV, (*given.arrays, _tolerance(given, rtol)), out=out)
 
 
+@opaque
 def matrix_rank(
     x: Array, /, *, rtol: float | Array | None = None, out: Array | None = None
 ) -> Array:
@@ -128,6 +131,7 @@ def matrix_rank(
     return call(MATRIX_RANK, (*given.arrays, _tolerance(given, rtol)), out=out)
 
 
+@opaque
 def cond(x: Array, *, out: Array | None = None) -> Array:
     """Compute each condition number in the 2-norm: the largest singular value over the smallest.
 
@@ -150,6 +154,7 @@ def cond(x: Array, *, out: Array | None = None) -> Array:
     return call(COND, (x,), out=out)
 
 
+@opaque
 def lstsq(
     a: Array,
     b: Array,

@@ -8,6 +8,7 @@ from .._operation import OPERATIONS, SOLVER_CPU_LIMIT, Kernel, Operation, regist
 from .._signature import Signature
 from .._typing import Array, OnError
 from ..backends.routines import _lu as routines
+from ..frameworks._opaque import opaque
 from ..reference import _lu as reference
 
 
@@ -64,6 +65,7 @@ SLOGDET = register(
 )
 
 
+@opaque
 def inv(x: Array, /, *, on_error: OnError = None, out: Array | None = None) -> Array:
     """Invert each matrix, by Gaussian elimination with partial pivoting.
 
@@ -89,6 +91,7 @@ def inv(x: Array, /, *, on_error: OnError = None, out: Array | None = None) -> A
     return call(INV, (x,), (), on_error, out)
 
 
+@opaque
 def solve(x1: Array, x2: Array, /, *, on_error: OnError = None, out: Array | None = None) -> Array:
     """Solve ``x1 @ x = x2`` for each cell.
 
@@ -114,6 +117,7 @@ def solve(x1: Array, x2: Array, /, *, on_error: OnError = None, out: Array | Non
     return call(SOLVE, (x1, x2), (), on_error, out)
 
 
+@opaque
 def solve_vector(
     a: Array, b: Array, *, on_error: OnError = None, out: Array | None = None
 ) -> Array:
@@ -139,6 +143,7 @@ def solve_vector(
     return call(SOLVE_VECTOR, (a, b), (), on_error, out)
 
 
+@opaque
 def det(x: Array, /, *, out: Array | None = None) -> Array:
     """Compute each determinant, as the product of the pivots.
 
@@ -162,6 +167,7 @@ def det(x: Array, /, *, out: Array | None = None) -> Array:
     return call(DET, (x,), out=out)
 
 
+@opaque
 def slogdet(x: Array, /) -> SlogdetResult:
     """Compute the sign of each determinant and the logarithm of its magnitude.
 

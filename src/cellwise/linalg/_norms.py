@@ -8,6 +8,7 @@ from .._operation import Kernel, Operation, register
 from .._signature import Signature
 from .._typing import Array
 from ..backends.routines import _norms as routines
+from ..frameworks._opaque import opaque
 from ..reference import _norms as reference
 from ._arguments import Given, axis_of, number
 from ._rectangular import side_of_equal_area
@@ -65,6 +66,7 @@ def _reduced_axes(axis: int | tuple[int, ...] | None, rank: int) -> list[int]:
     return axes
 
 
+@opaque
 def vector_norm(
     x: Array,
     /,
@@ -113,6 +115,7 @@ def vector_norm(
     return given.deliver(call(operation, (x,), options)[index], out)
 
 
+@opaque
 def matrix_norm(
     x: Array,
     /,

@@ -8,6 +8,7 @@ from .._operation import Operation, register
 from .._signature import Signature
 from .._typing import Array
 from ..backends.routines import _decompositions as routines
+from ..frameworks._opaque import opaque
 from ..reference import _polar as reference
 from ._rectangular import side_of_equal_area
 from ._svd import svd_kernel
@@ -42,6 +43,7 @@ NEAREST_ROTATION = register(
 )
 
 
+@opaque
 def polar(x: Array) -> PolarResult:
     """Factor each matrix as ``U @ P``, from the SVD.
 
@@ -71,6 +73,7 @@ def polar(x: Array) -> PolarResult:
     return result
 
 
+@opaque
 def nearest_rotation(x: Array, *, out: Array | None = None) -> Array:
     """Find the rotation that is nearest to each real matrix, in the Frobenius norm.
 

@@ -8,6 +8,7 @@ from ..contraction._call import call
 from ..contraction._functions import integer, numbered
 from ..contraction._setup import Function
 from ..contraction._subscripts import Labels, ellipsis_labels
+from ..frameworks._opaque import opaque
 
 _Axes = tuple[int, ...]
 
@@ -69,6 +70,7 @@ _VECDOT = Function("vecdot", _label_vecdot, ("x1", "x2"), conjugate=True)
 _TENSORDOT = Function("tensordot", _label_tensordot, ("x1", "x2"))
 
 
+@opaque
 def matmul(x1: Array, x2: Array, /, *, out: Array | None = None) -> Array:
     """Multiply each pair of matrices.
 
@@ -93,6 +95,7 @@ def matmul(x1: Array, x2: Array, /, *, out: Array | None = None) -> Array:
     return call(_MATMUL, None, (x1, x2), out=out)
 
 
+@opaque
 def matvec(a: Array, v: Array, *, out: Array | None = None) -> Array:
     """Multiply each matrix by its own vector.
 
@@ -116,6 +119,7 @@ def matvec(a: Array, v: Array, *, out: Array | None = None) -> Array:
     return call(_MATVEC, None, (a, v), out=out)
 
 
+@opaque
 def vecdot(x1: Array, x2: Array, /, *, axis: int = -1, out: Array | None = None) -> Array:
     """Compute the inner product ``Σ conj(x1) · x2`` along one axis.
 
@@ -140,6 +144,7 @@ def vecdot(x1: Array, x2: Array, /, *, axis: int = -1, out: Array | None = None)
     return call(_VECDOT, integer("vecdot", "axis", axis), (x1, x2), out=out)
 
 
+@opaque
 def tensordot(
     x1: Array,
     x2: Array,

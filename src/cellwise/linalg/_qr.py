@@ -7,6 +7,7 @@ from .._operation import Kernel, Operation, register
 from .._signature import Signature
 from .._typing import Array
 from ..backends.routines import _decompositions as routines
+from ..frameworks._opaque import opaque
 from ..reference import _qr as reference
 from ._rectangular import shorter_side, side_of_equal_area, side_with_full_factors
 
@@ -39,6 +40,7 @@ QR_COMPLETE = register(
 )
 
 
+@opaque
 def qr(x: Array, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:
     """Factor each matrix as ``Q @ R``, by Householder reflectors.
 

@@ -8,6 +8,7 @@ from .._operation import Kernel, Operation, register
 from .._signature import Signature
 from .._typing import Array
 from ..backends.routines import _decompositions as routines
+from ..frameworks._opaque import opaque
 from ..reference import _svd as reference
 from ._rectangular import shorter_side, side_of_equal_area, side_with_full_factors
 
@@ -57,6 +58,7 @@ SVDVALS = register(
 )
 
 
+@opaque
 def svd(x: Array, /, *, full_matrices: bool = True) -> SVDResult:
     """Factor each matrix as ``(U[..., :k] * S[..., None, :]) @ Vh[..., :k, :]``, k = min(m, n).
 
@@ -88,6 +90,7 @@ def svd(x: Array, /, *, full_matrices: bool = True) -> SVDResult:
     return result
 
 
+@opaque
 def svdvals(x: Array, /, *, out: Array | None = None) -> Array:
     """Compute the descending singular values of each matrix.
 

@@ -5,6 +5,7 @@ from .._operation import SOLVER_CPU_LIMIT, Kernel, Operation, register_solver
 from .._signature import Signature
 from .._typing import Array, OnError
 from ..backends.routines import _triangular as routines
+from ..frameworks._opaque import opaque
 from ..reference import _triangular as reference
 
 SOLVE_TRIANGULAR = register_solver(
@@ -27,6 +28,7 @@ SOLVE_TRIANGULAR = register_solver(
 )
 
 
+@opaque
 def solve_triangular(
     a: Array, b: Array, *, upper: bool = False, on_error: OnError = None, out: Array | None = None
 ) -> Array:

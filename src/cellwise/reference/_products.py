@@ -24,20 +24,20 @@ def contract(
     gives the order: each pair is contracted, and its result is numbered after all before it.
     The result may be a view of an operand.
     """
-    tensors = {i: _simplify(xp, x, list(inputs[i])) for i, x in enumerate(operands)}
+    tensors = {i: simplify(xp, x, list(inputs[i])) for i, x in enumerate(operands)}
     for step, pair in enumerate(path):
         left, right = (tensors.pop(position) for position in pair)
         needed = {*output, *(label for tensor in tensors.values() for label in tensor.labels)}
         tensors[len(operands) + step] = _multiply(xp, left, right, needed, extents)
     (last,) = tensors.values()
-    result = _arrange(xp, _sum_others(xp, last, set(output)), [[label] for label in output])
+    result = _arrange(xp, sum_others(xp, last, set(output)), [[label] for label in output])
     if any(size == 0 for size in extents.values()):
         # An empty sum is 0, even if a factor that was taken out of it is infinite.
         return xp.where(xp.zeros_like(result, dtype=xp.bool), result, xp.zeros_like(result))
     return result
 
 
-def _simplify(xp: Any, x: Any, labels: list[str]) -> _Tensor:
+def simplify(xp: Any, x: Any, labels: list[str]) -> _Tensor:
     """Drop the axes of size 1, which broadcast, and take the diagonal of repeated labels."""
     labels = [label for label, size in zip(labels, x.shape, strict=True) if size != 1]
     x = xp.reshape(x, tuple(size for size in x.shape if size != 1))
@@ -52,7 +52,7 @@ def _simplify(xp: Any, x: Any, labels: list[str]) -> _Tensor:
     return _Tensor(x, labels)
 
 
-def _sum_others(xp: Any, tensor: _Tensor, needed: set[str]) -> _Tensor:
+def sum_others(xp: Any, tensor: _Tensor, needed: set[str]) -> _Tensor:
     x, labels = tensor
     axes = tuple(axis for axis, label in enumerate(labels) if label not in needed)
     if not axes:
@@ -72,8 +72,8 @@ def _arrange(xp: Any, tensor: _Tensor, groups: Sequence[Sequence[str]]) -> Any:
 def _multiply(
     xp: Any, a: _Tensor, b: _Tensor, needed: set[str], extents: Mapping[str, int]
 ) -> _Tensor:
-    a = _sum_others(xp, a, needed | set(b.labels))
-    b = _sum_others(xp, b, needed | set(a.labels))
+    a = sum_others(xp, a, needed | set(b.labels))
+    b = sum_others(xp, b, needed | set(a.labels))
     batch = [label for label in a.labels if label in b.labels and label in needed]
     summed = [label for label in a.labels if label in b.labels and label not in needed]
     rows = [label for label in a.labels if label not in b.labels]

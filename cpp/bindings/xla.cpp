@@ -1,0 +1,119 @@
+#include "bindings/xla.hpp"
+
+#include <pybind11/numpy.h>
+
+#include <map>
+#include <mutex>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "bindings/launch.hpp"
+#include "bindings/xla_abi.hpp"
+
+namespace py = pybind11;
+
+namespace cellwise {
+namespace {
+
+// A compiled program names its kernel, since an address would not survive JAX's disk cache. It may
+// run at any time, so nothing is ever removed.
+struct XlaKernel {
+  py::object function;
+  const Launch* launch;  // If the function is one, it runs without the GIL.
+  py::list dtypes;
+};
+
+std::mutex xla_mutex;
+auto& xla_kernels = *new std::map<std::string, XlaKernel, std::less<>>;
+
+const XlaKernel& find_xla_kernel(const xla::Attributes& attributes) {
+  if (attributes.count != 1 || attributes.types[0] != xla::kTextAttribute) {
+    throw std::invalid_argument("the call does not name a kernel");
+  }
+  const auto* name = static_cast<const xla::Text*>(attributes.items[0]);
+  const std::lock_guard lock(xla_mutex);
+  const auto found = xla_kernels.find(std::string_view(name->data, name->size));
+  if (found == xla_kernels.end()) {
+    throw std::invalid_argument("this process has not traced the cellwise call that it runs");
+  }
+  return found->second;
+}
+
+void run_launch_for_xla(const Launch& launch, const xla::CallFrame& frame) {
+  const auto& operands = launch.call().operands;
+  if (frame.inputs.count + frame.results.count != std::ssize(operands)) {
+    throw std::invalid_argument("wrong number of arrays");
+  }
+  Array arrays[kMaxOperands];
+  Array* array = arrays;
+  for (const xla::Buffers* side : {&frame.inputs, &frame.results}) {
+    for (int i = 0; i < side->count; ++i, ++array) {
+      const xla::Buffer& buffer = *side->items[i];
+      if (buffer.rank > kMaxRank) throw std::invalid_argument("an array has too many axes");
+      array->data = static_cast<char*>(buffer.data);
+      array->dtype = operands[array - arrays].stored;
+      array->rank = static_cast<int>(buffer.rank);
+      Index stride = item_bytes(array->dtype);
+      for (int a = array->rank - 1; a >= 0; stride *= buffer.shape[a--]) {
+        array->shape[a] = buffer.shape[a];
+        array->stride[a] = stride;
+      }
+    }
+  }
+  launch.run({arrays, array}, nullptr, nullptr);
+}
+
+void run_python_for_xla(const XlaKernel& kernel, const xla::CallFrame& frame) {
+  if (!Py_IsInitialized()) throw std::runtime_error("Python is shutting down");
+  const py::gil_scoped_acquire gil;
+  try {
+    std::size_t number = 0;
+    const auto views = [&](const xla::Buffers& side) {
+      py::list list;
+      for (int i = 0; i < side.count; ++i) {
+        const xla::Buffer& buffer = *side.items[i];
+        const std::vector<py::ssize_t> shape(buffer.shape, buffer.shape + buffer.rank);
+        list.append(
+            py::array(kernel.dtypes[number++].cast<py::dtype>(), shape, buffer.data, py::none()));
+      }
+      return list;
+    };
+    const py::list inputs = views(frame.inputs);
+    kernel.function(inputs, views(frame.results));
+  } catch (const py::error_already_set& error) {
+    throw std::runtime_error(error.what());
+  }
+}
+
+void* xla_handler(xla::CallFrame* frame) {
+  if (xla::Extension* extension = frame->header.extension;
+      extension && extension->type == xla::kMetadataExtension) {
+    xla::Metadata& metadata = *reinterpret_cast<xla::MetadataExtension*>(extension)->metadata;
+    metadata.version = {{sizeof(xla::Version), nullptr}, 0, 3};
+    metadata.traits = 0;
+    return nullptr;
+  }
+  try {
+    const XlaKernel& kernel = find_xla_kernel(frame->attributes);
+    kernel.launch ? run_launch_for_xla(*kernel.launch, *frame) : run_python_for_xla(kernel, *frame);
+    return nullptr;
+  } catch (const std::exception& error) {
+    xla::ErrorArguments arguments{{sizeof arguments, nullptr}, error.what(), xla::kInternalError};
+    return frame->api->create_error(&arguments);
+  }
+}
+
+}  // namespace
+
+void bind_xla(py::module_& module) {
+  module.def("xla_handler", [] { return py::capsule(reinterpret_cast<void*>(&xla_handler)); });
+  module.def("add_xla_kernel", [](const std::string& name, py::object function, py::list dtypes) {
+    const Launch* launch =
+        py::isinstance<Launch>(function) ? function.cast<const Launch*>() : nullptr;
+    const std::lock_guard lock(xla_mutex);
+    xla_kernels.try_emplace(name, XlaKernel{function, launch, dtypes});
+  });
+}
+
+}  // namespace cellwise

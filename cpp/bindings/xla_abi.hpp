@@ -1,0 +1,91 @@
+// The few structs of XLA's foreign function interface that a handler needs, in the layout of its
+// version 0.3. The interface only ever grows at the end of a struct, so no jaxlib is needed to
+// build.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace cellwise::xla {
+
+struct Extension {
+  std::size_t struct_size;
+  int type;
+  Extension* next;
+};
+
+struct Header {
+  std::size_t struct_size;
+  Extension* extension;
+};
+
+struct Version {
+  Header header;
+  int major_number, minor_number;
+};
+
+struct Metadata {
+  std::size_t struct_size;
+  Version version;
+  std::uint32_t traits;
+};
+
+inline constexpr int kMetadataExtension = 1;
+struct MetadataExtension {
+  Extension base;
+  Metadata* metadata;
+};
+
+inline constexpr int kInternalError = 13;
+struct ErrorArguments {
+  Header header;
+  const char* message;
+  int code;
+};
+
+struct Api {
+  Header header;
+  Version version;
+  const void* internal;
+  void* (*create_error)(ErrorArguments*);
+};
+
+struct Buffer {
+  Header header;
+  int dtype;
+  void* data;
+  std::int64_t rank;
+  const std::int64_t* shape;
+};
+
+struct Buffers {
+  Header header;
+  std::int64_t count;
+  const int* types;
+  Buffer** items;
+};
+
+struct Text {
+  const char* data;
+  std::size_t size;
+};
+
+inline constexpr int kTextAttribute = 4;
+struct Attributes {
+  Header header;
+  std::int64_t count;
+  const int* types;
+  Text** names;
+  void** items;
+};
+
+struct CallFrame {
+  Header header;
+  const Api* api;
+  void* context;
+  int stage;
+  Buffers inputs, results;
+  Attributes attributes;
+};
+
+}  // namespace cellwise::xla

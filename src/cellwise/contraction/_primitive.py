@@ -1,0 +1,128 @@
+"""The sum of a contraction as a primitive. The framework itself then takes the epilogue."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from .._primitive import Labels, Primitive, Term
+from .._problem import Form
+from .._settings import changed
+from .._typing import Array, Namespace
+from ..reference._products import simplify, sum_others
+from . import _subscripts
+from ._setup import Function, Setup
+
+if TYPE_CHECKING:
+    from ..derivatives._change import Change
+
+# Below this many terms, leaving XLA's own fused code costs more than the whole product.
+_FEWEST_TERMS = 20_000
+
+
+def _label(cells: tuple[tuple[Term, ...], Term], ranks: tuple[int, ...]) -> _subscripts.Labels:
+    terms, output = cells
+    batches = [rank - len(term) for rank, term in zip(ranks, terms, strict=True)]
+    inputs = (
+        (*_subscripts.ellipsis_labels(n), *term) for n, term in zip(batches, terms, strict=True)
+    )
+    return _subscripts.Labels(tuple(inputs), (*_subscripts.ellipsis_labels(max(batches)), *output))
+
+
+_PRODUCT = Function("einsum", _label)
+
+
+def product(terms: Sequence[Term], output: Term, arrays: Sequence[Array], **keywords: Any) -> Array:
+    """Contract the labelled trailing axes. Those before them broadcast."""
+    from ._call import call
+
+    return call(_PRODUCT, (tuple(terms), output), tuple(arrays), **keywords)
+
+
+@dataclass(frozen=True)
+class Product(Primitive):
+    """Each label stands once in a term and in two places at least, so its transposes are products."""
+
+    terms: tuple[Term, ...]
+    output: Term
+    dtype: str
+    backend: str | None
+
+    @property
+    def name(self) -> str:
+        return "einsum"
+
+    @property
+    def cells(self) -> Labels:
+        return Labels(self.terms, (self.output,))
+
+    @property
+    def needs_results(self) -> bool:
+        return False
+
+    def may_split(self, label: str) -> bool:
+        return label.startswith("...") or label in self.output or self.dtype != "bool"
+
+    def _extents(self, inputs: Sequence[Form]) -> dict[str, int]:
+        return {
+            label: size
+            for form, term in zip(inputs, self.terms, strict=True)
+            for label, size in zip(reversed(term), reversed(form.shape), strict=False)
+        }
+
+    def forms(self, inputs: Sequence[Form]) -> Sequence[Form]:
+        extents, batch = self._extents(inputs), self.batch([form.shape for form in inputs])
+        return (Form((*batch, *(extents[label] for label in self.output)), self.dtype),)
+
+    def evaluate(self, arrays: Sequence[Array], out: Array | None = None) -> Sequence[Array]:
+        with changed(backend=self.backend):
+            return (product(self.terms, self.output, arrays, dtype=self.dtype, out=out),)
+
+    def host_kernel(self, inputs: Sequence[Form]) -> Any:
+        terms = math.prod((*self.batch([f.shape for f in inputs]), *self._extents(inputs).values()))
+        if self.backend != "cpu" and (self.backend is not None or terms < _FEWEST_TERMS):
+            return None
+        return lambda arrays, results: self.evaluate(arrays, results[0])
+
+    def linearise(
+        self,
+        xp: Namespace,
+        inputs: Sequence[Array],
+        results: Sequence[Array],
+        changes: Sequence["Change"],
+    ) -> Sequence["Change"]:
+        from ..derivatives._change import ZERO, labelled_product
+
+        parts = (
+            labelled_product(self.terms, self.output, [*inputs[:i], change, *inputs[i + 1 :]])
+            for i, change in enumerate(changes)
+        )
+        return (sum(parts, ZERO),)
+
+
+def total(setup: Setup, operands: Sequence[Array], forced: str | None) -> Array:
+    """Return the sum, in its wide dtype. Array code takes the diagonals and the lone labels."""
+    adapter, xp, (inputs, output) = setup.adapter, setup.adapter.xp, setup.sum.labels
+    wide = adapter.dtype(setup.sum.dtype)
+    if setup.sum.conjugate:
+        operands = [xp.conj(operands[0]), *operands[1:]]
+    tensors = [simplify(xp, x, list(term)) for x, term in zip(operands, inputs, strict=True)]
+    for i, tensor in enumerate(tensors):
+        needed = {
+            *output,
+            *(label for other in tensors if other is not tensor for label in other.labels),
+        }
+        if not needed.issuperset(tensor.labels):
+            tensors[i] = sum_others(
+                xp, tensor._replace(array=xp.astype(tensor.array, wide)), needed
+            )
+
+    present = dict.fromkeys(label for tensor in tensors for label in tensor.labels)
+    names = {label: f"i{number}" for number, label in enumerate(present)}
+    terms = tuple(tuple(names[label] for label in tensor.labels) for tensor in tensors)
+    kept = tuple(names[label] for label in output if label in names)
+    primitive = Product(terms, kept, setup.sum.dtype, forced)
+    (result,) = adapter.apply(primitive, [tensor.array for tensor in tensors])
+    if len(kept) == len(output):
+        return result
+    return result[tuple(slice(None) if label in names else None for label in output)]

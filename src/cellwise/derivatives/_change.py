@@ -1,0 +1,180 @@
+"""Linear expressions in the changes of some inputs, which can be run forwards or transposed.
+
+Every step is a real-linear map, given with its adjoint under ``Re Σ conj(x)·y``. A change always
+has the whole batch shape, and the constants broadcast against it.
+"""
+
+import functools
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from .._primitive import Term
+from .._typing import Array, Namespace
+from ..contraction._primitive import product as contract
+from ..reference._cells import adjoint, conj, is_complex, real
+
+Map = Callable[[Array], Array]
+Step = tuple["Change", Map, Map]
+
+_numbers = itertools.count()
+
+
+class Change:
+    """The sum of some earlier changes, each taken through a map. It is false if it is zero."""
+
+    def __init__(self, xp: Namespace, steps: Sequence[Step] = ()) -> None:
+        self.xp, self.steps = xp, steps
+        self.number = next(_numbers)  # Greater than that of any change it is made from.
+
+    def __bool__(self) -> bool:
+        return self is not ZERO
+
+    def through(self, forward: Map, backward: Map) -> "Change":
+        return Change(self.xp, [(self, forward, backward)]) if self else ZERO
+
+    def __add__(self, other: "Change") -> "Change":
+        if not self or not other:
+            return self or other
+        return Change(self.xp, [(self, _same, _same), (other, _same, _same)])
+
+    def __neg__(self) -> "Change":
+        return self.through(lambda x: -x, lambda x: -x)
+
+    def __sub__(self, other: "Change") -> "Change":
+        return self + -other
+
+    def __mul__(self, factor: Array) -> "Change":
+        """By a number, an array, or a function that makes the array if it is ever needed."""
+        if isinstance(factor, int | float | complex):
+            return self.through(lambda x: x * factor, lambda x: x * factor.conjugate())
+        value: Callable[[], Array] = functools.cache(factor) if callable(factor) else lambda: factor
+        return self.through(lambda x: x * value(), lambda x: x * conj(self.xp, value()))
+
+    def where(self, mask: Array) -> "Change":
+        """Zero elsewhere, even in place of NaN."""
+        return self._self_adjoint(lambda x: self.xp.where(mask, x, 0.0))
+
+    @property
+    def H(self) -> "Change":
+        return self._self_adjoint(lambda x: adjoint(self.xp, x))
+
+    @property
+    def real(self) -> "Change":
+        return self._self_adjoint(lambda x: real(self.xp, x))
+
+    @property
+    def imaginary(self) -> "Change":
+        """What is left without the real part: i times the imaginary part."""
+        return self._self_adjoint(lambda x: x - real(self.xp, x))
+
+    @property
+    def hermitian(self) -> "Change":
+        return self._self_adjoint(lambda x: (x + adjoint(self.xp, x)) * 0.5)
+
+    @property
+    def skew(self) -> "Change":
+        return self._self_adjoint(lambda x: (x - adjoint(self.xp, x)) * 0.5)
+
+    def _self_adjoint(self, function: Map) -> "Change":
+        return self.through(function, function)
+
+    def as_column(self) -> "Change":
+        return self.through(lambda x: x[..., None], lambda x: x[..., 0])
+
+    def as_vector(self) -> "Change":
+        return self.through(lambda x: x[..., 0], lambda x: x[..., None])
+
+    def columns(self, start: int, stop: int, width: int) -> "Change":
+        """Take some of its `width` columns."""
+        if stop - start == width:
+            return self
+        return self.through(
+            lambda x: x[..., start:stop], lambda x: _pad(self.xp, x, start, width - stop)
+        )
+
+    def padded(self, start: int, stop: int, width: int) -> "Change":
+        """Become those columns, of `width` in all."""
+        if stop - start == width:
+            return self
+        return self.through(
+            lambda x: _pad(self.xp, x, start, width - stop), lambda x: x[..., start:stop]
+        )
+
+
+ZERO = Change(None)
+
+
+def _same(x: Array) -> Array:
+    return x
+
+
+def _pad(xp: Namespace, x: Array, before: int, after: int) -> Array:
+    zero = xp.zeros_like(x[..., :1])
+    left, right = (xp.broadcast_to(zero, (*x.shape[:-1], count)) for count in (before, after))
+    return xp.concat([left, x, right], axis=-1)
+
+
+def product(subscripts: str, *factors: Any) -> Change:
+    """An einsum over cell axes, of which exactly one factor is a change."""
+    inputs, output = subscripts.split("->")
+    return labelled_product([tuple(term) for term in inputs.split(",")], tuple(output), factors)
+
+
+def labelled_product(terms: Sequence[Term], output: Term, factors: Sequence[Any]) -> Change:
+    at = next(i for i, factor in enumerate(factors) if isinstance(factor, Change))
+    change: Change = factors[at]
+
+    def forward(x: Array) -> Array:
+        return contract(terms, output, [*factors[:at], x, *factors[at + 1 :]])
+
+    def backward(x: Array) -> Array:
+        arrays = [x if i == at else conj(change.xp, factor) for i, factor in enumerate(factors)]
+        return contract([*terms[:at], output, *terms[at + 1 :]], terms[at], arrays)
+
+    return change.through(forward, backward)
+
+
+def _in_order(outputs: Sequence[Change]) -> list[Change]:
+    found: dict[int, Change] = {}
+    pending = [change for change in outputs if change]
+    while pending:
+        change = pending.pop()
+        if found.setdefault(change.number, change) is change:
+            pending += [source for source, _, _ in change.steps if source.number not in found]
+    return [found[number] for number in sorted(found)]
+
+
+def _accumulate(values: dict[Change, Array], change: Change, value: Array) -> None:
+    values[change] = values[change] + value if change in values else value
+
+
+def push(outputs: Sequence[Change], given: dict[Change, Array]) -> list[Array | None]:
+    """The outputs' values, from those of the inputs. None stands for zero."""
+    values = dict(given)
+    for change in _in_order(outputs):
+        for source, forward, _ in change.steps:
+            _accumulate(values, change, forward(values[source]))
+    return [values.get(change) for change in outputs]
+
+
+def pull(
+    outputs: Sequence[Change], adjoints: Sequence[Array | None], inputs: Sequence[Change]
+) -> list[Array | None]:
+    """The inputs' adjoints, from those of the outputs. What a zero adjoint would pass is never run."""
+    values: dict[Change, Array] = {}
+    for change, value in zip(outputs, adjoints, strict=True):
+        if change and value is not None:
+            _accumulate(values, change, value)
+    for change in reversed(_in_order(list(values))):
+        value = values.pop(change) if change.steps else None
+        for source, _, backward in change.steps:
+            _accumulate(values, source, backward(value))
+    return [values.get(change) for change in inputs]
+
+
+def as_dtype(xp: Namespace, x: Array, dtype: Any) -> Array:
+    """Convert, taking the real part if `dtype` is real."""
+    if is_complex(xp, x) and not xp.isdtype(dtype, "complex floating"):
+        x = xp.real(x)
+    return xp.astype(x, dtype, copy=False)

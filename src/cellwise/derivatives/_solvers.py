@@ -1,0 +1,71 @@
+"""Linear systems, from A·dx = db - dA·x, and the Cholesky factor."""
+
+from collections.abc import Callable
+from functools import partial
+
+from .. import linalg
+from .._typing import Array, Namespace
+from ..reference._cells import adjoint, conj, identity, indices
+from ._change import Change, product
+from ._rule import may_hold, rule
+
+
+def without_lost_columns(xp: Namespace, x: Array) -> Array:
+    """A right-hand side that held NaN must not spoil what the other columns give the matrix."""
+    lost = xp.isnan(x[..., :1, :])
+    return xp.where(lost, 0.0, x) if x.shape[-1] > 1 and may_hold(xp, lost) else x
+
+
+def _solution(
+    xp: Namespace,
+    x: Array,
+    da: Change,
+    db: Change,
+    solve: Callable[..., Array],
+    solve_adjoint: Callable[..., Array],
+) -> Change:
+    if da:
+        db = db - product("ij,jk->ik", da, without_lost_columns(xp, x))
+    return db.through(partial(solve, on_error="nan"), partial(solve_adjoint, on_error="nan"))
+
+
+def _triangle(xp: Namespace, a: Array, upper: bool) -> Array:
+    row, column = indices(xp, a)
+    return row <= column if upper else row >= column
+
+
+@rule("solve")
+def solve(xp: Namespace, a: Array, b: Array, x: Array, da: Change, db: Change) -> Change:
+    return _solution(xp, x, da, db, partial(linalg.solve, a), partial(linalg.solve, adjoint(xp, a)))
+
+
+@rule("solve_triangular")
+def solve_triangular(
+    xp: Namespace, a: Array, b: Array, x: Array, da: Change, db: Change, *, upper: bool
+) -> Change:
+    forward = partial(linalg.solve_triangular, a, upper=upper)
+    backward = partial(linalg.solve_triangular, adjoint(xp, a), upper=not upper)
+    return _solution(xp, x, da.where(_triangle(xp, a, upper)), db, forward, backward)
+
+
+@rule("cho_solve")
+def cho_solve(
+    xp: Namespace, factor: Array, b: Array, x: Array, df: Change, db: Change, *, upper: bool
+) -> Change:
+    read = _triangle(xp, factor, upper)
+    half = product(
+        "ki,kj->ij" if upper else "jk,ik->ij", conj(xp, xp.where(read, factor, 0.0)), df.where(read)
+    )
+    solver = partial(linalg.cho_solve, factor, upper=upper)
+    return _solution(xp, x, half.hermitian * 2, db, solver, solver)
+
+
+@rule("cholesky")
+def cholesky(xp: Namespace, a: Array, factor: Array, da: Change, *, upper: bool) -> Change:
+    """L⁻¹·dL is the lower triangle of L⁻¹·dA·L⁻ᴴ, with half its diagonal."""
+    lower = adjoint(xp, factor) if upper else factor
+    eye = identity(xp, lower)
+    inverse = linalg.solve_triangular(lower, eye, on_error="nan")
+    inner = product("ij,jk,lk->il", inverse, da.hermitian, conj(xp, inverse))
+    change = product("ij,jk->ik", lower, inner * (xp.tril(xp.ones_like(eye)) - eye / 2))
+    return change.H if upper else change

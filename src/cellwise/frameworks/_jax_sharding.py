@@ -1,0 +1,122 @@
+"""Running a primitive shard by shard. Axes that it cannot split are gathered first."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import jax
+from jax.experimental.custom_partitioning import ArrayMapping, SdyShardingRule, custom_partitioning
+from jax.sharding import NamedSharding, PartitionSpec
+
+from .._primitive import Primitive
+from .._problem import Form
+from .._typing import Array
+
+Run = Callable[..., Any]
+
+
+class Division(NamedTuple):
+    inputs: tuple[Any, ...]
+    outputs: list[Any]
+    summed: tuple[str, ...]
+    """The mesh axes over which the shards' results add up."""
+
+    def of_shards(self, run: Run) -> Run:
+        return lambda *shards: [
+            jax.lax.psum(x, self.summed) if self.summed else x for x in run(*shards)
+        ]
+
+
+def _split_labels(primitive: Primitive, inputs: Sequence[Form]) -> list[list[str | None]]:
+    """For each input and then each result: an axis's label, or None if it stays whole."""
+    labels = primitive.labels(inputs)
+    forms = (*inputs, *primitive.forms(inputs))
+    return [
+        [
+            label if size != 1 and primitive.may_split(label) else None
+            for label, size in zip(term, form.shape, strict=True)
+        ]
+        for term, form in zip(labels.inputs + labels.outputs, forms, strict=True)
+    ]
+
+
+def _divide(primitive: Primitive, inputs: Sequence[Form], specs: Sequence[Any]) -> Division:
+    """Give each mesh axis to the first label that is sharded over it."""
+    terms = _split_labels(primitive, inputs)
+    axes: dict[str | None, tuple[str, ...]] = {}
+    for term, spec in zip(terms, specs, strict=False):
+        for label, entry in zip(term, spec, strict=False):
+            names = entry if isinstance(entry, tuple) else (entry,)
+            taken = {name for used in axes.values() for name in used}
+            if label is not None and entry and taken.isdisjoint(names):
+                axes.setdefault(label, names)
+    placed = [PartitionSpec(*map(axes.get, term)) for term in terms]
+    kept = {label for term in terms[len(inputs) :] for label in term}
+    summed = tuple(name for label, names in axes.items() if label not in kept for name in names)
+    return Division(tuple(placed[: len(inputs)]), placed[len(inputs) :], summed)
+
+
+def over_explicit_axes(
+    primitive: Primitive, run: Run, arrays: Sequence[Array], inputs: Sequence[Form]
+) -> list[Array]:
+    """For shardings that are part of the arrays' types."""
+    shardings = [jax.typeof(x).sharding for x in arrays]
+    mesh = next((sharding.mesh for sharding in shardings if any(sharding.spec)), None)
+    if mesh is None:
+        return list(run(*arrays))
+    division = _divide(primitive, inputs, [sharding.spec for sharding in shardings])
+    placed = (
+        jax.reshard(x, NamedSharding(mesh, spec))
+        for x, spec in zip(arrays, division.inputs, strict=True)
+    )
+    mapped = jax.shard_map(
+        division.of_shards(run),
+        mesh=mesh,
+        in_specs=division.inputs,
+        out_specs=division.outputs,
+        axis_names=set(mesh.explicit_axes),
+        check_vma=False,
+    )
+    return list(mapped(*placed))
+
+
+def over_automatic_axes(primitive: Primitive, run: Run, inputs: Sequence[Form]) -> Any:
+    """For shardings that the compiler chooses."""
+
+    def partition(mesh: Any, arrays: Sequence[Any], _: Any) -> tuple[Any, ...]:
+        division = _divide(primitive, inputs, [getattr(x.sharding, "spec", ()) for x in arrays])
+        outputs = [NamedSharding(mesh, spec) for spec in division.outputs]
+        return (
+            mesh,
+            division.of_shards(run),
+            outputs,
+            tuple(NamedSharding(mesh, spec) for spec in division.inputs),
+        )
+
+    mappings = [
+        ArrayMapping(
+            *(
+                f"whole{i}_{j}" if label is None else label.replace("...", "batch")
+                for j, label in enumerate(term)
+            )
+        )
+        for i, term in enumerate(_split_labels(primitive, inputs))
+    ]
+    partitioned = custom_partitioning(lambda *arrays: list(run(*arrays)))
+    partitioned.def_partition(
+        partition,
+        infer_sharding_from_operands=lambda *arguments: partition(*arguments)[2],
+        sharding_rule=SdyShardingRule(
+            tuple(mappings[: len(inputs)]), tuple(mappings[len(inputs) :])
+        ),
+    )
+    return partitioned
+
+
+def varying_alike(arrays: Sequence[Array]) -> Sequence[Array]:
+    """Inside a ``shard_map``, mark every input as varying over each mesh axis that one does."""
+    varying = [jax.typeof(x).manual_axis_type.varying for x in arrays]
+    union = frozenset().union(*varying)
+    return [
+        x if own == union else jax.lax.pcast(x, tuple(union - own), to="varying")
+        for x, own in zip(arrays, varying, strict=True)
+    ]

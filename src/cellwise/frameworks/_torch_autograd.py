@@ -1,0 +1,110 @@
+"""A primitive as a step of torch: an autograd function, over an operator for when torch traces.
+
+``torch.library.custom_op`` cannot serve alone, since it gives zeros in forward mode.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import array_api_compat.torch as xp
+import torch
+from torch.autograd import forward_ad
+
+from .._primitive import Primitive
+from .._problem import Form
+from .._typing import Array
+from ..derivatives._modes import jvp, vjp
+from ._torch import is_fake, is_recording
+
+# A graph holds a primitive's repr, which keeps torch's compile caches valid between processes.
+_recorded: dict[str, Primitive] = {}
+
+
+def _recorded_primitive(description: str) -> Primitive:
+    if description not in _recorded:
+        raise RuntimeError(
+            f"this process has not traced the cellwise call that it runs: {description}"
+        )
+    return _recorded[description]
+
+
+def _evaluate(description: str, tensors: Sequence[Array]) -> list[Array]:
+    with torch.no_grad():
+        return [x.contiguous() for x in _recorded_primitive(description).evaluate(tensors)]
+
+
+def _fake(description: str, tensors: Sequence[Array]) -> list[Array]:
+    inputs = [Form(tuple(x.shape), str(x.dtype).removeprefix("torch.")) for x in tensors]
+    forms = _recorded_primitive(description).forms(inputs)
+    return [tensors[0].new_empty(shape, dtype=getattr(torch, dtype)) for shape, dtype in forms]
+
+
+_library = torch.library.Library("cellwise", "DEF")
+_library.define("step(str description, Tensor[] tensors) -> Tensor[]")
+_library.impl("step", _evaluate, "CompositeExplicitAutograd")
+torch.library.register_fake("cellwise::step", _fake, lib=_library)
+
+
+class Step(torch.autograd.Function):  # type: ignore[misc]
+    @staticmethod
+    def forward(primitive: Primitive, *tensors: Array) -> tuple[Array, ...]:
+        if primitive.composite or not (
+            is_recording() or tensors[0].is_meta or any(map(is_fake, tensors))
+        ):
+            # Autograd cannot give a view a tangent or a history of its own.
+            return tuple(x if x._base is None else x.clone() for x in primitive.evaluate(tensors))
+        _recorded[repr(primitive)] = primitive
+        return tuple(torch.ops.cellwise.step(repr(primitive), list(tensors)))
+
+    @staticmethod
+    def setup_context(context: Any, inputs: Sequence[Any], output: Sequence[Array]) -> None:
+        context.primitive, *tensors = inputs
+        context.count = len(tensors)
+        kept = output if context.primitive.needs_results else [None] * len(output)
+        context.save_for_backward(*tensors, *kept)
+        context.save_for_forward(*tensors, *output)
+        context.mark_non_differentiable(*(x for x in output if not _is_floating(x)))
+        context.set_materialize_grads(False)
+
+    @staticmethod
+    def backward(context: Any, *adjoints: Array | None) -> tuple[Array | None, ...]:
+        primitive, saved, count = context.primitive, context.saved_tensors, context.count
+        inputs, results = saved[:count], saved[count:]
+        if primitive.reverse_only:
+            return None, *primitive.pull_back(xp, inputs, results, adjoints)
+        return None, *vjp(primitive, xp, inputs, results, adjoints, context.needs_input_grad[1:])
+
+    @staticmethod
+    def jvp(context: Any, _: None, *tangents: Array | None) -> tuple[Array | None, ...]:
+        # torch turns forward mode off here, for every level, so an outer jacfwd would see zeros.
+        with forward_ad._set_fwd_grad_enabled(True):
+            saved = [forward_ad.unpack_dual(x).primal for x in context.saved_tensors]
+            inputs, results = saved[: context.count], saved[context.count :]
+            changes = jvp(context.primitive, xp, inputs, results, tangents)
+            return tuple(
+                torch.zeros_like(result) if change is None and _is_floating(result) else change
+                for result, change in zip(results, changes, strict=True)
+            )
+
+    @staticmethod
+    def vmap(
+        info: Any, axes: Sequence[int | None], primitive: Primitive, *tensors: Array
+    ) -> tuple[Any, ...]:
+        if primitive.independent:
+            results = Step.apply(
+                primitive, *primitive.with_mapped_axis_first(xp, tensors, axes[1:])
+            )
+        else:
+            pairs = list(zip(tensors, axes[1:], strict=True))
+            rows = (
+                Step.apply(
+                    primitive, *(x if axis is None else x.select(axis, i) for x, axis in pairs)
+                )
+                for i in range(info.batch_size)
+            )
+            results = tuple(map(torch.stack, zip(*rows, strict=True)))
+        return results, (0,) * len(results)
+
+
+def _is_floating(x: Array) -> bool:
+    return bool(x.is_floating_point() or x.is_complex())
