@@ -19,6 +19,7 @@ SUITES = (
     "core",
     "decompositions",
     "contraction",
+    "frameworks",
 )
 
 

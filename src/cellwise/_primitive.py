@@ -39,7 +39,7 @@ class Primitive(ABC):
 
     @property
     def independent(self) -> bool:
-        """Whether a cell's result is the same in any batch, so that batches may be split or joined."""
+        """Whether a cell's result is the same in any batch, so batches may be split or joined."""
         return True
 
     def may_split(self, label: str) -> bool:

@@ -35,7 +35,9 @@ def hermitian(function):
 def projectors(*bases):
     """Beyond the shorter side, only the span of a full basis is defined."""
     return tuple(
-        x for basis in bases for x in (basis[..., :2], basis[..., 2:] @ basis[..., 2:].swapaxes(-1, -2).conj())
+        x
+        for basis in bases
+        for x in (basis[..., :2], basis[..., 2:] @ basis[..., 2:].swapaxes(-1, -2).conj())
     )
 
 

@@ -29,7 +29,10 @@ def grad(request):
 
 def differences(function, x, step=1e-5):
     """Central differences, with the changed entry on the last axes."""
-    columns = [(function(x + d) - function(x - d)) / (2 * step) for d in step * np.eye(x.size).reshape(-1, *x.shape)]
+    columns = [
+        (function(x + d) - function(x - d)) / (2 * step)
+        for d in step * np.eye(x.size).reshape(-1, *x.shape)
+    ]
     return np.stack(columns, axis=-1).reshape(*np.shape(columns[0]), *x.shape)
 
 
@@ -80,7 +83,9 @@ def test_two_orders_at_repeated_values(name, values):
     def gradient(x):
         return torch.func.grad(loss)(torch.tensor(x)).numpy()
 
-    np.testing.assert_allclose(gradient(x), differences(lambda x: loss(torch.tensor(x)).numpy(), x), atol=1e-8)
+    np.testing.assert_allclose(
+        gradient(x), differences(lambda x: loss(torch.tensor(x)).numpy(), x), atol=1e-8
+    )
     hessian = torch.autograd.functional.hessian(loss, torch.tensor(x))
     np.testing.assert_allclose(hessian, differences(gradient, x), atol=1e-7)
 
@@ -115,7 +120,9 @@ def test_a_failed_cell_spoils_no_gradient(grad, function, bad):
     spoilt = x.copy()
     spoilt[1] = bad
     got = grad(lambda x: function(x)[::2].sum(), spoilt)
-    np.testing.assert_allclose(got[::2], grad(lambda x: function(x).sum(), x[::2]), rtol=1e-12, atol=1e-13)
+    np.testing.assert_allclose(
+        got[::2], grad(lambda x: function(x).sum(), x[::2]), rtol=1e-12, atol=1e-13
+    )
     np.testing.assert_array_equal(got[1], 0)
 
 
@@ -141,12 +148,21 @@ def test_a_weight_of_zero_has_a_gradient():
 @pytest.mark.parametrize("name", ["cholesky", "eigvalsh"])
 def test_symmetric_inputs_follow_each_framework(name):
     x, weights = definite((2, 3, 3)), gaussian(3)
-    for library, transform, own in [("torch", torch.func.grad, torch.linalg), ("jax", jax.grad, jax.numpy.linalg)]:
+    for library, transform, own in [
+        ("torch", torch.func.grad, torch.linalg),
+        ("jax", jax.grad, jax.numpy.linalg),
+    ]:
         cell, w = to_library(library, x), to_library(library, weights)
-        ours, theirs = (transform(lambda x, m=m, w=w: (getattr(m, name)(x) ** 2 * w).sum())(cell) for m in (la, own))
+        ours, theirs = (
+            transform(lambda x, m=m, w=w: (getattr(m, name)(x) ** 2 * w).sum())(cell)
+            for m in (la, own)
+        )
         np.testing.assert_allclose(ours, theirs, atol=1e-12)
 
 
 def test_empty_batches_and_cells(grad):
     for shape in [(0, 3, 3), (2, 0, 0)]:
-        assert grad(lambda x: la.det(x).sum() + la.inv(x).sum() + x.sum(), np.ones(shape)).shape == shape
+        assert (
+            grad(lambda x: la.det(x).sum() + la.inv(x).sum() + x.sum(), np.ones(shape)).shape
+            == shape
+        )

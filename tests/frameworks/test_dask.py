@@ -85,13 +85,26 @@ def test_failure_and_bad_input():
 
 
 def test_functions_pickle():
-    for function in (cw.einsum, cw.contract, cw.epilogues.gelu, *(getattr(la, name) for name in la.__all__)):
+    for function in (
+        cw.einsum,
+        cw.contract,
+        cw.epilogues.gelu,
+        *(getattr(la, name) for name in la.__all__),
+    ):
         assert pickle.loads(pickle.dumps(function)) is function
 
 
 def test_on_a_cluster_without_oversubscribing():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1, "env": {"CELLWISE_NUM_THREADS": "4"}}
-    with distributed.LocalCluster(n_workers=2, processes=True, **options) as cluster, distributed.Client(cluster) as client:
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "threads_per_worker": 1,
+        "env": {"CELLWISE_NUM_THREADS": "4"},
+    }
+    with (
+        distributed.LocalCluster(n_workers=2, processes=True, **options) as cluster,
+        distributed.Client(cluster) as client,
+    ):
         x = da.from_array(definite((100, 3, 3)), chunks=(25, 3, 3))
         x = x.map_blocks(np.tile, (2000, 1, 1), chunks=(50_000, 3, 3), dtype=x.dtype)
         got = la.eigvalsh(la.matmul(la.inv(x), x)).mean(axis=0).compute()
@@ -104,6 +117,12 @@ def test_the_xarray_recipe():
     a = definite((6, 3, 3))
     field = xr.DataArray(a, dims=("voxel", "i", "j")).transpose("i", "voxel", "j")
     for given in (field, field.chunk(voxel=2, i=1)):
-        values = xr.apply_ufunc(la.eigvalsh, given, input_core_dims=[["i", "j"]], output_core_dims=[["mode"]], dask="allowed")
+        values = xr.apply_ufunc(
+            la.eigvalsh,
+            given,
+            input_core_dims=[["i", "j"]],
+            output_core_dims=[["mode"]],
+            dask="allowed",
+        )
         assert (values.dims, values.chunks is None) == (("voxel", "mode"), given.chunks is None)
         assert_array_equal(values, la.eigvalsh(a))

@@ -14,14 +14,27 @@ from tests.support.libraries import parts
 from tests.support.processes import run_python
 
 la = cw.linalg
-ALSO_COMPLEX = ("inv", "solve shared", "slogdet", "cho_solve upper", "eigh", "svd wide", "polar tall", "expm", "cross", "vecdot")
+ALSO_COMPLEX = (
+    "inv",
+    "solve shared",
+    "slogdet",
+    "cho_solve upper",
+    "eigh",
+    "svd wide",
+    "polar tall",
+    "expm",
+    "cross",
+    "vecdot",
+)
 
 
 def loss_of(name):
     return lambda *xs: sum((x**3).real.sum() for x in parts(FUNCTIONS[name].call(*xs)))
 
 
-@pytest.mark.parametrize(("name", "dtype"), [c for c in CASES if c[1] == "float64" or c[0] in ALSO_COMPLEX])
+@pytest.mark.parametrize(
+    ("name", "dtype"), [c for c in CASES if c[1] == "float64" or c[0] in ALSO_COMPLEX]
+)
 def test_derivatives_match_torch(name, dtype):
     """torch's are held to finite differences. JAX transposes the rules by itself."""
     inputs, loss = FUNCTIONS[name].inputs(dtype), loss_of(name)
@@ -40,14 +53,18 @@ def test_all_ways_to_a_hessian_agree(name):
     inputs, loss = FUNCTIONS[name].inputs("float64"), loss_of(name)
     expected = jax.jit(jax.hessian(loss))(*inputs)
     for transform in (jax.jacfwd, jax.jacrev):
-        assert_allclose(jax.jit(transform(transform(loss)))(*inputs), expected, rtol=1e-9, atol=1e-10)
+        assert_allclose(
+            jax.jit(transform(transform(loss)))(*inputs), expected, rtol=1e-9, atol=1e-10
+        )
 
 
 def scanned(x):
     return jax.lax.scan(lambda _, cell: (None, la.inv(cell)), None, x)[1]
 
 
-@pytest.mark.parametrize("function", [la.inv, jax.vmap(la.inv), jax.vmap(jax.vmap(la.inv, 0, 0), 1, 1), scanned])
+@pytest.mark.parametrize(
+    "function", [la.inv, jax.vmap(la.inv), jax.vmap(jax.vmap(la.inv, 0, 0), 1, 1), scanned]
+)
 def test_transforms_reach_the_kernel(function):
     x = gaussian((5, 4, 3, 3))
     assert "cellwise_kernel" in jax.jit(function).lower(x).as_text()
@@ -56,7 +73,11 @@ def test_transforms_reach_the_kernel(function):
 
 
 def test_a_gradient_calls_no_lapack():
-    text = jax.jit(jax.grad(lambda x: la.solve(x, la.eigh(x)[1]).sum())).lower(definite((4, 3, 3))).as_text()
+    text = (
+        jax.jit(jax.grad(lambda x: la.solve(x, la.eigh(x)[1]).sum()))
+        .lower(definite((4, 3, 3)))
+        .as_text()
+    )
     assert "cellwise_kernel" in text
     assert "lapack" not in text
 
@@ -84,7 +105,9 @@ def test_other_dtypes(dtype):
 def test_large_cells_take_the_library():
     x = definite((200, 200))
     assert "lapack" in jax.jit(la.inv).lower(x).as_text()
-    assert_allclose(jax.jit(jax.grad(lambda x: la.slogdet(x)[1]))(x), np.linalg.inv(x).T, atol=1e-12)
+    assert_allclose(
+        jax.jit(jax.grad(lambda x: la.slogdet(x)[1]))(x), np.linalg.inv(x).T, atol=1e-12
+    )
 
 
 def test_failure():

@@ -13,7 +13,19 @@ from tests.support.cells import definite, gaussian
 from tests.support.libraries import parts
 
 la = cw.linalg
-SAMPLE = ["inv", "solve shared", "solve 1d", "det 5", "eigh", "svd tall", "powmh", "expm", "lstsq_weighted", "einsum diagonal", "contract fused"]
+SAMPLE = [
+    "inv",
+    "solve shared",
+    "solve 1d",
+    "det 5",
+    "eigh",
+    "svd tall",
+    "powmh",
+    "expm",
+    "lstsq_weighted",
+    "einsum diagonal",
+    "contract fused",
+]
 
 
 @pytest.fixture
@@ -55,7 +67,11 @@ def test_all_ways_to_a_hessian_agree(name):
     inputs, loss = tensors(name), loss_of(name)
     expected = func.jacrev(func.jacrev(loss))(*inputs)
     assert expected.abs().max() > 1e-5
-    for outer, inner in [(func.jacfwd, func.jacfwd), (func.jacfwd, func.jacrev), (func.jacrev, func.jacfwd)]:
+    for outer, inner in [
+        (func.jacfwd, func.jacfwd),
+        (func.jacfwd, func.jacrev),
+        (func.jacrev, func.jacfwd),
+    ]:
         assert_close(outer(inner(loss))(*inputs), expected)
 
 
@@ -101,7 +117,11 @@ def test_transformed_cells_give_nan_and_cannot_raise():
 
 def test_out_never_hides_a_write(x):
     tracked = x.clone().requires_grad_()
-    for call in (lambda: la.inv(tracked, out=x), lambda: la.inv(x, out=tracked), lambda: la.matmul(tracked, x, out=x)):
+    for call in (
+        lambda: la.inv(tracked, out=x),
+        lambda: la.inv(x, out=tracked),
+        lambda: la.matmul(tracked, x, out=x),
+    ):
         with pytest.raises(ValueError, match="autograd would not see"):
             call()
     loss = (tracked * x).sum()
@@ -131,7 +151,13 @@ def test_half_gradients_are_computed_in_float32(x, dtype):
 def model(x, bias):
     values, vectors = la.eigh(x)
     y = la.solve(la.cholesky(x), la.pinv(x) @ vectors.abs()) * la.matrix_norm(x, keepdims=True)
-    z = cw.einsum("bij,bkj->bik", y, la.sqrtmh(x), aux=(bias, 2.0), epilogue=lambda c, d, s: cw.epilogues.gelu(c + d) * s)
+    z = cw.einsum(
+        "bij,bkj->bik",
+        y,
+        la.sqrtmh(x),
+        aux=(bias, 2.0),
+        epilogue=lambda c, d, s: cw.epilogues.gelu(c + d) * s,
+    )
     return z.sum() + la.matmul(x, x).sum() + values.log().sum()
 
 
@@ -157,8 +183,12 @@ def test_inductor_runs_the_kernel_at_any_batch_size():
 @pytest.mark.parametrize("name", SAMPLE)
 def test_meta_tensors(name):
     inputs = tensors(name)
-    got, expected = (parts(FUNCTIONS[name].call(*xs)) for xs in ([x.to("meta") for x in inputs], inputs))
-    assert [(x.shape, x.dtype, x.is_meta) for x in got] == [(x.shape, x.dtype, True) for x in expected]
+    got, expected = (
+        parts(FUNCTIONS[name].call(*xs)) for xs in ([x.to("meta") for x in inputs], inputs)
+    )
+    assert [(x.shape, x.dtype, x.is_meta) for x in got] == [
+        (x.shape, x.dtype, True) for x in expected
+    ]
 
 
 @pytest.mark.parametrize("backend", ["cpu", "reference"])
@@ -177,6 +207,11 @@ def test_data_loader_workers():
     cells = torch.tensor(gaussian((4, 20_000, 3, 3)))
     expected = la.inv(cells)  # The pool is running when the workers are forked.
     loader = torch.utils.data.DataLoader(
-        cells, batch_size=None, num_workers=2, collate_fn=la.inv, multiprocessing_context="fork", timeout=120
+        cells,
+        batch_size=None,
+        num_workers=2,
+        collate_fn=la.inv,
+        multiprocessing_context="fork",
+        timeout=120,
     )
     np.testing.assert_array_equal(torch.stack(list(loader)), expected)

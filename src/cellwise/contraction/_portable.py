@@ -43,7 +43,8 @@ def total(setup: Setup, operands: Sequence[Array]) -> Array:
         wide = [xp.astype(x, adapter.dtype(setup.sum.dtype), copy=False) for x in operands]
         if setup.sum.conjugate:
             wide[0] = xp.conj(wide[0])
-        result = reference.contract(xp, wide, *setup.sum.labels, setup.extents, path(setup))[...]
+        result = reference.contract(xp, wide, *setup.sum.labels, setup.extents, path(setup))
+        result = np.asarray(result) if isinstance(result, np.generic) else result
         return xp.astype(result, result.dtype, copy=True) if len(operands) == 1 else result
 
 

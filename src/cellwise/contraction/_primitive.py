@@ -41,7 +41,7 @@ def product(terms: Sequence[Term], output: Term, arrays: Sequence[Array], **keyw
 
 @dataclass(frozen=True)
 class Product(Primitive):
-    """Each label stands once in a term and in two places at least, so its transposes are products."""
+    """A label stands once in a term and in two places at least, so transposes are products."""
 
     terms: tuple[Term, ...]
     output: Term

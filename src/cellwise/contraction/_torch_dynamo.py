@@ -1,4 +1,4 @@
-"""A contraction under torch.compile: a node of the graph for the sum, and Dynamo traces the epilogue."""
+"""A contraction under torch.compile: the sum is one node, and Dynamo traces the epilogue."""
 
 from typing import Any
 

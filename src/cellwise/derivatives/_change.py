@@ -161,7 +161,7 @@ def push(outputs: Sequence[Change], given: dict[Change, Array]) -> list[Array | 
 def pull(
     outputs: Sequence[Change], adjoints: Sequence[Array | None], inputs: Sequence[Change]
 ) -> list[Array | None]:
-    """The inputs' adjoints, from those of the outputs. What a zero adjoint would pass is never run."""
+    """The inputs' adjoints, from those of the outputs. No step runs for a zero adjoint."""
     values: dict[Change, Array] = {}
     for change, value in zip(outputs, adjoints, strict=True):
         if change and value is not None:

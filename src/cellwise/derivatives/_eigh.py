@@ -17,7 +17,7 @@ def over_gaps(xp: Namespace, values: Array) -> Array:
 
 
 def phase_drift(xp: Namespace, vectors: Array, change: Change) -> Change:
-    """i times the angle by which each column would turn, and must not: its largest entry is real."""
+    """i times the angle by which each column would turn, but for its real largest entry."""
     if not is_complex(xp, vectors):
         return ZERO
     candidates = xp.where(xp.imag(vectors) == 0, xp.real(vectors), -1.0)

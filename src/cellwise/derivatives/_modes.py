@@ -60,6 +60,6 @@ def vjp(
     wanted: Sequence[bool],
     likes: Sequence[Any] | None = None,
 ) -> list[Array | None]:
-    """The wanted inputs' adjoints, in torch's convention. `likes` stand in for inputs that are None."""
+    """The wanted adjoints, in torch's convention. `likes` stand in for inputs that are None."""
     sources, changes = _changes(primitive, xp, likes or inputs, wanted)
     return pull(primitive.linearise(xp, inputs, results, changes), adjoints, sources)

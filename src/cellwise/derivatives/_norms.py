@@ -1,4 +1,4 @@
-"""Norms. At a zero the slope is taken as 0, and entries that tie for an extreme share it equally."""
+"""Norms. At a zero the slope is taken as 0, and entries that tie for an extreme share it."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""Polar factors and the square root, through a Sylvester equation. No gap between values appears."""
+"""Polar factors and the square root, through a Sylvester equation. It divides by no gap."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Singular values and vectors. As for eigenvectors, turning within a repeated value counts as zero."""
+"""Singular values and vectors. As in `_eigh`, turning within a repeated value counts as zero."""
 
 from .. import linalg
 from .._typing import Array, Namespace

@@ -34,11 +34,7 @@ def _bind(step: Primitive, *arrays: Array) -> list[Array]:
 
 
 def _apply(step: Primitive, *arrays: Array) -> list[Array]:
-    run = (
-        _with_own_pullback(step)
-        if step.reverse_only
-        else functools.partial(_bind, step)
-    )
+    run = _with_own_pullback(step) if step.reverse_only else functools.partial(_bind, step)
     return _jax_sharding.over_explicit_axes(step, run, arrays, _forms(arrays))
 
 
@@ -80,8 +76,12 @@ def _batch(
     return results, [0] * len(results)
 
 
-def _or_none(x: Any) -> Array | None:
-    return None if isinstance(x, ad.Zero) else x
+def _known(values: Sequence[Any]) -> list[Array | None]:
+    """JAX hands a rule its constants as NumPy arrays, and marks zeros and unknowns."""
+    return [
+        None if isinstance(x, ad.Zero) or ad.is_undefined_primal(x) else jnp.asarray(x)
+        for x in values
+    ]
 
 
 def _jvp(
@@ -90,7 +90,7 @@ def _jvp(
     from ..derivatives._modes import jvp
 
     results = _bind(step, *arrays)
-    changes = jvp(step, jnp, arrays, results, [*map(_or_none, tangents)])
+    changes = jvp(step, jnp, _known(arrays), results, _known(tangents))
     return results, [
         ad.Zero(jax.typeof(result).to_tangent_aval()) if change is None else change
         for result, change in zip(results, changes, strict=True)
@@ -106,10 +106,11 @@ def _transpose(cotangents: Sequence[Any], *arrays: Any, step: Primitive) -> list
     from ..derivatives._modes import vjp
 
     wanted = [*map(ad.is_undefined_primal, arrays)]
-    known = [None if unknown else x for x, unknown in zip(arrays, wanted, strict=True)]
     likes = [x.aval if unknown else x for x, unknown in zip(arrays, wanted, strict=True)]
-    adjoints = _conjugated([*map(_or_none, cotangents)])
-    return _conjugated(vjp(step, jnp, known, [None] * len(adjoints), adjoints, wanted, likes))
+    adjoints = _conjugated(_known(cotangents))
+    return _conjugated(
+        vjp(step, jnp, _known(arrays), [None] * len(adjoints), adjoints, wanted, likes)
+    )
 
 
 def _with_own_pullback(step: Primitive) -> Any:
@@ -120,8 +121,10 @@ def _with_own_pullback(step: Primitive) -> Any:
         return results, (arrays, results)
 
     def backward(saved: Any, cotangents: Sequence[Array]) -> tuple[Array | None, ...]:
-        adjoints = _conjugated([None if x.dtype == jax.dtypes.float0 else x for x in cotangents])
-        return tuple(_conjugated(step.pull_back(jnp, saved[0], saved[1], adjoints)))
+        adjoints = _conjugated(
+            [None if x.dtype == jax.dtypes.float0 else jnp.asarray(x) for x in cotangents]
+        )
+        return tuple(_conjugated(step.pull_back(jnp, _known(saved[0]), _known(saved[1]), adjoints)))
 
     run = jax.custom_vjp(functools.partial(_bind, step))
     run.defvjp(forward, backward)
@@ -143,9 +146,7 @@ def _on_platform(step: Primitive, platform: str, *arrays: Array) -> Sequence[Arr
             return step.evaluate(arrays)
 
     outputs = step.forms(inputs)
-    cells = [
-        (s[len(s) - len(c) :], t) for (s, t), c in zip(inputs, step.cells.inputs, strict=True)
-    ]
+    cells = [(s[len(s) - len(c) :], t) for (s, t), c in zip(inputs, step.cells.inputs, strict=True)]
     name = f"{step.name}:{hashlib.sha256(repr((step, cells)).encode()).hexdigest()[:32]}"
     core.add_xla_kernel(name, kernel, [np.dtype(form.dtype) for form in (*inputs, *outputs)])
     _register_handler()

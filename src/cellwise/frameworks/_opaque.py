@@ -4,11 +4,12 @@ import functools
 import sys
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
+from weakref import WeakValueDictionary
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
 
-FUNCTIONS: dict[str, Callable[..., Any]] = {}
+FUNCTIONS: WeakValueDictionary[str, Callable[..., Any]] = WeakValueDictionary()
 
 
 def in_dynamo() -> bool:

@@ -2,6 +2,7 @@
 
 import collections
 import functools
+import hashlib
 import inspect
 import pickle
 import sys
@@ -14,11 +15,13 @@ from .._problem import Form
 from .._settings import current
 from .._typing import Array, Shape
 from ..frameworks import adapt
+from ..frameworks._opaque import FUNCTIONS, in_dynamo
 from . import _check
 from ._arguments import as_arrays, in_order
 from ._definition import Code, Text, define
 from ._passes import backward_pass, forward_pass
 from ._plan import BACKENDS, Plan, problem_for
+from ._primitive import Forward
 from ._problem import Problem, launch_shape, make_problem
 from ._reference import reference_of
 
@@ -108,11 +111,20 @@ class NativeFunction:
         self.__name__: str = name
         self.__qualname__: str = name
         self._plans: dict[Hashable, Plan] = {}
+        # The same in every process, for the caches of the frameworks' compilers.
+        described = (name, signature, *texts, header, block_dim, [used._digest for used in uses])
+        self._digest: str = hashlib.sha256(repr(described).encode()).hexdigest()
+        self._graph_name = f"native {id(self)}"
+        FUNCTIONS[self._graph_name] = self
         self._names = tuple(x.name for x in self._definition.outputs)
 
     def __call__(
         self, /, *arguments: Any, dim: Dim = None, checked: bool = False, **named: Any
     ) -> Any:
+        if in_dynamo():
+            from ..frameworks._torch_dynamo import graph_node
+
+            return graph_node(self._graph_name, *arguments, dim=dim, checked=checked, **named)
         plan, arrays = self._plan(arguments, named, dim, checked)
         return self._packed(plan.forward(arrays))
 
@@ -243,7 +255,9 @@ class NativeFunction:
         ):
             if len(self._plans) >= _MOST_PLANS:
                 self._plans.clear()
-            plan = self._plans[key] = Plan(definition, adapter, arrays, shape, checked, forced)
+            step = functools.partial(Forward, self, self._digest, shape, checked, forced)
+            plan = Plan(definition, adapter, arrays, shape, checked, forced, step)
+            self._plans[key] = plan
         if explaining:
             raise Explained(plan.explanation())
         return plan, arrays

@@ -9,10 +9,11 @@ from .._explain import Explanation
 from .._problem import Form
 from .._typing import Array, Shape
 from ..frameworks import check_one_device
-from ..frameworks._adapter import Adapter, Spec
+from ..frameworks._adapter import Adapter, Spec, as_kernels_see, is_intercepted
 from . import _cpu, _cuda, _reference
 from ._definition import Definition
 from ._passes import backward_pass, forward_pass
+from ._primitive import Forward
 from ._problem import Problem, make_problem
 
 BACKENDS: dict[str, ModuleType] = {"cpu": _cpu, "cuda": _cuda}
@@ -37,7 +38,9 @@ class Plan:
         dim: Shape | None,
         checked: bool,
         forced: str | None,
+        as_step: Callable[[str], Forward] | None = None,
     ) -> None:
+        """`as_step` makes the function's primitive, given the default floating dtype."""
         self.adapter, self.checked, self.forced = adapter, checked, forced
         self.specs = [adapter.specify(x) for x in arrays]
         self.problem = problem_for(definition, adapter, self.specs, arrays, dim)
@@ -50,9 +53,13 @@ class Plan:
             self.default_float = adapter.default_dtypes(arrays[0])[0]
         self._mutable = [i for i, x in enumerate(definition.inputs) if x.mutable]
 
+        self._step = as_step and as_step(adapter.default_dtypes(arrays[0] if arrays else None)[0])
+        intercepted = self._intercepts(self.specs)
         self.choice = self.choose(self.specs, backward=False)
         self._run: Runner = lambda arrays, _: _reference.run(self.problem, adapter, arrays)
-        if self.choice.backend != "reference":
+        if self.choice.backend != "reference" and intercepted:
+            self._run = self._run_as_step
+        elif self.choice.backend != "reference":
             work = forward_pass(self.problem, self.choice.backend, checked)
             self._run = BACKENDS[self.choice.backend].prepare(work, adapter, self.specs)
         self._backward_runners: dict[Hashable, Runner] = {}
@@ -62,9 +69,37 @@ class Plan:
         """Whose snippet would run."""
         return "cuda" if self.specs and self.specs[0].device_type == "cuda" else "cpu"
 
+    def _intercepts(self, specs: Sequence[Spec]) -> bool:
+        """Whether the snippet runs as a step of the arrays' framework.
+
+        Without an adjoint, torch and JAX take the reference, which they can differentiate.
+        """
+        definition = self.problem.definition
+        if self._step is None or not is_intercepted(specs):
+            return False
+        if definition.mutates and any(spec.traced for spec in specs):
+            return False
+        has_adjoint = definition.why_missing(self.device, True) is None
+        return (
+            has_adjoint or _reference.why_not_differentiable(self.problem, self.adapter) is not None
+        )
+
+    def _run_as_step(self, arrays: Sequence[Array], _: Array) -> list[Array]:
+        assert self._step is not None
+        adapter, problem = self.adapter, self.problem
+        # A step may run on another library's views, whose default dtype differs.
+        floating = [
+            array
+            if x.pinned or spec.dtype in _dtypes.FLOATING
+            else adapter.xp.astype(array, adapter.dtype(_dtypes.real_of(problem.dtype)))
+            for x, spec, array in zip(problem.definition.inputs, self.specs, arrays, strict=True)
+        ]
+        return list(adapter.apply(self._step, floating))
+
     def choose(self, specs: Sequence[Spec], backward: bool) -> Choice:
         """Raises if neither a snippet nor the reference can run the pass."""
         definition, device = self.problem.definition, self.forced or self.device
+        specs = as_kernels_see(specs) if self._intercepts(specs) else specs
         if device in BACKENDS:
             reason = definition.why_missing(device, False) or definition.why_missing(
                 device, backward
@@ -143,6 +178,8 @@ class Plan:
         backend = self.choose(specs, backward=True).backend
         if backend == "reference":
             return lambda a, _: _reference.pull_back(problem, adapter, a[:inputs], a[first_seed:])
+        if self._intercepts(specs) and (step := self._step) is not None:
+            return lambda a, _: step.backward(a, first_seed - inputs)
         seeds = [Form(spec.shape, spec.dtype) for spec in specs[first_seed:]]
         work = backward_pass(problem, backend, self.checked, seeds)
         runner: Runner = BACKENDS[backend].prepare(work, adapter, specs)
