@@ -10,6 +10,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from .._memory import empty
 from .._primitive import Primitive
 from .._typing import Array, Shape
 from ._adapter import Adapter, Buffer, Spec
@@ -95,7 +96,7 @@ class JaxAdapter(Adapter):
 
     def allocate(self, shape: Shape, dtype: str, like: Array) -> tuple[Any, Buffer]:
         size = math.prod(shape) * np.dtype(dtype).itemsize
-        raw = np.empty(size + _ALIGNMENT, np.uint8)
+        raw = empty((size + _ALIGNMENT,), "uint8")
         memory = raw[-raw.ctypes.data % _ALIGNMENT :][:size].view(dtype).reshape(shape)
         return memory, memory
 

@@ -8,6 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax._src import dispatch
 from jax.extend import core as jax_core
 from jax.interpreters import ad, batching, mlir, xla
 
@@ -163,6 +164,8 @@ def _lower(platform: str, context: Any, *values: Any, step: Primitive) -> Any:
     return mlir.lower_fun(run, multiple_results=True)(context, *values)
 
 
+# custom_partitioning needs the devices, and JAX has no public way to ask for them.
+dispatch.prim_requires_devices_during_lowering.add(_STEP)
 _STEP.def_impl(functools.partial(xla.apply_primitive, _STEP))
 _STEP.def_abstract_eval(_abstract)
 batching.primitive_batchers[_STEP] = _batch
