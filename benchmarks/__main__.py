@@ -20,6 +20,7 @@ SUITES = (
     "decompositions",
     "contraction",
     "frameworks",
+    "native",
 )
 
 

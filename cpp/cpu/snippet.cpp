@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <chrono>
+#include <cstring>
 #include <forward_list>
 #include <mutex>
 #include <stdexcept>
@@ -54,6 +55,28 @@ bool is_aligned(const Array& array) {
   return bits % item_bytes(part_of(array.dtype)) == 0;
 }
 
+// Whether it is row-major, and has this many elements.
+bool is_dense(const Array& array, Index elements) {
+  Index bytes = item_bytes(array.dtype);
+  for (int a = array.rank - 1; a >= 0; bytes *= array.shape[a--]) {
+    if (array.shape[a] != 1 && array.stride[a] != bytes) return false;
+  }
+  return bytes == elements * item_bytes(array.dtype);
+}
+
+// Copies between dense cells and a buffer, which is filled to `padded` cells with the last of them.
+void stage(const Cells& cells, char* buffer, Index cell_bytes, Index padded, bool input) {
+  const bool even = !cells.offset && cells.step == cell_bytes;
+  const Index together = even ? cells.count : 1;
+  for (Index i = 0; i < cells.count; i += together) {
+    char* memory = cells.first + (cells.offset ? cells.offset[i] : i * cells.step);
+    char* staged = buffer + i * cell_bytes;
+    std::memcpy(input ? staged : memory, input ? memory : staged, together * cell_bytes);
+  }
+  for (Index i = cells.count; i < padded && input; ++i)
+    std::memcpy(buffer + i * cell_bytes, buffer + (i - 1) * cell_bytes, cell_bytes);
+}
+
 void copy_array(const Array& from, Array& to) {
   to.data = from.data;
   to.dtype = from.dtype;
@@ -67,7 +90,8 @@ void copy_array(const Array& from, Array& to) {
 // One call, and what each of its threads keeps.
 class Snippet::Run {
  public:
-  Run(const Snippet& snippet, std::span<const Array> arrays) : snippet_(snippet), arrays_(arrays) {}
+  Run(const Snippet& snippet, const Call& call, std::span<const Array> arrays)
+      : snippet_(snippet), call_(call), arrays_(arrays) {}
 
   // The call's one size is the number of lanes.
   static TileKernel select(DType, const int* size) { return {run_tile, size[0], 0}; }
@@ -98,7 +122,8 @@ class Snippet::Run {
       const Array& array = arrays_[s];
       const auto skipped = slot.whole() ? 0 : array.rank - std::ssize(slot.cell_shape);
       SnippetOperand& operand = thread.work.operand[s];
-      operand = {array.data, 0, nullptr, array.shape + skipped, array.stride + skipped, false};
+      operand = {array.data, 0,    nullptr, array.shape + skipped, array.stride + skipped,
+                 false,      false};
       if (!slot.summed()) continue;
       const Sum& sum = thread.sums.emplace_back(s, Sum(array)).second;
       operand.data = sum.data();
@@ -118,6 +143,10 @@ class Snippet::Run {
     work.cells = tile.cells;
     work.scratch = tile.work;
     const int lanes = snippet_.entry_.lanes;
+    const auto stage_operand = [&](int i, bool input) {
+      stage(tile.place[i], tile.data[i], tile.pack_bytes[i] / lanes, tile.packs * lanes, input);
+    };
+    std::uint64_t staged_outputs = 0;
     for (int i = 0; i < tile.operands; ++i) {
       const int s = snippet_.slot_of_[i];
       const Cells& place = tile.place[i];
@@ -130,19 +159,26 @@ class Snippet::Run {
       const SnippetSlot& slot = snippet_.slots_[s];
       SnippetOperand& operand = work.operand[s];
       if (slot.access == Access::sum) {
-        operand.step = Index{lanes} * item_bytes(slot.computed) * cell_size(slot);
+        operand.step = Index{lanes} * item_bytes(slot.computed) * slot.cell_size();
         operand.data = static_cast<char*>(work.scratch.take(operand.step * tile.packs));
       } else if (snippet_.call_.operands[i].direct) {
         operand.data = place.first;
         operand.step = place.step;
         operand.offset = place.offset;
       } else {
-        operand.data = tile.data[i];
-        operand.step = tile.pack_bytes[i];
+        operand.borrowed = call_.operands[i].direct;
+        const bool fits = operand.borrowed && tile.cells % lanes == 0 && !place.offset &&
+                          place.step * lanes == tile.pack_bytes[i];
+        operand.data = fits ? place.first : tile.data[i];
+        if (!operand.borrowed || fits) continue;
+        if (slot.read_only()) stage_operand(i, true);
+        staged_outputs |= std::uint64_t{!slot.read_only()} << i;
       }
     }
     snippet_.entry_.run(work);
 
+    for (; staged_outputs != 0; staged_outputs &= staged_outputs - 1)
+      stage_operand(std::countr_zero(staged_outputs), false);
     for (const auto& [s, sum] : thread.sums) {
       const SnippetSlot& slot = snippet_.slots_[s];
       if (slot.whole()) continue;
@@ -152,13 +188,8 @@ class Snippet::Run {
     }
   }
 
-  static Index cell_size(const SnippetSlot& slot) {
-    Index count = 1;
-    for (const int extent : slot.cell_shape) count *= extent;
-    return count;
-  }
-
   const Snippet& snippet_;
+  const Call& call_;
   const std::span<const Array> arrays_;
   std::mutex mutex_;
   std::forward_list<Thread> states_;
@@ -236,7 +267,14 @@ void Snippet::run(std::span<const Array> arrays, std::span<const Index> batch, P
   // With nothing in lanes a pack may have any size, down to the one cell that is a task by itself.
   const auto affordable = static_cast<unsigned>(std::clamp(1e4 / call.nanoseconds, 1.0, 128.0));
   call.size = {uses_lanes_ ? entry_.lanes : static_cast<int>(std::bit_floor(affordable))};
-  Run run(*this, arrays);
+  // Streaming through a dense array as it computes, a snippet is faster than through the tile.
+  for (int i = 0; i < count && cells >= entry_.lanes; ++i) {
+    const int s = slot_of_[i];
+    if (s < 0 || !(entry_.borrows >> s & 1) || slots_[s].stored != slots_[s].computed) continue;
+    call.operands[i].direct |=
+        is_aligned(arrays[s]) && is_dense(arrays[s], cells * slots_[s].cell_size());
+  }
+  Run run(*this, call, arrays);
   call.context = &run;
 
   const auto start = std::chrono::steady_clock::now();

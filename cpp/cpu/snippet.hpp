@@ -28,6 +28,11 @@ struct SnippetSlot {
   DType stored, computed;
   std::vector<int> cell_shape;
 
+  Index cell_size() const {
+    Index count = 1;
+    for (const int extent : cell_shape) count *= extent;
+    return count;
+  }
   bool whole() const { return access >= Access::whole_read; }
   bool summed() const { return access == Access::sum || access == Access::whole_sum; }
   bool read_only() const {

@@ -48,6 +48,16 @@ def test_a_cell_has_the_same_bits_alone_and_on_any_thread(threads):
     assert_same_bits(matvec(a[77], v[77]), serial[77])
 
 
+@pytest.mark.parametrize("layout", ["dense", "reversed", "fortran"])
+@pytest.mark.parametrize("batch", [(15,), (16,), (2049,), (9, 100), (70, 3)])
+def test_dense_arrays_are_read_in_place_beside_others(batch, layout):
+    a, v = gaussian((*batch, 3, 3)), gaussian((*batch, 3), seed=1)
+    wanted = matvec(LAYOUTS["every other"](a, 2), LAYOUTS["every other"](v, 1))
+    np.testing.assert_allclose(wanted, expected(a, v), atol=1e-14)
+    assert_same_bits(matvec(a, LAYOUTS[layout](v, 1)), wanted)
+    assert_same_bits(saxpy(v, LAYOUTS[layout](v[..., :1], 1)), 2 * v + v[..., :1])
+
+
 @pytest.mark.parametrize("n", [0, 17])
 def test_other_sizes(n):
     a, v = gaussian((9, n, n)), gaussian((9, n), seed=1)

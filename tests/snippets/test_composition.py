@@ -71,6 +71,8 @@ def test_a_scalar_function_is_an_epilogue(convert):
     arrays = [*map(convert, (a, b, bias))]
     got = cw.einsum("gmk,gkn->gmn", *arrays[:2], epilogue=saxpy, aux=arrays[2:])
     np.testing.assert_allclose(got, 2 * (a @ b) + bias, atol=1e-13)
+    told = cw.explain(cw.einsum, "gmk,gkn->gmn", *arrays[:2], epilogue=saxpy, aux=arrays[2:])
+    assert "it calls the native function saxpy" in str(told)
     got = cw.einsum("gmk,gkn->gmn", *arrays[:2], epilogue=lambda c: saxpy(c, 1) * 3)
     np.testing.assert_allclose(got, 6 * (a @ b) + 3, atol=1e-13)
 

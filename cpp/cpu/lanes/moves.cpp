@@ -2,8 +2,8 @@
 // whether the data flows into the tile.
 #include "cpu/moves.hpp"
 
+#include "cellwise/simd/transpose.hpp"
 #include "cpu/lanes/convert.hpp"
-#include "cpu/lanes/transpose.hpp"
 
 namespace cw {
 namespace {

@@ -5,13 +5,17 @@
 #include "cellwise/jacobi.hpp"
 #include "cellwise/tridiagonal.hpp"
 
+#ifndef CW_SHARED
+#define CW_SHARED CW_OUTLINED  // A snippet has one caller, and inlines it.
+#endif
+
 namespace cw {
 
 // The ascending eigenvalues at the working scale, and eigenvectors of any phase. `vectors` has no
 // rows if they are not wanted. Every function of a Hermitian matrix shares this code.
 template <class T, class N, class Rows>
-CW_OUTLINED Scaling<Real<T>> scaled_eigh(View<T, N, N> a, View<Real<T>, N, One> values,
-                                         View<T, Rows, N> vectors, Workspace work) {
+CW_SHARED Scaling<Real<T>> scaled_eigh(View<T, N, N> a, View<Real<T>, N, One> values,
+                                       View<T, Rows, N> vectors, Workspace work) {
   auto lower = allocate<T>(work, a.rows, a.rows);
   auto d = allocate<Real<T>>(work, a.rows);
   auto v = allocate<T>(work, vectors.rows, a.rows);

@@ -8,6 +8,7 @@ import array_api_compat
 import numpy as np
 
 from .. import _dtypes
+from .._symbolic._symbol import Symbol
 from .._typing import Array
 from ..frameworks import adapt
 from ..frameworks._adapter import Adapter
@@ -18,6 +19,7 @@ from ._signature import Parameter
 
 _SCALARS = frozenset([bool, int, float, complex])
 _PLAIN = _SCALARS | {list, tuple}
+_UNUSUAL = _PLAIN | {Symbol}  # A symbol is from a contraction that is tracing its epilogue.
 
 
 def in_order(
@@ -39,7 +41,7 @@ def as_arrays(definition: Definition, arguments: Sequence[Any]) -> tuple[Adapter
     if not arguments:
         return NUMPY, arguments
     name, inputs = definition.name, definition.inputs
-    if _PLAIN.isdisjoint(map(type, arguments)):
+    if _UNUSUAL.isdisjoint(map(type, arguments)):
         return adapt(name, inputs, arguments)
 
     arrays = list(arguments)
@@ -47,6 +49,8 @@ def as_arrays(definition: Definition, arguments: Sequence[Any]) -> tuple[Adapter
     scalars: list[int] = []
     for i, x in enumerate(inputs):
         kind = type(arrays[i])
+        if kind is Symbol:
+            raise arrays[i].recorder.refuse(f"it calls the native function {name}")
         if x.mutable and kind in _PLAIN:
             raise TypeError(f"{name}: {x.name} is written in place, so it must be an array")
         if x.pinned and kind in (list, tuple):

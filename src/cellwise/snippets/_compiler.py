@@ -37,7 +37,16 @@ _FLAGS = (
 _GCC_FLAGS = (
     "--param=max-completely-peeled-insns=4000",
     "--param=vect-epilogues-nomask=0",
+    "-fno-tree-loop-distribute-patterns",  # A call of memset would keep it in memory.
     "-pipe",
+)
+_GCC_WIDE_FLAGS = (
+    "-DCW_INLINE_FROM_TOP",
+    "-fno-tree-vectorize",
+    "-fno-unswitch-loops",
+    "-fno-split-loops",
+    "-fno-ipa-cp-clone",
+    "-fno-version-loops-for-strides",
 )
 _CLANG_FLAGS = ("-mllvm", "-unroll-threshold=2000", "-Wno-pass-failed")
 _AVX2 = ("-mavx2", "-mfma")
@@ -54,6 +63,11 @@ class Compiler(NamedTuple):
         return (
             _FLAGS + _ISA_FLAGS[isa] + (_CLANG_FLAGS if "__clang__" in self.macros else _GCC_FLAGS)
         )
+
+    def wide_flags(self) -> tuple[str, ...]:
+        """Such code is vectors already, so the rest of -O3 would only cost time."""
+        quicker = () if "__clang__" in self.macros else _GCC_WIDE_FLAGS
+        return ("-DCW_WIDE=1", "-Wfatal-errors", *quicker)
 
 
 def find() -> Compiler | None:
@@ -119,7 +133,8 @@ def _processor() -> str:
 def library(compiler: Compiler, source: str, isa: str, try_wide: bool) -> Path:
     """Return the path of the compiled source. Raises CompileError with the compiler's message."""
     flags, whole = compiler.flags(isa), _headers.inline(source)
-    key = [whole, str(try_wide), *compiler.command, compiler.macros, *flags, _processor()]
+    wide = compiler.wide_flags() if try_wide else ()
+    key = [whole, *compiler.command, compiler.macros, *flags, *wide, _processor()]
     if re.search(r'(?m)^\s*#\s*include(?! "cellwise/)', source):
         # Only the preprocessor knows what the user's own files hold now.
         key.append(_run(compiler.command, whole, [*flags, "-E", "-P"]).decode(errors="replace"))
@@ -128,8 +143,7 @@ def library(compiler: Compiler, source: str, isa: str, try_wide: bool) -> Path:
     def build() -> bytes:
         if try_wide:
             try:
-                stop_early = ["-DCW_WIDE=1", "-Wfatal-errors"]
-                return _run(compiler.command, whole, [*flags, *linking, *stop_early])
+                return _run(compiler.command, whole, [*flags, *linking, *wide])
             except CompileError:
                 pass  # The code needs scalars, or has an error that is best told of them.
         return _run(compiler.command, whole, [*flags, *linking])

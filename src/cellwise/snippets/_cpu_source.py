@@ -26,15 +26,20 @@ _STATELESS = re.compile(
 )
 
 _ENTRY = """
-static void cw_tile(const cellwise::SnippetWork& work) {{
-  using namespace cw::snippet;
+namespace cw::snippet {{
+
+{types}
+
+CW_OUTLINED static void tile(const SnippetWork& work) {{
   run_tile<{numbered}>(
       work, [](long long tid, auto&... x) CW_LAMBDA {{ cw_run(tid, x...); }},
       {operands});
 }}
 
 extern "C" __attribute__((visibility("default")))
-const cellwise::SnippetEntry cellwise_snippet = {{cw_tile, cw::snippet::kLanes}};
+const cellwise::SnippetEntry cellwise_snippet = {{tile, kLanes, {borrows}}};
+
+}}
 """
 
 
@@ -105,12 +110,14 @@ def _operand(program: Program, slot: Slot) -> str:
 
 
 def source(program: Program) -> str:
-    operands = (
-        f"{_operand(program, slot)}{{work.operand[{number}], {number}}}"
-        for number, slot in enumerate(program.slots)
-    )
+    slots = list(enumerate(program.slots))
+    # A cell that is written in place may have to be read again, by the lanes that dropped out.
+    lent = [n for n, s in slots if s.role == "read" or (s.role == "write" and s.source is None)]
     entry = _ENTRY.format(
-        numbered=str(is_numbered(program)).lower(), operands=",\n      ".join(operands)
+        types="\n".join(f"using Operand{n} = {_operand(program, slot)};" for n, slot in slots),
+        numbered=str(is_numbered(program)).lower(),
+        operands=",\n      ".join(f"Operand{n}{{work.operand[{n}], {n}}}" for n, _ in slots),
+        borrows=" | ".join(f"1ull * Operand{n}::kBorrows << {n}" for n in lent) or 0,
     )
     shared = shared_source(program, "cellwise/snippet/cpu.hpp")
     return numbered(f"#define CW_PURE {_is_pure(program):d}\n{shared}{entry}")

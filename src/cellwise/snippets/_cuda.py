@@ -15,7 +15,7 @@ from ..backends.cuda import _launcher, _threads
 from ..backends.cuda._batch import Operand
 from ..backends.cuda._compiler import CompileError
 from ..frameworks._adapter import Adapter, Spec
-from ..frameworks._cuda import Queue, device_for
+from ..frameworks._cuda import Device, Queue, device_for
 from ._cuda_source import dense_region, operands_of, plan
 from ._passes import Pass, out_of_range
 from ._source import compile_error
@@ -60,6 +60,13 @@ def _convert(queue: Queue, source: Region, stored: str, target: Region, wanted: 
         Operand.of(target, 0, wanted, computed, True),
     )
     _threads.plan("", "*x1 = *x0;", operands).launch(queue, [source.address, target.address])
+
+
+def _copy(device: Device, x: Array, form: Form) -> Array:
+    def enqueue(queue: Queue, regions: Sequence[Region]) -> None:
+        _convert(queue, regions[0], form.dtype, regions[1], form.dtype)
+
+    return device.bind(enqueue, [form])([x], None)[0]
 
 
 class Launcher:
@@ -147,7 +154,7 @@ def prepare(work: Pass, adapter: Adapter, specs: Sequence[Spec]) -> Callable[...
             written = adapter.region(arrays[i])
             for j, x in enumerate(arrays):
                 if j not in mutable and written.may_overlap(adapter.region(x)):
-                    arrays[j] = adapter.xp.asarray(x, copy=True)
+                    arrays[j] = _copy(device, x, work.arrays[j])
         outputs = bound(arrays, None)
         if program.checked:
             fault = np.array(outputs[-1].tolist(), np.uint8).view(np.int64).tolist()

@@ -1,8 +1,8 @@
 // Products of tiny cells, one cell per lane, in blocks that stay in registers.
 #include "cellwise/complex.hpp"
+#include "cellwise/simd/transpose.hpp"
 #include "cpu/contraction/lanes/registers.hpp"
 #include "cpu/contraction/routines.hpp"
-#include "cpu/lanes/transpose.hpp"
 
 namespace cw {
 namespace {

@@ -1,8 +1,8 @@
 // The two innermost loops of a strided copy.
+#include "cellwise/simd/transpose.hpp"
 #include "cpu/contraction/lanes/registers.hpp"
 #include "cpu/contraction/routines.hpp"
 #include "cpu/lanes/convert.hpp"
-#include "cpu/lanes/transpose.hpp"
 
 namespace cw {
 namespace {

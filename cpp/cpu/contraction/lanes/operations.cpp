@@ -2,8 +2,8 @@
 #include "cpu/contraction/operations.hpp"
 
 #include "cellwise/simd/transcendental.hpp"
+#include "cellwise/simd/transpose.hpp"
 #include "cpu/contraction/lanes/registers.hpp"
-#include "cpu/lanes/transpose.hpp"
 
 namespace cw::elementwise {
 namespace {

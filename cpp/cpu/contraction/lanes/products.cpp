@@ -1,8 +1,8 @@
 // The micro-kernels. Each sums one stretch of K from zero and only then adds it to C, so the
 // rounding error grows with the length of a stretch plus their number, and not with all of K.
+#include "cellwise/simd/transpose.hpp"
 #include "cpu/contraction/lanes/registers.hpp"
 #include "cpu/contraction/routines.hpp"
-#include "cpu/lanes/transpose.hpp"
 
 namespace cw {
 namespace {

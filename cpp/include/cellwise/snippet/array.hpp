@@ -125,9 +125,18 @@ struct Array {
     CW_EACH(cw_size) a.cw_data[e] = -a.cw_data[e];
     return a;
   }
-  friend CW_FN Array operator*(Array a, snippet::Element auto factor) { return a *= factor; }
-  friend CW_FN Array operator*(snippet::Element auto factor, Array a) { return a *= factor; }
-  friend CW_FN Array operator/(Array a, snippet::Element auto divisor) { return a /= divisor; }
+  template <snippet::Element X>
+  friend CW_FN Array operator*(Array a, X factor) {
+    return a *= factor;
+  }
+  template <snippet::Element X>
+  friend CW_FN Array operator*(X factor, Array a) {
+    return a *= factor;
+  }
+  template <snippet::Element X>
+  friend CW_FN Array operator/(Array a, X divisor) {
+    return a /= divisor;
+  }
 };
 
 template <class V, int kRows, int kColumns>

@@ -30,11 +30,16 @@ struct Complex {
   }
   friend CW_FN bool operator==(Complex a, Complex b) { return a.re == b.re && a.im == b.im; }
 
-  // A real factor does not turn an infinite part into NaN.
-  friend CW_FN Complex operator*(Complex a, snippet::Number auto x) {
+  // A real factor does not turn an infinite part into NaN. NVRTC misreads a friend that is
+  // abbreviated with `auto`.
+  template <snippet::Number X>
+  friend CW_FN Complex operator*(Complex a, X x) {
     return {a.re * R(x), a.im * R(x)};
   }
-  friend CW_FN Complex operator*(snippet::Number auto x, Complex a) { return a * x; }
+  template <snippet::Number X>
+  friend CW_FN Complex operator*(X x, Complex a) {
+    return a * x;
+  }
 
   CW_FN Complex& operator+=(Complex b) { return *this = *this + b; }
   CW_FN Complex& operator-=(Complex b) { return *this = *this - b; }

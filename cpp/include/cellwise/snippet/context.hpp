@@ -13,6 +13,8 @@
 #define CW_WIDE 0  // Whether `T` stands for a pack of cells: see wide.hpp.
 #endif
 
+#define CW_SHARED CW_FN
+
 namespace cw::snippet {
 
 template <class X, class... Others>

@@ -16,11 +16,11 @@
 namespace cw::snippet {
 
 template <class... Operands>
-CW_FN void run_cell(auto body, Index tid, auto at, auto close, const Operands&... operands) {
+CW_FN void run_cell(auto body, Index tid, auto at, unsigned lanes, const Operands&... operands) {
   const auto with = [&](auto&&... value) CW_LAMBDA {
     (operands.open(at, value), ...);
     body(tid, value...);
-    close([&](auto assign) CW_LAMBDA { (operands.close(at, value, assign), ...); });
+    (operands.close(at, value, lanes), ...);
   };
   with(typename Operands::Value{}...);
 }
@@ -29,22 +29,11 @@ CW_FN void run_cell(auto body, Index tid, auto at, auto close, const Operands&..
 
 template <bool kNumbered, class... Operands>
 CW_FN void run_cells(const SnippetWork& work, auto body, const Operands... operands) {
-  using Bits = Pack<CW_REAL>::Bits;
-  Bits lane_bit;
-  for (int lane = 0; lane < kLanes; ++lane) lane_bit[lane] = 1u << lane;
-  constexpr unsigned kAll = (1u << kLanes) - 1;
-
-  for (int pack = 0; pack * kLanes < work.cells; ++pack) {
-    for (unsigned left = kAll; left != 0; left &= ~context().active) {
-      // A lane that is written here and has dropped out will be written again.
-      const auto close = [&](auto close_all) CW_LAMBDA {
-        if (left == kAll) return close_all([](auto& to, const auto& x) CW_LAMBDA { to = x; });
-        close_all([&](auto& to, const auto& x) CW_LAMBDA {
-          to.part[0].v = (lane_bit & left) != 0 ? x.part[0].v : to.part[0].v;
-        });
-      };
+  for (int pack = 0, cells = work.cells; pack * kLanes < cells; ++pack) {
+    // A lane that drops out is written again in a later round.
+    for (unsigned left = kAllLanes; left != 0; left &= ~context().active) {
       context().active = left;
-      run_cell(body, 0, At<false>{pack, 0}, close, operands...);
+      run_cell(body, 0, At<false>{pack, 0}, left, operands...);
     }
   }
 }
@@ -54,8 +43,6 @@ CW_FN void run_cells(const SnippetWork& work, auto body, const Operands... opera
 template <bool kDense, class... Operands>
 CW_FN void run_packs(const SnippetWork& work, auto body, const Operands&... operands) {
   const Index first = work.first_tid, step = work.tid_step, *offset = work.tid_offset;
-  const auto close = [](auto close_all)
-                         CW_LAMBDA { close_all([](auto& to, auto x) CW_LAMBDA { to = x; }); };
   // Packs of single numbers follow each other, and so form one long pack.
   const int cells = work.cells, width = (Operands::kFlat && ...) ? cells : kLanes;
   for (int pack = 0; pack * width < cells; ++pack) {
@@ -65,7 +52,7 @@ CW_FN void run_packs(const SnippetWork& work, auto body, const Operands&... oper
       const At<kDense> at{pack, lane};
       const Index i = at.cell(), tid = first + (kDense ? i : offset ? offset[i] : i * step);
       if (CW_CHECKED) context().tid = tid;
-      run_cell(body, tid, at, close, operands...);
+      run_cell(body, tid, at, 1, operands...);
     }
   }
 }

@@ -67,15 +67,15 @@ CW_FN void call(auto&... operands) {
   const double options[] = {0};
   const auto with = [&](auto... inner) CW_LAMBDA {
     Cell cell{{inner.data...}, options, {}};
+#if !CW_DEVICE
+    cell.work = context().scratch;
+#endif
     using Number = typename Inner<V>::Type;
     // As in the core, larger cells loop over scratch memory, which a CUDA thread does not have.
     if constexpr (CW_DEVICE || ((kSizes <= 4) && ...)) {
       run_kernel<Kernel, Number>(cell, Const<kSizes>{}...);
     } else {
-#if !CW_DEVICE
-      cell.work = context().scratch;
       run_kernel<Kernel, Number>(cell, int(kSizes)...);
-#endif
     }
     const auto take = [](const auto& from, auto& to) CW_LAMBDA {
       if constexpr (requires { from.copy_to(elements(to)); }) from.copy_to(elements(to));

@@ -4,6 +4,9 @@
 #include "cellwise/snippet/products.hpp"
 #include "cellwise/snippet/whole.hpp"
 #include "cellwise/snippet/work.hpp"
+#if CW_WIDE
+#include "cellwise/simd/transpose.hpp"
+#endif
 
 namespace cw::snippet {
 
@@ -23,14 +26,85 @@ struct At {
 
 // An operand has `open`, which gives what the snippet sees, and `close`, which takes it back.
 
-// Cells in lanes.
+#if CW_WIDE
+
+// Cells in lanes, or borrowed ones, which are transposed in registers.
 template <bool kOutput, class V, int... kShape>
 struct InLanes {
   static constexpr int kSize = (1 * ... * kShape);
-  static constexpr bool kDirect = false, kFlat = sizeof...(kShape) == 0 && !is_complex<V>;
+  static constexpr bool kBorrows = kSize > 0 && kSize <= 16;
+  using Value = CellOf<V, kShape...>;
+  using Lanes = Pack<CW_REAL>;
+  char* data;
+  bool cell_by_cell;
+
+  CW_FN InLanes(const SnippetOperand& operand, int)
+      : data(operand.data), cell_by_cell(kBorrows && kSize > 1 && operand.borrowed) {}
+
+  CW_FN char* start(int pack) const { return data + Index{pack} * kSize * kVectorBytes; }
+
+  CW_FN void open(auto at, Value& cell) const {
+    char* const first = start(at.pack);
+    for (int e = 0; e < kSize && kBorrows; ++e)
+      __builtin_prefetch(first + kAhead + e * kVectorBytes);
+    if constexpr (!kOutput && kSize > 0) {
+      Lanes v[kSize];
+      if (cell_by_cell) {
+        transposed<true>(first, v);
+      } else {
+        for (int e = 0; e < kSize; ++e) v[e] = Lanes::load(first + e * kVectorBytes);
+      }
+      for (int e = 0; e < kSize; ++e) elements(cell)[e].part[0] = v[e];
+    }
+  }
+
+  // Writes the lanes of `left`, or at least those that are still active.
+  CW_FN void close(auto at, const Value& cell, unsigned left) const {
+    if constexpr (kOutput && kSize > 0) {
+      char* const first = start(at.pack);
+      Lanes v[kSize];
+      for (int e = 0; e < kSize; ++e) v[e] = elements(cell)[e].part[0];
+      if (!cell_by_cell) {
+        for (int e = 0; e < kSize; ++e) store_lanes(v[e], first + e * kVectorBytes, left);
+      } else if (left == kAllLanes) {
+        transposed<false>(first, v);
+      } else {
+        for (int e = 0; e < kSize; ++e) store_apart(v[e], first + e * sizeof(CW_REAL), kSize);
+      }
+    }
+  }
+
+  template <bool kIn>
+  static CW_FN void transposed(char* first, Lanes (&v)[kSize > 0 ? kSize : 1]) {
+    if constexpr (kBorrows && kSize > 1) {
+      constexpr int G = kWidePiece<CW_REAL>;
+      if (!kIn) transpose<false, G>(v);
+      for (int j = 0; j < kSize; ++j) {
+        const auto piece = [&](int g)
+                               CW_LAMBDA { return first + (g * kSize + j) * G * sizeof(CW_REAL); };
+        if constexpr (kIn) {
+          v[j] = load_pieces<CW_REAL, G>(piece);
+        } else {
+          store_pieces<G>(v[j], piece);
+        }
+      }
+      if (kIn) transpose<true, G>(v);
+    }
+  }
+
+  static constexpr int kAhead = 1024 + kSize * kVectorBytes;  // Bytes.
+};
+
+#else
+
+// Cells in lanes. Single real numbers lie in lanes just as they do in a dense array.
+template <bool kOutput, class V, int... kShape>
+struct InLanes {
+  static constexpr int kSize = (1 * ... * kShape);
+  static constexpr bool kDirect = false, kFlat = kSize == 1 && !is_complex<V>, kBorrows = kFlat;
   using Value = CellOf<V, kShape...>;
   using Part = decltype(math::real(V{}));
-  Part* __restrict data;
+  Part* data;
   int argument;
 
   CW_FN InLanes(const SnippetOperand& operand, int number)
@@ -38,8 +112,7 @@ struct InLanes {
   CW_FN bool dense() const { return true; }
 
   CW_FN Part& slot(auto at, int number) const {
-    const Index place = Index{at.pack} * kSize * (is_complex<V> ? 2 : 1) + number;
-    return data[CW_WIDE ? place : place * kLanes + at.lane];
+    return data[(Index{at.pack} * kSize * (is_complex<V> ? 2 : 1) + number) * kLanes + at.lane];
   }
 
   CW_FN void open(auto at, Value& cell) const {
@@ -54,24 +127,26 @@ struct InLanes {
     }
   }
 
-  CW_FN void close(auto at, const Value& cell, auto assign) const {
+  CW_FN void close(auto at, const Value& cell, unsigned) const {
     const V* from = elements(cell);
     for (int e = 0; e < kSize && kOutput; ++e) {
       if constexpr (is_complex<V>) {
-        assign(slot(at, 2 * e), from[e].re);
-        assign(slot(at, 2 * e + 1), from[e].im);
+        slot(at, 2 * e) = from[e].re;
+        slot(at, 2 * e + 1) = from[e].im;
       } else {
-        assign(slot(at, e), from[e]);
+        slot(at, e) = from[e];
       }
     }
   }
 };
 
+#endif
+
 // Cells that are read or written where they are, at any alignment.
 template <bool kOutput, class Stored, class V, int... kShape>
 struct InMemory {
   static constexpr int kRank = sizeof...(kShape), kSize = (1 * ... * kShape);
-  static constexpr bool kDirect = true, kFlat = true;
+  static constexpr bool kDirect = true, kFlat = true, kBorrows = false;
   using Value = CellOf<V, kShape...>;
   const SnippetOperand operand;
   int argument;
@@ -109,7 +184,7 @@ struct InMemory {
     }
   }
 
-  CW_FN void close(auto at, const Value& cell, auto) const {
+  CW_FN void close(auto at, const Value& cell, unsigned) const {
     for (int e = 0; e < kSize && kOutput; ++e) {
       const Stored stored = cast<Stored>(elements(cell)[e]);
       __builtin_memcpy(address(at, e), &stored, sizeof stored);
@@ -120,7 +195,7 @@ struct InMemory {
 // One of the views of whole.hpp.
 template <class View, int kRank>
 struct AsWhole {
-  static constexpr bool kDirect = true, kFlat = true;
+  static constexpr bool kDirect = true, kFlat = true, kBorrows = false;
   using Value = View;
   View view;
 
@@ -143,7 +218,7 @@ struct AsWhole {
     opened = view;
     if (kDense) opened.cw_stride[kRank - 1] = View::cw_item_bytes;
   }
-  CW_FN void close(auto, const View&, auto) const {}
+  CW_FN void close(auto, const View&, unsigned) const {}
 };
 
 }  // namespace cw::snippet

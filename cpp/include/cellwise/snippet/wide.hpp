@@ -13,6 +13,7 @@
 namespace cw::snippet {
 
 inline constexpr int kLanes = Traits<Pack<CW_REAL>>::lanes;
+inline constexpr unsigned kAllLanes = (1u << kLanes) - 1;
 
 template <Float S>
 struct Wide {
@@ -74,6 +75,23 @@ CW_FN Common<X...> each_lane(auto function, const X&... x) {
     return first;
   };
   return each_pack(on_pack, x...);
+}
+
+CW_FN void store_lanes(Pack<CW_REAL> x, char* to, unsigned lanes) {
+  if (lanes != kAllLanes) {
+    Pack<CW_REAL>::Bits bit;
+    for (int lane = 0; lane < kLanes; ++lane) bit[lane] = 1u << lane;
+    x.v = (bit & lanes) != 0 ? x.v : Pack<CW_REAL>::load(to).v;
+  }
+  x.store(to);
+}
+
+// Stores the active lanes `step` numbers apart.
+CW_OUTLINED inline void store_apart(Pack<CW_REAL> x, char* to, int step) {
+  for (unsigned lanes = context().active; lanes != 0; lanes &= lanes - 1) {
+    const int lane = __builtin_ctz(lanes);
+    reinterpret_cast<CW_REAL*>(to)[lane * step] = x.v[lane];
+  }
 }
 
 template <class W>

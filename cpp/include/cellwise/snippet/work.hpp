@@ -16,6 +16,7 @@ struct SnippetOperand {
   const long long* offset;  // If not null: from `data` to each cell.
   const long long *shape, *stride;  // Of a cell or of the whole array. Strides count bytes.
   bool shared;                      // Other threads add to the same memory.
+  bool borrowed;  // In place of packs, `data` has as many dense cells, one after the other.
 };
 
 struct SnippetWork {
@@ -31,6 +32,7 @@ struct SnippetWork {
 struct SnippetEntry {
   void (*run)(const SnippetWork&);
   int lanes;
+  unsigned long long borrows;  // A bit for each operand that may be borrowed.
 };
 
 }  // namespace cellwise
