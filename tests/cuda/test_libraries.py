@@ -19,6 +19,7 @@ from cellwise import _call
 from cellwise.backends import _cuda
 from cellwise.frameworks import _cupy, _jax, _jax_cuda, _torch
 from tests.cuda.arrays import to_device, to_host
+from tests.snippets import functions
 from tests.support import cells
 from tests.support.libraries import to_library, to_numpy
 
@@ -160,3 +161,13 @@ def test_a_cholesky_factor_that_cupy_left_unfinished_is_refused(monkeypatch):
     result = _cupy.checked_cholesky(np, a)
     np.testing.assert_array_equal(result[0], factor[0])
     assert np.isnan(result[1:]).all()
+
+
+@pytest.mark.parametrize("library", ["torch", "jax"])
+def test_a_native_function_and_its_summed_adjoint(library):
+    saxpy = cw.native(*functions.saxpy._recipe[:3])(functions.named("saxpy"))  # With no old plans.
+    x, y = put(library, A), put(library, A[0])
+    with cw.backend("cuda"):
+        result, pullback = saxpy.vjp(x, y)
+    np.testing.assert_array_equal(get(result), 2 * A + A[0], strict=True)
+    np.testing.assert_allclose(get(pullback(x)[1]), A.sum(0), atol=1e-5, strict=True)

@@ -3,12 +3,15 @@
 import itertools
 import re
 
+import cupy
 import pytest
 
+import cellwise as cw
 from cellwise import _headers
 from cellwise.backends.cuda import _compiler
 from tests.cuda import contractions
 from tests.cuda.cases import NATIVE, Case
+from tests.snippets import functions
 
 ARCHITECTURES = ["sm_75", "sm_90", "sm_120"]
 
@@ -122,3 +125,32 @@ def test_the_cache_covers_headers_and_architecture(monkeypatch, tmp_path):
     images = [image(1, "sm_90"), image(2, "sm_90"), image(1, "sm_75"), image(1, "sm_90")]
     assert len(compiled) == len(set(images)) == 3
     assert images[3] == images[0]
+
+
+@pytest.mark.parametrize(
+    ("function", "shapes", "architecture"),
+    [
+        (functions.quadratic, [(3, 3), (9, 3)], "sm_75"),
+        (functions.splat, [(2, 3), (3, 3)], "sm_120"),
+    ],
+)
+def test_snippets_stay_in_registers(function, shapes, architecture):
+    passes = function.source(*(cupy.empty(shape, "float32") for shape in shapes)).split("// The ")
+    for text in passes[1:]:
+        assert local_memory(_headers.inline(f"// {text}"), architecture) == 0
+
+
+def test_the_whole_api_of_snippets_compiles():
+    calls = [f"{name}(x) + {name}f(x)" for name in ["sqrt", "lgamma", "round", "exp2", "acosh"]]
+    calls += ["pow(x, 2) + min(tid, 1) + rsqrt(x) + isinf(x) + M_PI * NAN + int64_t(abs(x))"]
+    calls += ["cw::det(cw::cholesky(cw::polar(a).P)) + cw::svd(a).S[0] + cw::svdvals(a)[0]"]
+    calls += ["cw::solve(a, cw::eigh(a).eigenvalues)[0] + atomic_add(n, 0, 1)"]
+    f = cw.native("x(), a(2,2), mut n[1]:int64 -> ()", f"return {' + '.join(calls)};")
+    arrays = cupy.empty(5), cupy.empty((2, 2)), cupy.empty(1, "int64")
+    local_memory(_headers.inline(f(functions.named("f")).source(*arrays)), "sm_90")
+
+
+def test_a_snippet_that_does_not_return_is_an_error():
+    f = cw.native("x() -> ()", "if (x > 0) return x;")(functions.named("f"))
+    with pytest.raises(RuntimeError, match="missing return"):
+        f(cupy.empty(3))

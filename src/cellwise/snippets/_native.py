@@ -1,9 +1,7 @@
 """The decorator, and the function that it makes."""
 
-import collections
 import functools
 import hashlib
-import inspect
 import pickle
 import sys
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -23,7 +21,8 @@ from ._passes import backward_pass, forward_pass
 from ._plan import BACKENDS, Plan, problem_for
 from ._primitive import Forward
 from ._problem import Problem, launch_shape, make_problem
-from ._reference import reference_of
+from ._reference import check_arity, reference_of
+from ._results import named_tuple
 
 Dim = int | Shape | None
 
@@ -89,7 +88,7 @@ def native(
             raise TypeError(f"cw.native decorates a function, not {type(function).__name__}")
         name = getattr(function, "__name__", "native")
         made = NativeFunction(name, reference_of(function), *recipe)
-        _check_arity(name, function, len(made._definition.inputs))
+        check_arity(name, function, len(made._definition.inputs))
         functools.update_wrapper(made, function, updated=())
         return made
 
@@ -265,7 +264,7 @@ class NativeFunction:
     def _packed(self, results: Sequence[Array]) -> Any:
         if len(results) == 1:
             return results[0]
-        return _result(self._names, *results) if results else None
+        return named_tuple(self._names, *results) if results else None
 
     def __repr__(self) -> str:
         return f"<native function {self.__name__}: {self._recipe[0]}>"
@@ -289,26 +288,3 @@ class NativeFunction:
 
 def _unpickled(name: str, reference: bytes, *recipe: Any) -> NativeFunction:
     return NativeFunction(name, pickle.loads(reference), *recipe)
-
-
-def _result(names: tuple[str, ...], *values: Array) -> tuple[Array, ...]:
-    result: tuple[Array, ...] = _result_type(names)(*values)
-    return result
-
-
-@functools.cache
-def _result_type(names: tuple[str, ...]) -> Any:
-    def reduce(result: tuple[Array, ...]) -> tuple[Any, ...]:
-        return _result, (names, *result)  # No module holds the type.
-
-    fields: Any = collections.namedtuple
-    return type("Result", (fields("Result", names),), {"__slots__": (), "__reduce__": reduce})
-
-
-def _check_arity(name: str, function: Callable[..., Any], count: int) -> None:
-    try:
-        inspect.signature(function).bind(*range(count))
-    except TypeError as error:
-        raise TypeError(f"{name} must take the signature's {count} inputs: {error}") from None
-    except ValueError:
-        pass  # Some built-in functions do not tell what they take.

@@ -28,6 +28,15 @@ def reference_of(function: Callable[..., Any]) -> Callable[..., Any] | None:
     return None if idle and all(x is None or x is ... for x in constants) else function
 
 
+def check_arity(name: str, function: Callable[..., Any], count: int) -> None:
+    try:
+        inspect.signature(function).bind(*range(count))
+    except TypeError as error:
+        raise TypeError(f"{name} must take the signature's {count} inputs: {error}") from None
+    except ValueError:
+        pass  # Some built-in functions do not tell what they take.
+
+
 def run(problem: Problem, adapter: Adapter, arrays: Sequence[Array]) -> list[Array]:
     """Call the reference in the computing dtypes, and hold its results to the signature."""
     definition, xp = problem.definition, adapter.xp
