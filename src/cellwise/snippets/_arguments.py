@@ -1,8 +1,7 @@
 """Turning the arguments of a call into arrays of one library."""
 
-import functools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import array_api_compat
 import numpy as np
@@ -44,9 +43,11 @@ def as_arrays(definition: Definition, arguments: Sequence[Any]) -> tuple[Adapter
     if _UNUSUAL.isdisjoint(map(type, arguments)):
         return adapt(name, inputs, arguments)
 
+    key = tuple([(type(x), getattr(x, "dtype", None)) for x in arguments])
+    if (known := definition.memo.get(key)) is not None:
+        return known.adapter, known.apply(arguments)
+
     arrays = list(arguments)
-    places: list[int] = []
-    scalars: list[int] = []
     for i, x in enumerate(inputs):
         kind = type(arrays[i])
         if kind is Symbol:
@@ -55,40 +56,47 @@ def as_arrays(definition: Definition, arguments: Sequence[Any]) -> tuple[Adapter
             raise TypeError(f"{name}: {x.name} is written in place, so it must be an array")
         if x.pinned and kind in (list, tuple):
             arrays[i] = _pinned_data(name, x, arrays[i])
-        (scalars if kind in _SCALARS else places).append(i)
+    places = [i for i, x in enumerate(arrays) if type(x) not in _SCALARS]
     adapter: Adapter = NUMPY
-    like = None
     if places:
         adapter, adapted = adapt(name, [inputs[i] for i in places], [arrays[i] for i in places])
         for i, array in zip(places, adapted, strict=True):
             arrays[i] = array
-        like = adapted[0]
-    if not scalars:
-        return adapter, arrays
+    like = places[0] if places else 0
 
-    dtypes: Any = tuple(
-        [_name(adapter, arrays[i]) if i in places else type(x) for i, x in enumerate(arrays)]
-    )
-    wanted = _scalar_dtypes(definition, dtypes, adapter.default_dtypes(like)[0])
-    for i in scalars:
-        value = arrays[i]
-        if inputs[i].pinned and inputs[i].kind not in _dtypes.FLOATING:
-            value = _pinned_data(name, inputs[i], value).item()
-        arrays[i] = _scalar(adapter, value, wanted[i], like)
-    return adapter, arrays
+    given = [adapter.specify(x).dtype if i in places else type(x) for i, x in enumerate(arrays)]
+    wanted = _scalar_dtypes(definition, given, adapter.default_dtypes(arrays[like])[0])
+    dtypes = {i: dtype for i, dtype in enumerate(wanted) if i not in places}
+    scalars = Scalars(adapter, like, inputs, dtypes, name)
+    # A library's default dtype can change at any time.
+    free = [given[i] for i in places if not inputs[i].pinned]
+    settled = adapter is NUMPY or (free and all(dtype in _dtypes.FLOATING for dtype in free))
+    if settled and all(arrays[i] is arguments[i] for i in places):
+        definition.memo[key] = scalars
+    return adapter, scalars.apply(arrays)
 
 
-_names: dict[Any, str] = {}
+class Scalars(NamedTuple):
+    """How the Python scalars among some arguments become arrays."""
+
+    adapter: Adapter
+    like: int
+    """The argument that tells the device."""
+    inputs: Sequence[Parameter]
+    dtypes: Mapping[int, str]
+    function: str
+
+    def apply(self, arguments: Sequence[Any]) -> list[Array]:
+        arrays = list(arguments)
+        for i, dtype in self.dtypes.items():
+            if dtype not in _dtypes.FLOATING:
+                arrays[i] = _pinned_data(self.function, self.inputs[i], arrays[i]).item()
+            arrays[i] = _scalar(self.adapter, arrays[i], dtype, arguments[self.like])
+        return arrays
 
 
-def _name(adapter: Adapter, x: Array) -> str:
-    key = adapter, x.dtype
-    return _names.get(key) or _names.setdefault(key, adapter.specify(x).dtype)
-
-
-@functools.lru_cache(maxsize=256)
 def _scalar_dtypes(
-    definition: Definition, given: tuple[str | type, ...], default_float: str
+    definition: Definition, given: Sequence[str | type], default_float: str
 ) -> list[str]:
     """The dtype that each input takes if it is a scalar. `given` has the type of those that are."""
     pairs = list(zip(definition.inputs, given, strict=True))

@@ -56,7 +56,7 @@ def source(work: Pass) -> str:
 
 def compiled(program: Program) -> "core.Snippet":
     """The program's kernel for the current instruction set."""
-    isa, kernels = core.current_isa(), program.definition.kernels
+    isa, kernels = core.current_isa(), program.definition.memo
     if (program, isa) not in kernels:
         compiler = _compiler.find()
         if compiler is None:
@@ -119,7 +119,7 @@ def prepare(work: Pass, adapter: Adapter, specs: Sequence[Spec]) -> Callable[...
                 if slot.parameter.mutable and specs[slot.source or 0].needs_copy:
                     adapter.assign(originals[slot.source or 0], arrays[slot.source or 0])
         return [
-            _converted(adapter, owner, dtype, like) if zeroed else finish(owner, like)
+            _converted(adapter, owner, zeroed, dtype, like) if zeroed else finish(owner, like)
             for owner, (_, dtype, zeroed) in zip(owners, results, strict=True)
         ]
 
@@ -179,9 +179,9 @@ def _run_on_copies(
         view[...] = copy
 
 
-def _converted(adapter: Adapter, values: Any, dtype: str, like: Array) -> Array:
+def _converted(adapter: Adapter, values: Any, stored: str, dtype: str, like: Array) -> Array:
     """Make the library's array of a result that was computed in NumPy's memory."""
-    if values.dtype != _dtypes.computing_type(dtype):
+    if stored != _dtypes.computing_type(dtype):
         with np.errstate(over="ignore"):
             values = values if dtype in _dtypes.COMPLEX else values.real
             values = values.astype(_dtypes.computing_type(dtype))

@@ -50,8 +50,8 @@ class Definition:
     uses: tuple["Definition", ...]
     block_dim: int | None
     reference: Callable[..., Any] | None
-    kernels: dict[Any, Any] = field(default_factory=dict, repr=False)
-    """What each device has compiled."""
+    memo: dict[Any, Any] = field(default_factory=dict, repr=False)
+    """Kernels and the like, which go when the function does."""
 
     @property
     def mutates(self) -> bool:

@@ -71,6 +71,8 @@ def launch_shape(name: str, dim: Any) -> Shape | None:
     """Check the `dim` of a call."""
     if dim is None:
         return None
+    if type(dim) is int and 0 <= dim < 2**62:
+        return (dim,)
     given = dim if isinstance(dim, tuple | list) else (dim,)
     try:
         shape = tuple(map(operator.index, given))

@@ -104,11 +104,11 @@ CW_FN X abs(X x) {
 // As in CUDA, these pass over a NaN.
 template <snippet::Number X, snippet::Number Y>
 CW_FN auto min(X x, Y y) {
-  return (x < y) | (y != y) ? x : y;
+  return ((x < y) | (y != y)) ? x : y;
 }
 template <snippet::Number X, snippet::Number Y>
 CW_FN auto max(X x, Y y) {
-  return (x > y) | (y != y) ? x : y;
+  return ((x > y) | (y != y)) ? x : y;
 }
 
 template <snippet::Number X>
