@@ -96,7 +96,7 @@ def _candidates(chosen: str) -> Iterator[tuple[str, ...]]:
     yield from (("c++",), ("g++",), ("clang++",))
     if (zig := importlib.util.find_spec("ziglang")) is not None and zig.origin is not None:
         # Without -mcpu it would target this very processor, whatever the core's instruction set.
-        yield (str(Path(zig.origin).with_name("zig")), "c++", "-mcpu=baseline", "-g0")
+        yield (str(Path(zig.origin).with_name("zig")), "cc", "-mcpu=baseline", "-g0")
 
 
 def _run(command: Sequence[str], source: str, flags: Sequence[str]) -> bytes:
@@ -134,8 +134,12 @@ def library(compiler: Compiler, source: str, isa: str, try_wide: bool) -> Path:
     """Return the path of the compiled source. Raises CompileError with the compiler's message."""
     flags, whole = compiler.flags(isa), _headers.inline(source)
     wide = compiler.wide_flags() if try_wide else ()
+    includes = re.search(r'(?m)^\s*#\s*include(?! "cellwise/)', source) is not None
+    if includes and compiler.command[1:2] == ("cc",):
+        # As `zig c++` it has a standard library, which takes it minutes to build the first time.
+        compiler = compiler._replace(command=(compiler.command[0], "c++", *compiler.command[2:]))
     key = [whole, *compiler.command, compiler.macros, *flags, *wide, _processor()]
-    if re.search(r'(?m)^\s*#\s*include(?! "cellwise/)', source):
+    if includes:
         # Only the preprocessor knows what the user's own files hold now.
         key.append(_run(compiler.command, whole, [*flags, "-E", "-P"]).decode(errors="replace"))
     linking = ["-shared", "-s", *["-Wl,--no-undefined"] * (sys.platform == "linux")]
