@@ -1,11 +1,15 @@
 #include "bindings/xla.hpp"
 
+#include <pthread.h>
 #include <pybind11/numpy.h>
 
+#include <atomic>
+#include <chrono>
 #include <map>
 #include <mutex>
 #include <stdexcept>
 #include <string>
+#include <thread>
 #include <vector>
 
 #include "bindings/launch.hpp"
@@ -64,8 +68,25 @@ void run_launch_for_xla(const Launch& launch, const xla::CallFrame& frame) {
   launch.run({arrays, array}, nullptr, nullptr);
 }
 
+// A thread of XLA that asked for the GIL while Python ends would never return, and XLA waits for its
+// threads at exit. So exit lets the calls in flight finish, and refuses later ones.
+std::atomic<bool> python_is_ending{false};
+std::atomic<int> calls_in_python{0};
+
+struct InPython {
+  InPython() { ++calls_in_python; }
+  ~InPython() { --calls_in_python; }
+};
+
+void end_calls_in_python() {
+  python_is_ending = true;
+  const py::gil_scoped_release unlocked;
+  while (calls_in_python > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
 void run_python_for_xla(const XlaKernel& kernel, const xla::CallFrame& frame) {
-  if (!Py_IsInitialized()) throw std::runtime_error("Python is shutting down");
+  const InPython inside;
+  if (python_is_ending) throw std::runtime_error("Python is shutting down");
   const py::gil_scoped_acquire gil;
   try {
     std::size_t number = 0;
@@ -107,6 +128,8 @@ void* xla_handler(xla::CallFrame* frame) {
 }  // namespace
 
 void bind_xla(py::module_& module) {
+  py::module_::import("atexit").attr("register")(py::cpp_function(&end_calls_in_python));
+  pthread_atfork(nullptr, nullptr, [] { calls_in_python = 0; });
   module.def("xla_handler", [] { return py::capsule(reinterpret_cast<void*>(&xla_handler)); });
   module.def("add_xla_kernel", [](const std::string& name, py::object function, py::list dtypes) {
     const Launch* launch =

@@ -129,6 +129,18 @@ def test_without_jit():
         assert la.det(2 * jnp.eye(2)) == 4
 
 
+def test_exit_with_products_in_flight():
+    code = """
+        import jax, cellwise as cw
+        square = jax.jit(lambda x: cw.linalg.matmul(x, x))
+        x = jax.numpy.zeros((300_000, 3, 3))
+        for _ in range(30):
+            x = square(x)
+        print("leaving")
+    """
+    assert run_python(code) == "leaving"
+
+
 def test_shards_stay_where_they_are():
     code = """
         import jax, numpy as np, cellwise as cw
