@@ -44,7 +44,9 @@ def _torch_step(linalg: Any, op: str, inputs: list[Any], seeds: list[Any]) -> Ru
 def _jax_step(linalg: Any, op: str, inputs: list[Any], seeds: list[Any]) -> Run:
     def step(*arrays: Any) -> Any:
         results, pullback = jax.vjp(_function(linalg, op), *arrays[: len(inputs)])
-        return *pullback(arrays[len(inputs) :]), *results
+        # Backward waits for forward: two LAPACK calls at once can deadlock jaxlib on two cores.
+        after = 0 * results[0].ravel()[0]
+        return *pullback(tuple(seed + after for seed in arrays[len(inputs) :])), *results
 
     return on_jax(step, *inputs, *seeds)
 

@@ -1,6 +1,8 @@
 #include "bindings/arrays.hpp"
 
 #include <pybind11/numpy.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <string>
@@ -45,6 +47,14 @@ void read_array(py::handle object, DType dtype, bool writable, Array& array) {
     empty = empty || array.shape[a] == 0;
   }
   if (!array.data && !empty) throw py::value_error("an array has no memory");
+}
+
+void advise_huge_pages([[maybe_unused]] std::uintptr_t address,
+                       [[maybe_unused]] std::size_t bytes) {
+#if defined(MADV_HUGEPAGE)
+  const std::uintptr_t into_page = address % static_cast<std::uintptr_t>(sysconf(_SC_PAGESIZE));
+  madvise(reinterpret_cast<void*>(address - into_page), bytes + into_page, MADV_HUGEPAGE);
+#endif
 }
 
 }  // namespace cellwise

@@ -16,4 +16,7 @@ DType parse_dtype(std::string_view name);
 // library, which the caller keeps alive.
 void read_array(pybind11::handle object, DType dtype, bool writable, Array& array);
 
+// Asks the system to back this memory with huge pages, where it can.
+void advise_huge_pages(std::uintptr_t address, std::size_t bytes);
+
 }  // namespace cellwise

@@ -1,6 +1,7 @@
 // The extension module, cellwise._core.
 #include <pybind11/pybind11.h>
 
+#include "bindings/arrays.hpp"
 #include "bindings/contraction.hpp"
 #include "bindings/gil.hpp"
 #include "bindings/launch.hpp"
@@ -29,6 +30,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("thread_count", &thread_count);
   module.def("set_thread_count", &set_thread_count);
   module.def("keep_to_own_thread", &keep_to_own_thread);
+  module.def("advise_huge_pages", &advise_huge_pages);
   module.def("worker_count", &worker_count);
 
   py::dict isas;  // Those that this processor runs, with their numbers.

@@ -90,11 +90,12 @@ bool Tasks::next(Index& task) {
 
 namespace {
 
-// Waits briefly without sleeping, since calls often follow each other closely.
+// Waits briefly without sleeping, since calls often follow each other closely. It does not yield:
+// that would hand a whole time slice to another library's spinning thread, such as torch's.
 template <class Ready>
 void spin_until(Ready ready) {
-  const auto deadline = Clock::now() + std::chrono::microseconds(100);
-  while (!ready() && Clock::now() < deadline) std::this_thread::yield();
+  const auto deadline = Clock::now() + std::chrono::microseconds(50);
+  while (!ready() && Clock::now() < deadline) continue;
 }
 
 class Pool {

@@ -12,7 +12,7 @@ from typing import Any
 from .._primitive import Term
 from .._typing import Array, Namespace
 from ..contraction._primitive import product as contract
-from ..reference._cells import adjoint, conj, is_complex, real
+from ..reference._cells import adjoint, conj, identity, is_complex, real
 
 Map = Callable[[Array], Array]
 Step = tuple["Change", Map, Map]
@@ -70,11 +70,11 @@ class Change:
 
     @property
     def hermitian(self) -> "Change":
-        return self._self_adjoint(lambda x: (x + adjoint(self.xp, x)) * 0.5)
+        return self._self_adjoint(lambda x: _mean_with_adjoint(self.xp, x, 1))
 
     @property
     def skew(self) -> "Change":
-        return self._self_adjoint(lambda x: (x - adjoint(self.xp, x)) * 0.5)
+        return self._self_adjoint(lambda x: _mean_with_adjoint(self.xp, x, -1))
 
     def _self_adjoint(self, function: Map) -> "Change":
         return self.through(function, function)
@@ -107,6 +107,17 @@ ZERO = Change(None)
 
 def _same(x: Array) -> Array:
     return x
+
+
+def _mean_with_adjoint(xp: Namespace, x: Array, sign: int) -> Array:
+    """(x ± xᴴ) / 2. On tiny cells one product is several times faster than adding a transpose."""
+    if x.shape[-1] > 4 or is_complex(xp, x):
+        return (x + adjoint(xp, x) if sign > 0 else x - adjoint(xp, x)) * 0.5
+    eye = identity(xp, x)
+    same = eye[:, None, :, None] * eye[None, :, None, :]
+    return contract(
+        [("i", "j"), ("i", "j", "k", "l")], ("k", "l"), [x, (same + sign * same.mT) / 2]
+    )
 
 
 def _pad(xp: Namespace, x: Array, before: int, after: int) -> Array:

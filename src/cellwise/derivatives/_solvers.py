@@ -67,5 +67,5 @@ def cholesky(xp: Namespace, a: Array, factor: Array, da: Change, *, upper: bool)
     eye = identity(xp, lower)
     inverse = linalg.solve_triangular(lower, eye, on_error="nan")
     inner = product("ij,jk,lk->il", inverse, da.hermitian, conj(xp, inverse))
-    change = product("ij,jk->ik", lower, inner * (xp.tril(xp.ones_like(eye)) - eye / 2))
+    change = product("ij,jk,jk->ik", lower, inner, xp.tril(xp.ones_like(eye)) - eye / 2)
     return change.H if upper else change

@@ -8,6 +8,7 @@ import array_api_compat.torch
 import torch
 from torch.autograd import forward_ad
 
+from .._extension import core, load_error
 from .._memory import Region
 from .._primitive import Primitive
 from .._typing import Array, Shape
@@ -16,6 +17,13 @@ from ._adapter import Adapter, Buffer, Spec, is_intercepted, repeats_elements
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
 _is_transformed = torch._C._functorch.is_functorch_wrapped_tensor
 _is_legacy_batched = torch._C._functorch.is_legacy_batchedtensor
+_dispatch_keys = torch._C._dispatch_keys
+_is_tracing, _dispatch_modes = torch._C._is_tracing, torch._C._len_torch_dispatch_stack
+_HUGE_PAGE = 2**21
+
+# A tensor's dispatch keys tell in one call whether it is sparse, conjugated, transformed and so on.
+# These are the sets seen so far on tensors that were none of those.
+_ORDINARY_KEYS: set[int] = set()
 
 
 def is_fake(x: Array) -> bool:
@@ -24,11 +32,7 @@ def is_fake(x: Array) -> bool:
 
 def is_recording() -> bool:
     """Whether something records operations, and would take a kernel's result for a constant."""
-    return bool(
-        torch.compiler.is_compiling()
-        or torch._C._is_tracing()
-        or torch._C._len_torch_dispatch_stack()
-    )
+    return bool(_is_tracing() or _dispatch_modes())
 
 
 def _is_differentiated(x: Array) -> bool:
@@ -80,19 +84,16 @@ class TorchAdapter(Adapter):
     def key(self, x: Array) -> Hashable:
         unusual = (
             type(x) not in _PLAIN
-            or x.layout is not torch.strided
-            or x.is_nested
-            or is_recording()
-            or _is_transformed(x)
-            or _is_legacy_batched(x)
+            or _dispatch_keys(x).raw_repr() not in _ORDINARY_KEYS
             or _is_differentiated(x)
-            or x.is_conj()
-            or x.is_neg()
-            or x._is_zerotensor()
+            or _is_tracing()
+            or _dispatch_modes()
         )
         if not unusual:
             return x.shape, x.dtype, x.device
         spec = self.specify(x)
+        if type(x) in _PLAIN and spec.obstacle is None and not spec.needs_copy:
+            _ORDINARY_KEYS.add(_dispatch_keys(x).raw_repr())
         # A symbolic size cannot be hashed, and reading its value would fix it.
         return spec if all(type(size) is int for size in spec.shape) else object()
 
@@ -157,10 +158,15 @@ class TorchAdapter(Adapter):
 
     def allocate(self, shape: Shape, dtype: str, like: Array) -> tuple[Any, Buffer]:
         try:
-            tensor = torch.empty(shape, dtype=getattr(torch, dtype), device=like.device)
+            # torch parses separate sizes faster than a tuple.
+            tensor = torch.empty(*shape or [()], dtype=getattr(torch, dtype), device=like.device)
         except RuntimeError as error:
             raise MemoryError(f"cannot allocate a {dtype} result of shape {shape}") from error
-        return tensor, (tensor.data_ptr(), shape, tensor.stride())
+        address = tensor.data_ptr()
+        if tensor.nbytes >= _HUGE_PAGE and load_error is None and tensor.is_cpu:
+            # NumPy does this by itself. Faults on small pages can take longer than the kernel.
+            core.advise_huge_pages(address, tensor.nbytes)
+        return tensor, (address, shape, tensor.stride())
 
     def finish(self, allocated: Any, like: Array) -> Array:
         return allocated
