@@ -79,7 +79,7 @@ def test_arguments_that_do_not_fit(name):
 def test_other_libraries_unsupported_arrays():
     x = torch.eye(2).to(torch.float8_e5m2)
     assert_refused(TypeError, "x has the unsupported dtype float8_e5m2", "inv", [x])
-    with pytest.raises(TypeError, match="sparse"):
+    with pytest.raises(TypeError, match="inv: x is a sparse tensor"):
         cw.linalg.inv(torch.eye(2).to_sparse())
 
 
@@ -112,3 +112,9 @@ def test_a_result_too_large_to_allocate(library, count, n):
     b = repeated(library, np.ones(n), (count, n))
     with pytest.raises(MemoryError):
         cw.linalg.solve_vector(a, b)
+
+
+def test_an_error_names_the_public_function():
+    for name, options in [("svd", {}), ("qr", {"mode": "complete"})]:
+        with pytest.raises(ValueError, match=f"^{name}: x has too few axes"):
+            getattr(cw.linalg, name)(np.ones(3), **options)

@@ -27,7 +27,7 @@ def call(
     out: Array | None = None,
 ) -> Any:
     """Run an operation on the public function's arguments. Options must be hashable."""
-    adapter, arrays = adapt(operation.name, operation.signature.inputs, arguments)
+    adapter, arrays = adapt(operation.function, operation.signature.inputs, arguments)
     forced, explaining = current.get()
     key = (operation, options, forced, adapter, *map(adapter.key, arrays))
     plan = _plans.get(key) or _plan(key, operation, options, forced, adapter, arrays)
@@ -35,9 +35,9 @@ def call(
     if on_error is None:
         raises = adapter.raises and not plan.traced
     else:
-        raises = must_raise(operation.name, on_error, plan.traced)
+        raises = must_raise(operation.function, on_error, plan.traced)
     if out is not None:
-        check_out(operation.name, out, plan.problem.outputs[0], adapter, plan.specs)
+        check_out(operation.function, out, plan.problem.outputs[0], adapter, plan.specs)
     if explaining:
         raise Explained(plan.explanation())
 
@@ -46,7 +46,7 @@ def call(
     if failed is not None:
         assert operation.failure is not None
         with adapter.placed(failed):
-            raise failure(operation.name, operation.failure, adapter.xp, failed, result)
+            raise failure(operation.function, operation.failure, adapter.xp, failed, result)
     return result
 
 
@@ -79,7 +79,7 @@ def _plan(
     arrays: Sequence[Array],
 ) -> Plan:
     specs = [adapter.specify(array) for array in arrays]
-    check_one_device(operation.name, operation.signature.inputs, specs)
+    check_one_device(operation.function, operation.signature.inputs, specs)
     forms = [Form(spec.shape, spec.dtype) for spec in specs]
     problem = make_problem(operation, options, forms, *adapter.default_dtypes(arrays[0]))
     plan = make_plan(problem, adapter, specs, forced)

@@ -25,7 +25,7 @@ class Plan:
     def explanation(self) -> Explanation:
         problem = self.problem
         sizes = "".join(f", {name} = {size}" for name, size in problem.sizes.items())
-        details = f"{problem.operation.name}: batch {problem.batch}{sizes}, {problem.dtype}"
+        details = f"{problem.operation.function}: batch {problem.batch}{sizes}, {problem.dtype}"
         copies = self.backend.copies(problem, self.specs)
         return Explanation(self.backend.name, self.reason, copies, details)
 
@@ -50,7 +50,9 @@ def _require(name: str, problem: Problem, adapter: Adapter, specs: Sequence[Spec
     backend = BACKENDS.get(name)
     refusal = "it is not installed" if backend is None else backend.refusal(problem, adapter, specs)
     if backend is None or refusal is not None:
-        raise RuntimeError(f"{problem.operation.name}: the {name} backend cannot serve: {refusal}")
+        raise RuntimeError(
+            f"{problem.operation.function}: the {name} backend cannot serve: {refusal}"
+        )
     return backend
 
 

@@ -18,11 +18,18 @@ FLOATING = (*HALF, "float32", "float64", *COMPLEX)
 
 
 def check_supported(function: str, name: str, dtype: str) -> None:
+    if (reason := why_unsupported(name, dtype)) is not None:
+        raise TypeError(f"{function}: {reason}")
+
+
+def why_unsupported(name: str, dtype: str) -> str | None:
+    """An adapter gives "sparse tensor" or the like as the dtype of what is not a dense array."""
+    if dtype.endswith(" tensor"):
+        return f"{name} is a {dtype}; pass a dense one"
     if dtype not in ITEM_BYTES:
-        raise TypeError(
-            f"{function}: {name} has the unsupported dtype {dtype}; use "
-            f"{', '.join(FLOATING)}, an integer dtype or bool"
-        )
+        usable = f"{', '.join(FLOATING)}, an integer dtype or bool"
+        return f"{name} has the unsupported dtype {dtype}; use {usable}"
+    return None
 
 
 def real_of(dtype: str) -> str:

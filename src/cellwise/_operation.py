@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from ._signature import Argument, Signature
@@ -64,6 +65,13 @@ class Operation:
     vector_form: "Operation | None" = field(default=None, repr=False)
     """Takes over when the second input is 1-D."""
 
+    public_name: str | None = None
+    """For messages, if the public function has another name."""
+
+    @cached_property
+    def function(self) -> str:
+        return self.public_name or self.name
+
     def __reduce__(self) -> tuple[Any, ...]:
         return _lookup, (self.name,)
 
@@ -102,6 +110,7 @@ def register_solver(operation: Operation) -> Operation:
     vector_form = replace(
         operation,
         name=f"{operation.name}_1d",
+        public_name=operation.function,
         signature=Signature(without_columns(signature.inputs), without_columns(signature.outputs)),
         reference=on_vectors(operation.reference),
         library=operation.library and on_vectors(operation.library),

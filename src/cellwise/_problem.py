@@ -65,7 +65,7 @@ def make_problem(
     default_integer: str,
 ) -> Problem:
     """Check the inputs against the signature, broadcast them and promote their dtypes."""
-    name = operation.name
+    name = operation.function
     if operation.vector_form is not None and len(inputs[1].shape) == 1:
         operation = operation.vector_form
     signature = operation.signature

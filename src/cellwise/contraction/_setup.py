@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from .._dtypes import FLOATING, ITEM_BYTES
+from .._dtypes import FLOATING, why_unsupported
 from .._symbolic import Promotion, trace
 from .._typing import Array, Shape
 from ..frameworks import check_one_device
@@ -146,11 +146,8 @@ def make_setup(
 
 
 def _check_spec(name: str, spec: Spec) -> None:
-    if spec.dtype not in ITEM_BYTES:
-        raise TypeError(
-            f"{name} has the unsupported dtype {spec.dtype}; use {', '.join(FLOATING)}, an integer "
-            "dtype or bool"
-        )
+    if (reason := why_unsupported(name, spec.dtype)) is not None:
+        raise TypeError(reason)
     if any(size is None or size != size for size in spec.shape):
         raise ValueError(f"{name} has the shape {spec.shape}; all its sizes must be known")
 

@@ -1,40 +1,19 @@
 """Applying the rule of an operation of the table."""
 
+import pkgutil
+import sys
 from collections.abc import Sequence
+from importlib import import_module
 
 from .._cell_primitive import CellPrimitive
 from .._operation import OPERATIONS
 from .._typing import Array, Namespace
-from . import (
-    _cross,
-    _eigh,
-    _expm,
-    _hermitian_functions,
-    _least_squares,
-    _lu,
-    _norms,
-    _polar,
-    _qr,
-    _solvers,
-    _svd,
-)
 from ._change import ZERO, Change
 from ._rule import RULES, Rule, may_hold
 
-# Importing a family registers its rules.
-FAMILIES = (
-    _cross,
-    _eigh,
-    _expm,
-    _hermitian_functions,
-    _least_squares,
-    _lu,
-    _norms,
-    _polar,
-    _qr,
-    _solvers,
-    _svd,
-)
+# Importing a family registers its rules, so a new one needs only its own file.
+for _module in pkgutil.iter_modules(sys.modules[__package__].__path__):
+    import_module(f".{_module.name}", __package__)
 
 
 def rule_for(name: str) -> tuple[Rule, bool]:

@@ -100,7 +100,7 @@ class TorchAdapter(Adapter):
     def specify(self, x: Array) -> Spec:
         if x.layout is not torch.strided or x.is_nested:
             kind = "nested" if x.is_nested else "sparse" if "sparse" in str(x.layout) else x.layout
-            raise TypeError(f"an argument is a {kind} tensor; pass a dense one")
+            return Spec((), f"{kind} tensor", x.device, x.device.type, "it is not dense")
         traced = is_recording() or _is_transformed(x) or x.is_meta or is_fake(x)
         differentiated = not traced and _is_differentiated(x)
         obstacle = None

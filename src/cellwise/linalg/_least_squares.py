@@ -65,6 +65,7 @@ LSTSQ_WEIGHTED = register_solver(
         routines.through(reference.lstsq_weighted, routines.svd),
         failure="given a negative weight",
         parameters=("rtol",),
+        public_name="lstsq",
     )
 )
 

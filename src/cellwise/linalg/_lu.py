@@ -41,6 +41,7 @@ SOLVE_VECTOR = register(
     replace(
         OPERATIONS["solve_1d"],
         name="solve_vector",
+        public_name=None,
         signature=Signature.parse("a(n,n), b(n) -> x(n)"),
     )
 )

@@ -51,6 +51,7 @@ SUM_NORM = register(
         ),
         routines.sum_norm,
         options=("order",),
+        public_name="matrix_norm",
     )
 )
 

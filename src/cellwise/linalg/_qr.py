@@ -36,6 +36,7 @@ QR_COMPLETE = register(
         Kernel("qr", "Qr", ("m", "n", "m"), measure=side_with_full_factors),
         routines.through(reference.qr_complete, routines.qr),
         result=QRResult,
+        public_name="qr",
     )
 )
 

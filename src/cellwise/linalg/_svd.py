@@ -44,6 +44,7 @@ SVD_FULL = register(
         routines.through(reference.svd_full, routines.svd),
         result=SVDResult,
         derive=shorter_side,
+        public_name="svd",
     )
 )
 SVDVALS = register(
