@@ -4,7 +4,7 @@ BIN := $(VENV)/bin
 CPP_FILES = $(shell find cpp tests -name '*.[ch]pp' -o -name '*.cuh' -o -name '*.cu')
 export PATH := $(abspath $(BIN)):$(PATH)
 
-.PHONY: demo build test test-cuda-offline test-gpu lint format check-compilers bench clean
+.PHONY: demo build test test-cuda-offline test-gpu lint format check-compilers bench docs clean
 
 # The main job, in an environment of its own that holds only the package.
 demo:
@@ -59,5 +59,10 @@ check-compilers: $(VENV)/installed
 bench: build
 	$(BIN)/python -m benchmarks
 
+# The manual as a site, in site/. The variable hides the theme's notice about its own future.
+docs: $(VENV)/installed
+	$(BIN)/python -m pip install --quiet --group docs
+	NO_MKDOCS_2_WARNING=1 $(BIN)/python -m mkdocs build --strict
+
 clean:
-	rm -rf build dist .venv .venv-demo
+	rm -rf build dist site .venv .venv-demo

@@ -1,0 +1,65 @@
+site_name: cellwise
+site_description: Fast, accurate linear algebra on huge batches of small matrices
+use_directory_urls: false  # So that the built site can be read from disk.
+exclude_docs: |
+  __pycache__/
+  /_site/
+
+theme:
+  name: material
+  font: false
+  features: [content.code.copy, navigation.sections]
+
+hooks: [docs/_site/navigation.py]
+nav:
+  - index.md
+  - examples.md
+  - Guide:
+      - linalg.md
+      - decompositions.md
+      - contraction.md
+      - native.md
+      - frameworks.md
+      - gpu.md
+      - testing.md
+  - Measurements:
+      - performance.md
+      - accuracy.md
+      - robustness.md
+      - support.md
+  - API reference:
+      - api/cellwise.md
+      - api/linalg.md
+      - api/epilogues.md
+      - api/testing.md
+      - api/launch.md
+  - architecture.md
+
+validation:
+  omitted_files: warn
+  absolute_links: warn
+  unrecognized_links: warn
+  anchors: warn
+
+markdown_extensions:
+  - pymdownx.highlight
+  - pymdownx.superfences
+  - toc:
+      permalink: true
+
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          # The source is read and not imported, so the site needs no built core.
+          paths: [src]
+          options:
+            allow_inspection: false
+            docstring_style: numpy
+            docstring_section_style: list
+            extensions: [docs/_site/docstrings.py]
+            filters: public
+            members_order: alphabetical
+            show_root_toc_entry: false
+            show_source: false
