@@ -76,6 +76,7 @@ def main() -> None:
         "--budget", type=float, default=0.04, help="seconds for each contender in a case"
     )
     parser.add_argument("--json", type=Path, default=Path("build/benchmarks.json"))
+    parser.add_argument("--plots", action="store_true", help="draw the plots in docs/images")
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - {*SUITES, "gpu"}:
         sys.exit(f"no such suite: {', '.join(sorted(unknown))}")
@@ -88,6 +89,10 @@ def main() -> None:
     for name in arguments.suites or SUITES:
         report["suites"][name] = run_suite(name, arguments.k, arguments.budget)
         arguments.json.write_text(json.dumps(report, indent=1))
+    if arguments.plots:
+        from .plots import draw  # Only this needs matplotlib.
+
+        draw(report)
 
 
 if __name__ == "__main__":
