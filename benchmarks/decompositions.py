@@ -19,7 +19,7 @@ import cellwise as cw
 
 from .core import ELEMENTS, gaussian
 from .harness import Case, Cases, Run, Target
-from .peers import linalg_peers, on_jax, on_numpy, on_torch
+from .peers import copy_floor, linalg_peers, on_jax, on_numpy, on_torch
 
 MAIN = ("eigh", "svd", "qr")
 FUNCTIONS = ("nearest_rotation", "logmh", "expm")
@@ -99,11 +99,15 @@ def _case(op: str, n: int, dtype: str, group: str, m: int | None = None) -> Case
     inputs = [a, gaussian((cells, m, 1), dtype, 1)] if op == "lstsq" else [a]
     options = {"full_matrices": False} if op == "svd" else {}
     few = cells // (20 if n > 4 else 10)
+    function = partial(getattr(cw.linalg, op), **options)
+    one = function(*(x[:1] for x in inputs))
+    written = cells * sum(x.nbytes for x in (one if isinstance(one, tuple) else [one]))
     return Case(
-        partial(getattr(cw.linalg, op), *inputs, **options),
+        partial(function, *inputs),
         _peers(op, *(x[:few] for x in inputs), **options),
         partial(_check, op, inputs),
         cells=cells,
+        floor=copy_floor(sum(x.nbytes for x in inputs) + written),
         peer_share=few / cells,
     )
 
