@@ -5,6 +5,7 @@ CPP_FILES = $(shell find cpp tests -name '*.[ch]pp' -o -name '*.cuh' -o -name '*
 export PATH := $(abspath $(BIN)):$(PATH)
 
 .PHONY: demo build test test-cuda-offline test-gpu lint format check-compilers bench docs clean
+.PHONY: test-conformance test-sanitizers test-install fuzz
 
 # The main job, in an environment of its own that holds only the package.
 demo:
@@ -24,6 +25,22 @@ build: $(VENV)/installed
 
 test: build
 	$(BIN)/python -m pytest -q -n auto --dist worksteal
+
+test-conformance: build
+	CELLWISE_CONFORMANCE=full $(BIN)/python -m pytest -q -n auto conformance
+
+# The core under ASan, UBSan and TSan. Needs Linux and g++.
+test-sanitizers: $(VENV)/installed
+	$(BIN)/python -m tests.sanitize
+
+# The sdist, a wheel and the git URL in clean environments, for each of $(PYTHONS).
+test-install: $(VENV)/installed
+	$(BIN)/python -m tests.install $(PYTHONS)
+
+fuzz: build
+	$(BIN)/python -m pip install --quiet --group fuzz
+	$(BIN)/python -m tests.abuse.fuzz einsum -max_len=40 -max_total_time=300
+	$(BIN)/python -m tests.abuse.fuzz signature -max_len=64 -max_total_time=300
 
 # The CUDA kernels without a GPU: compiled by NVRTC, and run in emulation. Needs Linux and g++.
 test-cuda-offline: build

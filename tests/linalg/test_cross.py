@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import torch
 
 import cellwise as cw
 from tests.support.cells import gaussian, wide
@@ -51,3 +52,9 @@ def test_integers_stay_exact():
 def test_bad_shapes_are_refused(shapes, axis, message, dtype):
     with pytest.raises(ValueError, match=message):
         cw.linalg.cross(*(np.ones(shape, dtype) for shape in shapes), axis=axis)
+
+
+def test_a_single_integer_vector_takes_part_in_promotion():
+    batch = torch.tensor([[200, 0, 0]], dtype=torch.uint8)
+    product = cw.linalg.cross(batch, torch.tensor([0, -100, 0], dtype=torch.int16))
+    cw.testing.assert_close(product, torch.tensor([[0, 0, -20000]], dtype=torch.int16))

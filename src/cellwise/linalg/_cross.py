@@ -56,7 +56,9 @@ def cross(x1: Array, x2: Array, /, *, axis: int = -1, out: Array | None = None) 
     dtypes = {spec.dtype for spec in given.specs}
     if dtypes.isdisjoint(FLOATING) and dtypes != {"bool"}:
         broadcast_batches({"x1": tuple(x1.shape[:-1]), "x2": tuple(x2.shape[:-1])})
-        product = reference.plain_cross(xp, x1, x2)
+        # The components of one vector are 0-d, and torch does not promote to the dtype of those.
+        dtype = xp.result_type(x1.dtype, x2.dtype)
+        product = reference.plain_cross(xp, *(xp.astype(x, dtype, copy=False) for x in (x1, x2)))
     elif axis == -1:
         return call(CROSS, (x1, x2), out=out)
     else:

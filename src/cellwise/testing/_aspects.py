@@ -9,6 +9,9 @@ from .._typing import Array
 from ._layouts import layouts_of
 from ._subject import Subject, Trial
 
+# LAPACK's SVD may never return from a cell that holds inf, and nothing could interrupt it.
+_NEED_SINGULAR_VECTORS = ("svd", "pinv", "lstsq", "polar", "nearest_rotation")
+
 
 class Cells(NamedTuple):
     """The inputs for one dtype and size."""
@@ -66,8 +69,9 @@ def failure(subject: Subject, cells: Cells) -> Iterator[Trial]:
     if definition.spoil is not None:
         spoilt = np.where(odd[:, None, None], definition.spoil(first), first)
         yield Trial([spoilt, *others], failed=odd)
-    # NaN goes first: LAPACK may hang on inf, and most of its wrappers have failed by then.
-    for value in np.nan, np.inf:
+    ours = str(getattr(subject.function, "__module__", "")).startswith("cellwise.")
+    may_hang = definition.name in _NEED_SINGULAR_VECTORS and not ours
+    for value in [np.nan] if may_hang else [np.nan, np.inf]:
         masked = first.copy()
         masked.reshape(len(first), -1)[odd, 0] = value
         yield Trial([masked, *others], failed=np.zeros_like(odd))

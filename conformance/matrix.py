@@ -1,0 +1,69 @@
+"""What the contract is checked on: operations, routes, libraries and dtypes."""
+
+import contextlib
+import functools
+from importlib import import_module
+
+import cellwise as cw
+from cellwise._extension import core, instruction_set
+from cellwise._operation import OPERATIONS
+from cellwise.testing._arrays import Home
+from cellwise.testing._table import DEFINITIONS
+
+NAMES = sorted([*cw.linalg.__all__, "contract", "einsum"])
+ROUTES = [*core.isas, "library", "reference"]
+LIBRARIES = {
+    "numpy": "numpy",
+    "torch": "torch",
+    "jax": "jax.numpy",
+    "strict": "array_api_strict",
+    "dask": "dask.array",
+}
+
+
+def function_of(name):
+    return getattr(cw.linalg if name in cw.linalg.__all__ else cw, name)
+
+
+@functools.cache
+def home_of(library):
+    """It imports the library only now, so that the sanitizers can do without the large ones."""
+    xp = import_module(LIBRARIES[library])
+    if library == "jax":
+        import_module("jax").config.update("jax_enable_x64", True)
+    return Home(xp, xp.Device("device1") if library == "strict" else None)
+
+
+@contextlib.contextmanager
+def taking(route):
+    """Force a backend, or the core with one instruction set."""
+    native = route in core.isas
+    isa = instruction_set(route) if native else contextlib.nullcontext()
+    with isa, cw.backend("cpu" if native else route):
+        yield
+
+
+def run(definition, arrays, **more):
+    function = functools.partial(function_of(definition.name), **more)
+    return definition.invoke(function, *arrays, **definition.options)
+
+
+def example(definition, dtype="float64", n=3):
+    """Ordinary inputs for one call."""
+    inputs = definition.inputs(dtype, n, n, seed=0)
+    return inputs if definition.batched else [x[0] for x in inputs]
+
+
+def explained(definition, arrays):
+    function = functools.partial(cw.explain, function_of(definition.name))
+    return definition.invoke(function, *arrays, **definition.options)
+
+
+def operation_of(definition):
+    """The entry of the operation table that a call reaches first, if any."""
+    return OPERATIONS.get(explained(definition, example(definition)).details.partition(":")[0])
+
+
+def has_kernel(name):
+    definition = DEFINITIONS[name][0]
+    return explained(definition, example(definition)).backend == "cpu"

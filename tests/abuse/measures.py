@@ -1,0 +1,68 @@
+"""Measures of a whole process. ``python -m tests.abuse.measures`` prints those of the docs."""
+
+import contextlib
+import gc
+import json
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+
+import cellwise as cw
+from tests.abuse.jobs import JOBS, cells
+
+
+def _bytes(field):
+    return 1024 * int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0])
+
+
+def leaks():
+    """What 10⁵ calls add, of which some fail and some are refused."""
+    x, singular, out = cells(5), np.zeros((5, 3, 3)), np.empty((5, 3, 3))
+    calls = [
+        *(lambda job=job: job(x) for job in JOBS.values()),
+        lambda: cw.linalg.solve(x, x, out=out),
+        lambda: cw.linalg.svd(x),
+        lambda: cw.linalg.matmul(x, x, out=out),
+        lambda: cw.linalg.inv(singular, on_error="nan"),
+        lambda: cw.linalg.inv(singular),
+        lambda: cw.linalg.inv(x[:, :2]),
+    ]
+
+    def state_after(count):
+        for _ in range(count // len(calls)):
+            for call in calls:
+                with contextlib.suppress(ValueError):  # LinAlgError is one.
+                    call()
+        gc.collect()
+        references = sum(map(sys.getrefcount, [x, singular, out, x.dtype, cw.LinAlgError]))
+        return references, sys.getallocatedblocks(), _bytes("VmRSS")
+
+    before, after = state_after(5000), state_after(100_000)
+    growth = [late - early for early, late in zip(before, after, strict=True)]
+    print(json.dumps(dict(zip(["references", "objects", "resident bytes"], growth, strict=True))))
+
+
+def scaling(name, count):
+    """CPU time, and peak memory beyond the results, for `count` cells and ten times as many."""
+    job, seed = JOBS[name], cells(1000, dtype="float32")
+    job(seed)
+    for size in count, 10 * count:
+        x, seconds = np.tile(seed, (size // len(seed), 1, 1)), []
+        Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
+        before = _bytes("VmRSS")
+        for _ in range(3):
+            start = time.process_time()
+            job(x)
+            seconds.append(time.process_time() - start)
+        extra = _bytes("VmHWM") - before - x.nbytes
+        print(
+            json.dumps({"job": name, "cells": size, "seconds": min(seconds), "extra bytes": extra})
+        )
+
+
+if __name__ == "__main__":
+    leaks()
+    for name in JOBS:
+        scaling(name, 1_000_000)
