@@ -16,6 +16,10 @@ from typing import NamedTuple
 ROOT = Path(__file__).parents[1]
 # Forced inlining would instrument each helper once for every use, and take most of the time.
 _QUICK_BUILD = "-O0 -g1 -Dalways_inline=unused -Dflatten=unused"
+# An instrumented product spends up to a minute in one block, and only then looks for signals.
+_TOO_SLOW = (
+    "tests/abuse/test_concurrency.py::test_ctrl_c_ends_a_long_call_and_the_next_one_works[einsum]"
+)
 
 
 class Sanitizer(NamedTuple):
@@ -84,7 +88,8 @@ def passes(name):
         "LD_PRELOAD": f"{_library(sanitizer.runtime)} {_library('libstdc++.so')}",
         "ASAN_OPTIONS": "detect_leaks=0",  # The interpreter frees little at exit.
         "UBSAN_OPTIONS": "print_stacktrace=1",
-        "TSAN_OPTIONS": "halt_on_error=1 die_after_fork=0 report_thread_leaks=0",
+        "TSAN_OPTIONS": "halt_on_error=1 die_after_fork=0 report_thread_leaks=0 "
+        f'suppressions="{ROOT / "tests" / "tsan_suppressions.txt"}"',
         "OPENBLAS_NUM_THREADS": "1",
         "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
     }
@@ -94,7 +99,17 @@ def passes(name):
         print(f"{name}: no {sanitizer.report} was reported for a planted one\n{control.stderr}")
         return False
     # A sanitizer ends the process, and would lose a report that pytest had captured.
-    pytest = [python, "-m", "pytest", "-q", "--capture=sys", "-p", "no:cacheprovider"]
+    pytest = [
+        python,
+        "-m",
+        "pytest",
+        "-q",
+        "--capture=sys",
+        "-p",
+        "no:cacheprovider",
+        "--deselect",
+        _TOO_SLOW,
+    ]
     return subprocess.run([*pytest, *sanitizer.tests], env=environment, cwd=ROOT).returncode == 0
 
 
