@@ -17,7 +17,7 @@ import torch
 import cellwise as cw
 from cellwise import _call
 from cellwise.backends import _cuda
-from cellwise.frameworks import _cupy, _jax, _jax_cuda, _torch
+from cellwise.frameworks import _cupy, _jax, _jax_cuda, _jax_primitive, _torch
 from tests.cuda.arrays import to_device, to_host
 from tests.snippets import functions
 from tests.support import cells
@@ -123,12 +123,24 @@ def test_a_gradient_is_never_dropped():
     np.testing.assert_allclose(get(x.grad), np.eye(3))
 
 
-def test_a_jax_kernel_runs_under_jit_and_vmap():
-    x = put("jax", A)
-    problem = _call.make_problem(cw.linalg._lu.INV, (), [_call.Form((3, 3), "float32")], "", "")
-    run = _jax_cuda.DEVICE.bind(_cuda._operations.Launcher(problem, False), problem.outputs)
-    result = jax.jit(jax.vmap(lambda cell: run([2 * cell], None)[0]))(x)
-    cells.assert_solves(2 * A, get(result), np.eye(3))
+def test_jit_vmap_and_grad_reach_the_kernels_on_xlas_stream(monkeypatch):
+    lower = _jax_primitive._on_platform
+    monkeypatch.setattr(
+        _jax_primitive, "_on_platform", lambda step, _, *xs: lower(step, "cuda", *xs)
+    )
+    function = jax.jit(jax.vmap(jax.grad(lambda cell: cw.linalg.inv(cell)[0, 1])))
+    x, inverse = put("jax", A), np.linalg.inv(A)
+    assert function.lower(x).as_text().count("custom_call @xla_buffer") == 2
+    expected = -inverse[:, 0, :, None] * inverse[:, None, :, 1]
+    np.testing.assert_allclose(get(function(x)), expected, atol=1e-4 * np.abs(expected).max())
+
+
+def test_autograd_reaches_the_kernels():
+    x, inverse = put("torch", A).requires_grad_(), np.linalg.inv(A)
+    assert cw.explain(cw.linalg.inv, x).backend == "cuda"
+    cw.linalg.inv(x)[:, 0, 1].sum().backward()
+    expected = -inverse[:, 0, :, None] * inverse[:, None, :, 1]
+    np.testing.assert_allclose(get(x.grad), expected, atol=1e-4 * np.abs(expected).max())
 
 
 @pytest.mark.parametrize(
