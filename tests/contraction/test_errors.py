@@ -3,6 +3,7 @@ import pytest
 import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from torch.testing._internal.two_tensor import TwoTensor
 
 import cellwise as cw
 
@@ -126,8 +127,8 @@ def test_impossible_sizes_are_refused_at_once():
 
 
 def test_a_backend_that_cannot_serve_says_why():
-    x = torch.ones(2, 2, requires_grad=True)
-    with cw.backend("cpu"), pytest.raises(RuntimeError, match="needs a gradient"):
+    x = TwoTensor(torch.ones(2, 2), torch.ones(2, 2))
+    with cw.backend("cpu"), pytest.raises(RuntimeError, match="need not hold its values"):
         cw.contract(x, x)
     with cw.backend("cuda"), pytest.raises(RuntimeError, match="cuda backend cannot serve"):
         cw.contract(X, X)

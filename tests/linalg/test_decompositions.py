@@ -127,6 +127,6 @@ def test_the_fixed_bound_of_a_traced_reference_suffices_for_hard_cells(name, n):
 
 
 def test_a_cell_that_a_traced_reference_cannot_finish_is_nan():
-    a = torch.tensor([[[-1e30]], [[-1.0]]], dtype=torch.float64)
+    a = np.array([[[-1e30]], [[-1.0]]])
     with cw.backend("reference"):
-        np.testing.assert_allclose(torch.vmap(linalg.expm)(a).ravel(), [np.nan, np.exp(-1)])
+        np.testing.assert_allclose(jax.jit(linalg.expm)(a).ravel(), [np.nan, np.exp(-1)])
