@@ -68,8 +68,8 @@ void run_launch_for_xla(const Launch& launch, const xla::CallFrame& frame) {
   launch.run({arrays, array}, nullptr, nullptr);
 }
 
-// A thread of XLA that asked for the GIL while Python ends would never return, and XLA waits for its
-// threads at exit. So exit lets the calls in flight finish, and refuses later ones.
+// A thread of XLA that asked for the GIL while Python ends would never return, and XLA waits for
+// its threads at exit. So exit lets the calls in flight finish, and refuses later ones.
 std::atomic<bool> python_is_ending{false};
 std::atomic<int> calls_in_python{0};
 
