@@ -8,12 +8,14 @@ namespace cellwise {
 using Index = long long;
 
 // name, bytes
-#define CW_FOR_EACH_DTYPE(X)                                                               \
-  X(bool_, 1)                                                                              \
-  X(int8, 1)                                                                               \
-  X(int16, 2)                                                                              \
-  X(int32, 4) X(int64, 8) X(uint8, 1) X(uint16, 2) X(uint32, 4) X(uint64, 8) X(float16, 2) \
-      X(bfloat16, 2) X(float32, 4) X(float64, 8) X(complex64, 8) X(complex128, 16)
+// clang-format off
+#define CW_FOR_EACH_DTYPE(X)                                \
+  X(bool_, 1)                                               \
+  X(int8, 1) X(int16, 2) X(int32, 4) X(int64, 8)            \
+  X(uint8, 1) X(uint16, 2) X(uint32, 4) X(uint64, 8)        \
+  X(float16, 2) X(bfloat16, 2) X(float32, 4) X(float64, 8)  \
+  X(complex64, 8) X(complex128, 16)
+// clang-format on
 
 enum class DType {
 #define CW_ENUMERATOR(name, bytes) name,
