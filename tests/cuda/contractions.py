@@ -7,7 +7,7 @@ import numpy as np
 import cellwise as cw
 from cellwise.contraction._contraction import Strided
 from cellwise.contraction._cuda._plan import Plan
-from cellwise.contraction._functions import _EINSUM
+from cellwise.contraction._functions import FUNCTIONS
 from cellwise.contraction._setup import make_setup
 from cellwise.frameworks._numpy import ADAPTER as NUMPY
 from tests.support.einsums import scramble, whole_numbers
@@ -43,7 +43,8 @@ class Case(NamedTuple):
         """Of its kernel on aligned arrays, with an activation."""
         operands, aux = self.arrays(np.random.default_rng(0))
         arrays = [*operands, *aux, aux[-1]]
-        setup = make_setup(_EINSUM, self.subscripts, NUMPY, arrays[:-1], len(operands), None, True)
+        einsum = FUNCTIONS["einsum"]
+        setup = make_setup(einsum, self.subscripts, NUMPY, arrays[:-1], len(operands), None, True)
         contraction = setup.contraction(
             lambda c, bias, residual: cw.epilogues.gelu(c.real + bias.real) + residual
         )
