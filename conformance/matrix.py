@@ -3,10 +3,12 @@
 import contextlib
 import functools
 from importlib import import_module
+from unittest import mock
 
 import cellwise as cw
+from cellwise._dispatch import Plan
 from cellwise._extension import core, instruction_set
-from cellwise._operation import OPERATIONS
+from cellwise._operation import Operation
 from cellwise.testing._arrays import Home
 from cellwise.testing._table import DEFINITIONS
 
@@ -61,7 +63,10 @@ def explained(definition, arrays):
 
 def operation_of(definition):
     """The entry of the operation table that a call reaches first, if any."""
-    return OPERATIONS.get(explained(definition, example(definition)).details.partition(":")[0])
+    # An explanation has only the public name, which several entries may share.
+    with mock.patch.object(Plan, "explanation", lambda plan: plan.problem.operation):
+        found = explained(definition, example(definition))
+    return found if isinstance(found, Operation) else None
 
 
 def has_kernel(name):
