@@ -56,8 +56,8 @@ def example(definition, dtype="float64", n=3):
     return inputs if definition.batched else [x[0] for x in inputs]
 
 
-def explained(definition, arrays):
-    function = functools.partial(cw.explain, function_of(definition.name))
+def explained(definition, arrays, **more):
+    function = functools.partial(cw.explain, function_of(definition.name), **more)
     return definition.invoke(function, *arrays, **definition.options)
 
 

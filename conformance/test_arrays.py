@@ -86,6 +86,15 @@ def test_out_takes_any_layout_and_may_be_an_input(definition, library):
         np.testing.assert_allclose(to_numpy(out), expected, rtol=1e-5, atol=1e-6)
 
 
+@each([d for d in ALL if takes(d, "out")])
+@pytest.mark.parametrize("dtype", ["float64", "int64"])
+def test_explain_never_writes_out(definition, dtype):
+    inputs = [np.round(64 * x).astype(dtype) for x in matrix.example(definition)]
+    out = np.full_like(matrix.run(definition, inputs), 77)
+    matrix.explained(definition, inputs, out=out)
+    assert np.all(out == 77)
+
+
 @each([d for d in NATIVE if d.batched])
 def test_bits_do_not_depend_on_the_thread_count(definition):
     inputs = definition.inputs("float32", 3, 3, seed=0, hard=True)

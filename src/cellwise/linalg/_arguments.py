@@ -9,6 +9,7 @@ from typing import Any
 from .. import _dtypes
 from .._out import check_out
 from .._problem import Form
+from .._settings import current
 from .._signature import Argument
 from .._typing import Array
 from ..frameworks import adapt, check_one_device
@@ -64,7 +65,8 @@ class Given:
             return result
         spec = self.adapter.specify(result)
         check_out(self.function, out, Form(spec.shape, spec.dtype), self.adapter, self.specs)
-        self.adapter.assign(out, result)
+        if not current.get().explaining:  # With no operation to stop it, `explain` comes this far.
+            self.adapter.assign(out, result)
         return out
 
 
