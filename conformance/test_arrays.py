@@ -95,6 +95,12 @@ def test_explain_never_writes_out(definition, dtype):
     assert np.all(out == 77)
 
 
+@each([d for d in ALL if takes(d, "out")])
+def test_an_error_names_the_function_that_was_called(definition):
+    with pytest.raises(ValueError, match=f"^{definition.name}: out must have shape"):
+        matrix.run(definition, matrix.example(definition), out=np.empty(77))
+
+
 @each([d for d in NATIVE if d.batched])
 def test_bits_do_not_depend_on_the_thread_count(definition):
     inputs = definition.inputs("float32", 3, 3, seed=0, hard=True)

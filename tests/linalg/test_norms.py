@@ -81,6 +81,7 @@ def test_matrix_norms(route, order, dtype):
         ("vector_norm", {"axis": 1.0}, TypeError, "axis must be an integer, not 1.0"),
         ("vector_norm", {"ord": "fro"}, TypeError, "ord must be a real number, not 'fro'"),
         ("vector_norm", {"ord": np.nan}, ValueError, "not NaN"),
+        ("vector_norm", {"out": np.empty(2)}, ValueError, "^vector_norm: out must have shape"),
         ("matrix_norm", {"ord": 3}, ValueError, "ord must be .* not 3"),
         ("matrix_norm", {"keepdims": True, "out": np.empty(())}, ValueError, "out must have shape"),
     ],

@@ -1,6 +1,7 @@
 """Vector and matrix norms."""
 
 import math
+from dataclasses import replace
 from typing import Literal
 
 from .._call import call, flag
@@ -39,6 +40,7 @@ ENTRYWISE_NORM = register(
         ),
         routines.entrywise_norm,
         options=("order",),
+        public_name="matrix_norm",
     )
 )
 SUM_NORM = register(
@@ -54,6 +56,10 @@ SUM_NORM = register(
         public_name="matrix_norm",
     )
 )
+
+# Each function also runs the other's operation, whose messages must then have its name.
+_OVER_TWO_AXES = replace(ENTRYWISE_NORM, public_name="vector_norm")
+_OF_SINGULAR_VALUES = replace(VECTOR_NORM, public_name="matrix_norm")
 
 
 def _reduced_axes(axis: int | tuple[int, ...] | None, rank: int) -> list[int]:
@@ -109,7 +115,7 @@ def vector_norm(
         x = xp.permute_dims(x, tuple(a + len(shape) for a in kept + axes))
     if len(axes) not in (1, 2):
         x = xp.reshape(x, (*(shape[a] for a in kept), math.prod(shape[a] for a in axes)))
-    operation = ENTRYWISE_NORM if len(axes) == 2 else VECTOR_NORM
+    operation = _OVER_TWO_AXES if len(axes) == 2 else VECTOR_NORM
     if not keepdims:
         return call(operation, (x,), options, out=out)
     index = tuple(None if a in axes else slice(None) for a in range(-len(shape), 0))
@@ -155,7 +161,7 @@ def matrix_norm(
     elif ord in (1, -1, math.inf, -math.inf):
         operation, order = SUM_NORM, float(ord)
     elif ord in ("nuc", 2, -2):
-        operation, order = VECTOR_NORM, 1.0 if ord == "nuc" else float(ord) * math.inf
+        operation, order = _OF_SINGULAR_VALUES, 1.0 if ord == "nuc" else float(ord) * math.inf
         x = svdvals(x)
     else:
         raise ValueError(f'matrix_norm: ord must be "fro", "nuc", ±1, ±2 or ±inf, not {ord!r}')
