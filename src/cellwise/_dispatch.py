@@ -26,7 +26,7 @@ class Plan:
         problem = self.problem
         sizes = "".join(f", {name} = {size}" for name, size in problem.sizes.items())
         details = f"{problem.operation.function}: batch {problem.batch}{sizes}, {problem.dtype}"
-        copies = self.backend.copies(problem, self.specs)
+        copies = self.backend.copies(self.specs)
         return Explanation(self.backend.name, self.reason, copies, details)
 
 
@@ -47,9 +47,8 @@ def make_plan(
 
 
 def _require(name: str, problem: Problem, adapter: Adapter, specs: Sequence[Spec]) -> Backend:
-    backend = BACKENDS.get(name)
-    refusal = "it is not installed" if backend is None else backend.refusal(problem, adapter, specs)
-    if backend is None or refusal is not None:
+    backend = BACKENDS[name]
+    if (refusal := backend.refusal(problem, adapter, specs)) is not None:
         raise RuntimeError(
             f"{problem.operation.function}: the {name} backend cannot serve: {refusal}"
         )

@@ -25,9 +25,9 @@ def read(name: str) -> str | None:
     return path.read_text(encoding="utf-8") if path else None
 
 
-def inline(source: str, name: str = "generated") -> str:
+def inline(source: str) -> str:
     """Replace each include of a package header with its text. Errors keep their file and line."""
-    return "\n".join(_expand(source, name, set())) + "\n"
+    return "\n".join(_expand(source, "generated", set())) + "\n"
 
 
 def _expand(source: str, name: str, included: set[str]) -> list[str]:

@@ -23,7 +23,7 @@ class Backend(ABC):
     def prepare(self, problem: Problem, adapter: Adapter, specs: Sequence[Spec]) -> Runner:
         """Do all that needs no array. The runner is cached, and shared between threads."""
 
-    def copies(self, problem: Problem, specs: Sequence[Spec]) -> int:
+    def copies(self, specs: Sequence[Spec]) -> int:
         """How many inputs are copied before it reads them."""
         return sum(spec.needs_copy for spec in specs)
 

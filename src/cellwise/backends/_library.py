@@ -31,7 +31,7 @@ class LibraryBackend(Backend):
         eager = all(spec.device_type == "cpu" and not spec.traced for spec in specs)
         return routine_runner(operation.library, Library(adapter, eager), problem, adapter, specs)
 
-    def copies(self, problem: Problem, specs: Sequence[Spec]) -> int:
+    def copies(self, specs: Sequence[Spec]) -> int:
         return len(specs)  # LAPACK and its kin work on a copy.
 
 

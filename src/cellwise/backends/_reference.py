@@ -26,7 +26,7 @@ class ReferenceBackend(Backend):
     def prepare(self, problem: Problem, adapter: Adapter, specs: Sequence[Spec]) -> Runner:
         return routine_runner(problem.operation.reference, adapter.xp, problem, adapter, specs)
 
-    def copies(self, problem: Problem, specs: Sequence[Spec]) -> int:
+    def copies(self, specs: Sequence[Spec]) -> int:
         return len(specs)  # Array code makes temporaries of every input.
 
 

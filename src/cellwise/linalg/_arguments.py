@@ -39,17 +39,15 @@ class Given:
             spec.dtype if spec.dtype in _dtypes.FLOATING else default for spec in self.specs
         )
 
-    def matrices(self, name: str = "x", *, square: bool = False) -> Array:
-        """The first array, which must be a batch of matrices."""
+    def matrices(self, *, square: bool = False) -> Array:
+        """The first array, `x`, which must be a batch of matrices."""
         shape, wanted = self.specs[0].shape, "(..., n, n)" if square else "(..., m, n)"
         if len(shape) < 2:
             raise ValueError(
-                f"{self.function}: {name} has too few axes: its shape {shape} must be {wanted}"
+                f"{self.function}: x has too few axes: its shape {shape} must be {wanted}"
             )
         if square and shape[-2] != shape[-1]:
-            raise ValueError(
-                f"{self.function}: {name} must be square, with shape {wanted}, not {shape}"
-            )
+            raise ValueError(f"{self.function}: x must be square, with shape {wanted}, not {shape}")
         return self.arrays[0]
 
     def parameter(self, value: Any) -> Array:

@@ -8,14 +8,14 @@ from ._svd import ScaledSvd, SvdSolver, jacobi, scaled_svd
 from ._vectors import Scaling, product, top_exponent, working_exponent
 
 
-def _significant(xp: Namespace, values: Array, rtol: Array) -> Array:
+def _significant(values: Array, rtol: Array) -> Array:
     largest = values[..., : min(1, values.shape[-1])]
     return (values > rtol[..., None, None] * largest) & (values > 0)
 
 
 def _pseudoinverse(xp: Namespace, f: ScaledSvd, rtol: Array) -> tuple[Array, Array, Scaling]:
     """Two factors of the pseudoinverse, and the scaling of their product."""
-    kept = _significant(xp, f.values, rtol)
+    kept = _significant(f.values, rtol)
     reciprocals = xp.where(kept, 1 / xp.where(kept, f.values, 1.0), 0.0)
     scaling = Scaling(-f.scaling.exponent, f.scaling.valid).provided(rtol == rtol)
     return f.v * reciprocals, adjoint(xp, f.u), scaling
@@ -28,7 +28,7 @@ def pinv(xp: Namespace, a: Array, rtol: Array, solver: SvdSolver = jacobi) -> tu
 
 def matrix_rank(xp: Namespace, a: Array, rtol: Array, solver: SvdSolver = jacobi) -> tuple[Array]:
     _, values, _, scaling = scaled_svd(xp, a, solver, "values")
-    rank = xp.sum(xp.astype(_significant(xp, values, rtol), values.dtype), axis=(-2, -1))
+    rank = xp.sum(xp.astype(_significant(values, rtol), values.dtype), axis=(-2, -1))
     return (xp.where(scaling.provided(rtol == rtol).valid[..., 0, 0], rank, -1.0),)
 
 

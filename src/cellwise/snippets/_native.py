@@ -20,7 +20,7 @@ from ._definition import Code, Text, define
 from ._passes import backward_pass, forward_pass
 from ._plan import BACKENDS, Plan, problem_for
 from ._primitive import Forward
-from ._problem import Problem, launch_shape, make_problem
+from ._problem import launch_shape
 from ._reference import check_arity, reference_of
 from ._results import named_tuple
 
@@ -212,30 +212,6 @@ class NativeFunction:
             f"// The {name} pass on {device}.\n{BACKENDS[device].source(work)}"
             for name, work in passes.items()
         )
-
-    # For the frameworks: results from forms alone, and each pass as a function on plain arrays.
-
-    def _problem(self, inputs: Sequence[Form], dim: Shape | None, default_float: str) -> Problem:
-        """Its `outputs` and `input_adjoints` are what `_forward` and `_backward` return."""
-        return make_problem(self._definition, inputs, dim, default_float)
-
-    def _forward(
-        self, inputs: Sequence[Array], dim: Shape | None = None, checked: bool = False
-    ) -> list[Array]:
-        plan, arrays = self._plan(inputs, {}, dim, checked)
-        return plan.forward(arrays)
-
-    def _backward(
-        self,
-        inputs: Sequence[Array],
-        results: Sequence[Array],
-        seeds: Sequence[Array],
-        dim: Shape | None = None,
-        checked: bool = False,
-    ) -> list[Array]:
-        """As `Plan.backward`."""
-        plan, arrays = self._plan(inputs, {}, dim, checked)
-        return plan.backward(arrays, results, seeds)
 
     def _plan(
         self, arguments: Sequence[Any], named: dict[str, Any], dim: Dim, checked: bool

@@ -118,7 +118,7 @@ def _labels(program: Program) -> dict[Definition, str]:
     visit(program.definition)
     for function in ordered:
         label = re.sub(r"[^A-Za-z0-9]+", "_", function.name).strip("_")
-        while label in (*labels.values(), "run", "real"):
+        while label in labels.values():
             label += "_2"
         labels[function] = label
     return labels

@@ -27,7 +27,6 @@ class Limits(NamedTuple):
     architecture: str
     max_groups: int
     max_shared_bytes: int
-    processors: int
 
 
 @functools.cache
@@ -41,7 +40,6 @@ def limits(device: int) -> Limits:
         architecture=_compiler.architecture(int(Device(device).compute_capability)),
         max_groups=attribute("MaxGridDimX"),
         max_shared_bytes=attribute("MaxSharedMemoryPerBlockOptin"),
-        processors=attribute("MultiProcessorCount"),
     )
 
 
