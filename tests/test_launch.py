@@ -97,7 +97,7 @@ unsigned = st.integers(0, MAX) | st.integers(0, 3) | st.integers(MAX - 3, MAX)
 extents = st.builds(Dim3, unsigned, unsigned, unsigned)
 
 
-@settings(derandomize=True, max_examples=300, deadline=None)
+@settings(max_examples=300)
 @given(a=extents, b=extents)
 def test_the_header_agrees(twin, a, b):
     out = (ctypes.c_uint * 9)()

@@ -1,4 +1,4 @@
-"""The fuzzer's targets, on seeded bytes and on what it has found."""
+"""The fuzzer's targets, on seeded bytes. Each makes its own assertions."""
 
 import numpy as np
 import pytest

@@ -5,20 +5,13 @@ import numpy as np
 import cellwise as cw
 
 
-def stub(*inputs): ...
-
-
-def named(name, reference=stub):
-    """A function to decorate, under this name."""
-
-    def function(*inputs):
-        return reference(*inputs)
+def named(name):
+    """A function to decorate that is no reference, under this name."""
 
     def empty(*inputs): ...
 
-    chosen = empty if reference is stub else function
-    chosen.__name__ = chosen.__qualname__ = name
-    return chosen
+    empty.__name__ = empty.__qualname__ = name
+    return empty
 
 
 @cw.native(

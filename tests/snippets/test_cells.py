@@ -170,7 +170,4 @@ def test_slow_cells_are_spread_over_threads(threads):
 
 @pytest.mark.parametrize("name", ["snippet", "run", "call"])
 def test_a_function_may_share_its_name_with_generated_code(name):
-    def double(x): ...
-
-    double.__name__ = name
-    assert cw.native("x() -> y()", "y = 2 * x;")(double)(np.ones(2)).tolist() == [2, 2]
+    assert cw.native("x() -> y()", "y = 2 * x;")(named(name))(np.ones(2)).tolist() == [2, 2]

@@ -1,1 +1,1 @@
-"""What the tests share: libraries, backends, layouts, cells and residuals."""
+"""What the tests share: libraries, layouts, cells and residuals."""

@@ -10,14 +10,14 @@ from cellwise.testing._measures import THRESHOLD, norm, wide
 __all__ = ["THRESHOLD", "adjoint", "conditioned", "definite", "gaussian", "norm", "wide"]
 
 
-def inputs_for(name, batch, n, dtype="float64", seed=0, **sizes):
+def inputs_for(name, batch, n, dtype="float64", **sizes):
     """Inputs on which no cell of an operation fails, in the order of its signature."""
     arrays = []
     for i, argument in enumerate(OPERATIONS[name].signature.inputs):
         cell = tuple(a if isinstance(a, int) else sizes.get(a, n) for a in argument.axes)
-        x = gaussian((*batch, *cell), dtype, seed + i)
+        x = gaussian((*batch, *cell), dtype, seed=i)
         if i == 0 and len(cell) == 2 and cell[0] == cell[1]:
-            x = definite(x.shape, dtype, seed) + x * np.dtype(dtype).type(0.01 / max(n, 1))
+            x = definite(x.shape, dtype) + x * np.dtype(dtype).type(0.01 / max(n, 1))
         arrays.append(np.abs(x) if argument.kind == "real" else x)
     return arrays
 

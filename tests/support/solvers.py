@@ -62,9 +62,9 @@ def assert_cho_solves(lower, x, b):
     assert_small(wide(lower) @ (adjoint(wide(lower)) @ x) - b, scale, x.dtype, lower.shape[-1])
 
 
-def with_spoilt_cells(arrays, seed=0):
+def with_spoilt_cells(arrays):
     """Make half of a 1-D batch singular, not finite or extreme: all the kernels' rare paths."""
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     arrays = [x.copy() for x in arrays]
     a, last, info = arrays[0], arrays[-1], np.finfo(arrays[0].dtype)
     kind = rng.permutation(len(a)) % 16

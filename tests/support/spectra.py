@@ -8,17 +8,17 @@ from cellwise.testing._cells import KINDS, double, hard_cells, unitary
 
 from .cells import adjoint, assert_small, norm, wide
 
-__all__ = ["KINDS", "double", "hard_cells", "unitary"]
+__all__ = ["double", "hard_cells", "unitary"]
 
 
-def all_hard_cells(count, m, n, dtype, seed=0, hermitian=False):
+def all_hard_cells(count, m, n, dtype, hermitian=False):
     """Every kind in one batch, shuffled so that each pack of lanes holds several."""
-    x = np.concatenate([hard_cells(k, count, m, n, dtype, seed, hermitian) for k in KINDS])
-    return np.random.default_rng(seed).permutation(x)
+    x = np.concatenate([hard_cells(k, count, m, n, dtype, hermitian=hermitian) for k in KINDS])
+    return np.random.default_rng(0).permutation(x)
 
 
 def exact_expm(a):
-    """In 40 digits and more for a large norm, rounded to complex128."""
+    """In 40 digits, rounded to complex128."""
     if a.ndim > 2:
         return np.array([exact_expm(cell) for cell in a])
     with mpmath.workdps(40):
