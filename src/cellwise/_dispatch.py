@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ._cell_primitive import intercepted_runner
-from ._explain import Explanation
+from ._explain import Explanation, heading
 from ._problem import Problem
 from .backends import BACKENDS
 from .backends._backend import Backend, Runner
@@ -24,8 +24,7 @@ class Plan:
 
     def explanation(self) -> Explanation:
         problem = self.problem
-        sizes = "".join(f", {name} = {size}" for name, size in problem.sizes.items())
-        details = f"{problem.operation.function}: batch {problem.batch}{sizes}, {problem.dtype}"
+        details = heading(problem.operation.function, problem.batch, problem.sizes, problem.dtype)
         copies = self.backend.copies(self.specs)
         return Explanation(self.backend.name, self.reason, copies, details)
 

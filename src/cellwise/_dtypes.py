@@ -15,6 +15,7 @@ ITEM_BYTES = {
 HALF = ("float16", "bfloat16")
 COMPLEX = ("complex64", "complex128")
 FLOATING = (*HALF, "float32", "float64", *COMPLEX)
+_EPSILONS = {"float16": 2.0**-10, "bfloat16": 2.0**-7, "float32": 2.0**-23, "float64": 2.0**-52}
 
 
 def check_supported(function: str, name: str, dtype: str) -> None:
@@ -51,3 +52,8 @@ def promote_floating(dtypes: Iterable[str]) -> str:
         return distinct.pop()
     real = "float64" if "float64" in map(real_of, distinct) else "float32"
     return real if distinct.isdisjoint(COMPLEX) else complex_of(real)
+
+
+def epsilon(dtype: str) -> float:
+    """The spacing of its numbers above 1, or 0 if it is not floating."""
+    return _EPSILONS.get(real_of(dtype), 0.0)

@@ -1,10 +1,11 @@
 """Telling how a call would run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from ._settings import changed
+from ._typing import Shape
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,12 @@ class Explanation:
             f"input copies: {self.copies}",
         ]
         return "\n".join(filter(None, lines))
+
+
+def heading(function: str, batch: Shape, sizes: Mapping[str, int], dtype: str) -> str:
+    """The `details` of a call on cells."""
+    named = "".join(f", {name} = {size}" for name, size in sizes.items())
+    return f"{function}: batch {batch}{named}, {dtype}"
 
 
 class Explained(BaseException):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ._dtypes import ITEM_BYTES
 from ._typing import Array, Shape
 
 
@@ -50,6 +51,11 @@ class Region(NamedTuple):
 def dense_strides(shape: Sequence[int], step: int) -> Shape:
     """The strides of a row-major array whose elements are `step` apart."""
     return tuple(step * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+
+
+def dense_region(shape: Shape, dtype: str, address: int = 0) -> Region:
+    size = ITEM_BYTES[dtype]
+    return Region(address, shape, dense_strides(shape, size), size)
 
 
 def safe_to_write(out: Region, inputs: Iterable[Region], *, in_place: bool = False) -> bool:

@@ -33,3 +33,13 @@ class Backend(ABC):
     def defers_to_library(self, problem: Problem) -> bool:
         """Whether the library, rather than the reference, should take what it has refused."""
         return False
+
+
+def why_unreadable(specs: Sequence[Spec], device_type: str) -> str | None:
+    """Why a kernel for this type of device cannot read the arrays, or None if it can."""
+    for spec in specs:
+        if spec.device_type != device_type:
+            return f"the array is on a {spec.device_type} device"
+        if spec.obstacle is not None:
+            return spec.obstacle
+    return None

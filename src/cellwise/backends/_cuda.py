@@ -8,7 +8,7 @@ from .._problem import Form, Problem
 from .._typing import Array, Outcome
 from ..frameworks._adapter import Adapter, Spec
 from ..frameworks._cuda import device_for
-from ._backend import Backend, Runner
+from ._backend import Backend, Runner, why_unreadable
 from ._cpu import can_write_directly
 from .cuda import _operations
 
@@ -64,11 +64,8 @@ class CudaBackend(Backend):
 
 def why_not_on_cuda(adapter: Adapter, specs: Sequence[Spec]) -> str | None:
     """Why no CUDA kernel can take these arrays, or None if one can."""
-    for spec in specs:
-        if spec.device_type != "cuda":
-            return f"the array is on a {spec.device_type} device"
-        if spec.obstacle is not None:
-            return spec.obstacle
+    if (reason := why_unreadable(specs, "cuda")) is not None:
+        return reason
     if device_for(adapter) is None:
         return f"cellwise cannot reach the CUDA streams of {adapter.library}"
     return why_missing()

@@ -7,7 +7,7 @@ from typing import Any
 import jax
 from jax.experimental.buffer_callback import buffer_callback
 
-from .._memory import Region, dense_strides
+from .._memory import Region, dense_region
 from .._problem import Form
 from .._typing import Array
 from ._cuda import Bound, Device, Enqueue, Queue
@@ -21,8 +21,7 @@ def _region(buffer: Any) -> Region:
     # DLPack has every dtype, unlike __cuda_array_interface__. A tensor starts with its address.
     capsule = buffer.__dlpack__()
     address = ctypes.c_size_t.from_address(_capsule_pointer(capsule, b"dltensor")).value
-    shape, size = tuple(buffer.shape), buffer.dtype.itemsize
-    return Region(address, shape, dense_strides(shape, size), size)
+    return dense_region(tuple(buffer.shape), buffer.dtype.name, address)
 
 
 class JaxDevice(Device):

@@ -5,7 +5,7 @@ from dataclasses import replace
 from numbers import Real
 
 from .._call import call
-from .._dtypes import computing_type, real_of
+from .._dtypes import computing_type, epsilon
 from .._operation import Operation, register, register_solver
 from .._signature import Signature
 from .._typing import Array, OnError
@@ -14,8 +14,6 @@ from ..frameworks._opaque import opaque
 from ..reference import _least_squares as reference
 from ._arguments import Given
 from ._svd import svd_kernel
-
-_EPS = {"float32": 2.0**-23, "float64": 2.0**-52}
 
 PINV = register(
     Operation(
@@ -73,7 +71,7 @@ LSTSQ_WEIGHTED = register_solver(
 def _tolerance(given: Given, rtol: float | Array | None) -> Array:
     if rtol is None:
         longer = max(given.specs[0].shape[-2:], default=0)
-        rtol = longer * _EPS[real_of(computing_type(given.floating_type()))]
+        rtol = longer * epsilon(computing_type(given.floating_type()))
     elif isinstance(rtol, Real) and not 0 <= float(rtol) <= math.inf:
         raise ValueError(f"{given.function}: rtol must be 0 or more, not {rtol}")
     return given.parameter(rtol)

@@ -6,20 +6,15 @@ from typing import Any
 import numpy as np
 
 from .. import _dtypes
+from .._dtypes import epsilon
 from .._typing import Array, Shape
 from ..frameworks._adapter import Adapter
 from ..frameworks._numpy import ADAPTER as NUMPY
 from ._definition import Definition
-from ._plan import Plan
+from ._plan import Plan, device_of
 from ._signature import Parameter
 
 Host = Any  # A NumPy array. It holds the 16-bit types as float32.
-
-_EPS = {"float16": 2.0**-10, "bfloat16": 2.0**-7, "float32": 2.0**-23, "float64": 2.0**-52}
-
-
-def _eps(dtype: str) -> float:
-    return _EPS.get(_dtypes.real_of(dtype), 0.0)
 
 
 class Runner:
@@ -64,7 +59,7 @@ def check(
     definition: Definition, adapter: Adapter, arrays: Sequence[Array], dim: Shape | None
 ) -> None:
     specs = [adapter.specify(x) for x in arrays]
-    device = "cuda" if specs and specs[0].device_type == "cuda" else "cpu"
+    device = device_of(specs)
     has_adjoint = definition.code[device].adj_snippet is not None
     if definition.reference is None and not has_adjoint:
         raise ValueError(f"{definition.name} has neither a reference nor an adj_snippet to check")
@@ -111,7 +106,8 @@ def _compare(snippet: Runner, reference: Runner, inputs: list[Host], dtypes: lis
     for _ in range(3):
         pairs = zip(inputs, dtypes, strict=True)
         nudged = [
-            x * (1 + 2 * _eps(t) * _random(rng, x.shape, "")) if _eps(t) else x for x, t in pairs
+            x * (1 + 2 * epsilon(t) * _random(rng, x.shape, "")) if epsilon(t) else x
+            for x, t in pairs
         ]
         nearby.append(reference.run(nudged, dtypes))
 
@@ -121,10 +117,10 @@ def _compare(snippet: Runner, reference: Runner, inputs: list[Host], dtypes: lis
     for number, (x, dtype) in enumerate([*results, *written]):
         ours, theirs = got[number], wanted[number]
         agree = ours == theirs
-        if _eps(dtype) and ours.size:
+        if epsilon(dtype) and ours.size:
             scale = np.maximum(_sizes(x, theirs), np.median(_finite_size(theirs)))
             drift = np.max([_sizes(x, other[number] - theirs) for other in nearby], axis=0)
-            allowed = max(_eps(dtype), _eps(problem.dtype)) ** (2 / 3) * scale + 30 * drift
+            allowed = max(epsilon(dtype), epsilon(problem.dtype)) ** (2 / 3) * scale + 30 * drift
             agree |= (np.abs(ours - theirs) <= allowed) | (np.isnan(ours) & np.isnan(theirs))
         if not np.all(agree):
             at = _first(~agree)
@@ -161,9 +157,9 @@ def _differentiate(runner: Runner, inputs: list[Host], dtypes: list[str], given:
     weights = [np.conj(runner.to_host(seed)) for seed in seeds]
     adjoints = iter(map(runner.to_host, plan.backward(arrays, results, seeds)))
 
-    eps = max(_eps(form.dtype) for form in problem.inputs + problem.outputs)
+    eps = max(epsilon(form.dtype) for form in problem.inputs + problem.outputs)
     steps = (1e-5, 1e-8, 1e-3) if eps < 1e-10 else (eps ** (1 / 3), eps ** (1 / 2))
-    tolerance = max(eps, _eps(given.problem.computing_type)) ** (1 / 3)
+    tolerance = max(eps, epsilon(given.problem.computing_type)) ** (1 / 3)
     for i, x in enumerate(definition.inputs):
         if not x.has_adjoint:
             continue

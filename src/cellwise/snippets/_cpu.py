@@ -12,6 +12,7 @@ from .. import _dtypes
 from .._extension import core, load_error
 from .._memory import Region
 from .._typing import Array
+from ..backends._backend import why_unreadable
 from ..backends.cuda._compiler import CompileError
 from ..frameworks._adapter import Adapter, Buffer, Spec
 from . import _compiler, _cpu_source
@@ -25,12 +26,7 @@ _NO_COMPILER = (
 
 
 def why_unable(adapter: Adapter, specs: Sequence[Spec]) -> str | None:
-    for spec in specs:
-        if spec.device_type != "cpu":
-            return f"the array is on a {spec.device_type} device"
-        if spec.obstacle is not None:
-            return spec.obstacle
-    return _why_missing()
+    return why_unreadable(specs, "cpu") or _why_missing()
 
 
 def _why_missing() -> str | None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from .. import _dtypes
-from .._memory import Region
+from .._memory import Region, dense_region
 from .._problem import Form
 from .._typing import Array
 from ..backends._cuda import warn_once_if_missing, why_missing, why_not_on_cuda
@@ -16,7 +16,7 @@ from ..backends.cuda._batch import Operand
 from ..backends.cuda._compiler import CompileError
 from ..frameworks._adapter import Adapter, Spec
 from ..frameworks._cuda import Device, Queue, device_for
-from ._cuda_source import dense_region, operands_of, plan
+from ._cuda_source import operands_of, plan
 from ._passes import Pass, out_of_range
 from ._source import compile_error
 

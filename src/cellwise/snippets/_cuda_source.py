@@ -3,8 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from .. import _dtypes
-from .._memory import Region, dense_strides
+from .._memory import Region
 from .._typing import Shape
 from ..backends.cuda import _batch, _launcher, _threads
 from ..backends.cuda._batch import C_TYPES, WARP, Operand, Plan
@@ -102,8 +101,3 @@ def plan(program: Program, operands: tuple[Operand, ...]) -> Plan:
     )
     groups = _launcher.group_count(math.prod(merged[0].batch_shape), block_dim)
     return Plan(_launcher.kernel(text), groups, block_dim, layout)
-
-
-def dense_region(shape: Shape, dtype: str, address: int = 0) -> Region:
-    size = _dtypes.ITEM_BYTES[dtype]
-    return Region(address, shape, dense_strides(shape, size), size)

@@ -18,7 +18,7 @@ from . import _check
 from ._arguments import as_arrays, in_order
 from ._definition import Code, Text, define
 from ._passes import backward_pass, forward_pass
-from ._plan import BACKENDS, Plan, problem_for
+from ._plan import BACKENDS, Plan, device_of, problem_for
 from ._primitive import Forward
 from ._problem import launch_shape
 from ._reference import check_arity, reference_of
@@ -199,8 +199,7 @@ class NativeFunction:
         adapter, arrays = as_arrays(definition, in_order(definition, arguments, named))
         specs = [adapter.specify(x) for x in arrays]
         problem = problem_for(definition, adapter, specs, arrays, launch_shape(self.__name__, dim))
-        on_cuda = any(spec.device_type == "cuda" for spec in specs)
-        device = "cuda" if on_cuda or definition.why_missing("cpu", False) else "cpu"
+        device = "cuda" if definition.why_missing("cpu", False) else device_of(specs)
         if (reason := definition.why_missing(device, False)) is not None:
             raise RuntimeError(f"{self.__name__}: {reason}")
         passes = {"forward": forward_pass(problem, device, flag("checked", checked))}

@@ -5,7 +5,7 @@ from types import ModuleType
 from typing import NamedTuple
 
 from .. import _dtypes
-from .._explain import Explanation
+from .._explain import Explanation, heading
 from .._problem import Form
 from .._typing import Array, Shape
 from ..frameworks import check_one_device
@@ -43,6 +43,7 @@ class Plan:
         """`as_step` makes the function's primitive, given the default floating dtype."""
         self.adapter, self.checked, self.forced = adapter, checked, forced
         self.specs = [adapter.specify(x) for x in arrays]
+        self.device = device_of(self.specs)
         self.problem = problem_for(definition, adapter, self.specs, arrays, dim)
         unpinned = [
             s.dtype for x, s in zip(definition.inputs, self.specs, strict=True) if not x.pinned
@@ -63,11 +64,6 @@ class Plan:
             work = forward_pass(self.problem, self.choice.backend, checked)
             self._run = BACKENDS[self.choice.backend].prepare(work, adapter, self.specs)
         self._backward_runners: dict[Hashable, Runner] = {}
-
-    @property
-    def device(self) -> str:
-        """Whose snippet would run."""
-        return "cuda" if self.specs and self.specs[0].device_type == "cuda" else "cpu"
 
     def _intercepts(self, specs: Sequence[Spec]) -> bool:
         """Whether the snippet runs as a step of the arrays' framework.
@@ -125,8 +121,7 @@ class Plan:
 
     def explanation(self) -> Explanation:
         problem, backend = self.problem, self.choice.backend
-        sizes = "".join(f", {name} = {size}" for name, size in problem.sizes.items())
-        details = f"{problem.definition.name}: batch {problem.batch}{sizes}, {problem.dtype}"
+        details = heading(problem.definition.name, problem.batch, problem.sizes, problem.dtype)
         copies = sum(spec.needs_copy or backend == "reference" for spec in self.specs)
         return Explanation(backend, self.choice.reason, copies, details)
 
@@ -191,6 +186,11 @@ class Plan:
             if (reason := self.adapter.why_read_only(arrays[i])) is not None:
                 name = definition.inputs[i].name
                 raise ValueError(f"{definition.name}: {name} is mut, but {reason}")
+
+
+def device_of(specs: Sequence[Spec]) -> str:
+    """Whose snippet would run."""
+    return "cuda" if specs and specs[0].device_type == "cuda" else "cpu"
 
 
 def problem_for(
