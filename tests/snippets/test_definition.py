@@ -80,6 +80,7 @@ X, TABLE = np.ones((4, 3)), np.ones((2, 2))
         (lambda: saxpy(X, X, dim=3), ValueError, "does not broadcast to dim"),
         (lambda: saxpy(X, torch.ones(3)), TypeError, "mix libraries"),
         (lambda: saxpy(X, X.astype(str)), TypeError, "y has the unsupported dtype"),
+        (lambda: saxpy(torch.eye(2).to_sparse(), torch.eye(2)), TypeError, "x is a sparse tensor"),
         (lambda: saxpy(X, X, checked=1), TypeError, "checked must be True or False"),
         (lambda: square(X[0]), ValueError, "pass it as dim="),
         (lambda: square(X, dim=4), ValueError, r"must have shape \[m\], not \(4, 3\)"),

@@ -105,9 +105,8 @@ def make_problem(
 
 def _check_input(parameter: Parameter, form: Form) -> None:
     name, kind, (shape, dtype) = parameter.name, parameter.kind, form
-    if dtype not in _dtypes.ITEM_BYTES:
-        known = ", ".join(_dtypes.ITEM_BYTES)
-        raise TypeError(f"{name} has the unsupported dtype {dtype}; use one of {known}")
+    if (reason := _dtypes.why_unsupported(name, dtype)) is not None:
+        raise TypeError(reason)
     if kind == "real" and dtype in _dtypes.COMPLEX:
         raise TypeError(f"{name} must be real, not {dtype}")
     if parameter.pinned and not _holds(kind, dtype):
