@@ -36,12 +36,7 @@ class CellPrimitive(Primitive):
     @property
     def cells(self) -> Labels:
         signature = OPERATIONS[self.operation].signature
-        return Labels(
-            *(
-                tuple(tuple(map(str, a.axes)) for a in side)
-                for side in (signature.inputs, signature.outputs)
-            )
-        )
+        return Labels.of(signature.inputs, signature.outputs)
 
     def problem(self, inputs: Sequence[Form]) -> Problem:
         return make_problem(

@@ -9,13 +9,11 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ._problem import Form
-from ._signature import broadcast_batches
-from ._typing import Array, Namespace, Shape
+from ._signature import Argument, broadcast_batches
+from ._typing import Array, Namespace, Shape, Term
 
 if TYPE_CHECKING:
     from .derivatives._change import Change
-
-Term = tuple[str, ...]
 
 
 class Labels(NamedTuple):
@@ -23,6 +21,11 @@ class Labels(NamedTuple):
 
     inputs: tuple[Term, ...]
     outputs: tuple[Term, ...]
+
+    @classmethod
+    def of(cls, inputs: Sequence[Argument], outputs: Sequence[Argument]) -> "Labels":
+        """Those of a signature's cells."""
+        return cls(*(tuple(tuple(map(str, x.axes)) for x in side) for side in (inputs, outputs)))
 
 
 class Primitive(ABC):

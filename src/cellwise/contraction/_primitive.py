@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from .._primitive import Labels, Primitive, Term
+from .._primitive import Labels, Primitive
 from .._problem import Form
 from .._settings import changed
-from .._typing import Array, Namespace
+from .._typing import Array, Namespace, Term
 from ..reference._products import simplify, sum_others
-from . import _subscripts
 from ._setup import Function, Setup
+from ._subscripts import with_batch
 
 if TYPE_CHECKING:
     from ..derivatives._change import Change
@@ -20,16 +20,7 @@ if TYPE_CHECKING:
 _FEWEST_TERMS = 20_000
 
 
-def _label(cells: tuple[tuple[Term, ...], Term], ranks: tuple[int, ...]) -> _subscripts.Labels:
-    terms, output = cells
-    batches = [rank - len(term) for rank, term in zip(ranks, terms, strict=True)]
-    inputs = (
-        (*_subscripts.ellipsis_labels(n), *term) for n, term in zip(batches, terms, strict=True)
-    )
-    return _subscripts.Labels(tuple(inputs), (*_subscripts.ellipsis_labels(max(batches)), *output))
-
-
-_PRODUCT = Function("einsum", _label)
+_PRODUCT = Function("einsum", lambda cells, ranks: with_batch(cells[0], cells[1], ranks))
 
 
 def product(terms: Sequence[Term], output: Term, arrays: Sequence[Array], **keywords: Any) -> Array:

@@ -6,13 +6,13 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from .._typing import Term
+
 MAX_OPERANDS = 64
 MAX_LABELS = 64  # Letters, and axes that an ellipsis stands for, together.
 _MAX_LENGTH = 10_000
 _ELLIPSIS = "..."
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase
-
-Term = tuple[str, ...]
 
 
 class Labels(NamedTuple):
@@ -36,6 +36,15 @@ def show(term: Sequence[str]) -> str:
 def ellipsis_labels(count: int) -> Term:
     """Return labels for ``count`` axes that broadcast against others from the right."""
     return tuple(f"{_ELLIPSIS}{distance}" for distance in range(count, 0, -1))
+
+
+def with_batch(
+    terms: Sequence[Sequence[str]], output: Sequence[str], ranks: Sequence[int]
+) -> Labels:
+    """Label operands whose last axes are `terms`, and whose other axes broadcast."""
+    batches = [rank - len(term) for rank, term in zip(ranks, terms, strict=True)]
+    inputs = tuple((*ellipsis_labels(n), *term) for n, term in zip(batches, terms, strict=True))
+    return Labels(inputs, (*ellipsis_labels(max(batches)), *output))
 
 
 def parse(subscripts: str, ranks: tuple[int, ...]) -> Labels:

@@ -9,8 +9,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._primitive import Term
-from .._typing import Array, Namespace
+from .._typing import Array, Namespace, Term
 from ..contraction._primitive import product as contract
 from ..reference._cells import adjoint, conj, identity, is_complex, real
 

@@ -7,7 +7,7 @@ from .._typing import Array
 from ..contraction._call import call
 from ..contraction._functions import integer, numbered
 from ..contraction._setup import Function
-from ..contraction._subscripts import Labels, ellipsis_labels
+from ..contraction._subscripts import Labels, ellipsis_labels, with_batch
 from ..frameworks._opaque import opaque
 
 _Axes = tuple[int, ...]
@@ -16,15 +16,13 @@ _Axes = tuple[int, ...]
 def _batched(
     names: Sequence[str], ranks: Sequence[int], cells: Sequence[str], result: str
 ) -> Labels:
-    """Label operands whose last axes are `cells`, and whose other axes broadcast."""
-    batches = [rank - len(cell) for rank, cell in zip(ranks, cells, strict=True)]
+    """`with_batch`, for operands that may have too few axes."""
     for name, rank, cell in zip(names, ranks, cells, strict=True):
         if rank < len(cell):
             raise ValueError(
                 f"{name} has {rank} axes, but must have the shape (..., {', '.join(cell)})"
             )
-    inputs = tuple((*ellipsis_labels(n), *cell) for n, cell in zip(batches, cells, strict=True))
-    return Labels(inputs, (*ellipsis_labels(max(batches)), *result))
+    return with_batch(cells, result, ranks)
 
 
 def _label_matmul(_: None, ranks: tuple[int, ...]) -> Labels:

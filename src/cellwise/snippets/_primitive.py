@@ -33,8 +33,7 @@ class _Pass(Primitive):
     @functools.cached_property
     def _cells(self) -> Labels:
         definition = self.function._definition
-        sides = definition.inputs, definition.outputs
-        return Labels(*(tuple(tuple(map(str, x.axes)) for x in side) for side in sides))
+        return Labels.of(definition.inputs, definition.outputs)
 
     @functools.cached_property
     def _ignores_position(self) -> bool:
