@@ -12,6 +12,24 @@ ITEM_BYTES = {
     "complex64": 8,
     "complex128": 16,
 }
+# As generated code spells them, for both devices.
+C_TYPES = {
+    "bool": "bool",
+    "int8": "signed char",
+    "int16": "short",
+    "int32": "int",
+    "int64": "long long",
+    "uint8": "unsigned char",
+    "uint16": "unsigned short",
+    "uint32": "unsigned",
+    "uint64": "unsigned long long",
+    "float16": "cw::Float16",
+    "bfloat16": "cw::BFloat16",
+    "float32": "float",
+    "float64": "double",
+    "complex64": "cw::Complex<float>",
+    "complex128": "cw::Complex<double>",
+}
 HALF = ("float16", "bfloat16")
 COMPLEX = ("complex64", "complex128")
 FLOATING = (*HALF, "float32", "float64", *COMPLEX)

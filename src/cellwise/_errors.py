@@ -1,4 +1,4 @@
-"""The error for cells that have no answer."""
+"""The errors for cells that have no answer, and for code that does not compile."""
 
 import math
 from typing import Any
@@ -33,6 +33,10 @@ class LinAlgError(np.linalg.LinAlgError):
         super().__init__(message)
         self.failed = failed
         self.result = result
+
+
+class CompileError(RuntimeError):
+    """NVRTC or the host's compiler rejected a source. The message holds the compiler's."""
 
 
 def failure(name: str, cause: str, xp: Namespace, failed: Array, result: Any) -> LinAlgError:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .. import _cache, _headers
-from ..backends.cuda._compiler import CompileError
+from .._errors import CompileError
 
 _FLAGS = (
     "-std=c++20",

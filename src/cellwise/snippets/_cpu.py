@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from .. import _dtypes
+from .._errors import CompileError
 from .._extension import core, load_error
 from .._memory import Region
 from .._typing import Array
 from ..backends._backend import why_unreadable
-from ..backends.cuda._compiler import CompileError
 from ..frameworks._adapter import Adapter, Buffer, Spec
 from . import _compiler, _cpu_source
 from ._passes import Pass, Program, out_of_range

@@ -7,13 +7,13 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from .. import _dtypes
+from .._errors import CompileError
 from .._memory import Region, dense_region
 from .._problem import Form
 from .._typing import Array
 from ..backends._cuda import warn_once_if_missing, why_missing, why_not_on_cuda
 from ..backends.cuda import _launcher, _threads
 from ..backends.cuda._batch import Operand
-from ..backends.cuda._compiler import CompileError
 from ..frameworks._adapter import Adapter, Spec
 from ..frameworks._cuda import Device, Queue, device_for
 from ._cuda_source import operands_of, plan

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 
+from .._dtypes import C_TYPES
 from .._memory import Region
 from .._typing import Shape
 from ..backends.cuda import _batch, _launcher, _threads
-from ..backends.cuda._batch import C_TYPES, WARP, Operand, Plan
+from ..backends.cuda._batch import WARP, Operand, Plan
 from ._passes import Program, Slot
 from ._source import numbered, shared_source, value_type, view_type
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 
 from .. import _dtypes
-from ..backends.cuda._batch import C_TYPES
+from .._dtypes import C_TYPES
 from ._definition import Definition, words
 from ._signature import RETURNED, Parameter, size_names
 

@@ -3,8 +3,8 @@
 import re
 
 from .. import _dtypes
-from ..backends.cuda._batch import C_TYPES
-from ..backends.cuda._compiler import CompileError
+from .._dtypes import C_TYPES
+from .._errors import CompileError
 from ._definition import Definition
 from ._functions import RESUME, Struct, cell_type, element_type, pasted
 from ._passes import Program, Slot

@@ -4,30 +4,12 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..._dtypes import ITEM_BYTES, real_of
+from ..._dtypes import C_TYPES, ITEM_BYTES, real_of
 from ..._memory import Region, dense_strides
 from ...frameworks._cuda import Queue
 from ._launcher import DEFAULT_SHARED_BYTES, Kernel
 
 WARP = 32
-
-C_TYPES = {
-    "bool": "bool",
-    "int8": "signed char",
-    "int16": "short",
-    "int32": "int",
-    "int64": "long long",
-    "uint8": "unsigned char",
-    "uint16": "unsigned short",
-    "uint32": "unsigned",
-    "uint64": "unsigned long long",
-    "float16": "cw::Float16",
-    "bfloat16": "cw::BFloat16",
-    "float32": "float",
-    "float64": "double",
-    "complex64": "cw::Complex<float>",
-    "complex128": "cw::Complex<double>",
-}
 
 
 class Operand(NamedTuple):

@@ -7,6 +7,7 @@ cache overlooks a changed header.
 from collections.abc import Sequence
 
 from ... import _cache
+from ..._errors import CompileError
 
 OPTIONS = (
     "--std=c++20",
@@ -17,10 +18,6 @@ OPTIONS = (
     "--fmad=false",
     "--diag-suppress=549",  # `allocate` returns an uninitialised matrix on purpose.
 )
-
-
-class CompileError(RuntimeError):
-    """NVRTC rejected the source. The message is the compiler's."""
 
 
 def architecture(capability: int) -> str:

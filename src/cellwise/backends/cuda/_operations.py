@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ... import _headers
-from ..._dtypes import COMPLEX, ITEM_BYTES
+from ..._dtypes import C_TYPES, COMPLEX, ITEM_BYTES
 from ..._memory import Region
 from ..._operation import Kernel
 from ..._problem import Problem
 from ...frameworks._cuda import Queue
 from . import _launcher, _teams, _threads
-from ._batch import C_TYPES, Operand, Plan
+from ._batch import Operand, Plan
 
 # Limits on the bytes of an operation's largest cell, for a thread to take it.
 _REGISTER_BYTES = 256  # It fits in registers: 8 × 8 in float32, 5 × 5 in float64.

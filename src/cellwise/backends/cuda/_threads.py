@@ -3,9 +3,9 @@
 import functools
 import math
 
-from ..._dtypes import ITEM_BYTES
+from ..._dtypes import C_TYPES, ITEM_BYTES
 from . import _batch, _launcher
-from ._batch import C_TYPES, WARP, Operand, Plan
+from ._batch import WARP, Operand, Plan
 
 _SOURCE = """\
 {loops}#include "cuda/threads.hpp"

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Callable, Iterator
 
+from ..._dtypes import C_TYPES
 from ..._symbolic import Instruction, Program
-from ...backends.cuda._batch import C_TYPES
 
 _IN_NUMBER_HEADER = ("abs", "copysign", "sqrt")
 _BUILT_IN = (

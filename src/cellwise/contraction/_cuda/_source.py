@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..._dtypes import COMPLEX, ITEM_BYTES, real_of
-from ...backends.cuda._batch import C_TYPES
+from ..._dtypes import C_TYPES, COMPLEX, ITEM_BYTES, real_of
 from .._axes import Axis, count
 from .._cells import Division, slots
 from .._steps import ONE, ZERO
