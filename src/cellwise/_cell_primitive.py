@@ -66,7 +66,7 @@ class CellPrimitive(Primitive):
         results: Sequence[Array],
         changes: Sequence["Change"],
     ) -> Sequence["Change"]:
-        from .derivatives._rules import linearise
+        from .derivatives._linearise import linearise
 
         return linearise(self, xp, inputs, results, changes)
 

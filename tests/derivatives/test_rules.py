@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from cellwise._operation import OPERATIONS
-from cellwise.derivatives._rules import rule_for
+from cellwise.derivatives._linearise import rule_for
 from tests.derivatives.functions import CASES, FUNCTIONS
 from tests.support.libraries import parts
 

@@ -6,8 +6,8 @@ from .. import _dtypes
 from .._dtypes import C_TYPES
 from .._errors import CompileError
 from ._definition import Definition
-from ._functions import RESUME, Struct, cell_type, element_type, pasted
 from ._passes import Program, Slot
+from ._struct import RESUME, Struct, cell_type, element_type, pasted
 
 # The functions of snippet/linalg.hpp, and the family that each needs.
 LINALG = {
