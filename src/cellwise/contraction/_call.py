@@ -2,38 +2,23 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
-from .._explain import Explained, Explanation
+from .._explain import Explained
 from .._out import check_out
 from .._problem import Form
 from .._settings import current
 from .._symbolic import Untraceable
 from .._typing import Array
 from ..frameworks import adapt
-from ..frameworks._adapter import as_kernels_see, is_intercepted
 from . import _portable, _primitive
 from ._contraction import Contraction
-from ._cpu import CpuEngine, suits_blas
-from ._cuda import CudaEngine
 from ._engine import Engine
+from ._route import Route, choose, explain_fused, explain_unfused
 from ._setup import Epilogue, Function, Setup, arguments, make_setup
 from ._types import dtype_name
 
-ENGINES: dict[str, Engine] = {"cpu": CpuEngine(), "cuda": CudaEngine()}
-
-_MOST_SETUPS = 1024
-
-
-class Route(NamedTuple):
-    setup: Setup
-    backend: str
-    reason: str
-    engine: Engine | None
-    copies: int
-    suits_blas: bool = False
-    """If the arrays turn out to be contiguous."""
-    intercepted: bool = False
+_MOST_ROUTES = 1024
 
 
 _routes: dict[Hashable, Route] = {}
@@ -72,9 +57,9 @@ def call(
         setup = make_setup(
             function, options, adapter, arrays, count, requested, epilogue is not None
         )
-        if len(_routes) >= _MOST_SETUPS:
+        if len(_routes) >= _MOST_ROUTES:
             _routes.clear()
-        route = _routes[key] = _choose(setup, forced)
+        route = _routes[key] = choose(setup, forced)
     if route.suits_blas and out is None and all(x.flags.aligned and x.flags.forc for x in arrays):
         route = Route(route.setup, "library", "NumPy's BLAS is faster on this product", None, 0)
     setup, engine = route.setup, route.engine
@@ -91,7 +76,7 @@ def call(
     if epilogue is None:
         _check_outs(setup, out, setup.contraction(None).results, False)
     if explaining:
-        raise Explained(_explain_unfused(route, arrays, epilogue, unfused))
+        raise Explained(explain_unfused(route, arrays, epilogue, unfused))
     if route.intercepted:
         total = _primitive.total(setup, arrays[:count], forced)
     elif engine is None or route.backend == "library":
@@ -124,31 +109,6 @@ def _bind_scalars(
     return tuple(x for x, scalar in zip(aux, is_scalar, strict=True) if not scalar), bound
 
 
-def _choose(setup: Setup, forced: str | None) -> Route:
-    def in_array_code(backend: str, reason: str, engine: Engine | None = None) -> Route:
-        return Route(setup, backend, reason, engine, setup.operands)
-
-    if is_intercepted(setup.specs):
-        inner = _choose(replace(setup, specs=tuple(as_kernels_see(setup.specs))), forced)
-        how = f"{setup.adapter.library} takes the sum as one step, and then the epilogue"
-        return Route(setup, inner.backend, how, None, inner.copies, intercepted=True)
-    chosen = "chosen with cw.backend"
-    if forced in ("reference", "library"):
-        return in_array_code(forced, chosen)
-    name = forced or setup.specs[0].device_type
-    engine = ENGINES.get(name)
-    refusal = engine.refusal(setup) if engine else f"there are no kernels for a {name} device"
-    if engine is None or refusal is not None:
-        if forced is not None:
-            raise RuntimeError(f"{setup.name}: the {forced} backend cannot serve: {refusal}")
-        return in_array_code("reference", str(refusal))
-    if forced is None and (reason := engine.prefers_library(setup)) is not None:
-        return in_array_code("library", reason, engine)
-    reason = chosen if forced else "compiled kernels read the arrays where they are"
-    copies = sum(spec.needs_copy for spec in setup.specs)
-    return Route(setup, name, reason, engine, copies, forced is None and suits_blas(setup))
-
-
 def _run_fused(
     route: Route,
     engine: Engine,
@@ -161,13 +121,7 @@ def _run_fused(
     several = expression is not None and expression.returns_tuple
     outs = None if out is None else _check_outs(setup, out, contraction.results, several)
     if explaining:
-        fused = "" if expression is None else f"epilogue, fused: {expression}"
-        plan = (
-            _by_matmul(setup)
-            if route.backend == "library"
-            else engine.describe(setup, contraction, arrays, outs)
-        )
-        raise Explained(_explanation(route, route.reason, plan, fused))
+        raise Explained(explain_fused(route, engine, contraction, arrays, outs))
     if route.backend == "library":
         arrays = [_portable.total(setup, arrays[: setup.operands]), *arrays[setup.operands :]]
         if contraction == setup.sum and out is None:
@@ -202,32 +156,3 @@ def _deliver(setup: Setup, value: Any, out: Any) -> Any:
     for target, result in zip(outs, results, strict=True):
         setup.adapter.assign(target, result)
     return out
-
-
-def _by_matmul(setup: Setup) -> str:
-    pairs = ", ".join(f"{left} with {right}" for left, right in _portable.path(setup))
-    return f"the library's matmul, on {pairs}" if pairs else ""
-
-
-def _explain_unfused(
-    route: Route, arrays: Sequence[Array], epilogue: Epilogue | None, why: str | None
-) -> Explanation:
-    setup, engine = route.setup, route.engine
-    if engine is None or route.backend == "library":
-        plan = _by_matmul(setup)
-    else:
-        plan = engine.describe(setup, setup.sum, arrays[: setup.operands], None)
-    reason = (
-        route.reason if why is None else f"{route.reason}; the epilogue is unfused, because {why}"
-    )
-    return _explanation(
-        route, reason, plan, "" if epilogue is None else "epilogue: called on the whole sum"
-    )
-
-
-def _explanation(route: Route, reason: str, *lines: str) -> Explanation:
-    setup = route.setup
-    heading = f"{setup.name}: {setup.sum.labels}, result {setup.shape}, summed in {setup.sum.dtype}"
-    return Explanation(
-        route.backend, reason, route.copies, "\n".join(filter(None, (heading, *lines)))
-    )
