@@ -2,7 +2,8 @@
 
 from . import strategies
 from ._arrays import assert_close
-from ._check import check, residual
+from ._check import check
+from ._residual import residual
 
 __all__ = ["assert_close", "check", "residual", "strategies"]
 
