@@ -62,9 +62,8 @@ class Signature:
                 )
             batches[argument.name] = shape[:split]
             for axis, size in zip(argument.axes, shape[split:], strict=True):
-                if size is None or isinstance(
-                    size, float
-                ):  # Dask has NaN for a size not yet known.
+                # Dask has NaN for an unknown size.
+                if size is None or isinstance(size, float):
                     raise ValueError(
                         f"the cells of {argument.name} must be of known size, not {shape}"
                     )

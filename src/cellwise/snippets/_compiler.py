@@ -77,6 +77,7 @@ def find() -> Compiler | None:
 
 @functools.cache
 def _find(chosen: str, path: str) -> Compiler | None:
+    """`path` only keys the cache, since another PATH may give another compiler."""
     for command in _candidates(chosen):
         try:
             macros = _run(command, "", ["-std=c++20", "-dM", "-E"]).decode(errors="replace")

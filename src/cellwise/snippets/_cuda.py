@@ -82,9 +82,8 @@ class Launcher:
             if slot.copied or (n in made and slot.stored != work.results[self.result_of[n]].dtype)
         ]
         # As bytes, since JAX may have no 64-bit types.
-        sizes = [_bytes(self.forms[n]) for n in self.temporary] + [
-            _FAULT_BYTES
-        ] * self.program.checked
+        sizes = [_bytes(self.forms[n]) for n in self.temporary]
+        sizes += [_FAULT_BYTES] * self.program.checked
         self.outputs = (*work.results, *(Form((size,), "uint8") for size in sizes))
         self.plan = functools.lru_cache(maxsize=16)(functools.partial(plan, self.program))
 

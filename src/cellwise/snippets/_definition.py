@@ -146,7 +146,9 @@ def _per_device(name: str, label: str, text: Text | None, header: str) -> Mappin
 
 def _block_dim(name: str, given: int | None, uses: tuple[Definition, ...]) -> int | None:
     if given is not None and (type(given) is not int or not 1 <= given <= MAX_BLOCK_DIM):
-        raise ValueError(f"{name}: block_dim must be an integer from 1 to 1024, not {given!r}")
+        raise ValueError(
+            f"{name}: block_dim must be an integer from 1 to {MAX_BLOCK_DIM}, not {given!r}"
+        )
     stated = {given, *(used.block_dim for used in uses)} - {None}
     if len(stated) > 1:
         raise ValueError(f"{name}: it and the functions it uses state different block_dim values")

@@ -157,11 +157,8 @@ class Plan:
 
     def _prepare_backward(self, given: Sequence[Array], seed_count: int) -> Runner:
         problem, adapter = self.problem, self.adapter
-        definition, inputs, first_seed = (
-            problem.definition,
-            len(self.specs),
-            len(given) - seed_count,
-        )
+        definition = problem.definition
+        inputs, first_seed = len(self.specs), len(given) - seed_count
         specs = [adapter.specify(x) for x in given]
         seeded = [
             (x, f)

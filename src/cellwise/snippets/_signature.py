@@ -64,7 +64,9 @@ def parse(text: str) -> tuple[tuple[Parameter, ...], tuple[Parameter, ...]]:
     if not outputs and not any(x.mutable for x in inputs):
         raise ValueError("it needs a result after ->, or a mut argument")
     if len(everything) > MAX_PARAMETERS:
-        raise ValueError(f"it has {len(everything)} arguments and results; the limit is 16")
+        raise ValueError(
+            f"it has {len(everything)} arguments and results; the limit is {MAX_PARAMETERS}"
+        )
 
     sizes = size_names(inputs)
     names = [x.name for x in everything] + sizes

@@ -16,7 +16,7 @@ from .._engine import Engine
 from .._portable import matrix_products
 from .._setup import Setup
 from ._epilogue import constant_words
-from ._plan import Plan, make_plan
+from ._plan import MOST_CHAIN_ARRAYS, Plan, make_plan
 
 
 class CudaEngine(Engine):
@@ -36,9 +36,8 @@ class CudaEngine(Engine):
 
     def check(self, setup: Setup, contraction: Contraction) -> None:
         arrays, axes = len(setup.specs) + len(contraction.results) + 1, len(setup.extents) + 1
-        words = (min(arrays, arrays - setup.operands + 16) + 1) * (axes + 1) + len(
-            constant_words(contraction.program())
-        )
+        in_one_step = min(arrays, arrays - setup.operands + MOST_CHAIN_ARRAYS)
+        words = (in_one_step + 1) * (axes + 1) + len(constant_words(contraction.program()))
         if contraction.epilogue is not None and 8 * (words + 4) > MAX_PARAMETER_BYTES:
             raise Untraceable("its arrays and constants are too many for a CUDA kernel's arguments")
 

@@ -15,6 +15,8 @@ from . import _kernels
 from ._epilogue import constant_words
 from ._source import layout, source
 
+MOST_CHAIN_ARRAYS = 16
+
 
 class Launch:
     """One kernel, and the part of its parameter that is the same for every call."""
@@ -58,7 +60,7 @@ class Plan:
 
 
 def _fuses(step: Step) -> bool:
-    return _kernels.tiny_cells(step) is not None and len(step.arrays) <= 16
+    return _kernels.tiny_cells(step) is not None and len(step.arrays) <= MOST_CHAIN_ARRAYS
 
 
 make_plan = functools.lru_cache(maxsize=1024)(Plan)
