@@ -9,3 +9,11 @@ collect_ignore = ["src/cellwise/frameworks/_cupy.py"]  # It has no examples, and
 @pytest.fixture(autouse=True, scope="session")
 def _names_for_docstring_examples(doctest_namespace):
     doctest_namespace.update(cw=cw, np=np)
+
+
+@pytest.fixture
+def threads():
+    """Set the thread count for one test."""
+    before = cw.get_num_threads()
+    yield cw.set_num_threads
+    cw.set_num_threads(before)

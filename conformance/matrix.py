@@ -1,13 +1,12 @@
 """What the contract is checked on: operations, routes, libraries and dtypes."""
 
-import contextlib
 import functools
 from importlib import import_module
 from unittest import mock
 
 import cellwise as cw
 from cellwise._dispatch import Plan
-from cellwise._extension import core, instruction_set
+from cellwise._extension import core
 from cellwise._operation import Operation
 from cellwise.testing._arrays import Home
 from cellwise.testing._table import DEFINITIONS
@@ -34,15 +33,6 @@ def home_of(library):
     if library == "jax":
         import_module("jax").config.update("jax_enable_x64", True)
     return Home(xp, xp.Device("device1") if library == "strict" else None)
-
-
-@contextlib.contextmanager
-def taking(route):
-    """Force a backend, or the core with one instruction set."""
-    native = route in core.isas
-    isa = instruction_set(route) if native else contextlib.nullcontext()
-    with isa, cw.backend("cpu" if native else route):
-        yield
 
 
 def run(definition, arrays, **more):

@@ -102,17 +102,14 @@ def test_an_error_names_the_function_that_was_called(definition):
 
 
 @each([d for d in NATIVE if d.batched])
-def test_bits_do_not_depend_on_the_thread_count(definition):
+def test_bits_do_not_depend_on_the_thread_count(definition, threads):
     inputs = definition.inputs("float32", 3, 3, seed=0, hard=True)
     operation = matrix.operation_of(definition)
     count = int(80_011 / (1 + (operation.kernel.effort if operation else 0)))  # Wakes the pool.
     inputs = [np.resize(x, (count, *x.shape[1:])) for x in inputs]
-    before, results = cw.get_num_threads(), []
-    try:
-        for count in 1, 3:
-            cw.set_num_threads(count)
-            results.append(parts(matrix.run(definition, inputs)))
-    finally:
-        cw.set_num_threads(before)
+    results = []
+    for count in 1, 3:
+        threads(count)
+        results.append(parts(matrix.run(definition, inputs)))
     for alone, shared in zip(*results, strict=True):
         assert_same_bits(shared, alone)

@@ -16,6 +16,7 @@ from cellwise._operation import OPERATIONS
 from cellwise.testing._arrays import DTYPES
 from cellwise.testing._table import DEFINITIONS
 from conformance import matrix
+from tests.support.routes import taking
 
 FULL = os.environ.get("CELLWISE_CONFORMANCE") == "full"
 NEWEST = list(core.isas)[-1]
@@ -58,7 +59,7 @@ COMBINATIONS = itertools.product(matrix.NAMES, matrix.ROUTES, matrix.LIBRARIES)
 @pytest.mark.parametrize(("name", "route", "library"), [c for c in COMBINATIONS if _is_run(*c)])
 def test_the_contract(name, route, library):
     home, effort = matrix.home_of(library), _effort(name, route, library)
-    with matrix.taking(route):
+    with taking(route):
         cw.testing.check(name, matrix.function_of(name), xp=home.xp, device=home.device, **effort)
 
 

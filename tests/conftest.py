@@ -1,10 +1,8 @@
-import contextlib
-
 import pytest
 from hypothesis import HealthCheck, settings
 
-import cellwise as cw
-from cellwise._extension import core, instruction_set
+from cellwise._extension import core
+from tests.support.routes import taking
 
 settings.register_profile(
     "seeded",
@@ -17,40 +15,22 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
-@contextlib.contextmanager
-def _route(name):
-    if name in core.isas:
-        with instruction_set(name), cw.backend("cpu"):
-            yield name
-    else:
-        with cw.backend(name):
-            yield name
-
-
 @pytest.fixture(params=list(core.isas))
 def isa(request):
     """Run on the core, with each instruction set that the machine has."""
-    with _route(request.param) as name:
-        yield name
+    with taking(request.param):
+        yield request.param
 
 
 @pytest.fixture(params=[*core.isas, "reference"])
 def exact_route(request):
     """Run on each backend that keeps the whole contract."""
-    with _route(request.param) as name:
-        yield name
+    with taking(request.param):
+        yield request.param
 
 
 @pytest.fixture(params=[*core.isas, "reference", "library"])
 def route(request):
     """Run on each backend."""
-    with _route(request.param) as name:
-        yield name
-
-
-@pytest.fixture
-def threads():
-    """Set the thread count for one test."""
-    before = cw.get_num_threads()
-    yield cw.set_num_threads
-    cw.set_num_threads(before)
+    with taking(request.param):
+        yield request.param

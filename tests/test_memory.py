@@ -8,18 +8,15 @@ from tests.support.processes import run_python
 
 # Linux can reset a process's peak, so that one process measures every call.
 CODE = """
-    import array_api_strict, pathlib, re, numpy as np, cellwise as cw
-
-    def megabytes(field):
-        status = pathlib.Path("/proc/self/status").read_text()
-        return int(re.search(field + r":\\s+(\\d+)", status)[1]) / 1024
+    import array_api_strict, numpy as np, cellwise as cw
+    from tests.support.processes import memory_bytes, reset_peak_memory
 
     def measure(label, function, *arrays, **options):
-        pathlib.Path("/proc/self/clear_refs").write_text("5")
-        before = megabytes("VmRSS")
+        reset_peak_memory()
+        before = memory_bytes("VmRSS")
         result = function(*arrays, **options)
-        fresh = 0 if options else np.from_dlpack(result).nbytes / 2**20
-        print(label, megabytes("VmHWM") - before - fresh, sep=":")
+        fresh = 0 if options else np.from_dlpack(result).nbytes
+        print(label, (memory_bytes("VmHWM") - before - fresh) / 2**20, sep=":")
 
     cw.set_num_threads(2)
     x = np.zeros((500_000, 3, 3)) + np.eye(3)

@@ -5,16 +5,12 @@ import gc
 import json
 import sys
 import time
-from pathlib import Path
 
 import numpy as np
 
 import cellwise as cw
 from tests.abuse.jobs import JOBS, cells
-
-
-def _bytes(field):
-    return 1024 * int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0])
+from tests.support.processes import memory_bytes, reset_peak_memory
 
 
 def leaks():
@@ -37,7 +33,7 @@ def leaks():
                     call()
         gc.collect()
         references = sum(map(sys.getrefcount, [x, singular, out, x.dtype, cw.LinAlgError]))
-        return references, sys.getallocatedblocks(), _bytes("VmRSS")
+        return references, sys.getallocatedblocks(), memory_bytes("VmRSS")
 
     before, after = state_after(5000), state_after(100_000)
     growth = [late - early for early, late in zip(before, after, strict=True)]
@@ -50,13 +46,13 @@ def scaling(name, count):
     job(seed)
     for size in count, 10 * count:
         x, seconds = np.tile(seed, (size // len(seed), 1, 1)), []
-        Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
-        before = _bytes("VmRSS")
+        reset_peak_memory()
+        before = memory_bytes("VmRSS")
         for _ in range(3):
             start = time.process_time()
             job(x)
             seconds.append(time.process_time() - start)
-        extra = _bytes("VmHWM") - before - x.nbytes
+        extra = memory_bytes("VmHWM") - before - x.nbytes
         print(
             json.dumps({"job": name, "cells": size, "seconds": min(seconds), "extra bytes": extra})
         )

@@ -8,9 +8,7 @@ import pytest
 import cellwise as cw
 from tests.support.einsums import assert_equal, random_einsum, whole_numbers
 from tests.support.layouts import LAYOUTS
-from tests.support.libraries import DTYPES, HALVES, LIBRARIES, to_library, to_numpy
-
-INTEGERS = ("int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64")
+from tests.support.libraries import DTYPES, HALVES, INTEGERS, LIBRARIES, to_library, to_numpy
 
 
 @pytest.mark.parametrize("dtype", [*DTYPES, *HALVES, *INTEGERS, "bool"])

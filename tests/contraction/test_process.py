@@ -56,18 +56,16 @@ def test_calls_from_several_threads():
 def test_memory_is_the_output_and_a_few_buffers():
     growth = run_python("""
         import numpy as np, cellwise as cw
-
-        def kilobytes(field):
-            return int(open("/proc/self/status").read().split(field)[1].split()[0])
+        from tests.support.processes import memory_bytes
 
         cw.set_num_threads(2)
         t, m = np.ones((64, 64, 32, 64), "float32"), np.ones((64, 64), "float32")
         cells, out = t.reshape(-1, 4, 4), np.ones((64, 64, 32, 64), "float32")
-        before = kilobytes("VmHWM:")
+        before = memory_bytes("VmHWM")
         cw.einsum("aebd,ce->dcba", t, m, epilogue=lambda c, d: np.tanh(c) + d, aux=[t], out=out)
         cw.einsum("nij,njk,nlk->nil", cells, cells, cells, out=out.reshape(cells.shape))
         cw.einsum("abcd,becd->ae", t, t)
-        print(kilobytes("VmHWM:") - before)
+        print((memory_bytes("VmHWM") - before) // 1024)
     """)
     assert int(growth) < 8000  # Each array has 32 MB.
 

@@ -5,7 +5,7 @@ import torch
 
 import cellwise as cw
 from tests.support.einsums import assert_equal
-from tests.support.libraries import HALVES
+from tests.support.libraries import HALVES, torch_default_dtype
 
 
 @pytest.mark.parametrize(
@@ -85,8 +85,8 @@ def test_integer_aux_is_compared_exactly(route):
 def test_the_librarys_defaults_are_followed_as_they_change():
     x = torch.ones(2, 2, dtype=torch.int32)
     for dtype in (torch.float64, torch.float32):
-        torch.set_default_dtype(dtype)
-        assert cw.contract(x, x, epilogue=lambda c: c / 4).dtype == dtype
+        with torch_default_dtype(dtype):
+            assert cw.contract(x, x, epilogue=lambda c: c / 4).dtype == dtype
     assert cw.contract(x, x.half(), dtype=torch.bfloat16).dtype == torch.bfloat16
     y = jax.numpy.ones((2, 2), "int8")
     assert cw.contract(y, y, dtype="float64").dtype == "float64"

@@ -8,7 +8,15 @@ import torch
 
 import cellwise as cw
 from tests.support.cells import assert_same_bits, gaussian, inputs_for
-from tests.support.libraries import DTYPES, HALVES, LIBRARIES, parts, to_library, to_numpy
+from tests.support.libraries import (
+    DTYPES,
+    HALVES,
+    LIBRARIES,
+    parts,
+    to_library,
+    to_numpy,
+    torch_default_dtype,
+)
 from tests.support.solvers import NAMES, assert_all_close, assert_all_same_bits, run
 
 every_backend = pytest.mark.parametrize("backend", ["cpu", "reference", "library"])
@@ -96,11 +104,8 @@ def test_torch_views_are_read_in_place():
 def test_integers_follow_each_librarys_default_float():
     x = torch.eye(2, dtype=torch.int32)
     assert cw.linalg.inv(x).dtype == torch.float32
-    torch.set_default_dtype(torch.float64)
-    try:
+    with torch_default_dtype(torch.float64):
         assert cw.linalg.inv(x).dtype == torch.float64
-    finally:
-        torch.set_default_dtype(torch.float32)
 
     x = to_library("jax", x.numpy())
     assert cw.linalg.inv(x).dtype == "float64"

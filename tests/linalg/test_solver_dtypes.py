@@ -6,10 +6,8 @@ import pytest
 
 import cellwise as cw
 from tests.support.cells import assert_same_bits, inputs_for
-from tests.support.libraries import HALVES
+from tests.support.libraries import HALVES, INTEGERS
 from tests.support.solvers import NAMES, assert_all_same_bits, run
-
-INTEGERS = [f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)]
 
 # The expected values are converted by NumPy, which warns of each NaN and overflow.
 pytestmark = pytest.mark.filterwarnings("ignore:(invalid value|overflow) encountered")

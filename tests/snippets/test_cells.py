@@ -10,7 +10,7 @@ import cellwise as cw
 from tests.snippets.functions import advance, matvec, named, saxpy
 from tests.support.cells import assert_same_bits, gaussian
 from tests.support.layouts import LAYOUTS
-from tests.support.libraries import LIBRARIES, to_library, to_numpy
+from tests.support.libraries import LIBRARIES, to_library, to_numpy, torch_default_dtype
 
 A, V = gaussian((5, 41, 3, 3)), gaussian((5, 41, 3), seed=1)
 
@@ -101,11 +101,8 @@ def test_python_scalars_do_not_widen():
 def test_integers_follow_a_change_of_the_default_dtype():
     x = torch.arange(3)
     assert saxpy(x, x).dtype == torch.float32
-    torch.set_default_dtype(torch.float64)
-    try:
+    with torch_default_dtype(torch.float64):
         assert saxpy(x, x).dtype == torch.float64
-    finally:
-        torch.set_default_dtype(torch.float32)
 
 
 @cw.native(

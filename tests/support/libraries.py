@@ -1,5 +1,7 @@
 """Moving NumPy data into each array library and back."""
 
+import contextlib
+
 import array_api_strict
 import jax
 import jax.numpy as jnp
@@ -15,6 +17,7 @@ __all__ = ["DTYPES", "parts"]
 jax.config.update("jax_enable_x64", True)
 
 HALVES = ("float16", "bfloat16")
+INTEGERS = tuple(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64))
 STRICT_DEVICE = array_api_strict.Device("device1")
 
 
@@ -39,3 +42,13 @@ def to_library(library, x):
 def to_numpy(x):
     values = _arrays.to_numpy(x)
     return values.astype("bfloat16") if getattr(x, "dtype", None) is torch.bfloat16 else values
+
+
+@contextlib.contextmanager
+def torch_default_dtype(dtype):
+    before = torch.get_default_dtype()
+    torch.set_default_dtype(dtype)
+    try:
+        yield
+    finally:
+        torch.set_default_dtype(before)

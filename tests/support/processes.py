@@ -1,9 +1,10 @@
-"""Running code in a fresh interpreter."""
+"""Running code in a fresh interpreter, and measuring its memory."""
 
 import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 
 def run_python(code, **environment):
@@ -19,3 +20,12 @@ def run_python(code, **environment):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout.strip()
+
+
+def memory_bytes(field):
+    """A size in Linux's account of this process: "VmRSS" now, or "VmHWM" at its peak."""
+    return 1024 * int(Path("/proc/self/status").read_text().split(f"{field}:")[1].split()[0])
+
+
+def reset_peak_memory():
+    Path("/proc/self/clear_refs").write_text("5")
