@@ -1,13 +1,12 @@
 """What the contract is checked on: operations, routes, libraries and dtypes."""
 
-import contextlib
 import functools
 from importlib import import_module
 from unittest import mock
 
 import cellwise as cw
 from cellwise._dispatch import Plan
-from cellwise._extension import core, instruction_set
+from cellwise._extension import core
 from cellwise._operation import Operation
 from cellwise.testing._arrays import Home
 from cellwise.testing._table import DEFINITIONS
@@ -36,15 +35,6 @@ def home_of(library):
     return Home(xp, xp.Device("device1") if library == "strict" else None)
 
 
-@contextlib.contextmanager
-def taking(route):
-    """Force a backend, or the core with one instruction set."""
-    native = route in core.isas
-    isa = instruction_set(route) if native else contextlib.nullcontext()
-    with isa, cw.backend("cpu" if native else route):
-        yield
-
-
 def run(definition, arrays, **more):
     function = functools.partial(function_of(definition.name), **more)
     return definition.invoke(function, *arrays, **definition.options)
@@ -56,16 +46,17 @@ def example(definition, dtype="float64", n=3):
     return inputs if definition.batched else [x[0] for x in inputs]
 
 
-def explained(definition, arrays):
-    function = functools.partial(cw.explain, function_of(definition.name))
+def explained(definition, arrays, **more):
+    function = functools.partial(cw.explain, function_of(definition.name), **more)
     return definition.invoke(function, *arrays, **definition.options)
 
 
 def operation_of(definition):
     """The entry of the operation table that a call reaches first, if any."""
+    # An explanation has only the public name, which several entries may share.
     with mock.patch.object(Plan, "explanation", lambda plan: plan.problem.operation):
-        reached = explained(definition, example(definition))
-    return reached if isinstance(reached, Operation) else None
+        found = explained(definition, example(definition))
+    return found if isinstance(found, Operation) else None
 
 
 def has_kernel(name):

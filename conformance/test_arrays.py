@@ -86,18 +86,30 @@ def test_out_takes_any_layout_and_may_be_an_input(definition, library):
         np.testing.assert_allclose(to_numpy(out), expected, rtol=1e-5, atol=1e-6)
 
 
+@each([d for d in ALL if takes(d, "out")])
+@pytest.mark.parametrize("dtype", ["float64", "int64"])
+def test_explain_never_writes_out(definition, dtype):
+    inputs = [np.round(64 * x).astype(dtype) for x in matrix.example(definition)]
+    out = np.full_like(matrix.run(definition, inputs), 77)
+    matrix.explained(definition, inputs, out=out)
+    assert np.all(out == 77)
+
+
+@each([d for d in ALL if takes(d, "out")])
+def test_an_error_names_the_function_that_was_called(definition):
+    with pytest.raises(ValueError, match=f"^{definition.name}: out must have shape"):
+        matrix.run(definition, matrix.example(definition), out=np.empty(77))
+
+
 @each([d for d in NATIVE if d.batched])
-def test_bits_do_not_depend_on_the_thread_count(definition):
+def test_bits_do_not_depend_on_the_thread_count(definition, threads):
     inputs = definition.inputs("float32", 3, 3, seed=0, hard=True)
     operation = matrix.operation_of(definition)
     count = int(80_011 / (1 + (operation.kernel.effort if operation else 0)))  # Wakes the pool.
     inputs = [np.resize(x, (count, *x.shape[1:])) for x in inputs]
-    before, results = cw.get_num_threads(), []
-    try:
-        for count in 1, 3:
-            cw.set_num_threads(count)
-            results.append(parts(matrix.run(definition, inputs)))
-    finally:
-        cw.set_num_threads(before)
+    results = []
+    for count in 1, 3:
+        threads(count)
+        results.append(parts(matrix.run(definition, inputs)))
     for alone, shared in zip(*results, strict=True):
         assert_same_bits(shared, alone)

@@ -36,12 +36,7 @@ class CellPrimitive(Primitive):
     @property
     def cells(self) -> Labels:
         signature = OPERATIONS[self.operation].signature
-        return Labels(
-            *(
-                tuple(tuple(map(str, a.axes)) for a in side)
-                for side in (signature.inputs, signature.outputs)
-            )
-        )
+        return Labels.of(signature.inputs, signature.outputs)
 
     def problem(self, inputs: Sequence[Form]) -> Problem:
         return make_problem(
@@ -71,7 +66,7 @@ class CellPrimitive(Primitive):
         results: Sequence[Array],
         changes: Sequence["Change"],
     ) -> Sequence["Change"]:
-        from .derivatives._rules import linearise
+        from .derivatives._linearise import linearise
 
         return linearise(self, xp, inputs, results, changes)
 

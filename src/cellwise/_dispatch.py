@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ._cell_primitive import intercepted_runner
-from ._explain import Explanation
+from ._explain import Explanation, heading
 from ._problem import Problem
 from .backends import BACKENDS
 from .backends._backend import Backend, Runner
@@ -24,9 +24,8 @@ class Plan:
 
     def explanation(self) -> Explanation:
         problem = self.problem
-        sizes = "".join(f", {name} = {size}" for name, size in problem.sizes.items())
-        details = f"{problem.operation.function}: batch {problem.batch}{sizes}, {problem.dtype}"
-        copies = self.backend.copies(problem, self.specs)
+        details = heading(problem.operation.function, problem.batch, problem.sizes, problem.dtype)
+        copies = self.backend.copies(self.specs)
         return Explanation(self.backend.name, self.reason, copies, details)
 
 
@@ -47,9 +46,8 @@ def make_plan(
 
 
 def _require(name: str, problem: Problem, adapter: Adapter, specs: Sequence[Spec]) -> Backend:
-    backend = BACKENDS.get(name)
-    refusal = "it is not installed" if backend is None else backend.refusal(problem, adapter, specs)
-    if backend is None or refusal is not None:
+    backend = BACKENDS[name]
+    if (refusal := backend.refusal(problem, adapter, specs)) is not None:
         raise RuntimeError(
             f"{problem.operation.function}: the {name} backend cannot serve: {refusal}"
         )

@@ -12,9 +12,28 @@ ITEM_BYTES = {
     "complex64": 8,
     "complex128": 16,
 }
+# As generated code spells them, for both devices.
+C_TYPES = {
+    "bool": "bool",
+    "int8": "signed char",
+    "int16": "short",
+    "int32": "int",
+    "int64": "long long",
+    "uint8": "unsigned char",
+    "uint16": "unsigned short",
+    "uint32": "unsigned",
+    "uint64": "unsigned long long",
+    "float16": "cw::Float16",
+    "bfloat16": "cw::BFloat16",
+    "float32": "float",
+    "float64": "double",
+    "complex64": "cw::Complex<float>",
+    "complex128": "cw::Complex<double>",
+}
 HALF = ("float16", "bfloat16")
 COMPLEX = ("complex64", "complex128")
 FLOATING = (*HALF, "float32", "float64", *COMPLEX)
+_EPSILONS = {"float16": 2.0**-10, "bfloat16": 2.0**-7, "float32": 2.0**-23, "float64": 2.0**-52}
 
 
 def check_supported(function: str, name: str, dtype: str) -> None:
@@ -51,3 +70,8 @@ def promote_floating(dtypes: Iterable[str]) -> str:
         return distinct.pop()
     real = "float64" if "float64" in map(real_of, distinct) else "float32"
     return real if distinct.isdisjoint(COMPLEX) else complex_of(real)
+
+
+def epsilon(dtype: str) -> float:
+    """The spacing of its numbers above 1, or 0 if it is not floating."""
+    return _EPSILONS.get(real_of(dtype), 0.0)

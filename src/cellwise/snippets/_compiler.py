@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from .. import _cache, _headers
-from ..backends.cuda._compiler import CompileError
+from .._errors import CompileError
 
 _FLAGS = (
     "-std=c++20",
@@ -77,6 +77,7 @@ def find() -> Compiler | None:
 
 @functools.cache
 def _find(chosen: str, path: str) -> Compiler | None:
+    """`path` only keys the cache, since another PATH may give another compiler."""
     for command in _candidates(chosen):
         try:
             macros = _run(command, "", ["-std=c++20", "-dM", "-E"]).decode(errors="replace")

@@ -7,16 +7,16 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from .. import _dtypes
-from .._memory import Region
+from .._errors import CompileError
+from .._memory import Region, dense_region
 from .._problem import Form
 from .._typing import Array
 from ..backends._cuda import warn_once_if_missing, why_missing, why_not_on_cuda
 from ..backends.cuda import _launcher, _threads
 from ..backends.cuda._batch import Operand
-from ..backends.cuda._compiler import CompileError
 from ..frameworks._adapter import Adapter, Spec
 from ..frameworks._cuda import Device, Queue, device_for
-from ._cuda_source import dense_region, operands_of, plan
+from ._cuda_source import operands_of, plan
 from ._passes import Pass, out_of_range
 from ._source import compile_error
 
@@ -82,9 +82,8 @@ class Launcher:
             if slot.copied or (n in made and slot.stored != work.results[self.result_of[n]].dtype)
         ]
         # As bytes, since JAX may have no 64-bit types.
-        sizes = [_bytes(self.forms[n]) for n in self.temporary] + [
-            _FAULT_BYTES
-        ] * self.program.checked
+        sizes = [_bytes(self.forms[n]) for n in self.temporary]
+        sizes += [_FAULT_BYTES] * self.program.checked
         self.outputs = (*work.results, *(Form((size,), "uint8") for size in sizes))
         self.plan = functools.lru_cache(maxsize=16)(functools.partial(plan, self.program))
 

@@ -18,9 +18,9 @@ from . import _check
 from ._arguments import as_arrays, in_order
 from ._definition import Code, Text, define
 from ._passes import backward_pass, forward_pass
-from ._plan import BACKENDS, Plan, problem_for
+from ._plan import BACKENDS, Plan, device_of, problem_for
 from ._primitive import Forward
-from ._problem import Problem, launch_shape, make_problem
+from ._problem import launch_shape
 from ._reference import check_arity, reference_of
 from ._results import named_tuple
 
@@ -199,8 +199,7 @@ class NativeFunction:
         adapter, arrays = as_arrays(definition, in_order(definition, arguments, named))
         specs = [adapter.specify(x) for x in arrays]
         problem = problem_for(definition, adapter, specs, arrays, launch_shape(self.__name__, dim))
-        on_cuda = any(spec.device_type == "cuda" for spec in specs)
-        device = "cuda" if on_cuda or definition.why_missing("cpu", False) else "cpu"
+        device = "cuda" if definition.why_missing("cpu", False) else device_of(specs)
         if (reason := definition.why_missing(device, False)) is not None:
             raise RuntimeError(f"{self.__name__}: {reason}")
         passes = {"forward": forward_pass(problem, device, flag("checked", checked))}
@@ -212,30 +211,6 @@ class NativeFunction:
             f"// The {name} pass on {device}.\n{BACKENDS[device].source(work)}"
             for name, work in passes.items()
         )
-
-    # For the frameworks: results from forms alone, and each pass as a function on plain arrays.
-
-    def _problem(self, inputs: Sequence[Form], dim: Shape | None, default_float: str) -> Problem:
-        """Its `outputs` and `input_adjoints` are what `_forward` and `_backward` return."""
-        return make_problem(self._definition, inputs, dim, default_float)
-
-    def _forward(
-        self, inputs: Sequence[Array], dim: Shape | None = None, checked: bool = False
-    ) -> list[Array]:
-        plan, arrays = self._plan(inputs, {}, dim, checked)
-        return plan.forward(arrays)
-
-    def _backward(
-        self,
-        inputs: Sequence[Array],
-        results: Sequence[Array],
-        seeds: Sequence[Array],
-        dim: Shape | None = None,
-        checked: bool = False,
-    ) -> list[Array]:
-        """As `Plan.backward`."""
-        plan, arrays = self._plan(inputs, {}, dim, checked)
-        return plan.backward(arrays, results, seeds)
 
     def _plan(
         self, arguments: Sequence[Any], named: dict[str, Any], dim: Dim, checked: bool

@@ -3,11 +3,11 @@
 import re
 
 from .. import _dtypes
-from ..backends.cuda._batch import C_TYPES
-from ..backends.cuda._compiler import CompileError
+from .._dtypes import C_TYPES
+from .._errors import CompileError
 from ._definition import Definition
-from ._functions import RESUME, Struct, cell_type, element_type, pasted
 from ._passes import Program, Slot
+from ._struct import RESUME, Struct, cell_type, element_type, pasted
 
 # The functions of snippet/linalg.hpp, and the family that each needs.
 LINALG = {
@@ -118,7 +118,7 @@ def _labels(program: Program) -> dict[Definition, str]:
     visit(program.definition)
     for function in ordered:
         label = re.sub(r"[^A-Za-z0-9]+", "_", function.name).strip("_")
-        while label in (*labels.values(), "run", "real"):
+        while label in labels.values():
             label += "_2"
         labels[function] = label
     return labels
