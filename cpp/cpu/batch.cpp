@@ -31,8 +31,6 @@ void Failures::record(Index cell, Index cells) {
 
 namespace {
 
-constexpr Index kMostPrefetched = 8 << 10;
-
 // One thread's tile, and the loop that fills it, runs the kernel and empties it.
 class Worker {
  public:
@@ -75,6 +73,7 @@ class Worker {
         std::min(schedule_.task_repeats, schedule_.repeats.count() - first_repeat);
     Odometer position(schedule_.lanes, begin);
     for (Index left = std::min(schedule_.task_cells, schedule_.lanes.count() - begin); left > 0;) {
+      if (schedule_.streams && (left -= stream(position, left)) == 0) break;
       left -= place_tile(position, left);
       Odometer repeat(schedule_.repeats, first_repeat);
       for (Index r = 0; r < repeats; ++r, repeat.advance(1)) run_tile(repeat, r > 0);
@@ -87,6 +86,18 @@ class Worker {
     Index start, step;
     const Index* offset;
   };
+
+  // Takes the kernel's shortcut as far along the row as it goes, and returns the number of cells.
+  Index stream(Odometer& position, Index left) const {
+    DenseCells cells;
+    for (int i = 0; i < operands_; ++i) cells.data[i] = arrays_[i].data + position.offset(i);
+    cells.count = std::min(left, position.left_in_row());
+    cells.transposed = schedule_.transposed;
+    cells.option = call_.option.data();
+    const Index done = schedule_.kernel.stream(cells);
+    position.advance(done);
+    return done;
+  }
 
   // Chooses the next cells, and returns their number. A tile ends with the row, where cells are
   // evenly spaced, unless rows are too short to fill the lanes.

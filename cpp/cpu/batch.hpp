@@ -45,9 +45,8 @@ class Failures {
   ~Failures();
 
   void record(Index cell, Index cells);
-  unsigned char* release() {
-    return flags_.exchange(nullptr);
-  }  // For std::free; null if none failed.
+  // For std::free; null if none failed.
+  unsigned char* release() { return flags_.exchange(nullptr); }
 
  private:
   std::atomic<unsigned char*> flags_{nullptr};

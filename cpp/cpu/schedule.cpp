@@ -44,6 +44,18 @@ void validate(const Call& call, std::span<const Array> arrays) {
   }
 }
 
+// Whether a cell has no gaps, in C's order or else in Fortran's.
+bool is_dense(const Operand& operand, const Array& array, bool fortran) {
+  const int rank = static_cast<int>(operand.cell_shape.size());
+  Index expected = item_bytes(array.dtype);
+  for (int step = 0; step < rank; ++step) {
+    const int a = array.rank - (fortran ? rank - step : step + 1);
+    if (array.shape[a] != 1 && array.stride[a] != expected) return false;
+    expected *= array.shape[a];
+  }
+  return true;
+}
+
 Index divide_up(Index a, Index b) { return (a + b - 1) / b; }
 
 }  // namespace
@@ -70,6 +82,7 @@ Schedule::Schedule(const Call& call, SelectKernel select, std::span<const Array>
   if (kernel.state_bytes > 0) place_shared_axes();
   lanes.merge();
   repeats.merge();
+  if (kernel.stream) choose_streaming(call, arrays);
   size_tasks(call, call.nanoseconds / (columns_split ? columns : 1));
 }
 
@@ -125,6 +138,20 @@ void Schedule::place_shared_axes() {
     lanes.rank += repeats.rank;
     repeats.rank = 0;
   }
+}
+
+void Schedule::choose_streaming(const Call& call, std::span<const Array> arrays) {
+  const Index bytes = item_bytes(call.computing_type);
+  const Axis& row = lanes.axis[0];
+  if (columns_split || repeats.count() > 1 || row.extent < 2 * kernel.lanes) return;
+  for (int i = 0; i < std::ssize(arrays); ++i) {
+    const Operand& operand = call.operands[i];
+    if (operand.stored != call.computing_type || row.stride[i] != slots(operand) * bytes) return;
+    if (is_dense(operand, arrays[i], false)) continue;
+    transposed = i == 0 && is_dense(operand, arrays[i], true);
+    if (!transposed) return;
+  }
+  streams = true;
 }
 
 void Schedule::size_tasks(const Call& call, double nanoseconds) {

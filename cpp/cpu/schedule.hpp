@@ -22,6 +22,9 @@ struct Schedule {
   // 0 does not change, so it is prepared once. The last track is the cell's number.
   Axes lanes, repeats;
 
+  // Whether each row of `lanes` suits kernel.stream, and DenseCells::transposed for it.
+  bool streams = false, transposed = false;
+
   int packs;  // In a full tile.
   int threads;
   // A task is a range of lane positions and a range of repeats.
@@ -36,6 +39,7 @@ struct Schedule {
   void collect_axes(const Call& call, std::span<const Array> arrays);
   void split_columns(const Call& call, std::span<const Array> arrays);
   void place_shared_axes();
+  void choose_streaming(const Call& call, std::span<const Array> arrays);
   void size_tasks(const Call& call, double nanoseconds);
 };
 

@@ -19,6 +19,8 @@ struct Prefetch {
   Index pack_bytes;
 };
 
+inline constexpr Index kMostPrefetched = 8 << 10;  // For one pack.
+
 struct Tile {
   int operands, packs;
   int cells;  // The lanes past these are padding, and hold copies of real cells.
@@ -44,11 +46,22 @@ struct Tile {
   unsigned long long failed[kMaxPacks];  // Set by the kernel: a bit for each lane.
 };
 
+// Cells of the computing type that abut in memory, and so need no tile.
+struct DenseCells {
+  char* data[kMaxOperands];
+  Index count;
+  bool transposed;  // Operand 0 is stored by columns.
+  const double* option;
+};
+
 // A kernel, compiled for one type and perhaps for constant sizes.
 struct TileKernel {
   void (*run)(Tile&);
   int lanes;        // In a pack: a whole number of vectors.
   int state_bytes;  // For each pack; 0 unless the kernel has two stages.
+  // May be null. Does whole packs until one holds a cell that is not ordinary, and returns the
+  // number of cells done. It writes nothing of the others.
+  Index (*stream)(const DenseCells&) = nullptr;
 };
 
 struct KernelEntry {

@@ -7,6 +7,7 @@
 
 #include "cellwise/cell.hpp"
 #include "cellwise/simd/wide.hpp"
+#include "cpu/lanes/stream.hpp"
 #include "cpu/tile.hpp"
 
 namespace cw {
@@ -128,6 +129,7 @@ bool try_form(Form<kSize...>, const int* size, cellwise::TileKernel& found) {
       found = {run_tile<Kernel, T, Sizes<kSize...>>, Traits<T>::lanes, 0};
       if constexpr (TwoStage<Kernel>)
         found.state_bytes = sizeof(StateOf<Kernel, T, Sizes<kSize...>>);
+      found.stream = find_stream<Kernel, Packed, kSize...>(size);
       return true;
     }
   }
@@ -189,7 +191,7 @@ template <class Kernel, int... kOthers>
 constexpr cellwise::KernelEntry tuned_square_entry(const char* name) {
   return entry<Kernel, Sizes<2, kOthers...>, Sizes<3, kOthers...>, RealSizes<4, kOthers...>,
                RealSizes<5, kOthers...>, RealSizes<6, kOthers...>, RealSizes<7, kOthers...>,
-               RealSizes<8, kOthers...>, Sizes<kAny, kOthers...>>(name);
+               RealSizes<8, kOthers...>, RealSizes<9, kOthers...>, Sizes<kAny, kOthers...>>(name);
 }
 
 }  // namespace cw

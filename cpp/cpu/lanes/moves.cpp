@@ -4,6 +4,7 @@
 
 #include "cellwise/simd/transpose.hpp"
 #include "cpu/lanes/convert.hpp"
+#include "cpu/tile.hpp"
 
 namespace cw {
 namespace {
@@ -12,6 +13,8 @@ using cellwise::CellMap, cellwise::Cells, cellwise::Slots;
 
 // Longer runs than this go through windows.
 constexpr int kLongestDenseRun = 18;
+// In longer packs the processor finds each cell's stream by itself.
+constexpr Index kLongestFetched = 24 << 10;
 
 // Steps through the tile one vector of lanes at a time.
 template <class S>
@@ -81,9 +84,13 @@ void move_dense(const CellMap& map, char* first, int vectors, const Slots& slots
 }
 
 template <bool kIn, int G, class S>
-void move_windows(const CellMap& map, char* const* cell, const VectorCursor<S> tile) {
+void move_windows(const CellMap& map, char* const* cell, const VectorCursor<S> tile, Index ahead) {
   for (int w = 0; w < map.windows; ++w) {
     const Index offset = map.window_offset[w];
+    if (ahead != 0 && w % (64 / (G * sizeof(S))) == 0) {
+      for (int lane = 0; lane < kLanes<S>; ++lane)
+        __builtin_prefetch(cell[lane] + offset + ahead, 0, 2);
+    }
     move_block<kIn, G, G>(
         tile, map.window_slot + w * G,
         [&](int j, int g) CW_LAMBDA { return cell[g * G + j] + offset; },
@@ -133,6 +140,10 @@ void move(const CellMap& map, const Cells& cells, const Slots& slots) {
   // Reading fills the last pack with copies of the last cell, so padding causes no trouble.
   const int end = kIn ? (cells.count + slots.lanes - 1) & -slots.lanes : cells.count;
   if (done == end) return;
+  // Packs too large for the kernel's loop to prefetch are fetched from here, one tile ahead.
+  const Index pack_bytes = cells.offset ? 0 : cells.step * slots.lanes;
+  const bool fetch = pack_bytes > cellwise::kMostPrefetched && pack_bytes <= kLongestFetched;
+  const Index ahead = fetch ? cells.step * cells.count : 0;
   VectorCursor<S> tile(slots);
   for (int start = 0; start < end; start += W, tile.advance()) {
     if (start < done) continue;
@@ -147,9 +158,9 @@ void move(const CellMap& map, const Cells& cells, const Slots& slots) {
     } else if (map.windows == 0 || (!kIn && real < W)) {
       move_singly<kIn>(map, cell, real, tile);
     } else if (map.width == kNarrowPiece<S>) {
-      move_windows<kIn, kNarrowPiece<S>>(map, cell, tile);
+      move_windows<kIn, kNarrowPiece<S>>(map, cell, tile, ahead);
     } else {
-      move_windows<kIn, kWidePiece<S>>(map, cell, tile);
+      move_windows<kIn, kWidePiece<S>>(map, cell, tile, ahead);
     }
   }
 }

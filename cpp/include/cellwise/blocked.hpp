@@ -32,6 +32,17 @@ CW_FN void for_each_block(int begin, int end, F f) {
   if constexpr (kLength > 1) for_each_block<kLength / 2>(begin, end, f);
 }
 
+// The same, but the remainder is one call: for work that has a high price for each call.
+template <int kLength, class F>
+CW_FN void for_each_strip(int begin, int end, F f) {
+  for (; begin + kLength <= end; begin += kLength) f(begin, Const<kLength>{});
+  const auto remainder = [&](auto length, auto shorter) CW_LAMBDA {
+    if (end - begin == length) return f(begin, length);
+    if constexpr (length.value > 1) shorter(Const<length.value - 1>{}, shorter);
+  };
+  remainder(Const<kLength - 1>{}, remainder);
+}
+
 // c - a · b for one block c.
 template <class T, class Rows, class Columns>
 CW_FN Local<T, Rows, Columns> block_remainder(View<T, Rows, Columns> c, View<T, Rows, int> a,
@@ -45,25 +56,17 @@ CW_FN Local<T, Rows, Columns> block_remainder(View<T, Rows, Columns> c, View<T, 
   return sum;
 }
 
-// c -= a · b
+// Brings the columns [begin, end) up to date with the finished factors to their left and above.
 template <class T>
-CW_OUTLINED void subtract_product(View<T> c, View<T> a, View<T> b) {
-  for_each_block<kBlockColumns<T>>(0, c.columns, [&](int j, auto width) CW_LAMBDA {
-    for_each_block<kBlockRows<T>>(0, c.rows, [&](int i, auto height) CW_LAMBDA {
-      const auto block = c.block(i, j, height, width);
-      auto sum =
-          block_remainder(block, a.block(i, 0, height, a.columns), b.block(0, j, b.rows, width));
+CW_OUTLINED void update_panel(const ByRows<T>& matrix, int begin, int end) {
+  const View<T> a = matrix.view();
+  for_each_block<kBlockColumns<T>>(begin, end, [&](int j, auto width) CW_LAMBDA {
+    for_each_block<kBlockRows<T>>(begin, a.rows, [&](int i, auto height) CW_LAMBDA {
+      const auto block = a.block(i, j, height, width);
+      auto sum = block_remainder(block, a.block(i, 0, height, begin), a.block(0, j, begin, width));
       copy(sum.view(), block);
     });
   });
-}
-
-// Brings the columns [begin, end) up to date with the finished factors to their left and above.
-template <class T>
-CW_FN void update_panel(View<T> a, int begin, int end) {
-  const int height = a.rows - begin, width = end - begin;
-  subtract_product(a.block(begin, begin, height, width), a.block(begin, 0, height, begin),
-                   a.block(0, begin, begin, width));
 }
 
 // Stands in for the reciprocals of a diagonal of ones.
@@ -88,7 +91,10 @@ CW_FN void substitute_plainly(L l, X x, D reciprocal, int first = 0) {
 // Forward substitution where the first `done` rows of x are solved already. A null `reciprocal`
 // means a unit diagonal.
 template <class T>
-CW_OUTLINED void substitute_blocked(View<T> l, View<T> x, View<T, int, One> reciprocal, int done) {
+CW_OUTLINED void substitute_blocked(const View<T>& lower, const ByRows<T>& unknowns,
+                                    const View<T, int, One>& reciprocals, int done) {
+  const View<T> l = lower, x = unknowns.view();  // Copies, which no store can be taken to change.
+  const auto reciprocal = reciprocals;
   for_each_block<kBlockColumns<T>>(0, x.columns, [&](int j, auto width) CW_LAMBDA {
     for_each_block<kBlockRows<T>>(done, x.rows, [&](int i, auto height) CW_LAMBDA {
       const auto block = x.block(i, j, height, width);
@@ -110,9 +116,9 @@ CW_FN void substitute_forward(View<T, N, N> l, X x, D reciprocal) {
   if constexpr (is_const<N>) {
     substitute_plainly(l, x, reciprocal);
   } else if constexpr (is_same<D, UnitDiagonal>) {
-    substitute_blocked(l, any_size(x), {}, 0);
+    substitute_blocked<T>(l, x, {}, 0);
   } else {
-    substitute_blocked(l, any_size(x), reciprocal, 0);
+    substitute_blocked<T>(l, x, reciprocal, 0);
   }
 }
 

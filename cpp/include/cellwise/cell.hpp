@@ -13,6 +13,14 @@
 // `prepare` reads operand 0 alone and only the sizes of that operand; `apply` changes nothing in
 // the state that a later result depends on. A kernel never writes an input, and writes all of every
 // output.
+//
+// A kernel so short that moving its cells is much of its time may add a shortcut for ordinary ones:
+//
+//   using Ranks = DenseRanks<...>;
+//   template <class T, class N> static Mask<T> attempt(Cell&, N);
+//
+// It takes the first size, with all others at 1, and returns the lanes where it may not have given
+// the same bits as the full kernel. Having no rare path, it lets no pointer escape from registers.
 #pragma once
 
 #include "cellwise/matrix.hpp"
@@ -31,6 +39,10 @@ template <class T, class Rows = One, class Columns = One>
 CW_FN View<T, Rows, Columns> operand(Cell& cell, int index, Rows rows = {}, Columns columns = {}) {
   return {static_cast<T*>(cell.data[index]), rows, columns, columns, 1};
 }
+
+// The number of inputs, and for each operand how many of its axes have the first size.
+template <int kInputs, int... kRank>
+struct DenseRanks {};
 
 template <class Kernel>
 concept TwoStage = Kernel::kTwoStage;

@@ -28,7 +28,7 @@ CW_FN Mask<T> eliminate_hermitian(View<T, N, N> a) {
   for_each_step(a.rows, [&](int k) CW_LAMBDA {
     const int end = panel_end(a.rows, k);
     if constexpr (!is_const<N>) {
-      if (k > 0 && k % kPanelWidth == 0) update_panel(a, k, end);
+      if (k > 0 && k % kPanelWidth == 0) update_panel<T>(a, k, end);
     }
     const Divisor<Real<T>> pivot(real(a(k, k)));
     safe = safe && is_safe(pivot.pivot);
@@ -90,13 +90,20 @@ CW_OUTLINED Mask<T> recover_cholesky(View<T, N, N> a, View<T, N, N> result, bool
   return status.finite && !definite;
 }
 
+// Returns the lanes that it may have got wrong.
 template <class T, class N>
-CW_FN Mask<T> cholesky(View<T, N, N> a, View<T, N, N> result, bool upper, Workspace work) {
+CW_FN Mask<T> hasty_cholesky(View<T, N, N> a, View<T, N, N> result, bool upper, Workspace work) {
   auto ldl = allocate<T>(work, a.rows, a.rows);
   // One branch each, rather than one for every element.
   upper ? copy_hermitian(a, ldl.view(), true) : copy_hermitian(a, ldl.view(), false);
   const Mask<T> trouble = eliminate_hermitian(ldl.view());
   upper ? write_cholesky(ldl.view(), result, true) : write_cholesky(ldl.view(), result, false);
+  return trouble;
+}
+
+template <class T, class N>
+CW_FN Mask<T> cholesky(View<T, N, N> a, View<T, N, N> result, bool upper, Workspace work) {
+  const Mask<T> trouble = hasty_cholesky(a, result, upper, work);
   if (!any_rare(trouble)) return trouble;
   auto spare = allocate<T>(work, a.rows, a.rows);
   auto shift = allocate<Real<T>>(work, a.rows);
@@ -110,6 +117,13 @@ struct Cholesky {
   static CW_FN Mask<T> run(Cell& cell, N n) {
     return cholesky(operand<T>(cell, 0, n, n), operand<T>(cell, 1, n, n), cell.option[0] != 0,
                     cell.work);
+  }
+
+  using Ranks = DenseRanks<1, 2, 2>;
+  template <class T, class N>
+  static CW_FN Mask<T> attempt(Cell& cell, N n) {
+    return hasty_cholesky(operand<T>(cell, 0, n, n), operand<T>(cell, 1, n, n), cell.option[0] != 0,
+                          cell.work);
   }
 };
 

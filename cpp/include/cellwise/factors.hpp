@@ -113,6 +113,14 @@ CW_FN Mask<T> has_zero_pivot(View<T, N, N> square) {
   return found;
 }
 
+// Whether scale may have spoilt the solution x. Every other entry feeds the one that is finished
+// last, which therefore shows any overflow or NaN. And if it is not tiny, underflow did no harm.
+template <class Solver, class T, class N>
+CW_FN Mask<T> is_suspect(Solver solver, View<T, N, One> x) {
+  const Real<T> size = abs1(solver.last(x));
+  return !(size >= Real<T>(Limits<T>::safe_min) && is_finite(size));
+}
+
 // Solves for the column b again, in the lanes where scale may have spoilt x. `y` is scratch.
 template <class Solver, class F, class T, class B, class Y>
 CW_OUTLINED void rescue_column(Solver solver, F f, Status<T> status, B b, B x, Y y,
@@ -162,10 +170,7 @@ CW_FN Mask<T> solve_with(Solver solver, Factors<T, N>& factors, View<T, N, K> b,
       solver(f, y.view());
       copy(y.view(), x.column(j));
     }
-    // Every other entry feeds the last one, which therefore shows any overflow or NaN. And if it
-    // is not tiny, then underflow has done no harm.
-    const Real<T> size = abs1(solver.last(x.column(j)));
-    const Mask<T> suspect = !(size >= Real<T>(Limits<T>::safe_min) && is_finite(size));
+    const Mask<T> suspect = is_suspect(solver, x.column(j));
     if (any_rare((suspect || status.scaled) && !status.unusable())) {
       rescue_column(solver, any_size(f), status, any_size(b.column(j)), any_size(x.column(j)),
                     any_size(spare.view()), suspect);

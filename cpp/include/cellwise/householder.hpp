@@ -88,13 +88,6 @@ CW_FN void reflect(V v, int k, T tau, View<T, Rows, Columns> a, int first = 0) {
   }
 }
 
-// Ones on the diagonal and zeros elsewhere, for any shape.
-template <class A>
-CW_FN void set_identity(A a) {
-  using T = typename A::Value;
-  for_each_index(a, [&](int i, int j) CW_LAMBDA { a(i, j) = i == j ? one<T>() : zero<T>(); });
-}
-
 // Puts a real matrix in the corner of an identity, for reflectors to act on.
 template <class Corner, class A>
 CW_FN void embed(Corner corner, A a) {

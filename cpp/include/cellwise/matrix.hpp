@@ -38,10 +38,12 @@ CW_FN auto no_size(N) {
   }
 }
 
+inline constexpr int kLargestInRegisters = 4;  // On the CPU.
+
 template <class N>
 inline constexpr bool fits_registers = false;
 template <int n>
-inline constexpr bool fits_registers<Const<n>> = CW_DEVICE || n <= 4;
+inline constexpr bool fits_registers<Const<n>> = CW_DEVICE || n <= kLargestInRegisters;
 
 // A window on elements that live elsewhere.
 template <class T, class Rows = int, class Columns = int>
@@ -111,6 +113,24 @@ CW_FN auto any_size(View<T, Rows, Columns> a) {
   }
 }
 
+// For arguments of CW_OUTLINED functions too: a matrix whose rows are contiguous. Knowing that, the
+// function needs no register for the address of each column.
+template <class T>
+struct ByRows {
+  T* data;
+  int rows, columns;
+  Index pitch;
+
+  template <class Rows, class Columns>
+  CW_FN ByRows(View<T, Rows, Columns> a)
+      : data(a.data), rows(a.rows), columns(a.columns), pitch(a.row_step) {
+#if !CW_DEVICE
+    if (a.column_step != 1 && a.columns > 1) __builtin_trap();
+#endif
+  }
+  CW_FN View<T> view() const { return {data, rows, columns, pitch, 1}; }
+};
+
 // Calls f(k) for each k below n. This is for a loop whose inner loops begin or end at k: GCC only
 // unrolls from the inside out, and so would leave the whole nest rolled.
 template <class N, class F>
@@ -123,18 +143,33 @@ CW_FN void for_each_step(N n, F f) {
   }
 }
 
+// GCC chooses which arrays become registers before it unrolls loops, so small ones are spelt out.
 template <class A, class F>
 CW_FN void for_each_index(A a, F f) {
-  CW_UNROLL
-  for (int i = 0; i < a.rows; ++i) {
+  if constexpr (!CW_DEVICE && fits_registers<decltype(a.rows)> &&
+                fits_registers<decltype(a.columns)>) {
+    for_each_step(a.rows, [&](int i) CW_LAMBDA {
+      for_each_step(a.columns, [&](int j) CW_LAMBDA { f(i, j); });
+    });
+  } else {
     CW_UNROLL
-    for (int j = 0; j < a.columns; ++j) f(i, j);
+    for (int i = 0; i < a.rows; ++i) {
+      CW_UNROLL
+      for (int j = 0; j < a.columns; ++j) f(i, j);
+    }
   }
 }
 
 template <class From, class To>
 CW_FN void copy(From from, To to) {
   for_each_index(to, [&](int i, int j) CW_LAMBDA { to(i, j) = from(i, j); });
+}
+
+// Ones on the diagonal and zeros elsewhere, for any shape.
+template <class A>
+CW_FN void set_identity(A a) {
+  using T = typename A::Value;
+  for_each_index(a, [&](int i, int j) CW_LAMBDA { a(i, j) = i == j ? one<T>() : zero<T>(); });
 }
 
 template <class A>

@@ -132,4 +132,14 @@ CW_FN Pack<S> fma(Pack<S> a, Pack<S> b, Pack<S> c) {
 #endif
 }
 
+#if defined(__FMA__)
+// GCC would negate `a` with an instruction of its own, where several products share it.
+CW_FN Pack<float> fnma(Pack<float> a, Pack<float> b, Pack<float> c) {
+  return CW_X86(fnmadd_ps)(a.v, b.v, c.v);
+}
+CW_FN Pack<double> fnma(Pack<double> a, Pack<double> b, Pack<double> c) {
+  return CW_X86(fnmadd_pd)(a.v, b.v, c.v);
+}
+#endif
+
 }  // namespace cw

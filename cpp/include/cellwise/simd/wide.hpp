@@ -106,5 +106,9 @@ template <class S>
 CW_FN Wide<S> fma(Wide<S> a, Wide<S> b, Wide<S> c) {
   return {fma(a.low, b.low, c.low), fma(a.high, b.high, c.high)};
 }
+template <class S>
+CW_FN Wide<S> fnma(Wide<S> a, Wide<S> b, Wide<S> c) {
+  return {fnma(a.low, b.low, c.low), fnma(a.high, b.high, c.high)};
+}
 
 }  // namespace cw
