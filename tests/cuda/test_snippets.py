@@ -99,3 +99,12 @@ def test_a_compile_error_points_at_the_users_line():
     g = cw.native("x() -> y()", "y = x;\ny += oops;")(f.named("g"))
     with pytest.raises(RuntimeError, match=r"(?s)line 2 of the snippet of g .*oops.* undefined"):
         g(to_device(np.ones(3)))
+
+
+def test_mut_arguments_may_interleave_but_not_overlap():
+    memory = np.zeros((40, 2))
+    a, b = to_device(memory[:, 0]), to_device(memory[:, 1])
+    with pytest.raises(ValueError, match="a is mut, but it shares memory with b"):
+        f.bump(a, a)
+    f.bump(a, b)
+    assert (to_host(a).tolist(), to_host(b).tolist()) == ([1] * 40, [10] * 40)

@@ -77,6 +77,12 @@ def advance(x, v, dt):
     x += dt[..., None] * v
 
 
+@cw.native("mut a(), mut b() ->", "a += 1; b += 10;")
+def bump(a, b):
+    a += 1
+    b += 10
+
+
 @cw.native(
     "a(n,n), v(n) -> ()",
     "return cw::vecdot(v, matvec(a, v));",

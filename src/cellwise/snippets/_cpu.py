@@ -140,11 +140,11 @@ def _resolved(
 
 def _buffer(adapter: Adapter, role: str, copied: bool, x: Array) -> Buffer:
     if copied:
-        return _bytes_of(adapter.region(x)).copy()
+        return bytes_of(adapter.region(x)).copy()
     return adapter.read(x) if role == "read" else adapter.write(x)
 
 
-def _bytes_of(region: Region) -> Any:
+def bytes_of(region: Region) -> Any:
     """View any library's memory, of any dtype, as a NumPy array."""
     low, high = region.bounds()
     memory: Any = (ctypes.c_char * (high - low)).from_address(low) if high > low else None
@@ -163,7 +163,7 @@ def _run_on_copies(
             if isinstance(view, tuple):
                 address, shape, steps = view
                 size = _dtypes.ITEM_BYTES[slot.stored]
-                view = _bytes_of(
+                view = bytes_of(
                     Region(address, tuple(shape), tuple(s * size for s in steps), size)
                 )
             replaced[number] = view.copy()

@@ -145,6 +145,7 @@ class NativeFunction:
         """
         plan, arrays = self._plan(arguments, named, dim, checked)
         plan.check_differentiable()
+        arrays = plan.kept_apart(arrays)
         results, name = plan.forward(arrays), self.__name__
         seeded = [x for x in self._definition.outputs if x.has_adjoint]
 

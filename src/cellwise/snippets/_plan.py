@@ -12,6 +12,7 @@ from ..frameworks import check_one_device
 from ..frameworks._adapter import Adapter, Spec, as_kernels_see, is_intercepted
 from . import _cpu, _cuda, _reference
 from ._definition import Definition
+from ._mutable import Mutables
 from ._passes import backward_pass, forward_pass
 from ._primitive import Forward
 from ._problem import Problem, make_problem
@@ -52,12 +53,12 @@ class Plan:
         self.default_float = None
         if arrays and not (unpinned and set(unpinned) <= set(_dtypes.FLOATING)):
             self.default_float = adapter.default_dtypes(arrays[0])[0]
-        self._mutable = [i for i, x in enumerate(definition.inputs) if x.mutable]
+        self._mutables = Mutables(definition, adapter, self.specs) if definition.mutates else None
 
         self._step = as_step and as_step(adapter.default_dtypes(arrays[0] if arrays else None)[0])
         intercepted = self._intercepts(self.specs)
         self.choice = self.choose(self.specs, backward=False)
-        self._run: Runner = lambda arrays, _: _reference.run(self.problem, adapter, arrays)
+        self._run: Runner = self._run_reference
         if self.choice.backend != "reference" and intercepted:
             self._run = self._run_as_step
         elif self.choice.backend != "reference":
@@ -80,6 +81,9 @@ class Plan:
             has_adjoint or _reference.why_not_differentiable(self.problem, self.adapter) is not None
         )
 
+    def _run_reference(self, arrays: Sequence[Array], _: Array) -> list[Array]:
+        return _reference.run(self.problem, self.adapter, self.kept_apart(arrays))
+
     def _run_as_step(self, arrays: Sequence[Array], _: Array) -> list[Array]:
         assert self._step is not None
         adapter, problem = self.adapter, self.problem
@@ -90,7 +94,7 @@ class Plan:
             else adapter.xp.astype(array, adapter.dtype(_dtypes.real_of(problem.dtype)))
             for x, spec, array in zip(problem.definition.inputs, self.specs, arrays, strict=True)
         ]
-        return list(adapter.apply(self._step, floating))
+        return list(adapter.apply(self._step, self.kept_apart(floating)))
 
     def choose(self, specs: Sequence[Spec], backward: bool) -> Choice:
         """Raises if neither a snippet nor the reference can run the pass."""
@@ -127,9 +131,13 @@ class Plan:
 
     def forward(self, arrays: Sequence[Array]) -> list[Array]:
         """The results, from the inputs."""
-        if self._mutable:
-            self._check_writable(arrays)
+        if self._mutables is not None:
+            self._mutables.check(arrays)
         return self._run(arrays, arrays[0] if arrays else None)
+
+    def kept_apart(self, arrays: Sequence[Array]) -> Sequence[Array]:
+        """The arrays, with a copy of each input that shares memory with a `mut` argument."""
+        return arrays if self._mutables is None else self._mutables.kept_apart(arrays)
 
     def check_differentiable(self) -> None:
         """Raise now if the backward pass could not run."""
@@ -176,13 +184,6 @@ class Plan:
         work = backward_pass(problem, backend, self.checked, seeds)
         runner: Runner = BACKENDS[backend].prepare(work, adapter, specs)
         return runner
-
-    def _check_writable(self, arrays: Sequence[Array]) -> None:
-        definition = self.problem.definition
-        for i in self._mutable:
-            if (reason := self.adapter.why_read_only(arrays[i])) is not None:
-                name = definition.inputs[i].name
-                raise ValueError(f"{definition.name}: {name} is mut, but {reason}")
 
 
 def device_of(specs: Sequence[Spec]) -> str:
