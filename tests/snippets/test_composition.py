@@ -93,3 +93,57 @@ def test_a_local_function_pickles_by_value(pickler):
         print(f(1.0), reference)
     """)
     assert printed == "2.0 3.0"
+
+
+def scalar(name, snippet, header="", uses=()):
+    return cw.native("x() -> ()", snippet, header=header, uses=uses)(named(name))
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "name"),
+    [
+        (("return K * x;", "#define K 2"), ("return K * x;", "#define K 3"), "macro K"),
+        (("return K * x;", "#define K 2"), ("#ifndef K\n#define K 3\n#endif\nreturn K;",), "K"),
+        (("#define K \\\n 2\nreturn K;",), ("#define K \\\n 3\nreturn K;",), "macro K"),
+        (("return x;", "#define exp exp2"), ("return exp(x);",), "macro exp"),
+        (
+            ({"cpu": "return x;", "cuda": "#define exp exp2\nreturn x;"},),
+            ("return exp(x);",),
+            "exp",
+        ),
+        (("return K;\n#undef K", "#define K 2"), ("return K;\n#undef K", "#define K 2"), "K"),
+        (
+            ("return g(x);", "double g(double x) { return 2; }"),
+            ("return g(x);", "float g(float x) { return 3; }"),
+            "function g",
+        ),
+    ],
+)
+def test_one_functions_names_may_not_change_another(first, second, name):
+    p, q = scalar("p", *first), scalar("q", *second)
+    with pytest.raises(ValueError, match=f"{name} of p would reach q"):
+        scalar("f", "return p(x) + q(x);", uses=[p, q])
+    with pytest.raises(ValueError, match=f"{name} of p would reach q"):
+        scalar("q", *second, uses=[scalar("between", "return p(x);", uses=[p])])
+
+
+def test_a_caller_may_not_change_its_callee():
+    p = scalar("p", "return exp(x);")
+    for header in ("#define exp exp2", "double exp(double x) { return 1; }"):
+        with pytest.raises(ValueError, match="exp of f would reach p"):
+            scalar("f", "return p(x);", header, [p])
+
+
+def test_names_that_are_alike_private_or_borrowed_do_not_clash():
+    shared = "#define K 2\nT twice(T x) { return K * x; }"
+    p = scalar("p", "#define L 3\nreturn twice(x) + L;\n#undef L", shared)
+    q = scalar("q", "#define L 5\nreturn twice(x) * L;\n#undef L", shared)
+    f = scalar("f", "return 100 * p(x) + q(x) + twice(K);", "#define  K  2 // Alike.", [p, q])
+    assert f(1.0) == 514
+
+
+def test_an_included_file_may_not_redefine_another_functions_macro(tmp_path):
+    (tmp_path / "k.h").write_text("#define K 3\n")
+    p = scalar("p", "return K * x;", "#define K 2")
+    with pytest.raises(RuntimeError, match=r"K.* redefined"):
+        scalar("f", "return p(x);", f'#include "{tmp_path / "k.h"}"', [p])(1.0)

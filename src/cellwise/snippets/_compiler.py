@@ -100,8 +100,10 @@ def _candidates(chosen: str) -> Iterator[tuple[str, ...]]:
         yield (str(Path(zig.origin).with_name("zig")), "cc", "-mcpu=baseline", "-g0")
 
 
-def _run(command: Sequence[str], source: str, flags: Sequence[str]) -> bytes:
-    """Return the file that the compiler makes of a source."""
+def _run(
+    command: Sequence[str], source: str, flags: Sequence[str], fatal: bytes | None = None
+) -> bytes:
+    """Return the file that the compiler makes of a source. A warning that says `fatal` fails."""
     with tempfile.TemporaryDirectory(prefix="cellwise-") as folder:
         given, made = Path(folder, "snippet.cpp"), Path(folder, "snippet.so")
         given.write_text(source, encoding="utf-8")
@@ -115,7 +117,7 @@ def _run(command: Sequence[str], source: str, flags: Sequence[str]) -> bytes:
         )
         if done.returncode < 0:
             raise OSError(f"the compiler {command[0]} was ended by signal {-done.returncode}")
-        if done.returncode != 0 or not made.exists():
+        if done.returncode != 0 or not made.exists() or (fatal and fatal in done.stdout):
             raise CompileError(done.stdout.decode(errors="replace").strip())
         return made.read_bytes()
 
@@ -131,7 +133,7 @@ def _processor() -> str:
     return " ".join([platform.machine(), *features])
 
 
-def library(compiler: Compiler, source: str, isa: str, try_wide: bool) -> Path:
+def library(compiler: Compiler, source: str, isa: str, try_wide: bool, composed: bool) -> Path:
     """Return the path of the compiled source. Raises CompileError with the compiler's message."""
     flags, whole = compiler.flags(isa), _headers.inline(source)
     wide = compiler.wide_flags() if try_wide else ()
@@ -142,7 +144,10 @@ def library(compiler: Compiler, source: str, isa: str, try_wide: bool) -> Path:
     key = [whole, *compiler.command, compiler.macros, *flags, *wide, _processor()]
     if includes:
         # Only the preprocessor knows what the user's own files hold now.
-        key.append(_run(compiler.command, whole, [*flags, "-E", "-P"]).decode(errors="replace"))
+        # One function's file could change another's macro, and GCC 12 has no -Werror for that.
+        fatal = b" redefined" if composed else None
+        expanded = _run(compiler.command, whole, [*flags, "-E", "-P"], fatal)
+        key.append(expanded.decode(errors="replace"))
     linking = ["-shared", "-s", *["-Wl,--no-undefined"] * (sys.platform == "linux")]
 
     def build() -> bytes:

@@ -59,7 +59,7 @@ def compiled(program: Program) -> "core.Snippet":
             raise RuntimeError(f"{program.definition.name}: {_NO_COMPILER}")
         text, try_wide = _cpu_source.source(program), _cpu_source.suits_wide(program)
         try:
-            path = _compiler.library(compiler, text, isa, try_wide)
+            path = _compiler.library(compiler, text, isa, try_wide, bool(program.definition.uses))
         except CompileError as error:
             raise compile_error(program, str(error)) from None
         operands = [
@@ -163,9 +163,7 @@ def _run_on_copies(
             if isinstance(view, tuple):
                 address, shape, steps = view
                 size = _dtypes.ITEM_BYTES[slot.stored]
-                view = bytes_of(
-                    Region(address, tuple(shape), tuple(s * size for s in steps), size)
-                )
+                view = bytes_of(Region(address, tuple(shape), tuple(s * size for s in steps), size))
             replaced[number] = view.copy()
             if slot.role != "read":
                 written.append((view, replaced[number]))

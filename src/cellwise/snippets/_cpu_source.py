@@ -4,9 +4,9 @@ import math
 import re
 
 from .. import _dtypes
-from ._definition import code_of, words
 from ._passes import Program, Slot
 from ._source import LINALG, api_type, numbered, shared_source, value_type, view_type
+from ._text import code_of, outline_of, words
 
 _MOST_WIDE_ELEMENTS = 1024  # Each takes a whole vector of the stack.
 
@@ -72,10 +72,7 @@ def _is_pure(program: Program) -> bool:
 
 
 def _has_no_state(header: str) -> bool:
-    code, changes = code_of(header), 1
-    while changes:
-        code, changes = re.subn(r"\{[^{}]*\}", "@", code)
-    return _STATELESS.fullmatch(code) is not None
+    return _STATELESS.fullmatch(outline_of(code_of(header))) is not None
 
 
 def suits_wide(program: Program) -> bool:

@@ -1,35 +1,24 @@
 """What a user wrote, checked: a native function as data."""
 
-import functools
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ._signature import Parameter, check_name, parse
+from ._clashes import Unit, why_clashing
+from ._signature import Parameter, check_name, parse, size_names
+from ._text import words
 
 DEVICES = ("cpu", "cuda")
 MAX_BLOCK_DIM = 1024
 
 Text = str | Mapping[str, str]
 
-_NOT_CODE = re.compile(r'//[^\n]*|/\*.*?\*/|"(?:\\.|[^"\\\n])*"', re.DOTALL)
 _OF_A_BLOCK = re.compile(r"__shared__|__syncthreads\w*")
 _ONLY_CUDA = re.compile(
     rf"{_OF_A_BLOCK.pattern}|threadIdx|blockIdx|blockDim|gridDim|__syncwarp|__\w+_sync|__device__"
     r"|atomic(Add|Sub|Min|Max|Exch|CAS|And|Or|Xor)"
 )
-
-
-def code_of(text: str) -> str:
-    """Blank out comments and string literals."""
-    return _NOT_CODE.sub(" ", text)
-
-
-@functools.lru_cache(maxsize=1024)
-def words(text: str | None) -> frozenset[str]:
-    """The identifiers of some C++, and ``?`` if it has a conditional expression."""
-    return frozenset(re.findall(r"[A-Za-z_]\w*|\?", code_of(text or "")))
 
 
 class Code(NamedTuple):
@@ -125,6 +114,7 @@ def define(
     block_dim = _block_dim(name, block_dim, uses)
     definition = Definition(name, inputs, outputs, code, header, uses, block_dim, reference)
     _check_uses(definition)
+    _check_clashes(definition)
     _check_code(definition)
     return definition
 
@@ -165,6 +155,29 @@ def _check_uses(definition: Definition) -> None:
         if used.name in taken:
             raise ValueError(f"{definition.name}: in uses, {used.name} names two things")
         taken.add(used.name)
+
+
+def _check_clashes(definition: Definition) -> None:
+    for device in DEVICES:
+        units: dict[Definition, Unit] = {}
+        _add_units(definition, device, units)
+        if (reason := why_clashing(units.values())) is not None:
+            raise ValueError(f"{definition.name}: {reason}")
+
+
+def _add_units(function: Definition, device: str, units: dict[Definition, Unit]) -> Unit:
+    if function not in units:
+        used = [_add_units(callee, device, units) for callee in function.uses]
+        parameters = function.inputs + function.outputs
+        named = (*parameters, *function.uses)
+        units[function] = Unit(
+            function.name,
+            function.header,
+            [text for text in function.code[device] if text],
+            frozenset(["T", "tid", *size_names(parameters), *(x.name for x in named)]),
+            frozenset(used).union(*(unit.callees for unit in used)),
+        )
+    return units[function]
 
 
 def _check_code(definition: Definition) -> None:

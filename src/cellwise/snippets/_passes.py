@@ -7,9 +7,10 @@ from typing import Literal, NamedTuple
 from .. import _dtypes
 from .._problem import Form
 from .._typing import Shape
-from ._definition import Definition, code_of, words
+from ._definition import Definition
 from ._problem import Problem
 from ._signature import Parameter
+from ._text import code_of, words
 
 # "sum" is an adjoint that threads add to together, and "own" a whole one where they keep apart.
 Role = Literal["read", "write", "sum", "own"]

@@ -4,8 +4,9 @@ from collections.abc import Collection, Mapping, Sequence
 
 from .. import _dtypes
 from .._dtypes import C_TYPES
-from ._definition import Definition, words
+from ._definition import Definition
 from ._signature import RETURNED, Parameter, size_names
+from ._text import words
 
 RESUME = '#line 0 "generated"'  # The number is filled in once the source is whole.
 
