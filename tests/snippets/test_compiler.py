@@ -144,3 +144,32 @@ def test_clang():
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs the system's SDK elsewhere")
 def test_ziglang():
     assert run_python(OTHER_COMPILER, CXX=None, PATH="") == "[0.3 6.3]\ncaught"
+    assert run_python(LARGE_LOCALS, CXX=None, PATH="").split() == ["True"] * 3
+
+
+LARGE_LOCALS = """
+    import numpy as np, cellwise as cw
+    from concurrent.futures import ThreadPoolExecutor
+    from cellwise.snippets._stack import frame_limit
+
+    def call(n):
+        body = (
+            f"T m[{n}]; for (int i = 0; i < {n}; ++i) m[i] = x * (i % 2);"
+            f"for (int i = 0; i < {n}; ++i) y += m[i] + m[{n} - 1 - i];"
+        )
+        return cw.native("x() -> y()", body)(lambda x: ...)(np.ones(40, "f4"))
+
+    elements = frame_limit() // 4
+    for n in (elements * 3 // 4, elements // 64):
+        print(all(ThreadPoolExecutor().submit(call, n).result() == n))
+    try:
+        call(16 * elements)
+    except RuntimeError as error:
+        print(f"more than the limit of {frame_limit()} bytes of stack" in str(error))
+"""
+
+
+@pytest.mark.parametrize("compiler", [None, "clang++"])
+def test_large_locals_run_as_scalars_or_are_refused(compiler):
+    """Without clang++ the second case takes the next compiler."""
+    assert run_python(LARGE_LOCALS, CXX=compiler).split() == ["True"] * 3

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from .. import _cache, _headers
 from .._errors import CompileError
+from ._stack import frame_limit
 
 _FLAGS = (
     "-std=c++20",
@@ -30,6 +31,8 @@ _FLAGS = (
     "-fno-exceptions",
     "-funwind-tables",
     "-Werror=return-type",
+    # Recursion can still exhaust the stack. It must not step over the guard into other memory.
+    *["-fstack-clash-protection"] * (sys.platform == "linux"),
     "-Wno-narrowing",
     "-Wno-psabi",
 )
@@ -68,6 +71,12 @@ class Compiler(NamedTuple):
         """Such code is vectors already, so the rest of -O3 would only cost time."""
         quicker = () if "__clang__" in self.macros else _GCC_WIDE_FLAGS
         return ("-DCW_WIDE=1", "-Wfatal-errors", *quicker)
+
+    def frame_flags(self, limit: int) -> tuple[str, ...]:
+        """Make it an error for a function to take more bytes of the stack."""
+        if "__clang__" in self.macros:
+            return (f"-Wframe-larger-than={limit}", "-Werror=frame-larger-than")
+        return (f"-Werror=frame-larger-than={limit}",)
 
 
 def find() -> Compiler | None:
@@ -136,12 +145,14 @@ def _processor() -> str:
 def library(compiler: Compiler, source: str, isa: str, try_wide: bool, composed: bool) -> Path:
     """Return the path of the compiled source. Raises CompileError with the compiler's message."""
     flags, whole = compiler.flags(isa), _headers.inline(source)
-    wide = compiler.wide_flags() if try_wide else ()
+    scalar = compiler.frame_flags(frame_limit())
+    # Locals are up to 16 times larger when wide, and the limit is on each function, not their sum.
+    wide = compiler.wide_flags() + compiler.frame_flags(frame_limit() // 2) if try_wide else ()
     includes = re.search(r'(?m)^\s*#\s*include(?! "cellwise/)', source) is not None
     if includes and compiler.command[1:2] == ("cc",):
         # As `zig c++` it has a standard library, which takes it minutes to build the first time.
         compiler = compiler._replace(command=(compiler.command[0], "c++", *compiler.command[2:]))
-    key = [whole, *compiler.command, compiler.macros, *flags, *wide, _processor()]
+    key = [whole, *compiler.command, compiler.macros, *flags, *scalar, *wide, _processor()]
     if includes:
         # Only the preprocessor knows what the user's own files hold now.
         # One function's file could change another's macro, and GCC 12 has no -Werror for that.
@@ -155,7 +166,7 @@ def library(compiler: Compiler, source: str, isa: str, try_wide: bool, composed:
             try:
                 return _run(compiler.command, whole, [*flags, *linking, *wide])
             except CompileError:
-                pass  # The code needs scalars, or has an error that is best told of them.
-        return _run(compiler.command, whole, [*flags, *linking])
+                pass  # It needs scalars or less stack, or has an error best told of scalars.
+        return _run(compiler.command, whole, [*flags, *linking, *scalar])
 
     return _cache.cached_file(key, ".so", build)

@@ -7,6 +7,7 @@ from .._dtypes import C_TYPES
 from .._errors import CompileError
 from ._definition import Definition
 from ._passes import Program, Slot
+from ._stack import why_too_large
 from ._struct import RESUME, Struct, cell_type, element_type, pasted
 
 # The functions of snippet/linalg.hpp, and the family that each needs.
@@ -147,7 +148,9 @@ def compile_error(program: Program, log: str) -> CompileError:
     nearby = [*lines[first_error::-1], *lines[first_error:]] if lines else []
     places = (found for line in nearby for found in _PLACE.finditer(line) if found[1] in functions)
     summary = "the generated code does not compile; are the braces of the snippets balanced?"
-    if place := next(places, None):
+    if (too_large := why_too_large(log)) is not None:
+        summary = too_large
+    elif place := next(places, None):
         function, field = functions[place[1]], place[2]
         owner = function if field == "header" else function.code[program.device]
         text = (getattr(owner, field, "") or " ").rstrip().split("\n")
