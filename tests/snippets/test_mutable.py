@@ -6,7 +6,7 @@ import torch
 from numpy.testing import assert_array_equal
 
 import cellwise as cw
-from tests.snippets.functions import advance, bump
+from tests.snippets.functions import advance, bump, named
 
 
 @cw.native("x(), mut s() -> y()", "s = 0; y = x * x;", "adj_x += 2 * x * adj_y;", "")
@@ -71,3 +71,11 @@ def test_the_pullback_sees_an_input_as_it_was_before_the_write():
     _, pullback = clear.vjp(s, s)
     assert s.tolist() == [0, 0, 0]
     assert pullback(np.ones(3))[0].tolist() == [0, 2, 4]
+
+
+def test_torch_compile_leaves_its_graph_for_a_function_with_no_reference():
+    add_to = cw.native("x(), mut s() -> y()", "s += x; y = s;")(named("add_to"))
+    step = torch.compile(lambda x, s: add_to(2 * x, s) + s, backend="aot_eager")
+    s = torch.zeros(3)
+    assert [step(torch.ones(3), s).tolist() for _ in range(2)] == [[4] * 3, [8] * 3]
+    assert s.tolist() == [4] * 3

@@ -115,12 +115,18 @@ class NativeFunction:
         self._digest: str = hashlib.sha256(repr(described).encode()).hexdigest()
         self._graph_name = f"native {id(self)}"
         FUNCTIONS[self._graph_name] = self
+        # A step of a graph is pure, so only a reference can write in one.
+        self._breaks_graph = self._definition.mutates and reference is None
         self._names = tuple(x.name for x in self._definition.outputs)
 
     def __call__(
         self, /, *arguments: Any, dim: Dim = None, checked: bool = False, **named: Any
     ) -> Any:
         if in_dynamo():
+            if self._breaks_graph:
+                from ._torch_dynamo import outside_graph
+
+                return outside_graph(self, *arguments, dim=dim, checked=checked, **named)
             from ..frameworks._torch_dynamo import graph_node
 
             return graph_node(self._graph_name, *arguments, dim=dim, checked=checked, **named)
