@@ -1,7 +1,10 @@
 """`check` passes what is right and catches what is wrong."""
 
+import dask.array as da
+import jax
 import numpy as np
 import pytest
+import torch
 
 import cellwise as cw
 from tests.snippets.functions import advance, look_up, matvec, named, square, take_slot
@@ -72,3 +75,17 @@ def test_it_does_not_pass_when_nothing_was_compared():
         cw.native("x() -> y()", "y = x;")(named("f")).check(1.0)
     with pytest.raises(ValueError, match="no finite result"):
         square.check(np.full(3, np.nan), dim=3)
+
+
+def test_dask_arrays_are_computed():
+    x, flaws = da.from_array(gaussian(20), chunks=7), np.zeros(20, np.int32)
+    relu.check(x, 1.5, da.from_array(flaws))
+    with pytest.raises(AssertionError, match="y disagrees with the reference"):
+        relu.check(x, 1.5, da.from_array(flaws + 1))
+
+
+def test_arrays_without_dense_values_are_refused():
+    with pytest.raises(TypeError, match="check needs arrays that have values"):
+        jax.jit(matvec.check)(np.eye(2), np.ones(2))
+    with pytest.raises(TypeError, match="a is a sparse tensor"):
+        matvec.check(torch.eye(2).to_sparse(), torch.ones(2))

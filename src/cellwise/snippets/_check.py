@@ -10,8 +10,9 @@ from .._dtypes import epsilon
 from .._typing import Array, Shape
 from ..frameworks._adapter import Adapter
 from ..frameworks._numpy import ADAPTER as NUMPY
+from ._arguments import as_arrays
 from ._definition import Definition
-from ._plan import Plan, device_of
+from ._plan import Plan, device_of, problem_for
 from ._signature import Parameter
 
 Host = Any  # A NumPy array. It holds the 16-bit types as float32.
@@ -58,7 +59,12 @@ class Runner:
 def check(
     definition: Definition, adapter: Adapter, arrays: Sequence[Array], dim: Shape | None
 ) -> None:
+    if adapter.library == "Dask":
+        adapter, arrays = as_arrays(definition, [x.compute() for x in arrays])
     specs = [adapter.specify(x) for x in arrays]
+    problem_for(definition, adapter, specs, arrays, dim)  # Refuses what cannot be copied.
+    if any(spec.traced for spec in specs):
+        raise TypeError(f"{definition.name}: check needs arrays that have values, not traced ones")
     device = device_of(specs)
     has_adjoint = definition.code[device].adj_snippet is not None
     if definition.reference is None and not has_adjoint:
