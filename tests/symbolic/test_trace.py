@@ -7,7 +7,7 @@ import torch
 from array_api_compat import array_namespace
 
 import cellwise as cw
-from cellwise._symbolic import Promotion, Untraceable, evaluate, trace
+from cellwise._symbolic import Promotion, Untraceable, trace
 from tests.support.libraries import LIBRARIES, to_library, to_numpy
 
 NUMPY = Promotion(array_api_compat.numpy, "int64", "float64", typed_scalars=True)
@@ -20,12 +20,12 @@ def standard(c, d, mask):
 
 
 @pytest.mark.parametrize("library", LIBRARIES)
-def test_an_expression_evaluates_on_any_namespace(library):
+def test_the_standards_functions_are_traced_in_any_library(library):
     rng = np.random.default_rng(0)
     inputs = [*rng.uniform(-0.4, 2, size=(2, 9)), rng.random(9) < 0.5]
-    expression = trace(standard, ["float64", "float64", "bool"], NUMPY)
-    arrays = [to_library(library, x) for x in inputs]
-    got = evaluate(expression, array_namespace(*arrays), arrays)
+    c, *aux = [to_library(library, x) for x in inputs]
+    assert "epilogue, fused" in str(cw.explain(cw.einsum, "i->i", c, epilogue=standard, aux=aux))
+    got = cw.einsum("i->i", c, epilogue=standard, aux=aux)
     np.testing.assert_allclose([to_numpy(x) for x in got], standard(*inputs), rtol=1e-14)
 
 

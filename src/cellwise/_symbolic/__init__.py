@@ -1,10 +1,10 @@
 """Turns a Python function of arrays into an expression that native code can run.
 
-`trace` gives an `Expression`, `evaluate` computes one on any namespace, and `lower` turns one into
-the `Program` that the CPU interprets and CUDA compiles.
+`trace` gives an `Expression`, and `lower` turns one into the `Program` that the CPU interprets and
+CUDA compiles.
 """
 
-from ._expression import Expression, Node, Untraceable, evaluate, polynomial, sigmoid
+from ._expression import Expression, Node, Untraceable, polynomial, sigmoid
 from ._lowering import Program, lower, machine_type
 from ._machine import Instruction
 from ._symbol import trace
@@ -17,7 +17,6 @@ __all__ = [
     "Program",
     "Promotion",
     "Untraceable",
-    "evaluate",
     "lower",
     "machine_type",
     "polynomial",

@@ -1,10 +1,9 @@
-"""An elementwise function as a value, and its meaning on any Array API namespace."""
+"""An elementwise function as a value."""
 
 import struct
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from array_api_compat import array_namespace, device
+from array_api_compat import array_namespace
 
 # A constant takes two 8-byte words: a real and an imaginary part, or one 64-bit integer.
 _FLOATING, _INTEGER = struct.Struct("=dd"), struct.Struct("=q8x")
@@ -95,26 +94,3 @@ def sigmoid(x: Any) -> Any:
     xp, negative = array_namespace(x), x < 0
     small = xp.exp(xp.where(negative, x, -x))  # The slope of abs at 0 would spoil the gradient.
     return xp.where(negative, small, 1.0) / (1.0 + small)
-
-
-def evaluate(expression: Expression, xp: Any, inputs: Sequence[Any]) -> tuple[Any, ...]:
-    """Compute the outputs of an expression from arrays of the namespace ``xp``."""
-    values: list[Any] = []
-    for node in expression.nodes:
-        args = [values[position] for position in node.args]
-        if node.op == "input":
-            value = inputs[node.slot]
-        elif node.op == "constant":
-            dtype = getattr(xp, node.dtype)
-            value = xp.asarray(expression.constant(node), dtype=dtype, device=device(inputs[0]))
-        elif node.op == "astype":
-            # NumPy knows bfloat16 only by name.
-            value = xp.astype(args[0], getattr(xp, node.dtype, node.dtype))
-        elif node.op == "polynomial":
-            value = polynomial(args[0], node.coefficients)
-        elif node.op == "sigmoid":
-            value = sigmoid(args[0])
-        else:
-            value = getattr(xp, node.op)(*args)
-        values.append(value)
-    return tuple(values[position] for position in expression.outputs)

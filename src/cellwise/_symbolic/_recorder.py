@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._dtypes import HALF
 from ._expression import Expression, Node, Untraceable, pack_constant
 from ._typing import (
     BOOL,
@@ -73,7 +74,7 @@ class Recorder:
                 scalar_kinds.append(_SCALAR_KINDS[type(x)])
         for kind in scalar_kinds:
             dtype = self.promotion.with_scalar(dtype or "bool", kind)
-        if dtype in ("float16", "bfloat16"):
+        if dtype in HALF:
             raise self.refuse(f"it computes in {dtype}")
         return dtype, plain
 

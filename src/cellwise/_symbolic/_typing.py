@@ -3,19 +3,19 @@
 import functools
 from typing import Any, NamedTuple
 
+from .. import _dtypes
 from ._expression import Untraceable
 
 BOOL, INTEGER, REAL, COMPLEX = "bool", "integer", "real", "complex"
 _ORDER = (BOOL, INTEGER, REAL, COMPLEX)
 
 KINDS = {
+    **dict.fromkeys(_dtypes.ITEM_BYTES, INTEGER),
     "bool": BOOL,
-    **{f"{sign}int{bits}": INTEGER for sign in ("", "u") for bits in (8, 16, 32, 64)},
-    **dict.fromkeys(("float16", "bfloat16", "float32", "float64"), REAL),
-    **dict.fromkeys(("complex64", "complex128"), COMPLEX),
+    **dict.fromkeys(_dtypes.FLOATING, REAL),
+    **dict.fromkeys(_dtypes.COMPLEX, COMPLEX),
 }
-REAL_PART = {"complex64": "float32", "complex128": "float64"}
-_COMPLEX_OF = {real: whole for whole, real in REAL_PART.items()}
+REAL_PART = {dtype: _dtypes.real_of(dtype) for dtype in _dtypes.COMPLEX}
 
 
 class Function(NamedTuple):
@@ -69,7 +69,7 @@ class Promotion:
             BOOL: "bool",
             INTEGER: default_integer,
             REAL: default_real,
-            COMPLEX: _COMPLEX_OF.get(default_real, "complex64"),
+            COMPLEX: _dtypes.complex_of(default_real),
         }
         self.typed_scalars = typed_scalars  # Whether a NumPy scalar's dtype counts.
         self.arrays = functools.cache(self._arrays)
@@ -94,7 +94,7 @@ class Promotion:
         """Promote an array's dtype with a Python scalar of this kind."""
         if _ORDER.index(kind) <= _ORDER.index(KINDS[dtype]):
             return dtype
-        return _COMPLEX_OF.get(dtype, self.defaults[kind])
+        return _dtypes.complex_of(dtype) if KINDS[dtype] == REAL else self.defaults[kind]
 
     def computed_in(self, op: str, dtype: str) -> str:
         """Return the dtype in which a function computes, given that of its promoted arguments."""
@@ -114,4 +114,4 @@ def result_dtype(op: str, dtype: str) -> str:
     result = FUNCTIONS[op].result
     if result == "bool":
         return "bool"
-    return REAL_PART.get(dtype, dtype) if result == "real" else dtype
+    return _dtypes.real_of(dtype) if result == "real" else dtype
