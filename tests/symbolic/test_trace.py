@@ -1,6 +1,7 @@
 import math
 
 import array_api_compat.numpy
+import jax
 import numpy as np
 import pytest
 import torch
@@ -10,7 +11,7 @@ import cellwise as cw
 from cellwise._symbolic import Promotion, Untraceable, trace
 from tests.support.libraries import LIBRARIES, to_library, to_numpy
 
-NUMPY = Promotion(array_api_compat.numpy, "int64", "float64", typed_scalars=True)
+NUMPY = Promotion(array_api_compat.numpy, "int64", "float64", "NumPy")
 
 
 def standard(c, d, mask):
@@ -131,3 +132,55 @@ def test_torch_functions_are_fused(epilogue):
     x, n = torch.linspace(-1, 1, 7), torch.arange(7)
     assert "unfused" not in cw.explain(cw.einsum, "i->i", x, epilogue=epilogue, aux=[n]).reason
     torch.testing.assert_close(cw.einsum("i->i", x, epilogue=epilogue, aux=[n]), epilogue(x, n))
+
+
+@torch.library.custom_op("cellwise_tests::tanh", mutates_args=())
+def twice(x: torch.Tensor) -> torch.Tensor:
+    return 2 * x
+
+
+@pytest.mark.parametrize(
+    ("convert", "epilogue"),
+    [
+        (torch.asarray, lambda c, n: c * torch.equal(c, abs(c))),
+        (torch.asarray, lambda c, n: torch.sign(c)),
+        (torch.asarray, lambda c, n: torch.ops.cellwise_tests.tanh(c)),
+        (torch.asarray, lambda c, n: torch.add(c, c, alpha=3)),
+        (torch.asarray, lambda c, n: torch.sub(c, n, alpha=3)),
+        (torch.asarray, lambda c, n: torch.div(c, 2, rounding_mode="floor")),
+        (torch.asarray, lambda c, n: torch.round(c, decimals=1)),
+        (torch.asarray, lambda c, n: (torch.neg(c, out=c), c)[1]),
+        (torch.asarray, lambda c, n: (torch.nn.functional.relu(c, True), c)[1]),
+        (np.asarray, lambda c, n: np.emath.sqrt(c)),
+        (np.asarray, lambda c, n: np.emath.power(n, -1)),
+        (np.asarray, lambda c, n: np.rint(n)),
+        (np.asarray, lambda c, n: np.imag(n)),
+        (np.asarray, lambda c, n: (c > 0) ** 2),
+        (np.asarray, lambda c, n: np.round(c, decimals=1)),
+        (np.asarray, lambda c, n: np.power(c, 2, dtype=np.float64)),
+        (np.asarray, lambda c, n: np.clip(c, 0, 1, dtype=np.float64)),
+        (np.asarray, lambda c, n: np.zeros_like(c, np.int8)),
+        (np.asarray, lambda c, n: np.add(c, 1, out=c * 0, where=n > 0)),
+        (jax.numpy.asarray, lambda c, n: c**0.5),
+    ],
+)
+def test_false_friends_and_keywords_keep_their_meaning(convert, epilogue):
+    c, n = np.array([-np.inf, -1.26, 2.57, np.nan], "float32"), np.array([-2, 1, 3, 4])
+    with np.errstate(all="ignore"):
+        expected = np.asarray(epilogue(convert(c.copy()), convert(n)))
+    got = np.asarray(cw.einsum("i->i", convert(c), epilogue=epilogue, aux=[convert(n)]))
+    np.testing.assert_allclose(got, expected, rtol=1e-6, strict=True)
+
+
+@pytest.mark.parametrize(
+    ("epilogue", "reason"),
+    [
+        (lambda c, n: np.add(c, n), "tensors that NumPy would convert"),
+        (lambda c, n: np.sqrt(n), "tensors that NumPy would convert"),
+        (lambda c, n: torch.full_like(c, 1j), "complex value"),
+        (lambda c, n: torch.ones(3) * c, "pass it as aux"),
+    ],
+)
+def test_refusals_on_tensors(epilogue, reason):
+    told = cw.explain(cw.einsum, "i->i", torch.ones(3), epilogue=epilogue, aux=[torch.arange(3)])
+    assert reason in told.reason

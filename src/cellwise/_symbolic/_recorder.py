@@ -19,7 +19,7 @@ from ._typing import (
 )
 
 MAX_NODES = 1000
-_ROOTS = {0.5: "sqrt", -1: "reciprocal"}  # As NumPy and torch compute these powers.
+_ROOTS = {0.5: "sqrt", -1: "reciprocal"}  # As all but JAX compute these powers.
 _SCALAR_KINDS = {bool: BOOL, int: INTEGER, float: REAL, complex: COMPLEX}
 
 
@@ -99,11 +99,13 @@ class Recorder:
         dtype, plain = self.promote(args)
         dtype = self.promotion.computed_in(op, dtype)
         if op == "pow" and not isinstance(plain[1], Value):
+            if getattr(plain[0], "dtype_name", None) == "bool":
+                raise self.refuse("it takes a power of a bool, whose dtype libraries differ on")
             base = self.convert(plain[0], dtype)
             if plain[1] in (2, 3):
                 square = self.call("square", base)
                 return square if plain[1] == 2 else self.call("multiply", square, base)
-            if plain[1] in _ROOTS and KINDS[dtype] == REAL:
+            if plain[1] in _ROOTS and KINDS[dtype] == REAL and self.promotion.library != "JAX":
                 return self.call(_ROOTS[plain[1]], base)
         positions = tuple([self.convert(x, dtype).position for x in plain])
         return self.record(Node(op, result_dtype(op, dtype), positions))
@@ -129,7 +131,10 @@ class Recorder:
 
     def full_like(self, x: Value, fill_value: Any, *, dtype: Any = None) -> Any:
         name = x.dtype_name if dtype is None else self.promotion.name(dtype)
-        return self.convert(self._classify(fill_value)[0], name)
+        fill, _ = self._classify(fill_value)
+        if KINDS[self.promote([fill])[0]] == COMPLEX and KINDS[name] != COMPLEX:
+            raise self.refuse(f"it fills {name} with a complex value")
+        return self.convert(fill, name)
 
     def finish(self, result: Any) -> Expression:
         """Return the expression whose outputs are the traced function's result."""

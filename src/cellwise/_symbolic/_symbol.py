@@ -1,9 +1,13 @@
 """The stand-in for an array that a traced function receives."""
 
 import functools
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
+import numpy as np
+
+from .._dtypes import FLOATING
 from ._expression import Expression, Node, Untraceable
 from ._recorder import Recorder, Value
 from ._typing import FUNCTIONS, KINDS, Promotion
@@ -24,6 +28,8 @@ _ALIASES = {
     "rint": "round",
     "sub": "subtract",
 }
+# torch's equal gives one bool for the whole tensor, and its sign maps NaN to 0.
+_TORCH_FALSE_FRIENDS = ("equal", "sign")
 _ABOUT_DTYPES = frozenset(["finfo", "iinfo", "isdtype", "e", "inf", "nan", "pi", *KINDS])
 
 
@@ -128,20 +134,38 @@ class Symbol(Value):
         return self.recorder.namespace  # type: ignore[attr-defined, no-any-return]
 
     def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **kwargs: Any) -> Any:
-        name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
-        return self._foreign(name, args, kwargs)
+        if method != "__call__":
+            raise self.recorder.refuse(f"it calls {ufunc.__name__}.{method}")
+        return self.__array_function__(ufunc, (), args, kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        return self._foreign(function.__name__, args, kwargs)
+        name, recorder = self._name_in([np], function), self.recorder
+        values = args[1:] if name == "where" else args
+        dtypes = {x.dtype_name for x in (*values, *kwargs.values()) if isinstance(x, Value)}
+        floating = dtypes.issubset(FLOATING)
+        # NumPy's functions promote by its own rules, which agree with torch's only on like floats.
+        if recorder.promotion.library == "torch" and not (len(dtypes) == 1 and floating):
+            raise recorder.refuse(f"it calls NumPy's {name} on tensors that NumPy would convert")
+        if name == "rint" and not floating:
+            raise recorder.refuse("it calls rint, which unlike round makes floats of integers")
+        return self._foreign(name, args, kwargs)
 
     @classmethod
     def __torch_function__(cls, function: Any, types: Any, args: Any, kwargs: Any = None) -> Any:
-        name, kwargs = function.__name__, kwargs or {}
+        torch, kwargs = sys.modules["torch"], kwargs or {}
         symbol = next(x for x in (*args, *kwargs.values()) if isinstance(x, cls))
+        name = symbol._name_in([torch, torch.Tensor, torch.nn.functional], function)
         if name == "relu" and not kwargs.get("inplace"):
             return symbol.recorder.where(symbol <= 0, 0, symbol)
-        # Unlike the standard's sign, torch's maps NaN to 0.
-        return symbol._foreign("torch.sign" if name == "sign" else name, args, kwargs)
+        false_friend = name in _TORCH_FALSE_FRIENDS
+        return symbol._foreign(f"torch.{name}" if false_friend else name, args, kwargs)
+
+    def _name_in(self, modules: Sequence[Any], function: Any) -> str:
+        """A name alone tells nothing: ``np.emath.sqrt`` and a custom operator have one too."""
+        name: str = function.__name__
+        if not any(getattr(module, name, None) is function for module in modules):
+            raise self.recorder.refuse(f"it calls {name}, but not {modules[0].__name__}.{name}")
+        return name
 
     def _foreign(self, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         function = getattr(self.__array_namespace__(), _ALIASES.get(name, name))

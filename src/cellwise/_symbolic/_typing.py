@@ -61,17 +61,15 @@ class Promotion:
     would otherwise run the function.
     """
 
-    def __init__(
-        self, xp: Any, default_integer: str, default_real: str, typed_scalars: bool
-    ) -> None:
-        self.xp = xp
+    def __init__(self, xp: Any, default_integer: str, default_real: str, library: str) -> None:
+        self.xp, self.library = xp, library
         self.defaults = {
             BOOL: "bool",
             INTEGER: default_integer,
             REAL: default_real,
             COMPLEX: _dtypes.complex_of(default_real),
         }
-        self.typed_scalars = typed_scalars  # Whether a NumPy scalar's dtype counts.
+        self.typed_scalars = library != "torch"  # Whether a NumPy scalar's dtype counts.
         self.arrays = functools.cache(self._arrays)
 
     def dtype(self, name: str) -> Any:
@@ -103,8 +101,8 @@ class Promotion:
             return dtype
         if kinds == (BOOL,):
             return "bool"
-        # Libraries differ on the precision for narrower integers, and on 1 / x.
-        if REAL in kinds and dtype == self.defaults[INTEGER] and op != "reciprocal":
+        # Libraries differ on the precision for narrower integers, and on 1 / x and imag.
+        if REAL in kinds and dtype == self.defaults[INTEGER] and op not in ("imag", "reciprocal"):
             return self.defaults[REAL]
         raise Untraceable(f"it applies {op} to {dtype}")
 

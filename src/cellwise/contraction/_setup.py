@@ -95,7 +95,7 @@ class Setup:
 
 @functools.cache
 def _promotion(adapter: Adapter, defaults: tuple[str, str]) -> Promotion:
-    return Promotion(adapter.xp, defaults[1], defaults[0], typed_scalars=adapter.library != "torch")
+    return Promotion(adapter.xp, defaults[1], defaults[0], adapter.library)
 
 
 def make_setup(
