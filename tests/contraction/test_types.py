@@ -2,6 +2,7 @@ import jax
 import numpy as np
 import pytest
 import torch
+from array_api_compat import array_namespace
 
 import cellwise as cw
 from tests.support.einsums import assert_equal
@@ -94,3 +95,68 @@ def test_the_librarys_defaults_are_followed_as_they_change():
         assert cw.contract(y, y, epilogue=lambda c: c / 4).dtype == "float32"
         with pytest.raises(TypeError, match="float64, which JAX cannot hold"):
             cw.contract(y, y, dtype="float64")
+
+
+def by_namespace(c, d):
+    return array_namespace(c).multiply(c, d)
+
+
+@pytest.mark.parametrize(
+    ("aux", "epilogue", "result"),
+    [
+        (torch.float64, lambda c, d: c * d, torch.float32),
+        (torch.float64, lambda c, d: torch.where(c > 0, c, torch.exp(d**2) + 1), torch.float32),
+        (torch.float64, lambda c, d: c + torch.ones_like(d), torch.float32),
+        (torch.float64, lambda c, d: (c > 0) * d, torch.float64),
+        (torch.float64, by_namespace, torch.float64),
+        (torch.complex128, lambda c, d: c * d, torch.complex64),
+    ],
+)
+def test_a_0d_tensor_promotes_as_in_torch(route, aux, epilogue, result):
+    x, d = torch.arange(3.0), torch.tensor(2, dtype=aux)
+    for operand in (x, x.clone().requires_grad_()):
+        got = cw.einsum("i->i", operand, epilogue=epilogue, aux=[d])
+        torch.testing.assert_close(got, epilogue(x, d).to(result))
+
+
+@pytest.mark.parametrize(
+    ("epilogue", "result"),
+    [
+        (lambda c, d: (c > 0) * 0.5 * c, "float32"),
+        (lambda c, d: array_namespace(c).where(c > 0, 1.0, 0.5) * c, "float32"),
+        (lambda c, d: ((c > 0) * 2) ** 0.5 + c, "float32"),
+        (lambda c, d: c * d, "float64"),
+    ],
+)
+def test_weak_types_promote_alike_on_each_route(route, epilogue, result):
+    x, d = jax.numpy.arange(3, dtype="float32"), jax.numpy.asarray(2.0)
+
+    def call(x, d):
+        return cw.einsum("i->i", x, epilogue=epilogue, aux=[d])
+
+    assert [call(x, d).dtype, jax.jit(call)(x, d).dtype] == [result] * 2
+
+
+def test_a_0d_tensor_is_fused_unless_its_rank_decides_a_dtype():
+    def reason(dtype):
+        x, d = torch.ones(3), torch.ones((), dtype=dtype)
+        return cw.explain(cw.einsum, "i->i", x, epilogue=lambda c, d: c * d, aux=[d]).reason
+
+    assert "unfused" not in reason(torch.float32) + reason(torch.int64)
+    assert "mixes float32 with a 0-d or weakly typed float64" in reason(torch.float64)
+
+
+@pytest.mark.parametrize(
+    ("operand", "aux", "dtype", "result"),
+    [
+        (torch.int8, torch.float16, None, torch.float16),
+        (torch.complex64, torch.float32, torch.float32, torch.float32),
+    ],
+)
+def test_torch_compile_narrows_as_an_eager_call_does(operand, aux, dtype, result):
+    def call(x, d):
+        return cw.einsum("i->i", x, epilogue=lambda c, d: abs(c) * d, aux=[d], dtype=dtype)
+
+    x, d = torch.ones(3, dtype=operand), torch.full((3,), 2, dtype=aux)
+    for function in (call, torch.compile(call, fullgraph=True, backend="aot_eager")):
+        torch.testing.assert_close(function(x, d), d.to(result))

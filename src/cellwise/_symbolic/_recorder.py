@@ -15,6 +15,7 @@ from ._typing import (
     KINDS,
     REAL,
     Promotion,
+    has_kind,
     result_dtype,
 )
 
@@ -24,12 +25,17 @@ _SCALAR_KINDS = {bool: BOOL, int: INTEGER, float: REAL, complex: COMPLEX}
 
 
 class Value:
-    """The result of a recorded node."""
+    """The result of a recorded node.
 
-    __slots__ = ("dtype_name", "position", "recorder")
+    It is `weak` if the library might promote it like a scalar, as torch does a 0-d tensor, and JAX
+    whatever has its dtype from a Python scalar.
+    """
 
-    def __init__(self, recorder: "Recorder", position: int, dtype_name: str) -> None:
+    __slots__ = ("dtype_name", "position", "recorder", "weak")
+
+    def __init__(self, recorder: "Recorder", position: int, dtype_name: str, weak: bool) -> None:
         self.recorder, self.position, self.dtype_name = recorder, position, dtype_name
+        self.weak = weak
 
 
 class Recorder:
@@ -47,16 +53,18 @@ class Recorder:
         self.refusal = self.refusal or error
         return error
 
-    def record(self, node: Node) -> Any:
+    def record(self, node: Node, weak: bool = False) -> Any:
         position = self.nodes.setdefault(node, len(self.nodes))
         if position >= MAX_NODES:
             raise self.refuse(f"it has more than {MAX_NODES} operations")
-        return self.value_type(self, position, node.dtype)
+        return self.value_type(self, position, node.dtype, weak)
 
     def convert(self, x: Any, dtype: str) -> Any:
         """Return a value or a scalar as a value of this dtype."""
         if isinstance(x, Value):
-            return x if x.dtype_name == dtype else self.record(Node("astype", dtype, (x.position,)))
+            if x.dtype_name == dtype:
+                return x
+            return self.record(Node("astype", dtype, (x.position,)), x.weak)
         if KINDS[dtype] == INTEGER and not _fits(x, dtype):
             raise self.refuse(f"it uses {x}, which {dtype} can't hold")
         self.constants.append(pack_constant(bool(x) if dtype == "bool" else x, dtype))
@@ -65,18 +73,39 @@ class Recorder:
     def promote(self, args: Sequence[Any]) -> tuple[str, list[Any]]:
         """Return the common dtype of values and scalars, and them with NumPy scalars unwrapped."""
         dtype, plain, scalar_kinds = "", [], []
+        owns = []
         for x in args:
             x, own = self._classify(x)
             plain.append(x)
             if own:
+                owns.append(own)
                 dtype = self.promotion.arrays(dtype, own) if dtype and dtype != own else own
             else:
                 scalar_kinds.append(_SCALAR_KINDS[type(x)])
+        if len(owns) > 1 and owns[0] != owns[1]:
+            self._check_weak(plain, owns, dtype)
         for kind in scalar_kinds:
             dtype = self.promotion.with_scalar(dtype or "bool", kind)
         if dtype in HALF:
             raise self.refuse(f"it computes in {dtype}")
         return dtype, plain
+
+    def _check_weak(self, pair: Sequence[Any], dtypes: Sequence[str], promoted: str) -> None:
+        """Refuse if weakness matters. Even torch's operators and its namespace differ then."""
+        for x, own, other in zip(pair, dtypes, reversed(dtypes), strict=True):
+            weak = isinstance(x, Value) and x.weak
+            if weak and self.promotion.with_weak(other, own) != promoted:
+                raise self.refuse(
+                    f"it mixes {other} with a 0-d or weakly typed {own}, which "
+                    f"{self.promotion.library} may not widen it to; convert one of them"
+                )
+
+    def _is_weak(self, args: Sequence[Any], dtype: str) -> bool:
+        """Whether a result may be weak: no value that is not has given it its kind."""
+        return self.promotion.has_weak_types and not any(
+            isinstance(x, Value) and not x.weak and has_kind(x.dtype_name, KINDS[dtype])
+            for x in args
+        )
 
     def _classify(self, x: Any) -> tuple[Any, str]:
         """Return a value or Python scalar, and its dtype if that takes part in promotion."""
@@ -102,19 +131,21 @@ class Recorder:
             if getattr(plain[0], "dtype_name", None) == "bool":
                 raise self.refuse("it takes a power of a bool, whose dtype libraries differ on")
             base = self.convert(plain[0], dtype)
+            base = self.value_type(self, base.position, dtype, self._is_weak(plain, dtype))
             if plain[1] in (2, 3):
                 square = self.call("square", base)
                 return square if plain[1] == 2 else self.call("multiply", square, base)
             if plain[1] in _ROOTS and KINDS[dtype] == REAL and self.promotion.library != "JAX":
                 return self.call(_ROOTS[plain[1]], base)
         positions = tuple([self.convert(x, dtype).position for x in plain])
-        return self.record(Node(op, result_dtype(op, dtype), positions))
+        result = result_dtype(op, dtype)
+        return self.record(Node(op, result, positions), self._is_weak(plain, result))
 
     def where(self, condition: Any, if_true: Any, if_false: Any) -> Any:
         dtype, branches = self.promote((if_true, if_false))
         test = self.convert(self._classify(condition)[0], "bool")
         positions = (test.position, *(self.convert(x, dtype).position for x in branches))
-        return self.record(Node("where", dtype, positions))
+        return self.record(Node("where", dtype, positions), self._is_weak(branches, dtype))
 
     def clip(self, x: Any, min: Any = None, max: Any = None) -> Any:
         clipped = x if min is None else self.call("maximum", x, min)
@@ -134,7 +165,7 @@ class Recorder:
         fill, _ = self._classify(fill_value)
         if KINDS[self.promote([fill])[0]] == COMPLEX and KINDS[name] != COMPLEX:
             raise self.refuse(f"it fills {name} with a complex value")
-        return self.convert(fill, name)
+        return self.value_type(self, self.convert(fill, name).position, name, x.weak)
 
     def finish(self, result: Any) -> Expression:
         """Return the expression whose outputs are the traced function's result."""

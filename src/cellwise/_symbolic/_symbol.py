@@ -2,7 +2,7 @@
 
 import functools
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -128,7 +128,7 @@ class Symbol(Value):
 
     def __cellwise_node__(self, op: str, coefficients: tuple[float, ...] = ()) -> Any:
         dtype, _ = self.recorder.promote([self])
-        return self.recorder.record(Node(op, dtype, (self.position,), 0, coefficients))
+        return self.recorder.record(Node(op, dtype, (self.position,), 0, coefficients), self.weak)
 
     def __array_namespace__(self, *, api_version: str | None = None) -> Namespace:
         return self.recorder.namespace  # type: ignore[attr-defined, no-any-return]
@@ -180,14 +180,21 @@ class _Trace(Recorder):
         return Namespace(self)
 
 
-def trace(function: Callable[..., Any], dtypes: Sequence[str], promotion: Promotion) -> Expression:
+def trace(
+    function: Callable[..., Any],
+    dtypes: Sequence[str],
+    promotion: Promotion,
+    weak: Container[int] = (),
+) -> Expression:
     """Call ``function`` on one symbol of each dtype, and return what it computes.
+
+    ``weak`` has the places of the arguments that are `Value.weak`.
 
     Raises Untraceable for any failure, including the function's own errors: whoever then calls
     it on real arrays gets the library's usual message.
     """
     recorder = _Trace(promotion, Symbol)
-    symbols = [recorder.record(Node("input", dtype, (), i)) for i, dtype in enumerate(dtypes)]
+    symbols = [recorder.record(Node("input", t, (), i), i in weak) for i, t in enumerate(dtypes)]
     try:
         return recorder.finish(function(*symbols))
     except Untraceable:

@@ -70,6 +70,7 @@ class Promotion:
             COMPLEX: _dtypes.complex_of(default_real),
         }
         self.typed_scalars = library != "torch"  # Whether a NumPy scalar's dtype counts.
+        self.has_weak_types = library in ("torch", "JAX")
         self.arrays = functools.cache(self._arrays)
 
     def dtype(self, name: str) -> Any:
@@ -90,9 +91,15 @@ class Promotion:
 
     def with_scalar(self, dtype: str, kind: str) -> str:
         """Promote an array's dtype with a Python scalar of this kind."""
-        if _ORDER.index(kind) <= _ORDER.index(KINDS[dtype]):
+        if has_kind(dtype, kind):
             return dtype
         return _dtypes.complex_of(dtype) if KINDS[dtype] == REAL else self.defaults[kind]
+
+    def with_weak(self, dtype: str, weak: str) -> str:
+        """Promote an array's dtype with one that counts only if it is of a higher kind."""
+        if has_kind(dtype, KINDS[weak]):
+            return dtype
+        return _dtypes.complex_of(dtype) if KINDS[dtype] == REAL else weak
 
     def computed_in(self, op: str, dtype: str) -> str:
         """Return the dtype in which a function computes, given that of its promoted arguments."""
@@ -105,6 +112,11 @@ class Promotion:
         if REAL in kinds and dtype == self.defaults[INTEGER] and op not in ("imag", "reciprocal"):
             return self.defaults[REAL]
         raise Untraceable(f"it applies {op} to {dtype}")
+
+
+def has_kind(dtype: str, kind: str) -> bool:
+    """Tell whether a dtype is of this kind or a higher one."""
+    return _ORDER.index(kind) <= _ORDER.index(KINDS[dtype])
 
 
 def result_dtype(op: str, dtype: str) -> str:

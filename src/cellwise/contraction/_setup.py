@@ -66,6 +66,13 @@ class Setup:
         needs_copy = any(spec.needs_copy for spec in self.specs)
         return None if needs_copy else tuple(spec.dtype for spec in self.specs)
 
+    @functools.cached_property
+    def _weak(self) -> tuple[int, ...]:
+        """The epilogue's arguments that are 0-d tensors among others. JAX's arrive converted."""
+        if self.adapter.library != "torch" or self.shape == ():
+            return ()
+        return tuple(i for i, x in enumerate(self.specs[self.operands :], 1) if x.shape == ())
+
     def readable(self, arrays: Sequence[Array]) -> tuple[Sequence[Array], tuple[str, ...]]:
         """Return the arrays, or the first few, as a kernel may read them, and their dtypes."""
         if self._stored is not None:
@@ -88,7 +95,8 @@ class Setup:
         if epilogue is None:
             return self._plain
         assert self.defaults is not None
-        expression = trace(epilogue, self.types.arguments, _promotion(self.adapter, self.defaults))
+        promotion = _promotion(self.adapter, self.defaults)
+        expression = trace(epilogue, self.types.arguments, promotion, self._weak)
         results = tuple([self.result_dtype(expression.nodes[i].dtype) for i in expression.outputs])
         return Contraction(self.sum.labels, self.sum.dtype, results, expression, self.sum.conjugate)
 

@@ -6,14 +6,16 @@ import torch
 
 from .._symbolic import Untraceable
 from .._typing import Array
+from ..frameworks._torch import ADAPTER
 from ._call import call
 from ._functions import FUNCTIONS
+from ._types import dtype_name, make_types
 
 
 def _node(
     name: str, options: Any, operands: Any, aux: Any, dtype: Any, out: Any, wide: bool
 ) -> Any:
-    """With `wide`, return the result for an identity epilogue, and then what that received."""
+    """With `wide`, return what an epilogue would receive."""
     if not wide:
         return call(FUNCTIONS[name], options, operands, aux, None, dtype, out)
     received: list[Array] = []
@@ -22,12 +24,21 @@ def _node(
         if not isinstance(arrays[0], torch.Tensor):
             raise Untraceable("it is traced by torch.compile")
         received[:] = arrays
-        return arrays[0]
+        return arrays[0].real  # Unused. A complex value may not suit `dtype`.
 
-    return call(FUNCTIONS[name], options, operands, aux, keep, dtype), *received
+    call(FUNCTIONS[name], options, operands, aux, keep, dtype)
+    return tuple(received)
 
 
-torch.compiler.allow_in_graph(_node)
+def _as_returned(x: Array, operands: Any, aux: Any, dtype: Any) -> Array:
+    """Convert what an epilogue gives, as `Setup.result_dtype` says."""
+    given, extra = ([ADAPTER.specify(a).dtype for a in group] for group in (operands, aux))
+    requested = None if dtype is None else dtype_name("einsum", dtype)
+    types = make_types(ADAPTER, x, given, extra, requested)
+    return x.to(ADAPTER.dtype(types.result(ADAPTER.specify(x).dtype)))
+
+
+torch.compiler.allow_in_graph([_node, _as_returned])
 
 
 def compiled_call(
@@ -36,11 +47,11 @@ def compiled_call(
     if epilogue is None:
         return _node(name, options, operands, aux, dtype, out, False)
     tensors = tuple(x for x in aux if isinstance(x, torch.Tensor))
-    plain, total, *widened = _node(name, options, operands, tensors, dtype, None, True)
+    total, *widened = _node(name, options, operands, tensors, dtype, None, True)
     value = epilogue(total, *(widened.pop(0) if isinstance(x, torch.Tensor) else x for x in aux))
 
     def finish(x: Array, target: Array | None) -> Array:
-        x = x.to(plain.dtype) if dtype is not None or x.dtype == total.dtype else x
+        x = _as_returned(x, operands, tensors, dtype)
         return x.expand(total.shape).clone() if target is None else target.copy_(x)
 
     if isinstance(value, tuple):
