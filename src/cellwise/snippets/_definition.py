@@ -169,12 +169,12 @@ def _add_units(function: Definition, device: str, units: dict[Definition, Unit])
     if function not in units:
         used = [_add_units(callee, device, units) for callee in function.uses]
         parameters = function.inputs + function.outputs
-        named = (*parameters, *function.uses)
+        names = [x.name for x in parameters] + [callee.name for callee in function.uses]
         units[function] = Unit(
             function.name,
             function.header,
             [text for text in function.code[device] if text],
-            frozenset(["T", "tid", *size_names(parameters), *(x.name for x in named)]),
+            frozenset(["T", "tid", *size_names(parameters), *names]),
             frozenset(used).union(*(unit.callees for unit in used)),
         )
     return units[function]

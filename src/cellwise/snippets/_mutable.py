@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,8 @@ from ..frameworks._adapter import Adapter, Spec, as_kernels_see
 from ._cpu import bytes_of
 from ._definition import Definition
 
-_MOST_WORK = 100_000  # Deciding overlap exactly can take exponential time.
+# Deciding overlap exactly can take exponential time. NumPy's stubs allow only -1 and 0 here.
+_MOST_WORK: Any = 100_000
 
 
 class Mutables:
