@@ -177,6 +177,7 @@ def test_false_friends_and_keywords_keep_their_meaning(convert, epilogue):
     [
         (lambda c, n: np.add(c, n), "tensors that NumPy would convert"),
         (lambda c, n: np.sqrt(n), "tensors that NumPy would convert"),
+        (lambda c, n: np.isnan(c), "tensors that NumPy would convert"),
         (lambda c, n: torch.full_like(c, 1j), "complex value"),
         (lambda c, n: torch.ones(3) * c, "pass it as aux"),
     ],

@@ -143,8 +143,10 @@ class Symbol(Value):
         values = args[1:] if name == "where" else args
         dtypes = {x.dtype_name for x in (*values, *kwargs.values()) if isinstance(x, Value)}
         floating = dtypes.issubset(FLOATING)
-        # NumPy's functions promote by its own rules, which agree with torch's only on like floats.
-        if recorder.promotion.library == "torch" and not (len(dtypes) == 1 and floating):
+        # On tensors NumPy promotes by its own rules, and its bools come back as uint8.
+        gives_bool = name in FUNCTIONS and FUNCTIONS[name].result == "bool"
+        alike = len(dtypes) == 1 and floating and not (gives_bool or name.startswith("logical_"))
+        if recorder.promotion.library == "torch" and not alike:
             raise recorder.refuse(f"it calls NumPy's {name} on tensors that NumPy would convert")
         if name == "rint" and not floating:
             raise recorder.refuse("it calls rint, which unlike round makes floats of integers")
