@@ -1,9 +1,13 @@
 """The stand-in for an array that a traced function receives."""
 
 import functools
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Container, Sequence
 from typing import Any, NoReturn
 
+import numpy as np
+
+from .._dtypes import FLOATING
 from ._expression import Expression, Node, Untraceable
 from ._recorder import Recorder, Value
 from ._typing import FUNCTIONS, KINDS, Promotion
@@ -24,6 +28,8 @@ _ALIASES = {
     "rint": "round",
     "sub": "subtract",
 }
+# torch's equal gives one bool for the whole tensor, and its sign maps NaN to 0.
+_TORCH_FALSE_FRIENDS = ("equal", "sign")
 _ABOUT_DTYPES = frozenset(["finfo", "iinfo", "isdtype", "e", "inf", "nan", "pi", *KINDS])
 
 
@@ -122,26 +128,46 @@ class Symbol(Value):
 
     def __cellwise_node__(self, op: str, coefficients: tuple[float, ...] = ()) -> Any:
         dtype, _ = self.recorder.promote([self])
-        return self.recorder.record(Node(op, dtype, (self.position,), 0, coefficients))
+        return self.recorder.record(Node(op, dtype, (self.position,), 0, coefficients), self.weak)
 
     def __array_namespace__(self, *, api_version: str | None = None) -> Namespace:
         return self.recorder.namespace  # type: ignore[attr-defined, no-any-return]
 
     def __array_ufunc__(self, ufunc: Any, method: str, *args: Any, **kwargs: Any) -> Any:
-        name = ufunc.__name__ if method == "__call__" else f"{ufunc.__name__}.{method}"
-        return self._foreign(name, args, kwargs)
+        if method != "__call__":
+            raise self.recorder.refuse(f"it calls {ufunc.__name__}.{method}")
+        return self.__array_function__(ufunc, (), args, kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        return self._foreign(function.__name__, args, kwargs)
+        name, recorder = self._name_in([np], function), self.recorder
+        values = args[1:] if name == "where" else args
+        dtypes = {x.dtype_name for x in (*values, *kwargs.values()) if isinstance(x, Value)}
+        floating = dtypes.issubset(FLOATING)
+        # On tensors NumPy promotes by its own rules, and its bools come back as uint8.
+        gives_bool = name in FUNCTIONS and FUNCTIONS[name].result == "bool"
+        alike = len(dtypes) == 1 and floating and not (gives_bool or name.startswith("logical_"))
+        if recorder.promotion.library == "torch" and not alike:
+            raise recorder.refuse(f"it calls NumPy's {name} on tensors that NumPy would convert")
+        if name == "rint" and not floating:
+            raise recorder.refuse("it calls rint, which unlike round makes floats of integers")
+        return self._foreign(name, args, kwargs)
 
     @classmethod
     def __torch_function__(cls, function: Any, types: Any, args: Any, kwargs: Any = None) -> Any:
-        name, kwargs = function.__name__, kwargs or {}
+        torch, kwargs = sys.modules["torch"], kwargs or {}
         symbol = next(x for x in (*args, *kwargs.values()) if isinstance(x, cls))
+        name = symbol._name_in([torch, torch.Tensor, torch.nn.functional], function)
         if name == "relu" and not kwargs.get("inplace"):
             return symbol.recorder.where(symbol <= 0, 0, symbol)
-        # Unlike the standard's sign, torch's maps NaN to 0.
-        return symbol._foreign("torch.sign" if name == "sign" else name, args, kwargs)
+        false_friend = name in _TORCH_FALSE_FRIENDS
+        return symbol._foreign(f"torch.{name}" if false_friend else name, args, kwargs)
+
+    def _name_in(self, modules: Sequence[Any], function: Any) -> str:
+        """A name alone tells nothing: ``np.emath.sqrt`` and a custom operator have one too."""
+        name: str = function.__name__
+        if not any(getattr(module, name, None) is function for module in modules):
+            raise self.recorder.refuse(f"it calls {name}, but not {modules[0].__name__}.{name}")
+        return name
 
     def _foreign(self, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         function = getattr(self.__array_namespace__(), _ALIASES.get(name, name))
@@ -156,14 +182,21 @@ class _Trace(Recorder):
         return Namespace(self)
 
 
-def trace(function: Callable[..., Any], dtypes: Sequence[str], promotion: Promotion) -> Expression:
+def trace(
+    function: Callable[..., Any],
+    dtypes: Sequence[str],
+    promotion: Promotion,
+    weak: Container[int] = (),
+) -> Expression:
     """Call ``function`` on one symbol of each dtype, and return what it computes.
+
+    ``weak`` has the places of the arguments that are `Value.weak`.
 
     Raises Untraceable for any failure, including the function's own errors: whoever then calls
     it on real arrays gets the library's usual message.
     """
     recorder = _Trace(promotion, Symbol)
-    symbols = [recorder.record(Node("input", dtype, (), i)) for i, dtype in enumerate(dtypes)]
+    symbols = [recorder.record(Node("input", t, (), i), i in weak) for i, t in enumerate(dtypes)]
     try:
         return recorder.finish(function(*symbols))
     except Untraceable:

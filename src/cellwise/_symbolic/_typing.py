@@ -3,19 +3,19 @@
 import functools
 from typing import Any, NamedTuple
 
+from .. import _dtypes
 from ._expression import Untraceable
 
 BOOL, INTEGER, REAL, COMPLEX = "bool", "integer", "real", "complex"
 _ORDER = (BOOL, INTEGER, REAL, COMPLEX)
 
 KINDS = {
+    **dict.fromkeys(_dtypes.ITEM_BYTES, INTEGER),
     "bool": BOOL,
-    **{f"{sign}int{bits}": INTEGER for sign in ("", "u") for bits in (8, 16, 32, 64)},
-    **dict.fromkeys(("float16", "bfloat16", "float32", "float64"), REAL),
-    **dict.fromkeys(("complex64", "complex128"), COMPLEX),
+    **dict.fromkeys(_dtypes.FLOATING, REAL),
+    **dict.fromkeys(_dtypes.COMPLEX, COMPLEX),
 }
-REAL_PART = {"complex64": "float32", "complex128": "float64"}
-_COMPLEX_OF = {real: whole for whole, real in REAL_PART.items()}
+REAL_PART = {dtype: _dtypes.real_of(dtype) for dtype in _dtypes.COMPLEX}
 
 
 class Function(NamedTuple):
@@ -61,17 +61,16 @@ class Promotion:
     would otherwise run the function.
     """
 
-    def __init__(
-        self, xp: Any, default_integer: str, default_real: str, typed_scalars: bool
-    ) -> None:
-        self.xp = xp
+    def __init__(self, xp: Any, default_integer: str, default_real: str, library: str) -> None:
+        self.xp, self.library = xp, library
         self.defaults = {
             BOOL: "bool",
             INTEGER: default_integer,
             REAL: default_real,
-            COMPLEX: _COMPLEX_OF.get(default_real, "complex64"),
+            COMPLEX: _dtypes.complex_of(default_real),
         }
-        self.typed_scalars = typed_scalars  # Whether a NumPy scalar's dtype counts.
+        self.typed_scalars = library != "torch"  # Whether a NumPy scalar's dtype counts.
+        self.has_weak_types = library in ("torch", "JAX")
         self.arrays = functools.cache(self._arrays)
 
     def dtype(self, name: str) -> Any:
@@ -92,9 +91,15 @@ class Promotion:
 
     def with_scalar(self, dtype: str, kind: str) -> str:
         """Promote an array's dtype with a Python scalar of this kind."""
-        if _ORDER.index(kind) <= _ORDER.index(KINDS[dtype]):
+        if has_kind(dtype, kind):
             return dtype
-        return _COMPLEX_OF.get(dtype, self.defaults[kind])
+        return _dtypes.complex_of(dtype) if KINDS[dtype] == REAL else self.defaults[kind]
+
+    def with_weak(self, dtype: str, weak: str) -> str:
+        """Promote an array's dtype with one that counts only if it is of a higher kind."""
+        if has_kind(dtype, KINDS[weak]):
+            return dtype
+        return _dtypes.complex_of(dtype) if KINDS[dtype] == REAL else weak
 
     def computed_in(self, op: str, dtype: str) -> str:
         """Return the dtype in which a function computes, given that of its promoted arguments."""
@@ -103,10 +108,15 @@ class Promotion:
             return dtype
         if kinds == (BOOL,):
             return "bool"
-        # Libraries differ on the precision for narrower integers, and on 1 / x.
-        if REAL in kinds and dtype == self.defaults[INTEGER] and op != "reciprocal":
+        # Libraries differ on the precision for narrower integers, and on 1 / x and imag.
+        if REAL in kinds and dtype == self.defaults[INTEGER] and op not in ("imag", "reciprocal"):
             return self.defaults[REAL]
         raise Untraceable(f"it applies {op} to {dtype}")
+
+
+def has_kind(dtype: str, kind: str) -> bool:
+    """Tell whether a dtype is of this kind or a higher one."""
+    return _ORDER.index(kind) <= _ORDER.index(KINDS[dtype])
 
 
 def result_dtype(op: str, dtype: str) -> str:
@@ -114,4 +124,4 @@ def result_dtype(op: str, dtype: str) -> str:
     result = FUNCTIONS[op].result
     if result == "bool":
         return "bool"
-    return REAL_PART.get(dtype, dtype) if result == "real" else dtype
+    return _dtypes.real_of(dtype) if result == "real" else dtype

@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from .. import _cache, _headers
 from .._errors import CompileError
+from ._stack import frame_limit
 
 _FLAGS = (
     "-std=c++20",
@@ -30,6 +31,8 @@ _FLAGS = (
     "-fno-exceptions",
     "-funwind-tables",
     "-Werror=return-type",
+    # Recursion can still exhaust the stack. It must not step over the guard into other memory.
+    *["-fstack-clash-protection"] * (sys.platform == "linux"),
     "-Wno-narrowing",
     "-Wno-psabi",
 )
@@ -69,6 +72,12 @@ class Compiler(NamedTuple):
         quicker = () if "__clang__" in self.macros else _GCC_WIDE_FLAGS
         return ("-DCW_WIDE=1", "-Wfatal-errors", *quicker)
 
+    def frame_flags(self, limit: int) -> tuple[str, ...]:
+        """Make it an error for a function to take more bytes of the stack."""
+        if "__clang__" in self.macros:
+            return (f"-Wframe-larger-than={limit}", "-Werror=frame-larger-than")
+        return (f"-Werror=frame-larger-than={limit}",)
+
 
 def find() -> Compiler | None:
     """The first that works and knows C++20, of ``CXX``, the system's compilers and ziglang."""
@@ -100,8 +109,10 @@ def _candidates(chosen: str) -> Iterator[tuple[str, ...]]:
         yield (str(Path(zig.origin).with_name("zig")), "cc", "-mcpu=baseline", "-g0")
 
 
-def _run(command: Sequence[str], source: str, flags: Sequence[str]) -> bytes:
-    """Return the file that the compiler makes of a source."""
+def _run(
+    command: Sequence[str], source: str, flags: Sequence[str], fatal: bytes | None = None
+) -> bytes:
+    """Return the file that the compiler makes of a source. A warning that says `fatal` fails."""
     with tempfile.TemporaryDirectory(prefix="cellwise-") as folder:
         given, made = Path(folder, "snippet.cpp"), Path(folder, "snippet.so")
         given.write_text(source, encoding="utf-8")
@@ -115,7 +126,7 @@ def _run(command: Sequence[str], source: str, flags: Sequence[str]) -> bytes:
         )
         if done.returncode < 0:
             raise OSError(f"the compiler {command[0]} was ended by signal {-done.returncode}")
-        if done.returncode != 0 or not made.exists():
+        if done.returncode != 0 or not made.exists() or (fatal and fatal in done.stdout):
             raise CompileError(done.stdout.decode(errors="replace").strip())
         return made.read_bytes()
 
@@ -131,18 +142,23 @@ def _processor() -> str:
     return " ".join([platform.machine(), *features])
 
 
-def library(compiler: Compiler, source: str, isa: str, try_wide: bool) -> Path:
+def library(compiler: Compiler, source: str, isa: str, try_wide: bool, composed: bool) -> Path:
     """Return the path of the compiled source. Raises CompileError with the compiler's message."""
     flags, whole = compiler.flags(isa), _headers.inline(source)
-    wide = compiler.wide_flags() if try_wide else ()
+    scalar = compiler.frame_flags(frame_limit())
+    # Locals are up to 16 times larger when wide, and the limit is on each function, not their sum.
+    wide = compiler.wide_flags() + compiler.frame_flags(frame_limit() // 2) if try_wide else ()
     includes = re.search(r'(?m)^\s*#\s*include(?! "cellwise/)', source) is not None
     if includes and compiler.command[1:2] == ("cc",):
         # As `zig c++` it has a standard library, which takes it minutes to build the first time.
         compiler = compiler._replace(command=(compiler.command[0], "c++", *compiler.command[2:]))
-    key = [whole, *compiler.command, compiler.macros, *flags, *wide, _processor()]
+    key = [whole, *compiler.command, compiler.macros, *flags, *scalar, *wide, _processor()]
     if includes:
         # Only the preprocessor knows what the user's own files hold now.
-        key.append(_run(compiler.command, whole, [*flags, "-E", "-P"]).decode(errors="replace"))
+        # One function's file could change another's macro, and GCC 12 has no -Werror for that.
+        fatal = b" redefined" if composed else None
+        expanded = _run(compiler.command, whole, [*flags, "-E", "-P"], fatal)
+        key.append(expanded.decode(errors="replace"))
     linking = ["-shared", "-s", *["-Wl,--no-undefined"] * (sys.platform == "linux")]
 
     def build() -> bytes:
@@ -150,7 +166,7 @@ def library(compiler: Compiler, source: str, isa: str, try_wide: bool) -> Path:
             try:
                 return _run(compiler.command, whole, [*flags, *linking, *wide])
             except CompileError:
-                pass  # The code needs scalars, or has an error that is best told of them.
-        return _run(compiler.command, whole, [*flags, *linking])
+                pass  # It needs scalars or less stack, or has an error best told of scalars.
+        return _run(compiler.command, whole, [*flags, *linking, *scalar])
 
     return _cache.cached_file(key, ".so", build)
