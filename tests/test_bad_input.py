@@ -118,3 +118,22 @@ def test_an_error_names_the_public_function():
     for name, options in [("svd", {}), ("qr", {"mode": "complete"})]:
         with pytest.raises(ValueError, match=f"^{name}: x has too few axes"):
             getattr(cw.linalg, name)(np.ones(3), **options)
+
+
+@pytest.mark.parametrize("value", [True, np.True_, np.array(True), 1.0, np.array(1.0)])
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x, n: cw.linalg.matrix_power(x, n),
+        lambda x, n: cw.linalg.trace(x, offset=n),
+        lambda x, n: cw.linalg.vector_norm(x, axis=n),
+        lambda x, n: cw.linalg.cross(x, x, axis=n),
+        lambda x, n: cw.linalg.vecdot(x, x, axis=n),
+        lambda x, n: cw.contract(x, x, batch=n),
+    ],
+)
+def test_a_count_or_an_axis_must_be_an_integer(call, value):
+    x = np.arange(9.0).reshape(3, 3)
+    np.testing.assert_array_equal(call(x, np.int8(1)), call(x, 1))
+    with pytest.raises(TypeError, match="must be an integer"):
+        call(x, value)

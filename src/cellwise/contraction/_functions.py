@@ -1,9 +1,9 @@
 """``cw.einsum`` and ``cw.contract``."""
 
-import operator
 from collections.abc import Sequence
 from typing import Any
 
+from .._options import integer
 from .._typing import Array
 from ..frameworks._opaque import in_dynamo
 from ._call import call
@@ -14,13 +14,6 @@ from ._subscripts import MAX_OPERANDS, Labels, from_sublists, parse
 def numbered(letter: str, count: int) -> tuple[str, ...]:
     """Return labels for a group of axes."""
     return tuple(f"{letter}{i}" for i in range(count))
-
-
-def integer(function: str, name: str, value: Any) -> int:
-    """Check an option that counts or names axes."""
-    if isinstance(value, bool) or not hasattr(value, "__index__"):
-        raise TypeError(f"{function}: {name} must be an integer, not {value!r}")
-    return operator.index(value)
 
 
 def _label_groups(options: tuple[int, int], ranks: tuple[int, ...]) -> Labels:

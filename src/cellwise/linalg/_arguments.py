@@ -1,12 +1,12 @@
 """For public functions that look at their arguments before, or instead of, one operation."""
 
 import math
-import operator
 from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
 from .. import _dtypes
+from .._options import integer
 from .._out import check_out
 from .._problem import Form
 from .._settings import current
@@ -66,13 +66,6 @@ class Given:
         if not current.get().explaining:  # With no operation to stop it, `explain` comes this far.
             self.adapter.assign(out, result)
         return out
-
-
-def integer(function: str, name: str, value: Any) -> int:
-    try:
-        return operator.index(value)
-    except TypeError:
-        raise TypeError(f"{function}: {name} must be an integer, not {value!r}") from None
 
 
 def number(function: str, name: str, value: Any) -> float:

@@ -5,12 +5,12 @@ from typing import Any
 from .._call import must_raise
 from .._dtypes import HALF
 from .._errors import LinAlgError, failure
+from .._options import integer
 from .._settings import current
 from .._typing import Array, OnError
 from ..frameworks._opaque import opaque
 from ..reference import _compositions as reference
-from ..reference._vectors import eye_like
-from ._arguments import Given, integer
+from ._arguments import Given
 from ._lu import inv
 from ._products import matmul
 

@@ -3,11 +3,12 @@
 from .._call import call
 from .._dtypes import FLOATING
 from .._operation import Kernel, Operation, register
+from .._options import integer
 from .._signature import Signature, broadcast_batches
 from .._typing import Array
 from ..frameworks._opaque import opaque
 from ..reference import _cross as reference
-from ._arguments import Given, axis_of, integer
+from ._arguments import Given, axis_of
 
 CROSS = register(
     Operation(

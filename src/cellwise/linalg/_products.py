@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Any
 
+from .._options import integer
 from .._typing import Array
 from ..contraction._call import call
-from ..contraction._functions import integer, numbered
+from ..contraction._functions import numbered
 from ..contraction._setup import Function
 from ..contraction._subscripts import Labels, ellipsis_labels, with_batch
 from ..frameworks._opaque import opaque
