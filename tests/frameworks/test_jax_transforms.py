@@ -177,3 +177,31 @@ def test_shards_stay_where_they_are():
         print(len(jax.devices()))
     """
     assert run_python(code, XLA_FLAGS="--xla_force_host_platform_device_count=4") == "4"
+
+
+def test_array_code_on_shards():
+    code = """
+        import jax, numpy as np, cellwise as cw
+        from jax.sharding import AxisType, NamedSharding, PartitionSpec as P
+
+        la = cw.linalg
+        x = np.random.default_rng(0).uniform(size=(4, 3, 3)).astype("float32") + 3 * np.eye(3)
+        y = np.arange(64, dtype="float32").reshape(4, 4, 4)
+        for kind in (AxisType.Auto, AxisType.Explicit):
+            mesh = jax.make_mesh((2,), ("i",), (kind,))
+            place = lambda x, *spec: jax.device_put(x, NamedSharding(mesh, P(*spec)))
+            ones = la.matrix_power(place(x, "i"), 0)
+            np.testing.assert_array_equal(ones, la.matrix_power(x, 0))
+            assert ones.addressable_shards[0].data.shape == (2, 3, 3)
+            with jax.set_mesh(mesh):
+                slope = jax.grad(lambda x: la.cholesky(x).sum())
+                np.testing.assert_allclose(slope(place(x, "i")), jax.jit(slope)(x), atol=1e-6)
+            diagonal = lambda y: cw.einsum("nii->ni", y)
+            for function in (diagonal, la.diagonal, la.trace, la.vector_norm):
+                got = function(place(y, None, "i"))
+                np.testing.assert_allclose(got, function(y), rtol=1e-6)
+                with jax.set_mesh(mesh):
+                    np.testing.assert_array_equal(jax.jit(function)(place(y, None, "i")), got)
+        print(len(jax.devices()))
+    """
+    assert run_python(code, XLA_FLAGS="--xla_force_host_platform_device_count=2") == "2"

@@ -97,7 +97,10 @@ def total(setup: Setup, operands: Sequence[Array], forced: str | None) -> Array:
     wide = adapter.dtype(setup.sum.dtype)
     if setup.sum.conjugate:
         operands = [xp.conj(operands[0]), *operands[1:]]
-    tensors = [simplify(xp, x, list(term)) for x, term in zip(operands, inputs, strict=True)]
+    tensors = []
+    for x, term in zip(operands, inputs, strict=True):
+        repeated = [axis for axis, label in enumerate(term) if term.count(label) > 1]
+        tensors.append(simplify(xp, adapter.gathered(x, repeated), list(term)))
     for i, tensor in enumerate(tensors):
         needed = {
             *output,

@@ -1,11 +1,10 @@
 """The inverse and the determinants."""
 
 import numpy as np
-from array_api_compat import device
 
 from .. import linalg
 from .._typing import Array, Namespace
-from ..reference._cells import conj, identity, indices, is_complex
+from ..reference._cells import conj, identity, indices, is_complex, place
 from ._change import ZERO, Change, product
 from ._rule import may_hold, rule
 
@@ -29,7 +28,7 @@ def _cofactors_from_minors(xp: Namespace, a: Array) -> Array:
         others = np.nonzero(1 - np.eye(n))[1].reshape(n, n - 1)
         places = others[:, None, :, None] * n + others[None, :, None, :]
         entries = xp.reshape(a, (*a.shape[:-2], n * n))
-        taken = xp.take(entries, xp.asarray(places.ravel().tolist(), device=device(a)), axis=-1)
+        taken = xp.take(entries, xp.asarray(places.ravel().tolist(), device=place(a)), axis=-1)
         minors = linalg.det(xp.reshape(taken, (*a.shape[:-2], *places.shape)))
     return xp.where((row + column) % 2 == 0, minors, -minors)
 

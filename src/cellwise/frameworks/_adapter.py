@@ -123,6 +123,10 @@ class Adapter:
         """Run a primitive as one step of the framework."""
         return primitive.evaluate(arrays)
 
+    def gathered(self, x: Array, axes: Sequence[int]) -> Array:
+        """The same values, placed so that array code may merge or index these axes."""
+        return x
+
     def directly(self) -> AbstractContextManager[Any]:
         """A context in which calls on arrays that have values go straight to a backend."""
         return nullcontext()

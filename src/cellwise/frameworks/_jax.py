@@ -82,6 +82,17 @@ class JaxAdapter(Adapter):
 
         return apply(primitive, arrays)
 
+    def gathered(self, x: Array, axes: Sequence[int]) -> Array:
+        sharding = jax.typeof(x).sharding  # It names explicit axes only.
+        if not any(sharding.spec[axis] for axis in axes):
+            return x
+        spec = list(sharding.spec)
+        for axis in axes:
+            spec[axis] = None
+        if not isinstance(x, jax.core.Tracer):
+            sharding = x.sharding  # The type's mesh has no devices.
+        return jax.reshard(x, sharding.update(spec=jax.sharding.PartitionSpec(*spec)))
+
     def directly(self) -> AbstractContextManager[Any]:
         return lowering_for(_DIRECT)
 

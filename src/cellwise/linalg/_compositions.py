@@ -39,7 +39,7 @@ def matrix_transpose(x: Array, /) -> Array:
 
 def _diagonal(given: Given, offset: int) -> Array:
     x, offset = given.matrices(), integer(given.function, "offset", offset)
-    rows, columns = x.shape[-2:]
+    x, (rows, columns) = given.adapter.gathered(x, (-2, -1)), x.shape[-2:]
     view, (forced, _) = given.adapter.routine("diagonal"), current.get()
     if view is None or forced == "reference" or not -rows < offset < columns:
         return reference.diagonal(given.xp, x, offset)
@@ -162,7 +162,7 @@ def matrix_power(
     if on_error is not None:
         must_raise("matrix_power", on_error, given.specs[0].traced)  # Checks it for every n.
     if n in (0, 1):
-        result = x if n else eye_like(xp, x, *x.shape[-2:])
+        result = x if n else reference.identities(xp, x)
         return given.deliver(xp.astype(result, x.dtype, copy=True), out)
     half = given.specs[0].dtype in HALF
 

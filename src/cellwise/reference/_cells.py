@@ -32,14 +32,20 @@ def magnitude(xp: Namespace, x: Array) -> Array:
     return xp.maximum(xp.abs(xp.real(x)), xp.abs(xp.imag(x))) if is_complex(xp, x) else xp.abs(x)
 
 
+def place(x: Array) -> Any:
+    """The device for a constant beside x. For a sharded x, None: its split fits no other shape."""
+    where = device(x)
+    return None if hasattr(where, "shard_shape") else where
+
+
 def indices(xp: Namespace, a: Array) -> tuple[Array, Array]:
     """The row and column numbers of a cell, shaped to broadcast against it."""
-    rows, columns = (xp.arange(n, device=device(a)) for n in a.shape[-2:])
+    rows, columns = (xp.arange(n, device=place(a)) for n in a.shape[-2:])
     return rows[:, None], columns[None, :]
 
 
 def identity(xp: Namespace, a: Array) -> Array:
-    return xp.eye(a.shape[-1], dtype=a.dtype, device=device(a))
+    return xp.eye(a.shape[-1], dtype=a.dtype, device=place(a))
 
 
 def diagonal(xp: Namespace, a: Array) -> Array:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ._cells import Array, Namespace
+from ._cells import Array, Namespace, indices
 
 
 def diagonal(xp: Namespace, a: Array, offset: int) -> Array:
@@ -13,6 +13,12 @@ def diagonal(xp: Namespace, a: Array, offset: int) -> Array:
         return xp.reshape(a[..., :0, :0], (*a.shape[:-2], 0))
     square = a[..., row : row + k, column : column + k]
     return xp.reshape(square, (*a.shape[:-2], k * k))[..., :: k + 1]
+
+
+def identities(xp: Namespace, a: Array) -> Array:
+    """a to the power 0. Made from `a`, it has the same chunks or shards."""
+    row, column = indices(xp, a)
+    return xp.where(row == column, xp.ones_like(a), xp.zeros_like(a))
 
 
 def power(multiply: Callable[[Array, Array], Array], a: Array, n: int) -> Array:

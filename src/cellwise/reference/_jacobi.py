@@ -6,9 +6,7 @@ values too.
 
 from collections.abc import Callable
 
-from array_api_compat import device
-
-from ._cells import Array, Namespace, adjoint, conj, diagonal, indices, real
+from ._cells import Array, Namespace, adjoint, conj, diagonal, indices, place, real
 from ._iteration import is_finished
 from ._vectors import epsilon, eye_like, squared, working_exponent
 
@@ -23,7 +21,7 @@ class Step:
         self, xp: Namespace, partner: Array, values: Array, coupling: Array, negligible: Array
     ) -> None:
         self.xp, self.partner = xp, partner
-        column = xp.arange(partner.shape[0], device=device(partner))
+        column = xp.arange(partner.shape[0], device=place(partner))
         later = column > partner
         g = xp.where(later, coupling, conj(xp, self.swap(coupling)))  # One value for the pair.
         half_gap, g_squared = (values - self.swap(values)) / 2, squared(xp, g)
@@ -49,12 +47,12 @@ class Step:
 def _sweep_until_settled(xp: Namespace, a: Array, rotate: Callable[[Array], Step]) -> Array:
     """Visit all pairs until none needs a rotation. Returns the cells for which that came true."""
     n = a.shape[-1]
-    column = xp.arange(n, device=device(a))
+    column = xp.arange(n, device=place(a))
     # Pairs with the same sum, modulo n, are disjoint.
     partners = [(total + n - column) % n for total in range(1, n + 1 if n > 2 else n)]
     sweeps = 0
     while True:
-        needed = xp.zeros((*a.shape[:-2], 1, n), dtype=xp.bool, device=device(a))
+        needed = xp.zeros((*a.shape[:-2], 1, n), dtype=xp.bool, device=place(a))
         for partner in partners:
             needed = needed | rotate(partner).needed
         settled, sweeps = ~xp.any(needed, axis=(-2, -1)), sweeps + 1

@@ -2,9 +2,17 @@
 
 from typing import NamedTuple
 
-from array_api_compat import device
-
-from ._cells import CELL, Array, Namespace, conj, finite_cells, is_complex, magnitude, nan_where
+from ._cells import (
+    CELL,
+    Array,
+    Namespace,
+    conj,
+    finite_cells,
+    is_complex,
+    magnitude,
+    nan_where,
+    place,
+)
 from ._iteration import read_all
 from ._scaling import exponent, ldexp, max_exponent, or_zero
 
@@ -24,7 +32,7 @@ def squared(xp: Namespace, x: Array) -> Array:
 
 def eye_like(xp: Namespace, a: Array, rows: int, columns: int) -> Array:
     """An identity for every cell of `a`."""
-    ones = xp.eye(rows, columns, dtype=a.dtype, device=device(a))
+    ones = xp.eye(rows, columns, dtype=a.dtype, device=place(a))
     return xp.broadcast_to(ones, (*a.shape[:-2], rows, columns))
 
 
@@ -86,7 +94,7 @@ def fix_phases(xp: Namespace, vectors: Array) -> tuple[Array, Array]:
     """Make the largest entry of each unit column real and positive. Also returns the factors."""
     if 0 in vectors.shape:
         return vectors, xp.sum(vectors, axis=-2, keepdims=True)
-    row = xp.arange(vectors.shape[-2], device=device(vectors))[:, None]
+    row = xp.arange(vectors.shape[-2], device=place(vectors))[:, None]
     largest = row == xp.argmax(squared(xp, vectors), axis=-2, keepdims=True)
     top = xp.sum(xp.where(largest, vectors, 0.0), axis=-2, keepdims=True)
     size = xp.astype(xp.abs(top), vectors.dtype)

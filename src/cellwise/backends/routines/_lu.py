@@ -2,10 +2,8 @@
 
 import math
 
-from array_api_compat import device
-
 from ..._typing import Array
-from ...reference._cells import finite_cells, identity, is_complex, real
+from ...reference._cells import finite_cells, identity, is_complex, place, real
 from .._library import Library
 
 
@@ -20,7 +18,7 @@ def _has_equal_rows(library: Library, a: Array) -> Array:
     if a.ndim > 32:  # NumPy cannot sort an array of so many axes.
         flat = xp.reshape(a, (-1, *a.shape[-2:]))
         return xp.reshape(_has_equal_rows(library, flat), a.shape[:-2])
-    weights = xp.sin(xp.arange(1, a.shape[-1] + 1, dtype=real(xp, a).dtype, device=device(a)))
+    weights = xp.sin(xp.arange(1, a.shape[-1] + 1, dtype=real(xp, a).dtype, device=place(a)))
     hashes = xp.sum(a * (weights / (2 * a.shape[-1])), axis=-1)
     if is_complex(xp, a):
         hashes = xp.real(hashes) + 0.7 * xp.imag(hashes)
