@@ -3,7 +3,7 @@ import pytest
 
 import cellwise as cw
 from tests.support.cells import gaussian, wide
-from tests.support.libraries import DTYPES
+from tests.support.libraries import DTYPES, to_library
 
 ORDERS = [2, 1, 0, np.inf, -np.inf, 3, 0.5, -1, -2.5, 40]
 MATRIX_ORDERS = ["fro", "nuc", 1, -1, 2, -2, np.inf, -np.inf, None]
@@ -89,3 +89,16 @@ def test_matrix_norms(route, order, dtype):
 def test_bad_options_are_refused(name, options, error, message):
     with pytest.raises(error, match=message):
         getattr(cw.linalg, name)(np.eye(2), **options)
+
+
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+@pytest.mark.parametrize("keepdims", [False, True])
+def test_explain_counts_the_copy_that_merges_axes(library, keepdims):
+    def copies(x, axis):
+        return cw.explain(cw.linalg.vector_norm, x, axis=axis, keepdims=keepdims).copies
+
+    x = to_library(library, np.ones((2, 4, 5, 5)))
+    assert copies(x, (1, 2, 3)) == 0
+    assert copies(x, (0, 2, 3)) == 1
+    assert copies(x[:, ::2, ::3, ::3], (1, 2, 3)) == 1
+    assert copies(x[:, ::2, ::3, ::3], (2, 3)) == 0

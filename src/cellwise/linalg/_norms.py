@@ -5,9 +5,11 @@ from dataclasses import replace
 from typing import Literal
 
 from .._call import call, flag
+from .._explain import Explained
 from .._operation import Kernel, Operation, register
+from .._settings import current
 from .._signature import Signature
-from .._typing import Array
+from .._typing import Array, Shape
 from ..backends.routines import _norms as routines
 from ..frameworks._opaque import opaque
 from ..reference import _norms as reference
@@ -73,6 +75,16 @@ def _reduced_axes(axis: int | tuple[int, ...] | None, rank: int) -> list[int]:
     return axes
 
 
+def _reshaped(given: Given, x: Array, shape: Shape) -> tuple[Array, bool]:
+    """Also whether that took a copy, if `explain` is asking."""
+    if not current.get().explaining or given.specs[0].traced:
+        return given.xp.reshape(x, shape), False
+    try:
+        return given.xp.reshape(x, shape, copy=False), False
+    except (ValueError, AttributeError):  # The standard's refusal, and array-api-compat's.
+        return given.xp.reshape(x, shape), True
+
+
 @opaque
 def vector_norm(
     x: Array,
@@ -113,13 +125,22 @@ def vector_norm(
     kept = [a for a in range(-len(shape), 0) if a not in axes]
     if kept + axes != sorted(kept + axes):
         x = xp.permute_dims(x, tuple(a + len(shape) for a in kept + axes))
+    copied = False
     if len(axes) not in (1, 2):
-        x = xp.reshape(x, (*(shape[a] for a in kept), math.prod(shape[a] for a in axes)))
+        x = given.adapter.gathered(x, range(-len(axes), 0))
+        merged = (*(shape[a] for a in kept), math.prod(shape[a] for a in axes))
+        x, copied = _reshaped(given, x, merged)
     operation = _OVER_TWO_AXES if len(axes) == 2 else VECTOR_NORM
+    try:
+        norm = call(operation, (x,), options, out=None if keepdims else out)
+    except Explained as explained:
+        if copied:
+            explained.explanation = replace(explained.explanation, copies=1)
+        raise
     if not keepdims:
-        return call(operation, (x,), options, out=out)
+        return norm
     index = tuple(None if a in axes else slice(None) for a in range(-len(shape), 0))
-    return given.deliver(call(operation, (x,), options)[index], out)
+    return given.deliver(norm[index], out)
 
 
 @opaque
