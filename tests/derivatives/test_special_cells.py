@@ -126,13 +126,69 @@ def test_a_failed_cell_spoils_no_gradient(grad, function, bad):
     np.testing.assert_array_equal(got[1], 0)
 
 
+SINGULAR = {
+    "slogdet": lambda x, s: la.slogdet(x * s).logabsdet,
+    "cond": lambda x, s: la.cond(x + s * x.mT @ x),
+    "the power": la.powmh,
+    "the base": lambda x, s: la.powmh(x * s, 0.5),
+    "sqrtmh": lambda x, s: la.sqrtmh(x * s),
+    "pinv": lambda x, s: la.pinv(x * s),
+}
+
+
+def beside(x, values):
+    return to_library("torch" if isinstance(x, torch.Tensor) else "jax", values)
+
+
+@pytest.mark.parametrize("name", SINGULAR)
+def test_an_ignored_singular_cell_spoils_no_shared_input(grad, name):
+    cells = np.stack([definite((3, 3)), np.zeros((3, 3)), np.diag([2.0, 1, 0])])
+    s = np.array([1.5])
+    got = grad(lambda s: SINGULAR[name](beside(s, cells), s)[0].sum(), s)
+    expected = differences(lambda s: SINGULAR[name](cells[0], s).sum(), s)
+    np.testing.assert_allclose(got, expected, rtol=1e-8)
+
+
+def test_the_power_of_a_singular_cell(grad):
+    turn = np.linalg.qr(gaussian((8, 3, 3))).Q  # Rounding gives the zero either sign.
+    cells = np.concatenate([np.diag([2.0, 1, 0])[None], turn * [2, 1, 0] @ turn.mT])
+    got = grad(lambda p: la.trace(la.powmh(beside(p, cells), p)).sum(), np.full(9, 2.0))
+    np.testing.assert_allclose(got, 4 * np.log(2), rtol=1e-13)
+
+
+def test_the_power_of_an_indefinite_cell_has_no_derivative(grad):
+    cell = np.diag([2.0, -1])
+    assert np.isnan(grad(lambda p: la.powmh(beside(p, cell), p).sum(), np.array(2.0)))
+
+
+def test_two_orders_in_the_power_and_a_singular_cell():
+    weights = torch.tensor(gaussian((3, 3)))
+
+    def loss(x):
+        factor = x[:6].reshape(3, 2)
+        return (la.powmh(factor @ factor.mT, x[6]) * weights).sum()
+
+    x = np.array([1.5, 0, 0, 1, 0, 0, 2.5])
+    expected = differences(lambda x: torch.func.grad(loss)(torch.tensor(x)).numpy(), x)
+    np.testing.assert_allclose(torch.func.hessian(loss)(torch.tensor(x)), expected, atol=1e-7)
+
+
+def test_a_third_derivative_in_the_cell_and_the_power():
+    values, at = (torch.tensor(x, dtype=torch.float64) for x in ([2.0, 2, 1], 1.5))
+
+    def third(loss):
+        return torch.func.grad(torch.func.grad(torch.func.grad(loss, 1)))(at, at)
+
+    got = third(lambda s, p: la.trace(la.powmh(s * torch.diag(values), p)))
+    np.testing.assert_allclose(got, third(lambda s, p: ((s * values) ** p).sum()), rtol=1e-12)
+
+
 def test_a_lost_column_spoils_no_other(grad):
     a, b = definite((3, 3)), gaussian((3, 3))
     b[1, 0] = np.nan
 
     def loss(columns, wanted):
-        library = lambda x: "torch" if isinstance(x, torch.Tensor) else "jax"  # noqa: E731
-        return lambda x: la.solve(x, to_library(library(x), columns))[:, wanted:].sum()
+        return lambda x: la.solve(x, beside(x, columns))[:, wanted:].sum()
 
     np.testing.assert_allclose(grad(loss(b, 1), a), grad(loss(b[:, 1:], 0), a), rtol=1e-12)
 

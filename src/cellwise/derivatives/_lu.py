@@ -64,5 +64,8 @@ def det(xp: Namespace, a: Array, value: Array, da: Change) -> Change:
 
 @rule("slogdet")
 def slogdet(xp: Namespace, a: Array, sign: Array, _: Array, da: Change) -> tuple[Change, Change]:
-    trace = product("ji,ij->", linalg.inv(a, on_error="nan"), da)
+    inverse, singular = linalg.inv(a, on_error="nan"), sign == 0
+    if may_hold(xp, singular):  # Like a failed cell, it must not spoil an input that it shares.
+        inverse = xp.where(singular[..., None, None], 0.0, inverse)
+    trace = product("ji,ij->", inverse, da)
     return trace.imaginary * sign if is_complex(xp, a) else ZERO, trace.real

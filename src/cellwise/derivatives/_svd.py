@@ -55,5 +55,7 @@ def cond(xp: Namespace, a: Array, ratio: Array, da: Change) -> Change:
     u, s, vh = linalg.svd(a, full_matrices=False)
     k, ds = s.shape[-1], _values(xp, u, adjoint(xp, vh), da)
     most, least = (ds.columns(i, i + 1, k).as_vector() for i in (0, k - 1))
-    change: Change = (most - least * ratio) * (1 / s[..., -1])
+    # Like a failed cell, a singular one must not spoil an input that it shares.
+    ratio, smallest = (xp.where(xp.isinf(ratio), 0.0, x) for x in (ratio, s[..., -1]))
+    change: Change = (most - least * ratio) * reciprocal(xp, smallest)
     return change

@@ -20,7 +20,7 @@ def _compose(
     return scaling.provided(~failed).mark(xp, result), failed
 
 
-def _is_negative(xp: Namespace, values: Array) -> Array:
+def is_negative(xp: Namespace, values: Array) -> Array:
     """By more than rounding explains."""
     n = values.shape[-1]
     largest = xp.max(xp.abs(values), axis=-1, keepdims=True) if n else values
@@ -32,7 +32,7 @@ def sqrtmh(xp: Namespace, a: Array, solver: EighSolver = jacobi) -> tuple[Array,
     half = xp.floor(scaling.exponent / 2)
     roots = xp.sqrt(ldexp(xp, xp.where(values > 0, values, 0.0), scaling.exponent - 2 * half))
     roots = ldexp(xp, roots, half)
-    return _compose(xp, vectors, roots, xp.ones_like(roots), scaling, _is_negative(xp, values))
+    return _compose(xp, vectors, roots, xp.ones_like(roots), scaling, is_negative(xp, values))
 
 
 def logmh(xp: Namespace, a: Array, solver: EighSolver = jacobi) -> tuple[Array, Array]:
@@ -55,7 +55,7 @@ def powmh(xp: Namespace, a: Array, p: Array, solver: EighSolver = jacobi) -> tup
     scaling, p = scaling.provided(xp.isfinite(p)), p[..., None, None]
     whole = p == xp.floor(p)
     sizes = xp.where(whole | (values > 0), xp.abs(values), 0.0)
-    outside = (~whole & _is_negative(xp, values)) | ((sizes == 0) & (p < 0))
+    outside = (~whole & is_negative(xp, values)) | ((sizes == 0) & (p < 0))
     # An eigenvalue can overflow where no entry does, so such a cell keeps some bits apart.
     huge = exponent(xp, sizes) + scaling.exponent >= max_exponent(xp, a)
     apart = xp.where(huge, 16.0, xp.zeros_like(sizes))
