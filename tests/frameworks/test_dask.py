@@ -49,6 +49,25 @@ def test_every_function_is_lazy_and_joins_split_cells(name):
         assert_allclose(np.asarray(got), expected, rtol=1e-10, atol=1e-12, strict=True)
 
 
+@pytest.mark.parametrize("shape", [(4, 3, 3), (0, 3, 3), (4, 0, 0)])
+@pytest.mark.parametrize(
+    "function",
+    [
+        la.diagonal,
+        la.trace,
+        la.vector_norm,
+        lambda x: la.diagonal(x, offset=3),
+        lambda x: la.trace(x, offset=-5),
+        lambda x: cw.einsum("nii->ni", x),
+    ],
+)
+def test_empty_results_and_inputs(function, shape):
+    x = gaussian(shape)
+    lazy, expected = function(da.from_array(x, chunks=2)), function(x)
+    assert (lazy.shape, lazy.dtype) == (expected.shape, expected.dtype)
+    assert_allclose(np.asarray(lazy.compute()), expected, rtol=1e-14, strict=True)
+
+
 def test_chunks_get_the_kernel_and_keep_their_bounds():
     a, b = definite((10, 1, 3, 3)), gaussian((6, 3, 2))
     x, y = da.from_array(a, chunks=(4, 1, 3, 3)), da.from_array(b, chunks=(5, 3, 2))

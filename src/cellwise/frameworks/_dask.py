@@ -12,9 +12,10 @@ import numpy as np
 from .._primitive import Primitive
 from .._problem import Form
 from .._threads import one_thread
-from .._typing import Array
+from .._typing import Array, Shape
 from . import adapter_for
 from ._adapter import Adapter, Spec
+from ._overlay import overlay
 
 _SMALL_CHUNK_BYTES = 2**20
 
@@ -42,6 +43,13 @@ def _joined(x: Array, axes: Sequence[int]) -> Array:
     chunks = [-1 if axis in axes else "auto" for axis in range(x.ndim)]
     limit = max(x.dtype.itemsize * math.prod(x.chunksize), _SMALL_CHUNK_BYTES)
     return x.rechunk(tuple(chunks), block_size_limit=limit)
+
+
+def _reshape(x: Array, shape: Shape) -> Array:
+    """Dask's own fails on an empty array of several chunks."""
+    if x.size != 0:
+        return da.reshape(x, shape)
+    return da.zeros_like(x, shape=shape, chunks=-1)
 
 
 class DaskAdapter(Adapter):
@@ -138,4 +146,4 @@ class DaskAdapter(Adapter):
         return results
 
 
-ADAPTER = DaskAdapter(array_api_compat.dask.array, "Dask")
+ADAPTER = DaskAdapter(overlay(array_api_compat.dask.array, reshape=_reshape), "Dask")
