@@ -86,6 +86,7 @@ def intercepted_runner(problem: Problem, adapter: Adapter, forced: str | None) -
         results = list(adapter.apply(primitive, arrays))
         failed = None
         if report and operation.failure is not None:
+            adapter.check_reportable(operation.function, results[0])
             failed = _find_failures(primitive, adapter, arrays, results[0], len(problem.batch))
         if out is not None:
             adapter.assign(out, results[0])

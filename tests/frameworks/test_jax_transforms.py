@@ -120,6 +120,15 @@ def test_failure():
         jax.jit(lambda x: la.inv(x, on_error="raise"))(x)
 
 
+@pytest.mark.parametrize("backend", ["cpu", "reference", "library"])
+def test_a_constant_under_jit(backend):
+    x = 2 * jnp.eye(2)
+    with cw.backend(backend):
+        assert_array_equal(jax.jit(lambda: la.inv(x))(), np.eye(2) / 2)
+        with pytest.raises(ValueError, match='inv: on_error="raise" needs values'):
+            jax.jit(lambda: la.inv(x, on_error="raise"))()
+
+
 def test_subnormals_survive_xla_threads():
     assert np.asarray(jax.jit(la.inv)(np.full((1, 1), 1e308))).tolist() == [[1 / 1e308]]
 

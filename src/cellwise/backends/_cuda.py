@@ -56,6 +56,7 @@ class CudaBackend(Backend):
             if not report:
                 return results, None
             *results, failed, flag = results
+            adapter.check_reportable(problem.operation.function, flag)
             with adapter.placed(flag):  # The one transfer, which waits for this stream alone.
                 return results, failed if int(flag) else None
 

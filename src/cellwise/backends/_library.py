@@ -72,7 +72,8 @@ class Library:
 
     def may_hold(self, mask: Array) -> bool:
         """False if no element is true, where that can be seen without waiting for a device."""
-        return not self._eager or bool(self.xp.any(mask))
+        # Under jax.jit, even what is computed from a constant is traced.
+        return not self._eager or self._adapter.specify(mask).traced or bool(self.xp.any(mask))
 
     def where(self, mask: Array, value: Any, x: Array) -> Array:
         """``xp.where``, without the pass over `x` if the mask is empty."""

@@ -64,6 +64,7 @@ def routine_runner(
             results[0] = out
         if not report or operation.failure is None or all(0 in f.shape for f in problem.outputs):
             return results, None
+        adapter.check_reportable(operation.function, values[-1])
         if not xp.any(values[-1]):
             return results, None
         return results, xp.asarray(xp.broadcast_to(values[-1], problem.batch), copy=True)

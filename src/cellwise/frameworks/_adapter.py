@@ -131,6 +131,9 @@ class Adapter:
         """A context in which calls on arrays that have values go straight to a backend."""
         return nullcontext()
 
+    def check_reportable(self, function: str, result: Array) -> None:
+        """Raise if a result has no values in which to look for failures, though its inputs had."""
+
     def detached(self, x: Array) -> Array:
         """The values alone, of an array that is not traced."""
         return x

@@ -96,6 +96,13 @@ class JaxAdapter(Adapter):
     def directly(self) -> AbstractContextManager[Any]:
         return lowering_for(_DIRECT)
 
+    def check_reportable(self, function: str, result: Array) -> None:
+        if isinstance(result, jax.core.Tracer):
+            raise ValueError(
+                f'{function}: on_error="raise" needs values, and under jit even the result for a '
+                'constant has none yet; use on_error="nan" and test the result'
+            )
+
     def default_dtypes(self, like: Array) -> tuple[str, str]:
         return ("float64", "int64") if jax.config.jax_enable_x64 else ("float32", "int32")
 
