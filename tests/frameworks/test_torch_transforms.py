@@ -180,6 +180,33 @@ def test_inductor_runs_the_kernel_at_any_batch_size():
             assert torch.equal(compiled(cells), step(cells))
 
 
+@pytest.mark.parametrize("dynamic", [None, True])
+def test_the_default_tolerance_compiles_at_any_cell_size(x, dynamic):
+    def step(x):
+        return la.pinv(x), la.matrix_rank(x), la.lstsq(x, x)
+
+    torch.compiler.reset()
+    compiled = torch.compile(step, fullgraph=True, dynamic=dynamic, backend="aot_eager")
+    for cells in (x, x[:, :2, :2]):
+        assert_close(compiled(cells), step(cells))
+
+
+def test_numbers_that_the_compiler_makes_symbols_of(x):
+    def step(x, real, whole):
+        return (
+            la.pinv(x, rtol=real),
+            la.powmh(x, real),
+            la.powmh(x, whole),
+            la.vector_norm(x, ord=real, axis=whole),
+            la.matrix_power(x, whole),
+            cw.contract(x, x, contracted=whole),
+        )
+
+    compiled = torch.compile(step, fullgraph=True, dynamic=True, backend="aot_eager")
+    for numbers in [(0.5, 2), (0.75, 2), (0.5, 1)]:
+        assert_close(compiled(x, *numbers), step(x, *numbers))
+
+
 @pytest.mark.parametrize("name", SAMPLE)
 def test_meta_tensors(name):
     inputs = tensors(name)

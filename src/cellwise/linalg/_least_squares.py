@@ -71,7 +71,8 @@ LSTSQ_WEIGHTED = register_solver(
 def _tolerance(given: Given, rtol: float | Array | None) -> Array:
     if rtol is None:
         longer = max(given.specs[0].shape[-2:], default=0)
-        rtol = longer * epsilon(computing_type(given.floating_type()))
+        # Under torch.compile the size may be a symbol, which float() fixes.
+        rtol = float(longer) * epsilon(computing_type(given.floating_type()))
     elif isinstance(rtol, Real) and not 0 <= float(rtol) <= math.inf:
         raise ValueError(f"{given.function}: rtol must be 0 or more, not {rtol}")
     return given.parameter(rtol)
