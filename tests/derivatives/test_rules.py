@@ -23,7 +23,13 @@ def test_against_finite_differences(name, dtype):
 
     torch.manual_seed(0)
     assert torch.autograd.gradcheck(
-        call, inputs, check_forward_ad=True, fast_mode=True, rtol=1e-5, atol=1e-6
+        call,
+        inputs,
+        check_forward_ad=True,
+        check_batched_grad=True,
+        fast_mode=True,
+        rtol=1e-5,
+        atol=1e-6,
     )
     assert torch.autograd.gradgradcheck(
         call, inputs, check_fwd_over_rev=True, fast_mode=True, rtol=1e-5, atol=1e-6

@@ -5,7 +5,9 @@ import pytest
 import torch
 from torch import func
 from torch.autograd import forward_ad
+from torch.autograd.functional import jacobian
 from torch.testing import assert_close
+from torch.utils.flop_counter import FlopCounterMode
 
 import cellwise as cw
 from tests.derivatives.functions import FUNCTIONS
@@ -81,9 +83,35 @@ def test_a_dual_tensor_keeps_its_tangent(x):
     assert_close(tangent, -la.inv(x))
 
 
-def test_batched_adjoints(x):
-    jacobian = torch.autograd.functional.jacobian
-    assert_close(jacobian(la.inv, x, vectorize=True), jacobian(torch.linalg.inv, x))
+def flat(name):
+    return lambda *xs: tuple(parts(FUNCTIONS[name].call(*xs)))
+
+
+@pytest.mark.parametrize("name", [*SAMPLE, "pinv wide", "qr_complete", "polar wide", "cross"])
+def test_vectorised_jacobians(name):
+    inputs = tuple(tensors(name))
+    expected = jacobian(flat(name), inputs)
+    for strategy in ("reverse-mode", "forward-mode"):
+        assert_close(jacobian(flat(name), inputs, vectorize=True, strategy=strategy), expected)
+
+
+@pytest.mark.parametrize("function", [la.sqrtmh, la.logmh, la.expm, la.nearest_rotation])
+def test_the_gradient_of_a_vectorised_jacobian_at_repeated_values(function):
+    x, weights = torch.eye(3).double().requires_grad_(), torch.tensor(gaussian((3, 3, 3, 3)))
+    got, expected = (
+        torch.autograd.grad(jacobian(function, x, create_graph=True, vectorize=v), x, weights)
+        for v in (True, False)
+    )
+    assert_close(got, expected)
+
+
+@pytest.mark.filterwarnings("ignore:Attempted to insert a get_attr Node")
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_linearize(name):
+    inputs = tuple(tensors(name))
+    tangents = tuple(x + 1 for x in inputs)
+    _, linear = func.linearize(flat(name), *inputs)
+    assert_close(linear(*tangents), func.jvp(flat(name), inputs, tangents)[1])
 
 
 @pytest.mark.parametrize("backend", ["reference", "library"])
@@ -113,6 +141,13 @@ def test_transformed_cells_give_nan_and_cannot_raise():
     assert func.vmap(la.inv)(torch.zeros(2, 2, 2)).isnan().all()
     with pytest.raises(ValueError, match='on_error="raise" needs values'):
         func.vmap(lambda x: la.inv(x, on_error="raise"))(torch.zeros(2, 2, 2))
+
+
+def test_a_dispatch_mode_counts_as_tracing():
+    with FlopCounterMode(display=False):
+        assert la.inv(torch.zeros(2, 2)).isnan().all()
+        with pytest.raises(ValueError, match='on_error="raise" needs values'):
+            la.inv(torch.zeros(2, 2), on_error="raise")
 
 
 def test_out_never_hides_a_write(x):

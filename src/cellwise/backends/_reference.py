@@ -55,9 +55,9 @@ def routine_runner(
                 xp.astype(x, dtype, copy=False) for x, dtype in zip(arrays, given, strict=True)
             ]
             values = routine(first, *inputs, **keywords)
-            # Indexing makes an array of a NumPy scalar.
             results = [
-                xp.astype(x[...], t, copy=False) for x, t in zip(values, wanted, strict=False)
+                xp.astype(np.asarray(x) if isinstance(x, np.generic) else x, t, copy=False)
+                for x, t in zip(values, wanted, strict=False)
             ]
         if out is not None:
             adapter.assign(out, results[0])

@@ -120,7 +120,7 @@ def _mean_with_adjoint(xp: Namespace, x: Array, sign: int) -> Array:
 
 
 def _pad(xp: Namespace, x: Array, before: int, after: int) -> Array:
-    zero = xp.zeros_like(x[..., :1])
+    zero = xp.zeros_like(x[..., 0])[..., None]
     left, right = (xp.broadcast_to(zero, (*x.shape[:-1], count)) for count in (before, after))
     return xp.concat([left, x, right], axis=-1)
 

@@ -10,7 +10,7 @@ from ..reference._scaling import ldexp
 from ..reference._vectors import top_exponent
 from ._change import Change
 from ._operator import Operator
-from ._rule import apply, rule
+from ._rule import rule
 
 
 def _blocks(xp: Namespace, a: Array, e: Array) -> tuple[Array, Array]:
@@ -47,9 +47,7 @@ class ExpSlope(Operator):
 
 
 def _slope(xp: Namespace, a: Array, change: Change) -> Change:
-    return change.through(
-        lambda e: apply(ExpSlope(), a, e), lambda e: apply(ExpSlope(), adjoint(xp, a), e)
-    )
+    return change.through(lambda e: ExpSlope().at(a, e), lambda e: ExpSlope().at(adjoint(xp, a), e))
 
 
 @rule("expm")

@@ -13,7 +13,8 @@ from .._problem import Form
 from .._typing import Array, Namespace
 from ..contraction._functions import einsum
 from ..frameworks import adapter_for
-from ..reference._cells import conj
+from ..frameworks._adapter import is_intercepted
+from ..reference._cells import conj, place
 from ._change import Change
 from ._rule import apply
 
@@ -49,9 +50,23 @@ class Operator(Primitive):
         """Map a change. This is for operators that are their own adjoints."""
 
         def run(e: Array) -> Array:
-            return apply(self, a, e, *scalars)
+            return self.at(a, e, *scalars)
 
         return change.through(run, run)
+
+    def at(self, a: Array, e: Array, *scalars: Array) -> Array:
+        """Map a cell, as a step that the framework differentiates by `linearise`."""
+        adapter = adapter_for(self.name, "", a)
+        specs = [adapter.specify(x) for x in (e, a, *scalars)]
+        if is_intercepted(specs) or not is_intercepted(specs[1:]):
+            return apply(self, a, e, *scalars)
+        # No step can take this e, such as a batch of torch.autograd's vmap. So map a basis.
+        n, xp = a.shape[-1], adapter.xp
+        basis = xp.reshape(xp.eye(n * n, dtype=a.dtype, device=place(a)), (n, n, n, n))
+        images = apply(
+            self, a[..., None, None, :, :], basis, *(x[..., None, None] for x in scalars)
+        )
+        return einsum("...klij,...kl->...ij", images, e)
 
 
 def in_eigenbasis(xp: Namespace, vectors: Array, e: Array, weights: Array) -> Array:

@@ -13,10 +13,12 @@ from .._memory import Region
 from .._primitive import Primitive
 from .._typing import Array, Shape
 from ._adapter import Adapter, Buffer, Spec, is_intercepted, repeats_elements
+from ._overlay import overlay
 
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
 _is_transformed = torch._C._functorch.is_functorch_wrapped_tensor
 _is_legacy_batched = torch._C._functorch.is_legacy_batchedtensor
+_is_forward_mode_on = torch._C._is_fwd_grad_enabled
 _dispatch_keys = torch._C._dispatch_keys
 _is_tracing, _dispatch_modes = torch._C._is_tracing, torch._C._len_torch_dispatch_stack
 _HUGE_PAGE = 2**21
@@ -38,8 +40,11 @@ def is_recording() -> bool:
 def _is_differentiated(x: Array) -> bool:
     if x.requires_grad and torch.is_grad_enabled():
         return True
+    # Unpacking fails on these batches, and inside an operator, where forward mode is off.
+    if forward_ad._current_level < 0 or _is_legacy_batched(x) or not _is_forward_mode_on():
+        return False
     # A dual tensor does not say that it requires a gradient.
-    return forward_ad._current_level >= 0 and forward_ad.unpack_dual(x).tangent is not None
+    return forward_ad.unpack_dual(x).tangent is not None
 
 
 @contextmanager
@@ -75,6 +80,28 @@ _ROUTINES = {
     "solve": _nan_where_info(torch.linalg.solve_ex),
     "solve_triangular": torch.linalg.solve_triangular,
 }
+
+
+def _broadcast_arrays(*arrays: Array) -> tuple[Array, ...]:
+    shape = torch.broadcast_shapes(*(x.shape for x in arrays))
+    return tuple(x.expand(shape) for x in arrays)
+
+
+def _eye(rows: int, columns: int | None = None, /, **keywords: Any) -> Array:
+    """array-api-compat's fills in place, a step that torch.func.linearize drops without a word."""
+    return torch.eye(rows, rows if columns is None else columns, **keywords)
+
+
+# The vmap in torch.autograd's jacobian and gradcheck has no rule for broadcast_to, concat
+# or swapaxes, only for their synonyms.
+XP = overlay(
+    array_api_compat.torch,
+    broadcast_arrays=_broadcast_arrays,
+    broadcast_to=lambda x, shape: x.expand(shape),
+    concat=lambda arrays, axis=0: torch.cat(arrays, axis),
+    eye=_eye,
+    matrix_transpose=lambda x: x.transpose(-2, -1),
+)
 
 
 class TorchAdapter(Adapter):
@@ -192,4 +219,4 @@ class TorchAdapter(Adapter):
         return _ROUTINES.get(name) or super().routine(name)
 
 
-ADAPTER = TorchAdapter(array_api_compat.torch, "torch")
+ADAPTER = TorchAdapter(XP, "torch")

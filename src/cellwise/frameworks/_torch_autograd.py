@@ -6,7 +6,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import array_api_compat.torch as xp
 import torch
 from torch.autograd import forward_ad
 
@@ -14,6 +13,7 @@ from .._primitive import Primitive
 from .._problem import Form
 from .._typing import Array
 from ..derivatives._modes import jvp, vjp
+from ._torch import XP as xp
 from ._torch import is_fake, is_recording
 
 # A graph holds a primitive's repr, which keeps torch's compile caches valid between processes.

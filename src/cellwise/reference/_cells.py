@@ -54,7 +54,7 @@ def diagonal(xp: Namespace, a: Array) -> Array:
 
 
 def finite_cells(xp: Namespace, a: Array) -> Array:
-    return xp.all(xp.isfinite(a), axis=CELL)
+    return xp.all(xp.all(xp.isfinite(a), axis=-1), axis=-1)
 
 
 def set_aside_nonfinite(xp: Namespace, a: Array) -> tuple[Array, Array]:
