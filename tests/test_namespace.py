@@ -12,7 +12,8 @@ def test_it_differs_from_the_library_in_linalg_and_products_only(library):
     x = to_library(library, np.eye(2))
     xp, base = cw.array_namespace(x, 1.0, None, x), array_api_compat.array_namespace(x)
     assert xp is cw.array_namespace(x)
-    assert (xp.linalg, xp.einsum) == (cw.linalg, cw.einsum)
+    assert xp.linalg is cw.linalg
+    assert cw.explain(xp.einsum, "ij,jk", x, x) == cw.explain(cw.einsum, "ij,jk", x, x)
     for name in "matmul", "matvec", "tensordot", "vecdot":
         assert getattr(xp, name) is getattr(cw.linalg, name)
     for name in "sum", "float32", "fft", "__array_api_version__", "__array_namespace_info__":
@@ -32,3 +33,29 @@ def test_array_api_compat_still_knows_the_library():
 def test_there_must_be_exactly_one_library(arrays):
     with pytest.raises(TypeError):
         cw.array_namespace(*arrays)
+
+
+def test_it_takes_the_keywords_of_array_api_compat():
+    x = np.eye(2)
+    assert cw.array_namespace(x, api_version="2025.12") is cw.array_namespace(x)
+    assert cw.array_namespace(x, use_compat=False).asarray is np.asarray
+    with pytest.raises(ValueError, match="array-api-compat wrapper"):
+        cw.array_namespace(to_library("strict", x), use_compat=True)
+
+
+@pytest.mark.parametrize("optimize", [True, False, "greedy"])
+def test_einsum_takes_optimize(optimize):
+    x = np.arange(4.0).reshape(2, 2)
+    got = cw.array_namespace(x).einsum("ij,jk,kl", x, x, x, optimize=optimize)
+    np.testing.assert_array_equal(got, x @ x @ x)
+
+
+# The cache that Dynamo warns of is array-api-compat's own.
+@pytest.mark.filterwarnings("ignore:Dynamo detected a call to a .functools.lru_cache.*_helpers.py")
+def test_it_compiles_to_one_graph():
+    def step(x):
+        xp = cw.array_namespace(x, 1.0)
+        return xp.sum(xp.einsum("ij,jk", xp.linalg.inv(x), xp.matmul(x, x), optimize=True), axis=0)
+
+    compiled = torch.compile(step, fullgraph=True, backend="aot_eager")
+    assert compiled(2 * torch.eye(2)).tolist() == [2, 2]

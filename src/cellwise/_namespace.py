@@ -1,33 +1,34 @@
 """An array library's namespace, with cellwise's functions in it."""
 
 import functools
-from types import ModuleType
 from typing import Any
 
 import array_api_compat
 import numpy as np
 
 from . import linalg
-from ._typing import Namespace
+from ._typing import Array, Namespace
 from .contraction import einsum
+from .frameworks._opaque import in_dynamo
+from .frameworks._overlay import overlay
 
-_PRODUCTS = (linalg.matmul, linalg.matvec, linalg.tensordot, linalg.vecdot, einsum)
+_PRODUCTS = (linalg.matmul, linalg.matvec, linalg.tensordot, linalg.vecdot)
+
+
+def _einsum(subscripts: str, *operands: Array, optimize: Any = None, **keywords: Any) -> Any:
+    """`cellwise.einsum`, which always chooses the order itself, and so ignores `optimize`."""
+    return einsum(subscripts, *operands, **keywords)
 
 
 @functools.cache
-def _extended(base: Namespace) -> Namespace:
-    # It keeps the name, by which is_numpy_namespace and its kin know a library.
-    namespace = ModuleType(base.__name__, f"{base.__name__}, with cellwise's linalg and products.")
-    own = {"linalg": linalg, **{function.__name__: function for function in _PRODUCTS}}
-    vars(namespace).update(
-        own,
-        __getattr__=functools.partial(getattr, base),
-        __dir__=lambda: sorted({*dir(base), *own}),
-    )
-    return namespace
+def extended(base: Namespace) -> Namespace:
+    products = {function.__name__: function for function in _PRODUCTS}
+    return overlay(base, linalg=linalg, einsum=_einsum, **products)
 
 
-def array_namespace(*arrays: Any) -> Namespace:
+def array_namespace(
+    *arrays: Any, api_version: str | None = None, use_compat: bool | None = None
+) -> Namespace:
     """Return the namespace of some arrays, with cellwise's ``linalg`` and products in it.
 
     It stands in for ``array_api_compat.array_namespace``. ``linalg`` is `cellwise.linalg`;
@@ -38,6 +39,8 @@ def array_namespace(*arrays: Any) -> Namespace:
     ----------
     *arrays : array
         Of one library. Lists count as NumPy's; Python scalars and None are ignored.
+    api_version, use_compat : optional
+        Passed on to array-api-compat.
 
     Examples
     --------
@@ -46,5 +49,13 @@ def array_namespace(*arrays: Any) -> Namespace:
     >>> xp.sum(xp.linalg.inv(x), axis=-1)
     array([0.25, 0.5 ])
     """
-    stand_ins = (np.empty(0) if isinstance(x, list | tuple) else x for x in arrays)
-    return _extended(array_api_compat.array_namespace(*stand_ins))
+    stand_ins = [np.empty(0) if isinstance(x, list | tuple) else x for x in arrays]
+    base = array_api_compat.array_namespace(
+        *stand_ins, api_version=api_version, use_compat=use_compat
+    )
+    if in_dynamo() and base.__name__ == "array_api_compat.torch":
+        # Dynamo cannot trace the making of a module, but really runs an import.
+        from ._torch_namespace import NAMESPACE
+
+        return NAMESPACE
+    return extended(base)
