@@ -1,4 +1,4 @@
-"""Hypothesis strategies for batches of cells. They need ``pip install 'cellwise[testing]'``.
+"""Hypothesis strategies for batches of cells. They need the extra ``testing``.
 
 Each gives NumPy arrays, and takes these, as values or as strategies:
 
