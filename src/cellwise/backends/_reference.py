@@ -55,15 +55,16 @@ def routine_runner(
                 xp.astype(x, dtype, copy=False) for x, dtype in zip(arrays, given, strict=True)
             ]
             values = routine(first, *inputs, **keywords)
-            # Indexing makes an array of a NumPy scalar.
             results = [
-                xp.astype(x[...], t, copy=False) for x, t in zip(values, wanted, strict=False)
+                xp.astype(np.asarray(x) if isinstance(x, np.generic) else x, t, copy=False)
+                for x, t in zip(values, wanted, strict=False)
             ]
         if out is not None:
             adapter.assign(out, results[0])
             results[0] = out
         if not report or operation.failure is None or all(0 in f.shape for f in problem.outputs):
             return results, None
+        adapter.check_reportable(operation.function, values[-1])
         if not xp.any(values[-1]):
             return results, None
         return results, xp.asarray(xp.broadcast_to(values[-1], problem.batch), copy=True)

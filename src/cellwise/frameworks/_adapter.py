@@ -123,9 +123,16 @@ class Adapter:
         """Run a primitive as one step of the framework."""
         return primitive.evaluate(arrays)
 
+    def gathered(self, x: Array, axes: Sequence[int]) -> Array:
+        """The same values, placed so that array code may merge or index these axes."""
+        return x
+
     def directly(self) -> AbstractContextManager[Any]:
         """A context in which calls on arrays that have values go straight to a backend."""
         return nullcontext()
+
+    def check_reportable(self, function: str, result: Array) -> None:
+        """Raise if a result has no values in which to look for failures, though its inputs had."""
 
     def detached(self, x: Array) -> Array:
         """The values alone, of an array that is not traced."""

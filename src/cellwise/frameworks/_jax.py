@@ -82,8 +82,26 @@ class JaxAdapter(Adapter):
 
         return apply(primitive, arrays)
 
+    def gathered(self, x: Array, axes: Sequence[int]) -> Array:
+        sharding = jax.typeof(x).sharding  # It names explicit axes only.
+        if not any(sharding.spec[axis] for axis in axes):
+            return x
+        spec = list(sharding.spec)
+        for axis in axes:
+            spec[axis] = None
+        if not isinstance(x, jax.core.Tracer):
+            sharding = x.sharding  # The type's mesh has no devices.
+        return jax.reshard(x, sharding.update(spec=jax.sharding.PartitionSpec(*spec)))
+
     def directly(self) -> AbstractContextManager[Any]:
         return lowering_for(_DIRECT)
+
+    def check_reportable(self, function: str, result: Array) -> None:
+        if isinstance(result, jax.core.Tracer):
+            raise ValueError(
+                f'{function}: on_error="raise" needs values, and under jit even the result for a '
+                'constant has none yet; use on_error="nan" and test the result'
+            )
 
     def default_dtypes(self, like: Array) -> tuple[str, str]:
         return ("float64", "int64") if jax.config.jax_enable_x64 else ("float32", "int32")
