@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
-CPP_FILES = $(shell find cpp tests -name '*.[ch]pp' -o -name '*.cuh' -o -name '*.cu')
+CPP_FILES = $(shell find benchmarks cpp tests -name '*.[ch]pp' -o -name '*.cuh' -o -name '*.cu')
 export PATH := $(abspath $(BIN)):$(PATH)
 
 .PHONY: demo build test test-cuda-offline test-gpu lint format check-compilers bench docs clean

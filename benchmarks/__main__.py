@@ -15,13 +15,7 @@ from cellwise._config import configuration
 
 from .harness import Result, measure
 
-SUITES = (
-    "core",
-    "decompositions",
-    "contraction",
-    "frameworks",
-    "native",
-)
+SUITES = ("core", "decompositions", "steps", "eigen", "contraction", "frameworks", "native")
 
 
 def _describe(labels: Mapping[str, Any]) -> str:

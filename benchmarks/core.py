@@ -27,14 +27,14 @@ def gaussian(shape: tuple[int, ...], dtype: str, seed: int = 0) -> Any:
     return rng.standard_normal(shape, dtype)
 
 
-def _inputs(operation: str, cells: int, n: int, dtype: str) -> list[Any]:
+def inputs_for(operation: str, cells: int, n: int, dtype: str) -> list[Any]:
     a = gaussian((cells, n, n), dtype)
     if operation == "cholesky":
         return [np.einsum("cik,cjk->cij", a, a.conj(), optimize=True) + np.eye(n, dtype=dtype)]
     return [a, gaussian((cells, n, 1), dtype, 1)] if operation == "solve" else [a]
 
 
-def _check(operation: str, inputs: list[Any], result: Any) -> None:
+def check(operation: str, inputs: list[Any], result: Any) -> None:
     """The residual identity, on a sample of the cells."""
     sample = slice(None, None, max(len(result) // 50, 1)) if inputs[0].ndim > 2 else ...
     a, *rest, x = (np.asarray(v[sample], complex) for v in (*inputs, result))
@@ -54,21 +54,21 @@ def _case(operation: str, inputs: list[Any]) -> Case:
     return Case(
         ours,
         linalg_peers(operation, *inputs),
-        partial(_check, operation, inputs),
+        partial(check, operation, inputs),
         cells=len(inputs[0]),
         floor=copy_floor(sum(x.nbytes for x in inputs) + ours().nbytes),
     )
 
 
 def _batch(op: str, n: int, dtype: str, group: str, cells: int | None = None) -> Case:
-    inputs = _inputs(op, cells or ELEMENTS // n**2, n, dtype)
+    inputs = inputs_for(op, cells or ELEMENTS // n**2, n, dtype)
     return _case(op, [LAYOUTS.get(group, np.ascontiguousarray)(x) for x in inputs])
 
 
 def _one_matrix() -> Case:
     a = gaussian((3, 3), "float64")
     return Case(
-        partial(cw.linalg.inv, a), {"numpy": partial(np.linalg.inv, a)}, partial(_check, "inv", [a])
+        partial(cw.linalg.inv, a), {"numpy": partial(np.linalg.inv, a)}, partial(check, "inv", [a])
     )
 
 
@@ -102,7 +102,13 @@ TARGETS = (
         18,
         5,
     ),
-    Target("all four at n = 5 to 32", lambda c: _sizes(c, 5, 32), 4, 1.5),
+    Target(
+        "inv, solve, cholesky at n = 2, 3, 4, against the time of 1.5 copies",
+        lambda c: _sizes(c, 2, 4) and c["op"] != "det",
+        least=1,
+        ratio=lambda result: 1.5 * result.floor / result.seconds,
+    ),
+    Target("all four at n = 5 to 32", lambda c: _sizes(c, 5, 32), 8, 1.5),
     Target("det at n = 2, 3", lambda c: _sizes(c, 2, 3) and c["op"] == "det", 1, 0.5),
     Target("one 3×3 matrix", lambda c: c["group"] == "one matrix", 1),
 )

@@ -64,7 +64,7 @@ def _peers(op: str, *inputs: Any, **options: Any) -> dict[str, Run]:
     return peers | ({"lstsq": on_torch(torch.linalg.lstsq, *inputs)} if op == "lstsq" else {})
 
 
-def _check(op: str, inputs: list[Any], result: Any) -> None:
+def check(op: str, inputs: list[Any], result: Any) -> None:
     """On a sample of the cells: the residual of a factorisation, or else double precision."""
     sample = slice(None, None, max(len(inputs[0]) // 20, 1))
     parts = result if isinstance(result, tuple) else (result,)
@@ -105,7 +105,7 @@ def _case(op: str, n: int, dtype: str, group: str, m: int | None = None) -> Case
     return Case(
         partial(function, *inputs),
         _peers(op, *(x[:few] for x in inputs), **options),
-        partial(_check, op, inputs),
+        partial(check, op, inputs),
         cells=cells,
         floor=copy_floor(sum(x.nbytes for x in inputs) + written),
         peer_share=few / cells,
@@ -131,6 +131,6 @@ def cases() -> Cases:
 
 TARGETS = (
     Target("eigh, svd, qr at n = 2, 3, 4", lambda c: c["group"] == "sizes" and c["n"] <= 4, 25, 8),
-    Target("the same at n = 5 to 32", lambda c: c["group"] == "sizes" and c["n"] > 4, 4, 1.2),
+    Target("the same at n = 5 to 32", lambda c: c["group"] == "sizes" and c["n"] > 4, 8, 1.2),
     Target("nearest_rotation, logmh, expm at n = 3", lambda c: c["group"] == "functions", least=20),
 )

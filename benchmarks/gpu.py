@@ -13,7 +13,7 @@ import torch
 
 import cellwise as cw
 
-from .core import _check, _inputs
+from .core import inputs_for
 from .harness import Case, Cases, Run, Target
 
 DISTINCT_CELLS = 1024
@@ -44,13 +44,13 @@ def _case(op: str, n: int, dtype: str, group: str) -> Case:
     cupy.get_default_memory_pool().free_all_blocks()
     torch.cuda.empty_cache()
     elements, calls = GROUPS[group]
-    sample = _inputs(op, DISTINCT_CELLS, n, dtype)
+    sample = inputs_for(op, DISTINCT_CELLS, n, dtype)
     arrays = [cupy.tile(cupy.asarray(x), (elements // sample[0].size, 1, 1)) for x in sample]
     ours = _repeated(calls, getattr(cw.linalg, op), *arrays)
 
     def check(result: Any) -> None:
         for end in (result[:DISTINCT_CELLS], result[-DISTINCT_CELLS:]):
-            _check(op, sample, end.get())
+            check(op, sample, end.get())
 
     case = Case(ours, {}, check, cells=calls * len(arrays[0]))
     if group == "bandwidth":

@@ -79,7 +79,7 @@ def test_equal_rows_that_a_reciprocal_would_not_cancel(route):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("n", [2, 3, 4, 5, 9, 21])
+@pytest.mark.parametrize("n", [2, 3, 4, 5, 9, 21, 30])
 def test_two_equal_rows_are_always_singular(route, n, dtype):
     a = gaussian((n * (n - 1) // 2, n, n), dtype)
     for cell, (i, j) in zip(a, itertools.combinations(range(n), 2), strict=True):
@@ -111,7 +111,7 @@ def powers_of_two(exponents, dtype):
 
 
 @pytest.mark.parametrize("dtype", DTYPES)
-@pytest.mark.parametrize("n", [1, 2, 3, 4, 5, 13])
+@pytest.mark.parametrize("n", [1, 2, 3, 4, 5, 13, 29])
 def test_every_scale(exact_route, n, dtype):
     info = np.finfo(dtype)
     exponents = np.linspace(info.minexp - info.nmant // 2, info.maxexp - 1, 61).round()

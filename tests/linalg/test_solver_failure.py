@@ -22,7 +22,7 @@ def assert_all_nan(x):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])
-@pytest.mark.parametrize("n", [1, 3, 6, 9])
+@pytest.mark.parametrize("n", [1, 3, 6, 10])
 @pytest.mark.parametrize("name", CAN_FAIL)
 def test_a_failed_cell_is_nan_and_reported(route, name, n, dtype):
     arrays = inputs_for(name, (3, 13), n, dtype, k=2)
@@ -46,7 +46,7 @@ def test_a_failed_cell_is_nan_and_reported(route, name, n, dtype):
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf, complex(0, np.inf)])
 @pytest.mark.parametrize("name", NAMES)
 def test_a_cell_that_is_not_finite_gives_nan_and_no_error(route, name, value):
-    for n in (2, 3, 5, 9):
+    for n in (2, 3, 5, 10):
         arrays = inputs_for(name, (n * n + 1,), n, np.result_type(value), k=2)
         arrays[0][:-1] = np.eye(n)  # Its zeros would let an algorithm skip the bad entry.
         clean = run(name, arrays)

@@ -141,7 +141,7 @@ SHARINGS = [
 @pytest.mark.parametrize(("own", "other"), SHARINGS, ids=str)
 @pytest.mark.parametrize("name", SOLVERS)
 def test_shared_operands(route, name, own, other):
-    for n in (3, 9):
+    for n in (3, 10):
         a, b = inputs_for(name, own, n, k=2)[0], inputs_for(name, other, n, k=2)[1]
         got, expected = run(name, [a, b]), run_densely(name, [a, b])
         if route == "library":
@@ -153,7 +153,7 @@ def test_shared_operands(route, name, own, other):
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])
 @pytest.mark.parametrize("name", WITH_COLUMNS)
 def test_a_column_does_not_depend_on_the_others(isa, name, dtype):
-    for n in (2, 4, 7, 9):
+    for n in (2, 4, 7, 11, 29):
         a, b = with_spoilt_cells(inputs_for(name, (18,), n, dtype, k=203))
         (whole,) = run_quietly(name, [a, b])
         for cells in (2, 18):
@@ -165,7 +165,7 @@ def test_a_column_does_not_depend_on_the_others(isa, name, dtype):
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("name", NAMES)
 def test_a_cell_does_not_depend_on_its_batch_or_neighbours(isa, name, dtype):
-    for n in (*range(1, 10), 16):
+    for n in (*range(1, 11), 16, 28, 29):
         arrays = with_spoilt_cells(inputs_for(name, (35,), n, dtype, k=2))
         together = run_quietly(name, arrays)
         order = np.random.default_rng(n).permutation(35)
