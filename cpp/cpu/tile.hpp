@@ -38,7 +38,7 @@ struct Tile {
   char* state;
   Workspace work_after_state;
 
-  // For snippets.
+  // For kernels that are made at run time.
   const struct Cells* place;  // Where the cells of each direct operand are.
   void* context;              // The call's.
   void* local;                // Null at first, and kept for the rest of this thread's tiles.

@@ -277,3 +277,24 @@ def test_data_loader_workers():
         timeout=120,
     )
     np.testing.assert_array_equal(torch.stack(list(loader)), expected)
+
+
+@pytest.mark.parametrize("cells", [2, 100])
+@pytest.mark.parametrize("function", [la.inv, lambda x: la.matmul(x, x)])
+def test_a_constant_inside_a_transform(function, cells):
+    constant = torch.from_numpy(definite((cells, 3, 3), "float64"))
+    for _ in range(2):  # A plan's first call and its later ones allocate differently.
+        slope = func.grad(lambda s: (s * function(constant)).sum())(torch.tensor(1.0).double())
+        assert_close(slope, function(constant).sum())
+
+
+def test_small_results_do_not_inherit_the_mode_of_an_earlier_call():
+    x = torch.eye(7, dtype=torch.float64).expand(3, 7, 7)
+    with torch.inference_mode():
+        first = la.inv(x)
+    with torch.device("meta"):
+        second = la.inv(x)
+    assert first.is_inference()
+    assert not second.is_inference()
+    assert first.data_ptr() != second.data_ptr()
+    assert_close(second, x)

@@ -1,7 +1,6 @@
 #include "cpu/contraction/chain.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <stdexcept>
 
 namespace cellwise {
@@ -79,7 +78,7 @@ Lookahead look_ahead(const Tile& tile, Index blocks, Workspace& work) {
 }
 
 void run_tile(Tile& tile) {
-  const auto& context = *std::bit_cast<const Context*>(tile.option[0]);
+  const auto& context = *static_cast<const Context*>(tile.context);
   const Chain& chain = context.chain;
   const int isa = context.invocation.isa;
   Workspace work = tile.work;
@@ -124,10 +123,9 @@ void Chain::run(const Invocation& invocation) const {
   if (count > kMaxOperands || std::ssize(intermediates) > kMaxOperands) {
     throw std::invalid_argument("a chain has too many arrays");
   }
-  // The driver hands a kernel only sizes and options: here the lanes, and where the context is.
-  const Context context{*this, invocation};
+  Context context{*this, invocation};
   const int lanes = operations(invocation.isa).vector_bytes / item_bytes(part_of(type));
-  Call call{type, {lanes}, {std::bit_cast<double>(&context)}, {}, count - results, -1, nanoseconds};
+  Call call{type, {lanes}, {}, {}, count - results, -1, nanoseconds, &context};
   call.operands.reserve(count);
   Array arrays[kMaxOperands];
   for (int i = 0; i < count; ++i) {

@@ -9,7 +9,7 @@ from .._memory import safe_to_write
 from .._problem import Problem
 from .._typing import Array, Outcome
 from ..frameworks._adapter import Adapter, Spec
-from ._backend import Backend, Runner
+from ._backend import Backend, Runner, why_unreadable
 
 
 class CpuBackend(Backend):
@@ -21,11 +21,8 @@ class CpuBackend(Backend):
             return f"{problem.operation.name} has no compiled kernel"
         if load_error is not None:
             return "the compiled core is missing"
-        for spec in specs:
-            if spec.device_type != "cpu":
-                return f"the array is on a {spec.device_type} device"
-            if spec.obstacle is not None:
-                return spec.obstacle
+        if (obstacle := why_unreadable(specs, "cpu")) is not None:
+            return obstacle
         if kernel.extent(problem.sizes) > kernel.cpu_limit:
             return f"the kernel takes cells up to size {kernel.cpu_limit}"
         if max(problem.sizes.values(), default=0) >= 2**31:
@@ -41,10 +38,10 @@ class CpuBackend(Backend):
 
     def prepare(self, problem: Problem, adapter: Adapter, specs: Sequence[Spec]) -> Runner:
         launch = make_launch(problem).run
-        outputs = problem.outputs
+        allocators = [adapter.allocator(shape, dtype) for shape, dtype in problem.outputs]
         copied = [spec.needs_copy for spec in specs]
         any_copied, in_place = any(copied), problem.can_run_in_place
-        read, allocate, finish = adapter.read, adapter.allocate, adapter.finish
+        read, finish = adapter.read, adapter.finish
 
         def run(arrays: Sequence[Array], out: Array | None, report: bool) -> Outcome:
             if any_copied:
@@ -60,8 +57,8 @@ class CpuBackend(Backend):
                 results.append(out)
             else:
                 allocated = []
-                for shape, dtype in outputs:
-                    owner, buffer = allocate(shape, dtype, like)
+                for allocate in allocators:
+                    owner, buffer = allocate(like)
                     allocated.append(owner)
                     buffers.append(buffer)
                 flags = launch(buffers, report)

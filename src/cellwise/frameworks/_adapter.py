@@ -1,7 +1,9 @@
 """What cellwise needs from an array library. This base serves any that follows the standard."""
 
+import math
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 import array_api_compat
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
 
 # Host memory as the core takes it: a NumPy array, or (address, shape, strides in elements).
 Buffer: TypeAlias = Any
+
+Allocator: TypeAlias = Callable[[Array], tuple[Any, Buffer]]
 
 _DLPACK_CPU = 1
 
@@ -153,6 +157,10 @@ class Adapter:
         memory = empty(shape, dtype)
         return memory, memory
 
+    def allocator(self, shape: Shape, dtype: str) -> Allocator:
+        """`allocate` on the host, for a plan that will ask for the same again and again."""
+        return partial(self.allocate, shape, dtype)
+
     def finish(self, allocated: Any, like: Array) -> Array:
         return self.from_numpy(allocated, like)
 
@@ -192,6 +200,11 @@ class Adapter:
     def routine(self, name: str) -> Callable[..., Any] | None:
         """A function of its ``linalg``, which gives NaN or inf for a failed cell, or raises."""
         return getattr(getattr(self.xp, "linalg", None), name, None)
+
+
+def is_small(shape: Shape) -> bool:
+    """Whether Python's part of allocating it matters, and memory does not."""
+    return 0 < math.prod(shape) <= 256
 
 
 def repeats_elements(shape: Shape, strides: Shape) -> str | None:

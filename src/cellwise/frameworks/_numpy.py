@@ -6,8 +6,8 @@ from typing import Any
 import array_api_compat.numpy
 import numpy as np
 
-from .._typing import Array
-from ._adapter import Adapter, Buffer, Spec
+from .._typing import Array, Shape
+from ._adapter import Adapter, Allocator, Buffer, Spec, is_small
 
 
 class NumPyAdapter(Adapter):
@@ -42,6 +42,12 @@ class NumPyAdapter(Adapter):
         # A broadcast axis is swapped once, not once for each repeat.
         distinct = x[tuple(slice(None) if stride else slice(1) for stride in x.strides)]
         return np.broadcast_to(distinct.astype(x.dtype.newbyteorder("=")), x.shape)
+
+    def allocator(self, shape: Shape, dtype: str) -> Allocator:
+        if not is_small(shape):
+            return super().allocator(shape, dtype)
+        parsed = np.dtype(dtype)
+        return lambda like: (memory := np.empty(shape, parsed), memory)
 
     def finish(self, allocated: Any, like: Array) -> Array:
         return allocated

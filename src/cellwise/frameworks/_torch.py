@@ -9,10 +9,10 @@ import torch
 from torch.autograd import forward_ad
 
 from .._extension import core, load_error
-from .._memory import Region
+from .._memory import Region, dense_strides
 from .._primitive import Primitive
 from .._typing import Array, Shape
-from ._adapter import Adapter, Buffer, Spec, is_intercepted, repeats_elements
+from ._adapter import Adapter, Allocator, Buffer, Spec, is_intercepted, is_small, repeats_elements
 from ._overlay import overlay
 
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
@@ -21,6 +21,7 @@ _is_legacy_batched = torch._C._functorch.is_legacy_batchedtensor
 _is_forward_mode_on = torch._C._is_fwd_grad_enabled
 _dispatch_keys = torch._C._dispatch_keys
 _is_tracing, _dispatch_modes = torch._C._is_tracing, torch._C._len_torch_dispatch_stack
+_is_in_transform = torch._C._are_functorch_transforms_active
 _HUGE_PAGE = 2**21
 
 # A tensor's dispatch keys tell in one call whether it is sparse, conjugated, transformed and so on.
@@ -109,15 +110,12 @@ class TorchAdapter(Adapter):
         return isinstance(x, torch.Tensor)
 
     def key(self, x: Array) -> Hashable:
-        unusual = (
-            type(x) not in _PLAIN
-            or _dispatch_keys(x).raw_repr() not in _ORDINARY_KEYS
-            or _is_differentiated(x)
-            or _is_tracing()
-            or _dispatch_modes()
-        )
-        if not unusual:
-            return x.shape, x.dtype, x.device
+        if (
+            type(x) in _PLAIN
+            and (keys := _dispatch_keys(x).raw_repr()) in _ORDINARY_KEYS
+            and not (_is_differentiated(x) or _is_tracing() or _dispatch_modes())
+        ):
+            return x.shape, x.dtype, keys, x.get_device()  # The keys tell the kind of device.
         spec = self.specify(x)
         if type(x) in _PLAIN and spec.obstacle is None and not spec.needs_copy:
             _ORDINARY_KEYS.add(_dispatch_keys(x).raw_repr())
@@ -184,6 +182,31 @@ class TorchAdapter(Adapter):
         return x.resolve_conj().resolve_neg()
 
     def allocate(self, shape: Shape, dtype: str, like: Array) -> tuple[Any, Buffer]:
+        if _is_in_transform():  # It would wrap the tensor, and hide its memory.
+            with torch._C._DisableFuncTorch():
+                return self._allocate(shape, dtype, like)
+        return self._allocate(shape, dtype, like)
+
+    def allocator(self, shape: Shape, dtype: str) -> Allocator:
+        general = super().allocator(shape, dtype)
+        if not is_small(shape):
+            return general
+        # Copying the form of a tensor takes half the time of parsing its description.
+        template: Array = None
+        strides = dense_strides(shape, 1)
+
+        def allocate(like: Array) -> tuple[Any, Buffer]:
+            nonlocal template
+            if _is_in_transform():
+                return general(like)
+            if template is None:
+                template, _ = general(like)
+            tensor = torch.empty_like(template)
+            return tensor, (tensor.data_ptr(), shape, strides)
+
+        return allocate
+
+    def _allocate(self, shape: Shape, dtype: str, like: Array) -> tuple[Any, Buffer]:
         try:
             # torch parses separate sizes faster than a tuple.
             tensor = torch.empty(*shape or [()], dtype=getattr(torch, dtype), device=like.device)

@@ -49,6 +49,8 @@ def blocked(
             cycles += times * _copy(
                 axes, array, buffer, ITEM_BYTES[step.stored[array]], item, vector_bytes
             )
+    if method is Method.ACROSS and any(buffer is not None for buffer in buffers):
+        cycles *= 1.25  # Its products are too short to hide the wait for what is packed next.
     if not step.plain:
         cycles += results * math.prod(tile[:SUMMED]) * epilogue(step) * item / vector_bytes
     return cycles

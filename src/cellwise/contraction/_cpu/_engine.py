@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ..._extension import core, load_error, warn_once_if_missing
 from ..._memory import dense_strides
 from ..._typing import Array
+from ...backends._backend import why_unreadable
 from ...frameworks._adapter import Buffer
 from ...frameworks._numpy import ADAPTER as NUMPY
 from .._contraction import Contraction
@@ -18,12 +19,7 @@ class CpuEngine(Engine):
         if load_error is not None:
             warn_once_if_missing()
             return "the compiled core is missing"
-        for spec in setup.specs:
-            if spec.device_type != "cpu":
-                return f"the array is on a {spec.device_type} device"
-            if spec.obstacle is not None:
-                return spec.obstacle
-        return None
+        return why_unreadable(setup.specs, "cpu")
 
     def run(
         self,
@@ -69,8 +65,9 @@ def suits_blas(setup: Setup) -> bool:
     if setup.adapter is not NUMPY:
         return False
     (inputs, output), dtype = setup.sum.labels, setup.sum.dtype
-    # With 16-byte vectors, BLAS probably has instructions that the core has not.
-    least = 128 if core.vector_bytes() == 16 else 1024
+    # With 16-byte vectors, BLAS probably has instructions that the core has not. With 64 it has no
+    # better ones, and often worse: OpenBLAS uses AVX2 on a processor that it does not know.
+    least = {16: 128, 32: 1024}.get(core.vector_bytes(), 4096)
     return (
         setup.defaults is None  # No epilogue, no dtype and no integers.
         and len(inputs) == len(output) == 2
