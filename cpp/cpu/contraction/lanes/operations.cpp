@@ -41,8 +41,9 @@ CW_FN void map(const Arguments& args, F f, Sequence<kInput...>) {
       put(result, i, value);
     }
   } else if constexpr (is_same<T, Pack<Scalar<T>>>) {
-    for (Index i = 0, end = vector_count<Scalar<T>>(args); i < end; ++i)
-      put(result, i, f(get<T>(input[kInput], i)...));
+    const Index end = vector_count<Scalar<T>>(args);
+#pragma GCC unroll 4
+    for (Index i = 0; i < end; ++i) put(result, i, f(get<T>(input[kInput], i)...));
   } else {
     using P = Pack<Scalar<T>>;
     for (Index i = 0, end = vector_count<Scalar<T>>(args); i < end; i += 2) {
