@@ -104,13 +104,17 @@ class Kernel:
         return self._functions[device]
 
 
-@functools.cache
+_kernels: dict[tuple[str, int], Kernel] = {}
+
+
 def kernel(source: str, shared_bytes: int = 0) -> Kernel:
     """Return the kernel with this source and this much dynamic shared memory.
 
     It stays loaded for good, because a captured graph may refer to it.
     """
-    return Kernel(source, shared_bytes)
+    # Not functools.cache, which gives threads that miss together a kernel each.
+    key = source, shared_bytes
+    return _kernels.get(key) or _kernels.setdefault(key, Kernel(*key))
 
 
 def clear(queue: Queue, address: int, size: int) -> None:
