@@ -68,14 +68,14 @@ def test_every_elementwise_function(dtype):
 def test_an_empty_sum_gets_the_epilogue_and_a_new_constant_needs_no_new_kernel():
     empty, bias = to_device(np.ones((3, 0))), np.linspace(-3, 3, 3)
     for alpha in (2.0, -0.5):
-        kernels = _launcher.kernel.cache_info().currsize
+        kernels = len(_launcher._kernels)
 
         def epilogue(c, bias, alpha=alpha):
             return cw.epilogues.gelu(c + alpha * bias) * cw.epilogues.silu(bias)
 
         got = cw.contract(empty, empty, to_device(bias), epilogue=epilogue)
         np.testing.assert_allclose(to_host(got), epilogue(np.zeros((3, 3)), bias), rtol=1e-14)
-    assert _launcher.kernel.cache_info().currsize == kernels
+    assert len(_launcher._kernels) == kernels
 
 
 def test_a_small_grid_in_either_order_on_the_arrays_stream(machine, monkeypatch):
