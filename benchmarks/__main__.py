@@ -44,12 +44,12 @@ def _processor() -> str:
     return found.group(1) if found else platform.processor()
 
 
-def run_suite(name: str, pattern: str, budget: float) -> dict[str, Any]:
+def run_suite(name: str, pattern: str, budget: float, rounds: int) -> dict[str, Any]:
     suite = importlib.import_module(f".{name}", __package__)
     results = []
     chosen = [pair for pair in suite.cases() if re.search(pattern, _describe(pair[0]))]
     for number, (labels, build) in enumerate(chosen, 1):
-        results.append(measure(labels, build(), budget))
+        results.append(measure(labels, build(), budget, rounds))
         print(f"[{name} {number:3}/{len(chosen)}] {_row(results[-1])}", flush=True)
     verdicts = [v for target in suite.TARGETS if (v := target.verdict(results))]
     for verdict in verdicts:
@@ -67,13 +67,18 @@ def main() -> None:
     )
     parser.add_argument("-k", default="", metavar="REGEX", help="only the cases whose labels match")
     parser.add_argument(
-        "--budget", type=float, default=0.04, help="seconds for each contender in a case"
+        "--budget", type=float, default=0.02, help="seconds for a contender's turn at a case"
+    )
+    parser.add_argument(
+        "--rounds", type=int, default=2, help="turns for each contender; more give steadier figures"
     )
     parser.add_argument("--json", type=Path, default=Path("build/benchmarks.json"))
     parser.add_argument("--plots", action="store_true", help="draw the plots in docs/images")
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - {*SUITES, "gpu"}:
         sys.exit(f"no such suite: {', '.join(sorted(unknown))}")
+    if arguments.rounds < 1:
+        sys.exit("--rounds must be at least 1")
 
     report: dict[str, Any] = {
         "machine": {"processor": _processor(), **configuration()},
@@ -81,7 +86,7 @@ def main() -> None:
     }
     arguments.json.parent.mkdir(parents=True, exist_ok=True)
     for name in arguments.suites or SUITES:
-        report["suites"][name] = run_suite(name, arguments.k, arguments.budget)
+        report["suites"][name] = run_suite(name, arguments.k, arguments.budget, arguments.rounds)
         arguments.json.write_text(json.dumps(report, indent=1))
     if arguments.plots:
         from .plots import draw  # Only this needs matplotlib.

@@ -8,6 +8,7 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -96,14 +97,14 @@ def wait_for_quiet() -> None:
             return
 
 
-def measure(labels: Labels, case: Case, budget: float) -> Result:
-    def timed(run: Run) -> float:
-        wait_for_quiet()
-        return best_time(run, budget)
-
+def measure(labels: Labels, case: Case, budget: float, rounds: int) -> Result:
+    """The contenders take turns, so that a slow spell of the machine does not fall on one alone."""
+    runs = [case.ours, *case.peers.values(), *([case.floor] if case.floor else [])]
+    best = [math.inf] * len(runs)
     with np.errstate(all="ignore"):
         case.check(case.ours())
-        seconds = timed(case.ours)
-        floor = timed(case.floor) if case.floor else None
-        peers = {name: timed(run) / case.peer_share for name, run in case.peers.items()}
-    return Result(labels, case.cells, seconds, peers, floor)
+        for _, (turn, run) in product(range(rounds), enumerate(runs)):
+            wait_for_quiet()
+            best[turn] = min(best[turn], best_time(run, budget))
+    peers = {name: best[turn] / case.peer_share for turn, name in enumerate(case.peers, 1)}
+    return Result(labels, case.cells, best[0], peers, best[-1] if case.floor else None)
