@@ -153,6 +153,26 @@ def test_bad_arguments_are_refused(arguments, error, message):
         check(**{"name": "inv", "function": linalg.inv, "xp": np, **arguments})
 
 
+@pytest.mark.parametrize(
+    ("diagonal", "dtype", "right", "wrong"),
+    [
+        ([1e30, -1e30], "float32", -np.inf, [np.inf, np.finfo("float32").min, 0, np.nan]),
+        ([1e-30, 1e-30], "float32", 0, [1e-40, np.inf]),
+        ([1e18, 1e18], "float32", 1e36, [np.inf]),
+        ([1e-20, 1e-20], "float32", 1e-40, [0]),
+        ([1e30, 1e30j], "complex64", complex(0, np.inf), [np.inf, complex(0, -np.inf)]),
+    ],
+)
+def test_a_determinant_leaves_the_range_only_if_it_must(diagonal, dtype, right, wrong):
+    a = np.diag(diagonal).astype(dtype)
+    assert residual("det", a, np.array(right, dtype)) < 30
+    assert all(residual("det", a, np.array(value, dtype)) > 30 for value in wrong)
+
+
+def test_ordinary_cells_whose_determinant_overflows_pass():
+    check("det", linalg.det, xp=np, sizes=[65], dtypes=["float32", "complex64"])
+
+
 def test_residual_finds_the_form_of_the_call_from_its_shapes():
     a, b = gaussian((2, 3, 4, 4)), gaussian((4,))
     assert residual("solve", (a, b), linalg.solve(a, b)).shape == (2, 3)

@@ -33,6 +33,8 @@ class Definition:
     """Turns cells of the first input into ones that must fail."""
     reach: Sequence[float] | None = None
     """How much of the exponent range each input may use at once. The default is all."""
+    outgrows: bool = False
+    """Whether ordinary cells can have results beyond the dtype. The identities take its `info`."""
     factorises: bool = True
     """Whether a cell that holds NaN or inf must give NaN throughout."""
     same_bits: bool = True
@@ -88,7 +90,9 @@ class Definition:
         measure = self.conventions if conventions and self.conventions else self.identities
         _, sizes = self.signature.bind([x.shape for x in inputs])
         longest = max((size for name, size in sizes.items() if name != "k"), default=1)
-        unit = longest * float(np.finfo(inputs[0].dtype).eps)
+        info = np.finfo(inputs[0].dtype)
+        unit = longest * float(info.eps)
+        options = {**self.options, "info": info} if self.outgrows else self.options
         with np.errstate(all="ignore"):
-            found = measure(*map(wide, inputs), *map(wide, results), **self.options)
+            found = measure(*map(wide, inputs), *map(wide, results), **options)
             return [(text, np.where(np.isnan(e), np.inf, e / unit)) for text, e in found]

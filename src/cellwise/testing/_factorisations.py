@@ -12,6 +12,7 @@ from .._typing import Array
 from ._cells import adjoint
 from ._measures import (
     Errors,
+    before_rounding,
     determinant,
     distance,
     eigenvalues,
@@ -71,8 +72,9 @@ def _determinant_error(unit: Array, got: Array, allowance: Array = 0) -> Array:
     return relative(np.abs(got - determinant(unit)), sensitivity + allowance)
 
 
-def det(a: Array, got: Array) -> Errors:
+def det(a: Array, got: Array, info: "np.finfo[Any]") -> Errors:
     _, scale = normalised(a)
+    got = before_rounding(got, determinant(a), info)
     error = _determinant_error(a / scale[..., None, None], got / scale ** a.shape[-1])
     yield "it is the determinant of a nearby cell", error
 

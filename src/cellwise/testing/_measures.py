@@ -1,7 +1,7 @@
 """Errors of cells, measured in extended precision where the platform has it."""
 
 from collections.abc import Iterator
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -38,6 +38,16 @@ def relative(error: Array, scale: Array) -> Array:
 def holds(condition: Array) -> Array:
     """The error in something that is either true or not."""
     return np.where(condition, 0, np.inf)
+
+
+def before_rounding(x: Array, exact: Array, info: "np.finfo[Any]") -> Array:
+    """Of the numbers that may overflow or underflow to `x`, the nearest to `exact`."""
+    if x.dtype.kind == "c":
+        real, imag = (before_rounding(part(x), part(exact), info) for part in (np.real, np.imag))
+        return real + 1j * imag
+    low = np.minimum(x - info.smallest_subnormal, info.max)
+    high = np.maximum(x + info.smallest_subnormal, info.min)
+    return np.clip(exact, low, high)
 
 
 def distance(x: Array, expected: Array) -> Array:

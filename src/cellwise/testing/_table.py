@@ -42,7 +42,7 @@ def _solvers() -> Iterator[Definition]:
         on_factor = replace(solve, domain=domain, **side)
         yield replace(on_factor, name="solve_triangular", identities=identities.solve_triangular)
         yield replace(on_factor, name="cho_solve", identities=identities.cho_solve, reach=(0.5, 1))
-    yield Definition("det", "a(n,n) -> x()", identities.det, on.GENERAL)
+    yield Definition("det", "a(n,n) -> x()", identities.det, on.GENERAL, outgrows=True)
     yield Definition("slogdet", "a(n,n) -> sign(), log():real", identities.slogdet, on.GENERAL)
 
 
