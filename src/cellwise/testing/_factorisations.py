@@ -63,19 +63,20 @@ def _diagonal(x: Array) -> Array:
     return np.diagonal(x, axis1=-2, axis2=-1)
 
 
-def _determinant_error(unit: Array, got: Array, allowance: Array = 0) -> Array:
+def _determinant_error(unit: Array, difference: Array, allowance: Array = 0) -> Array:
     """A change of d in a cell moves its determinant by d times all singular values but the last."""
     values = singular_values(unit)
     # A rounded cell is hardly ever singular twice over, whatever the exact one was.
     values = values + unit.shape[-1] * 2.0**-23 * values[..., :1]
     sensitivity = values[..., 0] * values[..., :-1].prod(axis=-1)
-    return relative(np.abs(got - determinant(unit)), sensitivity + allowance)
+    return relative(np.abs(difference), sensitivity + allowance)
 
 
 def det(a: Array, got: Array, info: "np.finfo[Any]") -> Errors:
     _, scale = normalised(a)
-    got = before_rounding(got, determinant(a), info)
-    error = _determinant_error(a / scale[..., None, None], got / scale ** a.shape[-1])
+    unit, growth = a / scale[..., None, None], scale ** a.shape[-1]
+    exact = determinant(unit)
+    error = _determinant_error(unit, before_rounding(got, exact * growth, info) / growth - exact)
     yield "it is the determinant of a nearby cell", error
 
 
@@ -83,7 +84,8 @@ def slogdet(a: Array, sign: Array, logarithm: Array) -> Errors:
     _, scale = normalised(a)
     size = np.exp(logarithm - a.shape[-1] * np.log(scale))
     rounding = np.where(size == 0, 0, size * np.abs(logarithm))
-    error = _determinant_error(a / scale[..., None, None], sign * size, rounding)
+    unit = a / scale[..., None, None]
+    error = _determinant_error(unit, sign * size - determinant(unit), rounding)
     yield "sign · exp(logabsdet) is the determinant of a nearby cell", error
     yield (
         "the sign has modulus 1, or is 0 if singular",
