@@ -146,7 +146,8 @@ def test_only_a_plain_large_product_goes_to_blas(any_isa):
     assert (plan.backend, plan.copies) == ("library", 0)
     got = cw.einsum("ik,jk->ij", x, x)
     assert got.flags.c_contiguous
-    assert_equal(got[:50], cw.einsum("ik,jk->ij", x[:50], x))
+    with cw.backend("cpu"):
+        assert_equal(got, cw.einsum("ik,jk->ij", x, x))
     for subscripts, y, keywords in [
         ("ik,jk->ij", x[::-1], {}),
         ("ik,jk->ji", x, {}),
