@@ -13,8 +13,8 @@ from tests.support.libraries import DTYPES, HALVES, INTEGERS, LIBRARIES, to_libr
 
 
 @pytest.mark.parametrize("dtype", [*DTYPES, *HALVES, *INTEGERS, "bool"])
-def test_generated_against_numpy(exact_route, dtype):
-    rng = np.random.default_rng([*exact_route.encode(), *dtype.encode()])
+def test_generated_against_numpy(route, dtype):
+    rng = np.random.default_rng([*route.encode(), *dtype.encode()])
     for _ in range(40):
         case = random_einsum(rng, dtype)
         assert_equal(cw.einsum(case.subscripts, *case.operands), case.expected(), repr(case))
@@ -156,3 +156,16 @@ def test_only_a_plain_large_product_goes_to_blas(any_isa):
         ("ik,jk->ij", x, {"out": got}),
     ]:
         assert cw.explain(cw.einsum, subscripts, x, y, **keywords).backend == "cpu"
+
+
+@pytest.mark.parametrize("subscripts", ["ij->", "ij->i", "ij->j", "ii->"])
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+@pytest.mark.parametrize("n", [2, 300])
+def test_a_complex_sum_keeps_an_infinite_part_to_itself(route, subscripts, dtype, n):
+    x = np.arange(n * n).reshape(n, n) % 5 * np.array(1 - 2j, dtype)
+    x = x.astype(dtype)
+    x[0, 0], x[-1, -1] = np.inf, complex(1, -np.inf) if n > 2 else 1
+    expected = np.einsum(subscripts, x)
+    np.testing.assert_array_equal(cw.einsum(subscripts, x).real, expected.real)
+    np.testing.assert_array_equal(cw.einsum(subscripts, x, dtype="complex128").imag, expected.imag)
+    np.testing.assert_array_equal(cw.einsum(subscripts, x, epilogue=np.imag), expected.imag)

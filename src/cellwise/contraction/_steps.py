@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from .._dtypes import ITEM_BYTES
+from .._dtypes import COMPLEX, ITEM_BYTES, real_of
 from .._memory import dense_strides
 from .._problem import Form
 from .._symbolic import Program
@@ -14,11 +14,12 @@ from ._paths import Pair, find_path
 from ._subscripts import extents as label_extents
 
 # Arrays are numbered as the contraction's, then the temporaries. These two are scalars of the
-# sum's type.
+# step's type.
 ZERO, ONE = -2, -1
 
 _SMALL = 1 << 16  # Elements in a temporary that is no larger than a packing buffer.
 _MOST_WORK = 1 << 62
+_PART = "re/im"  # The label of the two parts of a complex number.
 
 
 class Step(NamedTuple):
@@ -106,6 +107,8 @@ class _Splitter:
         if 0 in self.extents.values():
             return Steps((self._last([_Tensor(ZERO, self.contraction.type, {})]),), ())
         tensors = self.operands
+        if len(tensors) == 1 and self._sums_complex(tensors[0], self.output):
+            return self._sum_alone(tensors[0])
         if len(tensors) > 1:
             tensors = [
                 self._presum(x, tensors[:i] + tensors[i + 1 :]) for i, x in enumerate(tensors)
@@ -124,6 +127,30 @@ class _Splitter:
                 return Steps((*self.steps, chain), tuple(self.temporaries))
         self._multiply_out(pending, live, math.inf)
         return Steps((*self.steps, self._last(list(live.values()))), tuple(self.temporaries))
+
+    def _sums_complex(self, x: _Tensor, kept: Sequence[str]) -> bool:
+        return x.dtype in COMPLEX and any(label not in kept for label in x.strides)
+
+    def _sum_alone(self, x: _Tensor) -> Steps:
+        """Sum the only operand, a complex one, straight into the result if that is all."""
+        result = self.others[-1]
+        if self.contraction.epilogue is None and result.dtype in COMPLEX:
+            return Steps((self._sum_parts(x, result, self.output),), ())
+        total = self._intermediate([x], self._needed([x], ()))
+        return Steps((*self.steps, self._last([total])), tuple(self.temporaries))
+
+    def _sum_parts(self, x: _Tensor, result: _Tensor, kept: Sequence[str]) -> Step:
+        """A sum is a product with one, but inf · (1 + 0j) has a NaN. So it is done in reals."""
+        type = real_of(self.contraction.type)
+        self.extents[_PART] = 2
+
+        def in_parts(z: _Tensor) -> _Tensor:
+            dtype = real_of(z.dtype)
+            return _Tensor(z.array, dtype, {**z.strides, _PART: ITEM_BYTES[dtype]})
+
+        factors = [in_parts(x), _Tensor(ONE, type, {})]
+        program = conversion(type, real_of(result.dtype))
+        return self._step(factors, [in_parts(result)], [*kept, _PART], program)._replace(type=type)
 
     def _needed(self, factors: Sequence[_Tensor], others: Iterable[_Tensor]) -> list[str]:
         """Return the labels of a product that outlive it, in a good order for its memory."""
@@ -166,7 +193,10 @@ class _Splitter:
         strides = dict(zip(labels, dense_strides(shape, ITEM_BYTES[dtype]), strict=True))
         result = _Tensor(self.given + len(self.temporaries), dtype, strides)
         self.temporaries.append(Form((self._size(labels),), dtype))
-        self.steps.append(self._step(factors, [result], labels, conversion(dtype, dtype)))
+        if len(self.operands) == 1:
+            self.steps.append(self._sum_parts(factors[0], result, labels))
+        else:
+            self.steps.append(self._step(factors, [result], labels, conversion(dtype, dtype)))
         return result
 
     def _last(self, factors: Sequence[_Tensor], pairs: Sequence[Pair] = ()) -> Step:

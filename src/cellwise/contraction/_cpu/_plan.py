@@ -80,8 +80,17 @@ def _make_plan(
     ]
     steps = split(contraction, arrays, lambda step: _fuses(step, vector_bytes))
     kernels = tuple(choose(step, vector_bytes) for step in steps.steps)
-    runs = tuple((compile_kernel(kernel), kernel.step.arrays) for kernel in kernels)
-    return Plan(steps, kernels, contraction.type, runs)
+    runs = []
+    for kernel in kernels:
+        run = compile_kernel(kernel)
+        in_parts = kernel.step.type != contraction.type
+        runs.append((functools.partial(_on_parts, run) if in_parts else run, kernel.step.arrays))
+    return Plan(steps, kernels, contraction.type, tuple(runs))
+
+
+def _on_parts(run: _Run, buffers: list[Buffer], constants: bytes) -> None:
+    """Run a step that takes complex arrays for real ones. The core checks NumPy's item sizes."""
+    run([x if type(x) is tuple else x.real for x in buffers], constants)
 
 
 def _fuses(step: Step, vector_bytes: int) -> bool:
