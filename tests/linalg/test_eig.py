@@ -3,7 +3,7 @@ import pytest
 
 import cellwise as cw
 from tests.support.cells import assert_small, gaussian, norm, wide
-from tests.support.libraries import DTYPES
+from tests.support.libraries import DTYPES, to_library
 from tests.support.spectra import assert_phases_fixed, hard_cells
 
 BACKENDS = ["library", "reference"]
@@ -44,3 +44,33 @@ def test_the_library_serves_by_default_and_keeps_conjugate_pairs_exact():
     assert cw.explain(cw.linalg.eig, a).backend == "library"
     values = cw.linalg.eigvals(a)
     np.testing.assert_array_equal(np.sort(values), np.sort(values.conj()))
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+@pytest.mark.parametrize(
+    ("dtype", "ratio"),
+    [("float64", 1e10), ("float64", 1e200), ("complex128", 1e305), ("float32", 1e30)],
+)
+def test_a_tiny_entry_that_a_huge_one_multiplies_counts(backend, library, dtype, ratio):
+    a = np.array([[[2, ratio], [1 / ratio, 2]], [[2, 1], [1, 2]]], dtype)
+    with cw.backend(backend):
+        values, vectors = map(np.asarray, cw.linalg.eig(to_library(library, a)))
+        alone = np.asarray(cw.linalg.eigvals(to_library(library, a)))
+    tolerance = 30 * np.finfo(dtype).eps
+    np.testing.assert_allclose(np.sort([values, alone]), [[[1, 3]] * 2] * 2, rtol=tolerance)
+    slopes = vectors[0, 1] / vectors[0, 0] * ratio
+    np.testing.assert_allclose(slopes, values[0] - 2, rtol=tolerance)
+
+
+@pytest.mark.parametrize("backend", BACKENDS)
+@pytest.mark.parametrize("n", [3, 7])
+def test_a_diagonal_similarity_changes_no_eigenvalue(backend, n):
+    rng = np.random.default_rng(n)
+    chain = np.eye(n, k=1) + np.eye(n, k=-1) + np.diag(np.linspace(0, 1, n))
+    plain = np.stack([rng.normal(size=(n, n)), chain, np.triu(chain), np.roll(np.eye(n), 1, 0)])
+    exponents = np.linspace(-500, 500, n).astype(int)
+    with cw.backend(backend):
+        values = cw.linalg.eigvals(np.ldexp(plain, exponents[:, None] - exponents))
+    distances = np.abs(values[:, :, None] - np.linalg.eigvals(plain)[:, None, :])
+    assert max(distances.min(axis=1).max(), distances.min(axis=2).max()) < 1e-12

@@ -68,3 +68,28 @@ def test_a_small_rotation_is_the_same_in_any_batch(route):
 def test_entries_at_the_edge_of_overflow_end_the_loop(route):
     np.testing.assert_array_equal(cw.linalg.expm(np.diag([-1.7e308, 0])), np.diag([0, 1]))
     assert not np.isfinite(cw.linalg.expm(np.full((3, 3), 1.7e308))).any()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex128"])
+@pytest.mark.parametrize("n", [2, 3, 4, 7])
+def test_a_nilpotent_cell_has_a_finite_series(route, dtype, n):
+    scales = np.array([1e3, 1e10, np.pi * 1e10, 1e30])[:, None, None]
+    a = np.zeros((4, n, n), dtype)
+    a[:, :2, :2] = scales * [[1, -1], [1, -1]] * (1 + 2j if dtype == "complex128" else 1)
+    np.testing.assert_array_equal(cw.linalg.expm(a), np.eye(n, dtype=dtype) + a)
+
+
+def test_a_nilpotent_cell_of_index_three(route):
+    a = np.array([[5, -3, 2], [15, -9, 6], [10, -6, 4]])
+    a = np.stack([a, [[2, 2, -2], [5, 1, -3], [1, 5, -3]]]) * 1e8
+    np.testing.assert_allclose(cw.linalg.expm(a), np.eye(3) + a + a @ a / 2, rtol=1e-14)
+
+
+@pytest.mark.parametrize(("dtype", "ratio"), [("float32", 1e36), ("float64", 1e300)])
+@pytest.mark.parametrize("n", [2, 3, 6])
+def test_entries_that_the_scaling_would_lose(route, dtype, ratio, n):
+    plain = np.random.default_rng(n).uniform(0.5, 1, (2, n, n))
+    grades = ratio ** np.linspace(0, 1, n)
+    similarity = np.stack([grades[:, None] / grades, np.ones((n, n))])
+    got = cw.linalg.expm((plain * similarity).astype(dtype)) / similarity
+    np.testing.assert_allclose(got, cw.linalg.expm(plain), rtol=30 * n * np.finfo(dtype).eps)

@@ -4,9 +4,14 @@
 // over-scales a badly scaled cell. A stiff cell needs many squarings all the same, and each would
 // double the error of a slow mode, whose diagonal entry is 1 plus very little. So that 1 is kept
 // apart until the entry has decayed.
+//
+// Two kinds of cell get more. One whose small entries the scaling would lose is balanced first. And
+// for a nilpotent one the series is summed as it is.
 #pragma once
 
+#include "cellwise/balance.hpp"
 #include "cellwise/cell.hpp"
+#include "cellwise/nilpotent.hpp"
 #include "cellwise/scaling.hpp"
 #include "cellwise/small_product.hpp"
 
@@ -86,15 +91,66 @@ CW_FN void taylor_expm1(View<T, N, N> a, View<T, N, N> result, Workspace work) {
   }
 }
 
+// Fewer squarings than this do too little harm to look for the two kinds of cell.
+inline constexpr double kManySquarings = 5;
+
+// Sets `scaled` to the balanced cell over 2^s, and returns s.
+template <class T, class N, class Shifts>
+CW_OUTLINED Real<T> balance_and_scale(View<T, N, N> a, Mask<T> wanted, Shifts shifts,
+                                      View<T, N, N> scaled, Workspace work) {
+  find_balance(a, wanted, shifts, work);
+  for_each_index(
+      a, [&](int i, int j) CW_LAMBDA { scaled(i, j) = ldexp(a(i, j), shifts(j) - shifts(i)); });
+  const Real<T> squarings = count_squarings(scaled, work);
+  const PowerOfTwo<Real<T>> factor(-squarings);
+  for_each_index(a, [&](int i, int j) CW_LAMBDA { scaled(i, j) = factor.times(scaled(i, j)); });
+  return squarings;
+}
+
+template <class A, class Shifts>
+CW_OUTLINED void undo_balance(A a, Shifts shifts) {
+  for_each_index(a, [&](int i, int j)
+                        CW_LAMBDA { a(i, j) = plain_zero(ldexp(a(i, j), shifts(i) - shifts(j))); });
+}
+
+// The rare paths work on copies, so that no pointer to `rest` or `next` takes them out of
+// registers.
 template <class T, class N>
 CW_FN void expm(View<T, N, N> a, View<T, N, N> result, Workspace work) {
   using R = Real<T>;
+  const auto square = [&]() CW_LAMBDA { return allocate<T>(work, a.rows, a.rows); };
+  const auto take = [&](Mask<T> where, auto from, auto to) CW_LAMBDA {
+    for_each_index(a,
+                   [&](int i, int j) CW_LAMBDA { to(i, j) = select(where, from(i, j), to(i, j)); });
+  };
   const Mask<T> finite = all_finite(a);
-  const R squarings = select(finite, count_squarings(a, work), zero<R>());
+  R squarings = select(finite, count_squarings(a, work), zero<R>());
   const PowerOfTwo<R> factor(-squarings);
-  auto rest = allocate<T>(work, a.rows, a.rows), next = allocate<T>(work, a.rows, a.rows);
+  auto rest = square(), next = square();
   for_each_index(a, [&](int i, int j) CW_LAMBDA { next(i, j) = factor.times(a(i, j)); });
+
+  Mask<T> graded(false), suspect(false);
+  auto shifts = allocate<R>(work, a.rows);
+  if (const Mask<T> many = squarings >= constant<R>(kManySquarings); any(many)) {
+    graded = many && factor.times(least_entry(a)) < R(Limits<T>::min_normal);
+    suspect = many && !graded && may_be_nilpotent(next.view());
+  }
+  if (any_rare(graded)) {
+    auto scaled = square();
+    const R fewer = balance_and_scale(any_size(a), graded, any_size(shifts.view()),
+                                      any_size(scaled.view()), work);
+    squarings = select(graded, fewer, squarings);
+    take(graded, scaled.view(), next.view());
+  }
   taylor_expm1(next.view(), rest.view(), work);
+  if (any_rare(suspect)) {
+    auto scaled = square(), series = square();
+    copy(next.view(), scaled.view());
+    const Mask<T> ended = sum_finite_series(any_size(scaled.view()), squarings, suspect,
+                                            any_size(series.view()), work);
+    squarings = select(ended, zero<R>(), squarings);
+    take(ended, series.view(), rest.view());
+  }
 
   // The exponential is diag(ones) + rest, where `ones` holds 1 or 0.
   auto ones = allocate<R>(work, a.rows);
@@ -109,16 +165,18 @@ CW_FN void expm(View<T, N, N> a, View<T, N, N> result, Workspace work) {
       rest(i, i) = select(decayed, entry, rest(i, i));
       ones(i) = select(decayed, zero<R>(), ones(i));
     }
-    for_each_index(a,
-                   [&](int i, int j) CW_LAMBDA { next(i, j) = rest(i, j) * (ones(i) + ones(j)); });
-    add_product(next.view(), rest.view(), rest.view());
+    // The product comes first: its terms may be huge and cancel, and would swallow the others.
+    set_product(next.view(), rest.view(), rest.view());
     const Mask<T> active = done < squarings;
-    for_each_index(
-        a, [&](int i, int j) CW_LAMBDA { rest(i, j) = select(active, next(i, j), rest(i, j)); });
+    for_each_index(a, [&](int i, int j) CW_LAMBDA {
+      rest(i, j) =
+          select(active, add_multiple(rest(i, j), ones(i) + ones(j), next(i, j)), rest(i, j));
+    });
   }
   for_each_index(a, [&](int i, int j) CW_LAMBDA {
     result(i, j) = plain_zero(i == j ? rest(i, i) + T(ones(i)) : rest(i, j));
   });
+  if (any_rare(graded)) undo_balance(any_size(result), any_size(shifts.view()));
   poison(result, !finite);
 }
 

@@ -1,14 +1,28 @@
 """The general eigenproblem: the complex Schur form by shifted QR steps, then back substitution.
 
-The steps are unitary similarities, so each eigenpair is exact for a cell within rounding.
+The steps are unitary similarities, so each eigenpair is exact for a cell within rounding of
+the balanced one.
 """
 
 from collections.abc import Callable
 
-from ._cells import CELL, Array, Namespace, adjoint, diagonal, identity, indices, is_complex
+from ._balance import balance, entry_range
+from ._cells import (
+    CELL,
+    Array,
+    Namespace,
+    adjoint,
+    diagonal,
+    finite_cells,
+    identity,
+    indices,
+    is_complex,
+)
 from ._iteration import is_finished
 from ._qr import householder, reflect, reflector
+from ._scaling import exponent, ldexp, max_exponent
 from ._vectors import (
+    Scaling,
     epsilon,
     eye_like,
     fix_phases,
@@ -74,7 +88,7 @@ def _schur(xp: Namespace, a: Array) -> tuple[Array, Array, Array]:
     return t, z, converged
 
 
-def shifted_qr(xp: Namespace, a: Array, with_vectors: bool) -> tuple[Array, Array, Array]:
+def _solve_schur(xp: Namespace, a: Array, with_vectors: bool) -> tuple[Array, Array, Array]:
     t, z, converged = _schur(xp, a)
     values = diagonal(xp, t)[..., None, :]
     if not with_vectors:
@@ -88,15 +102,43 @@ def shifted_qr(xp: Namespace, a: Array, with_vectors: bool) -> tuple[Array, Arra
     return values, product(xp, z, x), converged
 
 
-def eig(xp: Namespace, a: Array, solver: EigSolver = shifted_qr) -> tuple[Array, Array]:
+def shifted_qr(xp: Namespace, a: Array, with_vectors: bool) -> tuple[Array, Array, Array]:
+    """Like LAPACK, it balances every cell first."""
+    values, vectors, scaling = _solve_balanced(xp, a, _solve_schur, with_vectors, least_span=0)
+    return ldexp(xp, values, scaling.exponent), vectors, scaling.valid[..., 0, 0]
+
+
+def _solve_balanced(
+    xp: Namespace, a: Array, solver: EigSolver, with_vectors: bool, least_span: int
+) -> tuple[Array, Array, Scaling]:
+    """Balance the cells whose entries span `least_span` bits or more, then scale and solve all."""
+    finite = finite_cells(xp, a)
+    a, shifts = xp.where(finite[..., None, None], a, 0.0), None
+    if 0 not in a.shape:
+        least, largest = (exponent(xp, size) for size in entry_range(xp, a))
+        # No cycle has a lower mean than the least entry, and a cell without one needs no more.
+        a, shifts = balance(xp, a, largest - least >= least_span, floor=least)
     a, scaling = to_working_scale(xp, a)
-    values, vectors, converged = solver(xp, a, True)
-    scaling = scaling.provided(converged)
+    values, vectors, converged = solver(xp, a, with_vectors)
+    if with_vectors and shifts is not None:
+        top = xp.max(exponent(xp, vectors) + shifts, axis=-2, keepdims=True)
+        vectors = ldexp(xp, vectors, shifts - top)
+    return values, vectors, scaling.provided(finite & converged)
+
+
+def _scaled_eig(
+    xp: Namespace, a: Array, solver: EigSolver, with_vectors: bool
+) -> tuple[Array, Array, Scaling]:
+    """An entry that the working scale would lose can matter, if a huge one multiplies it."""
+    return _solve_balanced(xp, a, solver, with_vectors, least_span=max_exponent(xp, a) * 3 // 4)
+
+
+def eig(xp: Namespace, a: Array, solver: EigSolver = shifted_qr) -> tuple[Array, Array]:
+    values, vectors, scaling = _scaled_eig(xp, a, solver, with_vectors=True)
     vectors, _ = fix_phases(xp, vectors / length(xp, vectors, -2))
     return scaling.restore(xp, values)[..., 0, :], scaling.mark(xp, vectors)
 
 
 def eigvals(xp: Namespace, a: Array, solver: EigSolver = shifted_qr) -> tuple[Array]:
-    a, scaling = to_working_scale(xp, a)
-    values, _, converged = solver(xp, a, False)
-    return (scaling.provided(converged).restore(xp, values)[..., 0, :],)
+    values, _, scaling = _scaled_eig(xp, a, solver, with_vectors=False)
+    return (scaling.restore(xp, values)[..., 0, :],)
