@@ -33,6 +33,21 @@ CW_FN Mask<R> is_reflection(View<R, N, N> q, Workspace work) {
   }
 }
 
+// Rounding can lengthen all the vectors of a cluster alike, and a determinant multiplies that by n.
+// So beyond this size a rotation gets one Newton-Schulz step, q ← q + q·(I - qᵀq) / 2.
+inline constexpr int kLargestUnpolished = 16;
+
+template <class R>
+CW_OUTLINED void polish_orthogonal(View<R> q, Workspace work) {
+  const auto defect = allocate<R>(work, q.rows, q.rows), step = allocate<R>(work, q.rows, q.rows);
+  set_product(defect, q.transposed(), q);
+  for_each_index(q, [&](int i, int j) CW_LAMBDA {
+    defect(i, j) = (constant<R>(i == j) - defect(i, j)) * constant<R>(0.5);
+  });
+  set_product(step, q, defect);
+  for_each_index(q, [&](int i, int j) CW_LAMBDA { q(i, j) = q(i, j) + step(i, j); });
+}
+
 // The rotation nearest to a real `a` in the Frobenius norm. If the polar factor is a reflection,
 // the direction of the smallest singular value is reversed (Kabsch 1978).
 template <class R, class N>
@@ -45,6 +60,9 @@ CW_FN void nearest_rotation(View<R, N, N> a, View<R, N, N> result, Workspace wor
   for_each_index(result, [&](int i, int j) CW_LAMBDA {
     result(i, j) = plain_zero(fnma(f.u(i, last) * flip, f.vh(last, j), q(i, j)));
   });
+  if constexpr (!is_const<N>) {
+    if (a.rows > kLargestUnpolished) polish_orthogonal(result, work);
+  }
   poison(result, !f.scaling.valid);
 }
 
