@@ -1,6 +1,7 @@
 """What the contract is checked on: operations, routes, libraries and dtypes."""
 
 import functools
+import os
 from importlib import import_module
 from unittest import mock
 
@@ -11,6 +12,7 @@ from cellwise._operation import Operation
 from cellwise.testing._arrays import Home
 from cellwise.testing._table import DEFINITIONS
 
+FULL = os.environ.get("CELLWISE_CONFORMANCE") == "full"
 NAMES = sorted([*cw.linalg.__all__, "contract", "einsum"])
 ROUTES = [*core.isas, "library", "reference"]
 LIBRARIES = {

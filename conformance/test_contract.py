@@ -5,9 +5,7 @@ By default the slow combinations take turns with the dtypes, and use few sizes. 
 """
 
 import itertools
-import os
 
-import numpy as np
 import pytest
 
 import cellwise as cw
@@ -16,9 +14,9 @@ from cellwise._operation import OPERATIONS
 from cellwise.testing._arrays import DTYPES
 from cellwise.testing._table import DEFINITIONS
 from conformance import matrix
+from conformance.matrix import FULL
 from tests.support.routes import taking
 
-FULL = os.environ.get("CELLWISE_CONFORMANCE") == "full"
 NEWEST = list(core.isas)[-1]
 
 
@@ -61,14 +59,6 @@ def test_the_contract(name, route, library):
     home, effort = matrix.home_of(library), _effort(name, route, library)
     with taking(route):
         cw.testing.check(name, matrix.function_of(name), xp=home.xp, device=home.device, **effort)
-
-
-if FULL:  # Extended precision has no BLAS, which makes large cells slow to judge.
-
-    @pytest.mark.parametrize("name", matrix.NAMES)
-    def test_cells_beyond_the_kernels_limit(name):
-        function, dtypes = matrix.function_of(name), ["float32", "complex128"]
-        cw.testing.check(name, function, xp=np, level="accuracy", sizes=[65], dtypes=dtypes)
 
 
 def test_the_oracle_reaches_the_whole_operation_table():

@@ -22,13 +22,6 @@ def isa(request):
         yield request.param
 
 
-@pytest.fixture(params=[*core.isas, "reference"])
-def exact_route(request):
-    """Run on each backend that keeps the whole contract."""
-    with taking(request.param):
-        yield request.param
-
-
 @pytest.fixture(params=[*core.isas, "reference", "library"])
 def route(request):
     """Run on each backend."""

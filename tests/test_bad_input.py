@@ -137,3 +137,20 @@ def test_a_count_or_an_axis_must_be_an_integer(call, value):
     np.testing.assert_array_equal(call(x, np.int8(1)), call(x, 1))
     with pytest.raises(TypeError, match="must be an integer"):
         call(x, value)
+
+
+@pytest.mark.parametrize(
+    ("name", "advice"),
+    [
+        ("solve", "use solve_vector"),
+        ("cho_solve", r"pass b\[\.\.\., None\]"),
+        ("solve_triangular", r"pass b\[\.\.\., None\]"),
+        ("lstsq", r"pass b\[\.\.\., None\]"),
+    ],
+)
+def test_a_batch_of_vectors_for_a_right_hand_side_gets_advice(name, advice):
+    function, a = getattr(cw.linalg, name), np.ones((10, 3, 3))
+    with pytest.raises(ValueError, match=f"only if it is 1-D, so for a batch of vectors {advice}$"):
+        function(a, np.ones((10, 3)))
+    with pytest.raises(ValueError, match=r"but has shape \(10, 4\)$"):
+        function(a, np.ones((10, 4)))

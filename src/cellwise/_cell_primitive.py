@@ -57,7 +57,8 @@ class CellPrimitive(Primitive):
         problem, specs = self.problem(inputs), [Spec(*form, "cpu", "cpu") for form in inputs]
         if self.backend in (None, "cpu") and CpuBackend().refusal(problem, NUMPY, specs) is None:
             return make_launch(problem)
-        return None
+        # NumPy's routines can run in pieces and skip the rare paths, which traced code cannot.
+        return super().host_kernel(inputs) if self.backend is None else None
 
     def linearise(
         self,

@@ -7,6 +7,7 @@ from ._cell_primitive import intercepted_runner
 from ._explain import Explanation, heading
 from ._problem import Problem
 from .backends import BACKENDS
+from .backends._array_code import empty_runner
 from .backends._backend import Backend, Runner
 from .frameworks._adapter import Adapter, Spec, as_kernels_see, is_intercepted
 
@@ -38,7 +39,10 @@ def make_plan(
         backend, reason = _choose(problem, adapter, seen)
     else:
         backend, reason = _require(forced, problem, adapter, seen), "chosen with cw.backend"
-    if intercepted or (backend.name == "cpu" and all(spec.compiled for spec in specs)):
+    on_host = backend.name == "cpu" or (forced is None and specs[0].device_type == "cpu")
+    if problem.is_empty and not intercepted and all(s.obstacle is None or s.traced for s in specs):
+        run = empty_runner(problem, adapter, specs)
+    elif intercepted or (on_host and all(spec.compiled for spec in specs)):
         run = intercepted_runner(problem, adapter, forced)
     else:
         run = backend.prepare(problem, adapter, specs)

@@ -65,6 +65,8 @@ class Operation:
     vector_form: "Operation | None" = field(default=None, repr=False)
     """Takes over when the second input is 1-D."""
 
+    for_vectors: str | None = None
+    """For messages: what to do with a batch of vectors, if there is a function for that."""
     public_name: str | None = None
     """For messages, if the public function has another name."""
 

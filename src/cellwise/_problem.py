@@ -31,6 +31,11 @@ class Problem:
         return _dtypes.computing_type(self.dtype)
 
     @property
+    def is_empty(self) -> bool:
+        """Whether no result has an element."""
+        return all(0 in form.shape for form in self.outputs)
+
+    @property
     def keywords(self) -> dict[str, Any]:
         return dict(zip(self.operation.options, self.options, strict=True))
 
@@ -57,6 +62,19 @@ def _of_kind(dtype: str, kind: str, index: str) -> str:
     return kinds[kind] if kind else dtype
 
 
+def _vectors_hint(operation: Operation, inputs: Sequence[Form]) -> str:
+    """Advice for a right-hand side that does not fit, but would as a batch of vectors."""
+    if operation.vector_form is None:
+        return ""
+    try:
+        operation.vector_form.signature.bind([form.shape for form in inputs])
+    except ValueError:
+        return ""
+    name = operation.signature.inputs[1].name
+    way = operation.for_vectors or f"pass {name}[..., None]"
+    return f"; {name} is a vector only if it is 1-D, so for a batch of vectors {way}"
+
+
 def make_problem(
     operation: Operation,
     options: tuple[Any, ...],
@@ -76,7 +94,7 @@ def make_problem(
     try:
         batch, sizes = signature.bind([form.shape for form in inputs])
     except ValueError as error:
-        raise ValueError(f"{name}: {error}") from None
+        raise ValueError(f"{name}: {error}{_vectors_hint(operation, inputs)}") from None
     if operation.derive is not None:
         sizes.update(operation.derive(sizes))
 

@@ -73,7 +73,7 @@ def test_not_positive_definite(route, a, dtype):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("n", [2, 3, 4, 9])
-def test_a_repeated_variable_is_never_definite(exact_route, n, dtype):
+def test_a_repeated_variable_is_never_definite(route, n, dtype):
     order = [*range(n - 1), 0]
     a = definite((50, n, n), dtype)[:, order][:, :, order]
     assert np.isnan(cw.linalg.cholesky(a, on_error="nan")).all()
@@ -82,7 +82,7 @@ def test_a_repeated_variable_is_never_definite(exact_route, n, dtype):
 @both_triangles
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("n", [1, 2, 3, 4, 9])
-def test_every_scale_and_mixed_scales(exact_route, n, dtype, upper):
+def test_every_scale_and_mixed_scales(route, n, dtype, upper):
     info = np.finfo(dtype)
     low, high = (info.minexp - info.nmant // 2) // 2, info.maxexp // 2 - 1
     uniform = np.linspace(low, high, 40).round()[:, None] + np.zeros(n)

@@ -58,3 +58,10 @@ def test_a_single_integer_vector_takes_part_in_promotion():
     batch = torch.tensor([[200, 0, 0]], dtype=torch.uint8)
     product = cw.linalg.cross(batch, torch.tensor([0, -100, 0], dtype=torch.int16))
     cw.testing.assert_close(product, torch.tensor([[0, 0, -20000]], dtype=torch.int16))
+
+
+def test_integers_wrap_around_as_in_numpy():
+    a, b = np.array([[-2981784, 5207055, 3161595], [-3384, -4887, 4843]], "int32")
+    exact = np.cross(a.astype("int64"), b)
+    assert np.abs(exact).max() > 2**31
+    np.testing.assert_array_equal(cw.linalg.cross(a, b), exact.astype("int32"), strict=True)

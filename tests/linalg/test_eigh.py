@@ -40,7 +40,7 @@ def test_a_nearly_double_eigenvalue(route):
 
 
 @pytest.mark.parametrize("diagonal", [[0, 0, 1], [1, 1, 1], [0, 0, 0], [1e-150, 1, 1e150]])
-def test_a_diagonal_cell_is_left_as_it_is(exact_route, diagonal):
+def test_a_diagonal_cell_is_left_as_it_is(route, diagonal):
     values, vectors = cw.linalg.eigh(np.diag(np.array(diagonal, float)))
     assert values.tolist() == diagonal
     assert_same_bits(vectors, np.eye(3))

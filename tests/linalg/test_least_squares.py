@@ -3,7 +3,7 @@ import pytest
 
 import cellwise as cw
 from tests.support.cells import adjoint, assert_same_bits, assert_small, gaussian, norm, wide
-from tests.support.libraries import DTYPES
+from tests.support.libraries import DTYPES, to_library
 from tests.support.spectra import assert_near, hard_cells, unitary
 
 SHAPES = [(1, 1), (2, 2), (3, 3), (4, 4), (11, 3), (3, 6)]
@@ -115,3 +115,59 @@ def test_lstsq_drops_just_the_values_that_pinv_drops(route, dtype):
     np.testing.assert_allclose(
         cw.linalg.lstsq(a, b, rtol=rtol), expected, rtol=0, atol=3e4 * np.finfo(dtype).eps
     )
+
+
+def deficient_designs(m):
+    """Columns whose like terms make the most of a sum's rounding errors, and their null vector."""
+    x, ones = np.linspace(0, 100, m), np.ones(m)
+    dummy = np.random.default_rng(m).random(m) < 0.3
+    yield (ones * 0.1, ones * 0.3), [3, -1]
+    yield (ones, x, x + 1), [1, 1, -1]
+    yield (ones, dummy, ~dummy), [1, -1, -1]
+    yield (ones, x < 30, x >= 30), [1, -1, -1]
+    yield (ones, x, np.sin(np.pi * np.arange(m)) / m), [0, 0, 1]  # A column of rounding errors.
+
+
+def exact_pseudoinverse(columns, null):
+    """In extended precision. LAPACK's own long sums are too coarse to judge by."""
+    rows = wide(np.array(columns, float))
+    gram = (rows[:, None] * rows).sum(axis=-1) + rows.shape[1] * np.outer(null, null)
+    inverse = np.linalg.inv(gram.astype(float))
+    return (2 * inverse - inverse @ gram @ inverse) @ rows
+
+
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+@pytest.mark.parametrize("m", [1300, 10**5, 10**6])
+def test_a_long_fit_in_single_precision(m, library):
+    x = np.linspace(0, 100, m)
+    design = np.stack([x**0, x, x**2], axis=-1)
+    for coefficients in [50, 3], [50, 3, -0.25]:
+        a = design[:, : len(coefficients)]
+        given = (to_library(library, y.astype("float32")) for y in (a, a @ coefficients))
+        np.testing.assert_allclose(cw.linalg.lstsq(*given), coefficients, rtol=1e-3)
+
+
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("m", [17, 64, 127, 700, 1365, 2048, 200_000])
+def test_a_long_deficient_fit_is_the_shortest(m, dtype, library):
+    for columns, null in deficient_designs(m):
+        tall, exact = np.stack(columns, axis=-1).astype(float), exact_pseudoinverse(columns, null)
+        for a, inverse in (tall, exact), (tall.T, exact.T):
+            b = a @ np.linspace(1, 2, a.shape[1]) + np.cos(np.arange(len(a)))
+            expected = (inverse * b).sum(axis=-1).astype(float)
+            x = cw.linalg.lstsq(*(to_library(library, y.astype(dtype)) for y in (a, b)))
+            allowed = 3000 * np.finfo(dtype).eps * np.abs(expected).max()
+            np.testing.assert_allclose(x, expected, rtol=0, atol=allowed)
+
+
+@pytest.mark.parametrize("value", [np.nan, np.inf, 1e308])
+@pytest.mark.parametrize("unit", [1, 1j])
+def test_a_row_of_weight_zero_may_hold_anything(route, value, unit):
+    a, b = np.array([[1.0, 0], [1, 1], [1, 2]]) * unit, np.array([1.0, 3, 0]) * unit
+    b[2] = value
+    np.testing.assert_allclose(cw.linalg.lstsq(a, b, weights=[1, 1, 0]), [1, 2], rtol=1e-14)
+    a[2] = value
+    np.testing.assert_allclose(cw.linalg.lstsq(a, b, weights=[1, 1, 0]), [1, 2], rtol=1e-14)
+    with pytest.raises(cw.LinAlgError, match="negative weight"):
+        cw.linalg.lstsq(a, b, weights=[1, -1, 0])

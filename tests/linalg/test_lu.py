@@ -112,7 +112,7 @@ def powers_of_two(exponents, dtype):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("n", [1, 2, 3, 4, 5, 13, 29])
-def test_every_scale(exact_route, n, dtype):
+def test_every_scale(route, n, dtype):
     info = np.finfo(dtype)
     exponents = np.linspace(info.minexp - info.nmant // 2, info.maxexp - 1, 61).round()
     scale = powers_of_two(exponents, dtype)[:, None, None]
@@ -133,7 +133,7 @@ def test_every_scale(exact_route, n, dtype):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("n", [2, 3, 4, 7])
-def test_any_scale_of_the_matrix_against_any_of_the_right_hand_side(exact_route, n, dtype):
+def test_any_scale_of_the_matrix_against_any_of_the_right_hand_side(route, n, dtype):
     info = np.finfo(dtype)
     steps = np.linspace(info.minexp - 4, info.maxexp - 1, 23).round()
     pairs = [(i, j) for i in steps for j in steps if abs(i - j) < info.maxexp - 8]
@@ -146,7 +146,7 @@ def test_any_scale_of_the_matrix_against_any_of_the_right_hand_side(exact_route,
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("n", [2, 3, 4, 6])
 @pytest.mark.parametrize("axis", [-2, -1], ids=["rows", "columns"])
-def test_mixed_scales(exact_route, axis, n, dtype):
+def test_mixed_scales(route, axis, n, dtype):
     reach = np.finfo(dtype).maxexp - 12
     half = np.random.default_rng(n).integers(-reach, reach, (200, n // 2))
     exponents = np.concat([half, -half, np.zeros((200, n % 2))], axis=1)  # They sum to 0.
@@ -171,11 +171,11 @@ def test_mixed_scales(exact_route, axis, n, dtype):
         ([1e300, 1e300, 1e300, 0], 0),
     ],
 )
-def test_a_determinant_leaves_the_range_only_if_it_must(exact_route, diagonal, expected, unit):
+def test_a_determinant_leaves_the_range_only_if_it_must(route, diagonal, expected, unit):
     assert cw.linalg.det(np.diag(diagonal) * unit) == pytest.approx(expected, rel=1e-14, abs=0)
 
 
-def test_elimination_that_would_overflow(exact_route):
+def test_elimination_that_would_overflow(route):
     a = np.array([[1, 1], [-1, 1]]) * 1.5e308
     np.testing.assert_allclose(cw.linalg.solve(a, [1.5e308, 1.5e308]), [0, 1], rtol=1e-15)
 
@@ -185,7 +185,7 @@ def test_a_solution_that_overflows_is_no_failure(route):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_the_logarithm_is_accurate_everywhere(exact_route, dtype):
+def test_the_logarithm_is_accurate_everywhere(route, dtype):
     info = np.finfo(dtype)
     spread = np.geomspace(float(info.smallest_subnormal), float(info.max) / 2, 150)
     x = np.concat([spread, np.linspace(0.5, 2, 150), 1 + np.arange(-9, 9) * info.eps]).astype(dtype)

@@ -102,3 +102,9 @@ def test_explain_counts_the_copy_that_merges_axes(library, keepdims):
     assert copies(x, (0, 2, 3)) == 1
     assert copies(x[:, ::2, ::3, ::3], (1, 2, 3)) == 1
     assert copies(x[:, ::2, ::3, ::3], (2, 3)) == 0
+
+
+@pytest.mark.parametrize(("ord", "expected"), [(2, 223.6068), (1, 5e5), (0, 5e6), (3, 17.09976)])
+def test_a_norm_down_a_long_column(ord, expected):
+    x = np.broadcast_to(np.float32(0.1), (5 * 10**6, 2)).copy()
+    np.testing.assert_allclose(cw.linalg.vector_norm(x, axis=0, ord=ord), expected, rtol=4e-6)

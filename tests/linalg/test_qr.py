@@ -42,7 +42,7 @@ def test_columns_of_very_different_scales(route):
 
 
 @pytest.mark.parametrize("n", [3, 5])
-def test_a_remainder_whose_squares_underflow_keeps_its_digits(exact_route, n):
+def test_a_remainder_whose_squares_underflow_keeps_its_digits(route, n):
     a = np.eye(n)
     a[:3, 1] = 1, 3e-200, 4e-200
     assert cw.linalg.qr(a).R[1, 1] == pytest.approx(5e-200, rel=1e-15, abs=0)

@@ -83,7 +83,7 @@ def test_any_nonzero_byte_is_true(isa):
         ("bool", "uint16", "float64"),
     ],
 )
-def test_mixed_dtypes(exact_route, first, second, promoted):
+def test_mixed_dtypes(route, first, second, promoted):
     for one, other in [(first, second), (second, first)]:
         a, b = inputs_for("solve", (37,), 3, "complex128", k=2)
         a, b = (

@@ -69,7 +69,7 @@ def test_inf_gives_nan_and_spares_the_neighbours(route):
 
 @pytest.mark.parametrize(("dtype", "small"), [("float32", 1e-35), ("float64", 1e-300)])
 @pytest.mark.parametrize("n", [2, 5])
-def test_the_small_values_of_a_diagonal_cell_are_kept(exact_route, n, dtype, small):
+def test_the_small_values_of_a_diagonal_cell_are_kept(route, n, dtype, small):
     diagonal = np.geomspace(1, small, n).astype(dtype)
     assert_same_bits(cw.linalg.svdvals(np.diag(diagonal[::-1])), diagonal)
 

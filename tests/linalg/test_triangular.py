@@ -50,7 +50,7 @@ def test_a_zero_anywhere_on_the_diagonal_fails(route, n, function, upper):
 
 @pytest.mark.parametrize("dtype", DTYPES)
 @pytest.mark.parametrize("n", [1, 2, 3, 4, 9])
-def test_every_scale_and_rows_of_mixed_scales(exact_route, n, dtype, upper):
+def test_every_scale_and_rows_of_mixed_scales(route, n, dtype, upper):
     info = np.finfo(dtype)
     low, high = info.minexp - info.nmant // 2, info.maxexp - 1
     uniform = np.linspace(low, high, 40).round()[:, None] + np.zeros(n)
@@ -63,7 +63,7 @@ def test_every_scale_and_rows_of_mixed_scales(exact_route, n, dtype, upper):
     assert_solves(wide(t[:40]) / scale[:40], x[:40], wide(b[:40]) / scale[:40])
 
 
-def test_a_product_that_overflows_on_the_way(exact_route, upper):
+def test_a_product_that_overflows_on_the_way(route, upper):
     t, b = np.array([[1, 0], [1e200, 1e200]]), np.array([1e200, 0])
     order = slice(None, None, -1 if upper else 1)
     x = cw.linalg.solve_triangular(t[order, order], b[order], upper=upper)

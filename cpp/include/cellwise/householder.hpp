@@ -49,11 +49,22 @@ CW_FN void reflect_block(V v, int k, T tau, View<T, Rows, Columns> a) {
   T weight[Columns::value];
   CW_UNROLL
   for (int j = 0; j < a.columns; ++j) weight[j] = a(k, j);
-  CW_UNROLL
-  for (int i = k + 1; i < a.rows; ++i) {
-    const T entry = conj(v(i));
+  const auto add_block = [&](int start, T* sums) CW_LAMBDA {
     CW_UNROLL
-    for (int j = 0; j < a.columns; ++j) weight[j] = fma(entry, a(i, j), weight[j]);
+    for (int i = start; i < block_end(a.rows, start); ++i) {
+      const T entry = conj(v(i));
+      CW_UNROLL
+      for (int j = 0; j < a.columns; ++j) sums[j] = fma(entry, a(i, j), sums[j]);
+    }
+  };
+  add_block(k + 1, weight);
+  if constexpr (!is_const<Rows>) {
+    for (int start = k + 1 + kSumBlock; start < a.rows; start += kSumBlock) {
+      T sums[Columns::value];
+      for (int j = 0; j < a.columns; ++j) sums[j] = zero<T>();
+      add_block(start, sums);
+      for (int j = 0; j < a.columns; ++j) weight[j] = weight[j] + sums[j];
+    }
   }
   CW_UNROLL
   for (int j = 0; j < a.columns; ++j) {

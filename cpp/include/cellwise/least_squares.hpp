@@ -159,7 +159,8 @@ struct Lstsq {
   }
 };
 
-// Multiplies each row by the root of its weight. A negative weight fails.
+// Multiplies each row by the root of its weight. A negative weight fails, and a row of weight zero
+// is left out, whatever it holds.
 struct LstsqWeighted {
   template <class T, class M, class N, class K>
   static CW_FN Mask<T> run(Cell& cell, M m, N n, K k) {
@@ -176,15 +177,21 @@ struct LstsqWeighted {
     for (int i = 0; i < m; ++i) {
       negative = negative || weights(i) < zero<R>();
       const R root = sqrt(weights(i)) * factor;
+      const Mask<T> left_out = weights(i) == zero<R>();
       CW_UNROLL
-      for (int j = 0; j < n; ++j) weighted_a(i, j) = a(i, j) * root;
+      for (int j = 0; j < n; ++j) weighted_a(i, j) = select(left_out, zero<T>(), a(i, j) * root);
       CW_UNROLL
-      for (int j = 0; j < k; ++j) weighted_b(i, j) = b(i, j) * root;
+      for (int j = 0; j < k; ++j) weighted_b(i, j) = select(left_out, zero<T>(), b(i, j) * root);
     }
     auto solver = factor_least_squares(weighted_a.view(), cell.work);
     solve_least_squares(solver, weighted_b.view(), operand<R>(cell, 3)(0),
                         operand<T>(cell, 4, n, k), cell.work);
-    return any(negative) ? negative && all_finite(weights) && all_finite(a) : negative;
+    if (!any(negative)) return negative;
+    Mask<T> finite = all_finite(weights);
+    for_each_index(a, [&](int i, int j) CW_LAMBDA {
+      finite = finite && (is_finite(a(i, j)) || weights(i) == zero<R>());
+    });
+    return negative && finite;
   }
 };
 

@@ -97,13 +97,30 @@ CW_FN Real<T> add_square(T x, Real<T> sum) {
   }
 }
 
+// A sum down a long column is taken in blocks of this length. Term by term, thousands of like terms
+// would lose enough to hide a deficient rank.
+inline constexpr int kSumBlock = 64;
+
+// The end of the block that starts at `first`. A column of constant length is one block.
+template <class Rows>
+CW_FN int block_end(Rows rows, int first) {
+  return is_const<Rows> || rows - first < kSumBlock ? int(rows) : first + kSumBlock;
+}
+
 // Over the entries of a column from `first` on.
 template <class X>
 CW_FN Real<typename X::Value> sum_of_squares(X x, int first = 0) {
-  auto sum = constant<typename X::Value>(0);
-  CW_UNROLL
-  for (int i = first; i < x.rows; ++i) sum = add_square(x(i), sum);
-  return sum;
+  const auto sum_block = [&](int start) CW_LAMBDA {
+    auto sum = constant<typename X::Value>(0);
+    CW_UNROLL
+    for (int i = start; i < block_end(x.rows, start); ++i) sum = add_square(x(i), sum);
+    return sum;
+  };
+  auto total = sum_block(first);
+  if constexpr (!is_const<decltype(x.rows)>) {
+    for (int i = first + kSumBlock; i < x.rows; i += kSumBlock) total = total + sum_block(i);
+  }
+  return total;
 }
 
 }  // namespace cw

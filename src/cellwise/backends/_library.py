@@ -9,8 +9,9 @@ import numpy as np
 from .._problem import Problem
 from .._typing import Array
 from ..frameworks._adapter import Adapter, Spec
+from ..reference._cells import place
+from ._array_code import routine_runner
 from ._backend import Backend, Runner
-from ._reference import routine_runner
 
 
 class LibraryBackend(Backend):
@@ -28,8 +29,7 @@ class LibraryBackend(Backend):
         if any(0 in form.shape for form in problem.inputs):  # Libraries differ on empty arrays.
             return routine_runner(operation.reference, adapter.xp, problem, adapter, specs)
         assert operation.library is not None
-        eager = all(spec.device_type == "cpu" and not spec.traced for spec in specs)
-        return routine_runner(operation.library, Library(adapter, eager), problem, adapter, specs)
+        return routine_runner(operation.library, Library(adapter, specs), problem, adapter, specs)
 
     def copies(self, specs: Sequence[Spec]) -> int:
         return len(specs)  # LAPACK and its kin work on a copy.
@@ -38,10 +38,11 @@ class LibraryBackend(Backend):
 class Library:
     """A library's routines, made to give NaN for a failed cell where they would raise."""
 
-    def __init__(self, adapter: Adapter, eager: bool) -> None:
+    def __init__(self, adapter: Adapter, specs: Sequence[Spec]) -> None:
         self.xp = adapter.xp
         self._adapter = adapter
-        self._eager = eager
+        self.on_host = all(spec.device_type == "cpu" for spec in specs)
+        self._eager = self.on_host and not any(spec.traced for spec in specs)
 
     def has(self, name: str) -> bool:
         return self._adapter.routine(name) is not None
@@ -70,10 +71,22 @@ class Library:
                 results.append(xp.full_like(cells[-1], math.nan))
         return xp.reshape(xp.stack(results), shape)
 
-    def may_hold(self, mask: Array) -> bool:
-        """False if no element is true, where that can be seen without waiting for a device."""
+    def can_read(self, x: Array) -> bool:
+        """Whether its values can be seen, without waiting for a device."""
         # Under jax.jit, even what is computed from a constant is traced.
-        return not self._eager or self._adapter.specify(mask).traced or bool(self.xp.any(mask))
+        return self._eager and not self._adapter.specify(x).traced
+
+    def may_hold(self, mask: Array) -> bool:
+        """False if it can be seen that no element is true."""
+        return not self.can_read(mask) or bool(self.xp.any(mask))
+
+    def in_double(self, x: Array) -> Array:
+        """`x` in double precision, on a host that has it. A GPU may be far slower in it."""
+        xp = self.xp
+        name = "complex128" if xp.isdtype(x.dtype, "complex floating") else "float64"
+        if self.on_host and name in xp.__array_namespace_info__().dtypes(device=place(x)):
+            return xp.astype(x, getattr(xp, name), copy=False)
+        return x
 
     def where(self, mask: Array, value: Any, x: Array) -> Array:
         """``xp.where``, without the pass over `x` if the mask is empty."""

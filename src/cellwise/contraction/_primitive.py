@@ -108,7 +108,7 @@ def total(setup: Setup, operands: Sequence[Array], forced: str | None) -> Array:
         }
         if not needed.issuperset(tensor.labels):
             tensors[i] = sum_others(
-                xp, tensor._replace(array=xp.astype(tensor.array, wide)), needed
+                xp, tensor._replace(array=xp.astype(tensor.array, wide)), needed, in_blocks=False
             )
 
     present = dict.fromkeys(label for tensor in tensors for label in tensor.labels)

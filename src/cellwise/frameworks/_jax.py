@@ -128,6 +128,8 @@ class JaxAdapter(Adapter):
         return jax.default_matmul_precision("highest")
 
     def routine(self, name: str) -> Callable[..., Any] | None:
+        if name == "pivoted_lu":
+            return lambda a: jax.lax.linalg.lu(a)[:2]
         return _solve_triangular if name == "solve_triangular" else super().routine(name)
 
 

@@ -74,7 +74,13 @@ def _nan_where_info(function: Callable[..., Any]) -> Callable[..., Array]:
     return run
 
 
+def _pivoted_lu(a: Array) -> tuple[Array, Array]:
+    factors, swaps, _ = torch.linalg.lu_factor_ex(a)
+    return factors, swaps - 1
+
+
 _ROUTINES = {
+    "pivoted_lu": _pivoted_lu,
     "inv": _nan_where_info(torch.linalg.inv_ex),
     "cholesky": _nan_where_info(torch.linalg.cholesky_ex),
     # torch takes b for vectors if it has one axis fewer than a. Library.solve gives equal ranks.

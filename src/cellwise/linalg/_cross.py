@@ -1,5 +1,7 @@
 """The cross product."""
 
+import numpy as np
+
 from .._call import call
 from .._dtypes import FLOATING
 from .._operation import Kernel, Operation, register
@@ -23,7 +25,9 @@ CROSS = register(
 
 @opaque
 def cross(x1: Array, x2: Array, /, *, axis: int = -1, out: Array | None = None) -> Array:
-    """Compute the cross product of each pair of 3-vectors. Integers stay exact.
+    """Compute the cross product of each pair of 3-vectors.
+
+    Integers stay integers, and wrap around if they overflow, as in NumPy.
 
     Parameters
     ----------
@@ -59,7 +63,9 @@ def cross(x1: Array, x2: Array, /, *, axis: int = -1, out: Array | None = None) 
         broadcast_batches({"x1": tuple(x1.shape[:-1]), "x2": tuple(x2.shape[:-1])})
         # The components of one vector are 0-d, and torch does not promote to the dtype of those.
         dtype = xp.result_type(x1.dtype, x2.dtype)
-        product = reference.plain_cross(xp, *(xp.astype(x, dtype, copy=False) for x in (x1, x2)))
+        x1, x2 = (xp.astype(x, dtype, copy=False) for x in (x1, x2))
+        with np.errstate(over="ignore"):  # NumPy warns when its scalars wrap, but not its arrays.
+            product = reference.plain_cross(xp, x1, x2)
     elif axis == -1:
         return call(CROSS, (x1, x2), out=out)
     else:

@@ -68,11 +68,18 @@ LSTSQ_WEIGHTED = register_solver(
 )
 
 
-def _tolerance(given: Given, rtol: float | Array | None) -> Array:
+# lstsq's factorisations leave a singular value of at most about 8 eps where it should be 0, however
+# long the cell is. The standard's cut-off grows with the rows, and would drop a fit's columns.
+_LSTSQ_MOST_ROWS = 16
+
+
+def _tolerance(given: Given, rtol: float | Array | None, most_rows: float = math.inf) -> Array:
+    """The default is max(m, n) · eps, with the longer side counted up to `most_rows`."""
     if rtol is None:
-        longer = max(given.specs[0].shape[-2:], default=0)
-        # Under torch.compile the size may be a symbol, which float() fixes.
-        rtol = float(longer) * epsilon(computing_type(given.floating_type()))
+        # Under torch.compile a size may be a symbol, which float() fixes.
+        sides = [float(side) for side in given.specs[0].shape[-2:]] or [0.0]
+        size = max(min(sides), min(max(sides), most_rows))
+        rtol = size * epsilon(computing_type(given.floating_type()))
     elif isinstance(rtol, Real) and not 0 <= float(rtol) <= math.inf:
         raise ValueError(f"{given.function}: rtol must be 0 or more, not {rtol}")
     return given.parameter(rtol)
@@ -87,7 +94,9 @@ def pinv(x: Array, /, *, rtol: float | Array | None = None, out: Array | None = 
     x : array, shape (..., m, n)
     rtol : float or real array of shape (...), optional
         Singular values of at most `rtol` times the largest count as zero. The default is
-        ``max(m, n) * eps``, for the dtype of the computation.
+        ``max(m, n) * eps``, for the dtype of the computation, as the standard demands. That is
+        coarse for a long cell: 0.012 for 100,000 rows of float32. Pass a smaller one there, or fit
+        with `lstsq`.
     out : array, optional
         As for `inv`.
 
@@ -115,7 +124,7 @@ def matrix_rank(
     ----------
     x : array, shape (..., m, n)
     rtol, out
-        As for `pinv`.
+        As for `pinv`. The default `rtol` grows with the cell, and can undercount a long one's rank.
 
     Returns
     -------
@@ -174,9 +183,11 @@ def lstsq(
     b : array, shape (..., m, k) or (m,)
         A vector only if it is 1-D.
     weights : real array, shape (..., m), optional
-        One for each row, such as the inverse of its variance. Zero leaves a row out.
+        One for each row, such as the inverse of its variance. Zero leaves a row out, even one that
+        holds NaN or inf.
     rtol : float or real array of shape (...), optional
-        As for `pinv`, on the weighted matrix.
+        As for `pinv`, on the weighted matrix. But the default does not grow with the longer side
+        beyond 16: it is ``max(min(m, n), min(max(m, n), 16)) * eps``.
     on_error, out
         As for `inv`. A cell fails only if it has a negative weight.
 
@@ -194,4 +205,5 @@ def lstsq(
         operation, given = LSTSQ, Given("lstsq", a=a, b=b)
     else:
         operation, given = LSTSQ_WEIGHTED, Given("lstsq", a=a, b=b, weights=weights)
-    return call(operation, (*given.arrays, _tolerance(given, rtol)), (), on_error, out)
+    tolerance = _tolerance(given, rtol, _LSTSQ_MOST_ROWS)
+    return call(operation, (*given.arrays, tolerance), (), on_error, out)

@@ -7,6 +7,7 @@ from .._call import call
 from .._operation import OPERATIONS, SOLVER_CPU_LIMIT, Kernel, Operation, register, register_solver
 from .._signature import Signature
 from .._typing import Array, OnError
+from ..backends.routines import _determinant as determinants
 from ..backends.routines import _lu as routines
 from ..frameworks._opaque import opaque
 from ..reference import _lu as reference
@@ -35,6 +36,7 @@ SOLVE = register_solver(
         Kernel("lu", "Solve", ("n", "k"), columns="k", cpu_limit=SOLVER_CPU_LIMIT),
         routines.solve,
         failure="singular",
+        for_vectors="use solve_vector",
     )
 )
 SOLVE_VECTOR = register(
@@ -51,7 +53,7 @@ DET = register(
         Signature.parse("x(n,n) -> det()"),
         reference.det,
         Kernel("lu", "Det", cpu_limit=SOLVER_CPU_LIMIT),
-        routines.det,
+        determinants.det,
     )
 )
 SLOGDET = register(
@@ -60,7 +62,7 @@ SLOGDET = register(
         Signature.parse("x(n,n) -> sign(), logabsdet():real"),
         reference.slogdet,
         Kernel("lu", "Slogdet", cpu_limit=SOLVER_CPU_LIMIT),
-        routines.slogdet,
+        determinants.slogdet,
         result=SlogdetResult,
     )
 )

@@ -83,7 +83,8 @@ def matmul(x1: Array, x2: Array, /, *, out: Array | None = None) -> Array:
     Returns
     -------
     array, shape (..., m, n)
-        Without the axis m or n where that operand is a vector. Integers stay exact.
+        Without the axis m or n where that operand is a vector. Integers stay integers, and wrap
+        around if they overflow, as in NumPy.
 
     Examples
     --------

@@ -22,10 +22,14 @@ def hermitian_from(xp: Namespace, a: Array, *, upper: bool = False) -> Array:
     return xp.where(row == column, xp.astype(real(xp, a), a.dtype), mirrored)
 
 
+def root_exponents(xp: Namespace, a: Array) -> Array:
+    """Scaling rows and columns by these brings the diagonal near 1, and changes no rounding."""
+    return xp.floor(or_zero(xp, exponent(xp, diagonal(xp, a))) / 2)[..., None]
+
+
 def cholesky(xp: Namespace, a: Array, *, upper: bool) -> tuple[Array, Array]:
     a, finite = set_aside_nonfinite(xp, hermitian_from(xp, a, upper=upper))
-    # Scaling rows and columns alike brings the diagonal near 1, and changes no rounding.
-    shift = xp.floor(or_zero(xp, exponent(xp, diagonal(xp, a))) / 2)[..., None]
+    shift = root_exponents(xp, a)
     a = ldexp(xp, a, -(shift + shift.mT))
 
     row, column = indices(xp, a)

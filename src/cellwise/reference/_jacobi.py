@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from ._cells import Array, Namespace, adjoint, conj, diagonal, indices, place, real
 from ._iteration import is_finished
+from ._sums import pairwise_sum
 from ._vectors import epsilon, eye_like, squared, working_exponent
 
 
@@ -96,8 +97,10 @@ def orthogonalise(xp: Namespace, a: Array) -> tuple[Array, Array, Array]:
 
     def rotate(partner: Array) -> Step:
         nonlocal a, vectors
-        squares = xp.sum(squared(xp, a), axis=-2, keepdims=True)
-        coupling = xp.sum(conj(xp, xp.take(a, partner, axis=-1)) * a, axis=-2, keepdims=True)
+        squares = pairwise_sum(xp, squared(xp, a), axis=-2, keepdims=True)
+        coupling = pairwise_sum(
+            xp, conj(xp, xp.take(a, partner, axis=-1)) * a, axis=-2, keepdims=True
+        )
         floored = squares + _noise(xp, a)
         negligible = tolerance * (floored * xp.take(floored, partner, axis=-1))
         step = Step(xp, partner, squares, coupling, negligible)

@@ -57,6 +57,7 @@ def lstsq_weighted(
     xp: Namespace, a: Array, b: Array, weights: Array, rtol: Array, solver: SvdSolver = jacobi
 ) -> tuple[Array, Array]:
     weights = weights[..., None]
+    a, b = (xp.where(weights == 0, 0.0, x) for x in (a, b))  # Such a row may hold NaN.
     roots = xp.sqrt(weights)
     # A common factor changes no solution. With this one no root exceeds 1.
     roots = ldexp(xp, roots, -1 - top_exponent(xp, roots, -2))

@@ -19,7 +19,7 @@ from ._cells import (
     real,
     set_aside_nonfinite,
 )
-from ._scaling import equilibrate, exponent, is_zero_pivot, ldexp, or_zero
+from ._scaling import equilibrate, exponent, is_extreme, is_zero_pivot, ldexp, max_exponent, or_zero
 from ._triangular import empty_solution, solve_scaled, substitute
 
 
@@ -43,7 +43,7 @@ def _swap(xp: Namespace, a: Array, k: int, chosen: Array) -> Array:
 
 def factor(xp: Namespace, a: Array) -> Factors:
     a, finite = set_aside_nonfinite(xp, a)
-    a, rows, columns = equilibrate(xp, a)
+    a, rows, columns = equilibrate(xp, a, is_extreme(xp, a))
     row, column = indices(xp, a)
     swaps = []
     for k in range(a.shape[-1]):
@@ -80,11 +80,36 @@ def inv(xp: Namespace, a: Array) -> tuple[Array, Array]:
     return solve(xp, a, identity(xp, a))
 
 
-def _determinant(xp: Namespace, a: Array) -> tuple[Array, Array, Array]:
-    """A mantissa and an exponent, which cannot overflow, and which cells are finite."""
+class Determinant(NamedTuple):
+    """mantissa · 2**exponent, which cannot overflow. The mantissa is 0 or near 1."""
+
+    mantissa: Array
+    exponent: Array
+    finite: Array
+
+    def value(self, xp: Namespace) -> Array:
+        # Only the last of ldexp's factors may overflow: a complex inf times the next would be NaN.
+        most = 2.0 * (max_exponent(xp, self.mantissa) - 1)
+        value = ldexp(xp, self.mantissa, xp.where(self.exponent > most, most, self.exponent))
+        return nan_where(xp, ~self.finite, value + 0.0)  # Adding 0 makes -0 plain.
+
+    def sign_and_logarithm(self, xp: Namespace) -> tuple[Array, Array]:
+        size = xp.abs(self.mantissa)
+        sign = self.mantissa / xp.where(size == 0, 1.0, size) + 0.0
+        # Near det = 1 the two terms must not cancel, so the mantissa is centred on 1.
+        high = size > math.sqrt(2)
+        size, total = (
+            xp.where(high, size / 2, size),
+            xp.where(high, self.exponent + 1, self.exponent),
+        )
+        logarithm = xp.log(size) + total * math.log(2)
+        return nan_where(xp, ~self.finite, sign), nan_where(xp, ~self.finite, logarithm)
+
+
+def _determinant(xp: Namespace, a: Array) -> Determinant:
     mantissa = xp.ones_like(xp.sum(a, axis=CELL))
     if a.shape[-1] == 0:
-        return mantissa, xp.zeros_like(real(xp, mantissa)), mantissa == 1
+        return Determinant(mantissa, xp.zeros_like(real(xp, mantissa)), mantissa == 1)
     f = factor(xp, a)
     total = xp.sum(f.rows, axis=CELL) + xp.sum(f.columns, axis=CELL)
     for k, chosen in enumerate(f.swaps):
@@ -92,21 +117,12 @@ def _determinant(xp: Namespace, a: Array) -> tuple[Array, Array, Array]:
         mantissa = mantissa * xp.where(chosen[..., k, 0], pivot, -pivot)
         shift = or_zero(xp, exponent(xp, mantissa))
         mantissa, total = ldexp(xp, mantissa, -shift), total + shift
-    return mantissa, total, f.finite
+    return Determinant(mantissa, total, f.finite)
 
 
 def det(xp: Namespace, a: Array) -> tuple[Array]:
-    mantissa, total, finite = _determinant(xp, a)
-    return (nan_where(xp, ~finite, ldexp(xp, mantissa, total) + 0.0),)  # Adding 0 makes -0 plain.
+    return (_determinant(xp, a).value(xp),)
 
 
 def slogdet(xp: Namespace, a: Array) -> tuple[Array, Array]:
-    mantissa, total, finite = _determinant(xp, a)
-    size = xp.abs(mantissa)
-    sign = mantissa / xp.where(size == 0, 1.0, size) + 0.0
-    # Near det = 1 the two terms must not cancel, so the mantissa is centred on 1.
-    high = size > math.sqrt(2)
-    logarithm = xp.log(xp.where(high, size / 2, size)) + xp.where(
-        high, total + 1, total
-    ) * math.log(2)
-    return nan_where(xp, ~finite, sign), nan_where(xp, ~finite, logarithm)
+    return _determinant(xp, a).sign_and_logarithm(xp)

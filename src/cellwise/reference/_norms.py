@@ -4,6 +4,7 @@ import math
 
 from ._cells import CELL, Array, Namespace
 from ._scaling import exponent, ldexp, max_exponent
+from ._sums import pairwise_sum
 from ._vectors import top_exponent
 
 
@@ -20,7 +21,7 @@ def _is_regular(size: Array) -> Array:
 
 def _euclidean(xp: Namespace, sizes: Array) -> Array:
     shift = top_exponent(xp, xp.where(sizes < math.inf, sizes, 0.0), CELL)
-    squares = xp.sum(ldexp(xp, sizes, -shift) ** 2, axis=CELL)
+    squares = pairwise_sum(xp, ldexp(xp, sizes, -shift) ** 2, axis=CELL)
     root = xp.sqrt(xp.where(squares == 0, 1.0, squares))  # The slope at 0 is 0.
     return ldexp(xp, xp.where(squares == 0, 0.0, root), shift[..., 0, 0])
 
@@ -35,7 +36,7 @@ def _power_norm(xp: Namespace, sizes: Array, order: float) -> Array:
     gap = exponent(xp, sizes) - exponent(xp, unit)
     gap = xp.where(xp.abs(gap) > max_exponent(xp, sizes) // 2, gap, 0.0)
     terms = (ldexp(xp, sizes, -gap) / unit) ** order * 2.0 ** (gap * order)
-    total = xp.sum(xp.where(regular & (terms == terms), terms, 0.0), axis=CELL)
+    total = pairwise_sum(xp, xp.where(regular & (terms == terms), terms, 0.0), axis=CELL)
     root = xp.where(_is_regular(top), total, 1.0) ** (0.5 / order)
     return top * root * root
 
@@ -45,9 +46,9 @@ def entrywise_norm(xp: Namespace, a: Array, *, order: float) -> tuple[Array]:
     if order == 2:
         return (_euclidean(xp, sizes),)
     if order == 1:
-        return (xp.sum(sizes, axis=CELL),)
+        return (pairwise_sum(xp, sizes, axis=CELL),)
     if order == 0:
-        return (xp.sum(xp.astype(sizes != 0, sizes.dtype), axis=CELL),)
+        return (pairwise_sum(xp, xp.astype(sizes != 0, sizes.dtype), axis=CELL),)
     if math.isinf(order):
         return (extreme(xp, sizes, CELL, largest=order > 0),)
     return (_power_norm(xp, sizes, order),)
@@ -58,5 +59,5 @@ def vector_norm(xp: Namespace, x: Array, *, order: float) -> tuple[Array]:
 
 
 def sum_norm(xp: Namespace, a: Array, *, order: float) -> tuple[Array]:
-    sums = xp.sum(xp.abs(a), axis=-1 if math.isinf(order) else -2)
+    sums = pairwise_sum(xp, xp.abs(a), axis=-1 if math.isinf(order) else -2)
     return (extreme(xp, sums, -1, largest=order > 0),)

@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from ._sums import pairwise_matmul, pairwise_sum
+
 
 class _Tensor(NamedTuple):
     array: Any
@@ -52,12 +54,16 @@ def simplify(xp: Any, x: Any, labels: list[str]) -> _Tensor:
     return _Tensor(x, labels)
 
 
-def sum_others(xp: Any, tensor: _Tensor, needed: set[str]) -> _Tensor:
+def sum_others(xp: Any, tensor: _Tensor, needed: set[str], *, in_blocks: bool = True) -> _Tensor:
+    """Sum over the labels that are not needed. `in_blocks` reshapes the array, for accuracy."""
     x, labels = tensor
     axes = tuple(axis for axis, label in enumerate(labels) if label not in needed)
     if not axes:
         return tensor
-    total = xp.any(x, axis=axes) if x.dtype == xp.bool else xp.sum(x, axis=axes, dtype=x.dtype)
+    if x.dtype == xp.bool:
+        total = xp.any(x, axis=axes)
+    else:
+        total = pairwise_sum(xp, x, axes) if in_blocks else xp.sum(x, axis=axes, dtype=x.dtype)
     return _Tensor(total, [label for label in labels if label in needed])
 
 
@@ -82,6 +88,6 @@ def _multiply(
     if left.dtype == xp.bool:  # A count of true terms may be rounded, but never to 0.
         product = xp.matmul(xp.astype(left, xp.float32), xp.astype(right, xp.float32)) != 0
     else:
-        product = xp.matmul(left, right) if summed else left * right
+        product = pairwise_matmul(xp, left, right) if summed else left * right
     labels = batch + rows + columns
     return _Tensor(xp.reshape(product, tuple(extents[label] for label in labels)), labels)

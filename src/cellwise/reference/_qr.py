@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from ._cells import Array, Namespace, conj, diagonal, finite_cells, indices, real
 from ._scaling import ldexp
+from ._sums import pairwise_sum
 from ._vectors import Scaling, eye_like, squared, top_exponent
 
 # Takes finite cells and the number of columns of Q. The diagonal of R may have any phase.
@@ -22,15 +23,17 @@ def reflector(xp: Namespace, x: Array, k: int) -> tuple[Array, Array]:
     row, _ = indices(xp, x)
     x = xp.where(row >= k, x, 0.0)
     x = ldexp(xp, x, -top_exponent(xp, x, -2))
-    squares = xp.sum(squared(xp, x), axis=-2, keepdims=True)
+    squares = pairwise_sum(xp, squared(xp, x), axis=-2, keepdims=True)
     size, head = xp.sqrt(xp.where(squares == 0, 1.0, squares)), x[..., k : k + 1, :]
     v = xp.where(row == k, head + phase(xp, head) * size, x)  # A sum in which nothing cancels.
     v = v / v[..., k : k + 1, :]
-    return v, xp.where(squares == 0, 0.0, 2 / xp.sum(squared(xp, v), axis=-2, keepdims=True))
+    return v, xp.where(
+        squares == 0, 0.0, 2 / pairwise_sum(xp, squared(xp, v), axis=-2, keepdims=True)
+    )
 
 
 def reflect(xp: Namespace, v: Array, tau: Array, a: Array) -> Array:
-    return a - v * (tau * xp.sum(conj(xp, v) * a, axis=-2, keepdims=True))
+    return a - v * (tau * pairwise_sum(xp, conj(xp, v) * a, axis=-2, keepdims=True))
 
 
 def householder(xp: Namespace, a: Array, columns: int) -> tuple[Array, Array]:

@@ -45,13 +45,15 @@ def is_extreme(xp: Namespace, a: Array) -> Array:
     return xp.any(xp.abs(or_zero(xp, exponent(xp, a))) > max_exponent(xp, a) // 4 - 1, axis=CELL)
 
 
-def equilibrate(xp: Namespace, a: Array, *, columns_too: bool = True) -> tuple[Array, Array, Array]:
-    """Give the rows of each extreme cell, and then its columns, the same largest entry.
+def equilibrate(
+    xp: Namespace, a: Array, extreme: Array, *, columns_too: bool = True
+) -> tuple[Array, Array, Array]:
+    """Give the rows of each `extreme` cell, and then its columns, the same largest entry.
 
     Returns the scaled cells and the exponents, with a = 2**rows · scaled · 2**columns. No entry
     grows past the largest of its row, so a small backward error stays small in norm.
     """
-    e, extreme = exponent(xp, a), is_extreme(xp, a)[..., None, None]
+    e, extreme = exponent(xp, a), extreme[..., None, None]
 
     def choose(e: Array, axis: int) -> Array:
         return xp.where(extreme, or_zero(xp, xp.max(e, axis=axis, keepdims=True) + _HEADROOM), 0.0)

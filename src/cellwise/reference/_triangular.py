@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ._cells import Array, Namespace, diagonal, indices, nan_where, set_aside_nonfinite
-from ._scaling import equilibrate, exponent, is_zero_pivot, ldexp, max_exponent, or_zero
+from ._scaling import equilibrate, exponent, is_extreme, is_zero_pivot, ldexp, max_exponent, or_zero
 
 
 def substitute(xp: Namespace, t: Array, b: Array, *, upper: bool, unit: bool = False) -> Array:
@@ -52,7 +52,7 @@ def scaled_triangle(
 ) -> tuple[Array, Array, Array, Array, Array]:
     """Equilibrate; return the triangle, its exponents, and which cells are finite and singular."""
     t, finite = set_aside_nonfinite(xp, t)
-    t, rows, columns = equilibrate(xp, t, columns_too=columns_too)
+    t, rows, columns = equilibrate(xp, t, is_extreme(xp, t), columns_too=columns_too)
     return t, rows, columns, finite, xp.any(is_zero_pivot(xp, diagonal(xp, t)), axis=-1)
 
 

@@ -15,6 +15,7 @@ from ._cells import (
 )
 from ._iteration import read_all
 from ._scaling import exponent, ldexp, max_exponent, or_zero
+from ._sums import pairwise_matmul, pairwise_sum
 
 
 def working_exponent(xp: Namespace, x: Array) -> int:
@@ -46,7 +47,7 @@ def top_exponent(xp: Namespace, x: Array, axis: int | tuple[int, int]) -> Array:
 def length(xp: Namespace, x: Array, axis: int) -> Array:
     """The 2-norm along `axis`, which is kept. It does not underflow, and its slope at 0 is 0."""
     shift = top_exponent(xp, x, axis)
-    squares = xp.sum(squared(xp, ldexp(xp, x, -shift)), axis=axis, keepdims=True)
+    squares = pairwise_sum(xp, squared(xp, ldexp(xp, x, -shift)), axis=axis, keepdims=True)
     root = xp.sqrt(xp.where(squares == 0, 1.0, squares))
     return ldexp(xp, xp.where(squares == 0, 0.0, root), shift)
 
@@ -80,7 +81,10 @@ def product(xp: Namespace, a: Array, b: Array) -> Array:
     inner, chunk = a.shape[-1], 8
     exact = max_exponent(xp, a) > 200 or read_all(xp, a[..., :0] == 0) is not None
     if exact or inner == 0:
-        return xp.matmul(a, b)
+        return pairwise_matmul(xp, a, b)
+    if 0 < chunk * a.shape[-2] < inner:  # A long sum has fewer rows than chunks.
+        rows = (pairwise_sum(xp, a[..., i, :, None] * b, -2) for i in range(a.shape[-2]))
+        return xp.stack(list(rows), axis=-2)
     pieces = (slice(k, min(k + chunk, inner)) for k in range(0, inner, chunk))
     first, *rest = (xp.sum(a[..., :, k, None] * b[..., None, k, :], axis=-2) for k in pieces)
     return sum(rest, first)

@@ -14,6 +14,7 @@ from ...reference._cells import adjoint
 from ...reference._eig import as_complex, shifted_qr
 from ...reference._svd import Mode
 from .._library import Library
+from ._tall import is_tall, reduced_qr
 
 
 def through(reference: Routine, solver: Callable[..., Any]) -> Routine:
@@ -45,6 +46,13 @@ def eigh(
 
 
 def svd(library: Library, xp: Namespace, a: Array, mode: Mode) -> tuple[Array, Array, Array, Array]:
+    if mode != "full" and is_tall(library, a.mT):
+        v, values, u, converged = svd(library, xp, adjoint(xp, a), mode)
+        return u, values, v, converged
+    if mode != "full" and is_tall(library, a):
+        q, r = reduced_qr(library, a, with_q=mode != "values")
+        u, values, v, converged = svd(library, xp, r, mode)
+        return None if u is None else q @ u, values, v, converged
     if mode == "values":
         values = library.routine("svdvals")(a)
         return None, values[..., None, :], None, _converged(xp, values)
@@ -53,7 +61,9 @@ def svd(library: Library, xp: Namespace, a: Array, mode: Mode) -> tuple[Array, A
 
 
 def qr(library: Library, xp: Namespace, a: Array, columns: int) -> tuple[Array, Array]:
-    q, r = library.routine("qr")(a, mode="complete" if columns > a.shape[-1] else "reduced")
+    if columns <= a.shape[-1]:
+        return reduced_qr(library, a)
+    q, r = library.routine("qr")(a, mode="complete")
     return q, r
 
 

@@ -3,6 +3,7 @@
 from ..._typing import Array
 from ...reference import _norms as reference
 from ...reference._cells import CELL
+from ...reference._sums import pairwise_sum
 from ...reference._vectors import epsilon, squared
 from .._library import Library
 
@@ -10,7 +11,7 @@ from .._library import Library
 def entrywise_norm(library: Library, a: Array, *, order: float) -> tuple[Array]:
     xp = library.xp
     if order == 2:
-        squares = xp.sum(squared(xp, a), axis=CELL)
+        squares = pairwise_sum(xp, squared(xp, a), axis=CELL)
         tiny = float(xp.finfo(a.dtype).smallest_normal) / epsilon(xp, a) ** 2
         if not library.may_hold(~xp.isfinite(squares) | (squares < tiny)):
             return (xp.sqrt(squares),)

@@ -1,11 +1,10 @@
 """Triangular systems through the library."""
 
-from collections.abc import Callable
-
 from ..._typing import Array
-from ...reference._cells import diagonal, finite_cells
+from ...reference._cells import diagonal
+from ...reference._scaling import is_zero_pivot
 from .._library import Library
-from ._lu import set_aside
+from ._screening import Screened, screen, set_aside, solve_screened
 
 _BLOCK = 32
 
@@ -25,19 +24,17 @@ def substitute(library: Library, t: Array, b: Array, *, upper: bool) -> Array:
     return xp.concat([substitute(library, t[..., :half, :half], rest, upper=True), low], axis=-2)
 
 
-def solve_guarded(
-    library: Library, t: Array, b: Array, solver: Callable[[Array, Array], Array]
-) -> tuple[Array, Array]:
-    """Run a solver for the triangle `t`, on the cells and columns that have a solution."""
-    xp = library.xp
-    finite = finite_cells(xp, t)
-    singular = finite & xp.any(diagonal(xp, t) == 0, axis=-1)
-    unusable = singular | ~finite
-    lost_columns = ~xp.all(xp.isfinite(b), axis=-2, keepdims=True)
-    x = solver(set_aside(library, t, unusable), b)
-    return library.nan_where(unusable[..., None, None] | lost_columns, x), singular
+def screen_triangle(library: Library, t: Array, *, columns_too: bool) -> tuple[Screened, Array]:
+    """`screen`, which also sets the singular triangles aside, and returns which they are."""
+    xp, screened = library.xp, screen(library, t, columns_too=columns_too)
+    singular = xp.any(is_zero_pivot(xp, diagonal(xp, screened.cells)), axis=-1)
+    return screened._replace(cells=set_aside(library, screened.cells, singular)), singular
 
 
 def solve_triangular(library: Library, a: Array, b: Array, *, upper: bool) -> tuple[Array, Array]:
     triangle = library.xp.triu(a) if upper else library.xp.tril(a)
-    return solve_guarded(library, triangle, b, lambda t, y: substitute(library, t, y, upper=upper))
+    t, singular = screen_triangle(library, triangle, columns_too=True)
+    x = solve_screened(
+        library, t, b, lambda y: substitute(library, t.cells, y, upper=upper), singular
+    )
+    return x, singular

@@ -1,0 +1,82 @@
+"""Cutting a batch into pieces, so that the scratch of array code does not grow with it."""
+
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from .._dtypes import ITEM_BYTES
+from .._problem import Problem
+from .._typing import Array, Namespace, Shape
+
+# The inputs and results of one piece. On the host its temporaries then stay near the cache; on a
+# device a piece must be worth the hundreds of launches that it can take.
+_HOST_BYTES, _DEVICE_BYTES = 2**21, 2**28
+# A piece may always hold this many times what all pieces share, such as a matrix that each factors.
+_SHARED_MULTIPLE = 8
+# A norm takes no longer than reading its cells. Those may be the columns of an array, of which this
+# many share a cache line.
+_CELLS_PER_LINE = 16
+
+Index = tuple[slice, ...]
+# Takes a piece's index. Returns its results, each with the piece's whole batch shape.
+Compute = Callable[[Index], Sequence[Array]]
+
+
+class Pieces(NamedTuple):
+    batch: Shape
+    piece: Shape
+    """The batch shape of each piece, but for those at an edge."""
+
+    def _slices(self, axis: int) -> list[slice]:
+        size, step = self.batch[axis], self.piece[axis]
+        return [slice(start, min(start + step, size)) for start in range(0, size, step)]
+
+    def write(self, compute: Compute, results: Sequence[Array]) -> None:
+        for index in itertools.product(*map(self._slices, range(len(self.batch)))):
+            for result, part in zip(results, compute(index), strict=True):
+                result[(*index, ...)] = part
+
+    def join(self, xp: Namespace, compute: Compute, index: Index = ()) -> Sequence[Array]:
+        """For a library whose arrays cannot be written. It needs the results twice over."""
+        axis = len(index)
+        if axis == len(self.batch):
+            return compute(index)
+        parts = [self.join(xp, compute, (*index, part)) for part in self._slices(axis)]
+        return [xp.concat(list(each), axis=axis) for each in zip(*parts, strict=True)]
+
+
+def plan_pieces(problem: Problem, *, on_host: bool) -> Pieces | None:
+    """None if the whole batch is small enough."""
+    batch, signature, kernel = problem.batch, problem.operation.signature, problem.operation.kernel
+    operands = []  # The batch shape of each, at full rank, and the bytes of its cell.
+    for argument, (shape, _) in zip(
+        signature.inputs + signature.outputs, problem.inputs + problem.outputs, strict=True
+    ):
+        rank = len(shape) - len(argument.axes)
+        cell_bytes = math.prod(shape[rank:]) * ITEM_BYTES[problem.computing_type_of(argument)]
+        operands.append(((1,) * (len(batch) - rank) + shape[:rank], cell_bytes))
+
+    def piece_bytes(piece: Sequence[int]) -> int:
+        return sum(size * math.prod(map(min, own, piece)) for own, size in operands)
+
+    first_batch, first_bytes = operands[0]
+    most = _HOST_BYTES if on_host else _DEVICE_BYTES
+    if first_batch != batch:
+        most = max(most, _SHARED_MULTIPLE * first_bytes)
+    if kernel is not None and kernel.family == "norms":
+        most = max(most, _CELLS_PER_LINE * piece_bytes([1] * len(batch)))
+
+    piece = list(batch)
+    # The axes along which the first input is shared are cut last, so that it is factored seldom.
+    for axis in sorted(range(len(batch)), key=lambda axis: first_batch[axis] == 1):
+        while piece[axis] > 1 and piece_bytes(piece) > most:
+            piece[axis] = (piece[axis] + 1) // 2
+    return None if tuple(piece) == batch else Pieces(batch, tuple(piece))
+
+
+def piece_of(x: Array, cell_rank: int, index: Index) -> Array:
+    """The part of an operand that a piece reads. An axis that broadcasts stays as it is."""
+    own = x.shape[: x.ndim - cell_rank]
+    pairs = zip(own, index[len(index) - len(own) :], strict=True)
+    return x[(*(slice(None) if size == 1 else part for size, part in pairs), ...)]
