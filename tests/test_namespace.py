@@ -50,8 +50,6 @@ def test_einsum_takes_optimize(optimize):
     np.testing.assert_array_equal(got, x @ x @ x)
 
 
-# The cache that Dynamo warns of is array-api-compat's own.
-@pytest.mark.filterwarnings("ignore:Dynamo detected a call to a .functools.lru_cache.*_helpers.py")
 def test_it_compiles_to_one_graph():
     def step(x):
         xp = cw.array_namespace(x, 1.0)

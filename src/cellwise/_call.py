@@ -29,7 +29,9 @@ def call(
     """Run an operation on the public function's arguments. Options must be hashable."""
     adapter, arrays = adapt(operation.function, operation.signature.inputs, arguments)
     forced, explaining = current.get()
-    key = (operation, options, forced, adapter, *map(adapter.key, arrays))
+    # For one array, `map` would take longer than the key itself.
+    keys = adapter.key(arrays[0]) if len(arrays) == 1 else tuple(map(adapter.key, arrays))
+    key = (operation, options, forced, adapter, keys)
     plan = _plans.get(key) or _plan(key, operation, options, forced, adapter, arrays)
 
     if on_error is None:

@@ -6,10 +6,13 @@ from typing import Any
 import numpy as np
 
 from ._typing import Array, Namespace
+from .frameworks import adapter_for
 
 
 class LinAlgError(np.linalg.LinAlgError):
     """Some cells failed. The others were computed, and are in `result`.
+
+    It is a ``numpy.linalg.LinAlgError``, and for tensors a ``torch.linalg.LinAlgError`` too.
 
     Attributes
     ----------
@@ -52,4 +55,5 @@ def failure(name: str, cause: str, xp: Namespace, failed: Array, result: Any) ->
             f"the first at batch index {first}"
         )
     advice = 'This error holds .failed and .result; on_error="nan" returns NaN for such cells.'
-    return LinAlgError(f"{name}: {where}. {advice}", failed, result)
+    kind = adapter_for(name, "failed", failed).own_error(LinAlgError)
+    return kind(f"{name}: {where}. {advice}", failed, result)

@@ -9,6 +9,8 @@ import numpy as np
 from . import linalg
 from ._typing import Array, Namespace
 from .contraction import einsum
+from .frameworks import as_array, is_foreign
+from .frameworks._foreign import is_on_gpu
 from .frameworks._opaque import in_dynamo
 from .frameworks._overlay import overlay
 
@@ -18,6 +20,16 @@ _PRODUCTS = (linalg.matmul, linalg.matvec, linalg.tensordot, linalg.vecdot)
 def _einsum(subscripts: str, *operands: Array, optimize: Any = None, **keywords: Any) -> Any:
     """`cellwise.einsum`, which always chooses the order itself, and so ignores `optimize`."""
     return einsum(subscripts, *operands, **keywords)
+
+
+def _stand_in(x: Any) -> Any:
+    """Something that array-api-compat knows, of the library that results for `x` would have."""
+    if isinstance(x, (list, tuple)):
+        return np.empty(0)
+    if in_dynamo() or not is_foreign(x):
+        return x
+    # On the host, reading it could load a whole file.
+    return as_array("array_namespace", "an argument", x)[1] if is_on_gpu(x) else np.empty(0)
 
 
 @functools.cache
@@ -38,7 +50,8 @@ def array_namespace(
     Parameters
     ----------
     *arrays : array
-        Of one library. Lists count as NumPy's; Python scalars and None are ignored.
+        Of one library. Python scalars and None are ignored. Lists count as NumPy's, and so does
+        what only offers ``__dlpack__`` or ``__array__``; on a GPU that counts as CuPy's.
     api_version, use_compat : optional
         Passed on to array-api-compat.
 
@@ -49,13 +62,16 @@ def array_namespace(
     >>> xp.sum(xp.linalg.inv(x), axis=-1)
     array([0.25, 0.5 ])
     """
-    stand_ins = [np.empty(0) if isinstance(x, list | tuple) else x for x in arrays]
+    if in_dynamo():
+        # Dynamo cannot trace the making of a module, but really runs an import.
+        from ._torch_namespace import NAMESPACE, are_tensors
+
+        if are_tensors(arrays) and api_version is None and use_compat is None:
+            return NAMESPACE  # Nor can it trace the search in every release of array-api-compat.
+    stand_ins = [_stand_in(x) for x in arrays]
     base = array_api_compat.array_namespace(
         *stand_ins, api_version=api_version, use_compat=use_compat
     )
     if in_dynamo() and base.__name__ == "array_api_compat.torch":
-        # Dynamo cannot trace the making of a module, but really runs an import.
-        from ._torch_namespace import NAMESPACE
-
         return NAMESPACE
     return extended(base)

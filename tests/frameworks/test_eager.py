@@ -123,11 +123,8 @@ def test_subnormals_survive_a_library_that_flushes_them():
     assert got == 1e-320
 
 
-def test_lists_and_subclasses_are_numpy_input():
-    class Tagged(np.ndarray):
-        pass
-
-    for x in ([[2, 0], [0, 4]], ((2.0, 0), (0, 4)), np.diag([2.0, 4]).view(Tagged)):
+def test_lists_are_numpy_input():
+    for x in ([[2, 0], [0, 4]], ((2.0, 0), (0, 4))):
         inverse = cw.linalg.inv(x)
         assert type(inverse) is np.ndarray
         np.testing.assert_array_equal(inverse, np.diag([0.5, 0.25]))

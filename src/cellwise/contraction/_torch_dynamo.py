@@ -7,6 +7,7 @@ import torch
 from .._symbolic import Untraceable
 from .._typing import Array
 from ..frameworks._torch import ADAPTER
+from ..frameworks._torch_dynamo import in_subclass
 from ._call import call
 from ._functions import FUNCTIONS
 from ._types import dtype_name, make_types
@@ -44,13 +45,21 @@ torch.compiler.allow_in_graph([_node, _as_returned])
 def compiled_call(
     name: str, options: Any, operands: Any, aux: Any, epilogue: Any, dtype: Any, out: Any
 ) -> Any:
+    result = _sum_and_epilogue(name, options, operands, aux, epilogue, dtype, out)
+    return in_subclass(result, (*operands, *aux)) if out is None else result
+
+
+def _sum_and_epilogue(
+    name: str, options: Any, operands: Any, aux: Any, epilogue: Any, dtype: Any, out: Any
+) -> Any:
     if epilogue is None:
         return _node(name, options, operands, aux, dtype, out, False)
     tensors = tuple(x for x in aux if isinstance(x, torch.Tensor))
-    total, *widened = _node(name, options, operands, tensors, dtype, None, True)
-    value = epilogue(total, *(widened.pop(0) if isinstance(x, torch.Tensor) else x for x in aux))
+    received = iter(_node(name, options, operands, tensors, dtype, None, True))
+    total = next(received)
+    value = epilogue(total, *[next(received) if isinstance(x, torch.Tensor) else x for x in aux])
 
-    def finish(x: Array, target: Array | None) -> Array:
+    def finish(x: Array, target: Array) -> Array:
         x = _as_returned(x, operands, tensors, dtype)
         return x.expand(total.shape).clone() if target is None else target.copy_(x)
 

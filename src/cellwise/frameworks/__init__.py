@@ -1,14 +1,15 @@
 """One adapter for each array library. A framework is imported only once its arrays appear."""
 
-import sys
 from collections.abc import Sequence
 from importlib import import_module
+from itertools import chain
 from typing import Any, Protocol
 
 import array_api_compat
 import numpy as np
 
 from .._typing import Array
+from . import _foreign, _refusals
 from ._adapter import Adapter, Spec
 from ._numpy import ADAPTER as NUMPY
 
@@ -23,8 +24,9 @@ _MODULES = {
     "cupy": "._cupy",
     "dask": "._dask",
 }
-_SPARSE_MODULES = ("scipy.sparse.", "sparse.", "cupyx.scipy.sparse.", "jax.experimental.sparse.")
-_PLAIN_DATA = (list, tuple, bool, int, float, complex)
+_LISTS = (list, tuple)
+_PLAIN_DATA = (*_LISTS, bool, int, float, complex)
+_USUAL_ITEMS = (*_PLAIN_DATA, np.generic)
 _MOST_AXES = 64  # NumPy refuses deeper lists.
 
 _by_type: dict[type, Adapter] = {np.ndarray: NUMPY}
@@ -39,46 +41,50 @@ class Named(Protocol):
 def adapt(
     function: str, names: Sequence[Named], arguments: Sequence[Any]
 ) -> tuple[Adapter, Sequence[Array]]:
-    """Find the one library of all the arguments, and make arrays of those that are plain data."""
+    """Find the one library of all the arguments, and make each an array of its own class."""
     kind = type(arguments[0])
-    adapter = _by_type.get(kind)
-    if adapter is not None and (len(arguments) == 1 or all(type(x) is kind for x in arguments)):
-        return adapter, arguments
+    if kind in _by_type:
+        for x in arguments:  # A loop is quicker than `all`, and every call comes here.
+            if type(x) is not kind:
+                break
+        else:
+            return _by_type[kind], arguments
 
-    adapter = adapter_for(function, names[0].name, arguments[0])
-    arrays = []
-    for named, argument in zip(names, arguments, strict=True):
-        own = adapter_for(function, named.name, argument)
+    pairs = [as_array(function, n.name, x) for n, x in zip(names, arguments, strict=True)]
+    adapter = pairs[0][0]
+    for named, (own, _) in zip(names, pairs, strict=True):
         if own is not adapter:
             raise TypeError(
                 f"{function}: the arguments mix libraries: {names[0].name} is from "
                 f"{adapter.library} and {named.name} from {own.library}; convert one of them"
             )
-        try:
-            arrays.append(adapter.as_array(argument))
-        except ValueError as error:
-            raise ValueError(f"{function}: {named.name} is not a regular array: {error}") from None
-    return adapter, arrays
+    return adapter, [array for _, array in pairs]
+
+
+def as_array(function: str, name: str, x: Any) -> tuple[Adapter, Array]:
+    """Return an argument as an array of its library's own class, and that library."""
+    if (adapter := _by_type.get(type(x))) is not None:
+        return adapter, x
+    if isinstance(x, _LISTS):
+        adapter, x = NUMPY, _plain_items(function, name, x)
+    else:
+        if is_foreign(x):
+            _refusals.check(function, name, x, None)
+            x = _foreign.read(f"{function}: {name}", x)
+        adapter = adapter_for(function, name, x)
+    try:
+        return adapter, adapter.as_array(x)
+    except ValueError as error:
+        raise ValueError(f"{function}: {name} is not a regular array: {error}") from None
 
 
 def adapter_for(function: str, name: str, x: Any) -> Adapter:
+    """The library of an array that needs no reading. Raises if its meaning would be lost."""
     kind = type(x)
     if kind in _by_type:
         return _by_type[kind]
-    modules = [f"{base.__module__}." for base in kind.__mro__]
-    if any(module.startswith("numpy.ma.") for module in modules):
-        raise TypeError(
-            f"{function}: {name} is a masked array, whose mask would be ignored; pass "
-            f"{name}.filled(np.nan), and the masked cells give NaN"
-        )
-    if isinstance(x, list | tuple) and "numpy.ma" in sys.modules and _holds_masked(x):
-        raise TypeError(
-            f"{function}: {name} holds a masked array, whose mask would be ignored; pass "
-            f"np.ma.stack({name}).filled(np.nan), and the masked cells give NaN"
-        )
-    if any(module.startswith(_SPARSE_MODULES) for module in modules):
-        raise TypeError(f"{function}: {name} is a sparse array ({kind.__name__}); pass a dense one")
-    adapter = _find(x, modules)
+    adapter = library_of(x)
+    _refusals.check(function, name, x, adapter)
     if adapter is None:
         raise TypeError(f"{function}: {name} must be an array or a list, not {kind.__name__}")
     if adapter.as_is(kind):
@@ -86,27 +92,56 @@ def adapter_for(function: str, name: str, x: Any) -> Adapter:
     return adapter
 
 
-def _holds_masked(items: Sequence[Any], depth: int = 0) -> bool:
-    kinds = set(map(type, items))
-    if any(issubclass(kind, np.ma.MaskedArray) for kind in kinds):
-        return True
-    if depth == _MOST_AXES or not any(issubclass(kind, list | tuple) for kind in kinds):
-        return False
-    return any(_holds_masked(x, depth + 1) for x in items if isinstance(x, list | tuple))
-
-
-def _find(x: Any, modules: Sequence[str]) -> Adapter | None:
+def library_of(x: Any) -> Adapter | None:
+    """None for what is no array, or is one only through DLPack or ``__array__``."""
     if isinstance(x, _PLAIN_DATA):
         return NUMPY
-    for module in modules:
-        if (name := _MODULES.get(module.partition(".")[0])) is not None:
+    for base in type(x).__mro__:
+        if (name := _MODULES.get(str(base.__module__).partition(".")[0])) is not None:
             adapter: Adapter = import_module(name, __package__).ADAPTER
             if adapter.is_array(x) or isinstance(x, np.generic):
                 return adapter
-    if not array_api_compat.is_array_api_obj(x):
+    if isinstance(x, type) or not array_api_compat.is_array_api_obj(x):
         return None
     xp = array_api_compat.array_namespace(x)
     return _by_namespace.setdefault(xp, Adapter(xp))
+
+
+def is_foreign(x: Any) -> bool:
+    """Whether it is an array only through DLPack or ``__array__``."""
+    return type(x) not in _by_type and library_of(x) is None and _foreign.offers_array(x)
+
+
+def _plain_items(function: str, name: str, items: Sequence[Any]) -> Sequence[Any]:
+    """Nested lists in which each array is of NumPy's own class, so that stacking loses nothing."""
+
+    def plain(item: Any, place: str) -> Any:
+        if isinstance(item, _LISTS):
+            return [plain(x, f"{place}[{i}]") for i, x in enumerate(item)]
+        if _refusals.is_masked(item):
+            raise TypeError(
+                f"{function}: {name} holds a masked array, whose mask would be ignored; pass "
+                f"np.ma.stack({name}).filled(np.nan), and the masked cells give NaN"
+            )
+        unusual = isinstance(item, np.ndarray) or is_foreign(item)
+        return as_array(function, place, item)[1] if unusual else item
+
+    return plain(items, name) if _holds_unusual(items) else items
+
+
+def _holds_unusual(items: Sequence[Any]) -> bool:
+    """Looks at a whole level at a time, which for a long list is far quicker than recursion."""
+    for _ in range(_MOST_AXES):
+        kinds = set(map(type, items))
+        if not all(kind in _by_type or issubclass(kind, _USUAL_ITEMS) for kind in kinds):
+            return True
+        lists = [issubclass(kind, _LISTS) for kind in kinds]
+        if not any(lists):
+            break
+        inner = items if all(lists) else [x for x in items if isinstance(x, _LISTS)]
+        # Each list counts once, or one that holds itself twice would double at every level.
+        items = list(chain.from_iterable(dict(zip(map(id, inner), inner, strict=True)).values()))
+    return False
 
 
 def check_one_device(function: str, names: Sequence[Named], specs: Sequence[Spec]) -> None:

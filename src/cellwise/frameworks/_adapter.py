@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Callable, Hashable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 
 import array_api_compat
 import numpy as np
@@ -20,6 +20,11 @@ if TYPE_CHECKING:
 Buffer: TypeAlias = Any
 
 Allocator: TypeAlias = Callable[[Array], tuple[Any, Buffer]]
+
+# A call on arrays, which gives an array, a plain tuple of them or None.
+ArrayCall: TypeAlias = Callable[..., Any]
+
+_E = TypeVar("_E", bound=Exception)
 
 _DLPACK_CPU = 1
 
@@ -63,6 +68,9 @@ class Adapter:
     raises = True
     """Whether the library itself raises for a singular matrix."""
 
+    array_type: type | None = None
+    """The library's own class of array, if its subclasses work as NumPy's do."""
+
     def __init__(self, xp: Namespace, library: str | None = None) -> None:
         self.xp = xp
         self.library = library or xp.__name__.removeprefix("array_api_compat.")
@@ -74,9 +82,10 @@ class Adapter:
 
     def as_is(self, kind: type) -> bool:
         """Whether `as_array` leaves objects of this type alone."""
-        return True
+        return not self.keeps(kind)
 
     def as_array(self, x: Any) -> Array:
+        """Return `x` in the library's own class. For a subclass that is a view."""
         return x
 
     def key(self, x: Array) -> Hashable:
@@ -120,6 +129,41 @@ class Adapter:
         return self.xp.full(
             (), value, dtype=self.dtype(dtype), device=array_api_compat.device(like)
         )
+
+    # Subclasses and errors
+
+    def keeps(self, kind: type) -> bool:
+        """Whether this is a subclass that the results of a call should have too."""
+        base = self.array_type
+        return base is not None and kind is not base and issubclass(kind, base)
+
+    def call_keeping(self, function: str, call: ArrayCall, arrays: Sequence[Array]) -> Any:
+        """Make a call on `as_array` of the arrays, and give its results their subclass."""
+        models = sorted(
+            (x for x in arrays if self.keeps(type(x))), key=lambda x: -x.__array_priority__
+        )
+
+        def wrapped(result: Array) -> Array:
+            for model in models:
+                # A subclass may not hold every result: np.matrix reshapes or refuses all but 2-D.
+                with suppress(Exception):
+                    x = self.wrap(result, model)
+                    if (x.shape, x.dtype) == (result.shape, result.dtype):
+                        return x
+            return result
+
+        results = call(*map(self.as_array, arrays))
+        if results is None:
+            return None
+        return tuple(map(wrapped, results)) if isinstance(results, tuple) else wrapped(results)
+
+    def wrap(self, result: Array, model: Array) -> Array:
+        """View a result in the subclass of `model`, with its attributes."""
+        return model.__array_wrap__(result)
+
+    def own_error(self, kind: type[_E]) -> type[_E]:
+        """A subclass of `kind` that is also what the library itself raises for that cause."""
+        return kind
 
     # Gradients, tracing and chunks
 

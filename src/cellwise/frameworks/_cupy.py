@@ -33,9 +33,19 @@ _ROUTINES = {"inv": invert_by_solving, "cholesky": checked_cholesky}
 
 class CuPyAdapter(Adapter):
     raises = False
+    array_type = cupy.ndarray
 
     def is_array(self, x: Any) -> bool:
         return isinstance(x, cupy.ndarray)
+
+    def as_array(self, x: Any) -> Array:
+        return x if type(x) is cupy.ndarray else x.view(type=cupy.ndarray)
+
+    def wrap(self, result: Array, model: Array) -> Array:
+        # CuPy has no __array_wrap__.
+        wrapped = result.view(type=type(model))
+        wrapped.__array_finalize__(model)
+        return wrapped
 
     def key(self, x: Array) -> Hashable:
         return x.shape, x.dtype, x.data.device_id

@@ -11,6 +11,8 @@ from ._adapter import Adapter, Allocator, Buffer, Spec, is_small
 
 
 class NumPyAdapter(Adapter):
+    array_type = np.ndarray
+
     def is_array(self, x: Any) -> bool:
         return isinstance(x, np.ndarray)
 

@@ -12,49 +12,68 @@ from .._extension import core, load_error
 from .._memory import Region, dense_strides
 from .._primitive import Primitive
 from .._typing import Array, Shape
-from ._adapter import Adapter, Allocator, Buffer, Spec, is_intercepted, is_small, repeats_elements
+from . import _torch_errors, _torch_subclasses
+from ._adapter import (
+    Adapter,
+    Allocator,
+    ArrayCall,
+    Buffer,
+    Spec,
+    is_intercepted,
+    is_small,
+    repeats_elements,
+)
 from ._overlay import overlay
+from ._torch_private import (
+    HAS_DISPATCH_KEYS,
+    count_dispatch_modes,
+    dispatch_keys,
+    has_autocast,
+    has_own_dispatch,
+    is_fake,
+    is_jit_tracing,
+    is_legacy_batched,
+    is_transformed,
+    is_zero,
+    key_bits,
+    may_autocast,
+    may_be_in_transform,
+    may_have_tangent,
+    outside_transforms,
+)
 
-_PLAIN = (torch.Tensor, torch.nn.Parameter)
-_is_transformed = torch._C._functorch.is_functorch_wrapped_tensor
-_is_legacy_batched = torch._C._functorch.is_legacy_batchedtensor
-_is_forward_mode_on = torch._C._is_fwd_grad_enabled
-_dispatch_keys = torch._C._dispatch_keys
-_is_tracing, _dispatch_modes = torch._C._is_tracing, torch._C._len_torch_dispatch_stack
-_is_in_transform = torch._C._are_functorch_transforms_active
+# The types that their dispatch keys describe in full.
+_PLAIN = (torch.Tensor, torch.nn.Parameter) if HAS_DISPATCH_KEYS else ()
 _HUGE_PAGE = 2**21
+# The name of the setting, and its value for full precision. torch 2.9 brought the first.
+_TF32_SETTING = (
+    ("fp32_precision", "ieee")
+    if hasattr(torch.backends.cuda.matmul, "fp32_precision")
+    else ("allow_tf32", False)
+)
 
 # A tensor's dispatch keys tell in one call whether it is sparse, conjugated, transformed and so on.
 # These are the sets seen so far on tensors that were none of those.
 _ORDINARY_KEYS: set[int] = set()
 
 
-def is_fake(x: Array) -> bool:
-    return isinstance(x, torch._subclasses.FakeTensor)
-
-
 def is_recording() -> bool:
     """Whether something records operations, and would take a kernel's result for a constant."""
-    return bool(_is_tracing() or _dispatch_modes())
+    return bool(is_jit_tracing() or count_dispatch_modes())
 
 
 def _is_differentiated(x: Array) -> bool:
     if x.requires_grad and torch.is_grad_enabled():
         return True
-    # Unpacking fails on these batches, and inside an operator, where forward mode is off.
-    if forward_ad._current_level < 0 or _is_legacy_batched(x) or not _is_forward_mode_on():
-        return False
     # A dual tensor does not say that it requires a gradient.
-    return forward_ad.unpack_dual(x).tangent is not None
+    return may_have_tangent(x) and forward_ad.unpack_dual(x).tangent is not None
 
 
 @contextmanager
 def _without_tf32() -> Iterator[None]:
     """The setting is the whole process's, so it is touched only if the user has lowered it."""
     matmul = torch.backends.cuda.matmul
-    name, exact = (
-        ("fp32_precision", "ieee") if torch.__version__ >= "2.9" else ("allow_tf32", False)
-    )
+    name, exact = _TF32_SETTING
     before = getattr(matmul, name)
     if before not in ("tf32", True):
         yield
@@ -99,12 +118,19 @@ def _eye(rows: int, columns: int | None = None, /, **keywords: Any) -> Array:
     return torch.eye(rows, rows if columns is None else columns, **keywords)
 
 
+def _clip(x: Array, min: Any = None, max: Any = None) -> Array:
+    """In array-api-compat 1.12 it indexes by a mask, which torch cannot compile or vmap."""
+    x = x if min is None else x.clamp(min=min)
+    return x if max is None else x.clamp(max=max)
+
+
 # The vmap in torch.autograd's jacobian and gradcheck has no rule for broadcast_to, concat
 # or swapaxes, only for their synonyms.
 XP = overlay(
     array_api_compat.torch,
     broadcast_arrays=_broadcast_arrays,
     broadcast_to=lambda x, shape: x.expand(shape),
+    clip=_clip,
     concat=lambda arrays, axis=0: torch.cat(arrays, axis),
     eye=_eye,
     matrix_transpose=lambda x: x.transpose(-2, -1),
@@ -115,16 +141,29 @@ class TorchAdapter(Adapter):
     def is_array(self, x: Any) -> bool:
         return isinstance(x, torch.Tensor)
 
+    def as_array(self, x: Any) -> Array:
+        return _torch_subclasses.as_tensor(x)
+
+    def keeps(self, kind: type) -> bool:
+        return _torch_subclasses.is_kept(kind)
+
+    def call_keeping(self, function: str, call: ArrayCall, arrays: Sequence[Array]) -> Any:
+        return _torch_subclasses.call_keeping(function, call, arrays)
+
+    def own_error(self, kind: type[Exception]) -> Any:
+        return _torch_errors.OWN.get(kind, kind)
+
     def key(self, x: Array) -> Hashable:
         if (
             type(x) in _PLAIN
-            and (keys := _dispatch_keys(x).raw_repr()) in _ORDINARY_KEYS
-            and not (_is_differentiated(x) or _is_tracing() or _dispatch_modes())
+            and (keys := key_bits(dispatch_keys(x))) in _ORDINARY_KEYS
+            and not (x.requires_grad and torch.is_grad_enabled())
+            and not (may_have_tangent(x) or is_jit_tracing() or count_dispatch_modes())
         ):
             return x.shape, x.dtype, keys, x.get_device()  # The keys tell the kind of device.
         spec = self.specify(x)
         if type(x) in _PLAIN and spec.obstacle is None and not spec.needs_copy:
-            _ORDINARY_KEYS.add(_dispatch_keys(x).raw_repr())
+            _ORDINARY_KEYS.add(key_bits(dispatch_keys(x)))
         # A symbolic size cannot be hashed, and reading its value would fix it.
         return spec if all(type(size) is int for size in spec.shape) else object()
 
@@ -132,11 +171,11 @@ class TorchAdapter(Adapter):
         if x.layout is not torch.strided or x.is_nested:
             kind = "nested" if x.is_nested else "sparse" if "sparse" in str(x.layout) else x.layout
             return Spec((), f"{kind} tensor", x.device, x.device.type, "it is not dense")
-        traced = is_recording() or _is_transformed(x) or x.is_meta or is_fake(x)
+        traced = is_recording() or is_transformed(x) or x.is_meta or is_fake(x)
         differentiated = not traced and _is_differentiated(x)
         obstacle = None
-        foreign = not traced and type(x).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
-        foreign = foreign or _is_legacy_batched(x)
+        foreign = not traced and has_own_dispatch(type(x))
+        foreign = foreign or is_legacy_batched(x)
         if foreign:
             obstacle = f"this {type(x).__name__} need not hold its values in its memory"
         elif traced:
@@ -151,7 +190,7 @@ class TorchAdapter(Adapter):
             obstacle,
             traced,
             differentiated,
-            needs_copy=x.is_conj() or x.is_neg() or x._is_zerotensor(),
+            needs_copy=x.is_conj() or x.is_neg() or is_zero(x),
             intercepted=(traced or differentiated) and not foreign,
         )
 
@@ -174,7 +213,7 @@ class TorchAdapter(Adapter):
 
     def placed(self, x: Array) -> AbstractContextManager[Any]:
         # Autocast would round the products inside a reference to 16 bits.
-        if torch._C._is_any_autocast_enabled() and torch.amp.is_autocast_available(x.device.type):
+        if may_autocast() and has_autocast(x.device.type):
             context: AbstractContextManager[Any] = torch.autocast(x.device.type, enabled=False)
             return context
         return nullcontext()
@@ -183,13 +222,13 @@ class TorchAdapter(Adapter):
         return x.data_ptr(), x.shape, x.stride()
 
     def resolve(self, x: Array) -> Array:
-        if x._is_zerotensor():
+        if is_zero(x):
             return torch.zeros(x.shape, dtype=x.dtype, device=x.device)
         return x.resolve_conj().resolve_neg()
 
     def allocate(self, shape: Shape, dtype: str, like: Array) -> tuple[Any, Buffer]:
-        if _is_in_transform():  # It would wrap the tensor, and hide its memory.
-            with torch._C._DisableFuncTorch():
+        if may_be_in_transform():  # It would wrap the tensor, and hide its memory.
+            with outside_transforms():
                 return self._allocate(shape, dtype, like)
         return self._allocate(shape, dtype, like)
 
@@ -203,7 +242,7 @@ class TorchAdapter(Adapter):
 
         def allocate(like: Array) -> tuple[Any, Buffer]:
             nonlocal template
-            if _is_in_transform():
+            if may_be_in_transform():
                 return general(like)
             if template is None:
                 template, _ = general(like)
@@ -217,7 +256,14 @@ class TorchAdapter(Adapter):
             # torch parses separate sizes faster than a tuple.
             tensor = torch.empty(*shape or [()], dtype=getattr(torch, dtype), device=like.device)
         except RuntimeError as error:
-            raise MemoryError(f"cannot allocate a {dtype} result of shape {shape}") from error
+            # On the CPU, and for a size past 63 bits, torch has no class for it. Any other error
+            # on a device is a fault of earlier work, and a smaller batch would not help.
+            no_room = isinstance(error, torch.cuda.OutOfMemoryError) or "overflow" in str(error)
+            if not (no_room or like.is_cpu):
+                raise
+            raise _torch_errors.OutOfMemoryError(
+                f"cannot allocate a {dtype} result of shape {shape}: {error}"
+            ) from error
         address = tensor.data_ptr()
         if tensor.nbytes >= _HUGE_PAGE and load_error is None and tensor.is_cpu:
             # NumPy does this by itself. Faults on small pages can take longer than the kernel.

@@ -14,7 +14,8 @@ from .._problem import Form
 from .._typing import Array
 from ..derivatives._modes import jvp, vjp
 from ._torch import XP as xp
-from ._torch import is_fake, is_recording
+from ._torch import is_recording
+from ._torch_private import forward_mode, is_fake, may_be_view, register_fake
 
 # A graph holds a primitive's repr, which keeps torch's compile caches valid between processes.
 _recorded: dict[str, Primitive] = {}
@@ -42,7 +43,7 @@ def _fake(description: str, tensors: Sequence[Array]) -> list[Array]:
 _library = torch.library.Library("cellwise", "DEF")
 _library.define("step(str description, Tensor[] tensors) -> Tensor[]")
 _library.impl("step", _evaluate, "CompositeExplicitAutograd")
-torch.library.register_fake("cellwise::step", _fake, lib=_library)
+register_fake("cellwise::step", _fake, lib=_library)
 
 
 class Step(torch.autograd.Function):  # type: ignore[misc]
@@ -52,7 +53,7 @@ class Step(torch.autograd.Function):  # type: ignore[misc]
             is_recording() or tensors[0].is_meta or any(map(is_fake, tensors))
         ):
             # Autograd cannot give a view a tangent or a history of its own.
-            return tuple(x if x._base is None else x.clone() for x in primitive.evaluate(tensors))
+            return tuple(x.clone() if may_be_view(x) else x for x in primitive.evaluate(tensors))
         _recorded[repr(primitive)] = primitive
         return tuple(torch.ops.cellwise.step(repr(primitive), list(tensors)))
 
@@ -77,7 +78,7 @@ class Step(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def jvp(context: Any, _: None, *tangents: Array | None) -> tuple[Array | None, ...]:
         # torch turns forward mode off here, for every level, so an outer jacfwd would see zeros.
-        with forward_ad._set_fwd_grad_enabled(True):
+        with forward_mode(True):
             saved = [forward_ad.unpack_dual(x).primal for x in context.saved_tensors]
             inputs, results = saved[: context.count], saved[context.count :]
             changes = jvp(context.primitive, xp, inputs, results, tangents)

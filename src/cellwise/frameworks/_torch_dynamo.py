@@ -1,10 +1,13 @@
 """The node that stands for a cellwise function in Dynamo's graph. Later stages trace through it."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 
 from ._opaque import FUNCTIONS
+
+_PLAIN = (torch.Tensor, torch.nn.Parameter)
 
 
 def _fixed(value: Any) -> Any:
@@ -14,8 +17,34 @@ def _fixed(value: Any) -> Any:
     return int(value) if isinstance(value, torch.SymInt) else value
 
 
-def graph_node(name: str, /, *args: Any, **kwargs: Any) -> Any:
+def _node(name: str, /, *args: Any, **kwargs: Any) -> Any:
     return FUNCTIONS[name](*map(_fixed, args), **{key: _fixed(x) for key, x in kwargs.items()})
 
 
-torch.compiler.allow_in_graph(graph_node)
+torch.compiler.allow_in_graph(_node)
+
+
+def graph_node(name: str, /, *args: Any, **kwargs: Any) -> Any:
+    result = _node(name, *args, **kwargs)
+    return (
+        result if kwargs.get("out") is not None else in_subclass(result, (*args, *kwargs.values()))
+    )
+
+
+def in_subclass(result: Any, arguments: Sequence[Any]) -> Any:
+    """Give a node's results the subclass of its arguments.
+
+    Dynamo calls ``__torch_function__`` only for torch's own functions, so each result goes through
+    one that leaves it as it is.
+    """
+    models = [x for x in arguments if isinstance(x, torch.Tensor) and type(x) not in _PLAIN]
+    if not models or result is None:
+        return result
+    model = models[0]
+    for x in models:
+        if type(x) is not type(model) and isinstance(x, type(model)):
+            model = x
+    if not isinstance(result, tuple):
+        return torch.broadcast_tensors(result, model.new_empty(()))[0]
+    parts = [in_subclass(x, [model]) for x in result]
+    return tuple(parts) if type(result) is tuple else type(result)(*parts)

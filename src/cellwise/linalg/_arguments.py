@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from .. import _dtypes
 from .._options import integer
 from .._out import check_out
@@ -43,11 +45,13 @@ class Given:
         """The first array, `x`, which must be a batch of matrices."""
         shape, wanted = self.specs[0].shape, "(..., n, n)" if square else "(..., m, n)"
         if len(shape) < 2:
-            raise ValueError(
+            raise np.linalg.LinAlgError(
                 f"{self.function}: x has too few axes: its shape {shape} must be {wanted}"
             )
         if square and shape[-2] != shape[-1]:
-            raise ValueError(f"{self.function}: x must be square, with shape {wanted}, not {shape}")
+            raise np.linalg.LinAlgError(
+                f"{self.function}: x must be square, with shape {wanted}, not {shape}"
+            )
         return self.arrays[0]
 
     def parameter(self, value: Any) -> Array:
@@ -80,5 +84,7 @@ def axis_of(function: str, value: Any, rank: int) -> int:
     """Counted from the end, so negative."""
     axis = integer(function, "axis", value)
     if not -rank <= axis < rank:
-        raise ValueError(f"{function}: axis {axis} is out of range for an array of {rank} axes")
+        raise np.exceptions.AxisError(
+            f"{function}: axis {axis} is out of range for an array of {rank} axes"
+        )
     return axis - rank if axis >= 0 else axis
