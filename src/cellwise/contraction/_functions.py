@@ -6,8 +6,9 @@ from typing import Any
 from .._options import integer
 from .._typing import Array
 from ..frameworks._opaque import in_dynamo
+from ..frameworks._subclasses import all_plain, on_plain
 from ._call import call
-from ._setup import Epilogue, Function
+from ._setup import Epilogue, Function, arguments
 from ._subscripts import MAX_OPERANDS, Labels, from_sublists, parse
 
 
@@ -40,12 +41,30 @@ FUNCTIONS = {
 }
 
 
-def _call(name: str, *arguments: Any) -> Any:
+def _call(
+    name: str,
+    options: Any,
+    operands: tuple[Any, ...],
+    aux: tuple[Any, ...],
+    epilogue: Epilogue | None,
+    dtype: Any,
+    out: Any,
+) -> Any:
     if in_dynamo():
         from ._torch_dynamo import compiled_call
 
-        return compiled_call(name, *arguments)
-    return call(FUNCTIONS[name], *arguments)
+        return compiled_call(name, options, operands, aux, epilogue, dtype, out)
+    function, given = FUNCTIONS[name], operands + aux
+    if all_plain(given) and (out is None or all_plain(out if type(out) is tuple else (out,))):
+        return call(function, options, operands, aux, epilogue, dtype, out)
+    count = len(operands)
+    return on_plain(
+        name,
+        [x.name for x in arguments(function, count, len(aux))],
+        given,
+        lambda xs, out: call(function, options, xs[:count], xs[count:], epilogue, dtype, out),
+        out,
+    )
 
 
 def einsum(
@@ -87,7 +106,8 @@ def einsum(
         subscripts, operands = from_sublists((subscripts, *operands))
     if not 0 < len(operands) <= MAX_OPERANDS:
         raise ValueError(f"einsum: it takes 1 to {MAX_OPERANDS} operands, but got {len(operands)}")
-    aux = tuple(aux) if isinstance(aux, tuple | list) else (aux,)
+    # Dynamo traces this, and before torch 2.10 it cannot make a union of types.
+    aux = tuple(aux) if isinstance(aux, (tuple, list)) else (aux,)
     return _call("einsum", subscripts, operands, aux, epilogue, dtype, out)
 
 
