@@ -9,7 +9,7 @@ import numpy as np
 from .. import _dtypes
 from .._symbolic._symbol import Symbol
 from .._typing import Array
-from ..frameworks import adapt
+from ..frameworks import adapt, as_array
 from ..frameworks._adapter import Adapter
 from ..frameworks._numpy import ADAPTER as NUMPY
 from ._definition import Definition
@@ -124,7 +124,7 @@ def _scalar(adapter: Adapter, value: Any, dtype: str, like: Array) -> Array:
 
 def _pinned_data(function: str, x: Parameter, data: Any) -> Any:
     """A list or scalar in the pinned dtype, which must hold any whole numbers exactly."""
-    given = np.asarray(data)
+    given = as_array(function, x.name, data)[1]
     if given.dtype.kind in ("biufc" if x.kind in _dtypes.COMPLEX else "biuf"):
         with np.errstate(all="ignore"):
             converted = given.astype(x.kind)

@@ -14,6 +14,7 @@ from .._settings import current
 from .._typing import Array, Shape
 from ..frameworks import adapt
 from ..frameworks._opaque import FUNCTIONS, in_dynamo
+from ..frameworks._subclasses import all_plain
 from . import _check
 from ._arguments import as_arrays, in_order
 from ._definition import Code, Text, define
@@ -23,6 +24,7 @@ from ._primitive import Forward
 from ._problem import launch_shape
 from ._reference import check_arity, reference_of
 from ._results import named_tuple
+from ._subclasses import call_on_any, vjp_on_any
 
 Dim = int | Shape | None
 
@@ -130,9 +132,12 @@ class NativeFunction:
             from ..frameworks._torch_dynamo import graph_node
 
             return graph_node(self._graph_name, *arguments, dim=dim, checked=checked, **named)
+        if not all_plain((*arguments, *named.values()) if named else arguments):
+            return call_on_any(self, arguments, named, dim=dim, checked=checked)
         plan, arrays = self._plan(arguments, named, dim, checked)
         return self._packed(plan.forward(arrays))
 
+    @vjp_on_any
     def vjp(
         self, /, *arguments: Any, dim: Dim = None, checked: bool = False, **named: Any
     ) -> tuple[Any, Callable[..., tuple[Array, ...]]]:
