@@ -94,7 +94,7 @@ def make_problem(
     try:
         batch, sizes = signature.bind([form.shape for form in inputs])
     except ValueError as error:
-        raise ValueError(f"{name}: {error}{_vectors_hint(operation, inputs)}") from None
+        raise type(error)(f"{name}: {error}{_vectors_hint(operation, inputs)}") from None
     if operation.derive is not None:
         sizes.update(operation.derive(sizes))
 

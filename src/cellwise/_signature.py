@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from ._typing import Shape
 
 MAX_BATCH_RANK = 32
@@ -57,7 +59,7 @@ class Signature:
         for argument, shape in zip(self.inputs, shapes, strict=True):
             split = len(shape) - len(argument.axes)
             if split < 0:
-                raise ValueError(
+                raise np.linalg.LinAlgError(
                     f"{argument.name} has too few axes: its shape {shape} must be {argument}"
                 )
             batches[argument.name] = shape[:split]
@@ -71,9 +73,9 @@ class Signature:
                     if axis != size:
                         raise ValueError(f"{argument.name} must have shape {argument}, not {shape}")
                 elif sizes.setdefault(axis, size) != size:
-                    raise ValueError(
-                        _disagreement(argument, shape, axis, sizes[axis], *sources[axis])
-                    )
+                    # As in NumPy, for a matrix that is not square. It is a ValueError too.
+                    kind = np.linalg.LinAlgError if sources[axis][0] is argument else ValueError
+                    raise kind(_disagreement(argument, shape, axis, sizes[axis], *sources[axis]))
                 else:
                     sources.setdefault(axis, (argument, shape))
         return broadcast_batches(batches), sizes

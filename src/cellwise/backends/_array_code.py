@@ -8,7 +8,6 @@ import array_api_compat
 import numpy as np
 
 from .._dtypes import ITEM_BYTES
-from .._memory import empty
 from .._operation import Routine
 from .._problem import Form, Problem
 from .._typing import Array, Outcome
@@ -74,7 +73,7 @@ def routine_runner(
     def run(arrays: Sequence[Array], out: Array | None, report: bool) -> Outcome:
         if on_host and result_bytes > _SURELY_FITS:
             # Asking first touches no page, and each library has its own error for too much.
-            empty((result_bytes,), "uint8")
+            adapter.allocate((result_bytes,), "uint8", arrays[0])
         # NaN and inf are ordinary values here, and NumPy would warn of each.
         with adapter.placed(arrays[0]), np.errstate(all="ignore"):
             results = compute(arrays) if pieces is None else compute_in_pieces(arrays, out)

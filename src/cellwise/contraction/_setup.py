@@ -5,6 +5,8 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from numpy.exceptions import AxisError
+
 from .._dtypes import FLOATING, why_unsupported
 from .._symbolic import Promotion, trace
 from .._typing import Array, Shape
@@ -134,7 +136,7 @@ def make_setup(
             check_broadcast(name, spec.shape, shape)
         types = make_types(adapter, arrays[0], dtypes[:operands], dtypes[operands:], requested)
     except (TypeError, ValueError) as error:
-        kind = TypeError if isinstance(error, TypeError) else ValueError
+        kind = next(k for k in (TypeError, AxisError, ValueError) if isinstance(error, k))
         raise kind(f"{function.name}: {error}") from None
 
     wide = types.arguments[0]

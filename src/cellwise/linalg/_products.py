@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from numpy.exceptions import AxisError
+
 from .._options import integer
 from .._typing import Array
 from ..contraction._call import call
@@ -59,7 +61,7 @@ def _label_tensordot(axes: int | tuple[_Axes, _Axes], ranks: tuple[int, ...]) ->
 
 def _position(name: str, axis: int, rank: int) -> int:
     if not -rank <= axis < rank:
-        raise ValueError(f"{name} has {rank} axes, so it has no axis {axis}")
+        raise AxisError(f"{name} has {rank} axes, so it has no axis {axis}")
     return axis % rank
 
 
