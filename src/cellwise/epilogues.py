@@ -10,6 +10,7 @@ from typing import Any
 from array_api_compat import array_namespace
 
 from . import _symbolic
+from .frameworks import adapter_for
 from .frameworks._opaque import opaque
 
 __all__ = [
@@ -46,6 +47,8 @@ _TAIL_DOUBLE = (
 def _floating(x: Any) -> tuple[Any, Any]:
     """Return the namespace of ``x``, and ``x`` in a floating dtype."""
     xp = array_namespace(x)
+    if not hasattr(x, "__cellwise_node__"):  # An adapter's namespace mends its library's faults.
+        xp = adapter_for("an activation", "x", x).xp
     if x.dtype in (xp.float32, xp.float64):
         return xp, x
     if "complex" in str(x.dtype):
