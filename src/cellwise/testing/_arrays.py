@@ -97,6 +97,8 @@ def assert_close(actual: Any, expected: Any, *, rtol: float | None = None, atol:
         for got, wanted in zip(actual, expected, strict=True):
             assert_close(got, wanted, rtol=rtol, atol=atol)
         return
+    # array-api-compat takes np.matrix for no array.
+    actual, expected = (x.A if isinstance(x, np.matrix) else x for x in (actual, expected))
     if not array_api_compat.is_array_api_obj(expected):
         raise TypeError(f"expected must be an array or a tuple, not {type(expected).__name__}")
 
