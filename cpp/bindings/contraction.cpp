@@ -6,6 +6,7 @@
 #include "bindings/gil.hpp"
 #include "cpu/contraction/blocked.hpp"
 #include "cpu/contraction/chain.hpp"
+#include "cpu/stack.hpp"
 
 namespace py = pybind11;
 
@@ -117,7 +118,10 @@ void run_step(const Kind& step, const py::list& objects, const py::bytes& consta
     data[i] = array.data;
   }
   const std::string_view words = constants;
-  run_without_gil([&](Poll poll) { step.run({data, words, current_isa(), poll}); });
+  run_without_gil([&](Poll poll) {
+    run_with_stack(kKernelStackBytes, poll,
+                   [&](Poll own) { step.run({data, words, current_isa(), own}); });
+  });
 }
 
 }  // namespace

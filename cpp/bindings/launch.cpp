@@ -10,6 +10,7 @@
 #include "bindings/gil.hpp"
 #include "cpu/isa.hpp"
 #include "cpu/registry.hpp"
+#include "cpu/stack.hpp"
 
 namespace py = pybind11;
 
@@ -26,7 +27,8 @@ Launch::Launch(const std::string& kernel, Call call) : call_(std::move(call)) {
 
 void Launch::run(std::span<const Array> arrays, Failures* failures, Poll poll) const {
   const int isa = current_isa();
-  run_batch(call_, select_[isa], isa, arrays, failures, poll);
+  run_with_stack(kKernelStackBytes, poll,
+                 [&](Poll own) { run_batch(call_, select_[isa], isa, arrays, failures, own); });
 }
 
 namespace {
@@ -54,13 +56,12 @@ py::object run_launch(const Launch& launch, const py::list& objects, bool report
   const Call& call = launch.call();
   if (objects.size() != call.operands.size()) throw py::value_error("wrong number of arrays");
   const int count = static_cast<int>(objects.size());
-  Array arrays[kMaxOperands];
+  const ArrayList arrays(count);
   for (int i = 0; i < count; ++i)
     read_array(objects[i], call.operands[i].stored, i >= call.inputs, arrays[i]);
 
   Failures failures;
-  run_without_gil(
-      [&](Poll poll) { launch.run({arrays, arrays + count}, report ? &failures : nullptr, poll); });
+  run_without_gil([&](Poll poll) { launch.run(arrays, report ? &failures : nullptr, poll); });
   unsigned char* flags = failures.release();
   if (!flags) return py::none();
   const py::capsule owner(flags, [](void* memory) { std::free(memory); });

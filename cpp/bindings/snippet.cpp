@@ -9,6 +9,7 @@
 #include "bindings/gil.hpp"
 #include "cpu/isa.hpp"
 #include "cpu/snippet.hpp"
+#include "cpu/stack.hpp"
 
 namespace py = pybind11;
 
@@ -48,16 +49,18 @@ std::uint64_t run_snippet(const Snippet& snippet, const py::list& objects, const
   if (objects.size() != slots.size() || shape.size() > kMaxRank) {
     throw py::value_error("wrong number of arrays or axes");
   }
-  Array arrays[kMaxSnippetOperands];
+  const ArrayList arrays(slots.size());
   for (std::size_t s = 0; s < slots.size(); ++s)
     read_array(objects[s], slots[s].stored, !slots[s].read_only(), arrays[s]);
   Index batch[kMaxRank];
   const std::size_t rank = shape.size();
   for (std::size_t a = 0; a < rank; ++a) batch[a] = shape[a].cast<Index>();
 
-  const std::span<const Array> given(arrays, slots.size());
-  if (const auto bits = snippet.needs_copy(given)) return bits;
-  run_without_gil([&](Poll poll) { snippet.run(given, {batch, rank}, poll); });
+  if (const auto bits = snippet.needs_copy(arrays)) return bits;
+  run_without_gil([&](Poll poll) {
+    run_with_stack(kSnippetStackBytes, poll,
+                   [&](Poll own) { snippet.run(arrays, {batch, rank}, own); });
+  });
   return 0;
 }
 

@@ -1,7 +1,6 @@
 #include "cpu/pool.hpp"
 
 #include <pthread.h>
-#include <signal.h>
 
 #include <algorithm>
 #include <atomic>
@@ -9,12 +8,12 @@
 #include <condition_variable>
 #include <exception>
 #include <mutex>
-#include <thread>
 #include <utility>
 #include <vector>
 
 #include "cpu/float_mode.hpp"
 #include "cpu/placement.hpp"
+#include "cpu/stack.hpp"
 
 namespace cellwise {
 
@@ -51,7 +50,7 @@ class Job {
     const auto now = Clock::now();
     if (now < poll_due_) return;
     if (poll_due_ != Clock::time_point{}) poll_();
-    poll_due_ = now + std::chrono::milliseconds(50);
+    poll_due_ = now + kPollInterval;
   }
 
   const int seats;
@@ -133,25 +132,19 @@ class Pool {
  private:
   void grow(int wanted) {
     if (std::ssize(workers_) >= wanted) return;
-    // Workers inherit a mask that leaves asynchronous signals to the interpreter's threads.
-    sigset_t blocked, saved;
-    sigfillset(&blocked);
-    for (const int fault : {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGPROF}) sigdelset(&blocked, fault);
-    pthread_sigmask(SIG_SETMASK, &blocked, &saved);
+    const auto serve = [](void* pool) -> void* { static_cast<Pool*>(pool)->serve(); };
     try {
       workers_.reserve(wanted);
       while (std::ssize(workers_) < wanted) {
-        std::thread worker([this] { serve(); });
-        workers_.push_back(worker.native_handle());
-        worker.detach();
+        workers_.push_back(start_thread(serve, this));
+        pthread_detach(workers_.back());
       }
     } catch (const std::exception&) {
       // No more threads are to be had. Those that exist take over the empty seats' shares.
     }
-    pthread_sigmask(SIG_SETMASK, &saved, nullptr);
   }
 
-  void serve() {
+  [[noreturn]] void serve() {
     for (unsigned long long seen = 0;;) {
       spin_until([&] { return generation_ != seen; });
       std::unique_lock lock(mutex_);

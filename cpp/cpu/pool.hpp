@@ -1,6 +1,8 @@
 // The persistent thread pool.
 #pragma once
 
+#include <chrono>
+
 #include "cpu/dtype.hpp"
 
 namespace cellwise {
@@ -19,6 +21,7 @@ int threads_for(double nanoseconds);
 
 // Asked now and then on the calling thread. It throws to end the job, as for Ctrl-C.
 using Poll = void (*)();
+inline constexpr std::chrono::milliseconds kPollInterval{50};
 
 class Job;
 

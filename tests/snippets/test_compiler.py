@@ -150,7 +150,7 @@ def test_ziglang():
 LARGE_LOCALS = """
     import numpy as np, cellwise as cw
     from concurrent.futures import ThreadPoolExecutor
-    from cellwise.snippets._stack import frame_limit
+    from cellwise.snippets._stack import FRAME_LIMIT
 
     def call(n):
         body = (
@@ -159,13 +159,13 @@ LARGE_LOCALS = """
         )
         return cw.native("x() -> y()", body)(lambda x: ...)(np.ones(40, "f4"))
 
-    elements = frame_limit() // 4
+    elements = FRAME_LIMIT // 4
     for n in (elements * 3 // 4, elements // 64):
         print(all(ThreadPoolExecutor().submit(call, n).result() == n))
     try:
         call(16 * elements)
     except RuntimeError as error:
-        print(f"more than the limit of {frame_limit()} bytes of stack" in str(error))
+        print(f"more than the limit of {FRAME_LIMIT} bytes of stack" in str(error))
 """
 
 

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from .. import _cache, _headers
 from .._errors import CompileError
-from ._stack import frame_limit
+from ._stack import FRAME_LIMIT
 
 _FLAGS = (
     "-std=c++20",
@@ -145,9 +145,9 @@ def _processor() -> str:
 def library(compiler: Compiler, source: str, isa: str, try_wide: bool, composed: bool) -> Path:
     """Return the path of the compiled source. Raises CompileError with the compiler's message."""
     flags, whole = compiler.flags(isa), _headers.inline(source)
-    scalar = compiler.frame_flags(frame_limit())
+    scalar = compiler.frame_flags(FRAME_LIMIT)
     # Locals are up to 16 times larger when wide, and the limit is on each function, not their sum.
-    wide = compiler.wide_flags() + compiler.frame_flags(frame_limit() // 2) if try_wide else ()
+    wide = compiler.wide_flags() + compiler.frame_flags(FRAME_LIMIT // 2) if try_wide else ()
     includes = re.search(r'(?m)^\s*#\s*include(?! "cellwise/)', source) is not None
     if includes and compiler.command[1:2] == ("cc",):
         # As `zig c++` it has a standard library, which takes it minutes to build the first time.
