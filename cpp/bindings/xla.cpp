@@ -49,14 +49,14 @@ void run_launch_for_xla(const Launch& launch, const xla::CallFrame& frame) {
   if (frame.inputs.count + frame.results.count != std::ssize(operands)) {
     throw std::invalid_argument("wrong number of arrays");
   }
-  Array arrays[kMaxOperands];
-  Array* array = arrays;
+  const ArrayList arrays(operands.size());
+  Array* array = &arrays[0];
   for (const xla::Buffers* side : {&frame.inputs, &frame.results}) {
     for (int i = 0; i < side->count; ++i, ++array) {
       const xla::Buffer& buffer = *side->items[i];
       if (buffer.rank > kMaxRank) throw std::invalid_argument("an array has too many axes");
       array->data = static_cast<char*>(buffer.data);
-      array->dtype = operands[array - arrays].stored;
+      array->dtype = operands[array - &arrays[0]].stored;
       array->rank = static_cast<int>(buffer.rank);
       Index stride = item_bytes(array->dtype);
       for (int a = array->rank - 1; a >= 0; stride *= buffer.shape[a--]) {
@@ -65,7 +65,7 @@ void run_launch_for_xla(const Launch& launch, const xla::CallFrame& frame) {
       }
     }
   }
-  launch.run({arrays, array}, nullptr, nullptr);
+  launch.run(arrays, nullptr, nullptr);
 }
 
 // A thread of XLA that asked for the GIL while Python ends would never return, and XLA waits for
