@@ -11,6 +11,7 @@ from array_api_compat import array_namespace
 
 from . import _symbolic
 from .frameworks import adapter_for
+from .frameworks._chunked import chunkwise
 from .frameworks._opaque import opaque
 
 __all__ = [
@@ -57,6 +58,7 @@ def _floating(x: Any) -> tuple[Any, Any]:
 
 
 @opaque
+@chunkwise
 def relu(x: Any, /) -> Any:
     """Return ``max(x, 0)``. Integers stay integers.
 
@@ -70,6 +72,7 @@ def relu(x: Any, /) -> Any:
 
 
 @opaque
+@chunkwise
 def leaky_relu(x: Any, /, negative_slope: float = 0.01) -> Any:
     """Return ``x`` where it is positive and ``negative_slope * x`` elsewhere.
 
@@ -87,6 +90,7 @@ def leaky_relu(x: Any, /, negative_slope: float = 0.01) -> Any:
 
 
 @opaque
+@chunkwise
 def elu(x: Any, /, alpha: float = 1.0) -> Any:
     """Return ``x`` where it is positive and ``alpha * (exp(x) - 1)`` elsewhere.
 
@@ -102,6 +106,7 @@ def elu(x: Any, /, alpha: float = 1.0) -> Any:
 
 
 @opaque
+@chunkwise
 def sigmoid(x: Any, /) -> Any:
     """Return ``1 / (1 + exp(-x))``.
 
@@ -115,6 +120,7 @@ def sigmoid(x: Any, /) -> Any:
 
 
 @opaque
+@chunkwise
 def silu(x: Any, /) -> Any:
     """Return ``x * sigmoid(x)``, also known as swish.
 
@@ -129,6 +135,7 @@ def silu(x: Any, /) -> Any:
 
 
 @opaque
+@chunkwise
 def softplus(x: Any, /) -> Any:
     """Return ``log(1 + exp(x))``.
 
@@ -144,6 +151,7 @@ def softplus(x: Any, /) -> Any:
 
 
 @opaque
+@chunkwise
 def tanh(x: Any, /) -> Any:
     """Return the hyperbolic tangent.
 
@@ -158,6 +166,7 @@ def tanh(x: Any, /) -> Any:
 
 
 @opaque
+@chunkwise
 def hardswish(x: Any, /) -> Any:
     """Return ``x * clip(x + 3, 0, 6) / 6``.
 
@@ -173,6 +182,7 @@ def hardswish(x: Any, /) -> Any:
 
 
 @opaque
+@chunkwise
 def gelu(x: Any, /) -> Any:
     """Return ``x * Φ(x)``, where Φ is the normal distribution function: GELU in its erf form.
 
@@ -196,6 +206,7 @@ def gelu(x: Any, /) -> Any:
 
 
 @opaque
+@chunkwise
 def gelu_tanh(x: Any, /) -> Any:
     """Return ``x / 2 * (1 + tanh(sqrt(2 / π) * (x + 0.044715 * x³)))``: GELU in its tanh form.
 

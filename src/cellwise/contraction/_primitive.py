@@ -9,9 +9,11 @@ from .._primitive import Labels, Primitive
 from .._problem import Form
 from .._settings import changed
 from .._typing import Array, Namespace, Term
+from ..frameworks._chunked import ChunkedAdapter
 from ..reference._products import simplify, sum_others
 from ._setup import Function, Setup
-from ._subscripts import with_batch
+from ._subscripts import Labels as TermLabels
+from ._subscripts import extents, with_batch
 
 if TYPE_CHECKING:
     from ..derivatives._change import Change
@@ -62,8 +64,8 @@ class Product(Primitive):
         }
 
     def forms(self, inputs: Sequence[Form]) -> Sequence[Form]:
-        extents, batch = self._extents(inputs), self.batch([form.shape for form in inputs])
-        return (Form((*batch, *(extents[label] for label in self.output)), self.dtype),)
+        sizes, batch = self._extents(inputs), self.batch([form.shape for form in inputs])
+        return (Form((*batch, *(sizes[label] for label in self.output)), self.dtype),)
 
     def evaluate(self, arrays: Sequence[Array], out: Array | None = None) -> Sequence[Array]:
         with changed(backend=self.backend):
@@ -91,12 +93,41 @@ class Product(Primitive):
         return (sum(parts, ZERO),)
 
 
+@dataclass(frozen=True)
+class ChunkProduct(Product):
+    """Any einsum, for chunks. With no derivative to take, it may have diagonals and lone labels."""
+
+    def may_split(self, label: str) -> bool:
+        return True
+
+    def _extents(self, inputs: Sequence[Form]) -> dict[str, int]:
+        return extents(TermLabels(self.terms, self.output), [form.shape for form in inputs])
+
+
+def _total_of_chunks(setup: Setup, operands: Sequence[Array], forced: str | None) -> Array:
+    """Each operand first loses what no other needs, or every pair of chunks would be a task."""
+
+    def step(terms: Sequence[Term], output: Term, arrays: Sequence[Array]) -> Array:
+        primitive = ChunkProduct(tuple(terms), output, setup.sum.dtype, forced)
+        return setup.adapter.apply(primitive, arrays)[0]
+
+    terms, output, arrays = list(setup.sum.labels.inputs), setup.sum.labels.output, list(operands)
+    for i, term in enumerate(terms if len(terms) > 1 else ()):
+        needed = set(output).union(*terms[:i], *terms[i + 1 :])
+        kept = tuple(label for label in dict.fromkeys(term) if label in needed)
+        if kept != term:
+            terms[i], arrays[i] = kept, step([term], kept, [arrays[i]])
+    return step(terms, output, arrays)
+
+
 def total(setup: Setup, operands: Sequence[Array], forced: str | None) -> Array:
     """Return the sum, in its wide dtype. Array code takes the diagonals and the lone labels."""
     adapter, xp, (inputs, output) = setup.adapter, setup.adapter.xp, setup.sum.labels
     wide = adapter.dtype(setup.sum.dtype)
     if setup.sum.conjugate:
         operands = [xp.conj(operands[0]), *operands[1:]]
+    if isinstance(adapter, ChunkedAdapter):
+        return _total_of_chunks(setup, operands, forced)
     tensors = []
     for x, term in zip(operands, inputs, strict=True):
         repeated = [axis for axis, label in enumerate(term) if term.count(label) > 1]

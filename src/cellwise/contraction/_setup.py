@@ -8,15 +8,19 @@ from typing import Any, NamedTuple
 from numpy.exceptions import AxisError
 
 from .._dtypes import FLOATING, why_unsupported
+from .._sizes import hint, is_unknown, same_size
 from .._symbolic import Promotion, trace
 from .._typing import Array, Shape
 from ..frameworks import check_one_device
 from ..frameworks._adapter import Adapter, Spec
+from ..frameworks._chunked import ChunkedAdapter
 from ._contraction import Contraction
 from ._subscripts import MAX_LABELS, Labels, extents
 from ._types import Types, make_types
 
 Epilogue = Callable[..., Any]
+
+_ASSUMED_EXTENT = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +52,7 @@ class Setup:
     specs: tuple[Spec, ...]
     """Of the operands, then of each aux."""
     extents: dict[str, int]
+    """For estimates of cost, one that a lazy array does not know yet is `_ASSUMED_EXTENT`."""
     shape: Shape
     types: Types
     sum: Contraction
@@ -123,7 +128,7 @@ def make_setup(
     dtypes = [spec.dtype for spec in specs]
     try:
         for (name,), spec in zip(named, specs, strict=True):
-            _check_spec(name, spec)
+            _check_spec(name, spec, adapter)
         shapes = [spec.shape for spec in specs[:operands]]
         labels = function.label(options, tuple(map(len, shapes)))
         sizes = extents(labels, shapes, function.operands, exact=bool(function.operands))
@@ -147,7 +152,7 @@ def make_setup(
         function.name,
         adapter,
         specs,
-        sizes,
+        {label: _ASSUMED_EXTENT if is_unknown(n) else n for label, n in sizes.items()},
         shape,
         types,
         Contraction(labels, wide, (wide,), None, conjugate),
@@ -155,17 +160,18 @@ def make_setup(
     )
 
 
-def _check_spec(name: str, spec: Spec) -> None:
+def _check_spec(name: str, spec: Spec, adapter: Adapter) -> None:
     if (reason := why_unsupported(name, spec.dtype)) is not None:
         raise TypeError(reason)
-    if any(size is None or size != size for size in spec.shape):
+    if any(map(is_unknown, spec.shape)) and not isinstance(adapter, ChunkedAdapter):
         raise ValueError(f"{name} has the shape {spec.shape}; all its sizes must be known")
 
 
 def check_broadcast(name: str, own: Shape, shape: Shape) -> None:
     pairs = zip(reversed(own), reversed(shape), strict=False)
-    if len(own) > len(shape) or any(size not in (1, wanted) for size, wanted in pairs):
+    if len(own) > len(shape) or any(n != 1 and not same_size(n, wanted) for n, wanted in pairs):
         raise ValueError(
             f"{name} has the shape {own}, which does not broadcast to the result's, {shape}; "
             "counting from the right, each of its sizes must be the result's or 1"
+            + hint(own, shape)
         )

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from .._sizes import hint, same_size
 from .._typing import Term
 
 MAX_OPERANDS = 64
@@ -156,15 +157,15 @@ def extents(
     for name, term, shape in zip(names, labels.inputs, shapes, strict=True):
         own: dict[str, int] = {}
         for label, size in zip(term, shape, strict=True):
-            if own.setdefault(label, size) != size:
+            if not same_size(own.setdefault(label, size), size):
                 raise ValueError(
                     f"{name} repeats the label {label!r} on axes of sizes {own[label]} and {size}; "
-                    "a diagonal needs equal sizes"
+                    f"a diagonal needs equal sizes{hint((own[label], size))}"
                 )
             broadcasts = not exact or label in labels.output
             if label not in sizes or (broadcasts and sizes[label] == 1):
                 sizes[label], source[label] = size, f"{name}, of shape {tuple(shape)}"
-            elif size != sizes[label] and not (broadcasts and size == 1):
+            elif not same_size(size, sizes[label]) and not (broadcasts and size == 1):
                 unnamed = label.startswith(_ELLIPSIS)
                 what = f"batch axis -{label[3:]} ('...')" if unnamed else f"label {label!r}"
                 what = what if broadcasts else f"the contracted {what}"
@@ -172,5 +173,6 @@ def extents(
                     f"{what} has size {sizes[label]} in {source[label]}, but {size} in {name}, of "
                     f"shape {tuple(shape)}; the sizes must be equal"
                     + (", or one must be 1" if broadcasts else "")
+                    + hint((sizes[label], size))
                 )
     return sizes

@@ -1,67 +1,110 @@
 """Dask. A call stays lazy, and becomes the same call on each chunk."""
 
+import copy as copying
 import functools
-import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import array_api_compat.dask.array
 import dask.array as da
 import numpy as np
 
-from .._primitive import Primitive
+from .._primitive import Labels, Primitive
 from .._problem import Form
+from .._signature import broadcast_batches
+from .._sizes import hint, is_unknown
 from .._threads import one_thread
-from .._typing import Array, Shape
+from .._typing import Array, Shape, Term
 from . import adapter_for
-from ._adapter import Adapter, Spec
+from ._adapter import Spec
+from ._chunked import ChunkedAdapter, Reducer
+from ._dask_graph import aligned, example, on_chunks
 from ._overlay import overlay
 
-_SMALL_CHUNK_BYTES = 2**20
+
+def _shape(shape: Sequence[Any]) -> Shape:
+    """With one object for every NaN, since only then are tuples that hold it equal."""
+    unknown: Any = np.nan
+    return tuple(unknown if is_unknown(size) else size for size in shape)
 
 
-def _on_chunks(primitive: Primitive, *chunks: Array) -> tuple[Array, ...]:
-    with one_thread():  # Dask already runs a chunk on each core.
-        return tuple(primitive.evaluate(chunks))
+def _numbered(rank: int) -> Term:
+    """Labels that broadcast from the right."""
+    return tuple(map(str, range(-rank, 0)))
 
 
-def _pick(results: Sequence[Array], index: int, summed: int) -> Array:
-    return results[index][(..., *[None] * summed)]
+def _elementwise(function: Callable[..., Array], *arrays: Array) -> Array:
+    shape = broadcast_batches({f"input {i}": _shape(x.shape) for i, x in enumerate(arrays)})
+    dtype = function(*(example(x, 1, x.dtype) for x in arrays)).dtype
+    labels = Labels(tuple(_numbered(x.ndim) for x in arrays), (_numbered(len(shape)),))
+    (result,) = on_chunks(
+        "elementwise", lambda chunks: [function(*chunks)], arrays, labels, [Form(shape, dtype.name)]
+    )
+    return result
 
 
-def _example(x: Array) -> Array:
-    """An empty array of the chunks' library."""
-    return np.asarray(x._meta) if np.isscalar(x._meta) else x._meta
+def _merged(merge: Reducer, x: Array, axis: tuple[int, ...], keepdims: bool) -> Array:
+    """A step of Dask's tree of reductions."""
+    with one_thread():
+        result = merge(x, axis)
+    return np.expand_dims(result, axis) if keepdims else result
 
 
-def _joined(x: Array, axes: Sequence[int]) -> Array:
-    """Make one chunk of each of these axes. The others give way, so that chunks do not grow."""
-    if all(x.numblocks[axis] == 1 for axis in axes):
-        return x
-    if np.isnan(x.size):
-        return x.rechunk(dict.fromkeys(axes, -1))
-    chunks = [-1 if axis in axes else "auto" for axis in range(x.ndim)]
-    limit = max(x.dtype.itemsize * math.prod(x.chunksize), _SMALL_CHUNK_BYTES)
-    return x.rechunk(tuple(chunks), block_size_limit=limit)
+def _unchanged(x: Array, axis: tuple[int, ...], keepdims: bool) -> Array:
+    return x
+
+
+# These replace functions that fail on unknown sizes, or that query planning lacks.
+
+
+def _astype(x: Array, dtype: Any, *, copy: bool = True) -> Array:
+    return copying.copy(x) if copy and x.dtype == dtype else x.astype(dtype)
+
+
+def _moveaxis(x: Array, source: int, destination: int) -> Array:
+    order = [axis for axis in range(x.ndim) if axis != source % x.ndim]
+    order.insert(destination % x.ndim, source % x.ndim)
+    return x.transpose(order)
 
 
 def _reshape(x: Array, shape: Shape) -> Array:
-    """Dask's own fails on an empty array of several chunks."""
-    if x.size != 0:
-        return da.reshape(x, shape)
-    return da.zeros_like(x, shape=shape, chunks=-1)
+    """Indexing adds and drops axes of size 1. Dask's own fails on several empty chunks too."""
+    if _shape([n for n in x.shape if n != 1]) == _shape([n for n in shape if n != 1]):
+        squeezed = x[tuple(0 if n == 1 else slice(None) for n in x.shape)]
+        return squeezed[tuple(None if n == 1 else slice(None) for n in shape)]
+    return da.reshape(x, shape) if x.size != 0 else da.zeros_like(x, shape=shape, chunks=-1)
 
 
-class DaskAdapter(Adapter):
+def _broadcast_to(x: Array, shape: Shape) -> Array:
+    if _shape(x.shape) == _shape(shape):
+        return x
+    if remedy := hint(shape):
+        raise ValueError(f"the shape {x.shape} cannot be broadcast to {shape}{remedy}")
+    return _elementwise(np.where, da.ones(shape, dtype=bool), x, x)
+
+
+XP = overlay(
+    array_api_compat.dask.array,
+    astype=_astype,
+    broadcast_to=_broadcast_to,
+    matrix_transpose=lambda x: _moveaxis(x, -1, -2),
+    moveaxis=_moveaxis,
+    reshape=_reshape,
+    stack=functools.partial(da.stack, allow_unknown_chunksizes=True),
+    where=functools.partial(_elementwise, np.where),
+)
+
+
+class DaskAdapter(ChunkedAdapter):
     raises = False
 
     def is_array(self, x: Any) -> bool:
         return isinstance(x, da.Array)
 
     def specify(self, x: Array) -> Spec:
-        chunk = adapter_for("a Dask array", "each chunk", _example(x)).specify(_example(x))
+        chunk = adapter_for("a Dask array", "each chunk", example(x)).specify(example(x))
         return Spec(
-            x.shape,
+            _shape(x.shape),
             x.dtype.name,
             None,
             chunk.device_type,
@@ -71,7 +114,7 @@ class DaskAdapter(Adapter):
         )
 
     def key(self, x: Array) -> Hashable:
-        return x.shape, x.dtype, type(x._meta).__module__
+        return _shape(x.shape), x.dtype, type(example(x)).__module__
 
     def dtype(self, name: str) -> Any:
         return np.dtype(name)
@@ -80,7 +123,7 @@ class DaskAdapter(Adapter):
         return "float64", np.dtype(int).name
 
     def scalar(self, value: float, dtype: str, like: Array) -> Array:
-        return da.from_array(np.asarray(value, like=_example(like)), chunks=())
+        return da.from_array(np.asarray(value, like=example(like)), chunks=())
 
     def why_read_only(self, out: Array) -> str | None:
         return "a Dask array is only a recipe; use the returned array"
@@ -89,61 +132,51 @@ class DaskAdapter(Adapter):
         return None  # Its linalg is for one large matrix.
 
     def apply(self, primitive: Primitive, arrays: Sequence[Array]) -> Sequence[Array]:
-        inputs = [Form(x.shape, x.dtype.name) for x in arrays]
+        inputs = [Form(_shape(x.shape), x.dtype.name) for x in arrays]
         labels, outputs = primitive.labels(inputs), primitive.forms(inputs)
-
-        def indices(term: Sequence[str], owner: str) -> tuple[str, ...]:
-            return tuple(
-                label if primitive.may_split(label) else f"{owner} {axis}"
-                for axis, label in enumerate(term)
-            )
-
-        def meta(rank: int, dtype: str) -> Array:
-            return np.empty((0,) * rank, dtype, like=_example(arrays[0]))
-
-        arguments = []
-        for number, (x, term) in enumerate(zip(arrays, labels.inputs, strict=True)):
-            whole = [axis for axis, label in enumerate(term) if not primitive.may_split(label)]
-            arguments += [_joined(x, whole), indices(term, f"input {number}")]
-        split = tuple(
-            dict.fromkeys(
-                label for term in labels.inputs for label in term if primitive.may_split(label)
-            )
-        )
-        joint = da.blockwise(
-            functools.partial(_on_chunks, primitive),
-            split,
-            *arguments,
-            concatenate=True,
-            meta=meta(len(split), "float64"),
-            token=f"cellwise-{primitive.name}",
+        return on_chunks(
+            primitive.name, primitive.evaluate, arrays, labels, outputs, primitive.may_split
         )
 
-        results = []
-        for number, (term, (shape, dtype)) in enumerate(zip(labels.outputs, outputs, strict=True)):
-            own = indices(term, "result")
-            summed = [label for label in split if label not in own]
-            parts = da.blockwise(
-                _pick,
-                (*own, *summed),
-                joint,
-                split,
-                number,
-                None,
-                len(summed),
-                None,
-                new_axes={
-                    label: size
-                    for label, size in zip(own, shape, strict=True)
-                    if label not in split
-                },
-                adjust_chunks=dict.fromkeys(summed, 1),
-                meta=meta(len(own) + len(summed), dtype),
-            )
-            results.append(
-                parts.sum(axis=tuple(range(-len(summed), 0)), dtype=dtype) if summed else parts
-            )
-        return results
+    def typical_chunk(self, x: Array) -> Array:
+        shape = [1 if is_unknown(sum(sizes)) else max(sizes) for sizes in x.chunks]
+        return np.broadcast_to(np.zeros((), x.dtype, like=example(x)), shape)
+
+    def aligned(self, function: str, *arrays: Array) -> Sequence[Array]:
+        return aligned(function, arrays, [_numbered(x.ndim) for x in arrays])
+
+    def elementwise(self, function: Callable[..., Array], *arrays: Array) -> Array:
+        return _elementwise(function, *arrays)
+
+    def diagonal(self, x: Array) -> Array:
+        kept = _numbered(x.ndim - 1)
+        (result,) = on_chunks(
+            "diagonal",
+            lambda chunks: [np.diagonal(chunks[0], 0, -2, -1).copy()],
+            [x],
+            Labels(((*kept, kept[-1]),), (kept,)),
+            [Form(_shape(x.shape[:-1]), x.dtype.name)],
+        )
+        return result
+
+    def reduce(self, x: Array, axes: Sequence[int], first: Reducer, merge: Reducer) -> Array:
+        kept = [axis for axis in range(-x.ndim, 0) if axis not in axes]
+        dtype = first(example(x, x.ndim, x.dtype), tuple(axes)).dtype
+        step = functools.partial(_merged, merge)
+
+        def combine(parts: Array, over: tuple[int, ...]) -> Array:
+            meta = example(x, len(kept), dtype)
+            return da.reduction(parts, _unchanged, step, over, dtype=dtype, name="merge", meta=meta)
+
+        (result,) = on_chunks(
+            "reduce",
+            lambda chunks: [first(chunks[0], tuple(axes))],
+            [x],
+            Labels((_numbered(x.ndim),), (tuple(map(str, kept)),)),
+            [Form(_shape([x.shape[axis] for axis in kept]), dtype.name)],
+            combine=combine,
+        )
+        return result
 
 
-ADAPTER = DaskAdapter(overlay(array_api_compat.dask.array, reshape=_reshape), "Dask")
+ADAPTER = DaskAdapter(XP, "Dask")

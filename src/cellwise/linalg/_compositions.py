@@ -7,7 +7,9 @@ from .._dtypes import HALF
 from .._errors import LinAlgError, failure
 from .._options import integer
 from .._settings import current
+from .._sizes import hint
 from .._typing import Array, OnError
+from ..frameworks._chunked import ChunkedAdapter
 from ..frameworks._opaque import opaque
 from ..reference import _compositions as reference
 from ._arguments import Given
@@ -37,9 +39,22 @@ def matrix_transpose(x: Array, /) -> Array:
     return given.xp.matrix_transpose(given.matrices())
 
 
+def _cells(given: Given, *, square: bool = False) -> Array:
+    shape = given.specs[0].shape
+    if remedy := hint(shape[-2:]):
+        raise ValueError(
+            f"{given.function}: the cells of x must be of known size, not {shape}{remedy}"
+        )
+    return given.matrices(square=square)
+
+
 def _diagonal(given: Given, offset: int) -> Array:
-    x, offset = given.matrices(), integer(given.function, "offset", offset)
+    x, offset = _cells(given), integer(given.function, "offset", offset)
     x, (rows, columns) = given.adapter.gathered(x, (-2, -1)), x.shape[-2:]
+    if isinstance(given.adapter, ChunkedAdapter):
+        rest = x[..., max(-offset, 0) :, max(offset, 0) :]
+        side = min(rest.shape[-2:])
+        return given.adapter.diagonal(rest[..., :side, :side])
     view, (forced, _) = given.adapter.routine("diagonal"), current.get()
     if view is None or forced == "reference" or not -rows < offset < columns:
         return reference.diagonal(given.xp, x, offset)
@@ -141,7 +156,7 @@ def matrix_power(
     Parameters
     ----------
     x : array, shape (..., m, m)
-        Integers stay exact, unless `n` is negative.
+        Unless `n` is negative, integers keep their dtype, and wrap on overflow as in NumPy.
     n : int
         If it is negative, `x` is inverted first.
     on_error, out
@@ -158,12 +173,13 @@ def matrix_power(
            [55, 34]])
     """
     given = Given("matrix_power", x=x)
-    xp, x, n = given.xp, given.matrices(square=True), integer("matrix_power", "n", n)
+    xp, x, n = given.xp, _cells(given, square=True), integer("matrix_power", "n", n)
     if on_error is not None:
         must_raise("matrix_power", on_error, given.specs[0].traced)  # Checks it for every n.
-    if n in (0, 1):
-        result = x if n else reference.identities(xp, x)
-        return given.deliver(xp.astype(result, x.dtype, copy=True), out)
+    if n == 1 or (n >= 0 and 0 in given.specs[0].shape):
+        return given.deliver(xp.astype(x, x.dtype, copy=True), out)
+    if n == 0:
+        return given.deliver(reference.identities(xp, x), out)
     half = given.specs[0].dtype in HALF
 
     def finish(base: Array) -> Array:

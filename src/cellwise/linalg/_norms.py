@@ -2,15 +2,20 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Literal
 
+import numpy as np
+
 from .._call import call, flag
+from .._dtypes import HALF, real_of
 from .._explain import Explained
 from .._operation import Kernel, Operation, register
-from .._settings import current
+from .._settings import changed, current
 from .._signature import Signature
 from .._typing import Array, Shape
 from ..backends.routines import _norms as routines
+from ..frameworks._chunked import ChunkedAdapter
 from ..frameworks._opaque import opaque
 from ..reference import _norms as reference
 from ._arguments import Given, axis_of, number
@@ -85,6 +90,36 @@ def _reshaped(given: Given, x: Array, shape: Shape) -> tuple[Array, bool]:
         return given.xp.reshape(x, shape), True
 
 
+def _with_axes(norm: Array, axes: list[int], rank: int) -> Array:
+    return norm[tuple(None if a in axes else slice(None) for a in range(-rank, 0))]
+
+
+def _norm_of_chunk(order: float, backend: str | None, x: Array, axes: tuple[int, ...]) -> Array:
+    """In float64, so that combining the norms of many chunks adds no error to a narrower one."""
+    with changed(backend=backend):
+        wide = x.astype("float32") if x.dtype.name in HALF else x
+        return vector_norm(wide, axis=axes, ord=order).astype("float64", copy=False)
+
+
+def _rounded(dtype: str, x: Array) -> Array:
+    with np.errstate(over="ignore", under="ignore"):
+        return x.astype(dtype)
+
+
+def _norm_by_chunks(given: Given, x: Array, axes: list[int], order: float) -> Array:
+    """A norm is the same norm of the chunks' norms, and so is as safe from overflow as they are.
+
+    For order 0 the chunks' counts add up.
+    """
+    adapter, (backend, explaining) = given.adapter, current.get()
+    assert isinstance(adapter, ChunkedAdapter)
+    first, merge = (partial(_norm_of_chunk, p, backend) for p in (order, order or 1.0))
+    if explaining:
+        first(adapter.typical_chunk(x), tuple(axes))
+    norm = adapter.reduce(x, axes, first, merge)
+    return adapter.elementwise(partial(_rounded, real_of(given.floating_type())), norm)
+
+
 @opaque
 def vector_norm(
     x: Array,
@@ -122,6 +157,9 @@ def vector_norm(
     (x,), xp, options = given.arrays, given.xp, (number("vector_norm", "ord", ord),)
     shape, keepdims = given.specs[0].shape, flag("keepdims", keepdims)
     axes = _reduced_axes(axis, len(shape))
+    if isinstance(given.adapter, ChunkedAdapter):
+        norm = _norm_by_chunks(given, x, axes, *options)
+        return given.deliver(_with_axes(norm, axes, len(shape)) if keepdims else norm, out)
     kept = [a for a in range(-len(shape), 0) if a not in axes]
     if kept + axes != sorted(kept + axes):
         x = xp.permute_dims(x, tuple(a + len(shape) for a in kept + axes))
@@ -137,10 +175,7 @@ def vector_norm(
         if copied:
             explained.explanation = replace(explained.explanation, copies=1)
         raise
-    if not keepdims:
-        return norm
-    index = tuple(None if a in axes else slice(None) for a in range(-len(shape), 0))
-    return given.deliver(norm[index], out)
+    return given.deliver(_with_axes(norm, axes, len(shape)), out) if keepdims else norm
 
 
 @opaque
@@ -186,6 +221,14 @@ def matrix_norm(
         x = svdvals(x)
     else:
         raise ValueError(f'matrix_norm: ord must be "fro", "nuc", ±1, ±2 or ±inf, not {ord!r}')
-    if not keepdims:
+    if isinstance(given.adapter, ChunkedAdapter) and operation is not _OF_SINGULAR_VALUES:
+        if operation is SUM_NORM:
+            x = _norm_by_chunks(given, x, [-1 if math.isinf(order) else -2], 1.0)
+            norm = _norm_by_chunks(given, x, [-1], order * math.inf)
+        else:
+            norm = _norm_by_chunks(given, x, [-2, -1], order)
+    elif keepdims:
+        norm = call(operation, (x,), (order,))
+    else:
         return call(operation, (x,), (order,), out=out)
-    return given.deliver(call(operation, (x,), (order,))[..., None, None], out)
+    return given.deliver(norm[..., None, None] if keepdims else norm, out)
