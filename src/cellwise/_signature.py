@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ._sizes import hint, is_unknown, same_size
 from ._typing import Shape
 
 MAX_BATCH_RANK = 32
@@ -64,10 +65,10 @@ class Signature:
                 )
             batches[argument.name] = shape[:split]
             for axis, size in zip(argument.axes, shape[split:], strict=True):
-                # Dask has NaN for an unknown size.
-                if size is None or isinstance(size, float):
+                if is_unknown(size):
                     raise ValueError(
                         f"the cells of {argument.name} must be of known size, not {shape}"
+                        + hint(shape)
                     )
                 if isinstance(axis, int):
                     if axis != size:
@@ -103,7 +104,9 @@ def broadcast_batches(batches: Mapping[str, Shape]) -> Shape:
         for axis, extent in enumerate(batch, rank - len(batch)):
             if result[axis] == 1:
                 result[axis] = extent
-            elif extent not in (1, result[axis]):
+            elif extent != 1 and not same_size(extent, result[axis]):
                 listed = " and ".join(f"{shape} of {name}" for name, shape in batches.items())
-                raise ValueError(f"the batch shapes {listed} do not broadcast")
+                raise ValueError(
+                    f"the batch shapes {listed} do not broadcast{hint(*batches.values())}"
+                )
     return tuple(result)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._typing import Array
+from ..frameworks._chunked import ChunkedAdapter
 from ..reference import _products as reference
 from ._paths import Pair, find_path
 from ._setup import Epilogue, Setup, check_broadcast
@@ -68,6 +69,8 @@ def finish(setup: Setup, c: Array, aux: Sequence[Array], epilogue: Epilogue | No
     with np.errstate(all="ignore"), adapter.placed(c):
         if epilogue is None:
             return convert(c)
+        if isinstance(adapter, ChunkedAdapter):
+            c, *aux = adapter.aligned(setup.name, c, *aux)
         dtypes = map(adapter.dtype, setup.types.arguments[1:])
         value = epilogue(
             c, *(xp.astype(x, t, copy=False) for x, t in zip(aux, dtypes, strict=True))

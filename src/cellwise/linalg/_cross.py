@@ -7,7 +7,9 @@ from .._dtypes import FLOATING
 from .._operation import Kernel, Operation, register
 from .._options import integer
 from .._signature import Signature, broadcast_batches
+from .._sizes import hint
 from .._typing import Array
+from ..frameworks._chunked import ChunkedAdapter
 from ..frameworks._opaque import opaque
 from ..reference import _cross as reference
 from ._arguments import Given, axis_of
@@ -55,12 +57,16 @@ def cross(x1: Array, x2: Array, /, *, axis: int = -1, out: Array | None = None) 
     axis = axis_of("cross", axis, min(map(len, shapes)))
     for name, shape in zip(("x1", "x2"), shapes, strict=True):
         if shape[axis] != 3:
-            raise ValueError(f"cross: {name} must have length 3 on axis {axis}, not shape {shape}")
+            raise ValueError(
+                f"cross: {name} must have length 3 on axis {axis}, not shape {shape}{hint(shape)}"
+            )
     x1, x2 = (x if axis == -1 else xp.moveaxis(x, axis, -1) for x in given.arrays)
 
     dtypes = {spec.dtype for spec in given.specs}
     if dtypes.isdisjoint(FLOATING) and dtypes != {"bool"}:
         broadcast_batches({"x1": tuple(x1.shape[:-1]), "x2": tuple(x2.shape[:-1])})
+        if isinstance(given.adapter, ChunkedAdapter):
+            x1, x2 = given.adapter.aligned("cross", x1, x2)
         # The components of one vector are 0-d, and torch does not promote to the dtype of those.
         dtype = xp.result_type(x1.dtype, x2.dtype)
         x1, x2 = (xp.astype(x, dtype, copy=False) for x in (x1, x2))
