@@ -16,9 +16,9 @@ def diagonal(xp: Namespace, a: Array, offset: int) -> Array:
 
 
 def identities(xp: Namespace, a: Array) -> Array:
-    """a to the power 0. Made from `a`, it has the same chunks or shards."""
+    """a to the power 0. Selected against `a`, it has its chunks or shards, and a gradient of 0."""
     row, column = indices(xp, a)
-    return xp.where(row == column, xp.ones_like(a), xp.zeros_like(a))
+    return xp.where(row < 0, a, xp.astype(row == column, a.dtype))
 
 
 def power(multiply: Callable[[Array, Array], Array], a: Array, n: int) -> Array:
