@@ -88,9 +88,25 @@ class Primitive(ABC):
         raise RuntimeError(f"{self.name} cannot be differentiated")
 
     @property
-    def reverse_only(self) -> bool:
-        """Whether it has `pull_back` in place of `linearise`."""
+    def has_own_modes(self) -> bool:
+        """Whether it has the next three methods in place of `linearise`."""
         return False
+
+    def push_forward(
+        self, inputs: Sequence[Array], results: Sequence[Array], tangents: Sequence[Array | None]
+    ) -> Sequence[Array | None]:
+        """The results' tangents. None stands for zero."""
+        raise NotImplementedError
+
+    def transposed(
+        self,
+        xp: Namespace,
+        inputs: Sequence[Array | None],
+        adjoints: Sequence[Array | None],
+        likes: Sequence[Any],
+    ) -> list[Array | None]:
+        """For JAX, the adjoints of the inputs that are None, which it must be linear in."""
+        raise RuntimeError(f"{self.name} is not known to be linear; use jax.vjp or jax.jvp")
 
     def pull_back(
         self,

@@ -42,6 +42,8 @@ def jvp(
     tangents: Sequence[Array | None],
 ) -> list[Array | None]:
     """The results' tangents. None stands for zero, here and in `vjp`."""
+    if primitive.has_own_modes:
+        return list(primitive.push_forward(inputs, results, tangents))
     sources, changes = _changes(primitive, xp, inputs, [t is not None for t in tangents])
     outputs = primitive.linearise(xp, inputs, results, changes)
     values = push(outputs, {s: t for s, t in zip(sources, tangents, strict=True) if s})
@@ -61,5 +63,7 @@ def vjp(
     likes: Sequence[Any] | None = None,
 ) -> list[Array | None]:
     """The wanted adjoints, in torch's convention. `likes` stand in for inputs that are None."""
+    if primitive.has_own_modes:
+        return primitive.transposed(xp, inputs, adjoints, likes or inputs)
     sources, changes = _changes(primitive, xp, likes or inputs, wanted)
     return pull(primitive.linearise(xp, inputs, results, changes), adjoints, sources)

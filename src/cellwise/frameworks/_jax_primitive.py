@@ -35,7 +35,7 @@ def _bind(step: Primitive, *arrays: Array) -> list[Array]:
 
 
 def _apply(step: Primitive, *arrays: Array) -> list[Array]:
-    run = _with_own_pullback(step) if step.reverse_only else functools.partial(_bind, step)
+    run = functools.partial(_bind, step)
     return _jax_sharding.over_explicit_axes(step, run, arrays, _forms(arrays))
 
 
@@ -112,24 +112,6 @@ def _transpose(cotangents: Sequence[Any], *arrays: Any, step: Primitive) -> list
     return _conjugated(
         vjp(step, jnp, _known(arrays), [None] * len(adjoints), adjoints, wanted, likes)
     )
-
-
-def _with_own_pullback(step: Primitive) -> Any:
-    """With custom_vjp, JAX itself refuses forward mode."""
-
-    def forward(*arrays: Array) -> tuple[list[Array], Any]:
-        results = run(*arrays)
-        return results, (arrays, results)
-
-    def backward(saved: Any, cotangents: Sequence[Array]) -> tuple[Array | None, ...]:
-        adjoints = _conjugated(
-            [None if x.dtype == jax.dtypes.float0 else jnp.asarray(x) for x in cotangents]
-        )
-        return tuple(_conjugated(step.pull_back(jnp, _known(saved[0]), _known(saved[1]), adjoints)))
-
-    run = jax.custom_vjp(functools.partial(_bind, step))
-    run.defvjp(forward, backward)
-    return run
 
 
 @functools.cache

@@ -71,7 +71,7 @@ class Step(torch.autograd.Function):  # type: ignore[misc]
     def backward(context: Any, *adjoints: Array | None) -> tuple[Array | None, ...]:
         primitive, saved, count = context.primitive, context.saved_tensors, context.count
         inputs, results = saved[:count], saved[count:]
-        if primitive.reverse_only:
+        if primitive.has_own_modes:
             return None, *primitive.pull_back(xp, inputs, results, adjoints)
         return None, *vjp(primitive, xp, inputs, results, adjoints, context.needs_input_grad[1:])
 
