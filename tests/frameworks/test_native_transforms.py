@@ -86,10 +86,9 @@ def test_a_derivative_it_cannot_give_raises():
     for transform in (torch.func.jacfwd, lambda f: torch.func.jacrev(torch.func.grad(f))):
         with pytest.raises(RuntimeError, match="only first derivatives"):
             transform(loss)(a, v)
-    with pytest.raises(TypeError, match="forward-mode"):
-        jax.jit(jax.jacfwd(loss))(A, V)
-    with pytest.raises(RuntimeError, match="only first derivatives"):
-        jax.jit(jax.jacrev(jax.grad(loss)))(A, V)
+    for transformed in (jax.jacfwd(loss), jax.jit(jax.jacfwd(loss)), jax.jacrev(jax.grad(loss))):
+        with pytest.raises(RuntimeError, match=r"only first derivatives .* there is no reference"):
+            transformed(*map(jax.numpy.asarray, (A, V)))
 
 
 def test_a_counter_is_left_alone_by_autograd():

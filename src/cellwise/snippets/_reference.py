@@ -1,20 +1,18 @@
 """The decorated Python function: running it, and having a library differentiate it."""
 
 import dis
+import functools
 import inspect
 from collections.abc import Callable, Sequence
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 
-from .. import _dtypes
 from .._typing import Array
 from ..frameworks._adapter import Adapter
+from . import _autodiff
 from ._problem import Problem
 
-# For each library that can differentiate, the module with its `vjp`.
-_AUTODIFF = {"torch": "torch.func", "JAX": "jax"}
 _DO_NOTHING = {"RESUME", "NOP", "LOAD_CONST", "POP_TOP", "RETURN_VALUE", "RETURN_CONST"}
 
 
@@ -85,31 +83,32 @@ def why_not_differentiable(problem: Problem, adapter: Adapter) -> str | None:
         return "there is no reference to differentiate"
     if problem.definition.mutates:
         return "a reference with a mut argument cannot be differentiated"
-    if adapter.library not in _AUTODIFF:
+    if adapter.library not in _autodiff.MODULES:
         return f"{adapter.library} cannot differentiate the reference (torch and JAX can)"
     return None
+
+
+def floating_results(problem: Problem, adapter: Adapter, arrays: Sequence[Array]) -> list[Array]:
+    """Those of the reference's results that have derivatives."""
+    definition = problem.definition
+    try:
+        results = run(problem, adapter, arrays)
+    except Exception as error:
+        error.add_note(
+            f"This derivative of {definition.name} comes from its reference, which must therefore "
+            f"work on {adapter.library}'s arrays: write it with cw.array_namespace."
+        )
+        raise
+    return [y for x, y in zip(definition.outputs, results, strict=True) if x.has_adjoint]
 
 
 def pull_back(
     problem: Problem, adapter: Adapter, arrays: Sequence[Array], seeds: Sequence[Array]
 ) -> list[Array]:
     """The backward pass, by the library's differentiation of the reference."""
-    definition, xp = problem.definition, adapter.xp
+    definition, primals = problem.definition, list(arrays)
     places = [i for i, x in enumerate(definition.inputs) if x.has_adjoint]
-    seeded = [i for i, x in enumerate(definition.outputs) if x.has_adjoint]
-
-    def function(*varied: Array) -> tuple[Array, ...]:
-        replaced = dict(zip(places, varied, strict=True))
-        results = run(problem, adapter, [replaced.get(i, x) for i, x in enumerate(arrays)])
-        return tuple(results[i] for i in seeded)
-
-    def conjugated(x: Array, dtype: str) -> Array:
-        """JAX's complex gradients are the conjugates of torch's and of a snippet's."""
-        return xp.conj(x) if adapter.library == "JAX" and dtype in _dtypes.COMPLEX else x
-
-    wanted = [form.dtype for form in problem.input_adjoints]
-    primals = [_as(adapter, arrays[i], dtype) for i, dtype in zip(places, wanted, strict=True)]
-    _, pullback = import_module(_AUTODIFF[adapter.library]).vjp(function, *primals)
-    dtypes = [problem.outputs[i].dtype for i in seeded]
-    typed = (conjugated(_as(adapter, x, t), t) for x, t in zip(seeds, dtypes, strict=True))
-    return [conjugated(x, t) for x, t in zip(pullback(tuple(typed)), wanted, strict=True)]
+    for i, form in zip(places, problem.input_adjoints, strict=True):
+        primals[i] = _as(adapter, arrays[i], form.dtype)
+    function = functools.partial(floating_results, problem, adapter)
+    return _autodiff.vjp(adapter, function, primals, places, seeds)

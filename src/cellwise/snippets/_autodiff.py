@@ -1,0 +1,68 @@
+"""Having torch or JAX differentiate array code."""
+
+from collections.abc import Callable, Sequence
+from importlib import import_module
+
+from .._typing import Array
+from ..frameworks._adapter import Adapter
+from ..reference._cells import conj
+
+# For each library that can differentiate, the module with its `vjp`.
+MODULES = {"torch": "torch.func", "JAX": "jax"}
+
+# From a list of arrays to a list of floating ones.
+Function = Callable[[Sequence[Array]], Sequence[Array]]
+
+
+def _of_some(
+    function: Function, arrays: Sequence[Array], places: Sequence[int]
+) -> Callable[..., tuple[Array, ...]]:
+    """The function of the arrays at these places, with the others held fixed."""
+
+    def restricted(*varied: Array) -> tuple[Array, ...]:
+        replaced = dict(zip(places, varied, strict=True))
+        return tuple(function([replaced.get(i, x) for i, x in enumerate(arrays)]))
+
+    return restricted
+
+
+def vjp(
+    adapter: Adapter,
+    function: Function,
+    arrays: Sequence[Array],
+    places: Sequence[int],
+    seeds: Sequence[Array | None],
+) -> list[Array]:
+    """The adjoints of the arrays at `places`, in torch's convention. A seed of None is zero."""
+    xp = adapter.xp
+
+    def converted(x: Array) -> Array:
+        """JAX's complex gradients are the conjugates of torch's and of a snippet's."""
+        return conj(xp, x) if adapter.library == "JAX" else x
+
+    results, pullback = import_module(MODULES[adapter.library]).vjp(
+        _of_some(function, arrays, places), *(arrays[i] for i in places)
+    )
+    typed = (
+        xp.zeros_like(y) if seed is None else xp.astype(seed, y.dtype, copy=False)
+        for y, seed in zip(results, seeds, strict=True)
+    )
+    return [*map(converted, pullback(tuple(map(converted, typed))))]
+
+
+def jvp(
+    adapter: Adapter,
+    function: Function,
+    arrays: Sequence[Array],
+    places: Sequence[int],
+    tangents: Sequence[Array],
+) -> list[Array]:
+    """The results' tangents, from those of the arrays at `places`."""
+    library = import_module(MODULES[adapter.library])
+    restricted, primals = _of_some(function, arrays, places), [arrays[i] for i in places]
+    if adapter.library == "JAX":
+        return list(library.jvp(restricted, primals, list(tangents))[1])
+    # torch.func.jvp cannot run within a dual level. The pullback is linear, so transpose it.
+    results, pullback = library.vjp(restricted, *primals)
+    _, transposed = library.vjp(pullback, tuple(map(adapter.xp.zeros_like, results)))
+    return list(transposed(tuple(tangents))[0])
