@@ -1,4 +1,7 @@
+import contextlib
+import functools
 import math
+from collections.abc import Sized
 
 import array_api_compat.numpy
 import jax
@@ -111,6 +114,78 @@ def long(c):
 def test_refusals_say_why(function, reason):
     with pytest.raises(Untraceable, match=reason):
         trace(function, ["float64"], NUMPY)
+
+
+def catching(c):
+    try:
+        return divmod(c, 2)[0]  # A symbol has no such method, and so does not notice.
+    except TypeError:
+        return -c
+
+
+def suppressing(c):
+    with contextlib.suppress(TypeError):
+        return divmod(c, 2)[1]
+    return -c
+
+
+def matching(c):
+    match c:
+        case np.ndarray():
+            return c
+    return -c
+
+
+def by_type(c, sign=1):
+    return c * sign if type(c) is np.ndarray else -c
+
+
+dispatching = functools.singledispatch(lambda c: -c)
+dispatching.register(np.ndarray, lambda c: c)
+
+
+class ByType(torch.nn.Module):
+    def forward(self, c):
+        return c if type(c) is torch.Tensor else -c
+
+
+@pytest.mark.parametrize(
+    ("library", "epilogue"),
+    [
+        ("numpy", lambda c: c if isinstance(c, np.ndarray) else -c),
+        ("numpy", lambda c: c if isinstance(c * 2, Sized) else -c),
+        ("numpy", lambda c: c if c.__class__ is np.ndarray else -c),
+        ("numpy", lambda c: c if array_api_compat.is_numpy_array(c) else -c),
+        ("numpy", lambda c: c if "numpy" in array_namespace(c).__name__ else -c),
+        ("numpy", lambda c: c if getattr(c, "__array_interface__", None) else -c),
+        ("numpy", lambda c: by_type(c) + 1),
+        ("numpy", functools.partial(by_type, sign=2)),
+        *(("numpy", f) for f in (by_type, catching, suppressing, matching, dispatching)),
+        ("torch", lambda c: c if torch.is_tensor(c) else -c),
+        ("torch", lambda c: -c if hasattr(c, "astype") else c),
+        ("torch", lambda c: c if array_api_compat.is_torch_namespace(array_namespace(c)) else -c),
+        ("torch", ByType()),
+        ("jax", lambda c: c if isinstance(c, jax.Array) else -c),
+    ],
+)
+def test_a_function_that_tests_its_arguments_type_is_called_on_the_array(library, epilogue):
+    x = to_library(library, [-1.5, 3.0])
+    np.testing.assert_array_equal(cw.einsum("i->i", x, epilogue=epilogue), epilogue(x))
+    assert "unfused, because" in cw.explain(cw.einsum, "i->i", x, epilogue=epilogue).reason
+
+
+def test_a_type_test_is_found_behind_a_scalar_aux():
+    assert cw.einsum("i->i", np.ones(1), epilogue=by_type, aux=[3]) == 3
+
+
+def test_tests_of_other_things_leave_it_fused():
+    def epilogue(c, alpha):
+        with np.errstate(all="ignore"):
+            scale = float(alpha) if isinstance(alpha, int) else alpha
+            return cw.epilogues.elu(getattr(np, name)(c)) * scale
+
+    x, name = np.ones(2), "tanh"
+    assert "epilogue, fused" in str(cw.explain(cw.einsum, "i->i", x, epilogue=epilogue, aux=[2.0]))
 
 
 def test_a_symbol_from_another_trace_is_refused():

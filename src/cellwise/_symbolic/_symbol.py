@@ -10,6 +10,7 @@ import numpy as np
 from .._dtypes import FLOATING
 from ._expression import Expression, Node, Untraceable
 from ._recorder import Recorder, Value
+from ._type_tests import find_blind_test, is_type_test
 from ._typing import FUNCTIONS, KINDS, Promotion
 
 # NumPy's and torch's names for functions of the standard.
@@ -36,10 +37,14 @@ _ABOUT_DTYPES = frozenset(["finfo", "iinfo", "isdtype", "e", "inf", "nan", "pi",
 class Namespace:
     """The elementwise part of the Array API, on the symbols of one trace."""
 
-    __name__ = "cellwise.symbolic"
-
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
+
+    @property
+    def __name__(self) -> str:
+        if is_type_test(sys._getframe(1)):
+            self._recorder.refuse("it asks which library its argument is from")
+        return "cellwise.symbolic"
 
     def __getattr__(self, name: str) -> Any:
         recorder = self._recorder
@@ -121,8 +126,16 @@ class Symbol(Value):
     def clip(self, min: Any = None, max: Any = None) -> Any:
         return self.recorder.clip(self, min, max)
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        if is_type_test(sys._getframe(1)):
+            self.recorder.refuse("it tests the type of a value")
+        return Symbol
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
+            if is_type_test(sys._getframe(1)):
+                self.recorder.refuse(f"it asks for the attribute .{name}")
             raise AttributeError(name)
         raise self.recorder.refuse(f"it uses the attribute .{name}")
 
@@ -198,10 +211,13 @@ def trace(
     recorder = _Trace(promotion, Symbol)
     symbols = [recorder.record(Node("input", t, (), i), i in weak) for i, t in enumerate(dtypes)]
     try:
-        return recorder.finish(function(*symbols))
+        expression = recorder.finish(function(*symbols))
     except Untraceable:
         raise
     except Exception as error:
         summary = str(error).partition("\n")[0][:200]
         reason = Untraceable(f"on symbols it raised {type(error).__name__}: {summary}")
         raise recorder.refusal or reason from error
+    if (test := find_blind_test(function)) is not None:
+        raise Untraceable(f"{test}, and so may treat an array differently from a symbol")
+    return expression
