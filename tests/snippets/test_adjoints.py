@@ -1,5 +1,7 @@
 """vjp, replay, and differentiating the reference."""
 
+import tracemalloc
+
 import jax
 import numpy as np
 import pytest
@@ -187,3 +189,25 @@ def test_frameworks_differentiate_through_a_call():
 def test_bad_adjoints_are_refused(seeds, error, message):
     with pytest.raises(error, match=message):
         saxpy.vjp(np.ones(3), np.ones(3))[1](*seeds)
+
+
+@pytest.mark.parametrize("library", ["numpy", "torch", "strict"])
+def test_a_pullback_survives_writes_to_inputs_and_results(library):
+    f = cw.native("x() -> y()", "y = x * x;", "adj_x += 2 * x * y * adj_y;", "")(named("f"))
+    x, ones = to_library(library, [1.0, 2.0, 3.0]), to_library(library, np.ones(3))
+    y, pullback = f.vjp(x)
+    x[...] = y
+    y[...] = 0.0
+    assert to_numpy(pullback(ones)[0]).tolist() == [2, 16, 54]
+
+
+def test_a_pullback_keeps_one_copy_of_a_broadcast_input():
+    a, v = np.eye(3), np.ones((100_000, 3))
+    matvec(a, v)
+    tracemalloc.start()
+    y, pullback = matvec.vjp(np.broadcast_to(a, (100_000, 3, 3)), v)
+    held, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert held < 3 * v.nbytes
+    a[...] = 0
+    assert (pullback(y)[1] == 1).all()

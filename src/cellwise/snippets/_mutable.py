@@ -1,6 +1,7 @@
-"""What `mut` arguments must be, so that no write is lost or goes unseen."""
+"""Arrays that are written: `mut` arguments, and inputs that a pullback will read again."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ from ._definition import Definition
 
 # Deciding overlap exactly can take exponential time. NumPy's stubs allow only -1 and 0 here.
 _MOST_WORK: Any = 100_000
+_SMALL_ELEMENTS = 4096  # Copying so many takes less time than looking at the strides.
 
 
 class Mutables:
@@ -71,6 +73,20 @@ class Mutables:
             if _overlap(adapter.region(apart[i]), adapter.region(arrays[j])):
                 apart[i] = adapter.xp.astype(arrays[i], arrays[i].dtype, copy=True)
         return apart
+
+
+def snapshot(adapter: Adapter, x: Array, spec: Spec) -> Array:
+    """The values that an array has now, whatever is written to it later."""
+    if adapter.library == "JAX":
+        return x  # Nothing can be.
+    xp = adapter.xp
+    in_memory = spec.obstacle is None and spec.device_type in ("cpu", "cuda") and not spec.traced
+    large = in_memory and math.prod(spec.shape) > _SMALL_ELEMENTS
+    if not large or 0 not in (strides := adapter.region(x).strides):
+        return xp.astype(x, x.dtype, copy=True)
+    # A broadcast axis is copied once, and not once for each repeat.
+    distinct = x[tuple(slice(None) if stride else slice(1) for stride in strides)]
+    return xp.broadcast_to(xp.astype(distinct, x.dtype, copy=True), spec.shape)
 
 
 def _overlap(first: Region, second: Region) -> bool:

@@ -144,7 +144,8 @@ class NativeFunction:
         """Call the function, and return its result and its pullback.
 
         The pullback takes an adjoint for each floating result, and returns a tuple with one for
-        each floating input that is not ``mut``. It reads the inputs again: don't change them first.
+        each floating input that is not ``mut``. It keeps copies of the inputs and results that it
+        needs, so they may be overwritten. It reads ``mut`` arguments as they are by then.
 
         Examples
         --------
@@ -156,8 +157,7 @@ class NativeFunction:
         """
         plan, arrays = self._plan(arguments, named, dim, checked)
         plan.check_differentiable()
-        arrays = plan.kept_apart(arrays)
-        results, name = plan.forward(arrays), self.__name__
+        (results, arrays, kept), name = plan.forward_and_keep(arrays), self.__name__
         seeded = [x for x in self._definition.outputs if x.has_adjoint]
 
         def pullback(*seeds: Any) -> tuple[Array, ...]:
@@ -169,7 +169,7 @@ class NativeFunction:
                     f"({', '.join(x.name for x in seeded)}), but got {len(seeds)}"
                 )
             _, adapted = adapt(name, [self._definition.inputs[0], *seeded], [arrays[0], *seeds])
-            return tuple(plan.backward(arrays, results, adapted[1:]))
+            return tuple(plan.backward(arrays, kept, adapted[1:]))
 
         return self._packed(results), pullback
 

@@ -12,7 +12,7 @@ from ..frameworks import check_one_device
 from ..frameworks._adapter import Adapter, Spec, as_kernels_see, is_intercepted
 from . import _cpu, _cuda, _reference
 from ._definition import Definition
-from ._mutable import Mutables
+from ._mutable import Mutables, snapshot
 from ._passes import backward_pass, forward_pass
 from ._primitive import Forward
 from ._problem import Problem, make_problem
@@ -134,6 +134,19 @@ class Plan:
         if self._mutables is not None:
             self._mutables.check(arrays)
         return self._run(arrays, arrays[0] if arrays else None)
+
+    def forward_and_keep(
+        self, arrays: Sequence[Array]
+    ) -> tuple[list[Array], list[Array], list[Array]]:
+        """The results, and the inputs and results for `backward`, safe from later writes."""
+        definition, adapter = self.problem.definition, self.adapter
+        inputs = [
+            array if x.mutable else snapshot(adapter, array, spec)
+            for x, array, spec in zip(definition.inputs, arrays, self.specs, strict=True)
+        ]
+        results = self.forward(inputs)
+        kept = results if definition.keeps_results(self.device) else ()
+        return results, inputs, [snapshot(adapter, x, adapter.specify(x)) for x in kept]
 
     def kept_apart(self, arrays: Sequence[Array]) -> Sequence[Array]:
         """The arrays, with a copy of each input that shares memory with a `mut` argument."""

@@ -311,6 +311,7 @@ class Tangent(_Pass):
     ) -> list[Array | None]:
         from ..derivatives._modes import sum_to
 
+        likes = [like if x is None else x for x, like in zip(inputs, likes, strict=True)]
         shapes, first_tangent = self._input_shapes(likes), len(inputs) - len(self.places)
         shapes += [form.shape for form in self._outputs(likes)[: self.kept]]
         known, seeds = _broadcast(xp, inputs[:first_tangent], shapes), iter(adjoints)
