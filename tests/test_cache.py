@@ -79,6 +79,15 @@ def test_a_full_disk_costs_one_warning(folder, monkeypatch):
     assert list(folder.iterdir()) == []
 
 
+def test_with_nowhere_to_write_only_a_file_is_refused(folder, monkeypatch):
+    folder.write_text("a file in its place")
+    monkeypatch.setattr("tempfile.tempdir", os.devnull)
+    with pytest.warns(RuntimeWarning, match="files cannot be written"):
+        assert fetch(b"built") == b"built"
+    with pytest.raises(OSError, match=r"files cannot be written.*TMPDIR"):
+        _cache.cached_file(["key"], ".so", lambda: b"built")
+
+
 def test_the_default_directory_follows_xdg(monkeypatch, tmp_path):
     monkeypatch.delenv("CELLWISE_CACHE_DIR")
     monkeypatch.setenv("HOME", str(tmp_path))

@@ -6,12 +6,14 @@ an atomic rename: processes that race each build it, and none sees half a file. 
 that will run, so a directory that another user could write to is never used.
 """
 
+import functools
 import hashlib
 import os
 import stat
 import tempfile
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
@@ -20,16 +22,44 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _substitutes: dict[str, tempfile.TemporaryDirectory[str]] = {}
 
 
+class Unwritable(OSError):
+    """The temporary directory takes no files."""
+
+    @classmethod
+    def because(cls, cause: str) -> "Unwritable":
+        return cls(
+            f"files cannot be written in the temporary directory ({cause}); make room there, or "
+            "set TMPDIR to a directory that you can write"
+        )
+
+
+@contextmanager
+def writing_temporaries() -> Iterator[None]:
+    """Tell an OSError of this block as Unwritable."""
+    try:
+        yield
+    except OSError as error:
+        raise Unwritable.because(error.strerror or str(error)) from error
+
+
 def cached_bytes(key: Iterable[str], suffix: str, build: Callable[[], bytes]) -> bytes:
     """Return what `build` returns, calling it only if no sound entry has this key.
 
     `key` must hold everything that the content depends on: source, headers, compiler and flags.
     """
-    return _fetch(key, suffix, build)[1]
+    build = functools.cache(build)
+    try:
+        return _fetch(key, suffix, build)[1]
+    except Unwritable as error:
+        warnings.warn(f"cellwise keeps no compiled kernels: {error}.", RuntimeWarning, stacklevel=2)
+        return build()
 
 
 def cached_file(key: Iterable[str], suffix: str, build: Callable[[], bytes]) -> Path:
-    """Like `cached_bytes`, but return the entry's path, for a library that is loaded by name."""
+    """Like `cached_bytes`, but return the entry's path, for a library that is loaded by name.
+
+    Raises Unwritable if neither the cache nor the temporary directory can hold it.
+    """
     return _fetch(key, suffix, build)[0]
 
 
@@ -59,7 +89,8 @@ def _fetch(key: Iterable[str], suffix: str, build: Callable[[], bytes]) -> tuple
             _write(folder / name, content)
         except OSError as error:
             folder = _substitute(configured, error)
-            _write(folder / name, content)
+            with writing_temporaries():
+                _write(folder / name, content)
     return folder / name, content
 
 
@@ -86,7 +117,8 @@ def _private(name: str) -> Path:
 
 def _substitute(configured: str, error: OSError) -> Path:
     if configured not in _substitutes:
-        _substitutes.setdefault(configured, tempfile.TemporaryDirectory(prefix="cellwise-"))
+        with writing_temporaries():
+            _substitutes.setdefault(configured, tempfile.TemporaryDirectory(prefix="cellwise-"))
         warnings.warn(
             f"cellwise cannot keep compiled kernels in {configured} ({error}), so each process "
             "will compile its own. Set CELLWISE_CACHE_DIR to a directory that only you can write.",

@@ -56,6 +56,69 @@ def test_a_compile_error_points_at_the_users_line(parts, message):
     assert "error" in str(raised.value)
 
 
+@pytest.mark.parametrize(
+    ("field", "text", "message"),
+    [
+        ("snippet", "y = x * x", "1 .* lacks its last ;:\n    y = x \\* x"),
+        ("snippet", "y = x;\ny += 1 // done;\n\n", "2 .* lacks its last ;"),
+        ("snippet", "y = {}", "1 .* lacks its last ;"),
+        ("snippet", "if (x > '}') {\ny = x;", "1 .* unbalanced {"),
+        ("snippet", "y = x;\n}", "2 .* unbalanced }"),
+        ("snippet", "{\ny = exp(x; }", "2 .* unbalanced \\("),
+        ("snippet", "y = x; /* so", "1 .* comment that never ends"),
+        ("header", "#define OPEN (\nstruct A { int a; }", "2 of the header .* lacks its last ;"),
+        ("adj_snippet", "adj_x += adj_y", "1 of the adj_snippet .* lacks its last ;"),
+    ],
+)
+def test_a_text_that_is_left_open_is_named(field, text, message):
+    f = cw.native(**{"signature": "x() -> y()", "snippet": "", "adj_snippet": "", field: text})
+    with pytest.raises(RuntimeError, match=f"^f: line {message}"):
+        f(named("f")).vjp(1.0)[1](1.0)
+
+
+def test_an_empty_batch_compiles_nothing(cache):
+    f = cw.native("a(n,n), w[m] -> y(n,n)", "y = w[0] * cw::inv(a);", "adj_w[0] += 1;")(named("f"))
+    y, pullback = f.vjp(np.zeros((0, 64, 64)), np.ones(2))
+    adj_a, adj_w = pullback(y)
+    assert (y.shape, adj_a.shape, adj_w.tolist()) == ((0, 64, 64), (0, 64, 64), [0, 0])
+    assert not cache.exists()
+
+
+@pytest.mark.parametrize(
+    "obstacle",
+    [
+        "tempfile.tempdir = os.devnull",
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (0, resource.RLIM_INFINITY))",
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (1000, resource.RLIM_INFINITY))",
+    ],
+)
+def test_files_that_cannot_be_written_are_not_a_missing_compiler(obstacle):
+    code = f"""
+        import os, resource, tempfile, warnings
+        import cellwise as cw
+        f = cw.native("x() -> y()", "y = x + 1;")(lambda x: x + 5)
+        {obstacle}
+        with warnings.catch_warnings(record=True) as caught:
+            print(f(1.0), *(warning.message for warning in caught))
+    """
+    printed = run_python(code)
+    assert printed.startswith("6.0 cellwise runs the much slower references")
+    assert "files cannot be written in the temporary directory" in printed
+    assert "no C++20 compiler" not in printed
+
+
+def test_a_disk_that_fills_later_is_not_blamed_on_the_snippet(cache, tmp_path, monkeypatch):
+    full = tmp_path / "c++"
+    full.write_text(
+        '#!/bin/sh\ncase "$*" in *-shared*) echo "ld: No space left on device"; exit 1;; esac\n'
+        f'exec {shutil.which(_compiler.find().command[0])} "$@"\n'
+    )
+    full.chmod(0o700)
+    monkeypatch.setenv("CXX", str(full))
+    with pytest.raises(OSError, match=r"f cannot be compiled: .*No space left.*TMPDIR"):
+        cw.native("x() -> y()", "y = x;")(named("f"))(1.0)
+
+
 def test_an_error_in_a_used_function_is_told_as_its_own():
     g = cw.native("x() -> ()", "\nreturn oops;")(named("g"))
     with pytest.raises(RuntimeError, match=r"^f: line 2 of the snippet of g"):

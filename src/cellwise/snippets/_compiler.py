@@ -6,6 +6,7 @@ import os
 import platform
 import re
 import shlex
+import signal
 import subprocess
 import sys
 import tempfile
@@ -56,6 +57,11 @@ _AVX2 = ("-mavx2", "-mfma")
 _AVX512 = ("-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw", "-mprefer-vector-width=512")
 _ISA_FLAGS = {"baseline": (), "avx2": _AVX2, "avx512": _AVX2 + _AVX512}
 
+_FAILED_WRITE = re.compile(
+    rb"No space left on device|Disk quota exceeded|Read-only file system|File too large"
+    rb"|File size limit exceeded"
+)
+
 
 class Compiler(NamedTuple):
     command: tuple[str, ...]
@@ -80,7 +86,10 @@ class Compiler(NamedTuple):
 
 
 def find() -> Compiler | None:
-    """The first that works and knows C++20, of ``CXX``, the system's compilers and ziglang."""
+    """The first that works and knows C++20, of ``CXX``, the system's compilers and ziglang.
+
+    Raises Unwritable if none can be tried.
+    """
     return _find(os.environ.get("CXX", ""), os.environ.get("PATH", ""))
 
 
@@ -90,6 +99,8 @@ def _find(chosen: str, path: str) -> Compiler | None:
     for command in _candidates(chosen):
         try:
             macros = _run(command, "", ["-std=c++20", "-dM", "-E"]).decode(errors="replace")
+        except _cache.Unwritable:
+            raise
         except (OSError, CompileError):
             continue
         if "__cpp_concepts" in macros:
@@ -113,9 +124,12 @@ def _run(
     command: Sequence[str], source: str, flags: Sequence[str], fatal: bytes | None = None
 ) -> bytes:
     """Return the file that the compiler makes of a source. A warning that says `fatal` fails."""
-    with tempfile.TemporaryDirectory(prefix="cellwise-") as folder:
+    with _cache.writing_temporaries():
+        temporary = tempfile.TemporaryDirectory(prefix="cellwise-")
+    with temporary as folder:
         given, made = Path(folder, "snippet.cpp"), Path(folder, "snippet.so")
-        given.write_text(source, encoding="utf-8")
+        with _cache.writing_temporaries():
+            given.write_text(source, encoding="utf-8")
         done = subprocess.run(
             [*command, *flags, given, "-o", made],
             stdin=subprocess.DEVNULL,
@@ -124,6 +138,10 @@ def _run(
             env={**os.environ, "LC_ALL": "C"},  # The message is searched for "error".
             check=False,
         )
+        if done.returncode == -signal.SIGXFSZ:
+            raise _cache.Unwritable.because("File size limit exceeded")
+        if done.returncode != 0 and (found := _FAILED_WRITE.search(done.stdout)):
+            raise _cache.Unwritable.because(found[0].decode())
         if done.returncode < 0:
             raise OSError(f"the compiler {command[0]} was ended by signal {-done.returncode}")
         if done.returncode != 0 or not made.exists() or (fatal and fatal in done.stdout):

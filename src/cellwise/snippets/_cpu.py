@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from .. import _dtypes
+from .._cache import Unwritable
 from .._errors import CompileError
 from .._extension import core, load_error
 from .._memory import Region
@@ -32,7 +33,10 @@ def why_unable(adapter: Adapter, specs: Sequence[Spec]) -> str | None:
 def _why_missing() -> str | None:
     if load_error is not None:
         return f"the compiled core did not load ({load_error})"
-    return None if _compiler.find() else _NO_COMPILER
+    try:
+        return None if _compiler.find() else _NO_COMPILER
+    except Unwritable as error:
+        return f"nothing can be compiled, since {error}"
 
 
 def warn_if_missing(reason: str) -> None:
@@ -62,15 +66,23 @@ def compiled(program: Program) -> "core.Snippet":
             path = _compiler.library(compiler, text, isa, try_wide, bool(program.definition.uses))
         except CompileError as error:
             raise compile_error(program, str(error)) from None
+        except Unwritable as error:
+            raise OSError(f"{program.definition.name} cannot be compiled: {error}") from None
         operands = [
             (_cpu_source.access(program, slot), slot.stored, slot.computed, slot.cell_shape)
             for slot in program.slots
         ] + [("whole_write", "int64", "int64", ())] * program.checked
         numbered = _cpu_source.is_numbered(program)
         # In order, checked mode finds the same fault and takes the same atomic slots each time.
-        kernels[program, isa] = core.Snippet(
-            str(path), isa, program.computing_type, operands, numbered, serial=program.checked
-        )
+        try:
+            kernels[program, isa] = core.Snippet(
+                str(path), isa, program.computing_type, operands, numbered, serial=program.checked
+            )
+        except RuntimeError as error:
+            raise RuntimeError(
+                f"{program.definition.name} was compiled, but does not load: {error}. If that "
+                "directory is mounted noexec, set CELLWISE_CACHE_DIR to another"
+            ) from None
     kernel: core.Snippet = kernels[program, isa]
     return kernel
 
@@ -86,7 +98,10 @@ def prepare(work: Pass, adapter: Adapter, specs: Sequence[Spec]) -> Callable[...
     ]
     plain = all(slot.role == "read" and not specs[i].needs_copy for i, slot in enumerate(given))
     read, allocate, finish = adapter.read, adapter.allocate, adapter.finish
-    launches: dict[str, Callable[..., int]] = {}
+    # With no cell to compute, the results are complete as they are allocated: nothing is compiled.
+    launches: dict[str, Callable[..., int]] = (
+        dict.fromkeys(core.isas, lambda *_: 0) if 0 in batch else {}
+    )
 
     def run(arrays: Sequence[Array], like: Array) -> list[Array]:
         isa = core.current_isa()

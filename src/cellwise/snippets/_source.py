@@ -9,6 +9,7 @@ from ._definition import Definition
 from ._passes import Program, Slot
 from ._stack import why_too_large
 from ._struct import RESUME, Struct, cell_type, element_type, pasted
+from ._text import left_open
 
 # The functions of snippet/linalg.hpp, and the family that each needs.
 LINALG = {
@@ -139,6 +140,18 @@ def _body(program: Program, label: str) -> list[str]:
     return [*lines, f"cw_struct_{label}{{tid}}.{member}({', '.join(names)});"]
 
 
+def _why_unclosed(program: Program) -> str | None:
+    """A text that is left open breaks the generated code after it, which the compiler blames."""
+    for function, name in program.definition.parts(program.device, program.backward):
+        texts = {"header": function.header, name: getattr(function.code[program.device], name)}
+        for field, text in texts.items():
+            if (found := left_open(text or "")) is not None:
+                number, fault = found
+                line = text.split("\n")[number - 1].strip()
+                return f"line {number} of the {field} of {function.name} {fault}:\n    {line}"
+    return None
+
+
 def compile_error(program: Program, log: str) -> CompileError:
     """Put the user's line that a compiler's message is about in front of that message."""
     functions = {label: function for function, label in _labels(program).items()}
@@ -147,10 +160,12 @@ def compile_error(program: Program, log: str) -> CompileError:
     # An error within a header names the user's line shortly before it (GCC) or after it.
     nearby = [*lines[first_error::-1], *lines[first_error:]] if lines else []
     places = (found for line in nearby for found in _PLACE.finditer(line) if found[1] in functions)
-    summary = "the generated code does not compile; are the braces of the snippets balanced?"
+    place, summary = next(places, None), "the generated code does not compile"
     if (too_large := why_too_large(log)) is not None:
         summary = too_large
-    elif place := next(places, None):
+    elif (place is None or "expected" in log) and (unclosed := _why_unclosed(program)):
+        summary = unclosed
+    elif place is not None:
         function, field = functions[place[1]], place[2]
         owner = function if field == "header" else function.code[program.device]
         text = (getattr(owner, field, "") or " ").rstrip().split("\n")
