@@ -73,7 +73,15 @@ class Step(torch.autograd.Function):  # type: ignore[misc]
         inputs, results = saved[:count], saved[count:]
         if primitive.has_own_modes:
             return None, *primitive.pull_back(xp, inputs, results, adjoints)
-        return None, *vjp(primitive, xp, inputs, results, adjoints, context.needs_input_grad[1:])
+        wanted = context.needs_input_grad[1:]
+        found = vjp(primitive, xp, inputs, results, adjoints, wanted)
+        if all(adjoint is None for adjoint in adjoints):
+            return None, *found
+        # For None, torch would say that the input was never used.
+        return None, *(
+            torch.zeros_like(x) if gradient is None and is_wanted else gradient
+            for x, gradient, is_wanted in zip(inputs, found, wanted, strict=True)
+        )
 
     @staticmethod
     def jvp(context: Any, _: None, *tangents: Array | None) -> tuple[Array | None, ...]:
