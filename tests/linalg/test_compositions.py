@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
@@ -89,3 +91,16 @@ def test_out_may_be_the_input():
 def test_bad_arguments_are_refused(name, arguments, options, error, message):
     with pytest.raises(error, match=f"{name}: {message}"):
         getattr(cw.linalg, name)(*arguments, **options)
+
+
+@pytest.mark.parametrize(
+    "function", [cw.linalg.trace, *(lambda x, n=n: cw.linalg.matrix_power(x, n) for n in (0, 1, 5))]
+)
+def test_an_empty_batch_of_huge_cells_takes_no_memory(function):
+    x = np.zeros((0, 10**5, 10**5))
+    tracemalloc.start()
+    result = function(x)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert result.shape == x.shape[: result.ndim]
+    assert peak < 50_000
