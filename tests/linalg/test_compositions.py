@@ -104,3 +104,11 @@ def test_an_empty_batch_of_huge_cells_takes_no_memory(function):
     tracemalloc.stop()
     assert result.shape == x.shape[: result.ndim]
     assert peak < 50_000
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+def test_a_long_trace_is_accurate_when_the_batch_is_innermost(dtype):
+    n, line = 500_000, np.full((1_000_000, 4), 0.1, dtype)
+    step, item = line.strides
+    x = np.lib.stride_tricks.as_strided(line, (4, n, n), (item, step, step))
+    np.testing.assert_allclose(cw.linalg.trace(x), np.full(4, n * 0.1, dtype), 5e-6, strict=True)

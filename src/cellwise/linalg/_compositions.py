@@ -3,7 +3,7 @@
 from typing import Any
 
 from .._call import must_raise
-from .._dtypes import HALF
+from .._dtypes import FLOATING, HALF
 from .._errors import LinAlgError, failure
 from .._options import integer
 from .._settings import current
@@ -12,9 +12,12 @@ from .._typing import Array, OnError
 from ..frameworks._chunked import ChunkedAdapter
 from ..frameworks._opaque import opaque
 from ..reference import _compositions as reference
+from ..reference._sums import pairwise_sum
 from ._arguments import Given
 from ._lu import inv
 from ._products import matmul
+
+_SHORT = 256  # No order of adding up so many entries loses much.
 
 
 @opaque
@@ -83,6 +86,14 @@ def diagonal(x: Array, /, *, offset: int = 0) -> Array:
     return _diagonal(Given("diagonal", x=x), offset)
 
 
+def _sum(given: Given, entries: Array, dtype: Any) -> Array:
+    """NumPy adds up strided diagonals one entry after another, and loses digits on long ones."""
+    xp, spec = given.xp, given.specs[0]
+    if spec.obstacle is not None or spec.dtype not in FLOATING or entries.shape[-1] <= _SHORT:
+        return xp.sum(entries, axis=-1, dtype=dtype)
+    return pairwise_sum(xp, entries if dtype is None else xp.astype(entries, dtype), -1)
+
+
 @opaque
 def trace(x: Array, /, *, offset: int = 0, dtype: Any = None, out: Array | None = None) -> Array:
     """Sum a diagonal of each matrix.
@@ -109,9 +120,9 @@ def trace(x: Array, /, *, offset: int = 0, dtype: Any = None, out: Array | None 
     given = Given("trace", x=x)
     xp, entries = given.xp, _diagonal(given, offset)
     if dtype is None and given.specs[0].dtype in HALF:
-        total = xp.astype(xp.sum(entries, axis=-1, dtype=xp.float32)[...], entries.dtype)
+        total = xp.astype(_sum(given, entries, xp.float32)[...], entries.dtype)
     else:
-        total = xp.sum(entries, axis=-1, dtype=dtype)
+        total = _sum(given, entries, dtype)
     return given.deliver(total, out)
 
 
