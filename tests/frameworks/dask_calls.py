@@ -41,6 +41,7 @@ CALLS = {
         name: lambda x, y, name=name: getattr(cw.epilogues, name)((x - 0.3).astype("float32"))
         for name in cw.epilogues.__all__
     },
+    "leaky_relu by an array": lambda x, y: cw.epilogues.leaky_relu(x - 0.3, x[:, :1]),
     "solve_vector": lambda x, y: la.solve_vector(x, y[..., 0]),
     "matvec": lambda x, y: la.matvec(x, y[..., 0]),
     "weighted lstsq": lambda x, y: la.lstsq(x, y, weights=abs(y[..., 0])),

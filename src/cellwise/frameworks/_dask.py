@@ -75,12 +75,23 @@ def _reshape(x: Array, shape: Shape) -> Array:
     return da.reshape(x, shape) if x.size != 0 else da.zeros_like(x, shape=shape, chunks=-1)
 
 
+def _where(*arguments: Any) -> Array:
+    """Scalars are passed as they are, so that they do not widen the result."""
+    fixed = {i: x for i, x in enumerate(arguments) if not isinstance(x, da.Array)}
+
+    def select(*chunks: Array) -> Array:
+        rest = iter(chunks)
+        return np.where(*(fixed[i] if i in fixed else next(rest) for i in range(3)))
+
+    return _elementwise(select, *(x for i, x in enumerate(arguments) if i not in fixed))
+
+
 def _broadcast_to(x: Array, shape: Shape) -> Array:
     if _shape(x.shape) == _shape(shape):
         return x
     if remedy := hint(shape):
         raise ValueError(f"the shape {x.shape} cannot be broadcast to {shape}{remedy}")
-    return _elementwise(np.where, da.ones(shape, dtype=bool), x, x)
+    return _where(da.ones(shape, dtype=bool), x, x)
 
 
 XP = overlay(
@@ -91,7 +102,7 @@ XP = overlay(
     moveaxis=_moveaxis,
     reshape=_reshape,
     stack=functools.partial(da.stack, allow_unknown_chunksizes=True),
-    where=functools.partial(_elementwise, np.where),
+    where=_where,
 )
 
 
