@@ -62,7 +62,7 @@ def _convert(queue: Queue, source: Region, stored: str, target: Region, wanted: 
     _threads.plan("", "*x1 = *x0;", operands).launch(queue, [source.address, target.address])
 
 
-def _copy(device: Device, x: Array, form: Form) -> Array:
+def copy(device: Device, x: Array, form: Form) -> Array:
     def enqueue(queue: Queue, regions: Sequence[Region]) -> None:
         _convert(queue, regions[0], form.dtype, regions[1], form.dtype)
 
@@ -153,7 +153,7 @@ def prepare(work: Pass, adapter: Adapter, specs: Sequence[Spec]) -> Callable[...
             written = adapter.region(arrays[i])
             for j, x in enumerate(arrays):
                 if j not in mutable and written.may_overlap(adapter.region(x)):
-                    arrays[j] = _copy(device, x, work.arrays[j])
+                    arrays[j] = copy(device, x, work.arrays[j])
         outputs = bound(arrays, None)
         if program.checked:
             fault = np.array(outputs[-1].tolist(), np.uint8).view(np.int64).tolist()

@@ -9,8 +9,11 @@ import numpy as np
 
 from .. import _dtypes
 from .._memory import Region
+from .._problem import Form
 from .._typing import Array
 from ..frameworks._adapter import Adapter, Spec, as_kernels_see
+from ..frameworks._cuda import device_for
+from . import _cuda
 from ._cpu import bytes_of
 from ._definition import Definition
 
@@ -81,12 +84,20 @@ def snapshot(adapter: Adapter, x: Array, spec: Spec) -> Array:
         return x  # Nothing can be.
     xp = adapter.xp
     in_memory = spec.obstacle is None and spec.device_type in ("cpu", "cuda") and not spec.traced
+    on_cuda = in_memory and spec.device_type == "cuda" and not _cuda.why_unable(adapter, [spec])
+    device = device_for(adapter) if on_cuda else None
+
+    def copied(x: Array) -> Array:
+        if device is None or spec.needs_copy:
+            return xp.astype(x, x.dtype, copy=True)
+        return _cuda.copy(device, x, Form(tuple(x.shape), spec.dtype))
+
     large = in_memory and math.prod(spec.shape) > _SMALL_ELEMENTS
     if not large or 0 not in (strides := adapter.region(x).strides):
-        return xp.astype(x, x.dtype, copy=True)
+        return copied(x)
     # A broadcast axis is copied once, and not once for each repeat.
     distinct = x[tuple(slice(None) if stride else slice(1) for stride in strides)]
-    return xp.broadcast_to(xp.astype(distinct, x.dtype, copy=True), spec.shape)
+    return xp.broadcast_to(copied(distinct), spec.shape)
 
 
 def _overlap(first: Region, second: Region) -> bool:
