@@ -9,6 +9,7 @@
 #include "bindings/xla.hpp"
 #include "cpu/isa.hpp"
 #include "cpu/pool.hpp"
+#include "cpu/stack.hpp"
 
 namespace py = pybind11;
 
@@ -16,6 +17,25 @@ namespace py = pybind11;
 extern "C" __attribute__((visibility("default"))) int cellwise_thread_count() {
   return cellwise::thread_count();
 }
+
+namespace cellwise {
+namespace {
+
+// Calls a Python function, on a new thread if this one has too little stack for LAPACK.
+py::object call_with_stack(const py::function& function) {
+  if (has_stack(kLapackStackBytes)) return function();
+  py::object result;
+  run_without_gil([&](Poll poll) {
+    run_with_stack(kLapackStackBytes, poll, [&](Poll) {
+      const py::gil_scoped_acquire gil;
+      result = function();
+    });
+  });
+  return result;
+}
+
+}  // namespace
+}  // namespace cellwise
 
 PYBIND11_MODULE(_core, module) {
   using namespace cellwise;
@@ -31,6 +51,7 @@ PYBIND11_MODULE(_core, module) {
   module.def("set_thread_count", &set_thread_count);
   module.def("keep_to_own_thread", &keep_to_own_thread);
   module.def("advise_huge_pages", &advise_huge_pages);
+  module.def("call_with_stack", &call_with_stack);
   module.def("worker_count", &worker_count);
 
   py::dict isas;  // Those that this processor runs, with their numbers.

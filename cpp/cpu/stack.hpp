@@ -13,6 +13,8 @@ namespace cellwise {
 inline constexpr std::size_t kKernelStackBytes = 192 << 10;
 // Each function of a snippet may take 1 MiB: FRAME_LIMIT in snippets/_stack.py.
 inline constexpr std::size_t kSnippetStackBytes = 1536 << 10;
+// For NumPy's LAPACK. Threaded builds of OpenBLAS keep their tables of jobs on the stack.
+inline constexpr std::size_t kLapackStackBytes = 1536 << 10;
 
 // Starts a joinable thread with a stack of 8 MiB or more, whatever the system's default is. It
 // leaves asynchronous signals to the interpreter's threads. Throws std::system_error.

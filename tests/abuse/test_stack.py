@@ -32,6 +32,20 @@ def test_a_small_stack_gives_the_same_bits(kibibytes):
     assert int(count) > 100
 
 
+def test_numpys_routines_run_from_a_small_stack():
+    code = """
+        import sys, numpy as np, cellwise as cw
+        from tests.abuse.stacks import on_thread
+
+        stack = 2**15 if sys.version_info < (3, 14) else 2**16
+        a, L = np.random.default_rng(0).normal(size=(260, 260)), cw.linalg
+        for call in L.inv, L.eigvals, L.svdvals, lambda a: L.lstsq(a, a), lambda a: L.eigh(a)[1]:
+            print((on_thread(stack, lambda: call(a)) == call(a)).all())
+        print(np.isnan(on_thread(stack, lambda: L.inv(0 * a, on_error="nan"))).all())
+    """
+    assert run_python(code).split() == ["True"] * 6
+
+
 def test_the_pool_does_not_depend_on_the_default_stack():
     code = """
         import numpy as np, cellwise as cw

@@ -37,7 +37,7 @@ def routine_runner(
     def compute(arrays: Sequence[Array]) -> list[Array]:
         """The results, and then the mask of the failed cells if there is one."""
         inputs = [xp.astype(x, dtype, copy=False) for x, dtype in zip(arrays, given, strict=True)]
-        values = routine(first, *inputs, **keywords)
+        values = adapter.with_enough_stack(lambda: routine(first, *inputs, **keywords))
         results = [
             xp.astype(np.asarray(x) if isinstance(x, np.generic) else x, dtype, copy=False)
             for x, dtype in zip(values, wanted, strict=False)

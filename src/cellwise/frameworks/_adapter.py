@@ -241,6 +241,10 @@ class Adapter:
         """A context in which its ``matmul`` does not round float32 to TF32 or bfloat16."""
         return nullcontext()
 
+    def with_enough_stack(self, function: Callable[[], Any]) -> Any:
+        """Call array code, which may reach routines that overflow a small thread's stack."""
+        return function()
+
     def routine(self, name: str) -> Callable[..., Any] | None:
         """A function of its ``linalg``, which gives NaN or inf for a failed cell, or raises."""
         return getattr(getattr(self.xp, "linalg", None), name, None)

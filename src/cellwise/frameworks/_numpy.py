@@ -1,11 +1,14 @@
 """NumPy, and the lists and scalars that stand for its arrays."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from contextvars import copy_context
+from functools import partial
 from typing import Any
 
 import array_api_compat.numpy
 import numpy as np
 
+from .._extension import core, load_error
 from .._typing import Array, Shape
 from ._adapter import Adapter, Allocator, Buffer, Spec, is_small
 
@@ -56,6 +59,11 @@ class NumPyAdapter(Adapter):
 
     def from_numpy(self, x: Any, like: Array) -> Array:
         return x
+
+    def with_enough_stack(self, function: Callable[[], Any]) -> Any:
+        # Unlike torch, NumPy keeps its settings in the context, so they can move to another thread.
+        call = partial(copy_context().run, function)
+        return core.call_with_stack(call) if load_error is None else function()
 
 
 ADAPTER = NumPyAdapter(array_api_compat.numpy, "NumPy")
