@@ -187,4 +187,11 @@ template <class... Parameters>
 void call(void (*kernel)(Parameters...), [[maybe_unused]] void** addresses) {
   Call<Parameters...>{kernel, parameter<Parameters>(*addresses++)...};  // Braces fix the order.
 }
+
+// Writes the size of each parameter, and returns how many there are.
+template <class... Parameters>
+int parameter_sizes(void (*)(Parameters...), [[maybe_unused]] unsigned* sizes) {
+  ((*sizes++ = sizeof(Parameters)), ...);
+  return sizeof...(Parameters);
+}
 }  // namespace emulator

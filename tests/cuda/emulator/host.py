@@ -21,10 +21,12 @@ SANITIZERS = {
 SANITIZER = os.environ.get("CELLWISE_TEST_SANITIZER", "")
 
 # Unoptimised code compiles fastest, and keeps every access for the sanitizers to see.
-KERNEL_FLAGS = ["-O0", "-ffp-contract=off", "-fno-exceptions", "-w", "-nostdinc", "-g1"]
+KERNEL_FLAGS = ["-O0", "-ffp-contract=off", "-fno-exceptions", "-w", "-g1"]
 
 DYNAMIC_SHARED = re.compile(r"extern\s+__shared__\s+(?:__align__\(\d+\)\s+)?([^;]+?)\s(\w+)\[\];")
 STATIC_SHARED = re.compile(r"(?m)^(?:(?!//).)*?\b__shared__\s[^;,=\n]*?(\w+)(?:\[[^;,\n]*\])?;")
+
+ADDRESSES = ctypes.POINTER(ctypes.c_void_p)
 
 _one_launch_at_a_time = threading.Lock()
 
@@ -89,9 +91,9 @@ def _for_the_host(source):
 
 
 class HostKernel:
-    """The `__global__` function `name` of a self-contained CUDA source."""
+    """The `__global__` function `name` of a CUDA source. `include` has any -I that it needs."""
 
-    def __init__(self, source, name):
+    def __init__(self, source, name, include=None):
         _scheduler()
         program = f"""#include "device.hpp"
             {_for_the_host(source)}
@@ -99,12 +101,30 @@ class HostKernel:
             extern "C" const char* emulate(const emulator::Launch* launch, void** addresses) {{
               const auto body = [](void** addresses) {{ emulator::call({name}, addresses); }};
               return emulator::run(*launch, body, addresses);
+            }}
+            extern "C" int measure_parameters(unsigned* sizes) {{
+              return emulator::parameter_sizes({name}, sizes);
             }}"""
         # Hidden symbols keep the templates and shared memory of two kernels apart.
         flags = [*KERNEL_FLAGS, "-fvisibility=hidden", "-fno-gnu-unique"]
+        flags += include or ["-nostdinc"]
         flags += SANITIZERS[SANITIZER][1] if SANITIZER else []
-        self._emulate = load_library(program, flags).emulate
+        library = load_library(program, flags)
+        self._emulate = library.emulate
         self._emulate.restype = ctypes.c_char_p
+        sizes = (ctypes.c_uint * 4096)()
+        self._parameter_sizes = sizes[: library.measure_parameters(sizes)]
+
+    def postponed(self, grid, block, shared_bytes, addresses, backwards=False):
+        """Return a function that does `launch`, with the parameters' values of this moment."""
+        pairs = zip(self._parameter_sizes, ctypes.cast(addresses, ADDRESSES), strict=False)
+        values = [ctypes.create_string_buffer(ctypes.string_at(at, size)) for size, at in pairs]
+
+        def launch():
+            copies = (ctypes.c_void_p * len(values))(*map(ctypes.addressof, values))
+            self.launch(grid, block, shared_bytes, copies, backwards)
+
+        return launch
 
     def launch(self, grid, block, shared_bytes, addresses, backwards=False):
         """Run it. `addresses` points to the address of each parameter, as for cuLaunchKernel."""

@@ -1,24 +1,29 @@
 """A machine with two GPUs, for real CuPy to drive. Device memory is host memory.
 
 CuPy's arrays, memory pool, streams and argument packing all run unchanged, and so does NVRTC. A
-loaded cubin is traced back to its source, which runs on the host. CuPy's own kernels (``a + 1``,
-``astype``, copies of strided views) cannot run: make arrays with `cupy.asarray` and views of them.
+loaded cubin is traced back to its source, which runs on the host. So do CuPy's own kernels, such as
+``a + 1``, unless they take 16-bit floats; each costs a compilation. There is no cuBLAS or cuSOLVER.
 """
 
 import ctypes
 import hashlib
 import itertools
+import os
 import sys
 from dataclasses import dataclass, field
 from importlib import metadata
+from pathlib import Path
 
 from cellwise import _cache
 from cellwise.backends.cuda import _compiler
 from tests.cuda.emulator import host
+from tests.cuda.emulator.streams import Streams
 
 # cudaDeviceAttr and CUfunction_attribute
 MAX_GRID_X, MAX_GRID_Y, MAX_GRID_Z, PROCESSORS, MAJOR, MINOR, MAX_SHARED = 5, 6, 7, 16, 75, 76, 97
 MAX_DYNAMIC_SHARED = 8
+HOST_TO_DEVICE, DEVICE_TO_HOST = 1, 2  # cudaMemcpyKind
+NOT_READY = 600  # cudaError_t
 
 C_TYPES = {
     "int": ctypes.c_int,
@@ -67,9 +72,11 @@ class Machine:
             limits | {MAJOR: 7, MINOR: 5, PROCESSORS: 40, MAX_SHARED: 64 * 1024},
         ]
         self.calls = []
+        self.streams = Streams()
         self.backwards = False
         self.real_cubins = False  # They take most of the time, and only the launcher reads them.
         self.sources = {}  # The source and architecture of each cubin.
+        self._includes = {}  # The include options of each source that is CuPy's own.
         self._device = 0
         self._handles = {}
         self._next_handle = itertools.count(0x1000, 16)
@@ -92,6 +99,26 @@ class Machine:
             return image
 
         _compiler.cached_image = compile_and_remember
+        self._install_compiler_of_cupy()
+
+    def _install_compiler_of_cupy(self):
+        """CuPy's own kernels go straight to g++, since NVRTC would need the toolkit's headers."""
+        os.environ["CUPY_ACCELERATORS"] = ""  # Reductions without CUB.
+        import cupy
+
+        folders = [host.HERE / "cupy_include", Path(cupy.__file__).parent / "_core/include"]
+
+        def compile_module(source, *_, **__):
+            source = f'#include "cupy.hpp"\n{source}'
+            architecture = f"sm_{cupy.cuda.Device().compute_capability}"
+            image = _token(source, architecture)
+            self.sources[image] = source, architecture
+            self._includes[source] = [f"-I{folder}" for folder in folders]
+            module = cupy.cuda.Module()
+            module.load(image)
+            return module
+
+        cupy.cuda.compiler._compile_module_with_cache = compile_module
 
     def _log(self, name, stream=None, **details):
         self.calls.append(Call(name, self._device, stream, details))
@@ -128,14 +155,33 @@ class Machine:
 
         def copy(target, source, size, kind, stream=None, *_):
             self._log("memcpy", stream, size=size)
-            ctypes.memmove(target, source, size)
+            if kind in (HOST_TO_DEVICE, DEVICE_TO_HOST):  # The host's memory may not last.
+                self.streams.finish(stream)
+                ctypes.memmove(target, source, size)
+            else:
+                self.streams.enqueue(stream, lambda: ctypes.memmove(target, source, size))
 
         def fill(target, value, size, stream=None, *_):
             self._log("memset", stream, size=size)
-            ctypes.memset(target, value, size)
+            self.streams.enqueue(stream, lambda: ctypes.memset(target, value, size))
 
         def free(pointer, *_, free=libc.free):
             free(pointer)
+
+        def synchronise_device(*_):
+            self._log("device synchronise")
+            self.streams.finish_all()
+
+        def synchronise_stream(stream, *_):
+            self._log("stream synchronise", stream)
+            self.streams.finish(stream)
+
+        def create_stream(*_):
+            return self.streams.add(self._register(self._device))
+
+        def launch_graph(graph, stream, *_):
+            for work in self._handles[graph]:
+                self.streams.enqueue(stream, work)
 
         return {
             "getDeviceCount": lambda *_: len(self.attributes),
@@ -153,17 +199,22 @@ class Machine:
             "memset": lambda *arguments: fill(*arguments[:3]),
             "memsetAsync": fill,
             "pointerGetMemoryType": lambda *_: 2,
-            "deviceSynchronize": lambda *_: self._log("device synchronise"),
-            "streamSynchronize": lambda stream, *_: self._log("stream synchronise", stream),
+            "deviceSynchronize": synchronise_device,
+            "streamSynchronize": synchronise_stream,
             "eventSynchronize": lambda *_: self._log("event synchronise"),
-            "streamCreateWithPriority": lambda *_: self._register(self._device),
-            "streamIsCapturing": lambda *_: 0,
+            "streamCreateWithPriority": create_stream,
+            "streamQuery": lambda stream, *_: 0 if self.streams.is_idle(stream) else NOT_READY,
+            "streamBeginCapture": lambda stream, *_: self.streams.begin_capture(stream),
+            "streamIsCapturing": lambda stream, *_: self.streams.is_capturing(stream),
+            "streamEndCapture": lambda stream, *_: self._register(self.streams.end_capture(stream)),
+            "graphInstantiate": lambda graph, *_: graph,
+            "graphLaunch": launch_graph,
             "streamWaitEvent": lambda stream, *_: self._log("wait for event", stream),
             "eventCreateWithFlags": lambda *_: self._register(None),
             "eventQuery": lambda *_: 0,
-            **dict.fromkeys(
-                ["_ensure_context", "streamDestroy", "eventDestroy", "eventRecord"], lambda *_: None
-            ),
+            "getDeviceProperties": lambda *_: {"name": b"an emulated device", "warpSize": 32},
+            **dict.fromkeys(["_ensure_context", "eventRecord"], lambda *_: None),
+            **{f"{x}Destroy": lambda *_: None for x in ["stream", "event", "graph", "graphExec"]},
         }
 
     def _install_driver(self):
@@ -202,7 +253,8 @@ class Machine:
 
     def _get_function(self, function, module, name):
         source, device = self._handles[module]
-        function[0] = self._register(Function(host.HostKernel(source, name.decode()), device))
+        kernel = host.HostKernel(source, name.decode(), self._includes.get(source))
+        function[0] = self._register(Function(kernel, device))
 
     def _set_attribute(self, function, attribute, value):
         if attribute != MAX_DYNAMIC_SHARED or value > self.attributes[self._device][MAX_SHARED]:
@@ -221,16 +273,22 @@ class Machine:
         if shared > function.max_shared:
             raise ValueError(f"{shared} bytes of shared memory were not opted in to")
         self._log("launch", stream, grid=grid, block=block, shared_bytes=shared)
-        function.kernel.launch(grid, block, shared, ctypes.c_void_p(parameters), self.backwards)
+        work = function.kernel.postponed(grid, block, shared, parameters, self.backwards)
+        self.streams.enqueue(stream, work)
+
+
+def _token(source, architecture):
+    """Return a bare ELF header, to stand for the cubin of this source."""
+    digest = hashlib.sha256(f"{architecture} {source}".encode()).digest()
+    return digest + (64).to_bytes(8, "little") + bytes(24)
 
 
 def _checked_token(source, architecture):
-    """Check the source with NVRTC's front end, and return a bare ELF header to stand for it."""
+    """Return `_token`, if NVRTC's front end accepts the source."""
 
     def check():
         _compiler.compile_source(source, architecture, ["--fdevice-syntax-only"])
-        digest = hashlib.sha256(f"{architecture} {source}".encode()).digest()
-        return digest + (64).to_bytes(8, "little") + bytes(24)
+        return _token(source, architecture)
 
     return _cache.cached_bytes([source, architecture, *_compiler.OPTIONS], ".token", check)
 
