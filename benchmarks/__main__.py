@@ -1,60 +1,31 @@
 """Run benchmark suites, print their results beside the targets, and save them as JSON."""
 
 import argparse
-import dataclasses
 import importlib
-import json
-import platform
 import re
 import sys
-from collections.abc import Mapping
+import traceback
 from pathlib import Path
-from typing import Any
 
-from cellwise._config import configuration
-
-from .harness import Result, measure
+from .report import Report, describe, row
 
 SUITES = ("core", "decompositions", "steps", "eigen", "contraction", "frameworks", "native")
 
 
-def _describe(labels: Mapping[str, Any]) -> str:
-    return " ".join(f"{key}={value}" for key, value in labels.items())
-
-
-def _row(result: Result) -> str:
-    text = f"{_describe(result.labels):62} {result.seconds / result.cells * 1e9:12.1f} ns"
-    if result.peers:
-        text += f" {result.speedup:7.2f}x {min(result.peers, key=result.peers.__getitem__):6}"
-    return text + (f" {result.seconds / result.floor:6.1f} copies" if result.floor else "")
-
-
-def _verdict_row(v: Mapping[str, Any]) -> str:
-    return (
-        f"{'met   ' if v['met'] else 'MISSED'} {v['target']} ({v['cases']} cases): "
-        f"mean {v['mean']:.2f} (target {v['wanted mean'] or 'none'}), "
-        f"least {v['least']:.2f} (target {v['wanted least'] or 'none'}) "
-        f"at {_describe(v['least at'])}"
-    )
-
-
-def _processor() -> str:
-    info = Path("/proc/cpuinfo")
-    found = info.exists() and re.search(r"model name\s*: (.*)", info.read_text())
-    return found.group(1) if found else platform.processor()
-
-
-def run_suite(name: str, pattern: str, budget: float, rounds: int) -> dict[str, Any]:
+def run_suite(report: Report, name: str, pattern: str, budget: float, rounds: int) -> int:
+    """Return how many cases failed. One that does is reported, and the rest still run."""
     suite = importlib.import_module(f".{name}", __package__)
-    results = []
-    chosen = [pair for pair in suite.cases() if re.search(pattern, _describe(pair[0]))]
+    chosen = [pair for pair in suite.cases() if re.search(pattern, describe(pair[0]))]
+    failed = 0
     for number, (labels, build) in enumerate(chosen, 1):
-        results.append(measure(labels, build(), budget, rounds))
-        print(f"[{name} {number:3}/{len(chosen)}] {_row(results[-1])}", flush=True)
-    verdicts = [v for target in suite.TARGETS if (v := target.verdict(results))]
-    for verdict in verdicts:
-        print(_verdict_row(verdict))
-    return {"results": [dataclasses.asdict(r) for r in results], "targets": verdicts}
+        try:
+            text = row(report.record(name, suite.TARGETS, labels, build, budget, rounds))
+        except Exception:
+            text, failed = f"{describe(labels)} FAILED\n{traceback.format_exc()}", failed + 1
+        print(f"[{name} {number:3}/{len(chosen)}] {text}", flush=True)
+    for verdict in report.verdicts(name):
+        print(verdict)
+    return failed
 
 
 def main() -> None:
@@ -80,18 +51,19 @@ def main() -> None:
     if arguments.rounds < 1:
         sys.exit("--rounds must be at least 1")
 
-    report: dict[str, Any] = {
-        "machine": {"processor": _processor(), **configuration()},
-        "suites": {},
-    }
-    arguments.json.parent.mkdir(parents=True, exist_ok=True)
-    for name in arguments.suites or SUITES:
-        report["suites"][name] = run_suite(name, arguments.k, arguments.budget, arguments.rounds)
-        arguments.json.write_text(json.dumps(report, indent=1))
+    arguments.json.unlink(missing_ok=True)
+    report = Report(arguments.json)
+    report.describe_machine()
+    failed = sum(
+        run_suite(report, name, arguments.k, arguments.budget, arguments.rounds)
+        for name in arguments.suites or SUITES
+    )
     if arguments.plots:
         from .plots import draw  # Only this needs matplotlib.
 
-        draw(report)
+        draw(report.read())
+    if failed:
+        sys.exit(f"{failed} of the cases failed: see {arguments.json}")
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import numpy as np
 import cellwise as cw
 
 from .harness import Case, Cases, Target
+from .inputs import gaussian, inputs_for
 from .peers import copy_floor, linalg_peers
 
 ELEMENTS = 10**6
@@ -18,20 +19,6 @@ LAYOUTS = {
     "strided": lambda a: np.pad(a, ((0, 0), (0, 1), (0, 1)))[:, :-1, :-1],
     "transposed": lambda a: a.mT,
 }
-
-
-def gaussian(shape: tuple[int, ...], dtype: str, seed: int = 0) -> Any:
-    rng = np.random.default_rng(seed)
-    if np.dtype(dtype).kind == "c":
-        return (rng.normal(size=shape) + 1j * rng.normal(size=shape)).astype(dtype)
-    return rng.standard_normal(shape, dtype)
-
-
-def inputs_for(operation: str, cells: int, n: int, dtype: str) -> list[Any]:
-    a = gaussian((cells, n, n), dtype)
-    if operation == "cholesky":
-        return [np.einsum("cik,cjk->cij", a, a.conj(), optimize=True) + np.eye(n, dtype=dtype)]
-    return [a, gaussian((cells, n, 1), dtype, 1)] if operation == "solve" else [a]
 
 
 def check(operation: str, inputs: list[Any], result: Any) -> None:

@@ -17,8 +17,9 @@ import torch
 
 import cellwise as cw
 
-from .core import ELEMENTS, gaussian
+from .core import ELEMENTS
 from .harness import Case, Cases, Run, Target
+from .inputs import gaussian
 from .peers import copy_floor, linalg_peers, on_jax, on_numpy, on_torch
 
 MAIN = ("eigh", "svd", "qr")

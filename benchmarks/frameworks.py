@@ -11,8 +11,8 @@ import torch
 
 import cellwise as cw
 
-from .core import gaussian
 from .harness import Case, Cases, Run, Target
+from .inputs import gaussian
 from .peers import on_jax, on_torch
 
 CELLS = 10**5

@@ -1,77 +1,133 @@
-"""inv, solve and cholesky on a CUDA device. A run is several calls, and then one wait."""
+"""Solvers, decompositions, contractions and snippets on a CUDA device, beside CuPy, torch and JAX.
 
-from collections.abc import Callable
+Every array of a case has the batch as its first axis. ``gpu_timing.py`` says how a case is timed.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from itertools import product
 from typing import Any
 
-import cupy
-import jax
-import jax.numpy as jnp
 import numpy as np
-import torch
 
 import cellwise as cw
 
-from .core import inputs_for
-from .harness import Case, Cases, Run, Target
+from . import native
+from .gpu_timing import FULL, DeviceCase, Scale
+from .harness import Labels, Target
+from .inputs import gaussian, inputs_for
 
-DISTINCT_CELLS = 1024
-# The elements of a batch, and the calls of a run. Bandwidth takes arrays far larger than any cache.
-GROUPS = {"bandwidth": (2**26, 10), "peers": (2**24, 3)}
+SOLVERS = ("inv", "solve", "cholesky")
+DECOMPOSITIONS = ("eigh", "svd", "qr")
+# The cells of each operand. The last of "layer" are a bias and a residual, for an epilogue.
+CONTRACTIONS: dict[str, tuple[str, Callable[[int], list[tuple[int, ...]]]]] = {
+    "matmul": ("gmk,gnk->gmn", lambda n: [(n, n)] * 2),
+    "matvec": ("gij,gj->gi", lambda n: [(n, n), (n,)]),
+    "sandwich": ("gij,gjk,glk->gil", lambda n: [(n, n)] * 3),
+    "layer": ("gmk,gnk->gmn", lambda n: [(n, n), (n, n), (1, n), (n, n)]),
+}
+# cuSOLVER's batched eigensolver is reported to fail near 32,000 matrices, and its workspace can
+# fill the device before that.
+MOST_FOR_CUSOLVER = 2**14
 
-# torch's plain functions would wait for the device in order to raise.
-TORCH = {
-    "inv": torch.linalg.inv_ex,
-    "solve": torch.linalg.solve_ex,
-    "cholesky": torch.linalg.cholesky_ex,
+
+def _linalg(scale: Scale, op: str, n: int, dtype: str, group: str) -> DeviceCase:
+    sample = inputs_for(op, scale.distinct, n, dtype)
+    if op == "eigh":
+        sample = [sample[0] + sample[0].mT]
+    options = {"full_matrices": False} if op == "svd" else {}
+
+    def theirs(xp: Any, *arrays: Any) -> Any:
+        # torch's plain solvers would wait for the device in order to raise.
+        name = f"{op}_ex" if op in SOLVERS and xp.__name__ == "torch" else op
+        return getattr(xp.linalg, name)(*arrays, **options)
+
+    def check(*results: Any) -> None:
+        worst = cw.testing.residual(op, tuple(sample), results, **options).max()
+        assert worst < 30, f"the result is wrong: its residual is {worst:.3g} times n eps"
+
+    case = DeviceCase(scale, sample, partial(getattr(cw.linalg, op), **options), theirs, check)
+    if group == "bandwidth":
+        # At 3 TB/s a call must move a gigabyte, to take far longer than Python takes to launch it.
+        longer = Scale(scale.distinct, 2 * scale.elements, 4 * scale.calls, slow=np.inf)
+        return replace(case, scale=longer, theirs=None)
+    return case if op in SOLVERS else replace(case, most_for_peers=MOST_FOR_CUSOLVER)
+
+
+def _agrees_with(formula: Callable[..., Any], sample: list[Any]) -> Callable[..., None]:
+    """A check against NumPy in double precision, relative to the largest entry of each result."""
+
+    def check(*results: Any) -> None:
+        expected = formula(np, *(x.astype("float64") for x in sample))
+        for got, right in zip(results, native.parts(expected), strict=True):
+            assert (got.shape, got.dtype) == (right.shape, sample[0].dtype)
+            error = np.abs(got - right).max() / (np.finfo(got.dtype).eps * np.abs(right).max())
+            assert error < 300, f"the result is wrong: its error is {error:.3g} times eps"
+
+    return check
+
+
+def _contraction(scale: Scale, op: str, n: int, dtype: str, group: str) -> DeviceCase:
+    subscripts, cells = CONTRACTIONS[op]
+    sample = [gaussian((scale.distinct, *cell), dtype, i) for i, cell in enumerate(cells(n))]
+
+    def epilogue(c: Any, bias: Any, residual: Any) -> Any:
+        return cw.epilogues.relu(c + bias) + residual
+
+    def ours(*arrays: Any) -> Any:
+        if op == "layer":
+            return cw.einsum(subscripts, *arrays[:2], epilogue=epilogue, aux=arrays[2:])
+        return cw.einsum(subscripts, *arrays)
+
+    def theirs(xp: Any, *arrays: Any) -> Any:
+        if op == "layer":
+            a, b, bias, residual = arrays
+            return xp.clip(xp.einsum(subscripts, a, b) + bias, 0, None) + residual
+        return xp.einsum(subscripts, *arrays)
+
+    return DeviceCase(scale, sample, ours, theirs, _agrees_with(theirs, sample))
+
+
+def _pipeline(xp: Any, j: Any, sigma: Any) -> Any:
+    c = j @ sigma @ j.mT
+    c = c + xp.diag(xp.full_like(c[0, 0], native.BLUR))  # torch would make an `eye` on the host.
+    return xp.linalg.inv(c), xp.linalg.eigvalsh(c)
+
+
+# What the snippets of the `native` suite compute, in a library's own functions.
+FORMULAS: dict[str, Callable[..., Any]] = {
+    "elementwise": lambda xp, x, y: xp.where(x > 0, 2 * x + y, x * y),
+    "matvec": lambda xp, a, v: (a @ v[..., None])[..., 0],
+    "pipeline": _pipeline,
 }
 
 
-def _repeated(calls: int, function: Callable[..., Any], *arrays: Any) -> Run:
-    def run() -> Any:
-        for _ in range(calls):
-            result = function(*arrays)
-        jax.block_until_ready(result)
-        cupy.cuda.Device().synchronize()
-        return result
-
-    run()  # Compiles it.
-    return run
+def _snippet(scale: Scale, op: str, dtype: str, group: str) -> DeviceCase:
+    function, cells = native.KERNELS[op]
+    sample = [gaussian((scale.distinct, *cell), dtype, i) for i, cell in enumerate(cells)]
+    if op == "pipeline":
+        sample[1] = sample[1] @ sample[1].mT
+    case = DeviceCase(scale, sample, function, FORMULAS[op], _agrees_with(FORMULAS[op], sample))
+    return replace(case, most_for_peers=MOST_FOR_CUSOLVER) if op == "pipeline" else case
 
 
-def _case(op: str, n: int, dtype: str, group: str) -> Case:
-    cupy.get_default_memory_pool().free_all_blocks()
-    torch.cuda.empty_cache()
-    elements, calls = GROUPS[group]
-    sample = inputs_for(op, DISTINCT_CELLS, n, dtype)
-    arrays = [cupy.tile(cupy.asarray(x), (elements // sample[0].size, 1, 1)) for x in sample]
-    ours = _repeated(calls, getattr(cw.linalg, op), *arrays)
-
-    def check(result: Any) -> None:
-        for end in (result[:DISTINCT_CELLS], result[-DISTINCT_CELLS:]):
-            check(op, sample, end.get())
-
-    case = Case(ours, {}, check, cells=calls * len(arrays[0]))
-    if group == "bandwidth":
-        moved = sum(x.nbytes for x in arrays) + arrays[-1].nbytes
-        case.floor = _repeated(calls, cupy.copy, cupy.zeros(moved // 2, np.uint8))
-    else:
-        case.peers = {
-            "cupy": _repeated(calls, getattr(cupy.linalg, op), *arrays),
-            "torch": _repeated(calls, TORCH[op], *map(torch.from_dlpack, arrays)),
-            "jax": _repeated(
-                calls, jax.jit(getattr(jnp.linalg, op)), *map(jnp.from_dlpack, arrays)
-            ),
-        }
-    return case
-
-
-def cases() -> Cases:
-    for group, sizes in [("bandwidth", (2, 3, 4)), ("peers", (2, 3, 4, 6, 8, 12, 16, 24, 32))]:
-        for n, op, dtype in product(sizes, TORCH, ("float32", "float64")):
-            labels: dict[str, Any] = {"op": op, "n": n, "dtype": dtype, "group": group}
-            yield labels, partial(_case, **labels)
+def cases(scale: Scale = FULL) -> Iterator[tuple[Labels, Callable[[], DeviceCase]]]:
+    """The most telling come first, since the time on a GPU may run out."""
+    dtypes = ("float32", "float64")
+    grids = [
+        (_linalg, "bandwidth", SOLVERS, (2, 3, 4)),
+        (_linalg, "peers", SOLVERS, (2, 3, 4, 6, 8, 12, 16, 24, 32)),
+        (_linalg, "decompositions", DECOMPOSITIONS, (2, 3, 4, 8)),
+        (_contraction, "contractions", CONTRACTIONS, (3, 8, 16)),
+        (_snippet, "snippets", FORMULAS, [None]),
+        # These sizes are mostly past the kernels' limits, so they time the library route.
+        (_linalg, "large", DECOMPOSITIONS, (12, 32)),
+    ]
+    for build, group, operations, sizes in grids:
+        for n, op, dtype in product(sizes, operations, dtypes):
+            labels = {"op": op, **({"n": n} if n else {}), "dtype": dtype, "group": group}
+            yield labels, partial(build, scale, **labels)
 
 
 TARGETS = (
@@ -82,4 +138,8 @@ TARGETS = (
         ratio=lambda result: (result.floor or np.nan) / result.seconds,
     ),
     Target("against CuPy, torch and JAX up to n = 32", lambda c: c["group"] == "peers", 3),
+    *(
+        Target(f"{group}, against the same", lambda c, group=group: c["group"] == group)
+        for group in ("decompositions", "contractions", "snippets", "large")
+    ),
 )

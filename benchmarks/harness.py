@@ -30,6 +30,10 @@ class Case:
     peer_share: float = 1.0
     """The part of the cells that the peers are given, if all would take them too long."""
 
+    def timings(self, labels: Labels, budget: float, rounds: int) -> Iterator["Result"]:
+        """What is known so far, as often as there is more to save."""
+        yield measure(labels, self, budget, rounds)
+
 
 Cases = Iterator[tuple[Labels, Callable[[], Case]]]
 
@@ -41,6 +45,7 @@ class Result:
     seconds: float
     peers: Mapping[str, float] = field(default_factory=dict)
     floor: float | None = None
+    notes: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def speedup(self) -> float:

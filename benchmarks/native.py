@@ -55,12 +55,12 @@ KERNELS = {
 }
 
 
-def _parts(result: Any) -> tuple[Any, ...]:
+def parts(result: Any) -> tuple[Any, ...]:
     return result if isinstance(result, tuple) else (result,)
 
 
 def _agrees(wanted: tuple[Any, ...], result: Any) -> None:
-    for got, right in zip(_parts(result), wanted, strict=True):
+    for got, right in zip(parts(result), wanted, strict=True):
         tolerance = 2000 * np.finfo(right.dtype).eps
         np.testing.assert_allclose(got[: len(right)], right, rtol=tolerance, atol=tolerance)
 
@@ -71,7 +71,7 @@ def _kernel(kernel: str, dtype: str) -> Case:
     inputs = [rng.standard_normal((CELLS, *shape), dtype) for shape in shapes]
     if kernel == "pipeline":
         inputs[1] = inputs[1] @ inputs[1].mT
-    check = partial(_agrees, _parts(function.__wrapped__(*(x[:1000] for x in inputs))))
+    check = partial(_agrees, parts(function.__wrapped__(*(x[:1000] for x in inputs))))
     peers: dict[str, Run] = {"numpy": partial(function.__wrapped__, *inputs)}
     for name in ("warp", "numba"):
         if find_spec(name):
@@ -99,7 +99,7 @@ def _first_call(kernel: str) -> Case:
         ):
             return cw.native(signature, snippet)(function.__wrapped__)(*inputs)
 
-    return Case(compile_and_run, {}, partial(_agrees, _parts(function.__wrapped__(*inputs))))
+    return Case(compile_and_run, {}, partial(_agrees, parts(function.__wrapped__(*inputs))))
 
 
 def cases() -> Cases:
