@@ -5,7 +5,7 @@ CPP_FILES = $(shell find benchmarks cpp tests -name '*.[ch]pp' -o -name '*.cuh' 
 export PATH := $(abspath $(BIN)):$(PATH)
 
 .PHONY: demo build test test-cuda-offline test-gpu lint format check-compilers bench docs clean
-.PHONY: test-conformance test-sanitizers test-install fuzz
+.PHONY: test-conformance test-sanitizers test-install test-versions rehearse-gpu fuzz
 
 # The main job, in an environment of its own that holds only the package.
 demo:
@@ -37,6 +37,10 @@ test-sanitizers: $(VENV)/installed
 test-install: $(VENV)/installed
 	$(BIN)/python -m tests.install $(PYTHONS)
 
+# The oldest and the newest versions of NumPy, torch, JAX and Dask that we support.
+test-versions: $(VENV)/installed
+	$(BIN)/python -m tests.versions
+
 fuzz: build
 	$(BIN)/python -m pip install --quiet --group fuzz
 	$(BIN)/python -m tests.abuse.fuzz einsum -max_len=40 -max_total_time=300
@@ -48,8 +52,18 @@ test-cuda-offline: build
 	$(BIN)/python -m tests.cuda
 
 # On a GPU, with the packages that $(PYTHON) already has: it installs nothing and needs no network.
+# STAGES chooses among those that ARGS=--list prints, and OUT is the folder for the results.
+GPU_RUN = -m tests.cuda.gpu $(if $(OUT),--out="$(OUT)") $(ARGS) $(STAGES)
 test-gpu:
-	$(PYTHON) -m tests.cuda.gpu
+	$(PYTHON) $(GPU_RUN)
+
+# The same stages on the emulator. A bare Python gets the packages by PYTHONPATH, which leaves out
+# the editable install, so the stages test what they build.
+rehearse-gpu: $(VENV)/installed
+	$(BIN)/python -m pip install --quiet --group cuda-offline
+	$(BIN)/python -m venv --clear --without-pip build/gpu-rehearsal/venv
+	PYTHONPATH="$$($(BIN)/python -c 'import sys; print(*sys.path[1:], sep=":")')" \
+		build/gpu-rehearsal/venv/bin/python $(GPU_RUN) --rehearse
 
 lint: $(VENV)/installed
 	$(BIN)/ruff check .

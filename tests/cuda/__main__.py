@@ -2,15 +2,10 @@
 
 import os
 import sys
-from pathlib import Path
 
 from tests.cuda.emulator.host import sanitizer_environment
+from tests.cuda.files import KERNELS, LIBRARIES, TOOLS
 from tests.cuda.stages import PYTEST, finish, run_stages
-
-HERE = Path(__file__).parent
-# These test the tools, or load torch and JAX. The rest are also run under the sanitizers.
-OTHERS = [HERE / f"test_{name}.py" for name in ["nvrtc", "emulator", "barriers", "libraries"]]
-KERNELS = [path for path in sorted(HERE.glob("test_*.py")) if path not in OTHERS]
 
 
 def stage(files, sanitizer=None):
@@ -21,7 +16,7 @@ def stage(files, sanitizer=None):
 if __name__ == "__main__":
     stages = {
         "kernels and launcher": stage(KERNELS),
-        "NVRTC, planted faults, torch and JAX": stage(OTHERS),
+        "NVRTC, planted faults, torch and JAX": stage(TOOLS + LIBRARIES),
         "kernels under ASan and UBSan": stage(KERNELS, "address"),
         "kernels under TSan": stage(KERNELS, "thread"),
     }

@@ -9,22 +9,16 @@ from concurrent.futures import ThreadPoolExecutor
 PYTEST = [sys.executable, "-m", "pytest", "-q", "--capture=sys"]
 
 
-def run_stages(stages, at_once, timeout=None):
+def run_stages(stages, at_once):
     """Run each named (command, environment), print its output, and return the names that failed."""
 
     def succeeds(name):
         command, environment = stages[name]
         start, merged = time.monotonic(), {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-        try:
-            result = subprocess.run(command, env=environment, timeout=timeout, **merged)
-            output, passed = result.stdout, result.returncode == 0
-        except subprocess.TimeoutExpired as error:
-            output, passed = (error.stdout or b"") + b"\nout of time", False
-        except FileNotFoundError:
-            output, passed = f"{command[0]} is not installed".encode(), False
-        text = output.decode(errors="replace")
+        result = subprocess.run(command, env=environment, **merged)
+        text = result.stdout.decode(errors="replace")
         print(f"== {name} ({time.monotonic() - start:.0f} s)\n{text}", flush=True)
-        return passed
+        return result.returncode == 0
 
     with ThreadPoolExecutor(at_once) as pool:
         outcomes = dict(zip(stages, pool.map(succeeds, stages), strict=True))

@@ -1,57 +1,50 @@
-"""Everything that needs a GPU: build, test, then benchmark. It uses no network.
+"""Everything that needs a GPU, in stages. It uses no network, and saves its results as it goes."""
 
-Each phase has a time limit, which add up to under 8 minutes, and runs whatever became of the last.
-"""
-
+import argparse
 import os
-import subprocess
+import signal
 import sys
 from pathlib import Path
 
-from tests.cuda.stages import PYTEST, finish, run_stages
+import pytest
 
-TESTS = Path(__file__).parents[1]
-ROOT = TESTS.parents[1]
-SITE = ROOT / "build/gpu/site"
-
-ENVIRONMENT = os.environ | {
-    "CELLWISE_TEST_CUDA": "gpu",
-    "CELLWISE_CACHE_DIR": str(ROOT / "build/gpu/cache"),
-    "XLA_PYTHON_CLIENT_PREALLOCATE": "false",  # Several processes share the device.
-    # The kernels need no compiled core, so the sources serve if the build fails.
-    "PYTHONPATH": os.pathsep.join([str(SITE), str(ROOT / "src")]),
-}
-
-BUILD = [
-    *[sys.executable, "-m", "pip", "install", "--quiet", "--upgrade", f"--target={SITE}", ROOT],
-    *["--no-index", "--no-deps", "--no-build-isolation", "-Ccmake.define.CELLWISE_ISAS=baseline"],
-]
-
-PROBE = """
-import cupy, jax, torch
-assert torch.cuda.is_available(), "torch sees no GPU"
-assert jax.default_backend() == "gpu", "JAX sees no GPU"
-print(cupy.cuda.runtime.getDeviceProperties(0)["name"].decode())
-"""
+from tests.cuda.gpu import plan, runner
 
 
-def tests():
-    pytest = [*PYTEST, f"--confcutdir={TESTS}", "-p", "no:cacheprovider"]
-    offline = [TESTS / f"test_{name}.py" for name in ["barriers", "emulator", "nvrtc", "launcher"]]
-    files = sorted({*TESTS.glob("**/test_*.py")} - {*offline})
-    commands = {str(file.relative_to(ROOT)): [*pytest, file] for file in files}
-    for tool in ["memcheck", "racecheck", "synccheck"]:
-        sanitizer = ["compute-sanitizer", f"--tool={tool}", "--error-exitcode=1"]
-        commands[f"compute-sanitizer {tool}"] = [*sanitizer, *pytest, TESTS / "test_contract.py"]
-    return {name: (command, ENVIRONMENT) for name, command in commands.items()}
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.cuda.gpu", description=__doc__)
+    parser.add_argument("stages", nargs="*", metavar="STAGE", help="default: all")
+    parser.add_argument("--list", action="store_true", help="print the stages, and run none")
+    parser.add_argument("--out", type=Path, help="the folder for the logs and the timings")
+    parser.add_argument("--rehearse", action="store_true", help="on the emulator, at tiny sizes")
+    parser.add_argument("-k", metavar="EXPRESSION", help="only the tests that match, as in pytest")
+    parser.add_argument(
+        "--seconds", type=float, default=plan.SECONDS, help="for the setup and any one stage"
+    )
+    arguments = parser.parse_args()
+
+    scratch = plan.ROOT / "build" / ("gpu-rehearsal" if arguments.rehearse else "gpu")
+    stages = plan.stages(scratch)
+    if arguments.list:
+        return print(*(f"{name:13} {stage.about}" for name, stage in stages.items()), sep="\n")
+    names = [name for text in arguments.stages for name in text.replace(",", " ").split()]
+    if unknown := [name for name in names if name not in stages]:
+        parser.error(f"no stage is called {unknown[0]!r}; there are {', '.join(stages)}")
+    chosen = {name: stages[name] for name in [plan.SETUP, *(names or stages)]}
+
+    out = (arguments.out or scratch / "results").resolve()
+    out.mkdir(parents=True, exist_ok=True)
+    environment = runner.environment(scratch, out, arguments.rehearse)
+    run = runner.Run(chosen, environment, out, arguments.seconds, arguments.k)
+
+    print(f"The logs and the timings go to {out}", flush=True)
+    if arguments.rehearse:
+        print("This is the emulator, so the timings say nothing of a GPU.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the stage is ended too.
+    os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
+    options = ["-v", "-s", "--noconftest", "--no-header", "-p", "no:cacheprovider"]
+    return pytest.main([runner.__file__, *options], plugins=[run])
 
 
 if __name__ == "__main__":
-    if subprocess.run([sys.executable, "-c", PROBE], env=ENVIRONMENT).returncode:
-        sys.exit("these checks need CuPy, torch and JAX, each with a CUDA device")
-    benchmark = [sys.executable, "-m", "benchmarks", "gpu", f"--json={ROOT}/build/gpu/timings.json"]
-    finish(
-        run_stages({"build": (BUILD, os.environ)}, at_once=1, timeout=80)
-        + run_stages(tests(), at_once=len(tests()), timeout=190)
-        + run_stages({"benchmark": (benchmark, ENVIRONMENT)}, at_once=1, timeout=190)
-    )
+    sys.exit(main())

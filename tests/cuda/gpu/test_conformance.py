@@ -1,38 +1,29 @@
 """Every operation on each library's own CUDA arrays, by every route."""
 
-import cupy
-import jax
-import numpy as np
 import pytest
-import torch
 
 import cellwise as cw
+from benchmarks.devices import LIBRARIES
 from cellwise._call import call
+from cellwise.testing._arrays import parts
 from tests.cuda.cases import NATIVE, Case
-from tests.support.libraries import parts, to_library
-
-# How to put a NumPy array on the device, and how to get it back.
-LIBRARIES = {
-    "cupy": (cupy.asarray, cupy.asnumpy),
-    "torch": (lambda x: torch.from_numpy(x).cuda(), lambda x: x.cpu().numpy()),
-    "jax": (lambda x: jax.device_put(to_library("jax", x), jax.devices()[0]), np.asarray),
-}
 
 
 def check(case, library, backend):
-    put, get = LIBRARIES[library]
+    library = LIBRARIES[library]()
     inputs = case.inputs()
-    arrays = [put(x) for x in inputs]
+    arrays = [library.put(x) for x in inputs]
     with cw.backend(backend):
         results = parts(call(case.operation, arrays, case.options, "nan"))
     for result in results:
         assert (type(result), result.device) == (type(arrays[0]), arrays[0].device)
-    case.compare([get(result) for result in results], case.run(inputs, "reference", "nan")[0])
+    case.compare([*map(library.get, results)], case.run(inputs, "reference", "nan")[0])
 
 
-@pytest.mark.parametrize("library", LIBRARIES)
+# The library varies slowest, so that workers do not compile the same kernel at the same time.
 @pytest.mark.parametrize("name", [operation.name for operation in NATIVE])
 @pytest.mark.parametrize(("dtype", "n"), [("float32", 3), ("float64", 9)])
+@pytest.mark.parametrize("library", LIBRARIES)
 def test_the_kernels(name, dtype, n, library):
     check(Case(name, dtype, n).fitted(), library, "cuda")
 

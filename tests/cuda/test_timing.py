@@ -1,0 +1,83 @@
+"""How the benchmark times a case on a device."""
+
+from dataclasses import replace
+
+import cupy
+import numpy as np
+import pytest
+
+from benchmarks import devices, gpu, gpu_timing
+from benchmarks.gpu_timing import TINY
+from benchmarks.report import describe
+
+CASES = {describe(labels): build for labels, build in gpu.cases(TINY)}
+
+
+@pytest.fixture
+def inverse(monkeypatch):
+    """A case with a full batch of 320 cells, and with CuPy as the only peer."""
+    monkeypatch.setattr(gpu_timing, "LIBRARIES", {"cupy": devices.LIBRARIES["cupy"]})
+    case = CASES["op=inv n=2 dtype=float32 group=peers"]()
+    return replace(case, scale=replace(TINY, elements=320 * 4))
+
+
+def last_result(case):
+    return [*case.timings({}, budget=0, rounds=1)][-1]
+
+
+def test_the_floor_is_a_memcpy_that_moves_as_many_bytes_as_a_call(inverse, machine):
+    machine.real_cubins = False
+    result = last_result(replace(inverse, theirs=None))
+    last_run = [(call.name, call.details.get("size")) for call in machine.calls[-3:]]
+    assert result.cells == 320
+    assert last_run == [("memcpy", 320 * 16)] * 2 + [("device synchronise", None)]
+
+
+def test_a_slow_peer_gets_fewer_cells_and_is_compared_per_cell(inverse, monkeypatch):
+    clock = []
+
+    def seconds_of(run, budget):
+        clock.clear()
+        run()
+        return sum(clock) or 1e-6
+
+    monkeypatch.setattr(gpu_timing, "best_time", seconds_of)
+    scale = replace(inverse.scale, slow=2.0)
+    result = last_result(
+        replace(inverse, scale=scale, theirs=lambda xp, a: clock.append(len(a) / 8))
+    )
+    assert (result.cells, result.notes["cupy cells"], result.peers) == (320, 30, {"cupy": 320 / 8})
+
+
+def test_a_peer_that_refuses_a_large_batch_keeps_its_time_on_a_small_one(inverse):
+    def limited(xp, a):
+        if len(a) > 100:
+            raise RuntimeError("too many matrices")
+
+    result = last_result(replace(inverse, theirs=limited))
+    assert (result.notes["cupy cells"], [*result.peers]) == (5, ["cupy"])
+    assert "too many matrices" in result.notes["cupy on more cells"]
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "op=cholesky n=2 dtype=float32 group=bandwidth",
+        "op=qr n=2 dtype=float32 group=decompositions",
+        "op=matvec n=3 dtype=float32 group=contractions",
+        "op=elementwise dtype=float32 group=snippets",
+    ],
+)
+@pytest.mark.parametrize("factor", [1.001, np.nan])
+def test_an_error_in_the_last_cell_is_caught(name, factor):
+    case = CASES[name]()
+    case.verify(copies=3)
+
+    def spoilt(*arrays):
+        *others, last = gpu_timing.parts(case.ours(*arrays))
+        last = last.get()
+        last[-1] *= factor
+        return *others, cupy.asarray(last)
+
+    with pytest.raises(AssertionError, match="the result is wrong"):
+        replace(case, ours=spoilt).verify(copies=3)
