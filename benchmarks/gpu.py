@@ -14,7 +14,7 @@ import numpy as np
 import cellwise as cw
 
 from . import native
-from .gpu_timing import FULL, DeviceCase, Scale
+from .gpu_timing import FULL, Arrays, DeviceCase, Scale
 from .harness import Labels, Target
 from .inputs import gaussian, inputs_for
 
@@ -39,15 +39,14 @@ def _linalg(scale: Scale, op: str, n: int, dtype: str, group: str) -> DeviceCase
     options = {"full_matrices": False} if op == "svd" else {}
 
     def theirs(xp: Any, *arrays: Any) -> Any:
-        # torch's plain solvers would wait for the device in order to raise.
-        name = f"{op}_ex" if op in SOLVERS and xp.__name__ == "torch" else op
-        return getattr(xp.linalg, name)(*arrays, **options)
+        if op in SOLVERS and xp.__name__ == "torch":  # Its plain ones would wait, to raise.
+            return getattr(xp.linalg, f"{op}_ex")(*arrays)[0]
+        return getattr(xp.linalg, op)(*arrays, **options)
 
-    def check(*results: Any) -> None:
-        worst = cw.testing.residual(op, tuple(sample), results, **options).max()
-        assert worst < 30, f"the result is wrong: its residual is {worst:.3g} times n eps"
+    def error(inputs: Arrays, results: Arrays) -> float:
+        return cw.testing.residual(op, tuple(inputs), tuple(results), **options).max() / 30
 
-    case = DeviceCase(scale, sample, partial(getattr(cw.linalg, op), **options), theirs, check)
+    case = DeviceCase(scale, sample, partial(getattr(cw.linalg, op), **options), theirs, error)
     if group == "bandwidth":
         # At 3 TB/s a call must move a gigabyte, to take far longer than Python takes to launch it.
         longer = Scale(scale.distinct, 2 * scale.elements, 4 * scale.calls, slow=np.inf)
@@ -55,17 +54,13 @@ def _linalg(scale: Scale, op: str, n: int, dtype: str, group: str) -> DeviceCase
     return case if op in SOLVERS else replace(case, most_for_peers=MOST_FOR_CUSOLVER)
 
 
-def _agrees_with(formula: Callable[..., Any], sample: list[Any]) -> Callable[..., None]:
-    """A check against NumPy in double precision, relative to the largest entry of each result."""
-
-    def check(*results: Any) -> None:
-        expected = formula(np, *(x.astype("float64") for x in sample))
-        for got, right in zip(results, native.parts(expected), strict=True):
-            assert (got.shape, got.dtype) == (right.shape, sample[0].dtype)
-            error = np.abs(got - right).max() / (np.finfo(got.dtype).eps * np.abs(right).max())
-            assert error < 300, f"the result is wrong: its error is {error:.3g} times eps"
-
-    return check
+def _distance(formula: Callable[..., Any], inputs: Arrays, results: Arrays) -> float:
+    """From NumPy in double precision, in units of 300 eps times a result's largest entry."""
+    expected = native.parts(formula(np, *(x.astype("float64") for x in inputs)))
+    pairs = list(zip(results, expected, strict=True))
+    assert all((x.shape, x.dtype) == (right.shape, inputs[0].dtype) for x, right in pairs)
+    errors = [np.abs(x - right).max() / np.abs(right).max() for x, right in pairs]
+    return np.max(errors) / (300 * np.finfo(inputs[0].dtype).eps)
 
 
 def _contraction(scale: Scale, op: str, n: int, dtype: str, group: str) -> DeviceCase:
@@ -86,7 +81,7 @@ def _contraction(scale: Scale, op: str, n: int, dtype: str, group: str) -> Devic
             return xp.clip(xp.einsum(subscripts, a, b) + bias, 0, None) + residual
         return xp.einsum(subscripts, *arrays)
 
-    return DeviceCase(scale, sample, ours, theirs, _agrees_with(theirs, sample))
+    return DeviceCase(scale, sample, ours, theirs, partial(_distance, theirs))
 
 
 def _pipeline(xp: Any, j: Any, sigma: Any) -> Any:
@@ -108,7 +103,7 @@ def _snippet(scale: Scale, op: str, dtype: str, group: str) -> DeviceCase:
     sample = [gaussian((scale.distinct, *cell), dtype, i) for i, cell in enumerate(cells)]
     if op == "pipeline":
         sample[1] = sample[1] @ sample[1].mT
-    case = DeviceCase(scale, sample, function, FORMULAS[op], _agrees_with(FORMULAS[op], sample))
+    case = DeviceCase(scale, sample, function, FORMULAS[op], partial(_distance, FORMULAS[op]))
     return replace(case, most_for_peers=MOST_FOR_CUSOLVER) if op == "pipeline" else case
 
 

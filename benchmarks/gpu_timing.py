@@ -32,19 +32,23 @@ class Scale:
 FULL = Scale(distinct=1024, elements=2**26, calls=5, slow=0.05)  # Far larger than any cache.
 TINY = Scale(distinct=5, elements=0, calls=2, slow=float("inf"))
 
+# A peer's last few cells are checked, loosely: the question is only whether it computed them.
+LAST, PEERS_ERROR = 4, 1000
+
+Arrays = Sequence[Any]
 Timer = Callable[[Run], float]
 
 
 @dataclass(frozen=True)
 class DeviceCase:
     scale: Scale
-    sample: Sequence[Any]
+    sample: Arrays
     """NumPy arrays."""
     ours: Callable[..., Any]
     theirs: Callable[..., Any] | None
     """Takes a peer's namespace, and then the arrays."""
-    check: Callable[..., None]
-    """Raises unless these NumPy arrays are the right results for the sample."""
+    error: Callable[[Arrays, Arrays], float]
+    """Takes inputs and their results, as NumPy arrays. It is below 1 if those are right."""
     most_for_peers: int = 2**63
     """A limit on the cells of a peer's batch."""
 
@@ -79,7 +83,8 @@ class DeviceCase:
         results = parts(self.ours(*arrays))
         assert all(len(x) == copies * distinct for x in results)
         for end in slice(distinct), slice(-distinct, None):
-            self.check(*(cupy.get(x[end]) for x in results))
+            error = self.error(self.sample, [cupy.get(x[end]) for x in results])
+            assert error < 1, f"the result is wrong: its error is {error:.3g} times the bound"
         return cw.explain(self.ours, *arrays).backend, sum(x.nbytes for x in (*arrays, *results))
 
     def _time_ours(self, labels: Labels, timer: Timer) -> Result:
@@ -102,7 +107,14 @@ class DeviceCase:
         library = LIBRARIES[name]()
         function = library.compile(partial(self.theirs, library.xp))
         try:
-            yield from self._growing(library, function, timer, self.most_for_peers)
+            for cells, seconds in self._growing(library, function, timer, self.most_for_peers):
+                # A routine that gives up on a large batch may not say so, and would seem fast.
+                results = parts(function(*self._batch(library, cells // self.scale.distinct)))
+                last = [library.get(x[-LAST:]) for x in results]
+                del results
+                error = self.error([x[-LAST:] for x in self.sample], last)
+                assert error < PEERS_ERROR, f"its result on {cells} cells is wrong"
+                yield cells, seconds
         finally:
             library.release()
 
@@ -124,7 +136,7 @@ class DeviceCase:
     def _batch(self, library: Library, copies: int) -> list[Any]:
         return [library.xp.tile(library.put(x), (copies, *[1] * (x.ndim - 1))) for x in self.sample]
 
-    def _run(self, library: Library, function: Callable[..., Any], arrays: Sequence[Any]) -> Run:
+    def _run(self, library: Library, function: Callable[..., Any], arrays: Arrays) -> Run:
         def run() -> None:
             for _ in range(self.scale.calls):
                 result = function(*arrays)

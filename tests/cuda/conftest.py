@@ -40,6 +40,7 @@ if MODE == "emulator" or os.environ.get("CELLWISE_TEST_NO_POOL"):
     cupy.cuda.set_allocator(None)  # The pool rounds sizes up, which hides overruns from sanitizers.
 
 
+@pytest.hookimpl(trylast=True)  # After -k.
 def pytest_collection_modifyitems(items):
     if MODE == "gpu":
         items[:] = [item for item in items if "machine" not in getattr(item, "fixturenames", ())]

@@ -36,6 +36,10 @@ def test_the_floor_is_a_memcpy_that_moves_as_many_bytes_as_a_call(inverse, machi
 def test_a_slow_peer_gets_fewer_cells_and_is_compared_per_cell(inverse, monkeypatch):
     clock = []
 
+    def slow(xp, a):
+        clock.append(len(a) / 8)
+        return inverse.ours(a)
+
     def seconds_of(run, budget):
         clock.clear()
         run()
@@ -43,20 +47,24 @@ def test_a_slow_peer_gets_fewer_cells_and_is_compared_per_cell(inverse, monkeypa
 
     monkeypatch.setattr(gpu_timing, "best_time", seconds_of)
     scale = replace(inverse.scale, slow=2.0)
-    result = last_result(
-        replace(inverse, scale=scale, theirs=lambda xp, a: clock.append(len(a) / 8))
-    )
+    result = last_result(replace(inverse, scale=scale, theirs=slow))
     assert (result.cells, result.notes["cupy cells"], result.peers) == (320, 30, {"cupy": 320 / 8})
 
 
-def test_a_peer_that_refuses_a_large_batch_keeps_its_time_on_a_small_one(inverse):
+def refuse(a):
+    raise RuntimeError("too many matrices")
+
+
+@pytest.mark.parametrize(
+    ("give_up", "note"), [(refuse, "too many matrices"), (lambda a: a, "on 320 cells is wrong")]
+)
+def test_a_peer_that_fails_on_a_large_batch_keeps_its_time_on_a_small_one(inverse, give_up, note):
     def limited(xp, a):
-        if len(a) > 100:
-            raise RuntimeError("too many matrices")
+        return give_up(a) if len(a) > 100 else inverse.ours(a)
 
     result = last_result(replace(inverse, theirs=limited))
     assert (result.notes["cupy cells"], [*result.peers]) == (5, ["cupy"])
-    assert "too many matrices" in result.notes["cupy on more cells"]
+    assert note in result.notes["cupy on more cells"]
 
 
 @pytest.mark.parametrize(
