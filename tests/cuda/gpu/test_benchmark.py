@@ -8,14 +8,14 @@ import pytest
 
 from benchmarks import gpu
 from benchmarks.gpu_timing import FULL, TINY
-from benchmarks.report import Report, describe, row
+from benchmarks.report import Report, row
 
 SCALE, BUDGET = (TINY, 0) if os.environ.get("CELLWISE_TEST_REHEARSAL") else (FULL, 0.02)
 
 
 def each_case(scale, *, solvers):
     chosen = [
-        pytest.param(labels, build, id=describe(labels).replace(" ", ","))
+        pytest.param(labels, build, id="-".join(map(str, labels.values())))
         for labels, build in gpu.cases(scale)
         if (labels["op"] in gpu.SOLVERS) == solvers
     ]
