@@ -148,7 +148,7 @@ def test_the_tests_after_a_crash_a_hang_or_a_lost_device_still_run(rehearse, tmp
 
 def test_no_stage_runs_without_what_all_need(rehearse, tmp_path):
     status, output = rehearse("next", test_setup="import no_cupy", test_next=SOUND)
-    assert status == 1
+    assert (status, summary(output)) == (1, "1 failed")
     assert "No module named 'no_cupy'" in output
     assert not (tmp_path / "next.log").exists()
 

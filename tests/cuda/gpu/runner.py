@@ -21,8 +21,8 @@ OUTCOME = re.compile(
 )  # pytest's summary, or the end of a step.
 
 
-def test_stage(run, stage):
-    run.stage(stage)
+def test_stage(run, stage, request):
+    run.stage(stage, request.session)
 
 
 def environment(scratch, out, rehearsal):
@@ -66,14 +66,14 @@ class Run:
     def pytest_generate_tests(self, metafunc):
         metafunc.parametrize(("run", "stage"), [(self, x) for x in self.stages], ids=[*self.stages])
 
-    def stage(self, name):
+    def stage(self, name, session):
         log, report = self.out / f"{name}.log", Report(self.out / "timings.json")
         if report.path.exists():
             report.forget(name)
         start = time.monotonic()
         log.write_text("")
         try:
-            faults = self._steps(name, log, start + self.seconds)
+            faults = self._steps(name, log, start + self.seconds, session)
         finally:
             if name == SETUP:
                 self.seconds -= time.monotonic() - start
@@ -84,7 +84,7 @@ class Run:
             tail = [line[:200] for line in lines[-LINES_SHOWN:]]
             pytest.fail("\n".join([f"{'; '.join(faults)}: see {log}", *tail]), pytrace=False)
 
-    def _steps(self, name, log, deadline):
+    def _steps(self, name, log, deadline, session):
         """Run each step whatever became of the last, and return what went wrong."""
         faults, statuses = [], []
         selection = ["-k", self.only] if self.only and name != SETUP else []
@@ -98,8 +98,8 @@ class Run:
             elif status not in harmless:
                 faults.append(f"step {number} ended with status {status}")
             if status != 0 and (step.vital or (status is None and name == SETUP)):
-                pytest.exit(f"no stage can run:\n{log.read_text(errors='replace')[-4000:]}", 1)
-            if status is None:
+                session.shouldfail = "no other stage can run"
+            if status is None or session.shouldfail:
                 break
         return faults if faults or 0 in statuses else [f"no test matches {self.only!r}"]
 
