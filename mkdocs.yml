@@ -16,6 +16,7 @@ nav:
   - examples.md
   - Guide:
       - linalg.md
+      - arrays.md
       - decompositions.md
       - contraction.md
       - native.md

@@ -6,6 +6,7 @@ import torch
 
 import cellwise as cw
 from tests.support.libraries import LIBRARIES, to_library, to_numpy
+from tests.support.odd_arrays import Modular
 
 DEFINITIONS = {
     "relu": lambda x: max(x, 0),
@@ -91,3 +92,17 @@ def test_parameters_integers_and_tracers():
     assert jax.grad(cw.epilogues.sigmoid)(0.0) == 0.25
     with pytest.raises(TypeError, match="needs a real array"):
         cw.epilogues.gelu(x * 1j)
+
+
+@pytest.mark.parametrize("name", DEFINITIONS)
+def test_an_activation_keeps_a_mask(name):
+    function, x = getattr(cw.epilogues, name), np.ma.array([-1.0, 0.5, 2.0], mask=[0, 1, 0])
+    result = function(x)
+    np.testing.assert_array_equal(result.mask, [False, True, False], strict=True)
+    np.testing.assert_array_equal(result.compressed(), function(x.compressed()))
+    assert not np.shares_memory(result.mask, x.mask)
+
+
+def test_a_subclass_with_its_own_arithmetic_decides():
+    result = cw.epilogues.tanh(np.array([-1.0]).view(Modular))
+    assert (type(result), result.tolist()) == (Modular, [np.tanh(-1.0) % 7])

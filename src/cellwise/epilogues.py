@@ -10,9 +10,8 @@ from typing import Any
 from array_api_compat import array_namespace
 
 from . import _symbolic
-from .frameworks import adapter_for
-from .frameworks._chunked import chunkwise
-from .frameworks._opaque import opaque
+from .frameworks import library_of
+from .frameworks._elementwise import elementwise
 
 __all__ = [
     "elu",
@@ -48,8 +47,8 @@ _TAIL_DOUBLE = (
 def _floating(x: Any) -> tuple[Any, Any]:
     """Return the namespace of ``x``, and ``x`` in a floating dtype."""
     xp = array_namespace(x)
-    if not hasattr(x, "__cellwise_node__"):  # An adapter's namespace mends its library's faults.
-        xp = adapter_for("an activation", "x", x).xp
+    if not hasattr(x, "__cellwise_node__") and (adapter := library_of(x)) is not None:
+        xp = adapter.xp  # It mends its library's faults.
     if x.dtype in (xp.float32, xp.float64):
         return xp, x
     if "complex" in str(x.dtype):
@@ -57,8 +56,7 @@ def _floating(x: Any) -> tuple[Any, Any]:
     return xp, x if "float" in str(x.dtype) else x * 1.0
 
 
-@opaque
-@chunkwise
+@elementwise
 def relu(x: Any, /) -> Any:
     """Return ``max(x, 0)``. Integers stay integers.
 
@@ -71,8 +69,7 @@ def relu(x: Any, /) -> Any:
     return array_namespace(x).where(x <= 0, 0, x)
 
 
-@opaque
-@chunkwise
+@elementwise
 def leaky_relu(x: Any, /, negative_slope: float = 0.01) -> Any:
     """Return ``x`` where it is positive and ``negative_slope * x`` elsewhere.
 
@@ -89,8 +86,7 @@ def leaky_relu(x: Any, /, negative_slope: float = 0.01) -> Any:
     return xp.where(positive, x, negative_slope * xp.where(positive, 0.0, x))
 
 
-@opaque
-@chunkwise
+@elementwise
 def elu(x: Any, /, alpha: float = 1.0) -> Any:
     """Return ``x`` where it is positive and ``alpha * (exp(x) - 1)`` elsewhere.
 
@@ -105,8 +101,7 @@ def elu(x: Any, /, alpha: float = 1.0) -> Any:
     return xp.where(positive, x, alpha * xp.expm1(xp.where(positive, 0.0, x)))
 
 
-@opaque
-@chunkwise
+@elementwise
 def sigmoid(x: Any, /) -> Any:
     """Return ``1 / (1 + exp(-x))``.
 
@@ -119,8 +114,7 @@ def sigmoid(x: Any, /) -> Any:
     return _symbolic.sigmoid(_floating(x)[1])
 
 
-@opaque
-@chunkwise
+@elementwise
 def silu(x: Any, /) -> Any:
     """Return ``x * sigmoid(x)``, also known as swish.
 
@@ -134,8 +128,7 @@ def silu(x: Any, /) -> Any:
     return xp.clip(x, min=-1000.0) * sigmoid(x)  # The bound keeps -inf * 0 away.
 
 
-@opaque
-@chunkwise
+@elementwise
 def softplus(x: Any, /) -> Any:
     """Return ``log(1 + exp(x))``.
 
@@ -150,8 +143,7 @@ def softplus(x: Any, /) -> Any:
     return xp.where(negative, 0.0, x) + xp.log1p(xp.exp(xp.where(negative, x, -x)))
 
 
-@opaque
-@chunkwise
+@elementwise
 def tanh(x: Any, /) -> Any:
     """Return the hyperbolic tangent.
 
@@ -165,8 +157,7 @@ def tanh(x: Any, /) -> Any:
     return xp.tanh(x)
 
 
-@opaque
-@chunkwise
+@elementwise
 def hardswish(x: Any, /) -> Any:
     """Return ``x * clip(x + 3, 0, 6) / 6``.
 
@@ -181,8 +172,7 @@ def hardswish(x: Any, /) -> Any:
     return x * (xp.clip(x + 3.0, max=6.0) / 6.0)
 
 
-@opaque
-@chunkwise
+@elementwise
 def gelu(x: Any, /) -> Any:
     """Return ``x * Φ(x)``, where Φ is the normal distribution function: GELU in its erf form.
 
@@ -205,8 +195,7 @@ def gelu(x: Any, /) -> Any:
     return xp.where(negative, 0.0, x) - tail
 
 
-@opaque
-@chunkwise
+@elementwise
 def gelu_tanh(x: Any, /) -> Any:
     """Return ``x / 2 * (1 + tanh(sqrt(2 / π) * (x + 0.044715 * x³)))``: GELU in its tanh form.
 

@@ -26,7 +26,7 @@ def check(function: str, name: str, x: Any, adapter: Adapter | None) -> None:
     protocol = None
     if adapter is not None and type(adapter) is not Adapter:
         # Its library decides how a subclass is kept, unless the subclass takes over arithmetic.
-        if (protocol := _own_protocol(x, adapter)) is None:
+        if (protocol := own_protocol(x, adapter)) is None:
             return
     elif adapter is None and _declares(x, "data") and _units_of(x) is None:
         x = getattr(x, "data", None)  # A container, such as xarray's, may hold a quantity.
@@ -52,7 +52,7 @@ def _is_from(x: Any, modules: tuple[str, ...]) -> bool:
     return any(f"{base.__module__}.".startswith(modules) for base in type(x).__mro__)
 
 
-def _own_protocol(x: Any, adapter: Adapter) -> str | None:
+def own_protocol(x: Any, adapter: Adapter) -> str | None:
     """The method, if any, by which a subclass replaces its library's arithmetic."""
     if adapter.array_type is not None and adapter.keeps(type(x)):
         for name in "__array_function__", "__array_ufunc__":
