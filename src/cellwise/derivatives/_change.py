@@ -1,7 +1,8 @@
 """Linear expressions in the changes of some inputs, which can be run forwards or transposed.
 
-Every step is a real-linear map, given with its adjoint under ``Re Σ conj(x)·y``. A change always
-has the whole batch shape, and the constants broadcast against it.
+Every step is a real-linear map, given with its adjoint under ``Re Σ conj(x)·y``. A change has
+only the batch axes of what it is made from. That of a shared operand thus stays small until it
+meets a batch of constants, and the adjoint of that step sums over the batch as it goes.
 """
 
 import functools
@@ -9,7 +10,8 @@ import itertools
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._typing import Array, Namespace, Term
+from .._signature import broadcast_batches
+from .._typing import Array, Namespace, Shape, Term
 from ..contraction._primitive import product as contract
 from ..reference._cells import adjoint, conj, identity, is_complex, real
 
@@ -22,20 +24,45 @@ _numbers = itertools.count()
 class Change:
     """The sum of some earlier changes, each taken through a map. It is false if it is zero."""
 
-    def __init__(self, xp: Namespace, steps: Sequence[Step] = ()) -> None:
-        self.xp, self.steps = xp, steps
+    def __init__(self, xp: Namespace, batch: Shape, rank: int, steps: Sequence[Step] = ()) -> None:
+        """Its values have the axes of `batch`, and then `rank` axes of a cell."""
+        self.xp, self.batch, self.rank, self.steps = xp, batch, rank, steps
         self.number = next(_numbers)  # Greater than that of any change it is made from.
 
     def __bool__(self) -> bool:
         return self is not ZERO
 
-    def through(self, forward: Map, backward: Map) -> "Change":
-        return Change(self.xp, [(self, forward, backward)]) if self else ZERO
+    def through(self, forward: Map, backward: Map, rank: int | None = None) -> "Change":
+        """The maps must keep the batch. `rank` is that of the new cell, if it differs."""
+        if not self:
+            return ZERO
+        rank = self.rank if rank is None else rank
+        return Change(self.xp, self.batch, rank, [(self, forward, backward)])
+
+    def spread(self, *batches: Shape) -> "Change":
+        """Broadcast its batch against these."""
+        if not self:
+            return ZERO
+        xp, own, whole = self.xp, self.batch, joint_batch(self.batch, *batches)
+        if whole == own:
+            return self
+        step: Step = (
+            self,
+            lambda x: xp.broadcast_to(x, (*whole, *x.shape[len(own) :])),
+            lambda x: sum_to(xp, x, (*own, *x.shape[len(whole) :])),
+        )
+        return Change(xp, whole, self.rank, [step])
+
+    def beside(self, *arrays: Array) -> "Change":
+        """Broadcast its batch against those of arrays whose cells have its rank."""
+        return self.spread(*(batch_of(x, self.rank) for x in arrays)) if self else ZERO
 
     def __add__(self, other: "Change") -> "Change":
         if not self or not other:
             return self or other
-        return Change(self.xp, [(self, _same, _same), (other, _same, _same)])
+        first, second = self.spread(other.batch), other.spread(self.batch)
+        steps = [(first, _same, _same), (second, _same, _same)]
+        return Change(self.xp, first.batch, self.rank, steps)
 
     def __neg__(self) -> "Change":
         return self.through(lambda x: -x, lambda x: -x)
@@ -44,15 +71,19 @@ class Change:
         return self + -other
 
     def __mul__(self, factor: Array) -> "Change":
-        """By a number, an array, or a function that makes the array if it is ever needed."""
+        """By a number, an array, or a function that makes the array if it is ever needed.
+
+        An array that is made later must add no batch axes.
+        """
         if isinstance(factor, int | float | complex):
             return self.through(lambda x: x * factor, lambda x: x * factor.conjugate())
         value: Callable[[], Array] = functools.cache(factor) if callable(factor) else lambda: factor
-        return self.through(lambda x: x * value(), lambda x: x * conj(self.xp, value()))
+        whole = self if callable(factor) else self.beside(factor)
+        return whole.through(lambda x: x * value(), lambda x: x * conj(self.xp, value()))
 
     def where(self, mask: Array) -> "Change":
         """Zero elsewhere, even in place of NaN."""
-        return self._self_adjoint(lambda x: self.xp.where(mask, x, 0.0))
+        return self.beside(mask)._self_adjoint(lambda x: self.xp.where(mask, x, 0.0))
 
     @property
     def H(self) -> "Change":
@@ -79,10 +110,10 @@ class Change:
         return self.through(function, function)
 
     def as_column(self) -> "Change":
-        return self.through(lambda x: x[..., None], lambda x: x[..., 0])
+        return self.through(lambda x: x[..., None], lambda x: x[..., 0], self.rank + 1)
 
     def as_vector(self) -> "Change":
-        return self.through(lambda x: x[..., 0], lambda x: x[..., None])
+        return self.through(lambda x: x[..., 0], lambda x: x[..., None], self.rank - 1)
 
     def columns(self, start: int, stop: int, width: int) -> "Change":
         """Take some of its `width` columns."""
@@ -101,7 +132,26 @@ class Change:
         )
 
 
-ZERO = Change(None)
+ZERO = Change(None, (), 0)
+
+
+def batch_of(x: Array, rank: int) -> Shape:
+    """The axes before a cell of that rank."""
+    return tuple(x.shape[: max(x.ndim - rank, 0)])
+
+
+def joint_batch(first: Shape, *others: Shape) -> Shape:
+    if all(not batch or batch == first for batch in others):
+        return first
+    return broadcast_batches({f"operand {i}": batch for i, batch in enumerate((first, *others))})
+
+
+def sum_to(xp: Namespace, x: Array, shape: Shape) -> Array:
+    """The adjoint of broadcasting."""
+    extra = x.ndim - len(shape)
+    stretched = [extra + i for i, n in enumerate(shape) if n == 1 and x.shape[extra + i] != 1]
+    axes = (*range(extra), *stretched)
+    return xp.reshape(xp.sum(x, axis=axes), shape) if axes else x
 
 
 def _same(x: Array) -> Array:
@@ -134,15 +184,40 @@ def product(subscripts: str, *factors: Any) -> Change:
 def labelled_product(terms: Sequence[Term], output: Term, factors: Sequence[Any]) -> Change:
     at = next(i for i, factor in enumerate(factors) if isinstance(factor, Change))
     change: Change = factors[at]
+    if not change:
+        return ZERO
+    constants = (batch_of(x, len(terms[i])) for i, x in enumerate(factors) if i != at)
+    xp, own, whole = change.xp, change.batch, joint_batch(change.batch, *constants)
 
     def forward(x: Array) -> Array:
         return contract(terms, output, [*factors[:at], x, *factors[at + 1 :]])
 
     def backward(x: Array) -> Array:
-        arrays = [x if i == at else conj(change.xp, factor) for i, factor in enumerate(factors)]
-        return contract([*terms[:at], output, *terms[at + 1 :]], terms[at], arrays)
+        arrays = [x if i == at else conj(xp, factor) for i, factor in enumerate(factors)]
+        given = [*terms[:at], output, *terms[at + 1 :]]
+        if own == whole:
+            return contract(given, terms[at], arrays)
+        return _contract_to(xp, own, given, terms[at], arrays)
 
-    return change.through(forward, backward)
+    return Change(xp, whole, len(output), [(change, forward, backward)])
+
+
+def _contract_to(
+    xp: Namespace, batch: Shape, terms: Sequence[Term], output: Term, arrays: Sequence[Array]
+) -> Array:
+    """Also sum the batch axes that `batch` lacks, so that no result is made for each cell."""
+
+    def labels(shape: Shape) -> Term:
+        return tuple(f"batch{len(shape) - axis}" for axis, n in enumerate(shape) if n != 1)
+
+    batches = [batch_of(x, len(term)) for x, term in zip(arrays, terms, strict=True)]
+    squeezed = [
+        xp.reshape(x, (*(n for n in own if n != 1), *x.shape[len(own) :])) if 1 in own else x
+        for x, own in zip(arrays, batches, strict=True)
+    ]
+    whole_terms = [(*labels(own), *term) for own, term in zip(batches, terms, strict=True)]
+    total = contract(whole_terms, (*labels(batch), *output), squeezed)
+    return xp.reshape(total, (*batch, *total.shape[total.ndim - len(output) :]))
 
 
 def _in_order(outputs: Sequence[Change]) -> list[Change]:
@@ -188,3 +263,9 @@ def as_dtype(xp: Namespace, x: Array, dtype: Any) -> Array:
     if is_complex(xp, x) and not xp.isdtype(dtype, "complex floating"):
         x = xp.real(x)
     return xp.astype(x, dtype, copy=False)
+
+
+def widened(xp: Namespace, x: Array) -> Array:
+    """Half precision is differentiated in float32."""
+    narrow = x is not None and xp.isdtype(x.dtype, "real floating") and xp.finfo(x.dtype).bits < 32
+    return xp.astype(x, xp.float32) if narrow else x

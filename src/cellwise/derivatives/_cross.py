@@ -10,7 +10,7 @@ from ._rule import rule
 @rule("cross")
 def cross(xp: Namespace, x1: Array, x2: Array, _: Array, d1: Change, d2: Change) -> Change:
     def times(change: Change, other: Array) -> Change:
-        return change.through(
+        return change.beside(other).through(
             lambda x: linalg.cross(x, other), lambda x: linalg.cross(conj(xp, other), x)
         )
 

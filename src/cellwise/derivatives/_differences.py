@@ -8,6 +8,7 @@ import numpy as np
 
 from .._typing import Array, Namespace
 from ..reference._cells import place
+from ._operator import held
 
 
 def _ratio(xp: Namespace, top: Array, bottom: Array, limit: Array | float) -> Array:
@@ -89,4 +90,7 @@ class ScalarFunction:
         upper, lower = (self.first_difference(xp, *x, p) for x in ((middle, high), (low, middle)))
         near = self._second_derivative(xp, (low + middle + high) / 3, p) / 2
         result = xp.where(close, near, (upper - lower) / xp.where(close, 1.0, high - low))
+        if self.kind == "pow" and not self.logs:
+            # The differences of x itself are 1 only to rounding. Subtracting keeps the slope in p.
+            result = result - xp.where(p == 1, held(result), 0.0)
         return xp.reshape(result, (*result.shape[:-1], n, n, n))

@@ -1,19 +1,59 @@
-"""Eigenvalues and eigenvectors, by first-order perturbation.
+"""Eigenvalues and eigenvectors of a Hermitian cell, by first-order perturbation.
 
 Two vectors with the same value have no derivative within their plane. That part is taken as zero,
 so a loss that does not depend on it, such as one on the values alone, never sees NaN.
 """
 
+import functools
+from dataclasses import dataclass
+
 from .. import linalg
 from .._typing import Array, Namespace
-from ..reference._cells import conj, indices, is_complex
+from ..reference._cells import adjoint, indices, is_complex
 from ._change import ZERO, Change, product
-from ._rule import reciprocal, rule
+from ._doubt import first_order_only, lost_where, resolution
+from ._operator import Operator, reciprocal
+from ._rule import may_hold, rule
+from ._spectrum import Hermitian, Spectrum, in_bases, largest_end, pairs, where_crowded
 
 
-def over_gaps(xp: Namespace, values: Array) -> Array:
-    """1 / (λⱼ - λᵢ), or 0."""
-    return reciprocal(xp, values[..., None, :] - values[..., :, None])
+@dataclass(frozen=True)
+class _Resolved(Operator):
+    """The identity on the turn of some vectors, but NaN between two values that nearly tie.
+
+    Only the skew part of an adjoint acts on the turn. If that part stands clear of rounding, the
+    gradient is right for the vectors as they were returned, and stays finite.
+    """
+
+    backwards: bool = False
+    subscripts = "k,kk->kk"
+
+    def compute(self, xp: Namespace, /, *arrays: Array) -> Array:
+        values, e = arrays
+        gaps, limit = xp.abs(pairs(values, -1)), resolution(xp, values)
+        lost = (gaps != 0) & (gaps <= limit * largest_end(xp, values)) & (e != 0)
+        if self.backwards:
+            lost = lost & (xp.abs(e - adjoint(xp, e)) <= limit * xp.abs(e))
+        return lost_where(xp, lost, e)
+
+    without_step = compute
+
+    def adjoint_at(self, xp: Namespace, /, *arrays: Array) -> Array:
+        return _Resolved(not self.backwards).at(*arrays)
+
+
+def over_gaps(xp: Namespace, values: Array, change: Change) -> Change:
+    """Divide by λⱼ - λᵢ, for sorted real values. At a tie the result is zero."""
+    weights = functools.cache(lambda: reciprocal(pairs(values, -1)))
+
+    def checked(step: _Resolved, e: Array) -> Array:
+        # A bound for the whole batch is far cheaper than the test, and most batches pass it.
+        bound = xp.max(weights()) * xp.max(xp.abs(values))
+        return step.at(values, e) if may_hold(xp, ~(bound < 1 / resolution(xp, values))) else e
+
+    return (change * weights).through(
+        lambda e: checked(_Resolved(), e), lambda e: checked(_Resolved(backwards=True), e)
+    )
 
 
 def phase_drift(xp: Namespace, vectors: Array, change: Change) -> Change:
@@ -21,12 +61,8 @@ def phase_drift(xp: Namespace, vectors: Array, change: Change) -> Change:
     if not is_complex(xp, vectors):
         return ZERO
     candidates = xp.where(xp.imag(vectors) == 0, xp.real(vectors), -1.0)
-    largest = indices(xp, vectors)[0] == xp.argmax(candidates, axis=-2, keepdims=True)
-    return product("ij,ij->j", reciprocal(xp, xp.where(largest, vectors, 0.0)), change).imaginary
-
-
-def _values(xp: Namespace, vectors: Array, dh: Change) -> Change:
-    return product("ki,kl,li->i", conj(xp, vectors), dh, vectors).real
+    top = indices(xp, vectors)[0] == xp.argmax(candidates, axis=-2, keepdims=True)
+    return product("ij,ij->j", reciprocal(xp.where(top, vectors, 0.0)), change).imaginary
 
 
 @rule("eigh")
@@ -34,36 +70,15 @@ def eigh(
     xp: Namespace, a: Array, values: Array, vectors: Array, da: Change
 ) -> tuple[Change, Change]:
     dh = da.hermitian
-    turn = product("ki,kl,lj->ij", conj(xp, vectors), dh, vectors) * (lambda: over_gaps(xp, values))
-    dv = product("ij,jk->ik", vectors, turn)
-    return _values(xp, vectors, dh), dv - product("ij,j->ij", vectors, phase_drift(xp, vectors, dv))
+    inner = in_bases(xp, vectors, first_order_only(dh, a, where_crowded, Hermitian()), vectors)
+    dv = product("ij,jk->ik", vectors, over_gaps(xp, values, inner))
+    return (
+        Hermitian().change(Spectrum(vectors, values, vectors, a), dh),
+        dv - product("ij,j->ij", vectors, phase_drift(xp, vectors, dv)),
+    )
 
 
 @rule("eigvalsh")
-def eigvalsh(xp: Namespace, a: Array, _: Array, da: Change) -> Change:
-    return _values(xp, linalg.eigh(a).eigenvectors, da.hermitian)
-
-
-@rule("eig")
-def eig(
-    xp: Namespace, a: Array, values: Array, vectors: Array, da: Change
-) -> tuple[Change, Change]:
-    left = linalg.inv(vectors, on_error="nan")
-    turn = product("ik,kl,lj->ij", left, da, vectors) * (lambda: over_gaps(xp, values))
-    dv = product("ij,jk->ik", vectors, turn)
-    drift = product("ij,ij->j", xp.conj(vectors), dv).real + phase_drift(xp, vectors, dv)
-    return product("ik,kl,li->i", left, da, vectors), dv - product("ij,j->ij", vectors, drift)
-
-
-@rule("eigvals")
-def eigvals(xp: Namespace, a: Array, values: Array, da: Change) -> Change:
-    own, vectors = linalg.eig(a)
-    change = product("ik,kl,li->i", linalg.inv(vectors, on_error="nan"), da, vectors)
-    # A library may order them differently when it also finds vectors. Equal ones keep their places.
-    row, column = indices(xp, vectors)
-    distance = xp.abs(values[..., :, None] - own[..., None, :])
-    slack = (
-        xp.max(xp.abs(values), axis=-1)[..., None, None] * float(xp.finfo(values.dtype).eps) ** 0.5
-    )
-    nearest = xp.argmin(xp.where((row == column) & (distance <= slack), -1.0, distance), axis=-1)
-    return product("ij,j->i", xp.astype(column == nearest[..., None], values.dtype), change)
+def eigvalsh(xp: Namespace, a: Array, values: Array, da: Change) -> Change:
+    vectors = linalg.eigh(a).eigenvectors
+    return Hermitian().change(Spectrum(vectors, values, vectors, a), da.hermitian)

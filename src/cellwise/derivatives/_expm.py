@@ -24,32 +24,25 @@ def _blocks(xp: Namespace, a: Array, e: Array) -> tuple[Array, Array]:
 
 @dataclass(frozen=True)
 class ExpSlope(Operator):
-    def compute(self, xp: Namespace, a: Array, e: Array, /, *scalars: Array) -> Array:
-        n, (blocks, shift) = a.shape[-1], _blocks(xp, a, e)
+    subscripts = "nn,nn->nn"
+
+    def compute(self, xp: Namespace, /, *arrays: Array) -> Array:
+        n, (blocks, shift) = arrays[0].shape[-1], _blocks(xp, *arrays)
         return ldexp(xp, linalg.expm(blocks)[..., :n, n:], shift)
 
-    def linearise(
-        self,
-        xp: Namespace,
-        inputs: Sequence[Array],
-        results: Sequence[Array],
-        changes: Sequence[Change],
-    ) -> Sequence[Change]:
-        (a, e), (da, de) = inputs, changes
-        if not da:
-            return (_slope(xp, a, de),)
-        n, (blocks, shift) = a.shape[-1], _blocks(xp, a, e)
+    def adjoint_at(self, xp: Namespace, /, *arrays: Array) -> Array:
+        return self.at(adjoint(xp, arrays[0]), arrays[1])
+
+    def bend(
+        self, xp: Namespace, inputs: Sequence[Array], result: Array, changes: Sequence[Change]
+    ) -> Change:
+        n, (blocks, shift), da = inputs[0].shape[-1], _blocks(xp, *inputs), changes[0]
         first, second = (da.padded(i, i + n, 2 * n).H.padded(i, i + n, 2 * n).H for i in (0, n))
-        corner = (
-            _slope(xp, blocks, first + second).columns(n, 2 * n, 2 * n).H.columns(0, n, 2 * n).H
-        )
-        return (_slope(xp, a, de) + corner * ldexp(xp, xp.ones_like(shift), shift),)
-
-
-def _slope(xp: Namespace, a: Array, change: Change) -> Change:
-    return change.through(lambda e: ExpSlope().at(a, e), lambda e: ExpSlope().at(adjoint(xp, a), e))
+        corner = self.of(first + second, blocks).columns(n, 2 * n, 2 * n).H.columns(0, n, 2 * n).H
+        total: Change = corner * ldexp(xp, xp.ones_like(shift), shift)
+        return total
 
 
 @rule("expm")
 def expm(xp: Namespace, a: Array, _: Array, da: Change) -> Change:
-    return _slope(xp, a, da)
+    return ExpSlope().of(da, a)

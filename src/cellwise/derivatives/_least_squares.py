@@ -1,117 +1,152 @@
-"""The pseudoinverse y at a constant rank (Golub and Pereyra 1973), and least squares.
+"""The pseudoinverse y (Golub and Pereyra 1973), and least squares.
 
-Each rule works on a matrix of size about 1, since its terms hold y twice. Products are taken one
-factor at a time: y·yᴴ would square the condition number.
+Each rule works on a matrix of size about 1, since its terms hold y twice. No product has the longer
+side of the cell twice.
 """
+
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from .. import linalg
 from .._typing import Array, Namespace
+from ..contraction._functions import einsum
 from ..reference._cells import CELL, adjoint, conj, indices
 from ..reference._scaling import max_exponent
 from ..reference._vectors import top_exponent
 from ._change import ZERO, Change, product
-from ._rule import may_hold, reciprocal, rule
-from ._solvers import without_lost_columns
+from ._operator import Operator, reciprocal
+from ._rule import may_hold, rule
+from ._solvers import without_lost
 
 
-def _unit(xp: Namespace, a: Array) -> Array:
+def unit_of(xp: Namespace, a: Array) -> Array:
     """The power of two that takes each cell's largest entry to about 1."""
     top, limit = top_exponent(xp, a, CELL), float(max_exponent(xp, a) - 1)
     return 2.0 ** -xp.where(top > limit, limit, xp.where(top < -limit, -limit, top))
 
 
-def _times(left: Array | Change, right: Array | Change) -> Change:
+def times(left: Array | Change, right: Array | Change) -> Change:
     return product("ij,jk->ik", left, right)
 
 
-def _rejected(first: Array, second: Array, change: Change) -> Change:
+def rejected(first: Array, second: Array, change: Change) -> Change:
     """(I - first·second)·change."""
-    return change - _times(first, _times(second, change))
+    return change - times(first, times(second, change))
 
 
-def _truncation(xp: Namespace, a: Array, rtol: Array, da: Change) -> Change:
-    """What the usual formula misses where the singular values that were cut off are not zero."""
-    rank = linalg.matrix_rank(a, rtol=rtol)[..., None, None]
-    if not may_hold(xp, rank < min(a.shape[-2:])):
+def finite_part(xp: Namespace, x: Array) -> Array:
+    return xp.where(xp.isfinite(x), x, 0.0)
+
+
+@dataclass(frozen=True)
+class _Kept(Operator):
+    """Turns a change E of a cell into the change B of its part above the cut-off.
+
+    The formulas for a constant rank hold for B. With the part R that is cut off, it solves
+    B - R·Bᴴ·yᴴ - yᴴ·Bᴴ·R = E. That equation holds no singular vector, so its derivative is right
+    at repeated values.
+    """
+
+    subscripts = "mn,,mn->mn"
+
+    def compute(self, xp: Namespace, /, *arrays: Array) -> Array:
+        a, rtol, e = arrays
+        rank = linalg.matrix_rank(a, rtol=rtol)[..., None, None]
+        u, s, vh = linalg.svd(a, full_matrices=False)
+        inner = einsum("...ki,...kl,...jl->...ij", conj(xp, u), e, conj(xp, vh))
+        row, column = indices(xp, inner)
+        across = (row < rank) != (column < rank)
+        pair = s[..., :, None], s[..., None, :]
+        kept = xp.where(across, xp.where(row < column, *pair), 1.0)
+        cut = xp.where(across, xp.where(row > column, *pair), 0.0)
+        inner = (adjoint(xp, inner) + inner * (cut / kept)) * (
+            cut * reciprocal(kept - cut) * (kept / (kept + cut))
+        )
+        return e + einsum("...ik,...kl,...lj->...ij", u, inner, vh)
+
+    def bend(
+        self, xp: Namespace, inputs: Sequence[Array], result: Array, changes: Sequence[Change]
+    ) -> Change:
+        (a, rtol, _), da = inputs, changes[0]
+        if not da:
+            return ZERO
+        if a.shape[-2] < a.shape[-1]:
+            turned = (adjoint(xp, a), rtol, None)
+            return self.bend(xp, turned, adjoint(xp, result), (da.H,)).H
+        y, kept = linalg.pinv(a, rtol=rtol), self.of(da, a, rtol)
+        ah, yh, bh = adjoint(xp, a), adjoint(xp, y), adjoint(xp, result)
+        cut = a
+        for _ in range(2):  # The second projection removes the rounding error of the first.
+            cut = cut - linalg.matmul(cut, linalg.matmul(y, a))
+        beyond = rejected(yh, ah, da)
+        d_cut = da - kept + beyond - times(beyond, linalg.matmul(y, a))
+        d_yh = _inverse_change(xp, a, y, kept).H
+        moved = (
+            times(d_cut, linalg.matmul(bh, yh))
+            + times(cut, times(bh, d_yh))
+            + times(d_yh, linalg.matmul(bh, cut))
+            + times(yh, times(bh, d_cut))
+        )
+        return self.of(moved, a, rtol)
+
+
+def kept_change(xp: Namespace, a: Array, rtol: Array, da: Change) -> Change:
+    if not da:
         return ZERO
-    u, s, vh = linalg.svd(a, full_matrices=False)
-    inner = product("ki,kl,jl->ij", conj(xp, u), da, conj(xp, vh))
-    row, column = indices(xp, vh[..., : s.shape[-1]])
-    across = (row < rank) != (column < rank)
-    pair = s[..., :, None], s[..., None, :]
-    kept = xp.where(across, xp.where(row < column, *pair), 1.0)
-    dropped = xp.where(across, xp.where(row > column, *pair), 0.0)
-    size = dropped / kept / kept
-    inner = inner.hermitian * (size * reciprocal(xp, kept - dropped)) + inner.skew * (
-        size / (kept + dropped)
-    )
-    return product("ki,kl,jl->ij", conj(xp, vh), inner, conj(xp, u))
+    rank = linalg.matrix_rank(a, rtol=rtol)[..., None, None]
+    is_cut = (rank < min(a.shape[-2:])) & (rank >= 0)
+    if not may_hold(xp, is_cut):
+        return da
+    return _Kept().of(da.where(is_cut), a, rtol).where(is_cut) + da.where(~is_cut)
+
+
+def _inverse_change(xp: Namespace, a: Array, y: Array, da: Change) -> Change:
+    """dy = -y·da·y + y·yᴴ·daᴴ·(I - a·y) + (I - y·a)·daᴴ·yᴴ·y."""
+    ah, yh = adjoint(xp, a), adjoint(xp, y)
+    if a.shape[-2] < a.shape[-1]:
+        return _inverse_change(xp, ah, yh, da.H).H
+    # The second projection removes the rounding error of the first, which y would magnify twice.
+    outside = rejected(yh, ah, rejected(yh, ah, da))
+    inner = times(y, da)
+    null = rejected(y, a, rejected(y, a, inner.H))
+    return times(linalg.matmul(y, yh), outside.H) + times(null - inner, y)
 
 
 @rule("pinv")
 def pinv(xp: Namespace, a: Array, rtol: Array, y: Array, da: Change, _: Change) -> Change:
     if not da:
         return ZERO
-    unit = _unit(xp, a)
-    a, y, da = a * unit, y / unit, da * unit
-    ah, yh = adjoint(xp, a), adjoint(xp, y)
-    # The second projection removes the rounding error of the first, which y would magnify twice.
-    outside = _rejected(yh, ah, _rejected(yh, ah, da))
-    null = _rejected(y, a, _rejected(y, a, da.H))
-    change = _times(y, _times(yh, outside.H) - _times(da, y)) + _times(_times(null, yh), y)
-    scaled: Change = (change + _truncation(xp, a, rtol, da)) * unit
-    return scaled
+    unit = unit_of(xp, a)
+    a, y = a * unit, y / unit
+    total: Change = _inverse_change(xp, a, y, kept_change(xp, a, rtol, da * unit)) * unit
+    return total
+
+
+def fit_change(
+    xp: Namespace, a: Array, y: Array, x: Array, r: Array, z: Array, da: Change, db: Change
+) -> Change:
+    """dx = y·(db - da·x + yᴴ·daᴴ·r) + (I - y·a)·daᴴ·z, with the residual r and z = yᴴ·x."""
+    inside = db - times(da, x) + times(adjoint(xp, y), times(da.H, r))
+    return times(y, inside) + rejected(y, a, times(da.H, z))
 
 
 @rule("lstsq")
 def lstsq(
     xp: Namespace, a: Array, b: Array, rtol: Array, x: Array, da: Change, db: Change, _: Change
 ) -> Change:
-    """dx = y·(db - da·x + yᴴ·daᴴ·r) + (I - y·a)·daᴴ·yᴴ·x, with the residual r."""
-    unit = _unit(xp, a)
+    (x, left), unit = without_lost(xp, x), unit_of(xp, a)
     a, da, db = a * unit, da * unit, db * unit
     y = linalg.pinv(a, rtol=rtol)
-    if not da:
-        return _times(y, db)
-    b, x, yh = xp.where(xp.isfinite(b), b, 0.0) * unit, without_lost_columns(xp, x), adjoint(xp, y)
-    r = b - linalg.matmul(a, x)
-    r = r - linalg.matmul(a, linalg.matmul(y, r))  # Rounding left some of it in the range of a.
-    return (
-        _times(y, db - _times(da, x) + _times(yh, _times(da.H, r)))
-        + _rejected(y, a, _times(da.H, linalg.matmul(yh, x)))
-        + _times(_truncation(xp, a, rtol, da), b)
-    )
-
-
-@rule("lstsq_weighted")
-def lstsq_weighted(
-    xp: Namespace,
-    a: Array,
-    b: Array,
-    w: Array,
-    rtol: Array,
-    x: Array,
-    da: Change,
-    db: Change,
-    dw: Change,
-    _: Change,
-) -> Change:
-    unused = w == 0
-    roots = xp.where(unused, 0.0, xp.sqrt(xp.where(unused, 1.0, w)))
-    common = _unit(xp, roots[..., None])[..., 0]  # A common factor changes no solution.
-    roots, dw = roots * common, dw * common * common
-    d_roots, rows = dw * (reciprocal(xp, roots) / 2), roots[..., None]
-    unit = _unit(xp, a * rows)
-    a, b, da, db = a * unit, xp.where(xp.isfinite(b), b, 0.0) * unit, da * unit, db * unit
-    da, db = (dm * rows + product("i,ij->ij", d_roots, m) for m, dm in ((a, da), (b, db)))
-    change = lstsq(xp, a * rows, b * rows, rtol, x, da, db, ZERO)
-    if not dw or not may_hold(xp, unused):
-        return change
-    # At a weight of zero the root has no derivative, but the normal equations have.
-    y = linalg.pinv(a * rows, rtol=rtol)
-    residual = b - linalg.matmul(a, without_lost_columns(xp, x))
-    pull = _times(adjoint(xp, a), product("m,mk->mk", dw.where(unused), residual))
-    return change + _times(y, _times(adjoint(xp, y), pull))
+    if left is not None:
+        a, y, b = (finite_part(xp, m) for m in (a, y, b))
+    if da:
+        r = b * unit - linalg.matmul(a, x)
+        r = r - linalg.matmul(a, linalg.matmul(y, r))  # Rounding left some of it in the range of a.
+        z = linalg.matmul(adjoint(xp, y), x)
+        change = fit_change(xp, a, y, x, r, z, kept_change(xp, a, rtol, da), db)
+    else:
+        change = times(y, db)
+    return change if left is None else change.where(left)
 
 
 @rule("matrix_rank")

@@ -4,34 +4,33 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._primitive import Primitive
-from .._typing import Array, Namespace, Shape
-from ._change import ZERO, Change, as_dtype, pull, push
+from .._typing import Array, Namespace
+from ._change import ZERO, Change, as_dtype, batch_of, pull, push, sum_to
+from ._pieces import pieces
+
+__all__ = ["jvp", "sum_to", "vjp"]
 
 
-def sum_to(xp: Namespace, x: Array, shape: Shape) -> Array:
-    """The adjoint of broadcasting."""
-    extra = x.ndim - len(shape)
-    stretched = [extra + i for i, n in enumerate(shape) if n == 1 and x.shape[extra + i] != 1]
-    axes = (*range(extra), *stretched)
-    return xp.reshape(xp.sum(x, axis=axes), shape) if axes else x
-
-
-def _changes(
-    primitive: Primitive, xp: Namespace, likes: Sequence[Any], wanted: Sequence[bool]
+def _linearised(
+    primitive: Primitive,
+    xp: Namespace,
+    inputs: Sequence[Array],
+    results: Sequence[Array],
+    likes: Sequence[Any],
+    wanted: Sequence[bool],
 ) -> tuple[list[Change], list[Change]]:
-    """A change for each wanted input, and the same spread over the whole batch."""
+    """A change for each wanted input, and those of the results, which have the whole batch."""
+
+    def typed(change: Change, like: Any) -> Change:
+        return change.through(lambda x: x, lambda x: as_dtype(xp, x, like.dtype))
+
+    sources = [
+        Change(xp, batch_of(like, len(cell)), len(cell)) if is_wanted else ZERO
+        for like, cell, is_wanted in zip(likes, primitive.cells.inputs, wanted, strict=True)
+    ]
+    outputs = primitive.linearise(xp, inputs, results, list(map(typed, sources, likes)))
     batch = primitive.batch([like.shape for like in likes])
-
-    def spread(change: Change, like: Any, rank: int) -> Change:
-        own = tuple(like.shape)
-        whole = (*batch, *own[len(own) - rank :])
-        return change.through(
-            lambda x: x if own == whole else xp.broadcast_to(x, whole),
-            lambda x: as_dtype(xp, sum_to(xp, x, own), like.dtype),
-        )
-
-    sources = [Change(xp) if is_wanted else ZERO for is_wanted in wanted]
-    return sources, list(map(spread, sources, likes, map(len, primitive.cells.inputs)))
+    return sources, [change.spread(batch) for change in outputs]
 
 
 def jvp(
@@ -44,8 +43,24 @@ def jvp(
     """The results' tangents. None stands for zero, here and in `vjp`."""
     if primitive.has_own_modes:
         return list(primitive.push_forward(inputs, results, tangents))
-    sources, changes = _changes(primitive, xp, inputs, [t is not None for t in tangents])
-    outputs = primitive.linearise(xp, inputs, results, changes)
+    if (parts := pieces(primitive, inputs, results)) is None:
+        return _whole_jvp(primitive, xp, inputs, results, tangents)
+    (given, (cell,)), found = primitive.cells, []
+    for piece in parts:
+        arrays = piece.of(inputs, given), piece.of(results, [cell]), piece.of(tangents, given)
+        found += _whole_jvp(primitive, xp, *arrays)
+    return [None if found[0] is None else xp.concat(found, axis=piece.axis - len(cell))]
+
+
+def _whole_jvp(
+    primitive: Primitive,
+    xp: Namespace,
+    inputs: Sequence[Array],
+    results: Sequence[Array],
+    tangents: Sequence[Array | None],
+) -> list[Array | None]:
+    wanted = [t is not None for t in tangents]
+    sources, outputs = _linearised(primitive, xp, inputs, results, inputs, wanted)
     values = push(outputs, {s: t for s, t in zip(sources, tangents, strict=True) if s})
     return [
         None if value is None else as_dtype(xp, value, result.dtype)
@@ -65,5 +80,23 @@ def vjp(
     """The wanted adjoints, in torch's convention. `likes` stand in for inputs that are None."""
     if primitive.has_own_modes:
         return primitive.transposed(xp, inputs, adjoints, likes or inputs)
-    sources, changes = _changes(primitive, xp, likes or inputs, wanted)
-    return pull(primitive.linearise(xp, inputs, results, changes), adjoints, sources)
+    if all(adjoint is None for adjoint in adjoints):
+        return [None] * len(inputs)
+    if likes is not None or (parts := pieces(primitive, inputs, results)) is None:
+        sources, outputs = _linearised(primitive, xp, inputs, results, likes or inputs, wanted)
+        return pull(outputs, adjoints, sources)
+    (given, made), found = primitive.cells, [list[Array]() for _ in inputs]
+    for piece in parts:
+        arrays, values, seeds = (
+            piece.of(inputs, given),
+            piece.of(results, made),
+            piece.of(adjoints, made),
+        )
+        gradients = vjp(primitive, xp, arrays, values, seeds, wanted, arrays)
+        for kept, gradient, x, cell in zip(found, gradients, inputs, given, strict=True):
+            if gradient is not None:
+                kept.append(kept.pop() + gradient if kept and not piece.cuts(x, cell) else gradient)
+    return [
+        xp.concat(kept, axis=piece.axis - len(cell)) if len(kept) > 1 else next(iter(kept), None)
+        for kept, cell in zip(found, given, strict=True)
+    ]

@@ -1,40 +1,47 @@
-"""Polar factors and the square root, through a Sylvester equation. It divides by no gap."""
+"""Polar factors, through a Sylvester equation. It divides by no gap."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .. import linalg
 from .._typing import Array, Namespace
-from ..reference._cells import adjoint, conj, indices, is_complex
+from ..contraction._functions import einsum
+from ..reference._cells import adjoint, conj, diagonal, is_complex
 from ._change import Change, product
-from ._operator import Operator, in_eigenbasis
-from ._rule import reciprocal, rule
+from ._doubt import first_order_only, lost_where, resolution, spoiled
+from ._operator import Operator, reciprocal
+from ._rule import may_hold, rule
+from ._spectrum import largest, off_diagonal, pairs
 
 
 @dataclass(frozen=True)
 class Sylvester(Operator):
-    """The X with P·X + X·P = E, for a Hermitian P."""
+    """The X with P·X + X·P = E, for a Hermitian P. A divisor that is only rounding gives NaN."""
 
     skew: bool
     """E is real and skew, so it has no diagonal in any basis, and one value of P may be zero."""
+    subscripts = "nn,nn->nn"
 
-    def compute(self, xp: Namespace, p: Array, e: Array, /, *scalars: Array) -> Array:
-        values, vectors = linalg.eigh(p)
-        sums = values[..., :, None] + values[..., None, :]
+    def compute(self, xp: Namespace, /, *arrays: Array) -> Array:
+        p, e = arrays
+        values, v = linalg.eigh(p)
+        sums = pairs(values, 1)
         if self.skew:
-            row, column = indices(xp, p)
-            sums = xp.where(row == column, 0.0, sums)
-        return in_eigenbasis(xp, vectors, e, reciprocal(xp, sums))
+            sums = xp.where(off_diagonal(xp, p), sums, 0.0)
+        inner = einsum("...ki,...kl,...lj->...ij", conj(xp, v), e, v) * reciprocal(sums)
+        # The values ascend, so the first two have the smallest sum.
+        second = min(int(self.skew), values.shape[-1] - 1)
+        limit = resolution(xp, p) * values[..., -1, None, None]
+        if may_hold(xp, sums[..., :1, second : second + 1] <= limit):
+            inner = lost_where(xp, (sums <= limit) & (inner != 0), inner)
+        return einsum("...ik,...kl,...jl->...ij", v, inner, conj(xp, v))
 
-    def linearise(
-        self,
-        xp: Namespace,
-        inputs: Sequence[Array],
-        results: Sequence[Array],
-        changes: Sequence[Change],
-    ) -> Sequence[Change]:
-        (p, _), (x,), dp = inputs, results, changes[0].hermitian
-        return (self.of(p, changes[1] - product("ij,jk->ik", dp, x) - product("ij,jk->ik", x, dp)),)
+    def bend(
+        self, xp: Namespace, inputs: Sequence[Array], result: Array, changes: Sequence[Change]
+    ) -> Change:
+        dp = changes[0].hermitian
+        moved = product("ij,jk->ik", dp, result) + product("ij,jk->ik", result, dp)
+        return -self.of(moved, inputs[0])
 
 
 def _orthonormal_factor(xp: Namespace, a: Array, u: Array, da: Change) -> Change:
@@ -44,16 +51,26 @@ def _orthonormal_factor(xp: Namespace, a: Array, u: Array, da: Change) -> Change
         return _orthonormal_factor(xp, adjoint(xp, a), adjoint(xp, u), da.H).H
     p = linalg.matmul(adjoint(xp, u), a)
     inner = product("ki,kj->ij", conj(xp, u), da)
-    du = product("ij,jk->ik", u, Sylvester(not is_complex(xp, a)).of(p, inner.skew * 2).skew)
+    du = product("ij,jk->ik", u, Sylvester(not is_complex(xp, a)).of(inner.skew * 2, p).skew)
     if m == n:
         return du
-    return du + product(
-        "ij,jk->ik", da - product("ij,jk->ik", u, inner), linalg.inv(p, on_error="nan")
-    )
+    inverse = linalg.inv(p, on_error="nan")
+    # A condition number that the scale of a column does not change.
+    condition = xp.max(xp.abs(diagonal(xp, p) * diagonal(xp, inverse)), axis=-1)
+    outside = product("ij,jk->ik", da - product("ij,jk->ik", u, inner), inverse)
+    return du + spoiled(outside, (condition * resolution(xp, a) >= 1)[..., None, None])
+
+
+def _is_flat(xp: Namespace, a: Array) -> Array:
+    """Whether P has a kink here, which a loss such as the square of P smooths away."""
+    values, (m, n) = linalg.svdvals(a), a.shape[-2:]
+    last = -2 if m == n > 1 and not is_complex(xp, a) else -1
+    return values[..., last, None, None] <= resolution(xp, a, 2) * largest(xp, values)
 
 
 @rule("polar")
 def polar(xp: Namespace, a: Array, u: Array, p: Array, da: Change) -> tuple[Change, Change]:
+    da = first_order_only(da, a, _is_flat)
     du = _orthonormal_factor(xp, a, u, da)
     return du, (product("ij,jk->ik", du.H, a) + product("ki,kj->ij", conj(xp, u), da)).hermitian
 
@@ -61,8 +78,3 @@ def polar(xp: Namespace, a: Array, u: Array, p: Array, da: Change) -> tuple[Chan
 @rule("nearest_rotation")
 def nearest_rotation(xp: Namespace, a: Array, rotation: Array, da: Change) -> Change:
     return _orthonormal_factor(xp, a, rotation, da)
-
-
-@rule("sqrtmh")
-def sqrtmh(xp: Namespace, a: Array, root: Array, da: Change) -> Change:
-    return Sylvester(skew=False).of(root, da.hermitian)

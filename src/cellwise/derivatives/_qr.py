@@ -2,8 +2,10 @@
 
 from .. import linalg
 from .._typing import Array, Namespace
-from ..reference._cells import conj, identity, indices
+from ..contraction._functions import einsum
+from ..reference._cells import conj, identity, indices, is_complex
 from ._change import Change, product
+from ._doubt import resolution, spoiled
 from ._rule import rule
 
 
@@ -19,10 +21,23 @@ def with_complement(xp: Namespace, basis: Array, k: int, change: Change) -> Chan
     return change.padded(0, k, width) - rest.padded(k, width, width)
 
 
+def _dependent(xp: Namespace, r: Array, last_is_fixed: bool) -> Array:
+    """The columns from the first whose diagonal entry is little more than rounding.
+
+    The last column of a real square Q follows from the others, whatever its entry is.
+    """
+    sizes, (row, column) = xp.abs(r), indices(xp, r)
+    # As products, since reductions over short axes are slow.
+    tilt = identity(xp, sizes) - resolution(xp, r)
+    small = einsum("...ij,ij->...j", sizes, tilt) <= 0
+    reach = (row <= column) & (row < r.shape[-1] - last_is_fixed)
+    return einsum("...i,ij->...j", *(xp.astype(x, sizes.dtype) for x in (small, reach))) > 0
+
+
 @rule("qr", "qr_complete")
 def qr(xp: Namespace, a: Array, basis: Array, whole_r: Array, da: Change) -> tuple[Change, Change]:
     """Qᴴ·dA·R⁻¹ is the sum of Qᴴ·dQ, which is skew, and dR·R⁻¹, which is upper triangular."""
-    n, k = a.shape[-1], min(a.shape[-2:])
+    (m, n), k = a.shape[-2:], min(a.shape[-2:])
     q, r = basis[..., :k], whole_r[..., :k, :]
     square = r[..., :k]
     inverse = linalg.solve_triangular(square, identity(xp, square), upper=True, on_error="nan")
@@ -30,8 +45,10 @@ def qr(xp: Namespace, a: Array, basis: Array, whole_r: Array, da: Change) -> tup
     c = product("ki,kj->ij", conj(xp, q), b)
     row, column = indices(xp, square)
     turn = c.where(row > column).skew * 2 + c.where(row == column).skew
-    dq = b - product("ij,jk->ik", q, c - turn)
+    dq = b - product("ij,jk->ik", q, c - turn) if m > k else product("ij,jk->ik", q, turn)
     dr = product("ki,kj->ij", conj(xp, q), da) - product("ij,jk->ik", turn, r)
+    lost = _dependent(xp, square, m == k and not is_complex(xp, a))[..., None, :]
+    dq, dr = spoiled(dq, lost), spoiled(dr, lost.mT)
     row, column = indices(xp, r)
     dr = dr.where(row <= column).H.padded(0, k, whole_r.shape[-2]).H
     return with_complement(xp, basis, k, dq), dr

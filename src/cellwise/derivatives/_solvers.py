@@ -10,23 +10,32 @@ from ._change import Change, product
 from ._rule import may_hold, rule
 
 
-def without_lost_columns(xp: Namespace, x: Array) -> Array:
-    """A right-hand side that held NaN must not spoil what the other columns give the matrix."""
+def without_lost(xp: Namespace, x: Array) -> tuple[Array, Array | None]:
+    """The solution with 0 for NaN, and the cells that have a column left, unless that is all.
+
+    A lost column or cell must not spoil what the others give an operand that they share.
+    """
     lost = xp.isnan(x[..., :1, :])
-    return xp.where(lost, 0.0, x) if x.shape[-1] > 1 and may_hold(xp, lost) else x
+    if not may_hold(xp, lost):
+        return x, None
+    return xp.where(lost, 0.0, x), ~xp.all(lost, axis=-1, keepdims=True)
 
 
 def _solution(
     xp: Namespace,
-    x: Array,
+    a: Array,
+    x: Array | None,
     da: Change,
     db: Change,
     solve: Callable[..., Array],
     solve_adjoint: Callable[..., Array],
 ) -> Change:
-    if da:
-        db = db - product("ij,jk->ik", da, without_lost_columns(xp, x))
-    return db.through(partial(solve, on_error="nan"), partial(solve_adjoint, on_error="nan"))
+    change = db.beside(a)
+    if x is not None:
+        x, left = without_lost(xp, x)
+        change = change - product("ij,jk->ik", da, x)
+        change = change if left is None else change.where(left)
+    return change.through(partial(solve, on_error="nan"), partial(solve_adjoint, on_error="nan"))
 
 
 def _triangle(xp: Namespace, a: Array, upper: bool) -> Array:
@@ -36,7 +45,8 @@ def _triangle(xp: Namespace, a: Array, upper: bool) -> Array:
 
 @rule("solve")
 def solve(xp: Namespace, a: Array, b: Array, x: Array, da: Change, db: Change) -> Change:
-    return _solution(xp, x, da, db, partial(linalg.solve, a), partial(linalg.solve, adjoint(xp, a)))
+    forward, backward = partial(linalg.solve, a), partial(linalg.solve, adjoint(xp, a))
+    return _solution(xp, a, x, da, db, forward, backward)
 
 
 @rule("solve_triangular")
@@ -45,7 +55,7 @@ def solve_triangular(
 ) -> Change:
     forward = partial(linalg.solve_triangular, a, upper=upper)
     backward = partial(linalg.solve_triangular, adjoint(xp, a), upper=not upper)
-    return _solution(xp, x, da.where(_triangle(xp, a, upper)), db, forward, backward)
+    return _solution(xp, a, x, da.where(_triangle(xp, a, upper)), db, forward, backward)
 
 
 @rule("cho_solve")
@@ -57,7 +67,7 @@ def cho_solve(
         "ki,kj->ij" if upper else "jk,ik->ij", conj(xp, xp.where(read, factor, 0.0)), df.where(read)
     )
     solver = partial(linalg.cho_solve, factor, upper=upper)
-    return _solution(xp, x, half.hermitian * 2, db, solver, solver)
+    return _solution(xp, factor, x, half.hermitian * 2, db, solver, solver)
 
 
 @rule("cholesky")

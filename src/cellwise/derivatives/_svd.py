@@ -2,15 +2,19 @@
 
 from .. import linalg
 from .._typing import Array, Namespace
-from ..reference._cells import adjoint, conj
+from ..reference._cells import adjoint, conj, indices
 from ._change import Change, product
+from ._doubt import first_order_only
 from ._eigh import over_gaps, phase_drift
+from ._operator import reciprocal
 from ._qr import with_complement
-from ._rule import reciprocal, rule
+from ._rule import rule
+from ._spectrum import Singular, Spectrum, in_bases, pairs, where_crowded
 
 
-def _values(xp: Namespace, u: Array, v: Array, da: Change) -> Change:
-    return product("ki,kl,li->i", conj(xp, u), da, v).real
+def singular_spectrum(xp: Namespace, a: Array) -> Spectrum:
+    u, s, vh = linalg.svd(a, full_matrices=False)
+    return Spectrum(u, s, adjoint(xp, vh), a)
 
 
 def _vectors(xp: Namespace, u: Array, s: Array, v: Array, da: Change, turn: Change) -> Change:
@@ -18,8 +22,8 @@ def _vectors(xp: Namespace, u: Array, s: Array, v: Array, da: Change, turn: Chan
     du = product("ij,jk->ik", u, turn)
     if u.shape[-2] == u.shape[-1]:
         return du
-    moved = product("ij,jk,k->ik", da, v, reciprocal(xp, s))
-    return du + moved - product("ik,lk,lj->ij", u, conj(xp, u), moved)
+    moved = product("ij,jk,k->ik", da, v, reciprocal(s))
+    return du + moved - product("ij,jk->ik", u, product("lk,lj->kj", conj(xp, u), moved))
 
 
 @rule("svd", "svd_full")
@@ -28,34 +32,35 @@ def svd(
 ) -> tuple[Change, ...]:
     k, right = s.shape[-1], adjoint(xp, vh)
     u, v = left[..., :k], right[..., :k]
-    inner = product("ki,kl,lj->ij", conj(xp, u), da, v)
-    together = inner.hermitian * (lambda: over_gaps(xp, s))
-    apart = inner.skew * (lambda: reciprocal(xp, s[..., None, :] + s[..., :, None]))
+    ds = Singular().change(Spectrum(u, s, v, a), da)
+    da = first_order_only(da, a, where_crowded, Singular())
+    inner = in_bases(xp, u, da, v)
+    together = over_gaps(xp, s, inner.hermitian)
+    apart = inner.skew * (lambda: reciprocal(pairs(s, 1)))
     du, dv = (
         _vectors(xp, u, s, v, da, together + apart),
         _vectors(xp, v, s, u, da.H, together - apart),
     )
     drift = phase_drift(xp, v, dv)
     du, dv = du - product("ij,j->ij", u, drift), dv - product("ij,j->ij", v, drift)
-    return (
-        with_complement(xp, left, k, du),
-        _values(xp, u, v, da),
-        with_complement(xp, right, k, dv).H,
-    )
+    return with_complement(xp, left, k, du), ds, with_complement(xp, right, k, dv).H
 
 
 @rule("svdvals")
-def svdvals(xp: Namespace, a: Array, _: Array, da: Change) -> Change:
-    u, _, vh = linalg.svd(a, full_matrices=False)
-    return _values(xp, u, adjoint(xp, vh), da)
+def svdvals(xp: Namespace, a: Array, s: Array, da: Change) -> Change:
+    return Singular().change(singular_spectrum(xp, a)._replace(values=s), da)
 
 
 @rule("cond")
 def cond(xp: Namespace, a: Array, ratio: Array, da: Change) -> Change:
-    u, s, vh = linalg.svd(a, full_matrices=False)
-    k, ds = s.shape[-1], _values(xp, u, adjoint(xp, vh), da)
-    most, least = (ds.columns(i, i + 1, k).as_vector() for i in (0, k - 1))
+    of = singular_spectrum(xp, a)
+    k, place = of.values.shape[-1], indices(xp, of.left)[1][0]
+    most, least = (
+        Singular().weighted_change(xp, of, xp.astype(place == i, ratio.dtype), da)
+        for i in (0, k - 1)
+    )
     # Like a failed cell, a singular one must not spoil an input that it shares.
-    ratio, smallest = (xp.where(xp.isinf(ratio), 0.0, x) for x in (ratio, s[..., -1]))
-    change: Change = (most - least * ratio) * reciprocal(xp, smallest)
-    return change
+    ratio, smallest = (xp.where(xp.isinf(ratio), 0.0, x) for x in (ratio, of.values[..., -1]))
+    over = reciprocal(smallest)
+    total: Change = most * over - least * over * ratio
+    return total
