@@ -60,6 +60,13 @@ class CellPrimitive(Primitive):
         # NumPy's routines can run in pieces and skip the rare paths, which traced code cannot.
         return super().host_kernel(inputs) if self.backend is None else None
 
+    def for_gradient(self) -> Primitive:
+        if self.operation not in ("eig", "eigvals"):
+            return self
+        from .derivatives._eig import Parted
+
+        return Parted(self)
+
     def linearise(
         self,
         xp: Namespace,

@@ -87,6 +87,10 @@ class Primitive(ABC):
         """
         raise RuntimeError(f"{self.name} cannot be differentiated")
 
+    def for_gradient(self) -> "Primitive":
+        """The step to run in its place if the results will be differentiated."""
+        return self
+
     @property
     def has_own_modes(self) -> bool:
         """Whether it has the next three methods in place of `linearise`."""

@@ -90,7 +90,7 @@ def _jvp(
 ) -> tuple[list[Array], list[Any]]:
     from ..derivatives._modes import jvp
 
-    results = _bind(step, *arrays)
+    results = _bind(step.for_gradient(), *arrays)
     changes = jvp(step, jnp, _known(arrays), results, _known(tangents))
     return results, [
         ad.Zero(jax.typeof(result).to_tangent_aval()) if change is None else change

@@ -203,10 +203,9 @@ class TorchAdapter(Adapter):
     def apply(self, primitive: "Primitive", arrays: Sequence[Array]) -> Sequence[Array]:
         if not is_intercepted([self.specify(x) for x in arrays]):
             return primitive.evaluate(arrays)
-        from ._torch_autograd import Step
+        from ._torch_autograd import apply
 
-        results: Sequence[Array] = Step.apply(primitive, *arrays)
-        return results
+        return apply(primitive, *arrays)
 
     def detached(self, x: Array) -> Array:
         return x.detach()

@@ -100,9 +100,7 @@ class Step(torch.autograd.Function):  # type: ignore[misc]
         info: Any, axes: Sequence[int | None], primitive: Primitive, *tensors: Array
     ) -> tuple[Any, ...]:
         if primitive.independent:
-            results = Step.apply(
-                primitive, *primitive.with_mapped_axis_first(xp, tensors, axes[1:])
-            )
+            results = apply(primitive, *primitive.with_mapped_axis_first(xp, tensors, axes[1:]))
         else:
             pairs = list(zip(tensors, axes[1:], strict=True))
             rows = (
@@ -113,6 +111,13 @@ class Step(torch.autograd.Function):  # type: ignore[misc]
             )
             results = tuple(map(torch.stack, zip(*rows, strict=True)))
         return results, (0,) * len(results)
+
+
+def apply(primitive: Primitive, *tensors: Array) -> tuple[Array, ...]:
+    if torch.is_grad_enabled() and any(x.requires_grad for x in tensors):
+        primitive = primitive.for_gradient()
+    results: tuple[Array, ...] = Step.apply(primitive, *tensors)
+    return results
 
 
 def _is_floating(x: Array) -> bool:
