@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from .._call import call, flag
-from .._dtypes import HALF, real_of
+from .._dtypes import FLOATING, HALF, real_of
 from .._explain import Explained
 from .._operation import Kernel, Operation, register
 from .._settings import changed, current
@@ -218,6 +218,12 @@ def matrix_norm(
         operation, order = SUM_NORM, float(ord)
     elif ord in ("nuc", 2, -2):
         operation, order = _OF_SINGULAR_VALUES, 1.0 if ord == "nuc" else float(ord) * math.inf
+        spec = given.specs[0]
+        if spec.intercepted and spec.dtype in FLOATING and not any(current.get()):
+            from ..derivatives._norms import singular_norm
+
+            norm = singular_norm(x, order)
+            return given.deliver(norm[..., None, None] if keepdims else norm, out)
         x = svdvals(x)
     else:
         raise ValueError(f'matrix_norm: ord must be "fro", "nuc", ±1, ±2 or ±inf, not {ord!r}')
