@@ -21,6 +21,7 @@ nav:
       - contraction.md
       - native.md
       - frameworks.md
+      - derivatives.md
       - gpu.md
       - testing.md
   - Measurements:
