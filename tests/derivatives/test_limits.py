@@ -1,6 +1,7 @@
 """Single cells with known derivatives, and what a NaN must leave alone."""
 
 import jax
+import mpmath as mp
 import numpy as np
 import pytest
 import torch
@@ -323,3 +324,17 @@ def test_a_failed_cell_spoils_no_second_derivative(function):
 
     cells = np.stack([np.diag([1.0, 2]), -np.eye(2)])
     assert curvature(cells) == pytest.approx(curvature(cells[:1]))
+
+
+@pytest.mark.parametrize("singular", [False, True])
+@pytest.mark.parametrize("in_proportion", [False, True])
+def test_curvature_of_a_graded_determinant(singular, in_proportion):
+    a, sizes = gaussian((5, 5)), 10.0 ** np.add.outer([-30, 0, 20, 5, -8], [9, -12, 0, 3, 3])
+    a[4] = a[0] if singular else a[4]
+    a, e = a * sizes, gaussian((5, 5), seed=1) * sizes**in_proportion
+    with mp.workdps(200):
+        cell, direction = mp.matrix(a.tolist()), mp.matrix(e.tolist())
+        exact = mp.diff(lambda t: mp.det(cell + t * direction), 0, 2, h=mp.mpf(10) ** -70)
+    np.testing.assert_allclose(
+        along("torch", lambda xp, x: la.det(x), a, e), float(exact), rtol=1e-10
+    )

@@ -3,17 +3,15 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
 from .. import linalg
 from .._typing import Array, Namespace
-from ..contraction._functions import einsum
-from ..reference._cells import CELL, conj, diagonal, indices, magnitude, place
-from ..reference._scaling import exponent, ldexp
+from ..reference._cells import CELL, conj, diagonal, identity, indices, magnitude, place, real
+from ..reference._scaling import exponent, ldexp, max_exponent
 from ._change import Change, product
-from ._doubt import alarm, first_order_only, resolution
+from ._doubt import alarm, first_order_only, lost_where, resolution
 from ._operator import Composite, Operator
 from ._rule import may_hold, rule
 
@@ -37,43 +35,58 @@ def _cofactors_from_minors(xp: Namespace, a: Array) -> Array:
     return xp.where((row + column) % 2 == 0, minors, -minors)
 
 
-class _Factors(NamedTuple):
-    """A = 2^rows·U·diag(s)·Vh·2^columns. Singular values are accurate only in a balanced cell."""
+def _products(xp: Namespace, d: Array, left_out: int) -> tuple[Array, Array]:
+    """Those of all of a row d but one entry (a row) or but two (a matrix), as weights·2^powers.
 
-    rows: Array
-    u: Array
-    s: Array
-    vh: Array
-    columns: Array
+    A partial product may leave the range, so the exponents are summed apart.
+    """
+    exponents = exponent(xp, d * math.sqrt(2))
+    near_one = xp.where(d == 0, 1.0, ldexp(xp, d, -exponents))
+    weights = xp.prod(near_one, axis=-1, keepdims=True) / near_one
+    powers = xp.sum(exponents, axis=-1, keepdims=True) - exponents
+    if left_out == 2:
+        return weights / near_one.mT, powers - exponents.mT
+    return weights, powers
 
-    @classmethod
-    def of(cls, xp: Namespace, a: Array) -> "_Factors":
-        rows = _exponents(xp, a, -1)
-        a = ldexp(xp, a, -rows)
-        columns = _exponents(xp, a, -2)
-        return cls(rows, *linalg.svd(ldexp(xp, a, -columns)), columns)
 
-    def products(self, xp: Namespace, left_out: int) -> tuple[Array, Array]:
-        """Those of all values but one (a row) or but two (a matrix), as weights·2^shift."""
-        exponents = exponent(xp, self.s * math.sqrt(2))[..., None, :]
-        near_one = xp.where(self.s == 0, 1.0, ldexp(xp, self.s, -exponents[..., 0, :]))[
-            ..., None, :
-        ]
-        weights = xp.prod(near_one, axis=-1, keepdims=True) / near_one
-        powers = xp.sum(exponents, axis=-1, keepdims=True) - exponents
-        if left_out == 2:
-            row, column = indices(xp, self.u)
-            weights = xp.where(row == column, 0.0, weights / near_one.mT)
-            powers = xp.where(row == column, -math.inf, powers - exponents.mT)
-        shift = xp.max(powers, axis=CELL, keepdims=True)
-        return weights * 2.0 ** (powers - shift), shift
+def _cofactors_from_svd(xp: Namespace, a: Array) -> Array:
+    """Singular values are accurate only in a balanced cell, so the cell is scaled first."""
+    rows = _exponents(xp, a, -1)
+    a = ldexp(xp, a, -rows)
+    columns = _exponents(xp, a, -2)
+    u, s, vh = linalg.svd(ldexp(xp, a, -columns))
+    weights, powers = _products(xp, s[..., None, :], 1)
+    shift = xp.max(powers, axis=CELL, keepdims=True)
+    phase = (linalg.det(u) * linalg.det(vh))[..., None, None]
+    balanced = conj(xp, linalg.matmul(u * (weights * 2.0 ** (powers - shift)), vh)) * phase
+    total = sum(xp.sum(x, axis=CELL, keepdims=True) for x in (rows, columns))
+    return ldexp(xp, ldexp(xp, balanced, -columns), shift + total - rows)
 
-    def cofactors(self, xp: Namespace, left: Array, shift: Array) -> Array:
-        """Those of A, given U times those of diag(s), conjugated."""
-        phase = (linalg.det(self.u) * linalg.det(self.vh))[..., None, None]
-        total = sum(xp.sum(x, axis=CELL, keepdims=True) for x in (self.rows, self.columns))
-        balanced = conj(xp, linalg.matmul(left, self.vh)) * phase
-        return ldexp(xp, ldexp(xp, balanced, -self.columns), shift + total - self.rows)
+
+def _diagonalised(xp: Namespace, a: Array) -> tuple[Array, Array, Array]:
+    """X, a row d and Y with X·A·Y = diag(d), by elimination with complete pivoting.
+
+    Unlike singular vectors, X and Y keep the digits of small rows and columns beside large ones.
+    """
+    n, (row, column) = a.shape[-1], indices(xp, a)
+    left = right = xp.zeros_like(a) + identity(xp, a)
+    free, rows, pivots, columns = left == left, [], [], []
+
+    def line(mask: Array, m: Array, axis: int) -> Array:
+        return xp.sum(xp.where(mask, m, 0.0), axis=axis, keepdims=True)
+
+    for _ in range(n):
+        sizes = xp.reshape(xp.where(free, magnitude(xp, a), -1.0), (*a.shape[:-2], 1, n * n))
+        at = xp.argmax(sizes, axis=-1, keepdims=True)
+        in_row, in_column = row == at // n, column == at % n
+        across, down = line(in_row & free, a, -2), line(in_column & free, a, -1)
+        pivots.append(line(in_column, across, -1))
+        rows.append(line(in_row, left, -2))
+        columns.append(line(in_column, right, -1))
+        divisor = xp.where(pivots[-1] == 0, 1.0, pivots[-1])
+        a, left = a - down / divisor * across, left - down / divisor * rows[-1]
+        right, free = right - columns[-1] * (across / divisor), free & ~in_row & ~in_column
+    return xp.concat(rows, axis=-2), xp.concat(pivots, axis=-1), xp.concat(columns, axis=-1)
 
 
 def _exponents(xp: Namespace, a: Array, axis: int) -> Array:
@@ -81,6 +94,12 @@ def _exponents(xp: Namespace, a: Array, axis: int) -> Array:
     sizes = xp.max(magnitude(xp, a), axis=axis, keepdims=True)
     least = xp.min(xp.where(sizes == 0, math.inf, sizes), axis=CELL, keepdims=True)
     return exponent(xp, xp.where(sizes == 0, xp.where(xp.isinf(least), 1.0, least), sizes))
+
+
+def _multipliers_underflow(xp: Namespace, a: Array) -> Array:
+    rows, columns = _exponents(xp, a, -1), _exponents(xp, a, -2)
+    span = xp.max(rows, axis=CELL, keepdims=True) - xp.minimum(rows, columns)
+    return xp.any(span > max_exponent(xp, a) - 8, axis=CELL, keepdims=True)
 
 
 def _is_out_of_range(xp: Namespace, det: Array) -> Array:
@@ -102,10 +121,7 @@ class _Cofactors(Composite):
         special = _is_out_of_range(xp, det) | ~xp.isfinite(xp.sum(regular, axis=CELL))
         if not may_hold(xp, special):
             return regular
-        factors = _Factors.of(xp, a)
-        weights, shift = factors.products(xp, 1)
-        from_svd = factors.cofactors(xp, factors.u * weights, shift)
-        return xp.where(special[..., None, None], from_svd, regular)
+        return xp.where(special[..., None, None], _cofactors_from_svd(xp, a), regular)
 
     def linearise(
         self,
@@ -131,14 +147,15 @@ class _Curvature(Operator):
 
     def compute(self, xp: Namespace, /, *arrays: Array) -> Array:
         a, e = arrays
-        f, (row, column) = _Factors.of(xp, a), indices(xp, a)
-        weights, shift = f.products(xp, 2)
-        size = xp.max(exponent(xp, e) - f.rows - f.columns, axis=CELL, keepdims=True)
-        e = ldexp(xp, e, -f.rows - f.columns - size)
-        inner = einsum("...ki,...kl,...jl->...ij", conj(xp, f.u), e, conj(xp, f.vh))
+        (x, d, y), (row, column) = _diagonalised(xp, a), indices(xp, a)
+        weights = xp.where(row == column, 0.0, ldexp(xp, *_products(xp, d, 2)))
+        inner = linalg.matmul(linalg.matmul(x, e), y)
         sums = xp.sum(weights * diagonal(xp, inner)[..., None, :], axis=-1, keepdims=True)
-        inner = xp.where(row == column, sums, -weights * inner.mT)
-        return f.cofactors(xp, linalg.matmul(f.u, conj(xp, inner)), shift + size)
+        inner = xp.where(row == column, sums, -weights * inner)
+        # X and Y are triangular with a unit diagonal, but for the order of the pivots.
+        sign = xp.sign(real(xp, linalg.det(x) * linalg.det(y)))[..., None, None]
+        change = linalg.matmul(linalg.matmul(y, inner), x).mT * sign
+        return lost_where(xp, _multipliers_underflow(xp, a), change)
 
     def adjoint_at(self, xp: Namespace, /, *arrays: Array) -> Array:
         return self.at(conj(xp, arrays[0]), arrays[1])
