@@ -95,7 +95,7 @@ def _finite_series(xp: Namespace, a: Array, squarings: Array, wanted: Array) -> 
         power = product(xp, power, a)
         power = xp.where(magnitude(xp, power) <= rounding, 0.0, power)
         total = total + ldexp(xp, power / math.factorial(k), k * squarings)
-        ended = xp.all(power == 0, axis=CELL, keepdims=True)
+        ended = xp.all(xp.all(power == 0, axis=-1, keepdims=True), axis=-2, keepdims=True)
     return total, wanted & ended
 
 
