@@ -104,7 +104,9 @@ def test_other_dtypes(dtype):
 
 def test_large_cells_take_the_library():
     x = definite((200, 200))
-    assert "lapack" in jax.jit(la.inv).lower(x).as_text()
+    assert cw.explain(la.inv, x).backend == "library"
+    assert_array_equal(jax.jit(la.inv)(x), la.inv(np.asarray(x)))  # NumPy's routines.
+    assert "lapack" in jax.jit(cw.backend("library")(la.inv)).lower(x).as_text()
     assert_allclose(
         jax.jit(jax.grad(lambda x: la.slogdet(x)[1]))(x), np.linalg.inv(x).T, atol=1e-12
     )

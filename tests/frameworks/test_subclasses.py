@@ -109,6 +109,8 @@ REFUSED = [
 @every_call
 def test_what_means_more_than_its_numbers_is_refused_by_name(name):
     for odd, message in REFUSED:
+        if name in cw.epilogues.__all__ and isinstance(odd(A), np.ndarray):
+            continue  # An activation keeps these: see test_epilogues.py.
         for arguments in variants(name, odd):
             with pytest.raises(TypeError, match=f"is a {message}"):
                 CALLS[name][0](*arguments)
