@@ -3,8 +3,11 @@
 #include <pthread.h>
 #include <pybind11/numpy.h>
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <cstddef>
+#include <cstdint>
 #include <map>
 #include <mutex>
 #include <stdexcept>
@@ -25,6 +28,7 @@ namespace {
 struct XlaKernel {
   py::object function;
   const Launch* launch;  // If the function is one, it runs without the GIL.
+  bool on_device;        // Its buffers are a GPU's, so it gets their addresses in place of views.
   py::list dtypes;
 };
 
@@ -84,34 +88,85 @@ void end_calls_in_python() {
   while (calls_in_python > 0) std::this_thread::sleep_for(std::chrono::milliseconds(1));
 }
 
+void call_with_views(const XlaKernel& kernel, const xla::CallFrame& frame) {
+  std::size_t number = 0;
+  const auto views = [&](const xla::Buffers& side) {
+    py::list list;
+    for (int i = 0; i < side.count; ++i) {
+      const xla::Buffer& buffer = *side.items[i];
+      const std::vector<py::ssize_t> shape(buffer.shape, buffer.shape + buffer.rank);
+      list.append(
+          py::array(kernel.dtypes[number++].cast<py::dtype>(), shape, buffer.data, py::none()));
+    }
+    return list;
+  };
+  const py::list inputs = views(frame.inputs);
+  kernel.function(inputs, views(frame.results));
+}
+
+// Where XLA runs a call. It is valid until the handler returns.
+struct XlaContext {
+  const xla::CallFrame* frame;
+
+  void check(xla::Error* error, const std::string& wanted) const {
+    if (error == nullptr) return;
+    xla::DestroyArguments arguments{{sizeof arguments, nullptr}, error};
+    frame->api->destroy_error(&arguments);
+    throw std::runtime_error("XLA has no " + wanted + " for this call");
+  }
+
+  std::uintptr_t stream() const {
+    xla::StreamArguments arguments{{sizeof arguments, nullptr}, frame->context, nullptr};
+    check(frame->api->get_stream(&arguments), "CUDA stream");
+    return reinterpret_cast<std::uintptr_t>(arguments.stream);
+  }
+
+  int device() const {
+    if (frame->api->header.struct_size < sizeof(xla::Api)) {
+      throw std::runtime_error("this XLA is too old to tell the device of a call");
+    }
+    xla::DeviceArguments arguments{{sizeof arguments, nullptr}, frame->context, 0};
+    check(frame->api->get_device(&arguments), "device");
+    return arguments.ordinal;
+  }
+};
+
+void call_with_addresses(const XlaKernel& kernel, const xla::CallFrame& frame) {
+  py::list addresses;
+  for (const xla::Buffers* side : {&frame.inputs, &frame.results}) {
+    for (int i = 0; i < side->count; ++i) {
+      addresses.append(reinterpret_cast<std::uintptr_t>(side->items[i]->data));
+    }
+  }
+  const XlaContext context{&frame};
+  kernel.function(context, context.device(), addresses);
+}
+
 void run_python_for_xla(const XlaKernel& kernel, const xla::CallFrame& frame) {
   const InPython inside;
   if (python_is_ending) throw std::runtime_error("Python is shutting down");
   const py::gil_scoped_acquire gil;
   try {
-    std::size_t number = 0;
-    const auto views = [&](const xla::Buffers& side) {
-      py::list list;
-      for (int i = 0; i < side.count; ++i) {
-        const xla::Buffer& buffer = *side.items[i];
-        const std::vector<py::ssize_t> shape(buffer.shape, buffer.shape + buffer.rank);
-        list.append(
-            py::array(kernel.dtypes[number++].cast<py::dtype>(), shape, buffer.data, py::none()));
-      }
-      return list;
-    };
-    const py::list inputs = views(frame.inputs);
-    kernel.function(inputs, views(frame.results));
+    kernel.on_device ? call_with_addresses(kernel, frame) : call_with_views(kernel, frame);
   } catch (const py::error_already_set& error) {
     throw std::runtime_error(error.what());
   }
 }
 
-void* xla_handler(xla::CallFrame* frame) {
+// XLA refuses a version newer than its own, and some releases refuse an older one too. A version
+// that the structs were never compared with is not claimed, so that XLA can still say no.
+xla::Version version_to_announce(const xla::Api* api) {
+  const int running = api ? api->version.minor_number : 1;  // Only 0.1 asks without its API.
+  return {{sizeof(xla::Version), nullptr},
+          xla::kMajorVersion,
+          std::min(running, xla::kNewestMinorVersion)};
+}
+
+xla::Error* xla_handler(xla::CallFrame* frame) {
   if (xla::Extension* extension = frame->header.extension;
       extension && extension->type == xla::kMetadataExtension) {
     xla::Metadata& metadata = *reinterpret_cast<xla::MetadataExtension*>(extension)->metadata;
-    metadata.version = {{sizeof(xla::Version), nullptr}, 0, 3};
+    metadata.version = version_to_announce(frame->api);
     metadata.traits = 0;
     return nullptr;
   }
@@ -135,8 +190,14 @@ void bind_xla(py::module_& module) {
     const Launch* launch =
         py::isinstance<Launch>(function) ? function.cast<const Launch*>() : nullptr;
     const std::lock_guard lock(xla_mutex);
-    xla_kernels.try_emplace(name, XlaKernel{function, launch, dtypes});
+    xla_kernels.try_emplace(name, XlaKernel{function, launch, false, dtypes});
   });
+  module.def("add_xla_device_kernel", [](const std::string& name, py::object function) {
+    const XlaKernel kernel{function, nullptr, true, py::list()};
+    const std::lock_guard lock(xla_mutex);
+    xla_kernels.try_emplace(name, kernel);
+  });
+  py::class_<XlaContext>(module, "XlaContext").def_property_readonly("stream", &XlaContext::stream);
 }
 
 }  // namespace cellwise

@@ -1,4 +1,4 @@
-// The one handler through which XLA calls every kernel on the CPU.
+// The one handler through which XLA calls every kernel, on the CPU and on CUDA.
 #pragma once
 
 #include <pybind11/pybind11.h>

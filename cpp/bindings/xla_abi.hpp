@@ -1,12 +1,15 @@
-// The few structs of XLA's foreign function interface that a handler needs, in the layout of its
-// version 0.3. The interface only ever grows at the end of a struct, so no jaxlib is needed to
-// build.
+// The few structs of XLA's foreign function interface that a handler needs. The interface only
+// ever grows at the end of a struct, so no jaxlib is needed to build.
+// tests/frameworks/test_xla.py compares them with the header of the installed jaxlib.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
 namespace cellwise::xla {
+
+// The structs are the same in every version from 0.1 to this one.
+inline constexpr int kMajorVersion = 0, kNewestMinorVersion = 6;
 
 struct Extension {
   std::size_t struct_size;
@@ -43,11 +46,36 @@ struct ErrorArguments {
   int code;
 };
 
+struct Error;
+
+struct StreamArguments {
+  Header header;
+  void* context;
+  void* stream;
+};
+
+struct DeviceArguments {
+  Header header;
+  void* context;
+  std::int32_t ordinal;
+};
+
+struct DestroyArguments {
+  Header header;
+  Error* error;
+};
+
 struct Api {
   Header header;
   Version version;
   const void* internal;
-  void* (*create_error)(ErrorArguments*);
+  Error* (*create_error)(ErrorArguments*);
+  void (*unused_1)();
+  void (*destroy_error)(DestroyArguments*);
+  void (*unused_2)();
+  Error* (*get_stream)(StreamArguments*);
+  void (*unused_3[12])();
+  Error* (*get_device)(DeviceArguments*);  // Older XLAs end before it: see header.struct_size.
 };
 
 struct Buffer {

@@ -216,3 +216,29 @@ def test_array_code_on_shards():
         print(len(jax.devices()))
     """
     assert run_python(code, XLA_FLAGS="--xla_force_host_platform_device_count=2") == "2"
+
+
+def test_array_code_in_a_partitioned_call_ignores_explicit_axes():
+    """A small product and the library's route are array code, which JAX traces as it compiles."""
+    code = """
+        import jax, numpy as np, cellwise as cw
+        from jax.sharding import AxisType, NamedSharding, PartitionSpec as P
+
+        x = np.random.default_rng(0).uniform(size=(4, 3, 3)).astype("float32")
+        x += 3 * np.eye(3, dtype="float32")
+        def job(x):
+            with cw.backend("library"):
+                inverse = cw.linalg.inv(x)
+            return inverse, cw.einsum("nij,nkj->ik", x, x), cw.linalg.det(x)
+        slope = jax.grad(lambda x: sum(y.sum() for y in job(x)))
+        expected = (*job(x), jax.jit(slope)(x))
+        mesh = jax.make_mesh((2, 2), ("i", "j"), (AxisType.Explicit, AxisType.Auto))
+        with jax.set_mesh(mesh):
+            for y in (x, jax.device_put(x, NamedSharding(mesh, P("j")))):
+                got = jax.jit(lambda x: (*job(x), slope(x)))(y)
+                for a, b in zip(got, expected, strict=True):
+                    np.testing.assert_allclose(a, b, rtol=1e-4, atol=1e-6)
+        print(len(jax.devices()))
+    """
+    flags = "--xla_force_host_platform_device_count=4 --xla_backend_optimization_level=0"
+    assert run_python(code, XLA_FLAGS=flags) == "4"

@@ -13,6 +13,7 @@ import numpy as np
 from .._memory import empty
 from .._primitive import Primitive
 from .._typing import Array, Shape
+from . import _jax_internals as internals
 from ._adapter import Adapter, Buffer, Spec
 
 _ALIGNMENT = 64  # XLA adopts host memory without a copy only if it is aligned like this.
@@ -45,11 +46,12 @@ class JaxAdapter(Adapter):
     raises = False
 
     def is_array(self, x: Any) -> bool:
+        internals.require_arrays()
         return isinstance(x, jax.Array)
 
     def specify(self, x: Array) -> Spec:
         mode = _mode.get()
-        if isinstance(x, jax.core.Tracer):
+        if internals.is_traced(x):
             lowering = mode not in (None, _DIRECT)
             return Spec(
                 x.shape,
@@ -69,11 +71,11 @@ class JaxAdapter(Adapter):
             device_type(next(iter(devices))),
             "the array is sharded" if sharded else None,
             intercepted=sharded and mode is None,
-            compiled=mode is None,
+            compiled=mode is None and internals.HAS_PRIMITIVES,
         )
 
     def key(self, x: Array) -> Hashable:
-        if isinstance(x, jax.core.Tracer):
+        if internals.is_traced(x):
             return self.specify(x)
         return x.shape, x.dtype, x.sharding, x.committed, _mode.get()
 
@@ -83,21 +85,21 @@ class JaxAdapter(Adapter):
         return apply(primitive, arrays)
 
     def gathered(self, x: Array, axes: Sequence[int]) -> Array:
-        sharding = jax.typeof(x).sharding  # It names explicit axes only.
-        if not any(sharding.spec[axis] for axis in axes):
+        sharding = internals.explicit_sharding(x)
+        if sharding is None or not any(sharding.spec[axis] for axis in axes):
             return x
         spec = list(sharding.spec)
         for axis in axes:
             spec[axis] = None
-        if not isinstance(x, jax.core.Tracer):
+        if not internals.is_traced(x):
             sharding = x.sharding  # The type's mesh has no devices.
-        return jax.reshard(x, sharding.update(spec=jax.sharding.PartitionSpec(*spec)))
+        return internals.reshard(x, sharding.update(spec=jax.sharding.PartitionSpec(*spec)))
 
     def directly(self) -> AbstractContextManager[Any]:
         return lowering_for(_DIRECT)
 
     def check_reportable(self, function: str, result: Array) -> None:
-        if isinstance(result, jax.core.Tracer):
+        if internals.is_traced(result):
             raise ValueError(
                 f'{function}: on_error="raise" needs values, and under jit even the result for a '
                 'constant has none yet; use on_error="nan" and test the result'

@@ -1,44 +1,55 @@
 """JAX on CUDA. Only XLA knows when a buffer is ready, so kernels are launched from inside it."""
 
-import ctypes
-from collections.abc import Sequence
+import itertools
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import jax
-from jax.experimental.buffer_callback import buffer_callback
 
-from .._memory import Region, dense_region
+from .._memory import dense_region
 from .._problem import Form
 from .._typing import Array
 from ._cuda import Bound, Device, Enqueue, Queue
+from ._jax_calls import call_on_device, forms_of, kernel_name
 
-_capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-    ("PyCapsule_GetPointer", ctypes.pythonapi)
-)
+_names: ContextVar[Iterator[str] | None] = ContextVar("cellwise.jax_cuda", default=None)
 
 
-def _region(buffer: Any) -> Region:
-    # DLPack has every dtype, unlike __cuda_array_interface__. A tensor starts with its address.
-    capsule = buffer.__dlpack__()
-    address = ctypes.c_size_t.from_address(_capsule_pointer(capsule, b"dltensor")).value
-    return dense_region(tuple(buffer.shape), buffer.dtype.name, address)
+@contextmanager
+def named_after(name: str) -> Iterator[None]:
+    """Number the kernels that are called in this context, for names that every process shares."""
+    token = _names.set(f"{name}:{number}" for number in itertools.count())
+    try:
+        yield
+    finally:
+        _names.reset(token)
 
 
 class JaxDevice(Device):
-    def queue(self, context: Any, buffer: Any) -> Queue:
-        return Queue(buffer.__dlpack_device__()[1], context.stream)
+    def queue(self, context: Any, device: int) -> Queue:
+        return Queue(device, context.stream)
 
     def bind(self, enqueue: Enqueue, outputs: Sequence[Form]) -> Bound:
-        """The result can be traced. Under ``vmap``, all inputs need the same batch rank."""
+        def call(name: str, arrays: Sequence[Array]) -> list[Array]:
+            forms = (*forms_of(arrays), *outputs)
 
-        def callback(context: Any, results: Sequence[Any], *inputs: Any) -> None:
-            enqueue(self.queue(context, results[0]), [*map(_region, (*inputs, *results))])
+            def kernel(context: Any, device: int, addresses: Sequence[int]) -> None:
+                pairs = zip(forms, addresses, strict=True)
+                regions = [dense_region(*form, address) for form, address in pairs]
+                enqueue(self.queue(context, device), regions)
 
-        forms = [jax.ShapeDtypeStruct(shape, dtype) for shape, dtype in outputs]
-        compiled = jax.jit(buffer_callback(callback, forms, vmap_method="expand_dims"))
+            return call_on_device(kernel_name(name, forms), kernel, arrays, outputs)
+
+        # Nothing describes an eager call's kernel, so it gets a name that no other process has.
+        unique = uuid.uuid4().hex
+        compiled = jax.jit(lambda *arrays: call(unique, arrays))
 
         def run(arrays: Sequence[Array], out: Array | None) -> list[Array]:
-            return list(compiled(*arrays))
+            names = _names.get()
+            return list(compiled(*arrays)) if names is None else call(next(names), arrays)
 
         return run
 

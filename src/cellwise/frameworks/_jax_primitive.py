@@ -1,32 +1,21 @@
 """One JAX primitive for every call: its shapes, batching, derivatives and lowering."""
 
 import functools
-import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax._src import dispatch
-from jax.extend import core as jax_core
-from jax.interpreters import ad, batching, mlir, xla
 
-from .._extension import core, load_error
+from .._extension import load_error
 from .._primitive import Primitive
-from .._problem import Form
 from .._typing import Array
 from ..reference._cells import conj
-from . import _jax_sharding
+from . import _jax_calls, _jax_cuda, _jax_sharding
+from . import _jax_internals as internals
 from ._jax import lowering_for
-
-_STEP = jax_core.Primitive("cellwise")
-_STEP.multiple_results = True
-_TARGET = "cellwise_kernel"
-
-
-def _forms(arrays: Sequence[Array]) -> list[Form]:
-    return [Form(tuple(x.shape), x.dtype.name) for x in arrays]
+from ._jax_calls import forms_of, kernel_name
 
 
 def _bind(step: Primitive, *arrays: Array) -> list[Array]:
@@ -36,29 +25,25 @@ def _bind(step: Primitive, *arrays: Array) -> list[Array]:
 
 def _apply(step: Primitive, *arrays: Array) -> list[Array]:
     run = functools.partial(_bind, step)
-    return _jax_sharding.over_explicit_axes(step, run, arrays, _forms(arrays))
+    return _jax_sharding.over_explicit_axes(step, run, arrays, forms_of(arrays))
 
 
 _compiled_apply = jax.jit(_apply, static_argnums=0)
 
 
 def apply(step: Primitive, arrays: Sequence[Array]) -> Sequence[Array]:
-    traced = any(isinstance(x, jax.core.Tracer) for x in arrays)
+    if not internals.HAS_PRIMITIVES:
+        internals.require_primitives()
+    traced = any(map(internals.is_traced, arrays))
     results: Sequence[Array] = (_apply if traced else _compiled_apply)(step, *arrays)
     return results
 
 
 def _abstract(*inputs: Any, step: Primitive) -> list[Any]:
     # The first input passes on its mesh, and the axes that it varies over in a shard_map.
-    like = inputs[0]
     return [
-        like.update(
-            shape=shape,
-            dtype=np.dtype(dtype),
-            weak_type=False,
-            sharding=like.sharding.update(spec=jax.sharding.PartitionSpec(*[None] * len(shape))),
-        )
-        for shape, dtype in step.forms(_forms(inputs))
+        internals.result_type(inputs[0], shape, np.dtype(dtype))
+        for shape, dtype in step.forms(forms_of(inputs))
     ]
 
 
@@ -80,7 +65,7 @@ def _batch(
 def _known(values: Sequence[Any]) -> list[Array | None]:
     """JAX hands a rule its constants as NumPy arrays, and marks zeros and unknowns."""
     return [
-        None if isinstance(x, ad.Zero) or ad.is_undefined_primal(x) else jnp.asarray(x)
+        None if internals.is_zero(x) or internals.is_undefined_primal(x) else jnp.asarray(x)
         for x in values
     ]
 
@@ -93,7 +78,7 @@ def _jvp(
     results = _bind(step.for_gradient(), *arrays)
     changes = jvp(step, jnp, _known(arrays), results, _known(tangents))
     return results, [
-        ad.Zero(jax.typeof(result).to_tangent_aval()) if change is None else change
+        internals.zero_tangent(result) if change is None else change
         for result, change in zip(results, changes, strict=True)
     ]
 
@@ -106,53 +91,49 @@ def _conjugated(values: Sequence[Array | None]) -> list[Array | None]:
 def _transpose(cotangents: Sequence[Any], *arrays: Any, step: Primitive) -> list[Array | None]:
     from ..derivatives._modes import vjp
 
-    wanted = [*map(ad.is_undefined_primal, arrays)]
-    likes = [x.aval if unknown else x for x, unknown in zip(arrays, wanted, strict=True)]
+    wanted = [*map(internals.is_undefined_primal, arrays)]
+    likes = [
+        internals.type_of_undefined(x) if unknown else x
+        for x, unknown in zip(arrays, wanted, strict=True)
+    ]
     adjoints = _conjugated(_known(cotangents))
     return _conjugated(
         vjp(step, jnp, _known(arrays), [None] * len(adjoints), adjoints, wanted, likes)
     )
 
 
-@functools.cache
-def _register_handler() -> None:
-    jax.ffi.register_ffi_target(_TARGET, core.xla_handler(), platform="cpu")
-
-
 def _on_platform(step: Primitive, platform: str, *arrays: Array) -> Sequence[Array]:
     if step.composite:
         return step.evaluate(arrays)
-    inputs = _forms(arrays)
+    inputs = forms_of(arrays)
     kernel = step.host_kernel(inputs) if platform == "cpu" and load_error is None else None
     if kernel is None:
-        with lowering_for(platform):
+        with lowering_for(platform), _jax_cuda.named_after(kernel_name(step.name, step, inputs)):
             return step.evaluate(arrays)
-
-    outputs = step.forms(inputs)
     cells = [(s[len(s) - len(c) :], t) for (s, t), c in zip(inputs, step.cells.inputs, strict=True)]
-    name = f"{step.name}:{hashlib.sha256(repr((step, cells)).encode()).hexdigest()[:32]}"
-    core.add_xla_kernel(name, kernel, [np.dtype(form.dtype) for form in (*inputs, *outputs)])
-    _register_handler()
-    call = jax.ffi.ffi_call(_TARGET, [jax.ShapeDtypeStruct(*form) for form in outputs])
-    results: Sequence[Array] = call(*arrays, kernel=name)
-    return results
+    name = kernel_name(step.name, step, cells)
+    return _jax_calls.call_on_host(name, kernel, arrays, step.forms(inputs))
 
 
-def _lower(platform: str, context: Any, *values: Any, step: Primitive) -> Any:
+def _lower(
+    platform: str, inputs: Sequence[Any], devices: int, *, step: Primitive
+) -> Callable[..., Sequence[Array]]:
     run = functools.partial(_on_platform, step, platform)
-    devices = getattr(context.module_context.axis_context, "num_devices", 1)
-    if devices > 1 and not step.composite:
-        run = _jax_sharding.over_automatic_axes(step, run, _forms(context.avals_in))
-    return mlir.lower_fun(run, multiple_results=True)(context, *values)
+    if devices == 1 or step.composite or not internals.CAN_PARTITION:
+        return run
+    if platform != "other" and not _jax_calls.has_handler(platform):
+        return run  # A callback must not be partitioned.
+    return _jax_sharding.over_automatic_axes(step, run, forms_of(inputs))
 
 
-# custom_partitioning needs the devices, and JAX has no public way to ask for them.
-dispatch.prim_requires_devices_during_lowering.add(_STEP)
-_STEP.def_impl(functools.partial(xla.apply_primitive, _STEP))
-_STEP.def_abstract_eval(_abstract)
-batching.primitive_batchers[_STEP] = _batch
-ad.primitive_jvps[_STEP] = _jvp
-ad.primitive_transposes[_STEP] = _transpose
-mlir.register_lowering(_STEP, functools.partial(_lower, "other"))
-for _platform in ("cpu", "cuda"):
-    mlir.register_lowering(_STEP, functools.partial(_lower, _platform), platform=_platform)
+_STEP = internals.define_primitive(
+    "cellwise",
+    abstract=_abstract,
+    batch=_batch,
+    jvp=_jvp,
+    transpose=_transpose,
+    lowerings={
+        platform: functools.partial(_lower, platform or "other")
+        for platform in (None, "cpu", "cuda")
+    },
+)

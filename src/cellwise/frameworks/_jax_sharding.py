@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import jax
-from jax.experimental.custom_partitioning import ArrayMapping, SdyShardingRule, custom_partitioning
 from jax.sharding import NamedSharding, PartitionSpec
 
 from .._primitive import Primitive
 from .._problem import Form
 from .._typing import Array
+from . import _jax_internals as internals
 
 Run = Callable[..., Any]
 
@@ -59,64 +59,56 @@ def over_explicit_axes(
     primitive: Primitive, run: Run, arrays: Sequence[Array], inputs: Sequence[Form]
 ) -> list[Array]:
     """For shardings that are part of the arrays' types."""
-    shardings = [jax.typeof(x).sharding for x in arrays]
-    mesh = next((sharding.mesh for sharding in shardings if any(sharding.spec)), None)
+    shardings = [*map(internals.explicit_sharding, arrays)]
+    mesh = next((sharding.mesh for sharding in shardings if sharding is not None), None)
     if mesh is None:
         return list(run(*arrays))
-    division = _divide(primitive, inputs, [sharding.spec for sharding in shardings])
+    division = _divide(primitive, inputs, [getattr(x, "spec", ()) for x in shardings])
     placed = (
-        jax.reshard(x, NamedSharding(mesh, spec))
+        internals.reshard(x, NamedSharding(mesh, spec))
         for x, spec in zip(arrays, division.inputs, strict=True)
     )
-    mapped = jax.shard_map(
-        division.of_shards(run),
-        mesh=mesh,
-        in_specs=division.inputs,
-        out_specs=division.outputs,
-        axis_names=set(mesh.explicit_axes),
-        check_vma=False,
+    mapped = internals.map_explicit_axes(
+        division.of_shards(run), mesh, division.inputs, division.outputs
     )
     return list(mapped(*placed))
 
 
-def over_automatic_axes(primitive: Primitive, run: Run, inputs: Sequence[Form]) -> Any:
+def over_automatic_axes(primitive: Primitive, run: Run, inputs: Sequence[Form]) -> Run:
     """For shardings that the compiler chooses."""
 
     def partition(mesh: Any, arrays: Sequence[Any], _: Any) -> tuple[Any, ...]:
         division = _divide(primitive, inputs, [getattr(x.sharding, "spec", ()) for x in arrays])
         outputs = [NamedSharding(mesh, spec) for spec in division.outputs]
+
+        def on_shards(*shards: Array) -> Any:
+            # JAX traces this as it compiles, under the caller's mesh. With explicit axes in that,
+            # array code would ask for shardings, and it is too late for XLA to act on them.
+            with internals.without_mesh():
+                return division.of_shards(run)(*shards)
+
         return (
             mesh,
-            division.of_shards(run),
+            on_shards,
             outputs,
             tuple(NamedSharding(mesh, spec) for spec in division.inputs),
         )
 
-    mappings = [
-        ArrayMapping(
-            *(
-                f"whole{i}_{j}" if label is None else label.replace("...", "batch")
-                for j, label in enumerate(term)
-            )
-        )
+    names = [
+        [
+            f"whole{i}_{j}" if label is None else label.replace("...", "batch")
+            for j, label in enumerate(term)
+        ]
         for i, term in enumerate(_split_labels(primitive, inputs))
     ]
-    partitioned = custom_partitioning(lambda *arrays: list(run(*arrays)))
-    partitioned.def_partition(
-        partition,
-        infer_sharding_from_operands=lambda *arguments: partition(*arguments)[2],
-        sharding_rule=SdyShardingRule(
-            tuple(mappings[: len(inputs)]), tuple(mappings[len(inputs) :])
-        ),
-    )
-    return partitioned
+    return internals.partitioned(run, partition, names[: len(inputs)], names[len(inputs) :])
 
 
 def varying_alike(arrays: Sequence[Array]) -> Sequence[Array]:
     """Inside a ``shard_map``, mark every input as varying over each mesh axis that one does."""
-    varying = [jax.typeof(x).manual_axis_type.varying for x in arrays]
+    varying = [*map(internals.varying_axes, arrays)]
     union = frozenset().union(*varying)
     return [
-        x if own == union else jax.lax.pcast(x, tuple(union - own), to="varying")
+        x if own == union else internals.vary(x, tuple(union - own))
         for x, own in zip(arrays, varying, strict=True)
     ]
