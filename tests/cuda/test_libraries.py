@@ -130,7 +130,7 @@ def test_jit_vmap_and_grad_reach_the_kernels_on_xlas_stream(monkeypatch):
     )
     function = jax.jit(jax.vmap(jax.grad(lambda cell: cw.linalg.inv(cell)[0, 1])))
     x, inverse = put("jax", A), np.linalg.inv(A)
-    assert function.lower(x).as_text().count("custom_call @xla_buffer") == 2
+    assert function.lower(x).as_text().count("custom_call @cellwise_kernel") == 2
     expected = -inverse[:, 0, :, None] * inverse[:, None, :, 1]
     np.testing.assert_allclose(get(function(x)), expected, atol=1e-4 * np.abs(expected).max())
 
