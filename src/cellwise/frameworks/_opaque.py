@@ -11,6 +11,7 @@ from typing import Any, ParamSpec, TypeVar
 from weakref import WeakValueDictionary
 
 from ._subclasses import PLAIN, all_plain, on_plain
+from ._versions import blame_old_standard
 
 _P = ParamSpec("_P")
 _R = TypeVar("_R")
@@ -40,16 +41,20 @@ def opaque(function: Callable[_P, _R]) -> Callable[_P, _R]:
 
             result: _R = graph_node(name, *args, **kwargs)
             return result
-        # This is `all_plain` for the types seen so far, without the cost of calling it.
-        for x in args:
-            if type(x) not in PLAIN:
-                return _call_on_any(function, args, kwargs)
-        if not kwargs:
-            return function(*args)  # type: ignore[call-arg]
-        for x in kwargs.values():
-            if type(x) not in PLAIN:
-                return _call_on_any(function, args, kwargs)
-        return function(*args, **kwargs)
+        try:
+            # This is `all_plain` for the types seen so far, without the cost of calling it.
+            for x in args:
+                if type(x) not in PLAIN:
+                    return _call_on_any(function, args, kwargs)
+            if not kwargs:
+                return function(*args)  # type: ignore[call-arg]
+            for x in kwargs.values():
+                if type(x) not in PLAIN:
+                    return _call_on_any(function, args, kwargs)
+            return function(*args, **kwargs)
+        except Exception as error:
+            blame_old_standard(function.__name__, (*args, *kwargs.values()), error)
+            raise
 
     return wrapper
 
