@@ -27,7 +27,8 @@ def blame_old_standard(function: str, arguments: Iterable[Any], error: Exception
 
     Such a library is not refused beforehand, since many calls need little of it.
     """
-    *_, (innermost, _) = traceback.walk_tb(error.__traceback__)
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    innermost = next(x for x in reversed(frames) if x.f_code.co_name != "__getattr__")
     ours = innermost.f_globals.get("__name__", "").startswith("cellwise.")
     if type(error) not in _COMPLAINTS or (ours and not isinstance(error, AttributeError)):
         return
