@@ -62,8 +62,8 @@ def stacks():
     return {
         "oldest": Stack(
             [f"python={oldest_python}", torch, floors["numpy"]],
-            # 2.3 is the first array-api-strict that follows the standard of 2024.
-            [*floors.values(), "array-api-strict==2.3", *(x for x in tools if x != "torch")],
+            # The first array-api-strict whose `where` takes scalars as the standard of 2024 says.
+            [*floors.values(), "array-api-strict==2.3.1", *(x for x in tools if x != "torch")],
         ),
         "newest": Stack([f"python=3.{newest_python}"], [*declared, *tools]),
     }
