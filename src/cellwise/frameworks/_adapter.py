@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
 
 import array_api_compat
@@ -27,6 +28,8 @@ ArrayCall: TypeAlias = Callable[..., Any]
 _E = TypeVar("_E", bound=Exception)
 
 _DLPACK_CPU = 1
+# Older releases of NumPy mark all that they take through DLPack as read-only.
+_VIEWS_TELL_WRITEABLE = np.from_dlpack(np.empty(1)).flags.writeable
 
 
 class Spec(NamedTuple):
@@ -190,7 +193,10 @@ class Adapter:
 
     def read(self, x: Array) -> Buffer:
         """View an array whose spec has no obstacle. The buffer is valid while `x` lives."""
-        return np.from_dlpack(x)
+        try:
+            return np.from_dlpack(x)
+        except BufferError:  # Before NumPy 2.1, DLPack cannot carry a read-only array.
+            return np.from_dlpack(self.xp.asarray(x, copy=True))
 
     def resolve(self, x: Array) -> Array:
         """Copy an array whose spec says `needs_copy`."""
@@ -224,13 +230,18 @@ class Adapter:
         if spec.device_type != "cpu" or spec.obstacle is not None:
             return None
         view = self.read(out)
+        writeable = view.flags.writeable or (not _VIEWS_TELL_WRITEABLE and _takes_assignment(out))
         return repeats_elements(view.shape, view.strides) or (
-            None if view.flags.writeable else "its memory is not writeable"
+            None if writeable else "its memory is not writeable"
         )
 
     def write(self, out: Array) -> Buffer:
         """View `out` for a kernel that is about to write it."""
-        return self.read(out)
+        view = self.read(out)
+        if _VIEWS_TELL_WRITEABLE or view.flags.writeable:
+            return view
+        layout = {**view.__array_interface__, "data": (view.ctypes.data, False)}
+        return np.asarray(SimpleNamespace(__array_interface__=layout, owner=view))
 
     def assign(self, out: Array, value: Array) -> None:
         out[...] = value
@@ -248,6 +259,14 @@ class Adapter:
     def routine(self, name: str) -> Callable[..., Any] | None:
         """A function of its ``linalg``, which gives NaN or inf for a failed cell, or raises."""
         return getattr(getattr(self.xp, "linalg", None), name, None)
+
+
+def _takes_assignment(x: Array) -> bool:
+    try:
+        x[...] = x
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 def is_small(shape: Shape) -> bool:

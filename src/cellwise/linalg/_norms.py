@@ -88,6 +88,9 @@ def _reshaped(given: Given, x: Array, shape: Shape) -> tuple[Array, bool]:
         return given.xp.reshape(x, shape, copy=False), False
     except (ValueError, AttributeError):  # The standard's refusal, and array-api-compat's.
         return given.xp.reshape(x, shape), True
+    except NotImplementedError:  # array-api-compat 1.12 has no `copy` for torch.
+        y = given.xp.reshape(x, shape)
+        return y, given.adapter.region(y).address != given.adapter.region(x).address
 
 
 def _with_axes(norm: Array, axes: list[int], rank: int) -> Array:

@@ -43,6 +43,8 @@ def to_numpy(x: Array) -> Array:
     try:
         return np.asarray(x)
     except (TypeError, ValueError, RuntimeError):  # It is not on the default device.
+        if x.__dlpack_device__()[0] == 1:  # It is the host's memory, and NumPy 2.0 has no `device`.
+            return np.from_dlpack(array_api_compat.array_namespace(x).asarray(x, copy=True))
         return np.from_dlpack(x, device="cpu")
 
 
