@@ -28,6 +28,7 @@ TESTS = [
     "tests/test_epilogues.py",
     "tests/derivatives/test_special_cells.py",
     "tests/linalg/test_compositions.py",
+    "tests/linalg/test_large_cells.py",
     "tests/linalg/test_lu.py",
     "tests/linalg/test_least_squares.py",
     "tests/linalg/test_norms.py",

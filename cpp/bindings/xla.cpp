@@ -17,6 +17,7 @@
 
 #include "bindings/launch.hpp"
 #include "bindings/xla_abi.hpp"
+#include "cpu/float_mode.hpp"
 
 namespace py = pybind11;
 
@@ -101,6 +102,7 @@ void call_with_views(const XlaKernel& kernel, const xla::CallFrame& frame) {
     return list;
   };
   const py::list inputs = views(frame.inputs);
+  const DefaultFloatMode mode;  // XLA's threads flush subnormals, and NumPy's routines must not.
   kernel.function(inputs, views(frame.results));
 }
 

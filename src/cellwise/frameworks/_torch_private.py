@@ -13,8 +13,9 @@ import torch
 from torch.autograd import forward_ad
 
 from .._typing import Array
+from ._versions import FLOORS
 
-SUPPORTED = "2.9 to 2.16"
+SUPPORTED = f"{FLOORS['torch']} to 2.16"
 
 # The names that this torch lacks. For the supported releases there are none.
 MISSING: list[str] = []
