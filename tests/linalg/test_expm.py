@@ -1,3 +1,5 @@
+import math
+
 import mpmath
 import numpy as np
 import pytest
@@ -93,3 +95,11 @@ def test_entries_that_the_scaling_would_lose(route, dtype, ratio, n):
     similarity = np.stack([grades[:, None] / grades, np.ones((n, n))])
     got = cw.linalg.expm((plain * similarity).astype(dtype)) / similarity
     np.testing.assert_allclose(got, cw.linalg.expm(plain), rtol=30 * n * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize(("n", "link"), [(12, 1e3), (40, 1e3), (12, 1e6), (40, 1e6)])
+def test_a_tiny_entry_does_not_cost_a_long_chain_its_far_corner(route, n, link):
+    a = link * np.eye(n, k=1)
+    a[0, 2] = 1e-307
+    expected = [link**k / math.factorial(k) for k in range(n)]
+    np.testing.assert_allclose(cw.linalg.expm(a)[0], expected, rtol=1e-12)

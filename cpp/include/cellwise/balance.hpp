@@ -12,9 +12,10 @@
 namespace cw {
 
 // Sets the shifts for which a(i, j) · 2^(shifts(j) - shifts(i)) is balanced, as far as a largest
-// entry of about 1. They are 0 in the lanes that are not `wanted`.
+// entry of about 2^floor. They are 0 in the lanes that are not `wanted`.
 template <class T, class N, class Shifts>
-CW_FN void find_balance(View<T, N, N> a, Mask<T> wanted, Shifts shifts, Workspace work) {
+CW_FN void find_balance(View<T, N, N> a, Mask<T> wanted, double floor, Shifts shifts,
+                        Workspace work) {
   using R = Real<T>;
   const int n = a.rows;
   // A zero entry weighs so little that no walk through it can be the heaviest.
@@ -41,7 +42,7 @@ CW_FN void find_balance(View<T, N, N> a, Mask<T> wanted, Shifts shifts, Workspac
     }
   }
 
-  R mean = zero<R>();
+  R mean = constant<R>(floor);
   CW_UNROLL
   for (int i = 0; i < n; ++i) {
     R least = infinity<R>();

@@ -93,15 +93,20 @@ CW_FN void taylor_expm1(View<T, N, N> a, View<T, N, N> result, Workspace work) {
 
 // Fewer squarings than this do too little harm to look for the two kinds of cell.
 inline constexpr double kManySquarings = 5;
+// Undoing a balance magnifies what long paths contribute, so it is for huge cells only, and goes
+// only as far as entries of 2^kBalancedExponent.
+inline constexpr double kBalancedExponent = 8, kSquaringsToBalance = 16;
 
 // Sets `scaled` to the balanced cell over 2^s, and returns s.
 template <class T, class N, class Shifts>
 CW_OUTLINED Real<T> balance_and_scale(View<T, N, N> a, Mask<T> wanted, Shifts shifts,
                                       View<T, N, N> scaled, Workspace work) {
-  find_balance(a, wanted, shifts, work);
+  find_balance(a, wanted, kBalancedExponent, shifts, work);
   for_each_index(
       a, [&](int i, int j) CW_LAMBDA { scaled(i, j) = ldexp(a(i, j), shifts(j) - shifts(i)); });
-  const Real<T> squarings = count_squarings(scaled, work);
+  int least = 1;  // With fewer, the polynomial would leave out the longest paths.
+  for (int n = a.rows; n > 0; n /= 2) ++least;
+  const Real<T> squarings = max(count_squarings(scaled, work), constant<T>(least));
   const PowerOfTwo<Real<T>> factor(-squarings);
   for_each_index(a, [&](int i, int j) CW_LAMBDA { scaled(i, j) = factor.times(scaled(i, j)); });
   return squarings;
@@ -132,7 +137,8 @@ CW_FN void expm(View<T, N, N> a, View<T, N, N> result, Workspace work) {
   Mask<T> graded(false), suspect(false);
   auto shifts = allocate<R>(work, a.rows);
   if (const Mask<T> many = squarings >= constant<R>(kManySquarings); any(many)) {
-    graded = many && factor.times(least_entry(a)) < R(Limits<T>::min_normal);
+    graded = squarings >= constant<R>(kSquaringsToBalance) &&
+             factor.times(least_entry(a)) < R(Limits<T>::min_normal);
     suspect = many && !graded && may_be_nilpotent(next.view());
   }
   if (any_rare(graded)) {

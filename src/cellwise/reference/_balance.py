@@ -38,6 +38,11 @@ def balance(xp: Namespace, a: Array, wanted: Array, floor: Array | float) -> Bal
     # A zero entry weighs so little that no walk through it can be the heaviest.
     weights = xp.where(size == 0, -4096.0 * n, xp.log2(xp.where(size == 0, 1.0, size)))
 
+    # The cycles of one or two steps mostly show that there is nothing to gain.
+    before, short = (xp.max(x, axis=CELL, keepdims=True) for x in (weights, weights + weights.mT))
+    if read_all(xp, ~wanted | (before - short / 2 <= _LEAST_GAIN)):
+        return Balanced(a, None)
+
     steps = min(n, _BLIND_STEPS) if none_wanted is None else n
     walks = [xp.zeros_like(weights[..., :1])]  # The heaviest from each row, of 0, 1, 2… steps.
     for _ in range(steps):
@@ -49,9 +54,7 @@ def balance(xp: Namespace, a: Array, wanted: Array, floor: Array | float) -> Bal
     mean = xp.where(mean < floor, floor, mean)
     shifts = xp.round(xp.max(shorter - length * mean, axis=-1, keepdims=True))
 
-    before, after = (
-        xp.max(x, axis=CELL, keepdims=True) for x in (weights, weights + shifts.mT - shifts)
-    )
+    after = xp.max(weights + shifts.mT - shifts, axis=CELL, keepdims=True)
     shifts = xp.where(wanted & (before - after > _LEAST_GAIN), shifts, 0.0)
     return Balanced(ldexp(xp, a, shifts.mT - shifts), shifts)
 

@@ -21,6 +21,9 @@ from ._vectors import epsilon, product, top_exponent
 BLIND_SQUARINGS = 48
 # Fewer squarings than this do too little harm to look for the two kinds.
 _MANY_SQUARINGS = 5
+# Undoing a balance magnifies what long paths contribute, so it is for huge cells only, and goes
+# only as far as entries of 2**_BALANCED_EXPONENT.
+_BALANCED_EXPONENT, _SQUARINGS_TO_BALANCE = 8.0, 16
 _MOST_POWERS = 8  # Of a cell that may be nilpotent.
 
 
@@ -107,10 +110,13 @@ def expm(xp: Namespace, a: Array) -> tuple[Array]:
     squarings = _count_squarings(xp, a)
     least, _ = entry_range(xp, a)
     many = squarings >= _MANY_SQUARINGS
-    graded = many & (ldexp(xp, least, -squarings) < float(xp.finfo(a.dtype).smallest_normal))
-    a, shifts = balance(xp, a, graded, floor=0.0)
+    lost = ldexp(xp, least, -squarings) < float(xp.finfo(a.dtype).smallest_normal)
+    graded = lost & (squarings >= _SQUARINGS_TO_BALANCE)
+    a, shifts = balance(xp, a, graded, floor=_BALANCED_EXPONENT)
     if shifts is not None:
-        squarings = _count_squarings(xp, a)
+        # With fewer, the polynomial would leave out the longest paths.
+        squarings, fewest = _count_squarings(xp, a), float(a.shape[-1].bit_length() + 1)
+        squarings = xp.where(graded & (squarings < fewest), fewest, squarings)
 
     scaled = ldexp(xp, a, -squarings)
     result = _square(xp, _taylor_expm1(xp, scaled), squarings)
