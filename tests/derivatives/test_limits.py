@@ -338,3 +338,20 @@ def test_curvature_of_a_graded_determinant(singular, in_proportion):
     np.testing.assert_allclose(
         along("torch", lambda xp, x: la.det(x), a, e), float(exact), rtol=1e-10
     )
+
+
+@pytest.mark.parametrize(("dtype", "large"), [(torch.float32, 1e6), (torch.float64, 1e15)])
+def test_a_small_coupling_of_tied_values_is_not_taken_for_rounding(dtype, large):
+    a = torch.diag(torch.tensor([1, 1, large], dtype=dtype))
+    e = torch.tensor([[0, 1, 0], [1, 0, 0], [0, 0, large]], dtype=dtype)
+    curvature = torch.autograd.functional.hessian(
+        lambda t: cw.linalg.eigvalsh(a + t * e).log().sum(), torch.zeros((), dtype=dtype)
+    )
+    assert curvature.isnan() or abs(curvature + 3) < 1e-3
+
+
+@pytest.mark.parametrize(("dtype", "small"), [(torch.float32, 1e-8), (torch.float64, 1e-20)])
+def test_a_curved_loss_is_not_taken_for_a_linear_one(dtype, small):
+    a = torch.tensor([[small, 1], [0, 2 * small]], dtype=dtype, requires_grad=True)
+    cw.linalg.eigvals(a).real.exp().sum().backward()
+    assert a.grad.isnan().all() or torch.allclose(a.grad, torch.ones_like(a).tril())

@@ -144,9 +144,13 @@ class General(Family):
         first = column[0] == xp.argmax(xp.astype(ill, conditions.dtype), axis=-1, keepdims=True)
         common = xp.sum(xp.where(first, g, 0.0), axis=-1, keepdims=True)
         both = ill[..., :, None] & ill[..., None, :] & (row != column)
-        parted = xp.any(both & (xp.imag(pairs(of.values, -1)) != 0), axis=CELL)[..., None]
+        gaps = pairs(of.values, -1)
+        across, along = xp.abs(xp.imag(gaps)), xp.abs(xp.real(gaps))
+        # A loss on the real parts alone rounds its slopes alike at distinct values this close.
+        hidden = (4 * across < along) & (along < 64 * epsilon(xp, gaps) * _top(xp, of.a))
+        parted = xp.any(both & (across != 0), axis=CELL) & ~xp.any(both & hidden, axis=CELL)
         linear = (
-            parted
+            parted[..., None]
             & xp.all(~ill | (g == common), axis=-1, keepdims=True)
             & ((xp.imag(common) == 0) | (xp.real(common) == 0))
         )

@@ -169,8 +169,15 @@ def _parts_of(
     source = Change(xp, batch_of(e, 2), 2)
     parts = family.parts(xp, of, source)
     found = push([family.paired(c) if paired else c for c in parts.values()], {source: e})
-    noise = 8 * max(e.shape[-2:]) * epsilon(xp, e) * xp.max(xp.abs(e), axis=CELL, keepdims=True)
-    return {s: (x, ~(xp.abs(x) <= noise) & (noise != 0)) for s, x in zip(parts, found, strict=True)}
+    top = xp.max(xp.abs(e), axis=CELL, keepdims=True)
+    # An entry in the two bases is rounded in proportion to its own terms, which may all be small.
+    terms = einsum("...ki,...kl,...lj->...ij", *(xp.abs(x) for x in (of.left, e, of.right)))
+    terms = terms + xp.matrix_transpose(terms)
+    terms, unit = xp.where(terms < top, terms, top), 8 * max(e.shape[-2:]) * epsilon(xp, e)
+    return {
+        sign: (x, ~(xp.abs(x) <= unit * (terms if sign else top)) & (top != 0))
+        for sign, x in zip(parts, found, strict=True)
+    }
 
 
 @dataclass(frozen=True)
