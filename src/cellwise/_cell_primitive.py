@@ -1,7 +1,7 @@
 """An operation of the table as a primitive."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from . import _dtypes
@@ -13,6 +13,7 @@ from ._settings import changed
 from ._typing import Array, Namespace, OnError, Outcome
 from .backends._backend import Runner
 from .backends._cpu import CpuBackend, make_launch
+from .backends._pieces import plan_pieces
 from .frameworks._adapter import Adapter, Spec
 from .frameworks._numpy import ADAPTER as NUMPY
 
@@ -53,12 +54,26 @@ class CellPrimitive(Primitive):
             result = call(OPERATIONS[self.operation], tuple(arrays), self.options, on_error)
         return result if isinstance(result, tuple) else (result,)
 
+    def _has_kernel(self, inputs: Sequence[Form]) -> bool:
+        specs = [Spec(*form, "cpu", "cpu") for form in inputs]
+        return CpuBackend().refusal(self.problem(inputs), NUMPY, specs) is None
+
     def host_kernel(self, inputs: Sequence[Form]) -> Any:
-        problem, specs = self.problem(inputs), [Spec(*form, "cpu", "cpu") for form in inputs]
-        if self.backend in (None, "cpu") and CpuBackend().refusal(problem, NUMPY, specs) is None:
+        problem = self.problem(inputs)
+        if self.backend in (None, "cpu") and self._has_kernel(inputs):
             return make_launch(problem)
-        # NumPy's routines can run in pieces and skip the rare paths, which traced code cannot.
-        return super().host_kernel(inputs) if self.backend is None else None
+        if self.backend is not None:
+            return None
+        # NumPy's routines can run in pieces and skip the rare paths, which traced code cannot. But
+        # for a few cells that are not large, the call into Python would cost more than they do.
+        if problem.operation.kernel is None and plan_pieces(problem, on_host=True) is None:
+            return None
+        return super().host_kernel(inputs)
+
+    def for_export(self, inputs: Sequence[Form]) -> Primitive:
+        if self.backend is None and not self._has_kernel(inputs):
+            return replace(self, backend="library")
+        return self
 
     def for_gradient(self) -> Primitive:
         if self.operation not in ("eig", "eigvals"):

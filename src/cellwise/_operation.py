@@ -67,6 +67,8 @@ class Operation:
 
     for_vectors: str | None = None
     """For messages: what to do with a batch of vectors, if there is a function for that."""
+    library_streams: bool = False
+    """Whether `library` takes a long cell in chunks, so that a piece may hold many such cells."""
     public_name: str | None = None
     """For messages, if the public function has another name."""
 

@@ -73,6 +73,10 @@ class Primitive(ABC):
 
         return run
 
+    def for_export(self, inputs: Sequence[Form]) -> "Primitive":
+        """The step to take on the CPU, in a program that must do without this process."""
+        return self
+
     def linearise(
         self,
         xp: Namespace,

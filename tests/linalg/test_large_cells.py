@@ -53,12 +53,14 @@ def with_near_twins(dtype):
 @every_way
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])
 def test_twin_rows_are_singular_as_in_the_kernels(way, dtype):
-    def results(a):
-        return L.inv(a, on_error="nan"), L.solve(a, a, on_error="nan"), *L.slogdet(a)
+    def results(way, a):
+        inverse = run(way, lambda a: L.inv(a, on_error="nan"), a)
+        x = run(way, lambda a: L.solve(a, a, on_error="nan"), a)
+        return inverse, x, *run(way, L.slogdet, a)
 
     a, singular = with_near_twins(dtype), np.arange(7) < 6
     small = np.delete(np.delete(a, [1, 2], axis=1), [1, 2], axis=2)
-    for inverse, x, sign, logarithm in results(small), run(way, results, a):
+    for inverse, x, sign, logarithm in results("numpy", small), results(way, a):
         for found in (
             np.isnan(inverse[:, 0, 0]),
             np.isnan(x[:, 0, 0]),
@@ -117,10 +119,8 @@ def test_extreme_scales(way):
     a, positive = conditioned((4, N, N), 4, "float32") * scales, definite((4, N, N), "float32")
     b = a[..., :2] / 2
 
-    def results(a, b, positive):
-        return L.solve(a, b), L.cholesky(positive), L.slogdet(a).logabsdet
-
-    x, factor, logarithm = run(way, results, a, b, positive * scales)
+    x, factor = run(way, L.solve, a, b), run(way, L.cholesky, positive * scales)
+    _, logarithm = run(way, L.slogdet, a)
     if way == "without values":  # XLA's own code takes the subnormal entries for zeros.
         x, factor, logarithm, a, positive, scales = (
             y[1:] for y in (x, factor, logarithm, a, positive, scales)
@@ -180,3 +180,16 @@ def test_pieces_may_be_written_over_their_input(library, shift):
     with cw.backend("library"):
         assert L.inv(memory[:30], out=out) is out
     assert_solves(a[:30], to_numpy(out), np.eye(3))
+
+
+@pytest.mark.parametrize(("name", "n"), [("inv", N), ("eigvals", 3)])
+def test_what_takes_no_kernel_can_be_exported_from_jax(name, n):
+    function, a = getattr(L, name), conditioned((2, n, n), 4)
+    exported = jax.export.export(jax.jit(function))(a)
+    np.testing.assert_allclose(exported.call(a), function(a), atol=1e-12)
+
+
+def test_jit_balances_in_xlas_own_code():
+    a, function = np.array([[2, 1e30], [1e-30, 2]], "float32"), jax.jit(L.eigvals)
+    assert "cellwise_kernel" not in function.lower(a).as_text()
+    np.testing.assert_allclose(np.sort(function(a)), [1, 3], rtol=1e-6)

@@ -108,3 +108,15 @@ def test_explain_counts_the_copy_that_merges_axes(library, keepdims):
 def test_a_norm_down_a_long_column(ord, expected):
     x = np.broadcast_to(np.float32(0.1), (5 * 10**6, 2)).copy()
     np.testing.assert_allclose(cw.linalg.vector_norm(x, axis=0, ord=ord), expected, rtol=4e-6)
+
+
+@pytest.mark.parametrize("ord", [2, 1, 0, 0.5, 3, -2, np.inf, -np.inf])
+@pytest.mark.parametrize("axis", [0, 1, (0, 1)])
+def test_a_norm_in_chunks_is_that_of_the_whole(ord, axis):
+    x = np.random.default_rng(0).uniform(0.5, 1, (700, 600))
+    x[3, 5], x[-1, -1] = 0, 2
+    with np.errstate(divide="ignore"):
+        expected = np.linalg.vector_norm(x, axis=axis, ord=ord)
+    for scale in 1, 1e-250, 1e250:
+        got = cw.linalg.vector_norm(x * scale, axis=axis, ord=ord)
+        np.testing.assert_allclose(got, expected * (scale if ord else 1), rtol=1e-13)

@@ -31,7 +31,8 @@ def routine_runner(
     result_bytes = sum(math.prod(f.shape) * ITEM_BYTES[f.dtype] for f in problem.outputs)
     # A framework that records or differentiates array code would keep every piece's steps.
     plain = all(spec.obstacle is None and not spec.traced for spec in specs)
-    pieces = plan_pieces(problem, on_host=on_host) if plain else None
+    streams = operation.library_streams and routine is operation.library
+    pieces = plan_pieces(problem, on_host=on_host, streams=streams) if plain else None
     masks = [] if operation.failure is None else [Form(problem.batch, "bool")]
 
     def compute(arrays: Sequence[Array]) -> list[Array]:

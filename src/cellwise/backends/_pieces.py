@@ -14,9 +14,8 @@ from .._typing import Array, Namespace, Shape
 _HOST_BYTES, _DEVICE_BYTES = 2**21, 2**28
 # A piece may always hold this many times what all pieces share, such as a matrix that each factors.
 _SHARED_MULTIPLE = 8
-# A norm takes no longer than reading its cells. Those may be the columns of an array, of which this
-# many share a cache line.
-_CELLS_PER_LINE = 16
+# The cells may be the columns of an array, and then a few make a strip too narrow to read quickly.
+_STREAMED_CELLS = 512
 
 Index = tuple[slice, ...]
 # Takes a piece's index. Returns its results, each with the piece's whole batch shape.
@@ -46,9 +45,9 @@ class Pieces(NamedTuple):
         return [xp.concat(list(each), axis=axis) for each in zip(*parts, strict=True)]
 
 
-def plan_pieces(problem: Problem, *, on_host: bool) -> Pieces | None:
-    """None if the whole batch is small enough."""
-    batch, signature, kernel = problem.batch, problem.operation.signature, problem.operation.kernel
+def plan_pieces(problem: Problem, *, on_host: bool, streams: bool = False) -> Pieces | None:
+    """None if the whole batch is small enough. `streams` is `Operation.library_streams`."""
+    batch, signature = problem.batch, problem.operation.signature
     operands = []  # The batch shape of each, at full rank, and the bytes of its cell.
     for argument, (shape, _) in zip(
         signature.inputs + signature.outputs, problem.inputs + problem.outputs, strict=True
@@ -64,8 +63,8 @@ def plan_pieces(problem: Problem, *, on_host: bool) -> Pieces | None:
     most = _HOST_BYTES if on_host else _DEVICE_BYTES
     if first_batch != batch:
         most = max(most, _SHARED_MULTIPLE * first_bytes)
-    if kernel is not None and kernel.family == "norms":
-        most = max(most, _CELLS_PER_LINE * piece_bytes([1] * len(batch)))
+    if streams and on_host:
+        most = max(most, _STREAMED_CELLS * piece_bytes([1] * len(batch)))
 
     piece = list(batch)
     # The axes along which the first input is shared are cut last, so that it is factored seldom.

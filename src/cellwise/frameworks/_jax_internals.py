@@ -99,8 +99,8 @@ def define_primitive(
     lowerings: dict[str | None, Callable[..., Any]],
 ) -> Any:
     """A primitive with several results. Each lowering is for a platform, or with None for all
-    others. It takes the inputs' types, a count of devices to partition over and the parameters,
-    and returns a function in array code.
+    others. It takes the inputs' types, a count of devices to partition over, whether
+    ``jax.export`` asks, and the parameters, and returns a function in array code.
     """
     if not HAS_PRIMITIVES:
         return None
@@ -120,7 +120,9 @@ def _lowering_rule(lowering: Callable[..., Any]) -> Callable[..., Any]:
     def rule(context: Any, *values: Any, **params: Any) -> Any:
         # Inside a shard_map there is no such count.
         devices = getattr(context.module_context.axis_context, "num_devices", 1)
-        run = lowering(context.avals_in, devices, **params)
+        parameters = getattr(context.module_context, "lowering_parameters", None)
+        exporting = getattr(parameters, "for_export", False)
+        run = lowering(context.avals_in, devices, exporting, **params)
         return _lower_fun(run, multiple_results=True)(context, *values)
 
     return rule

@@ -116,8 +116,10 @@ def _on_platform(step: Primitive, platform: str, *arrays: Array) -> Sequence[Arr
 
 
 def _lower(
-    platform: str, inputs: Sequence[Any], devices: int, *, step: Primitive
+    platform: str, inputs: Sequence[Any], devices: int, exporting: bool, *, step: Primitive
 ) -> Callable[..., Sequence[Array]]:
+    if exporting and platform == "cpu":
+        step = step.for_export(forms_of(inputs))
     run = functools.partial(_on_platform, step, platform)
     if devices == 1 or step.composite or not internals.CAN_PARTITION:
         return run

@@ -30,6 +30,7 @@ VECTOR_NORM = register(
         Kernel("norms", "EntrywiseNorm", (1, "n"), cpu_limit=256, effort=0.1),
         routines.vector_norm,
         options=("order",),
+        library_streams=True,
     )
 )
 ENTRYWISE_NORM = register(
@@ -47,6 +48,7 @@ ENTRYWISE_NORM = register(
         ),
         routines.entrywise_norm,
         options=("order",),
+        library_streams=True,
         public_name="matrix_norm",
     )
 )

@@ -18,10 +18,12 @@ def screen_for_elimination(library: Library, a: Array) -> tuple[Screened, Array]
 def _with_zero_pivots(library: Library, a: Screened, singular: Array, x: Array) -> Array:
     """`x` may also have overflowed, but only a zero pivot spoils the solution for zero."""
     xp = library.xp
-    if not library.may_hold(~finite_cells(xp, x) & a.finite & ~singular):
+    in_doubt = xp.any(~finite_cells(xp, x) & a.finite & ~singular)
+    if not library.may_hold(in_doubt):
         return singular
-    probe = library.solve("solve", a.cells, xp.zeros_like(a.cells[..., :1]))
-    return singular | ~finite_cells(xp, probe)
+    # Made from `x`, so that XLA runs the two solves in turn: at once, jaxlib's can deadlock.
+    zeros = xp.zeros_like(a.cells[..., :1]) + xp.astype(~in_doubt, x.dtype)
+    return singular | (in_doubt & ~finite_cells(xp, library.solve("solve", a.cells, zeros)))
 
 
 def inv(library: Library, a: Array) -> tuple[Array, Array]:
