@@ -58,11 +58,13 @@ def stacks():
     tools = [x.partition("==")[0] for x in groups["test"] if x != "pytblis"]
     # PyPI's torch for Linux brings gigabytes of CUDA. conda-forge's does not, but is never as new.
     torch = floors.pop("torch").replace("torch==", "pytorch-cpu=")
+    # Its last patch: 2.0.0 rounds a complex product otherwise if the result lies next to a factor.
+    floors["numpy"] += ".*"
     oldest_python = project["requires-python"].removeprefix(">=")
     newest_python = re.findall(r"cp3(\d+)", PYPROJECT["tool"]["cibuildwheel"]["build"])[-1]
     return {
         "oldest": Stack(
-            [f"python={oldest_python}", torch, floors["numpy"]],
+            [f"python={oldest_python}", torch, floors["numpy"].replace("==", " ")],
             # The first array-api-strict whose `where` takes scalars as the standard of 2024 says.
             [*floors.values(), "array-api-strict==2.3.1", *(x for x in tools if x != "torch")],
         ),

@@ -98,17 +98,17 @@ def _pivoted_lu(a: Array) -> tuple[Array, Array]:
     return factors, swaps - 1
 
 
-def _row_major(routine: Callable[..., Any]) -> Callable[..., Any]:
-    """torch 2.9 factors a cell or its transpose, by the layout, which a failed cell can change."""
-    return lambda a, *others: routine(a.contiguous(), *others)
+def _column_major(routine: Callable[..., Any]) -> Callable[..., Any]:
+    """Of a row-major cell, torch 2.9 would factor the transpose, and so pivot otherwise."""
+    return lambda a, *others: routine(a.mT.contiguous().mT, *others)
 
 
 _ROUTINES = {
     "pivoted_lu": _pivoted_lu,
-    "inv": _nan_where_info(_row_major(torch.linalg.inv_ex)),
+    "inv": _nan_where_info(_column_major(torch.linalg.inv_ex)),
     "cholesky": _nan_where_info(torch.linalg.cholesky_ex),
     # torch takes b for vectors if it has one axis fewer than a. Library.solve gives equal ranks.
-    "solve": _nan_where_info(_row_major(torch.linalg.solve_ex)),
+    "solve": _nan_where_info(_column_major(torch.linalg.solve_ex)),
     "solve_triangular": torch.linalg.solve_triangular,
 }
 
