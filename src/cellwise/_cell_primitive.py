@@ -54,13 +54,9 @@ class CellPrimitive(Primitive):
             result = call(OPERATIONS[self.operation], tuple(arrays), self.options, on_error)
         return result if isinstance(result, tuple) else (result,)
 
-    def _has_kernel(self, inputs: Sequence[Form]) -> bool:
-        specs = [Spec(*form, "cpu", "cpu") for form in inputs]
-        return CpuBackend().refusal(self.problem(inputs), NUMPY, specs) is None
-
     def host_kernel(self, inputs: Sequence[Form]) -> Any:
         problem = self.problem(inputs)
-        if self.backend in (None, "cpu") and self._has_kernel(inputs):
+        if self.backend in (None, "cpu") and _has_kernel(problem):
             return make_launch(problem)
         if self.backend is not None:
             return None
@@ -71,7 +67,7 @@ class CellPrimitive(Primitive):
         return super().host_kernel(inputs)
 
     def for_export(self, inputs: Sequence[Form]) -> Primitive:
-        if self.backend is None and not self._has_kernel(inputs):
+        if self.backend is None and not _has_kernel(self.problem(inputs)):
             return replace(self, backend="library")
         return self
 
@@ -92,6 +88,11 @@ class CellPrimitive(Primitive):
         from .derivatives._linearise import linearise
 
         return linearise(self, xp, inputs, results, changes)
+
+
+def _has_kernel(problem: Problem) -> bool:
+    specs = [Spec(*form, "cpu", "cpu") for form in problem.inputs]
+    return CpuBackend().refusal(problem, NUMPY, specs) is None
 
 
 def intercepted_runner(problem: Problem, adapter: Adapter, forced: str | None) -> Runner:

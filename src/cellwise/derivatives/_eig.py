@@ -23,26 +23,31 @@ from ._doubt import first_order_only, lost_where, resolution, spoiled
 from ._eigh import phase_drift
 from ._operator import reciprocal
 from ._rule import rule
-from ._spectrum import Family, Spectrum, in_bases, off_diagonal, pairs, where_crowded
+from ._spectrum import (
+    Family,
+    Spectrum,
+    in_bases,
+    larger,
+    largest_entry,
+    off_diagonal,
+    pairs,
+    where_crowded,
+)
 
 # No low power of it is real, so every derivative of a loss shows in the imaginary part of g.
 _DIRECTION = 4 + 3j
 
 
-def _top(xp: Namespace, x: Array) -> Array:
-    return xp.max(xp.abs(x), axis=CELL, keepdims=True)
-
-
 def _step(xp: Namespace, a: Array, values: Array) -> Array:
     """One rounding of each value. For a zero, that of the cell, or of 1 if that is less."""
-    top = _top(xp, a)[..., 0]
+    top = largest_entry(xp, a)[..., 0]
     return epsilon(xp, values) * xp.where(values == 0, xp.where(top > 1, 1.0, top), xp.abs(values))
 
 
 def _ties(xp: Namespace, a: Array, values: Array) -> Array:
     """The pairs that may have been equal before they were parted."""
     step = _step(xp, a, values)
-    reach = 2 * abs(_DIRECTION) * values.shape[-1] * xp.maximum(step[..., None], step[..., None, :])
+    reach = 2 * abs(_DIRECTION) * values.shape[-1] * larger(xp, step)
     return (xp.abs(pairs(values, -1)) <= reach) & off_diagonal(xp, a)
 
 
@@ -74,7 +79,7 @@ class Parted(Primitive):
         xp = adapter_for(self.name, "", a).xp
         a = xp.astype(a, values.dtype)
         gaps, (row, column) = xp.abs(pairs(values, -1)), indices(xp, a)
-        near = (gaps <= resolution(xp, values, 2) * _top(xp, a)) & (row > column)
+        near = (gaps <= resolution(xp, values, 2) * largest_entry(xp, a)) & (row > column)
         near = near & xp.any((a != 0) & (row != column), axis=CELL, keepdims=True)
         repeats = xp.sum(xp.astype(near & (gaps == 0), gaps.dtype), axis=-1)
         lift = xp.sum(xp.where(near, gaps, 0.0), axis=-1) * epsilon(xp, values)
@@ -104,7 +109,9 @@ def _inaccurate(xp: Namespace, of: Spectrum) -> Array:
         linalg.matmul(adjoint(xp, of.a), of.left) - of.left * xp.conj(of.values)[..., None, :]
     )
     conditions = _conditions(xp, of)
-    sound = xp.max(xp.abs(residual), axis=-2) / conditions <= limit * _top(xp, of.a)[..., 0]
+    sound = (
+        xp.max(xp.abs(residual), axis=-2) / conditions <= limit * largest_entry(xp, of.a)[..., 0]
+    )
     defective = xp.any(_ties(xp, of.a, of.values), axis=-1) & _is_large(xp, conditions)
     return ~sound | defective
 
@@ -116,7 +123,7 @@ def _is_large(xp: Namespace, conditions: Array) -> Array:
 def _within(xp: Namespace, of: Spectrum, gap: float) -> Array:
     """The pairs of values that are within this relative gap, once their conditions widen it."""
     conditions = _conditions(xp, of)
-    limit = gap * conditions[..., :, None] * conditions[..., None, :] * _top(xp, of.a)
+    limit = gap * conditions[..., :, None] * conditions[..., None, :] * largest_entry(xp, of.a)
     return ~(xp.abs(pairs(of.values, -1)) > limit) & off_diagonal(xp, of.a)
 
 
@@ -133,7 +140,7 @@ class General(Family):
     def slopes(self, xp: Namespace, of: Spectrum, e: Array) -> Array:
         slopes = einsum("...ki,...kl,...li->...i", xp.conj(of.left), e, of.right)
         terms = einsum("...ki,...kl,...li->...i", *(xp.abs(x) for x in (of.left, e, of.right)))
-        top = _top(xp, e)[..., 0]
+        top = largest_entry(xp, e)[..., 0]
         lost = _inaccurate(xp, of) | (terms * resolution(xp, terms, 2) > top)
         return xp.where(top == 0, 0.0, lost_where(xp, lost, slopes))
 
@@ -147,7 +154,7 @@ class General(Family):
         gaps = pairs(of.values, -1)
         across, along = xp.abs(xp.imag(gaps)), xp.abs(xp.real(gaps))
         # A loss on the real parts alone rounds its slopes alike at distinct values this close.
-        hidden = (4 * across < along) & (along < 64 * epsilon(xp, gaps) * _top(xp, of.a))
+        hidden = (4 * across < along) & (along < 64 * epsilon(xp, gaps) * largest_entry(xp, of.a))
         parted = xp.any(both & (across != 0), axis=CELL) & ~xp.any(both & hidden, axis=CELL)
         linear = (
             parted[..., None]
@@ -161,7 +168,7 @@ class General(Family):
         total = einsum("...ki,...i,...li->...kl", left, rest, xp.conj(of.right))
         total = xp.where(row == column, total + common[..., None], total)
         terms = xp.max(xp.where(unused, 0.0, xp.abs(rest) * conditions), axis=-1)[..., None, None]
-        cancelled = terms * resolution(xp, terms, 2) > _top(xp, total)
+        cancelled = terms * resolution(xp, terms, 2) > largest_entry(xp, total)
         wrong = xp.any(inaccurate & ~unused, axis=-1)[..., None, None]
         return lost_where(xp, cancelled | wrong, total)
 

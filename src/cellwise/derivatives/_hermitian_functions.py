@@ -16,13 +16,12 @@ from ._differences import ScalarFunction, power_log
 from ._doubt import first_order_only, lost_where, resolution
 from ._operator import Composite, Operator, reciprocal
 from ._rule import may_hold, rule
-from ._spectrum import has_close_pair, in_bases, largest, pairs
+from ._spectrum import from_basis, has_close_pair, in_bases, largest, pairs, to_basis
 
 
 def _in_eigenbasis(xp: Namespace, vectors: Array, e: Array, weights: Array) -> Array:
     """V·(weights ∘ Vᴴ·E·V)·Vᴴ."""
-    inner = einsum("...ki,...kl,...lj->...ij", conj(xp, vectors), e, vectors)
-    return einsum("...ik,...kl,...jl->...ij", vectors, inner * weights, conj(xp, vectors))
+    return from_basis(xp, vectors, to_basis(xp, vectors, e) * weights)
 
 
 def _eigh(xp: Namespace, a: Array) -> tuple[Array, Array]:
@@ -107,7 +106,7 @@ class Slope(Operator):
         unit = _nearer_one(xp, self.function, values)
         weights = self.function.second_differences(xp, values * unit, p)
         half = (unit ** (1 - p[..., None] / 2))[..., None]
-        fixed = einsum("...ki,...kl,...lj->...ij", conj(xp, v), e, v) * half
+        fixed = to_basis(xp, v, e) * half
         dh = first_order_only(da.hermitian, a, _crowded, self.function)
         moved = in_bases(xp, v, dh, v) * half
         both = product("ikj,ik,kj->ij", weights, fixed, moved) + product(

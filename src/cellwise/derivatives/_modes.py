@@ -5,10 +5,8 @@ from typing import Any
 
 from .._primitive import Primitive
 from .._typing import Array, Namespace
-from ._change import ZERO, Change, as_dtype, batch_of, pull, push, sum_to
+from ._change import ZERO, Change, as_dtype, batch_of, pull, push
 from ._pieces import pieces
-
-__all__ = ["jvp", "sum_to", "vjp"]
 
 
 def _linearised(

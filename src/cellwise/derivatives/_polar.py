@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 from .. import linalg
 from .._typing import Array, Namespace
-from ..contraction._functions import einsum
 from ..reference._cells import adjoint, conj, diagonal, is_complex
 from ._change import Change, product
 from ._doubt import first_order_only, lost_where, resolution, spoiled
 from ._operator import Operator, reciprocal
 from ._rule import may_hold, rule
-from ._spectrum import largest, off_diagonal, pairs
+from ._spectrum import from_basis, largest, off_diagonal, pairs, to_basis
 
 
 @dataclass(frozen=True)
@@ -28,13 +27,13 @@ class Sylvester(Operator):
         sums = pairs(values, 1)
         if self.skew:
             sums = xp.where(off_diagonal(xp, p), sums, 0.0)
-        inner = einsum("...ki,...kl,...lj->...ij", conj(xp, v), e, v) * reciprocal(sums)
+        inner = to_basis(xp, v, e) * reciprocal(sums)
         # The values ascend, so the first two have the smallest sum.
         second = min(int(self.skew), values.shape[-1] - 1)
         limit = resolution(xp, p) * values[..., -1, None, None]
         if may_hold(xp, sums[..., :1, second : second + 1] <= limit):
             inner = lost_where(xp, (sums <= limit) & (inner != 0), inner)
-        return einsum("...ik,...kl,...jl->...ij", v, inner, conj(xp, v))
+        return from_basis(xp, v, inner)
 
     def bend(
         self, xp: Namespace, inputs: Sequence[Array], result: Array, changes: Sequence[Change]

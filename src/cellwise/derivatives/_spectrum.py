@@ -41,6 +41,10 @@ def largest(xp: Namespace, values: Array) -> Array:
     return xp.max(xp.abs(values), axis=-1)[..., None, None]
 
 
+def largest_entry(xp: Namespace, x: Array) -> Array:
+    return xp.max(xp.abs(x), axis=CELL, keepdims=True)
+
+
 def largest_end(xp: Namespace, values: Array) -> Array:
     """`largest`, for sorted values. A reduction over a short axis is slow."""
     return xp.maximum(xp.abs(values[..., :1]), xp.abs(values[..., -1:]))[..., None]
@@ -123,6 +127,16 @@ class Family(ABC):
         return product("ij,ij->", conj(xp, gradient), da).real
 
 
+def to_basis(xp: Namespace, v: Array, e: Array) -> Array:
+    """Vᴴ·E·V."""
+    return einsum("...ki,...kl,...lj->...ij", conj(xp, v), e, v)
+
+
+def from_basis(xp: Namespace, v: Array, inner: Array) -> Array:
+    """V·inner·Vᴴ."""
+    return einsum("...ik,...kl,...jl->...ij", v, inner, conj(xp, v))
+
+
 def in_bases(xp: Namespace, left: Array, da: Change, right: Array) -> Change:
     return product("ki,kl,lj->ij", conj(xp, left), da, right)
 
@@ -169,7 +183,7 @@ def _parts_of(
     source = Change(xp, batch_of(e, 2), 2)
     parts = family.parts(xp, of, source)
     found = push([family.paired(c) if paired else c for c in parts.values()], {source: e})
-    top = xp.max(xp.abs(e), axis=CELL, keepdims=True)
+    top = largest_entry(xp, e)
     # An entry in the two bases is rounded in proportion to its own terms, which may all be small.
     terms = einsum("...ki,...kl,...lj->...ij", *(xp.abs(x) for x in (of.left, e, of.right)))
     terms = terms + xp.matrix_transpose(terms)

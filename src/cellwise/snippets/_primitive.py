@@ -185,7 +185,7 @@ class Forward(_Pass):
 
     def backward(self, given: Sequence[Array], kept: int) -> list[Array]:
         """Run the backward pass as a step, given the inputs, `kept` results and the seeds."""
-        from ..derivatives._modes import sum_to
+        from ..derivatives._change import sum_to
 
         adapter, step = self._adapter(given), Backward(**self._fields(), kept=kept, summed=0)
         places = [i for i, x in enumerate(self.function._definition.inputs) if x.has_adjoint]
@@ -309,7 +309,7 @@ class Tangent(_Pass):
         adjoints: Sequence[Array | None],
         likes: Sequence[Any],
     ) -> list[Array | None]:
-        from ..derivatives._modes import sum_to
+        from ..derivatives._change import sum_to
 
         likes = [like if x is None else x for x, like in zip(inputs, likes, strict=True)]
         shapes, first_tangent = self._input_shapes(likes), len(inputs) - len(self.places)

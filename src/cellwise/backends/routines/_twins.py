@@ -26,7 +26,8 @@ def has_twin_rows(library: Library, a: Array) -> Array:
     hashes = _hash(xp, rows)
     number = xp.arange(a.shape[-2], device=place(a))
     itself = number[:, None] == number
-    alike = (xp.abs(hashes) == xp.abs(hashes).mT) & ~itself
+    unsigned = xp.abs(hashes)
+    alike = (unsigned == unsigned.mT) & ~itself
     found = xp.any(alike[..., :0], axis=(-2, -1))
     if not library.may_hold(alike):
         return found
@@ -37,8 +38,9 @@ def has_twin_rows(library: Library, a: Array) -> Array:
         model = xp.take_along_axis(rows, xp.broadcast_to(first, rows.shape), axis=-2)
         follows = first != number[:, None]
         found = found | xp.any(follows[..., 0] & xp.all(rows == model, axis=-1), axis=-1)
-        largest = xp.max(xp.abs(rows - model), axis=-1, keepdims=True)
-        hashes = _hash(xp, (rows - model) / xp.where(largest == 0, 1.0, largest))
+        rest = rows - model
+        largest = xp.max(xp.abs(rest), axis=-1, keepdims=True)
+        hashes = _hash(xp, rest / xp.where(largest == 0, 1.0, largest))
         alike = alike & (hashes == hashes.mT) & (largest == largest.mT)
         alike = alike & follows & follows.mT & ~found[..., None, None]
         if not library.may_hold(alike):
