@@ -53,6 +53,17 @@ def summary(output):
     return re.fullmatch(r"=+ (.*) in [\d.]+s.* =+", output.splitlines()[-1])[1]
 
 
+def stacks(log):
+    """The functions on each process's stacks. No line of them may hold another's words."""
+    functions = {}
+    for process, text in re.findall(r"(?ms)^\$ stacks of (\w+):$(.*?)(?=^\$ )", log):
+        frames = [line for line in text.splitlines() if "File" in line]
+        matches = [re.fullmatch(r'  File "[^"]+", line \S+ in ([\w<>]+)', x) for x in frames]
+        assert all(matches), text
+        functions[process] = [match[1] for match in matches]
+    return functions
+
+
 def test_a_sound_stage_passes_and_keeps_the_callers_pythonpath(rehearse):
     status, output = rehearse("mine", needed="", test_mine=f"import needed\n{SOUND}")
     assert (status, summary(output)) == (0, "2 passed")
@@ -110,17 +121,23 @@ def test_a_stage_that_runs_out_of_time_keeps_its_tracebacks_and_leaves_no_proces
     assert "ran out of time" in output
     log = (tmp_path / "slow.log").read_text()
     assert "ValueError: an early failure" in log
-    assert "in test_that_hangs" in log
+    functions = stacks(log)
+    assert "test_that_hangs" in functions["gw0"]
+    assert "pytest_runtestloop" in functions["controller"]
     command_line = Path("/proc", (tmp_path / "pid").read_text(), "cmdline")
     assert not command_line.exists() or not command_line.read_text()
 
 
 def test_the_tests_after_a_crash_a_hang_or_a_lost_device_still_run(rehearse, tmp_path):
     rough = """
-        import os, sys, time, types
+        import os, resource, sys, time, types
+
+        def test_that_is_killed():
+            os.kill(os.getpid(), 9)
 
         def test_that_crashes():
-            os.kill(os.getpid(), 9)
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+            os.abort()
 
         def test_that_loses_the_device():
             def refuse():
@@ -141,7 +158,9 @@ def test_the_tests_after_a_crash_a_hang_or_a_lost_device_still_run(rehearse, tmp
     assert (status, summary(output)) == (1, "1 failed, 1 passed")
     log = (tmp_path / "rough.log").read_text()
     failed = re.findall(r"(?m)^failed .*::test_that_(\w+)", log)
-    assert sorted(failed) == ["crashes", "hangs", "loses_the_device"]
+    assert sorted(failed) == ["crashes", "hangs", "is_killed", "loses_the_device"]
+    tests = [name for names in stacks(log).values() for name in names if name.startswith("test_")]
+    assert sorted(tests) == ["test_that_crashes", "test_that_hangs"]
     assert "the device is lost: an illegal address" in log
     assert re.search(r"(?m)^passed .*test_in_a_new_process", log)
 

@@ -4,10 +4,12 @@ import faulthandler
 import os
 import signal
 import sys
+import tempfile
 
 import pytest
 
 IN_WORKER = "PYTEST_XDIST_WORKER" in os.environ
+STACKS = pytest.StashKey[int]()
 
 
 def pytest_addoption(parser):
@@ -19,8 +21,17 @@ def pytest_addoption(parser):
     )
 
 
-def pytest_configure():
-    faulthandler.register(signal.SIGTERM, sys.__stderr__, chain=True)
+@pytest.hookimpl(trylast=True)  # After pytest has pointed faulthandler at stderr.
+def pytest_configure(config):
+    """Give this process a file of its own for its stacks, which the runner adds to the log.
+
+    faulthandler writes a word at a time, so in one file the stacks of two processes would be mixed.
+    """
+    role = os.environ.get("PYTEST_XDIST_WORKER", "controller")
+    file, _ = tempfile.mkstemp(prefix=f"{role}.", dir=os.environ["CELLWISE_TEST_STACKS"])
+    config.stash[STACKS] = file
+    faulthandler.enable(file)
+    faulthandler.register(signal.SIGTERM, file, chain=True)
 
 
 @pytest.hookimpl(wrapper=True)
@@ -50,7 +61,7 @@ def _write(heading, report):
 def pytest_runtest_protocol(item):
     """End a worker that hangs, or whose device is lost. xdist then fails the test, and goes on."""
     if patience := item.config.getoption("patience"):
-        faulthandler.dump_traceback_later(patience, exit=True, file=sys.__stderr__)
+        faulthandler.dump_traceback_later(patience, exit=True, file=item.config.stash[STACKS])
     try:
         return (yield)
     finally:

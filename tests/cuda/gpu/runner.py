@@ -6,6 +6,7 @@ import re
 import shlex
 import signal
 import subprocess
+import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,9 +17,9 @@ from benchmarks.report import Report
 from tests.cuda.gpu.plan import ROOT, SETUP, Stage
 
 LINES_SHOWN = 25
-OUTCOME = re.compile(
-    r"\d+ (passed|failed|error)|\$ exit"
-)  # pytest's summary, or the end of a step.
+SECONDS_TO_END = 5
+# pytest's summary, or the end of a step.
+OUTCOME = re.compile(r"\d+ (passed|failed|error)|\$ exit")
 
 
 def test_stage(run, stage, request):
@@ -106,12 +107,12 @@ class Run:
 
 def _logged(command, variables, log, deadline):
     """Run a command, which writes straight to `log`. Return its status, or None at the deadline."""
-    with log.open("a") as file:
+    with log.open("a") as file, tempfile.TemporaryDirectory(".stacks", dir=log.parent) as stacks:
         print("$", shlex.join(command), file=file, flush=True)
         start = time.monotonic()
         process = subprocess.Popen(
             command,
-            env=variables,
+            env=variables | {"CELLWISE_TEST_STACKS": stacks},
             cwd=ROOT,
             stdin=subprocess.DEVNULL,
             stdout=file,
@@ -124,6 +125,9 @@ def _logged(command, variables, log, deadline):
             status = None
         finally:
             _end_group(process)
+            for path in sorted(Path(stacks).iterdir()):
+                if text := path.read_text(errors="replace"):
+                    print(f"\n$ stacks of {path.stem}:\n{text}", file=file)
         outcome = "out of time" if status is None else f"status {status}"
         print(f"\n$ exit: {outcome}, after {time.monotonic() - start:.0f} s", file=file)
     return status
@@ -133,6 +137,10 @@ def _end_group(process):
     """End what is left of a command and its children, which could hold the device."""
     with contextlib.suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGTERM)  # The journal answers with each thread's stack.
-        time.sleep(1)
+        deadline = time.monotonic() + SECONDS_TO_END
+        while time.monotonic() < deadline:
+            time.sleep(0.05)
+            process.poll()  # Until it is reaped, it counts as a member.
+            os.killpg(process.pid, 0)  # Raises once the group is empty.
         os.killpg(process.pid, signal.SIGKILL)
     process.wait()
