@@ -183,3 +183,25 @@ def test_a_native_function_and_its_summed_adjoint(library):
         result, pullback = saxpy.vjp(x, y)
     np.testing.assert_array_equal(get(result), 2 * A + A[0], strict=True)
     np.testing.assert_allclose(get(pullback(x)[1]), A.sum(0), atol=1e-5, strict=True)
+
+
+@pytest.mark.parametrize("inputs", ["traced", "constant"])
+def test_checked_mode_under_jit(inputs, monkeypatch):
+    lower = _jax_primitive._on_platform
+    monkeypatch.setattr(
+        _jax_primitive, "_on_platform", lambda step, _, *xs: lower(step, "cuda", *xs)
+    )
+    take = cw.native("x[n], i():int32 -> y()", "y = x(i);")(functions.named("take"))
+    x = put("jax", np.array([2, 4, 8], "float32"))
+
+    def run(*indices):
+        i = put("jax", np.array(indices, "int32"))
+        if inputs == "traced":
+            return get(jax.jit(lambda x, i: take(x, i, checked=True))(x, i))
+        return get(jax.jit(lambda: take(x, i, checked=True))())
+
+    assert run(2, 0).tolist() == [8, 2]
+    with pytest.raises(RuntimeError, match="index 3 is out of range for axis 0 of x"):
+        run(2, 3)
+    with pytest.raises(IndexError, match="index 3 is out of range for axis 0 of x"):
+        take(x, put("jax", np.array([3], "int32")), checked=True)

@@ -127,6 +127,16 @@ class Launcher:
                 stored, wanted = program.slots[n].stored, work.results[place].dtype
                 _convert(queue, placed[n], stored, outputs[place], wanted)
 
+    def launch_and_check(self, queue: Queue, regions: Sequence[Region]) -> None:
+        """The `Enqueue` for a compiled program, which must raise for a Fault as it runs."""
+        self(queue, regions)
+        self.check(_launcher.read(queue, regions[-1].address, _FAULT_BYTES))
+
+    def check(self, fault: bytes) -> None:
+        fields = np.frombuffer(fault, np.int64).tolist()
+        if fields[0]:
+            raise out_of_range(self.program, fields)
+
 
 def prepare(work: Pass, adapter: Adapter, specs: Sequence[Spec]) -> Callable[..., list[Array]]:
     """Return the pass as a function of its arrays."""
@@ -155,10 +165,12 @@ def prepare(work: Pass, adapter: Adapter, specs: Sequence[Spec]) -> Callable[...
                 if j not in mutable and written.may_overlap(adapter.region(x)):
                     arrays[j] = copy(device, x, work.arrays[j])
         outputs = bound(arrays, None)
-        if program.checked:
-            fault = np.array(outputs[-1].tolist(), np.uint8).view(np.int64).tolist()
-            if fault[0]:
-                raise out_of_range(program, fault)
+        if program.checked and adapter.specify(outputs[-1]).traced:
+            # Only the outputs tell: under jit, even those for constants have no values yet.
+            # The compiler drops the first call, whose outputs are not used.
+            outputs = device.bind(launcher.launch_and_check, launcher.outputs)(arrays, None)
+        elif program.checked:
+            launcher.check(bytes(outputs[-1].tolist()))
         return outputs[: len(work.results)]
 
     return run

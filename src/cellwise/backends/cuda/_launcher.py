@@ -1,7 +1,7 @@
 """Load kernels and launch them through CuPy, on a given device and stream.
 
-Nothing here allocates, copies or synchronises, so a launch can be captured in a CUDA graph once
-its kernel has been loaded.
+Nothing here allocates, and only `read` copies or synchronises, so a launch can be captured in a
+CUDA graph once its kernel has been loaded.
 """
 
 import functools
@@ -123,3 +123,16 @@ def clear(queue: Queue, address: int, size: int) -> None:
 
     with cuda.Device(queue.device):
         cuda.runtime.memsetAsync(address, 0, size, queue.stream)
+
+
+def read(queue: Queue, address: int, size: int) -> bytes:
+    """Wait for the work on the queue, and return `size` bytes of the device's memory."""
+    from cupy import cuda
+
+    runtime, host = cuda.runtime, np.empty(size, np.uint8)
+    with cuda.Device(queue.device):
+        runtime.memcpyAsync(
+            host.ctypes.data, address, size, runtime.memcpyDeviceToHost, queue.stream
+        )
+        runtime.streamSynchronize(queue.stream)
+    return host.tobytes()
