@@ -51,7 +51,6 @@ def test_the_sum_of_defective_values_is_the_trace(library, values, dtype):
     np.testing.assert_allclose(got, np.broadcast_to(np.eye(3), got.shape), atol=1e-6)
 
 
-@pytest.mark.filterwarnings("ignore:There is a performance drop")
 @pytest.mark.parametrize("transform", [torch.func.grad, jax.grad])
 def test_the_sum_of_defective_values_under_vmap(transform):
     library, vmap = ("jax", jax.vmap) if transform is jax.grad else ("torch", torch.func.vmap)

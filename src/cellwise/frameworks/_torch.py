@@ -137,6 +137,7 @@ XP = overlay(
     broadcast_to=lambda x, shape: x.expand(shape),
     clip=_clip,
     concat=lambda arrays, axis=0: torch.cat(arrays, axis),
+    conj=lambda x: x.conj().resolve_conj(),  # torch.func.vmap has no rule for conj_physical.
     eye=_eye,
     matrix_transpose=lambda x: x.transpose(-2, -1),
 )
