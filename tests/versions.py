@@ -26,6 +26,7 @@ TESTS = [
     "tests/test_bad_input.py",
     "tests/test_dispatch.py",
     "tests/test_epilogues.py",
+    "tests/derivatives/test_memory.py",
     "tests/derivatives/test_special_cells.py",
     "tests/linalg/test_compositions.py",
     "tests/linalg/test_large_cells.py",

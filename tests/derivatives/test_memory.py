@@ -9,17 +9,19 @@ import torch
 from torch.autograd import forward_ad
 
 import cellwise as cw
+from cellwise._cell_primitive import CellPrimitive
 from cellwise.derivatives import _pieces
 from cellwise.frameworks._torch import TorchAdapter
 from tests.support.cells import definite, gaussian
 from tests.support.libraries import parts
+from tests.support.processes import run_python
 
 la = cw.linalg
 N, CELLS, LONG = 24, 300, 600
 
 
 def weighted(a, b, w):
-    return la.lstsq(a, b, weights=w.abs())
+    return la.lstsq(a, b, weights=abs(w))
 
 
 def thin_svd(x):
@@ -115,16 +117,17 @@ def largest_array(jaxpr):
     return max([*inner, *(x.aval.size for step in jaxpr.eqns for x in step.outvars), 0])
 
 
-@pytest.mark.parametrize("name", CALLS)
+@pytest.mark.parametrize("name", [*CALLS, *IN_PIECES])
 def test_in_jax(name):
-    function, shapes = CALLS[name]
+    function, shapes = CALLS.get(name) or IN_PIECES[name]
 
     def derivatives(*arrays):
         results, pull = jax.vjp(function, *arrays)
         return pull(results), jax.jvp(function, arrays, arrays)[1]
 
     jaxpr = jax.make_jaxpr(derivatives)(*inputs_for(shapes))
-    assert largest_array(jaxpr.jaxpr) <= 2 * sum(x.size for x in jaxpr.out_avals)
+    given = sum(x.size for x in jaxpr.out_avals)
+    assert largest_array(jaxpr.jaxpr) <= max(2 * given, 2**16 * (name in IN_PIECES))
 
 
 @pytest.mark.parametrize("name", [*IN_PIECES, "solve crossed", "cho_solve shared", "lstsq crossed"])
@@ -140,3 +143,117 @@ def test_a_shared_operand_gets_the_sum_over_its_cells(name):
         both_modes(function, arrays), both_modes(with_copies, arrays), strict=True
     ):
         np.testing.assert_allclose(got, expected.detach(), rtol=1e-9, atol=1e-10)
+
+
+@pytest.fixture
+def at_once(monkeypatch):
+    """Call a function with no batch large enough to be cut."""
+
+    def call(function, *arguments):
+        with monkeypatch.context() as patch:
+            patch.setattr(_pieces, "_SMALLEST_PIECE", math.inf)
+            return function(*arguments)
+
+    return call
+
+
+def assert_all_close(got, expected):
+    for x, y in zip(got, expected, strict=True):
+        np.testing.assert_allclose(x, y, rtol=1e-8, atol=1e-10 * float(abs(y).max()), strict=True)
+        assert np.isfinite(np.asarray(x)).all()
+
+
+def loss_of(function):
+    return lambda *arrays: (abs(function(*arrays)) ** 2).sum()
+
+
+def torch_gradients(function, tensors):
+    return torch.func.grad(loss_of(function), tuple(range(len(tensors))))(*tensors)
+
+
+@pytest.mark.parametrize("name", IN_PIECES)
+def test_under_torch_func(name, sizes, at_once):
+    function, shapes = IN_PIECES[name]
+    tensors = [*map(torch.tensor, inputs_for(shapes))]
+    gradients = torch_gradients(function, tensors)
+    result, tangent = torch.func.jvp(function, tuple(tensors), tuple(tensors))
+    assert 0 < max(sizes) <= max(2 * sum(x.numel() for x in (*tensors, result)), 2**16)
+    assert_all_close(gradients, at_once(torch_gradients, function, tensors))
+    assert_all_close([tangent], at_once(torch.func.jvp, function, *[tuple(tensors)] * 2)[1:])
+
+
+def test_under_torch_compile_at_sizes_on_both_sides_of_the_threshold(sizes, at_once):
+    compiled = torch.compile(loss_of(weighted), fullgraph=True, dynamic=True, backend="aot_eager")
+    for cells in (CELLS, CELLS + 7, 5):
+        tensors = [*map(torch.tensor, inputs_for([(100, N), (cells, 100, 1), (cells, 100)]))]
+        leaves = [x.clone().requires_grad_() for x in tensors]
+        sizes.clear()
+        gradients = torch.autograd.grad(compiled(*leaves), leaves)
+        assert 0 < max(sizes) <= 2**16
+        assert_all_close(gradients, at_once(torch_gradients, weighted, tensors))
+
+
+@pytest.mark.parametrize("name", IN_PIECES)
+def test_pieces_give_jax_the_gradients_of_torch(name, at_once):
+    function, shapes = IN_PIECES[name]
+    arrays = inputs_for(shapes)
+    expected = at_once(torch_gradients, function, [*map(torch.tensor, arrays)])
+    gradients = jax.grad(loss_of(function), range(len(arrays)))(*map(jax.numpy.asarray, arrays))
+    assert_all_close(gradients, expected)
+
+
+@pytest.mark.parametrize("way", ["torch forward", "torch reverse", "torch vmap", "jax"])
+def test_a_second_derivative_through_pieces(way, monkeypatch, at_once):
+    monkeypatch.setattr(_pieces, "_SMALLEST_PIECE", 100)
+    shapes = [(7, 1, 20, 2), (11, 20, 1)]
+    arrays = [gaussian(shape, "complex128", seed=seed) for seed, shape in enumerate(shapes)]
+    tensors = tuple(map(torch.tensor, arrays))
+    step = CellPrimitive("lstsq", (), None, "int64")
+    assert _pieces.cut_for(step, [*tensors, torch.tensor(0.0)], [la.lstsq(*tensors)])
+
+    def gradients(*tensors):
+        return torch_gradients(la.lstsq, tensors)
+
+    def forward():
+        return torch.func.jvp(gradients, tensors, tuple(x.flip(0) for x in tensors))[1]
+
+    if way == "torch forward":
+        got = forward()
+    elif way == "torch reverse":  # The Hessian is symmetric.
+        got = torch.func.vjp(gradients, *tensors)[1](tuple(x.flip(0) for x in tensors))
+    elif way == "torch vmap":
+        pair = torch.func.vmap(lambda *moves: torch.func.jvp(gradients, tensors, moves)[1])
+        got = [x[1] for x in pair(*(torch.stack([x, x.flip(0)]) for x in tensors))]
+    else:
+        slope = jax.grad(loss_of(la.lstsq), (0, 1))
+        got = [x.conj() for x in jax.jvp(slope, arrays, [x[::-1] for x in arrays])[1]]
+    assert_all_close(got, at_once(forward))
+
+
+def test_pieces_of_sharded_arrays():
+    code = """
+        import jax, numpy as np, cellwise as cw
+        from jax.sharding import AxisType, NamedSharding, PartitionSpec as P
+        from cellwise.derivatives import _pieces
+
+        jax.config.update("jax_enable_x64", True)
+        rng = np.random.default_rng(0)
+        a, b = rng.normal(size=(22, 20, 2)), rng.normal(size=(20, 15))
+        loss = lambda a, b: (cw.linalg.lstsq(a, b) ** 2).sum()
+        expected = jax.jit(jax.grad(loss, (0, 1)))(a, b)
+        _pieces._SMALLEST_PIECE = 1000
+        auto, explicit = AxisType.Auto, AxisType.Explicit
+        for kind, manual in (auto, False), (explicit, False), (auto, True):
+            mesh, specs = jax.make_mesh((2,), ("i",), (kind,)), (P("i"), P())
+            arrays = [jax.device_put(x, NamedSharding(mesh, s)) for x, s in zip((a, b), specs)]
+            summed = lambda a, b: jax.lax.psum(loss(a, b), "i")
+            mapped = jax.shard_map(summed, mesh=mesh, in_specs=specs, out_specs=P())
+            with jax.set_mesh(mesh):
+                traced = jax.jit(jax.grad(mapped if manual else loss, (0, 1))).trace(*arrays)
+                got = traced.lower().compile()(*arrays)
+            for x, y in zip(got, expected):
+                np.testing.assert_allclose(x, y, atol=1e-12)
+            print("scan" in str(traced.jaxpr))
+    """
+    loops = run_python(code, XLA_FLAGS="--xla_force_host_platform_device_count=2")
+    assert loops.split() == ["True"] * 3

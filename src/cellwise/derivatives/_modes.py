@@ -6,7 +6,6 @@ from typing import Any
 from .._primitive import Primitive
 from .._typing import Array, Namespace
 from ._change import ZERO, Change, as_dtype, batch_of, pull, push
-from ._pieces import pieces
 
 
 def _linearised(
@@ -41,22 +40,6 @@ def jvp(
     """The results' tangents. None stands for zero, here and in `vjp`."""
     if primitive.has_own_modes:
         return list(primitive.push_forward(inputs, results, tangents))
-    if (parts := pieces(primitive, inputs, results)) is None:
-        return _whole_jvp(primitive, xp, inputs, results, tangents)
-    (given, (cell,)), found = primitive.cells, []
-    for piece in parts:
-        arrays = piece.of(inputs, given), piece.of(results, [cell]), piece.of(tangents, given)
-        found += _whole_jvp(primitive, xp, *arrays)
-    return [None if found[0] is None else xp.concat(found, axis=piece.axis - len(cell))]
-
-
-def _whole_jvp(
-    primitive: Primitive,
-    xp: Namespace,
-    inputs: Sequence[Array],
-    results: Sequence[Array],
-    tangents: Sequence[Array | None],
-) -> list[Array | None]:
     wanted = [t is not None for t in tangents]
     sources, outputs = _linearised(primitive, xp, inputs, results, inputs, wanted)
     values = push(outputs, {s: t for s, t in zip(sources, tangents, strict=True) if s})
@@ -80,21 +63,5 @@ def vjp(
         return primitive.transposed(xp, inputs, adjoints, likes or inputs)
     if all(adjoint is None for adjoint in adjoints):
         return [None] * len(inputs)
-    if likes is not None or (parts := pieces(primitive, inputs, results)) is None:
-        sources, outputs = _linearised(primitive, xp, inputs, results, likes or inputs, wanted)
-        return pull(outputs, adjoints, sources)
-    (given, made), found = primitive.cells, [list[Array]() for _ in inputs]
-    for piece in parts:
-        arrays, values, seeds = (
-            piece.of(inputs, given),
-            piece.of(results, made),
-            piece.of(adjoints, made),
-        )
-        gradients = vjp(primitive, xp, arrays, values, seeds, wanted, arrays)
-        for kept, gradient, x, cell in zip(found, gradients, inputs, given, strict=True):
-            if gradient is not None:
-                kept.append(kept.pop() + gradient if kept and not piece.cuts(x, cell) else gradient)
-    return [
-        xp.concat(kept, axis=piece.axis - len(cell)) if len(kept) > 1 else next(iter(kept), None)
-        for kept, cell in zip(found, given, strict=True)
-    ]
+    sources, outputs = _linearised(primitive, xp, inputs, results, likes or inputs, wanted)
+    return pull(outputs, adjoints, sources)

@@ -1,4 +1,4 @@
-"""Running a rule on a piece of the batch at a time.
+"""Cutting a batch, so that a rule can run on a piece of it at a time.
 
 The rule of `lstsq` needs a weighted matrix and a residual for each cell. If the matrix or the
 right-hand sides are shared, those of a whole batch are far larger than the call's own arrays.
@@ -10,7 +10,6 @@ from typing import NamedTuple
 
 from .._primitive import Primitive
 from .._typing import Array, Term
-from ..frameworks import adapter_for
 from ._change import batch_of, joint_batch
 
 # The rule keeps about this many arrays of a piece's size at once.
@@ -18,33 +17,33 @@ _COPIES = 8
 _SMALLEST_PIECE = 2**18
 
 
-class Piece(NamedTuple):
+class Cut(NamedTuple):
     axis: int
     """Counted back from the end of the batch."""
-    part: slice
+    length: int
+    size: int
+    """That of each piece but the last."""
 
-    def cuts(self, x: Array, cell: Term) -> bool:
-        """False for an array that the pieces share."""
+    def axis_of(self, x: Array | None, cell: Term) -> int | None:
+        """The axis of `x` that is cut, or None if the pieces share it."""
         axis = self.axis - len(cell)
-        return bool(x.ndim >= -axis and x.shape[axis] != 1)
+        return axis if x is not None and x.ndim >= -axis and x.shape[axis] != 1 else None
 
-    def of(self, arrays: Sequence[Array | None], cells: Sequence[Term]) -> list[Array | None]:
-        return [
-            x[(..., self.part, *[slice(None)] * (len(cell) - self.axis - 1))]
-            if x is not None and self.cuts(x, cell)
-            else x
-            for x, cell in zip(arrays, cells, strict=True)
-        ]
+    def pieces(
+        self, arrays: Sequence[Array | None], cells: Sequence[Term]
+    ) -> Iterator[list[Array | None]]:
+        axes = [*map(self.axis_of, arrays, cells)]
+        for start in range(0, self.length, self.size):
+            part = slice(start, start + self.size)
+            yield [
+                x if x is None or axis is None else x[(..., part, *[slice(None)] * (-axis - 1))]
+                for x, axis in zip(arrays, axes, strict=True)
+            ]
 
 
-def pieces(
-    primitive: Primitive, inputs: Sequence[Array], results: Sequence[Array]
-) -> Iterator[Piece] | None:
-    """None if the batch should run at once. A traced one does: its pieces would all be compiled."""
-    if not primitive.name.startswith("lstsq"):
-        return None
-    adapter = adapter_for(primitive.name, "", inputs[0])
-    if any(adapter.specify(x).traced for x in (*inputs, *results)):
+def cut_for(primitive: Primitive, inputs: Sequence[Array], results: Sequence[Array]) -> Cut | None:
+    """None if the batch should run at once."""
+    if primitive.has_own_modes or not primitive.name.startswith("lstsq"):
         return None
     pairs = zip(inputs, primitive.cells.inputs, strict=True)
     of_a, of_b, *others = (batch_of(x, len(cell)) for x, cell in pairs)
@@ -57,9 +56,8 @@ def pieces(
         ]
     )
     given = sum(math.prod(x.shape) for x in (*inputs, *results))
-    if not batch or scratch <= max(2 * given, _SMALLEST_PIECE):
+    if not batch or scratch <= 2 * given or scratch <= _SMALLEST_PIECE:
         return None
     length = max(batch)
     size = max(length * max(given // _COPIES, _SMALLEST_PIECE) // scratch, 1)
-    axis = batch.index(length) - len(batch)
-    return (Piece(axis, slice(start, start + size)) for start in range(0, length, size))
+    return Cut(batch.index(length) - len(batch), length, size)

@@ -73,10 +73,10 @@ def _known(values: Sequence[Any]) -> list[Array | None]:
 def _jvp(
     arrays: Sequence[Array], tangents: Sequence[Any], *, step: Primitive
 ) -> tuple[list[Array], list[Any]]:
-    from ..derivatives._modes import jvp
+    from ._jax_pieces import jvp
 
     results = _bind(step.for_gradient(), *arrays)
-    changes = jvp(step, jnp, _known(arrays), results, _known(tangents))
+    changes = jvp(step, _known(arrays), results, _known(tangents))
     return results, [
         internals.zero_tangent(result) if change is None else change
         for result, change in zip(results, changes, strict=True)

@@ -12,9 +12,9 @@ from torch.autograd import forward_ad
 from .._primitive import Primitive
 from .._problem import Form
 from .._typing import Array
-from ..derivatives._modes import jvp, vjp
 from ._torch import XP as xp
 from ._torch import is_recording
+from ._torch_pieces import jvp, vjp
 from ._torch_private import forward_mode, is_fake, may_be_view, register_fake
 
 # A graph holds a primitive's repr, which keeps torch's compile caches valid between processes.
@@ -74,7 +74,7 @@ class Step(torch.autograd.Function):  # type: ignore[misc]
         if primitive.has_own_modes:
             return None, *primitive.pull_back(xp, inputs, results, adjoints)
         wanted = context.needs_input_grad[1:]
-        found = vjp(primitive, xp, inputs, results, adjoints, wanted)
+        found = vjp(primitive, inputs, results, adjoints, wanted)
         if all(adjoint is None for adjoint in adjoints):
             return None, *found
         # For None, torch would say that the input was never used.
@@ -89,7 +89,7 @@ class Step(torch.autograd.Function):  # type: ignore[misc]
         with forward_mode(True):
             saved = [forward_ad.unpack_dual(x).primal for x in context.saved_tensors]
             inputs, results = saved[: context.count], saved[context.count :]
-            changes = jvp(context.primitive, xp, inputs, results, tangents)
+            changes = jvp(context.primitive, inputs, results, tangents)
             return tuple(
                 torch.zeros_like(result) if change is None and _is_floating(result) else change
                 for result, change in zip(results, changes, strict=True)

@@ -16,10 +16,10 @@ from .._problem import Form
 from .._settings import changed
 from .._signature import broadcast_batches
 from .._typing import Array, Namespace, Shape
-from ..frameworks import adapter_for
+from ..frameworks import _autodiff, adapter_for
 from ..frameworks._adapter import Adapter
 from ..frameworks._chunked import ChunkedAdapter
-from . import _autodiff, _reference
+from . import _reference
 from ._problem import Problem, make_problem
 
 if TYPE_CHECKING:

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from .._typing import Array
+from ..frameworks import _autodiff
 from ..frameworks._adapter import Adapter
-from . import _autodiff
 from ._problem import Problem
 
 _DO_NOTHING = {"RESUME", "NOP", "LOAD_CONST", "POP_TOP", "RETURN_VALUE", "RETURN_CONST"}

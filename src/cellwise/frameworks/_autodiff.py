@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 
 from .._typing import Array
-from ..frameworks._adapter import Adapter
 from ..reference._cells import conj
+from ._adapter import Adapter
 
 # For each library that can differentiate, the module with its `vjp`.
 MODULES = {"torch": "torch.func", "JAX": "jax"}

@@ -1,0 +1,120 @@
+"""Forward and reverse mode for torch, a piece of the batch at a time if the rule needs that."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+
+from .._primitive import Labels, Primitive
+from .._problem import Form
+from .._typing import Array, Namespace
+from ..derivatives import _modes
+from ..derivatives._pieces import cut_for
+from . import _autodiff
+from ._torch import ADAPTER, is_recording
+from ._torch import XP as xp
+
+
+def _is_traced(arrays: Sequence[Array]) -> bool:
+    return any(ADAPTER.specify(x).traced for x in arrays)
+
+
+def jvp(
+    primitive: Primitive,
+    inputs: Sequence[Array],
+    results: Sequence[Array],
+    tangents: Sequence[Array | None],
+) -> list[Array | None]:
+    cut = cut_for(primitive, inputs, results)
+    if cut is None or is_recording():  # Each piece would be compiled.
+        return _modes.jvp(primitive, xp, inputs, results, tangents)
+    (given, (cell,)), count = primitive.cells, len(inputs)
+    found = [
+        _modes.jvp(primitive, xp, piece[:count], [result], piece[count:])[0]
+        for *piece, result in cut.pieces([*inputs, *tangents, *results], [*given, *given, cell])
+    ]
+    return [None if found[0] is None else xp.concat(found, axis=cut.axis - len(cell))]
+
+
+def vjp(
+    primitive: Primitive,
+    inputs: Sequence[Array],
+    results: Sequence[Array],
+    adjoints: Sequence[Array | None],
+    wanted: Sequence[bool],
+) -> list[Array | None]:
+    if adjoints[0] is None or cut_for(primitive, inputs, results) is None:
+        return _modes.vjp(primitive, xp, inputs, results, adjoints, wanted)
+    step, arrays = _Pullback(primitive, tuple(wanted)), [*inputs, *results, *adjoints]
+    found = iter(ADAPTER.apply(step, arrays) if _is_traced(arrays) else step.evaluate(arrays))
+    return [next(found) if is_wanted else None for is_wanted in wanted]
+
+
+@dataclass(frozen=True)
+class _Pullback(Primitive):
+    """The wanted adjoints of a primitive, from its inputs, its result and that result's adjoint.
+
+    As one step, it hides its pieces from torch. ``torch.compile`` would compile each of them, and
+    ``torch.func`` would keep the temporaries of all for a second derivative.
+    """
+
+    primitive: Primitive
+    wanted: tuple[bool, ...]
+
+    @property
+    def name(self) -> str:
+        return f"the gradient of {self.primitive.name}"
+
+    @property
+    def cells(self) -> Labels:
+        given, made = self.primitive.cells
+        return Labels((*given, *made, *made), tuple(compress(given, self.wanted)))
+
+    @property
+    def independent(self) -> bool:
+        return False  # The adjoint of a shared input is a sum over the batch.
+
+    def forms(self, inputs: Sequence[Form]) -> Sequence[Form]:
+        return [*compress(inputs, self.wanted)]
+
+    def evaluate(self, arrays: Sequence[Array]) -> Sequence[Array]:
+        cut = cut_for(self.primitive, arrays[:-2], arrays[-2:-1])
+        if cut is None:  # A program that was traced at a larger size.
+            return self._at_once(arrays)
+        axes = [*compress(map(cut.axis_of, arrays, self.cells.inputs), self.wanted)]
+        found: list[list[Array]] = [[] for _ in axes]
+        for piece in cut.pieces(arrays, self.cells.inputs):
+            for kept, axis, adjoint in zip(found, axes, self._at_once(piece), strict=True):
+                kept.append(kept.pop() + adjoint if kept and axis is None else adjoint)
+        return [
+            kept[0] if axis is None else xp.concat(kept, axis=axis)
+            for kept, axis in zip(found, axes, strict=True)
+        ]
+
+    def _at_once(self, arrays: Sequence[Array]) -> list[Array]:
+        *inputs, result, adjoint = arrays
+        found = _modes.vjp(self.primitive, xp, inputs, [result], [adjoint], self.wanted)
+        pairs = compress(zip(inputs, found, strict=True), self.wanted)
+        return [xp.zeros_like(x) if gradient is None else gradient for x, gradient in pairs]
+
+    @property
+    def has_own_modes(self) -> bool:
+        return True
+
+    @property
+    def needs_results(self) -> bool:
+        return False
+
+    def push_forward(
+        self, inputs: Sequence[Array], results: Sequence[Array], tangents: Sequence[Array | None]
+    ) -> Sequence[Array | None]:
+        places = [i for i, x in enumerate(tangents) if x is not None]
+        return _autodiff.jvp(ADAPTER, self._at_once, inputs, places, [tangents[i] for i in places])
+
+    def pull_back(
+        self,
+        xp: Namespace,
+        inputs: Sequence[Array],
+        results: Sequence[Array],
+        adjoints: Sequence[Array | None],
+    ) -> Sequence[Array | None]:
+        return _autodiff.vjp(ADAPTER, self._at_once, inputs, range(len(inputs)), adjoints)
