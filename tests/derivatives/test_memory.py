@@ -113,7 +113,8 @@ def test_in_torch(name, sizes):
 
 
 def largest_array(jaxpr):
-    inner = (largest_array(sub) for sub in jax.extend.core.subjaxprs(jaxpr))
+    values = jax.tree.leaves([step.params for step in jaxpr.eqns])
+    inner = (largest_array(x) for x in values if hasattr(x, "eqns"))
     return max([*inner, *(x.aval.size for step in jaxpr.eqns for x in step.outvars), 0])
 
 
@@ -257,3 +258,12 @@ def test_pieces_of_sharded_arrays():
     """
     loops = run_python(code, XLA_FLAGS="--xla_force_host_platform_device_count=2")
     assert loops.split() == ["True"] * 3
+
+
+def test_jax_pieces_with_only_some_inputs_varied(monkeypatch, at_once):
+    monkeypatch.setattr(_pieces, "_SMALLEST_PIECE", 100)
+    arrays = [*map(jax.numpy.asarray, [gaussian((9, 20, 2)), gaussian((20, 15), seed=1), 1e-9])]
+    loss = loss_of(lambda a, b, rtol: la.lstsq(a, b, rtol=rtol))
+    expected = at_once(jax.grad(loss, (0, 1)), *arrays)
+    assert_all_close([jax.grad(loss, i)(*arrays) for i in (0, 1)], expected)
+    assert jax.grad(loss, 2)(*arrays) == 0

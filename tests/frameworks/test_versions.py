@@ -18,7 +18,7 @@ SOURCES = sorted(Path(cw.__file__).parent.rglob("*.py"))
 
 # What JAX documents, and has not changed in any supported release.
 STABLE_JAX = re.compile(
-    r"jax(\.(Array|ShapeDtypeStruct|checkpoint|config\.jax_enable_x64|default_device"
+    r"jax(\.(Array|ShapeDtypeStruct|checkpoint|config\.jax_enable_x64|custom_jvp|default_device"
     r"|default_matmul_precision|device_put|devices|jit|lax\.(linalg\..*|map|psum)"
     r"|dtypes\.float0"
     r"|local_devices|numpy(\..*)?|scipy\.linalg\..*|sharding\.(NamedSharding|PartitionSpec)"

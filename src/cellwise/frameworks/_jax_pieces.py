@@ -13,6 +13,8 @@ from .._primitive import Primitive
 from .._typing import Array
 from ..derivatives import _modes
 from ..derivatives._pieces import Cut, cut_for
+from . import _autodiff
+from ._jax import ADAPTER
 
 
 def jvp(
@@ -23,22 +25,40 @@ def jvp(
 ) -> list[Array | None]:
     if (cut := cut_for(step, inputs, results)) is None:
         return _modes.jvp(step, jnp, inputs, results, tangents)
-    return [_in_a_loop(step, cut, [*inputs, *tangents, *results])]
+    given = {i: x for i, x in enumerate(tangents) if x is not None}
+    return list(_in_a_loop(step, cut, [*inputs, *results], given))
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))  # Or each eager call would compile the loop.
-def _in_a_loop(step: Primitive, cut: Cut, arrays: list[Array | None]) -> Array | None:
-    given, (cell,) = step.cells
-    axes = [*map(cut.axis_of, arrays, [*given, *given, cell])]
-    rows = {i: jnp.moveaxis(arrays[i], axis, 0) for i, axis in enumerate(axes) if axis is not None}
+def _in_a_loop(
+    step: Primitive, cut: Cut, arrays: list[Array], tangents: dict[int, Array]
+) -> list[Array]:
+    """`arrays` are the inputs and the one result, and `tangents` are keyed by place among them.
 
-    def of_row(row: dict[int, Array]) -> Array | None:
-        *piece, result = (
-            jnp.expand_dims(row[i], axes[i]) if i in row else x for i, x in enumerate(arrays)
-        )
-        (tangent,) = _modes.jvp(step, jnp, piece[: len(given)], [result], piece[len(given) :])
-        return None if tangent is None else jnp.squeeze(tangent, axes[-1])
+    JAX 0.8 can transpose a loop only if it differentiated that loop itself. So this one merely
+    copies the result, by a function that has the step's rule as its derivative.
+    """
+    axes = [*map(cut.axis_of, arrays, [*step.cells.inputs, *step.cells.outputs])]
 
-    # Without the checkpoint, reverse mode would keep the temporaries of every piece.
-    found = jax.lax.map(jax.checkpoint(of_row), rows, batch_size=cut.size)
-    return None if found is None else jnp.moveaxis(found, 0, axes[-1])
+    def rule(piece: Sequence[Array], changes: Sequence[Array]) -> tuple[Array, Array]:
+        *inputs, result = piece
+        given = [changes[i] if i in tangents else None for i in range(len(inputs))]
+        (change,) = _modes.jvp(step, jnp, inputs, [result], given)
+        return result, jnp.zeros_like(result) if change is None else change
+
+    result_of = jax.custom_jvp(lambda *piece: piece[-1])
+    result_of.defjvp(rule)
+
+    def copy(whole: Sequence[Array]) -> list[Array]:
+        def of_row(row: dict[int, Array]) -> Array:
+            piece = (
+                jnp.expand_dims(row[i], axes[i]) if i in row else x for i, x in enumerate(whole)
+            )
+            return jnp.squeeze(result_of(*piece), axes[-1])
+
+        rows = {i: jnp.moveaxis(whole[i], at, 0) for i, at in enumerate(axes) if at is not None}
+        # Without the checkpoint, reverse mode would keep the temporaries of every piece.
+        found = jax.lax.map(jax.checkpoint(of_row), rows, batch_size=cut.size)
+        return [jnp.moveaxis(found, 0, axes[-1])]
+
+    return _autodiff.jvp(ADAPTER, copy, arrays, [*tangents], [*tangents.values()])
