@@ -23,11 +23,14 @@ build: $(VENV)/installed
 	$(BIN)/python -m pip install --quiet --no-build-isolation --editable . \
 		-Cbuild-dir=build/dev -Ccmake.define.CELLWISE_WERROR=ON
 
+# There is a worker for each core, so BLAS's and OpenMP's idle threads must sleep, not spin.
+NO_SPINNING = OPENBLAS_THREAD_TIMEOUT=4 OMP_WAIT_POLICY=PASSIVE
+
 test: build
-	$(BIN)/python -m pytest -q -n auto --dist worksteal
+	$(NO_SPINNING) $(BIN)/python -m pytest -q -n auto --dist worksteal
 
 test-conformance: build
-	CELLWISE_CONFORMANCE=full $(BIN)/python -m pytest -q -n auto conformance
+	$(NO_SPINNING) CELLWISE_CONFORMANCE=full $(BIN)/python -m pytest -q -n auto conformance
 
 # The core under ASan, UBSan and TSan. Needs Linux and g++.
 test-sanitizers: $(VENV)/installed
