@@ -1,10 +1,14 @@
 """Having torch or JAX differentiate array code."""
 
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from importlib import import_module
 
-from .._typing import Array
+from .._dtypes import FLOATING
+from .._primitive import Primitive
+from .._typing import Array, Namespace
 from ..reference._cells import conj
+from . import adapter_for
 from ._adapter import Adapter
 
 # For each library that can differentiate, the module with its `vjp`.
@@ -66,3 +70,41 @@ def jvp(
     results, pullback = library.vjp(restricted, *primals)
     _, transposed = library.vjp(pullback, tuple(map(adapter.xp.zeros_like, results)))
     return list(transposed(tuple(tangents))[0])
+
+
+class ByReference(Primitive):
+    """A primitive with no rule. The framework differentiates array code with the same results."""
+
+    def _adapter(self, arrays: Sequence[Array]) -> Adapter:
+        return adapter_for(self.name, "", arrays[0])
+
+    @abstractmethod
+    def _by_reference(self, arrays: Sequence[Array]) -> list[Array]:
+        """The floating results, in array code that the library can differentiate."""
+
+    @property
+    def has_own_modes(self) -> bool:
+        return True
+
+    @property
+    def needs_results(self) -> bool:
+        return False
+
+    def push_forward(
+        self, inputs: Sequence[Array], results: Sequence[Array], tangents: Sequence[Array | None]
+    ) -> Sequence[Array | None]:
+        places = [i for i, x in enumerate(tangents) if x is not None]
+        given = [tangents[i] for i in places]
+        return jvp(self._adapter(inputs), self._by_reference, inputs, places, given)
+
+    def pull_back(
+        self,
+        xp: Namespace,
+        inputs: Sequence[Array],
+        results: Sequence[Array],
+        adjoints: Sequence[Array | None],
+    ) -> Sequence[Array | None]:
+        adapter = self._adapter(inputs)
+        places = [i for i, x in enumerate(inputs) if adapter.specify(x).dtype in FLOATING]
+        found = vjp(adapter, self._by_reference, inputs, places, adjoints)
+        return [*map(dict(zip(places, found, strict=True)).get, range(len(inputs)))]

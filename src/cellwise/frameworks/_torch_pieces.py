@@ -6,10 +6,10 @@ from itertools import compress
 
 from .._primitive import Labels, Primitive
 from .._problem import Form
-from .._typing import Array, Namespace
+from .._typing import Array
 from ..derivatives import _modes
 from ..derivatives._pieces import cut_for
-from . import _autodiff
+from ._autodiff import ByReference
 from ._torch import ADAPTER, is_recording
 from ._torch import XP as xp
 
@@ -50,7 +50,7 @@ def vjp(
 
 
 @dataclass(frozen=True)
-class _Pullback(Primitive):
+class _Pullback(ByReference):
     """The wanted adjoints of a primitive, from its inputs, its result and that result's adjoint.
 
     As one step, it hides its pieces from torch. ``torch.compile`` would compile each of them, and
@@ -79,42 +79,20 @@ class _Pullback(Primitive):
     def evaluate(self, arrays: Sequence[Array]) -> Sequence[Array]:
         cut = cut_for(self.primitive, arrays[:-2], arrays[-2:-1])
         if cut is None:  # A program that was traced at a larger size.
-            return self._at_once(arrays)
+            return self._by_reference(arrays)
         axes = [*compress(map(cut.axis_of, arrays, self.cells.inputs), self.wanted)]
         found: list[list[Array]] = [[] for _ in axes]
         for piece in cut.pieces(arrays, self.cells.inputs):
-            for kept, axis, adjoint in zip(found, axes, self._at_once(piece), strict=True):
+            for kept, axis, adjoint in zip(found, axes, self._by_reference(piece), strict=True):
                 kept.append(kept.pop() + adjoint if kept and axis is None else adjoint)
         return [
             kept[0] if axis is None else xp.concat(kept, axis=axis)
             for kept, axis in zip(found, axes, strict=True)
         ]
 
-    def _at_once(self, arrays: Sequence[Array]) -> list[Array]:
+    def _by_reference(self, arrays: Sequence[Array]) -> list[Array]:
+        """The adjoints for all the cells of `arrays` at once."""
         *inputs, result, adjoint = arrays
         found = _modes.vjp(self.primitive, xp, inputs, [result], [adjoint], self.wanted)
         pairs = compress(zip(inputs, found, strict=True), self.wanted)
         return [xp.zeros_like(x) if gradient is None else gradient for x, gradient in pairs]
-
-    @property
-    def has_own_modes(self) -> bool:
-        return True
-
-    @property
-    def needs_results(self) -> bool:
-        return False
-
-    def push_forward(
-        self, inputs: Sequence[Array], results: Sequence[Array], tangents: Sequence[Array | None]
-    ) -> Sequence[Array | None]:
-        places = [i for i, x in enumerate(tangents) if x is not None]
-        return _autodiff.jvp(ADAPTER, self._at_once, inputs, places, [tangents[i] for i in places])
-
-    def pull_back(
-        self,
-        xp: Namespace,
-        inputs: Sequence[Array],
-        results: Sequence[Array],
-        adjoints: Sequence[Array | None],
-    ) -> Sequence[Array | None]:
-        return _autodiff.vjp(ADAPTER, self._at_once, inputs, range(len(inputs)), adjoints)

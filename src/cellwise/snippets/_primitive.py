@@ -5,19 +5,16 @@ First derivatives in reverse mode come from the adjoint snippet, and all others 
 
 import functools
 import math
-from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from .._dtypes import FLOATING
-from .._primitive import Labels, Primitive
+from .._primitive import Labels
 from .._problem import Form
 from .._settings import changed
 from .._signature import broadcast_batches
 from .._typing import Array, Namespace, Shape
-from ..frameworks import _autodiff, adapter_for
-from ..frameworks._adapter import Adapter
+from ..frameworks import _autodiff
 from ..frameworks._chunked import ChunkedAdapter
 from . import _reference
 from ._problem import Problem, make_problem
@@ -31,7 +28,7 @@ _MOST_GROWTH = 4
 
 
 @dataclass(frozen=True)
-class _Pass(Primitive):
+class _Pass(_autodiff.ByReference):
     function: "NativeFunction" = field(repr=False)
     digest: str
     dim: Shape | None
@@ -70,9 +67,6 @@ class _Pass(Primitive):
         """What all the steps of one call share."""
         return {name: getattr(self, name) for name in _Pass.__dataclass_fields__}
 
-    def _adapter(self, arrays: Sequence[Array]) -> Adapter:
-        return adapter_for(self.name, "", arrays[0])
-
     def _reference_problem(self, inputs: Sequence[Array]) -> Problem:
         """Raises unless the inputs' library can differentiate the reference."""
         adapter = self._adapter(inputs)
@@ -83,37 +77,6 @@ class _Pass(Primitive):
                 f"forward mode and higher orders come from the reference, but {lack}"
             )
         return problem
-
-    @abstractmethod
-    def _by_reference(self, arrays: Sequence[Array]) -> list[Array]:
-        """The floating results, in array code that the library can differentiate."""
-
-    @property
-    def has_own_modes(self) -> bool:
-        return True
-
-    @property
-    def needs_results(self) -> bool:
-        return False
-
-    def push_forward(
-        self, inputs: Sequence[Array], results: Sequence[Array], tangents: Sequence[Array | None]
-    ) -> Sequence[Array | None]:
-        places = [i for i, x in enumerate(tangents) if x is not None]
-        given = [tangents[i] for i in places]
-        return _autodiff.jvp(self._adapter(inputs), self._by_reference, inputs, places, given)
-
-    def pull_back(
-        self,
-        xp: Namespace,
-        inputs: Sequence[Array],
-        results: Sequence[Array],
-        adjoints: Sequence[Array | None],
-    ) -> Sequence[Array | None]:
-        adapter = self._adapter(inputs)
-        places = [i for i, x in enumerate(inputs) if adapter.specify(x).dtype in FLOATING]
-        found = _autodiff.vjp(adapter, self._by_reference, inputs, places, adjoints)
-        return [*map(dict(zip(places, found, strict=True)).get, range(len(inputs)))]
 
 
 def _broadcast(xp: Namespace, arrays: Sequence[Array], shapes: Sequence[Shape]) -> list[Array]:
