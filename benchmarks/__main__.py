@@ -9,7 +9,16 @@ from pathlib import Path
 
 from .report import Report, describe, row
 
-SUITES = ("core", "decompositions", "steps", "eigen", "contraction", "frameworks", "native")
+SUITES = (
+    "core",
+    "decompositions",
+    "steps",
+    "eigen",
+    "contraction",
+    "frameworks",
+    "native",
+    "calls",
+)
 
 
 def run_suite(report: Report, name: str, pattern: str, budget: float, rounds: int) -> int:
