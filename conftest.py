@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 import cellwise as cw
+from cellwise._engine._plan import forget_plans
 
 collect_ignore = ["src/cellwise/frameworks/_cupy.py"]  # It has no examples, and needs CuPy.
 
@@ -17,3 +18,11 @@ def threads():
     before = cw.get_num_threads()
     yield cw.set_num_threads
     cw.set_num_threads(before)
+
+
+@pytest.fixture
+def new_plans():
+    """For a test that patches what plans are made from."""
+    forget_plans()
+    yield forget_plans
+    forget_plans()

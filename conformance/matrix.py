@@ -6,9 +6,9 @@ from importlib import import_module
 from unittest import mock
 
 import cellwise as cw
-from cellwise._dispatch import Plan
-from cellwise._extension import core
-from cellwise._operation import Operation
+from cellwise._engine._operation import Operation
+from cellwise._engine._plan import Plan
+from cellwise._runtime._extension import core
 from cellwise.testing._arrays import Home
 from cellwise.testing._table import DEFINITIONS
 
@@ -56,7 +56,9 @@ def explained(definition, arrays, **more):
 def operation_of(definition):
     """The entry of the operation table that a call reaches first, if any."""
     # An explanation has only the public name, which several entries may share.
-    with mock.patch.object(Plan, "explanation", lambda plan: plan.problem.operation):
+    with mock.patch.object(
+        Plan, "explanation", lambda plan, *_: getattr(plan.problem, "operation", None)
+    ):
         found = explained(definition, example(definition))
     return found if isinstance(found, Operation) else None
 

@@ -4,7 +4,7 @@ import inspect
 import re
 from pathlib import Path
 
-from cellwise._operation import OPERATIONS
+from cellwise._engine._operation import OPERATIONS
 from cellwise.testing._table import DEFINITIONS
 from conformance import matrix
 

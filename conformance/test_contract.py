@@ -9,8 +9,8 @@ import itertools
 import pytest
 
 import cellwise as cw
-from cellwise._extension import core
-from cellwise._operation import OPERATIONS
+from cellwise._engine._operation import OPERATIONS
+from cellwise._runtime._extension import core
 from cellwise.testing._arrays import DTYPES
 from cellwise.testing._table import DEFINITIONS
 from conformance import matrix

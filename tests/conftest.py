@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 
-from cellwise._extension import core
+from cellwise._runtime._extension import core
 from tests.support.routes import taking
 
 settings.register_profile(

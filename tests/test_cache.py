@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from cellwise import _cache
+from cellwise._runtime import _cache
 
 
 @pytest.fixture(autouse=True)
@@ -108,7 +108,7 @@ def test_a_cached_library_loads(tmp_path):
 
 RACER = """
 import sys
-from cellwise import _cache
+from cellwise._runtime import _cache
 print(flush=True)
 sys.stdin.read()
 for i in range(40):

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import cellwise as cw
-from cellwise._extension import core
-from cellwise._operation import OPERATIONS
+from cellwise._engine._operation import OPERATIONS
+from cellwise._runtime._extension import core
 from tests.support.cells import assert_solves, gaussian, inputs_for
 from tests.support.layouts import LAYOUTS
 from tests.support.libraries import to_library

@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from cellwise import _headers
+from cellwise._runtime import _headers
 
 HEADERS = {
     "cellwise/a.hpp": "#pragma once\nconstexpr int a = __LINE__;",

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import cellwise as cw
-from cellwise._extension import core
+from cellwise._runtime._extension import core
 from tests.support.processes import run_python
 
 REFERENCE_FILES = sorted((Path(cw.__file__).parent / "reference").glob("*.py"))
@@ -60,7 +60,7 @@ def test_without_the_extension_the_reference_runs_and_says_so_once():
 
 
 def test_the_newest_instruction_set_is_the_default_and_any_can_be_forced():
-    code = "from cellwise._extension import core; print(core.current_isa())"
+    code = "from cellwise._runtime._extension import core; print(core.current_isa())"
     oldest, newest = min(core.isas, key=core.isas.get), max(core.isas, key=core.isas.get)
     assert run_python(code, CELLWISE_ISA=None) == newest
     assert run_python(code, CELLWISE_ISA=oldest) == oldest

@@ -72,7 +72,7 @@ def test_threadpoolctl(threads):
 def test_only_large_calls_wake_the_pool_and_it_is_kept():
     code = """
         import numpy as np, cellwise as cw
-        from cellwise._extension import core
+        from cellwise._runtime._extension import core
 
         def workers_after(function, *arrays):
             function(*arrays)
@@ -94,7 +94,7 @@ def test_only_large_calls_wake_the_pool_and_it_is_kept():
 def test_a_forked_child_has_a_pool_of_its_own():
     code = """
         import os, signal, numpy as np, cellwise as cw
-        from cellwise._extension import core
+        from cellwise._runtime._extension import core
 
         cw.set_num_threads(3)
         x = np.random.default_rng(0).normal(size=(50_000, 3, 3))

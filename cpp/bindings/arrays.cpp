@@ -1,8 +1,6 @@
 #include "bindings/arrays.hpp"
 
 #include <pybind11/numpy.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <string>
@@ -18,6 +16,8 @@ DType parse_dtype(std::string_view name) {
   CW_FOR_EACH_DTYPE(CW_MATCH)
   throw py::type_error("the core has no dtype " + std::string(name));
 }
+
+namespace {
 
 void read_array(py::handle object, DType dtype, bool writable, Array& array) {
   array.dtype = dtype;
@@ -49,12 +49,18 @@ void read_array(py::handle object, DType dtype, bool writable, Array& array) {
   if (!array.data && !empty) throw py::value_error("an array has no memory");
 }
 
-void advise_huge_pages([[maybe_unused]] std::uintptr_t address,
-                       [[maybe_unused]] std::size_t bytes) {
-#if defined(MADV_HUGEPAGE)
-  const std::uintptr_t into_page = address % static_cast<std::uintptr_t>(sysconf(_SC_PAGESIZE));
-  madvise(reinterpret_cast<void*>(address - into_page), bytes + into_page, MADV_HUGEPAGE);
-#endif
+}  // namespace
+
+ArrayList read_arrays(py::handle objects, const Dtypes& dtypes) {
+  const auto count = std::ssize(dtypes.each);
+  if (!PyList_Check(objects.ptr()) || PyList_GET_SIZE(objects.ptr()) != count) {
+    throw py::value_error("wrong number of arrays");
+  }
+  ArrayList arrays(count);
+  for (int i = 0; i < count; ++i) {
+    read_array(PyList_GET_ITEM(objects.ptr(), i), dtypes.each[i], i >= dtypes.inputs, arrays[i]);
+  }
+  return arrays;
 }
 
 }  // namespace cellwise

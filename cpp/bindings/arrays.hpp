@@ -4,6 +4,7 @@
 #include <pybind11/pybind11.h>
 
 #include <string_view>
+#include <vector>
 
 #include "cpu/array.hpp"
 
@@ -12,11 +13,14 @@ namespace cellwise {
 // "float32", "bool" and so on.
 DType parse_dtype(std::string_view name);
 
-// `object` is a NumPy array, or (address, shape, strides in elements) for the memory of another
-// library, which the caller keeps alive.
-void read_array(pybind11::handle object, DType dtype, bool writable, Array& array);
+// The dtypes of a call's arrays: its inputs, and then its results.
+struct Dtypes {
+  std::vector<DType> each;
+  int inputs;
+};
 
-// Asks the system to back this memory with huge pages, where it can.
-void advise_huge_pages(std::uintptr_t address, std::size_t bytes);
+// Reads a list. Each item is a NumPy array, or a tuple of an address, a shape and strides in
+// elements for the memory of another library, which the caller keeps alive.
+ArrayList read_arrays(pybind11::handle objects, const Dtypes& dtypes);
 
 }  // namespace cellwise

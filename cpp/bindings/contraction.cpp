@@ -1,11 +1,12 @@
 #include "bindings/contraction.hpp"
 
+#include <algorithm>
+#include <memory>
 #include <string>
 
 #include "bindings/arrays.hpp"
 #include "bindings/gil.hpp"
-#include "cpu/contraction/blocked.hpp"
-#include "cpu/contraction/chain.hpp"
+#include "cpu/contraction/steps.hpp"
 #include "cpu/stack.hpp"
 
 namespace py = pybind11;
@@ -13,7 +14,7 @@ namespace py = pybind11;
 namespace cellwise {
 namespace {
 
-// The plan's named tuples have the fields of the structs, under the same names.
+// Python's named tuples have the fields of the structs, under the same names.
 template <class T>
 T field(py::handle object, const char* name) {
   return object.attr(name).cast<T>();
@@ -51,15 +52,15 @@ Program read_program(py::handle program) {
           list_field(program, "instructions", instruction)};
 }
 
-Step read_step(py::handle plan, py::handle epilogue) {
-  const py::object step = plan.attr("step");
+Step read_step(py::handle way, py::handle epilogue) {
+  const py::object step = way.attr("step");
   const auto dtype = [](py::handle name) { return parse_dtype(name.cast<std::string>()); };
   return {dtype_field(step), list_field(step, "stored", dtype), field<int>(step, "results"),
           epilogue.is_none() ? Program{} : read_program(epilogue),
-          field<double>(plan, "nanoseconds")};
+          field<double>(way, "nanoseconds")};
 }
 
-Blocked read_blocked(py::handle plan, py::handle epilogue) {
+Blocked read_blocked(py::handle way, py::handle epilogue) {
   const auto axis = [](py::handle x) {
     return TiledAxis{field<int>(x, "group"), field<Index>(x, "extent"), field<Index>(x, "tile"),
                      numbers_field<Index>(x, "strides")};
@@ -69,20 +70,20 @@ Blocked read_blocked(py::handle plan, py::handle epilogue) {
     return Layout{
         field<bool>(x, "in_place"), {s.at(0), s.at(1), s.at(2), s.at(3)}, field<Index>(x, "bytes")};
   };
-  const int conjugated = field<int>(plan.attr("step"), "conjugated");
-  return {read_step(plan, epilogue),
-          static_cast<Method>(field<int>(plan, "method")),
-          list_field(plan, "axes", axis),
-          layout(plan.attr("a")),
-          layout(plan.attr("b")),
-          layout(plan.attr("c")),
-          list_field(plan, "rows", layout),
-          numbers_field<int>(plan, "prefetched"),
+  const int conjugated = field<int>(way.attr("step"), "conjugated");
+  return {read_step(way, epilogue),
+          static_cast<Method>(field<int>(way, "method")),
+          list_field(way, "axes", axis),
+          layout(way.attr("a")),
+          layout(way.attr("b")),
+          layout(way.attr("c")),
+          list_field(way, "rows", layout),
+          numbers_field<int>(way, "prefetched"),
           {conjugated == 0, conjugated == 1},
-          field<Index>(plan, "splits")};
+          field<Index>(way, "splits")};
 }
 
-Chain read_chain(py::handle plan, py::handle epilogue) {
+Chain read_chain(py::handle way, py::handle epilogue) {
   const auto view = [](py::handle x) {
     return Chain::View{numbers_field<Index>(x, "shape"), numbers_field<Index>(x, "strides"),
                        field<int>(x, "cell_rank")};
@@ -101,36 +102,98 @@ Chain read_chain(py::handle plan, py::handle epilogue) {
                 list_field(x, "columns", position),
                 list_field(x, "summed", position)};
   };
-  return {read_step(plan, epilogue), list_field(plan, "views", view),
-          field<int>(plan.attr("step"), "factors"), numbers_field<int>(plan, "intermediates"),
-          list_field(plan, "links", link)};
+  return {read_step(way, epilogue), list_field(way, "views", view),
+          field<int>(way.attr("step"), "factors"), numbers_field<int>(way, "intermediates"),
+          list_field(way, "links", link)};
 }
 
-// The arrays must have the shapes and strides from which the step was planned.
-template <class Kind>
-void run_step(const Kind& step, const py::list& objects, const py::bytes& constants) {
-  const int count = static_cast<int>(step.stored.size());
-  if (std::ssize(objects) != count) throw py::value_error("wrong number of arrays");
-  std::vector<char*> data(count);
-  for (int i = 0; i < count; ++i) {
-    Array array;
-    read_array(objects[i], step.stored[i], i >= count - step.results, array);
-    data[i] = array.data;
+std::shared_ptr<Steps> read_steps(const py::list& ways, const py::list& temporary_bytes) {
+  auto steps = std::make_shared<Steps>();
+  for (const py::handle item : ways) {
+    const auto fields = item.cast<py::tuple>();
+    const py::handle way = fields[1], epilogue = fields[2];
+    auto arrays = numbers_field<int>(way.attr("step"), "arrays");
+    if (fields[0].cast<bool>()) {
+      steps->entries.push_back({read_chain(way, epilogue), std::move(arrays)});
+    } else {
+      steps->entries.push_back({read_blocked(way, epilogue), std::move(arrays)});
+    }
   }
-  const std::string_view words = constants;
-  run_without_gil([&](Poll poll) {
-    run_with_stack(kKernelStackBytes, poll,
-                   [&](Poll own) { step.run({data, words, current_isa(), own}); });
-  });
+  for (const py::handle bytes : temporary_bytes)
+    steps->temporary_bytes.push_back(bytes.cast<Index>());
+  return steps;
 }
+
+// A contraction on arrays of one set of shapes. It keeps the steps for the last strides that it
+// met, and asks Python for those of any others.
+class Contraction {
+ public:
+  Contraction(Dtypes dtypes, py::function steps_for, std::string constants)
+      : dtypes_(std::move(dtypes)),
+        steps_for_(std::move(steps_for)),
+        constants_(std::move(constants)) {}
+
+  void run(py::handle objects, bool) {
+    const ArrayList arrays = read_arrays(objects, dtypes_);
+    const int isa = current_isa();
+    // The GIL guards the members. Another thread may replace the steps while these run.
+    const auto steps = isa == isa_ && has_last_strides(arrays) ? steps_ : ask(arrays, isa);
+    run_without_gil([&](Poll poll) {
+      run_with_stack(kKernelStackBytes, poll,
+                     [&](Poll own) { steps->run(arrays, constants_, isa, own); });
+    });
+  }
+
+ private:
+  bool has_last_strides(std::span<const Array> arrays) const {
+    auto last = strides_.begin();
+    for (const Array& array : arrays) {
+      if (strides_.end() - last < array.rank) return false;
+      if (!std::equal(array.stride, array.stride + array.rank, last)) return false;
+      last += array.rank;
+    }
+    return true;
+  }
+
+  std::shared_ptr<const Steps> ask(std::span<const Array> arrays, int isa) {
+    std::vector<Index> all;
+    const py::tuple strides(arrays.size());
+    for (std::size_t i = 0; i < arrays.size(); ++i) {
+      const py::tuple own(arrays[i].rank);
+      for (int a = 0; a < arrays[i].rank; ++a) own[a] = all.emplace_back(arrays[i].stride[a]);
+      strides[i] = own;
+    }
+    const py::tuple answer = steps_for_(strides, operations(isa).vector_bytes);
+    auto steps = answer[0].cast<std::shared_ptr<Steps>>();
+    const py::sequence stand_ins = answer[1], sizes = answer[2];
+    Scale scale;
+    for (std::size_t i = 0; i < stand_ins.size(); ++i) {
+      if (const auto stand_in = stand_ins[i].cast<Index>()) {
+        scale.stand_in.push_back(stand_in);
+        scale.size.push_back(sizes[i].cast<Index>());
+      }
+    }
+    if (!scale.size.empty()) (steps = std::make_shared<Steps>(*steps))->resize(scale);
+    isa_ = isa;
+    strides_ = std::move(all);
+    return steps_ = steps;
+  }
+
+  const Dtypes dtypes_;
+  const py::function steps_for_;
+  const std::string constants_;
+  int isa_ = -1;
+  std::vector<Index> strides_;
+  std::shared_ptr<const Steps> steps_;
+};
 
 }  // namespace
 
 void bind_contraction(py::module_& module) {
-  py::class_<Blocked>(module, "Blocked")
-      .def(py::init(&read_blocked))
-      .def("run", &run_step<Blocked>);
-  py::class_<Chain>(module, "Chain").def(py::init(&read_chain)).def("run", &run_step<Chain>);
+  py::class_<Steps, std::shared_ptr<Steps>>(module, "Steps").def(py::init(&read_steps));
+  py::class_<Contraction>(module, "Contraction")
+      .def(py::init<Dtypes, py::function, std::string>())
+      .def("run", &Contraction::run);
   module.def("vector_bytes", [] { return operations(current_isa()).vector_bytes; });
 }
 

@@ -4,6 +4,8 @@
 #include <pybind11/stl.h>
 
 #include <cstdlib>
+#include <memory>
+#include <string>
 #include <tuple>
 
 #include "bindings/arrays.hpp"
@@ -16,29 +18,42 @@ namespace py = pybind11;
 
 namespace cellwise {
 
-Launch::Launch(const std::string& kernel, Call call) : call_(std::move(call)) {
-  const auto sizes = std::ssize(call_.size), operands = std::ssize(call_.operands);
-  if (operands > kMaxOperands || call_.inputs < 0 || call_.inputs >= operands ||
-      call_.column_size >= sizes || find_kernel(kernel, 0).size_count != sizes) {
-    throw py::value_error("wrong number of operands or sizes for " + kernel);
-  }
-  for (int isa = 0; isa < isa_count(); ++isa) select_.push_back(find_kernel(kernel, isa).select);
-}
-
-void Launch::run(std::span<const Array> arrays, Failures* failures, Poll poll) const {
-  const int isa = current_isa();
-  run_with_stack(kKernelStackBytes, poll,
-                 [&](Poll own) { run_batch(call_, select_[isa], isa, arrays, failures, own); });
-}
-
 namespace {
+
+class BuiltIn final : public Launch {
+ public:
+  BuiltIn(const std::string& kernel, Dtypes dtypes, Call call)
+      : Launch(std::move(dtypes)), call_(std::move(call)) {
+    const auto sizes = std::ssize(call_.size), operands = std::ssize(call_.operands);
+    if (operands > kMaxOperands || call_.inputs < 0 || call_.inputs >= operands ||
+        call_.column_size >= sizes || find_kernel(kernel, 0).size_count != sizes) {
+      throw py::value_error("wrong number of operands or sizes for " + kernel);
+    }
+    for (int isa = 0; isa < isa_count(); ++isa) select_.push_back(find_kernel(kernel, isa).select);
+  }
+
+  void run(std::span<const Array> arrays, Failures* failures, Poll poll) const override {
+    const int isa = current_isa();
+    run_with_stack(kKernelStackBytes, poll,
+                   [&](Poll own) { run_batch(call_, select_[isa], isa, arrays, failures, own); });
+  }
+
+  std::span<const Index> batch(std::span<const Array> arrays) const override {
+    const Array& result = arrays[call_.inputs];
+    return {result.shape, result.rank - call_.operands[call_.inputs].cell_shape.size()};
+  }
+
+ private:
+  Call call_;
+  std::vector<SelectKernel> select_;  // For each instruction set.
+};
 
 using OperandFields = std::tuple<std::string, bool, std::vector<int>, bool>;
 
-Launch make_launch(const std::string& kernel, const std::string& computing_type,
-                   std::vector<int> sizes, std::vector<double> options,
-                   const std::vector<OperandFields>& operands, int inputs, int column_size,
-                   double nanoseconds) {
+std::unique_ptr<Launch> built_in(const std::string& kernel, const std::string& computing_type,
+                                 std::vector<int> sizes, std::vector<double> options,
+                                 const std::vector<OperandFields>& operands, int inputs,
+                                 int column_size, double nanoseconds) {
   Call call{parse_dtype(computing_type),
             std::move(sizes),
             std::move(options),
@@ -46,40 +61,44 @@ Launch make_launch(const std::string& kernel, const std::string& computing_type,
             inputs,
             column_size,
             nanoseconds};
+  Dtypes dtypes{{}, inputs};
   for (const auto& [stored, complex, cell_shape, has_columns] : operands) {
-    call.operands.push_back({parse_dtype(stored), complex, cell_shape, has_columns});
+    dtypes.each.push_back(parse_dtype(stored));
+    call.operands.push_back({dtypes.each.back(), complex, cell_shape, has_columns});
   }
-  return {kernel, std::move(call)};
+  return std::make_unique<BuiltIn>(kernel, std::move(dtypes), std::move(call));
 }
 
-py::object run_launch(const Launch& launch, const py::list& objects, bool report) {
-  const Call& call = launch.call();
-  if (objects.size() != call.operands.size()) throw py::value_error("wrong number of arrays");
-  const int count = static_cast<int>(objects.size());
-  const ArrayList arrays(count);
-  for (int i = 0; i < count; ++i)
-    read_array(objects[i], call.operands[i].stored, i >= call.inputs, arrays[i]);
+Dtypes make_dtypes(const std::vector<std::string>& inputs,
+                   const std::vector<std::string>& results) {
+  Dtypes dtypes{{}, static_cast<int>(inputs.size())};
+  for (const auto* side : {&inputs, &results}) {
+    for (const std::string& name : *side) dtypes.each.push_back(parse_dtype(name));
+  }
+  return dtypes;
+}
 
+// Returns the mask of the failed cells, or None if none failed or `report` is false.
+py::object run_launch(const Launch& launch, py::handle objects, bool report) {
+  const ArrayList arrays = read_arrays(objects, launch.dtypes());
   Failures failures;
   run_without_gil([&](Poll poll) { launch.run(arrays, report ? &failures : nullptr, poll); });
   unsigned char* flags = failures.release();
   if (!flags) return py::none();
   const py::capsule owner(flags, [](void* memory) { std::free(memory); });
-  const Array& result = arrays[call.inputs];
-  const Index* batch_end =
-      result.shape + result.rank - call.operands[call.inputs].cell_shape.size();
-  return py::array(py::dtype::of<bool>(), std::vector<py::ssize_t>(result.shape, batch_end), flags,
-                   owner);
+  const auto batch = launch.batch(arrays);
+  return py::array(py::dtype::of<bool>(), std::vector<py::ssize_t>(batch.begin(), batch.end()),
+                   flags, owner);
 }
 
 }  // namespace
 
 void bind_launch(py::module_& module) {
   using namespace py::literals;
-  py::class_<Launch>(module, "Launch")
-      .def(py::init(&make_launch), "kernel"_a, "computing_type"_a, "sizes"_a, "options"_a,
-           "operands"_a, "inputs"_a, "column_size"_a, "nanoseconds"_a)
-      .def("run", &run_launch);
+  py::class_<Dtypes>(module, "Dtypes").def(py::init(&make_dtypes));
+  py::class_<Launch>(module, "Launch").def("run", &run_launch);
+  module.def("built_in", &built_in, "kernel"_a, "computing_type"_a, "sizes"_a, "options"_a,
+             "operands"_a, "inputs"_a, "column_size"_a, "nanoseconds"_a);
 }
 
 }  // namespace cellwise

@@ -1,25 +1,31 @@
-// A built-in kernel, bound to all about a call but its arrays.
+// A kernel that is ready to run on arrays, whether it is built in or was compiled at run time.
+// Python and XLA both enter the batch driver here.
 #pragma once
 
 #include <pybind11/pybind11.h>
 
-#include <string>
 #include <vector>
 
+#include "bindings/arrays.hpp"
 #include "cpu/batch.hpp"
 
 namespace cellwise {
 
 class Launch {
  public:
-  Launch(const std::string& kernel, Call call);
+  explicit Launch(Dtypes dtypes) : dtypes_(std::move(dtypes)) {}
+  virtual ~Launch() = default;
 
-  const Call& call() const { return call_; }
-  void run(std::span<const Array> arrays, Failures* failures, Poll poll) const;
+  const Dtypes& dtypes() const { return dtypes_; }
+
+  // It needs no GIL. `failures` and `poll` may be null.
+  virtual void run(std::span<const Array> arrays, Failures* failures, Poll poll) const = 0;
+
+  // The shape of the mask of failed cells.
+  virtual std::span<const Index> batch(std::span<const Array> arrays) const = 0;
 
  private:
-  Call call_;
-  std::vector<SelectKernel> select_;  // For each instruction set.
+  Dtypes dtypes_;
 };
 
 void bind_launch(pybind11::module_& module);

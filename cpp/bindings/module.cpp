@@ -7,6 +7,7 @@
 #include "bindings/launch.hpp"
 #include "bindings/snippet.hpp"
 #include "bindings/xla.hpp"
+#include "cpu/copies.hpp"
 #include "cpu/isa.hpp"
 #include "cpu/pool.hpp"
 #include "cpu/stack.hpp"

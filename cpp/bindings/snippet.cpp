@@ -5,8 +5,7 @@
 #include <memory>
 #include <tuple>
 
-#include "bindings/arrays.hpp"
-#include "bindings/gil.hpp"
+#include "bindings/launch.hpp"
 #include "cpu/isa.hpp"
 #include "cpu/snippet.hpp"
 #include "cpu/stack.hpp"
@@ -16,8 +15,8 @@ namespace py = pybind11;
 namespace cellwise {
 namespace {
 
-// Its access, its stored and computed dtypes, and its cell shape.
-using SlotFields = std::tuple<std::string, std::string, std::string, std::vector<int>>;
+// Those of SnippetSlot.
+using SlotFields = std::tuple<std::string, std::string, std::string, std::vector<int>, int, bool>;
 
 Access parse_access(const std::string& name) {
   const char* names[] = {"gather", "scatter",    "sum",         "load",
@@ -28,50 +27,54 @@ Access parse_access(const std::string& name) {
   throw py::value_error("the core has no access " + name);
 }
 
-std::unique_ptr<Snippet> make_snippet(const std::string& library, const std::string& isa_wanted,
+std::shared_ptr<Snippet> make_snippet(const std::string& library, const std::string& isa_wanted,
                                       const std::string& computing_type,
-                                      const std::vector<SlotFields>& operands, bool numbered,
+                                      const std::vector<SlotFields>& fields, bool numbered,
                                       bool serial) {
   int isa = 0;
   while (isa < isa_count() && isa_wanted != isa_name(isa)) ++isa;
   if (isa == isa_count()) throw py::value_error("the core has no instruction set " + isa_wanted);
   std::vector<SnippetSlot> slots;
-  for (const auto& [access, stored, computed, cell_shape] : operands) {
-    slots.push_back({parse_access(access), parse_dtype(stored), parse_dtype(computed), cell_shape});
+  for (const auto& [access, stored, computed, cell_shape, array, copied] : fields) {
+    slots.push_back({parse_access(access), parse_dtype(stored), parse_dtype(computed), cell_shape,
+                     array, copied});
   }
-  return std::make_unique<Snippet>(library, isa, parse_dtype(computing_type), std::move(slots),
+  return std::make_shared<Snippet>(library, isa, parse_dtype(computing_type), std::move(slots),
                                    numbered, serial);
 }
 
-// Returns Snippet::needs_copy, and runs only if that is 0.
-std::uint64_t run_snippet(const Snippet& snippet, const py::list& objects, const py::tuple& shape) {
-  const auto& slots = snippet.slots();
-  if (objects.size() != slots.size() || shape.size() > kMaxRank) {
-    throw py::value_error("wrong number of arrays or axes");
-  }
-  const ArrayList arrays(slots.size());
-  for (std::size_t s = 0; s < slots.size(); ++s)
-    read_array(objects[s], slots[s].stored, !slots[s].read_only(), arrays[s]);
-  Index batch[kMaxRank];
-  const std::size_t rank = shape.size();
-  for (std::size_t a = 0; a < rank; ++a) batch[a] = shape[a].cast<Index>();
+class SnippetLaunch final : public Launch {
+ public:
+  SnippetLaunch(std::shared_ptr<const Snippet> snippet, Dtypes dtypes, std::vector<Index> batch)
+      : Launch(std::move(dtypes)), snippet_(std::move(snippet)), batch_(std::move(batch)) {}
 
-  if (const auto bits = snippet.needs_copy(arrays)) return bits;
-  run_without_gil([&](Poll poll) {
-    run_with_stack(kSnippetStackBytes, poll,
-                   [&](Poll own) { snippet.run(arrays, {batch, rank}, own); });
-  });
-  return 0;
+  void run(std::span<const Array> arrays, Failures* failures, Poll poll) const override {
+    run_with_stack(kSnippetStackBytes, poll, [&](Poll own) {
+      snippet_->run(arrays, dtypes().inputs, batch_, failures, own);
+    });
+  }
+
+  std::span<const Index> batch(std::span<const Array>) const override { return batch_; }
+
+ private:
+  std::shared_ptr<const Snippet> snippet_;
+  std::vector<Index> batch_;
+};
+
+std::unique_ptr<Launch> on_batch(std::shared_ptr<Snippet> snippet, Dtypes dtypes,
+                                 std::vector<Index> batch) {
+  return std::make_unique<SnippetLaunch>(std::move(snippet), std::move(dtypes), std::move(batch));
 }
 
 }  // namespace
 
 void bind_snippet(py::module_& module) {
   using namespace py::literals;
-  py::class_<Snippet>(module, "Snippet")
-      .def(py::init(&make_snippet), "library"_a, "isa"_a, "computing_type"_a, "operands"_a,
+  py::class_<Snippet, std::shared_ptr<Snippet>>(module, "Snippet")
+      .def(py::init(&make_snippet), "library"_a, "isa"_a, "computing_type"_a, "slots"_a,
            "numbered"_a, "serial"_a)
-      .def("run", &run_snippet);
+      .def_property_readonly("is_wide", &Snippet::is_wide)
+      .def("on", &on_batch);
 }
 
 }  // namespace cellwise

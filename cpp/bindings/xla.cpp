@@ -50,18 +50,18 @@ const XlaKernel& find_xla_kernel(const xla::Attributes& attributes) {
 }
 
 void run_launch_for_xla(const Launch& launch, const xla::CallFrame& frame) {
-  const auto& operands = launch.call().operands;
-  if (frame.inputs.count + frame.results.count != std::ssize(operands)) {
+  const auto& dtypes = launch.dtypes().each;
+  if (frame.inputs.count + frame.results.count != std::ssize(dtypes)) {
     throw std::invalid_argument("wrong number of arrays");
   }
-  const ArrayList arrays(operands.size());
+  const ArrayList arrays(dtypes.size());
   Array* array = &arrays[0];
   for (const xla::Buffers* side : {&frame.inputs, &frame.results}) {
     for (int i = 0; i < side->count; ++i, ++array) {
       const xla::Buffer& buffer = *side->items[i];
       if (buffer.rank > kMaxRank) throw std::invalid_argument("an array has too many axes");
       array->data = static_cast<char*>(buffer.data);
-      array->dtype = operands[array - &arrays[0]].stored;
+      array->dtype = dtypes[array - &arrays[0]];
       array->rank = static_cast<int>(buffer.rank);
       Index stride = item_bytes(array->dtype);
       for (int a = array->rank - 1; a >= 0; stride *= buffer.shape[a--]) {

@@ -10,6 +10,7 @@
 #include <mutex>
 #include <stdexcept>
 
+#include "cpu/copies.hpp"
 #include "cpu/sums.hpp"
 
 namespace cellwise {
@@ -53,15 +54,6 @@ bool is_aligned(const Array& array) {
   auto bits = reinterpret_cast<std::uintptr_t>(array.data);
   for (int a = 0; a < array.rank; ++a) bits |= array.shape[a] > 1 ? array.stride[a] : 0;
   return bits % item_bytes(part_of(array.dtype)) == 0;
-}
-
-// Whether it is row-major, and has this many elements.
-bool is_dense(const Array& array, Index elements) {
-  Index bytes = item_bytes(array.dtype);
-  for (int a = array.rank - 1; a >= 0; bytes *= array.shape[a--]) {
-    if (array.shape[a] != 1 && array.stride[a] != bytes) return false;
-  }
-  return bytes == elements * item_bytes(array.dtype);
 }
 
 // Copies between dense cells and a buffer, which is filled to `padded` cells with the last of them.
@@ -138,10 +130,13 @@ class Snippet::Run {
     run.run_tile(tile, *static_cast<Thread*>(tile.local));
   }
 
-  void run_tile(const Tile& tile, Thread& thread) const {
+  void run_tile(Tile& tile, Thread& thread) const {
     SnippetWork& work = thread.work;
     work.cells = tile.cells;
     work.scratch = tile.work;
+    work.failed = tile.failed;
+    work.cells_per_word = tile.size[0];
+    std::fill_n(tile.failed, tile.packs, 0);
     const int lanes = snippet_.entry_.lanes;
     const auto stage_operand = [&](int i, bool input) {
       stage(tile.place[i], tile.data[i], tile.pack_bytes[i] / lanes, tile.packs * lanes, input);
@@ -207,7 +202,7 @@ Snippet::Snippet(const std::string& library, int isa, DType computing_type,
 
   const auto add_operands = [&](bool outputs) {
     for (int s = 0; s < std::ssize(slots_); ++s) {
-      const auto& [access, stored, computed, cell_shape] = slots_[s];
+      const auto& [access, stored, computed, cell_shape, array, copied] = slots_[s];
       const bool output = access == Access::scatter || access == Access::store;
       if (slots_[s].whole() || output != outputs) continue;
       const bool direct = access != Access::gather && access != Access::scatter;
@@ -227,23 +222,48 @@ Snippet::Snippet(const std::string& library, int isa, DType computing_type,
   call_.serial = serial;
 }
 
-std::uint64_t Snippet::needs_copy(std::span<const Array> arrays) const {
-  std::uint64_t bits = 0;
-  for (std::size_t s = 0; s < slots_.size(); ++s) {
-    bool copy = slots_[s].whole() && !is_aligned(arrays[s]);
-    for (std::size_t w = 0; w < slots_.size() && slots_[s].read_only(); ++w) {
-      if (slots_[w].read_only() || !may_overlap(arrays[s], arrays[w])) continue;
-      copy = copy || slots_[s].whole() || slots_[w].whole() || !same_cells(arrays[s], arrays[w]);
-    }
-    bits |= std::uint64_t{copy} << s;
+bool Snippet::is_unfit(std::size_t s, std::span<const Array> arrays) const {
+  const SnippetSlot& slot = slots_[s];
+  const Array& array = arrays[slot.array];
+  bool unfit = slot.whole() && !is_aligned(array);
+  for (std::size_t w = 0; w < slots_.size() && slot.read_only(); ++w) {
+    const Array& written = arrays[slots_[w].array];
+    if (slots_[w].read_only() || slots_[w].copied || !may_overlap(array, written)) continue;
+    unfit = unfit || slot.whole() || slots_[w].whole() || !same_cells(array, written);
   }
-  return bits;
+  return unfit;
 }
 
-void Snippet::run(std::span<const Array> arrays, std::span<const Index> batch, Poll poll) const {
-  if (arrays.size() != slots_.size() || batch.size() > kMaxRank) {
+void Snippet::run(std::span<const Array> arrays, int inputs, std::span<const Index> batch,
+                  Failures* failures, Poll poll) const {
+  const auto is_missing = [&](const SnippetSlot& x) { return x.array >= std::ssize(arrays); };
+  if (std::ranges::any_of(slots_, is_missing) || batch.size() > kMaxRank) {
     throw std::invalid_argument("wrong number of arrays or axes");
   }
+  const ArrayList placed(slots_.size());
+  std::vector<std::pair<std::size_t, Memory>> copies;
+  for (std::size_t s = 0; s < slots_.size(); ++s) {
+    const SnippetSlot& slot = slots_[s];
+    const Array& given = arrays[slot.array];
+    const bool is_input = slot.array < inputs;
+    copy_array(given, placed[s]);
+    if (slot.copied || slot.stored != given.dtype || is_unfit(s, arrays) ||
+        (slot.summed() && !is_dense(given, element_count(given)))) {
+      copies.emplace_back(s, replace_by_zeros(placed[s], slot.stored));
+      if (is_input) copy_elements(given, placed[s], isa_);
+    } else if (!is_input && (slot.whole() || slot.summed())) {
+      set_to_zero(given, poll);  // The driver writes all of any other result.
+    }
+  }
+  run_slots(placed, batch, failures, poll);
+  for (const auto& [s, memory] : copies) {
+    if (!slots_[s].read_only() && !slots_[s].copied)
+      copy_elements(placed[s], arrays[slots_[s].array], isa_);
+  }
+}
+
+void Snippet::run_slots(std::span<const Array> arrays, std::span<const Index> batch,
+                        Failures* failures, Poll poll) const {
   Array operands[kMaxOperands];
   const int count = static_cast<int>(slot_of_.size());
   for (int i = 0; i < count; ++i) {
@@ -265,7 +285,9 @@ void Snippet::run(std::span<const Array> arrays, std::span<const Index> batch, P
   Call call = call_;
   call.nanoseconds = measured > 0 ? measured : std::clamp(2e6 / double(cells), 10.0, 1e4);
   // With nothing in lanes a pack may have any size, down to the one cell that is a task by itself.
-  const auto affordable = static_cast<unsigned>(std::clamp(1e4 / call.nanoseconds, 1.0, 128.0));
+  // But its failures are the bits of one word.
+  const double most = failures ? 64 : 128;
+  const auto affordable = static_cast<unsigned>(std::clamp(1e4 / call.nanoseconds, 1.0, most));
   call.size = {uses_lanes_ ? entry_.lanes : static_cast<int>(std::bit_floor(affordable))};
   // Streaming through a dense array as it computes, a snippet is faster than through the tile.
   for (int i = 0; i < count && cells >= entry_.lanes; ++i) {
@@ -279,7 +301,7 @@ void Snippet::run(std::span<const Array> arrays, std::span<const Index> batch, P
 
   const auto start = std::chrono::steady_clock::now();
   try {
-    run_batch(call, Run::select, isa_, {operands, operands + count}, nullptr, poll);
+    run_batch(call, Run::select, isa_, {operands, operands + count}, failures, poll);
   } catch (const Stopped&) {
     return;
   }

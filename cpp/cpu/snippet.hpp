@@ -27,6 +27,8 @@ struct SnippetSlot {
   Access access;
   DType stored, computed;
   std::vector<int> cell_shape;
+  int array;    // Its place among the inputs and results of a call.
+  bool copied;  // The snippet may write it, but must leave that array as it is.
 
   Index cell_size() const {
     Index count = 1;
@@ -46,17 +48,22 @@ class Snippet {
   Snippet(const std::string& library, int isa, DType computing_type, std::vector<SnippetSlot> slots,
           bool numbered, bool serial);
 
-  const std::vector<SnippetSlot>& slots() const { return slots_; }
+  bool is_wide() const { return entry_.wide; }
 
-  // A bit for each array that must be replaced by a copy before `run`: a whole one that is
-  // misaligned, or an input that may overlap something that is written.
-  std::uint64_t needs_copy(std::span<const Array> arrays) const;
-
-  // `arrays` are in the order of the slots. `poll` may be null.
-  void run(std::span<const Array> arrays, std::span<const Index> batch, Poll poll) const;
+  // The arrays after the first `inputs` are the results. `failures` and `poll` may be null.
+  void run(std::span<const Array> arrays, int inputs, std::span<const Index> batch,
+           Failures* failures, Poll poll) const;
 
  private:
   class Run;
+
+  // Whether a slot is a whole array that is misaligned, or an input that may overlap what is
+  // written.
+  bool is_unfit(std::size_t slot, std::span<const Array> arrays) const;
+
+  // `arrays` has one for each slot, which the snippet can take as it is.
+  void run_slots(std::span<const Array> arrays, std::span<const Index> batch, Failures* failures,
+                 Poll poll) const;
 
   SnippetEntry entry_;
   int isa_;

@@ -1,10 +1,10 @@
 """What this installation is and runs on."""
 
 import platform
-from importlib import metadata
 
-from ._extension import core, load_error
-from ._threads import get_num_threads
+from ._model._version import VERSION
+from ._runtime._extension import core, load_error
+from ._runtime._threads import get_num_threads
 
 _PACKAGES = (
     "numpy",
@@ -19,10 +19,10 @@ _PACKAGES = (
 
 
 def configuration() -> dict[str, str]:
-    from . import __version__
+    from importlib import metadata  # It takes longer to import than all of cellwise.
 
     facts = {
-        "cellwise": __version__,
+        "cellwise": VERSION,
         "python": f"{platform.python_version()} on {platform.system()} {platform.machine()}",
     }
     if load_error is None:

@@ -18,36 +18,41 @@ def current_isa() -> str: ...
 def set_current_isa(isa: int, /) -> None: ...
 def vector_bytes() -> int: ...
 
-class Blocked:
-    def __init__(self, plan: Any, epilogue: Any, /) -> None: ...
-    def run(self, arrays: list[Any], constants: bytes, /) -> None: ...
-
-class Chain:
-    def __init__(self, plan: Any, epilogue: Any, /) -> None: ...
-    def run(self, arrays: list[Any], constants: bytes, /) -> None: ...
+class Dtypes:
+    def __init__(self, inputs: Sequence[str], results: Sequence[str], /) -> None: ...
 
 class Launch:
-    def __init__(
-        self,
-        kernel: str,
-        computing_type: str,
-        sizes: Sequence[int],
-        options: Sequence[float],
-        operands: Sequence[tuple[str, bool, Sequence[int], bool]],
-        inputs: int,
-        column_size: int,
-        nanoseconds: float,
-    ) -> None: ...
     def run(self, arrays: list[Any], report: bool, /) -> Any: ...
 
+def built_in(
+    kernel: str,
+    computing_type: str,
+    sizes: Sequence[int],
+    options: Sequence[float],
+    operands: Sequence[tuple[str, bool, Sequence[int], bool]],
+    inputs: int,
+    column_size: int,
+    nanoseconds: float,
+) -> Launch: ...
+
 class Snippet:
+    is_wide: bool
     def __init__(
         self,
         library: str,
         isa: str,
         computing_type: str,
-        operands: Sequence[tuple[str, str, str, Sequence[int]]],
+        slots: Sequence[tuple[str, str, str, Sequence[int], int, bool]],
         numbered: bool,
         serial: bool,
     ) -> None: ...
-    def run(self, arrays: list[Any], batch: tuple[int, ...], /) -> int: ...
+    def on(self, dtypes: Dtypes, batch: Sequence[int], /) -> Launch: ...
+
+class Steps:
+    def __init__(self, steps: Sequence[Any], temporary_bytes: Sequence[int], /) -> None: ...
+
+class Contraction:
+    def __init__(
+        self, dtypes: Dtypes, steps_for: Callable[..., Any], constants: bytes, /
+    ) -> None: ...
+    def run(self, arrays: list[Any], report: bool, /) -> None: ...

@@ -1,18 +1,17 @@
 """An array library's namespace, with cellwise's functions in it."""
 
-import functools
 from typing import Any
 
 import array_api_compat
 import numpy as np
 
 from . import linalg
-from ._typing import Array, Namespace
+from ._model._typing import Array, Namespace
 from .contraction import einsum
 from .frameworks import as_array, is_foreign
 from .frameworks._foreign import is_on_gpu
 from .frameworks._opaque import in_dynamo
-from .frameworks._overlay import overlay
+from .frameworks._overlay import EXTENSIONS, extended
 
 _PRODUCTS = (linalg.matmul, linalg.matvec, linalg.tensordot, linalg.vecdot)
 
@@ -32,10 +31,7 @@ def _stand_in(x: Any) -> Any:
     return as_array("array_namespace", "an argument", x)[1] if is_on_gpu(x) else np.empty(0)
 
 
-@functools.cache
-def extended(base: Namespace) -> Namespace:
-    products = {function.__name__: function for function in _PRODUCTS}
-    return overlay(base, linalg=linalg, einsum=_einsum, **products)
+EXTENSIONS.update({x.__name__: x for x in _PRODUCTS}, linalg=linalg, einsum=_einsum)
 
 
 def array_namespace(
@@ -63,8 +59,7 @@ def array_namespace(
     array([0.25, 0.5 ])
     """
     if in_dynamo():
-        # Dynamo cannot trace the making of a module, but really runs an import.
-        from ._torch_namespace import NAMESPACE, are_tensors
+        from .frameworks._torch_namespace import COMPAT, NAMESPACE, are_tensors
 
         if are_tensors(arrays) and api_version is None and use_compat is None:
             return NAMESPACE  # Nor can it trace the search in every release of array-api-compat.
@@ -72,6 +67,6 @@ def array_namespace(
     base = array_api_compat.array_namespace(
         *stand_ins, api_version=api_version, use_compat=use_compat
     )
-    if in_dynamo() and base.__name__ == "array_api_compat.torch":
+    if in_dynamo() and base is COMPAT:
         return NAMESPACE
     return extended(base)

@@ -3,8 +3,8 @@
 import inspect
 import sys
 
-from cellwise.contraction import _axes, _paths, _setup, _steps, _subscripts
-from cellwise.snippets import _signature
+from cellwise._model import _signature
+from cellwise.contraction import _axes, _paths, _problem, _steps, _subscripts
 from tests.abuse.parsers import TARGETS
 
 if __name__ == "__main__":
@@ -13,7 +13,7 @@ if __name__ == "__main__":
     if len(sys.argv) < 2 or sys.argv[1] not in TARGETS:
         sys.exit(__doc__)
     # One by one, since atheris's import hook has no effect on an editable install.
-    for module in _axes, _paths, _setup, _steps, _subscripts, _signature:
+    for module in _axes, _paths, _problem, _steps, _subscripts, _signature:
         for _, function in inspect.getmembers(module, inspect.isfunction):
             if function.__module__ == module.__name__:
                 atheris.instrument_func(function)

@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from cellwise._extension import core
+from cellwise._runtime._extension import core
 from tests.support.processes import run_python
 
 NEWEST = list(core.isas)[-1:]  # It has the largest frames.
@@ -54,7 +54,7 @@ def test_the_pool_does_not_depend_on_the_default_stack():
         cw.set_num_threads(3)
         x = np.arange(100_000, dtype="float32")
         print((on_thread(2**23, lambda: large_locals(x)) == 2 * x).all())
-        print((large_locals(x) == 2 * x).all(), cw._extension.core.worker_count())
+        print((large_locals(x) == 2 * x).all(), cw._core.worker_count())
     """
     assert run_with_stack_limit(2**19, code).split() == ["True", "True", "2"]
 
@@ -62,7 +62,7 @@ def test_the_pool_does_not_depend_on_the_default_stack():
 def test_a_small_stack_keeps_to_one_thread_when_asked():
     code = """
         import cellwise as cw
-        from cellwise._threads import one_thread
+        from cellwise._runtime._threads import one_thread
         from tests.abuse.jobs import cells
         from tests.abuse.stacks import on_thread
 
@@ -70,7 +70,7 @@ def test_a_small_stack_keeps_to_one_thread_when_asked():
         x = cells(100_000)
         for call in (one_thread()(cw.linalg.inv), cw.linalg.inv):
             on_thread(2**16, lambda: call(x))
-            print(cw._extension.core.worker_count())
+            print(cw._core.worker_count())
     """
     assert run_python(code).split() == ["0", "2"]
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cellwise as cw
-from cellwise._extension import core, instruction_set
+from cellwise._runtime._extension import core, instruction_set
 from tests.support.einsums import assert_equal, random_einsum, whole_numbers
 from tests.support.layouts import LAYOUTS
 from tests.support.libraries import DTYPES, HALVES, INTEGERS, LIBRARIES, to_library, to_numpy

@@ -8,14 +8,14 @@ import numpy as np
 import pytest
 
 import cellwise as cw
-from cellwise.contraction._cpu import _blocked, _chain, _plan
+from cellwise.contraction._cpu import _blocked, _chain, _schedule
 from tests.support.einsums import Einsum, assert_equal, random_einsum, scramble, whole_numbers
 
 
 @pytest.fixture
-def each_kernel(monkeypatch):
+def each_kernel(monkeypatch, new_plans):
     """Calls a function once for each candidate kernel, and yields the results and the kernels."""
-    candidates = _plan.candidates
+    candidates = _schedule.candidates
 
     def run(function):
         for index in itertools.count():
@@ -27,14 +27,13 @@ def each_kernel(monkeypatch):
                 chosen.append(ways[index % len(ways)])
                 return chosen[-1:]
 
-            monkeypatch.setattr(_plan, "candidates", only_one)
-            _plan._make_plan.cache_clear()
+            monkeypatch.setattr(_schedule, "candidates", only_one)
+            new_plans()
             yield function(), chosen
             if index + 1 >= max(counts, default=0):
                 return
 
-    yield run
-    _plan._make_plan.cache_clear()
+    return run
 
 
 @pytest.fixture(params=["usual tiles", "tiny tiles"])

@@ -61,6 +61,7 @@ def test_memory_is_the_output_and_a_few_buffers():
         cw.set_num_threads(2)
         t, m = np.ones((64, 64, 32, 64), "float32"), np.ones((64, 64), "float32")
         cells, out = t.reshape(-1, 4, 4), np.ones((64, 64, 32, 64), "float32")
+        cw.contract(m[:2, :2], m[:2, :2], epilogue=np.tanh)  # The first call imports modules.
         before = memory_bytes("VmHWM")
         cw.einsum("aebd,ce->dcba", t, m, epilogue=lambda c, d: np.tanh(c) + d, aux=[t], out=out)
         cw.einsum("nij,njk,nlk->nil", cells, cells, cells, out=out.reshape(cells.shape))

@@ -5,7 +5,7 @@ import ctypes
 import cupy
 import numpy as np
 
-from cellwise._memory import Region
+from cellwise._model._memory import Region
 from tests.support import layouts
 
 # CuPy has neither of the two that are left out.

@@ -9,11 +9,13 @@ import ml_dtypes
 import numpy as np
 
 import cellwise as cw
-from cellwise import _dtypes
-from cellwise._call import call
-from cellwise._memory import Region
-from cellwise._operation import OPERATIONS
-from cellwise._problem import Form, make_problem
+from cellwise._engine._call import call
+from cellwise._engine._operation import OPERATIONS
+from cellwise._model import _dtypes
+from cellwise._model._binding import bind
+from cellwise._model._memory import Region
+from cellwise._model._promotion import Defaults
+from cellwise._model._shapes import Form
 from cellwise.backends.cuda import _operations
 from tests.cuda.arrays import LAYOUTS, to_device, to_host
 
@@ -77,12 +79,13 @@ class Case:
         pairs = zip(arrays, self.operation.signature.inputs, strict=True)
         return [to_device(LAYOUTS[self.layout](x, len(argument.axes))) for x, argument in pairs]
 
-    def problem(self, arrays):
+    def binding(self, arrays):
         forms = [Form(x.shape, x.dtype.name) for x in arrays]
-        return make_problem(self.operation, self.options, forms, "float64", "int64")
+        x, defaults = self.operation, Defaults("float64", "int64")
+        return bind(x.signature, forms, defaults, derive=x.derive, ignored=x.parameters)
 
     def style(self):
-        return _operations.style(self.problem(self.inputs()))
+        return _operations.style(self.operation.kernel, self.binding(self.inputs()))
 
     def fitted(self):
         """This case, or if it is too large for a kernel the largest that is not."""
@@ -91,11 +94,12 @@ class Case:
     def kernel(self, report=False):
         """The kernel that the backend would launch first."""
         arrays = self.on_device(self.inputs())
-        problem = self.problem(arrays)
-        arrays += [cupy.empty(*form) for form in problem.outputs]
-        arrays += [cupy.empty(problem.batch, bool)] * report
+        binding = self.binding(arrays)
+        arrays += [cupy.empty(*form) for form in binding.outputs]
+        arrays += [cupy.empty(binding.batch, bool)] * report
         regions = [Region(x.data.ptr, x.shape, x.strides, x.itemsize) for x in arrays]
-        return _operations.Launcher(problem, report).steps(regions)[0].plan.kernel
+        enqueuer = _operations.KernelEnqueuer(self.operation.kernel, binding, self.options, report)
+        return enqueuer.strips(regions)[0].launch.module
 
     def run(self, arrays, backend, on_error="raise"):
         """Return the results on the host, and the mask of the failed cells."""

@@ -5,11 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 import cellwise as cw
+from cellwise.contraction._call import Unfinished
 from cellwise.contraction._contraction import Strided
-from cellwise.contraction._cuda._plan import Plan
+from cellwise.contraction._cuda._schedule import Schedule
 from cellwise.contraction._functions import FUNCTIONS
-from cellwise.contraction._setup import make_setup
-from cellwise.frameworks._numpy import ADAPTER as NUMPY
 from tests.support.einsums import scramble, whole_numbers
 
 
@@ -43,14 +42,12 @@ class Case(NamedTuple):
         """Of its kernel on aligned arrays, with an activation."""
         operands, aux = self.arrays(np.random.default_rng(0))
         arrays = [*operands, *aux, aux[-1]]
-        einsum = FUNCTIONS["einsum"]
-        setup = make_setup(einsum, self.subscripts, NUMPY, arrays[:-1], len(operands), None, True)
-        contraction = setup.contraction(
+        contraction = Unfinished(FUNCTIONS["einsum"], self.subscripts, operands, aux, None).traced(
             lambda c, bias, residual: cw.epilogues.gelu(c.real + bias.real) + residual
         )
-        plan = Plan(contraction, tuple(Strided(x.shape, x.strides, self.dtype) for x in arrays))
-        (launch,) = plan.launches
-        return launch.compiled((True,) * len(arrays)).source
+        strided = [Strided(x.shape, x.strides, self.dtype) for x in arrays]
+        (module,) = Schedule(contraction, strided, (), 0).modules
+        return module((True,) * len(arrays)).source
 
     def __str__(self):
         return f"{self.subscripts} {self.dtype}"

@@ -68,14 +68,14 @@ def test_every_elementwise_function(dtype):
 def test_an_empty_sum_gets_the_epilogue_and_a_new_constant_needs_no_new_kernel():
     empty, bias = to_device(np.ones((3, 0))), np.linspace(-3, 3, 3)
     for alpha in (2.0, -0.5):
-        kernels = len(_launcher._kernels)
+        kernels = len(_launcher._modules)
 
         def epilogue(c, bias, alpha=alpha):
             return cw.epilogues.gelu(c + alpha * bias) * cw.epilogues.silu(bias)
 
         got = cw.contract(empty, empty, to_device(bias), epilogue=epilogue)
         np.testing.assert_allclose(to_host(got), epilogue(np.zeros((3, 3)), bias), rtol=1e-14)
-    assert len(_launcher._kernels) == kernels
+    assert len(_launcher._modules) == kernels
 
 
 def test_a_small_grid_in_either_order_on_the_arrays_stream(machine, monkeypatch):
@@ -100,10 +100,10 @@ def test_an_empty_result_launches_nothing(machine):
 
 
 def test_a_large_product_is_the_librarys_and_then_one_kernel(machine, monkeypatch):
-    def on_the_host(setup, operands):  # The emulator has no cuBLAS.
+    def on_the_host(order, adapter, operands):  # The emulator has no cuBLAS.
         return to_device(np.matmul(*map(to_host, operands)))
 
-    monkeypatch.setattr(_portable, "total", on_the_host)
+    monkeypatch.setattr(_portable.ByMatmul, "total", on_the_host)
     rng = np.random.default_rng(0)
     a, b, bias = (whole_numbers(rng, shape, "float32") for shape in [(32, 2**14), (2**14, 32), 32])
     call = ("ik,kj->ij", to_device(a), to_device(b))

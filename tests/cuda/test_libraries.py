@@ -15,8 +15,7 @@ import pytest
 import torch
 
 import cellwise as cw
-from cellwise import _call
-from cellwise.backends import _cuda
+from cellwise.backends.cuda import _backend
 from cellwise.frameworks import _cupy, _jax, _jax_cuda, _jax_primitive, _torch
 from tests.cuda.arrays import to_device, to_host
 from tests.snippets import functions
@@ -28,9 +27,8 @@ A = cells.gaussian((40, 3, 3), "float32")
 
 
 @pytest.fixture(autouse=True)
-def stream(monkeypatch):
+def stream(monkeypatch, new_plans):
     """In emulation, the handle of the stream that both libraries are said to be on."""
-    monkeypatch.setattr(_call, "_plans", {})
     if not EMULATED:
         return None
     handle, specify, queue = 0xABC0, _torch.TorchAdapter.specify, _jax_cuda.JaxDevice.queue
@@ -92,7 +90,6 @@ def test_the_stream_is_the_librarys_and_not_cupys(library, device, stream, machi
 
 @pytest.mark.parametrize("library", ["torch", "jax"])
 def test_a_contraction_with_an_intermediate_and_an_epilogue(library, monkeypatch):
-    monkeypatch.setattr("cellwise.contraction._call._routes", {})
     a = cells.gaussian((12, 12), "float32")
     x = put(library, a)
     with cw.backend("cuda"):
@@ -150,8 +147,8 @@ def test_without_cupy_the_library_takes_over_after_one_warning(
     library, cause, monkeypatch, request
 ):
     def forget():
-        _cuda.why_missing.cache_clear()
-        _cuda.warn_once_if_missing.cache_clear()
+        _backend.why_missing.cache_clear()
+        _backend.warn_once_if_missing.cache_clear()
 
     forget()
     request.addfinalizer(forget)

@@ -2,9 +2,10 @@
 
 import pytest
 
-from cellwise import _headers
-from cellwise._operation import OPERATIONS, Kernel, Operation
-from cellwise._signature import Signature
+from cellwise._engine._operation import OPERATIONS, Operation
+from cellwise._model._kernel import Kernel
+from cellwise._model._signature import Signature
+from cellwise._runtime import _headers
 from tests.cuda import cases
 
 HEADER = """
@@ -39,6 +40,7 @@ EXAMPLE = Operation(
     "example",
     Signature.parse("a(m,n), w(m):real -> b(n,m), total():real, count():index"),
     reference,
+    "",
     Kernel("example", "Example", ("m", "n")),
     options=("negate", "factor"),
     failure="zero",

@@ -7,7 +7,7 @@ import cupy
 import pytest
 
 import cellwise as cw
-from cellwise import _headers
+from cellwise._runtime import _headers
 from cellwise.backends.cuda import _compiler
 from tests.cuda import contractions
 from tests.cuda.cases import NATIVE, Case

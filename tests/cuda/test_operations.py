@@ -2,7 +2,7 @@
 
 import pytest
 
-from cellwise._dtypes import FLOATING
+from cellwise._model._dtypes import FLOATING
 from tests.cuda.cases import Case, sample
 
 DRIVER_LAYOUTS = ["dense", "cell transposed", "cell axes first", "corner", "reversed", "misaligned"]

@@ -46,8 +46,8 @@ def disguise():
 
         return run
 
-    _launcher.Kernel.launch, _launcher.clear = map(
-        alone, (_launcher.Kernel.launch, _launcher.clear)
+    _launcher.Module.launch, _launcher.clear = map(
+        alone, (_launcher.Module.launch, _launcher.clear)
     )
 
 

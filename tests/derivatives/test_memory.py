@@ -9,7 +9,8 @@ import torch
 from torch.autograd import forward_ad
 
 import cellwise as cw
-from cellwise._cell_primitive import CellPrimitive
+from cellwise._engine._cell_primitive import CellPrimitive
+from cellwise._engine._operation import OPERATIONS
 from cellwise.derivatives import _pieces
 from cellwise.frameworks._torch import TorchAdapter
 from tests.support.cells import definite, gaussian
@@ -209,8 +210,8 @@ def test_a_second_derivative_through_pieces(way, monkeypatch, at_once):
     shapes = [(7, 1, 20, 2), (11, 20, 1)]
     arrays = [gaussian(shape, "complex128", seed=seed) for seed, shape in enumerate(shapes)]
     tensors = tuple(map(torch.tensor, arrays))
-    step = CellPrimitive("lstsq", (), None, "int64")
-    assert _pieces.cut_for(step, [*tensors, torch.tensor(0.0)], [la.lstsq(*tensors)])
+    primitive = CellPrimitive(OPERATIONS["lstsq"], (), None, "int64")
+    assert primitive.cut([*tensors, torch.tensor(0.0)], [la.lstsq(*tensors)])
 
     def gradients(*tensors):
         return torch_gradients(la.lstsq, tensors)

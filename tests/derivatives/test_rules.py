@@ -3,14 +3,14 @@
 import pytest
 import torch
 
-from cellwise._operation import OPERATIONS
-from cellwise.derivatives._linearise import rule_for
+from cellwise._engine._operation import OPERATIONS
+from cellwise.derivatives._rule import Rule
 from tests.derivatives.functions import CASES, FUNCTIONS
 from tests.support.libraries import parts
 
 
 def test_every_operation_has_a_rule():
-    assert all(callable(rule_for(name)[0]) for name in OPERATIONS)
+    assert all(isinstance(operation.rule, Rule) for operation in OPERATIONS.values())
 
 
 @pytest.mark.parametrize(("name", "dtype"), CASES)

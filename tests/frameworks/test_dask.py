@@ -228,7 +228,7 @@ def test_on_a_cluster_without_oversubscribing():
         x = da.from_array(definite((100, 3, 3)), chunks=(25, 3, 3))
         x = x.map_blocks(np.tile, (2000, 1, 1), chunks=(50_000, 3, 3), dtype=x.dtype)
         got = la.eigvalsh(la.matmul(la.inv(x), x)).mean(axis=0).compute()
-        started = client.run(lambda: (cw.get_num_threads(), cw._extension.core.worker_count()))
+        started = client.run(lambda: (cw.get_num_threads(), cw._core.worker_count()))
     assert_allclose(got, 1)
     assert list(started.values()) == [(4, 0), (4, 0)]
 

@@ -8,8 +8,8 @@ import jax
 import numpy as np
 import pytest
 
-from cellwise._extension import core
-from cellwise._problem import Form
+from cellwise._model._shapes import Form
+from cellwise._runtime._extension import core
 from cellwise.frameworks import _jax_calls
 from tests.support.processes import run_python
 
@@ -153,7 +153,7 @@ def test_a_refused_handler_gives_the_same_results_and_one_warning(sabotage, reas
     start = """
         import ctypes, warnings
         import jax, numpy as np, cellwise as cw
-        from cellwise._extension import core
+        from cellwise._runtime._extension import core
         from jax.sharding import AxisType, NamedSharding, PartitionSpec as P
     """
     checks = """

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import cellwise as cw
-from cellwise._extension import core
+from cellwise._runtime._extension import core
 from tests.support.cells import adjoint, definite, gaussian, wide
 from tests.support.libraries import DTYPES
 from tests.support.spectra import assert_near, double, unitary

@@ -143,10 +143,9 @@ BATCHES = [((9,), (9,)), ((), (2, 8)), ((3, 1), (8,)), ((4,), (2, 1))]
 
 
 @pytest.fixture
-def small_pieces(monkeypatch):
+def small_pieces(monkeypatch, new_plans):
     monkeypatch.setattr(_pieces, "_HOST_BYTES", 700)
     monkeypatch.setattr(_pieces, "_SHARED_MULTIPLE", 1)
-    monkeypatch.setattr("cellwise._call._plans", {})
 
 
 @pytest.mark.usefixtures("small_pieces")

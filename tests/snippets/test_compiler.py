@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import cellwise as cw
-from cellwise.snippets import _compiler
+from cellwise._runtime import _compiler
 from tests.snippets.functions import named, saxpy
 from tests.support.processes import run_python
 
@@ -213,7 +213,7 @@ def test_ziglang():
 LARGE_LOCALS = """
     import numpy as np, cellwise as cw
     from concurrent.futures import ThreadPoolExecutor
-    from cellwise.snippets._stack import FRAME_LIMIT
+    from cellwise._runtime._compiler import FRAME_LIMIT
 
     def call(n):
         body = (

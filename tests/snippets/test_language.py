@@ -5,10 +5,10 @@ import pytest
 import scipy.special
 
 import cellwise as cw
-from cellwise._problem import Form
-from cellwise.snippets._cpu_source import suits_wide
-from cellwise.snippets._passes import forward_pass
-from cellwise.snippets._problem import make_problem
+from cellwise._model._shapes import Form
+from cellwise.snippets._binding import bind_call
+from cellwise.snippets._cpu_source import why_not_wide
+from cellwise.snippets._passes import forward_program
 from tests.snippets.functions import named, splat
 from tests.support.cells import assert_same_bits, definite, gaussian
 
@@ -63,8 +63,8 @@ def test_a_side_effect_happens_once_for_each_cell():
 )
 def test_only_code_that_cannot_tell_gets_a_wide_t(header, snippet, wide):
     definition = cw.native("x() -> y()", snippet, header=header)(named("f"))._definition
-    problem = make_problem(definition, [Form((), "float32")], None, "float64")
-    assert suits_wide(forward_pass(problem, "cpu", False).program) == wide
+    binding = bind_call(definition, [Form((), "float32")], None, "float64")
+    assert (why_not_wide(forward_program(definition, binding, "cpu", False)) is None) == wide
 
 
 UNARY = {

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cellwise._operation import OPERATIONS
+from cellwise._engine._operation import OPERATIONS
 from cellwise.testing._arrays import same_bits
 from cellwise.testing._cells import adjoint, conditioned, definite, gaussian
 from cellwise.testing._measures import THRESHOLD, norm, wide

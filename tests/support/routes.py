@@ -3,7 +3,7 @@
 import contextlib
 
 import cellwise as cw
-from cellwise._extension import core, instruction_set
+from cellwise._runtime._extension import core, instruction_set
 
 
 @contextlib.contextmanager

@@ -12,9 +12,10 @@ from array_api_compat import array_namespace
 
 import cellwise as cw
 from cellwise._symbolic import Promotion, Untraceable, trace
+from cellwise.frameworks._numpy import ADAPTER
 from tests.support.libraries import LIBRARIES, to_library, to_numpy
 
-NUMPY = Promotion(array_api_compat.numpy, "int64", "float64", "NumPy")
+NUMPY = Promotion(ADAPTER, ADAPTER.default_dtypes(None))
 
 
 def standard(c, d, mask):

@@ -12,9 +12,9 @@ namespace {
 // They fill half a megabyte, which is as much as should wait in the second-level cache.
 constexpr Index kMostLines = 8192;
 
-Index tile_count(const Blocked& plan, bool summed) {
+Index tile_count(const Blocked& blocked, bool summed) {
   Index count = 1;
-  for (const TiledAxis& axis : plan.axes)
+  for (const TiledAxis& axis : blocked.axes)
     count *= (axis.group == kSummed) == summed ? tile_count(axis) : 1;
   return count;
 }
@@ -28,37 +28,37 @@ void add_all(char* sum, const char* term, Index bytes) {
 // One thread's buffers, and the tile that it is working on.
 class Worker {
  public:
-  Worker(const Blocked& plan, const Invocation& call, Tasks& tasks)
-      : plan_(plan),
+  Worker(const Blocked& blocked, const Invocation& call, Tasks& tasks)
+      : blocked_(blocked),
         isa_(call.isa),
         tasks_(tasks),
-        here_(plan, call, arena_),
-        next_(plan, call, arena_),
-        lines_(arena_.take<const char*>(plan.prefetched.empty() ? 0 : kMostLines)),
-        copier_(call.isa,
-                arena_.take<char>(2 * std::max({plan.a.bytes, plan.b.bytes, plan.c.bytes}))),
-        packed_{{arena_.take<char>(plan.a.bytes)}, {arena_.take<char>(plan.b.bytes)}},
-        sum_(arena_.take<char>(plan.c.bytes)),
-        finisher_(plan, call, copier_, sum_, arena_.rest()) {}
+        here_(blocked, call, arena_),
+        next_(blocked, call, arena_),
+        lines_(arena_.take<const char*>(blocked.prefetched.empty() ? 0 : kMostLines)),
+        copier_(call.isa, arena_.take<char>(
+                              2 * std::max({blocked.a.bytes, blocked.b.bytes, blocked.c.bytes}))),
+        packed_{{arena_.take<char>(blocked.a.bytes)}, {arena_.take<char>(blocked.b.bytes)}},
+        sum_(arena_.take<char>(blocked.c.bytes)),
+        finisher_(blocked, call, copier_, sum_, arena_.rest()) {}
 
   void go_to(Index tile) { here_.go_to(tile_ = tile); }
 
   char* sum() const {
-    return plan_.c.in_place ? here_.corner(static_cast<int>(plan_.stored.size()) - 1) : sum_;
+    return blocked_.c.in_place ? here_.corner(static_cast<int>(blocked_.stored.size()) - 1) : sum_;
   }
 
   // Sets `c` to the sum over the tiles [first, last) of K.
   void accumulate(Index first, Index last, char* c) {
-    if (plan_.method == Method::copy) {
-      return copier_.load(here_.box(0, plan_.c.stride), here_.corner(0), plan_.stored[0], c,
-                          plan_.type);
+    if (blocked_.method == Method::copy) {
+      return copier_.load(here_.box(0, blocked_.c.stride), here_.corner(0), blocked_.stored[0], c,
+                          blocked_.type);
     }
     for (Index k = first; k < last; ++k) {
       if (k % 16 == 15 && !tasks_.wanted()) return;
       here_.go_to_depth(k);
-      Lookahead prefetch = look_ahead(k, k + 1 == last && plan_.splits == 1);
-      multiply(plan_, isa_, here_.size(), operand(0, plan_.a), operand(1, plan_.b), c, k > first,
-               prefetch);
+      Lookahead prefetch = look_ahead(k, k + 1 == last && blocked_.splits == 1);
+      multiply(blocked_, isa_, here_.size(), operand(0, blocked_.a), operand(1, blocked_.b), c,
+               k > first, prefetch);
     }
   }
 
@@ -76,12 +76,12 @@ class Worker {
   // the epilogue compute too little to hide the wait for memory, but the product can.
   Lookahead look_ahead(Index k, bool ends_task) {
     const char** end = lines_;
-    if (plan_.prefetched.empty()) return {lines_, end, 0};
+    if (blocked_.prefetched.empty()) return {lines_, end, 0};
     next_.go_to(tile_ + ends_task);
     next_.go_to_depth(ends_task ? 0 : k + 1);
-    for (const int array : plan_.prefetched) {
+    for (const int array : blocked_.prefetched) {
       const bool is_operand = array < 2;
-      const Cursor& tile = is_operand || plan_.c.in_place ? next_ : here_;
+      const Cursor& tile = is_operand || blocked_.c.in_place ? next_ : here_;
       if (is_operand ? next_.corner(array) == here_.corner(array) : !ends_task) continue;
       end = list_lines(tile.footprint(array), tile.corner(array), end, lines_ + kMostLines);
     }
@@ -96,14 +96,14 @@ class Worker {
     if (packed.source != source || packed.box != loops) {
       packed.source = source;
       packed.box = loops;
-      copier_.load(loops, source, plan_.stored[array], packed.buffer, plan_.type);
-      if (array == 1 && part_count(plan_.type) == 2)
-        embed_complex(plan_, here_.size(), packed.buffer);
+      copier_.load(loops, source, blocked_.stored[array], packed.buffer, blocked_.type);
+      if (array == 1 && part_count(blocked_.type) == 2)
+        embed_complex(blocked_, here_.size(), packed.buffer);
     }
     return packed.buffer;
   }
 
-  const Blocked& plan_;
+  const Blocked& blocked_;
   const int isa_;
   Tasks& tasks_;
   Arena arena_;
@@ -117,6 +117,21 @@ class Worker {
 };
 
 }  // namespace
+
+// Tiles and buffers stay as they are, since no axis gets longer.
+void Blocked::resize(const Scale& scale) {
+  for (TiledAxis& axis : axes) {
+    nanoseconds *= scale.ratio(axis.extent);
+    axis.extent = scale(axis.extent);
+    scale.apply(axis.stride);
+  }
+  const auto resize_layout = [&](Layout& layout) {
+    if (layout.in_place) scale.apply(layout.stride);
+  };
+  for (Layout* layout : {&a, &b, &c}) resize_layout(*layout);
+  std::ranges::for_each(rows, resize_layout);
+  splits = std::min(splits, tile_count(*this, true));
+}
 
 void Blocked::run(const Invocation& call) const {
   const Index tiles = tile_count(*this, false), depth = tile_count(*this, true);

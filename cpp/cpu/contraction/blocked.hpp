@@ -42,6 +42,7 @@ struct Blocked : Step {
   // The tiles of K are shared out among this many tasks, whose sums are then added in order.
   Index splits;
 
+  void resize(const Scale& scale);
   void run(const Invocation& invocation) const;
 };
 

@@ -118,6 +118,14 @@ TileKernel select_kernel(DType, const int* size) {
 
 }  // namespace
 
+void Chain::resize(const Scale& scale) {
+  for (const Index extent : views.back().shape) nanoseconds *= scale.ratio(extent);
+  for (View& view : views) {
+    scale.apply(view.shape);
+    scale.apply(view.stride);
+  }
+}
+
 void Chain::run(const Invocation& invocation) const {
   const int count = static_cast<int>(stored.size());
   if (count > kMaxOperands || std::ssize(intermediates) > kMaxOperands) {

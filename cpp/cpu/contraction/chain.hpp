@@ -28,6 +28,7 @@ struct Chain : Step {
       intermediates;  // The vectors in a pack of each. With an epilogue, the last is the sum.
   std::vector<Link> links;
 
+  void resize(const Scale& scale);
   void run(const Invocation& invocation) const;
 };
 

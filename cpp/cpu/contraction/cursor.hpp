@@ -13,8 +13,8 @@ inline Index tile_count(const TiledAxis& axis) { return (axis.extent + axis.tile
 
 class Cursor {
  public:
-  Cursor(const Blocked& plan, const Invocation& call, Arena& arena)
-      : axes_(plan.axes),
+  Cursor(const Blocked& blocked, const Invocation& call, Arena& arena)
+      : axes_(blocked.axes),
         data_(call.data),
         start_(arena.take<Index>(std::ssize(axes_))),
         length_(arena.take<Index>(std::ssize(axes_))) {

@@ -9,40 +9,42 @@ constexpr Index kWidestVector = 16;  // In numbers.
 
 }  // namespace
 
-Finisher::Finisher(const Blocked& plan, const Invocation& call, const Copier& copier, char* sum,
+Finisher::Finisher(const Blocked& blocked, const Invocation& call, const Copier& copier, char* sum,
                    Workspace work)
-    : plan_(plan),
+    : blocked_(blocked),
       copier_(copier),
       sum_(sum),
-      buffers_(static_cast<char**>(work.take(2 * plan.epilogue.ports() * Index{sizeof(char*)}))),
-      interpreter_(plan.epilogue, call.constants, call.isa, work) {
+      buffers_(static_cast<char**>(work.take(2 * blocked.epilogue.ports() * Index{sizeof(char*)}))),
+      interpreter_(blocked.epilogue, call.constants, call.isa, work) {
   // The interpreter also passes over padding, where leftovers could be slow subnormals.
-  if (!plan.epilogue.empty()) std::memset(sum, 0, plan.c.bytes);
-  for (int i = 0; i < plan.epilogue.ports(); ++i) {
-    const Program::Port& port = plan.epilogue.port(i);
+  if (!blocked.epilogue.empty()) std::memset(sum, 0, blocked.c.bytes);
+  for (int i = 0; i < blocked.epilogue.ports(); ++i) {
+    const Program::Port& port = blocked.epilogue.port(i);
     const Index bytes =
-        (plan.c.bytes / item_bytes(plan.type) + kWidestVector) * item_bytes(port.type);
-    const bool is_sum = port.array == Program::kSum && port.type == plan.type;
+        (blocked.c.bytes / item_bytes(blocked.type) + kWidestVector) * item_bytes(port.type);
+    const bool is_sum = port.array == Program::kSum && port.type == blocked.type;
     buffers_[i] = is_sum ? sum : static_cast<char*>(std::memset(work.take(bytes), 0, bytes));
   }
 }
 
 void Finisher::finish(const Cursor& tile) {
-  const Program& epilogue = plan_.epilogue;
+  const Program& epilogue = blocked_.epilogue;
   if (epilogue.empty()) {
-    const int result = static_cast<int>(plan_.stored.size()) - 1;
-    if (!plan_.c.in_place) store(tile, {result, 0, plan_.type}, sum_, plan_.stored[result]);
+    const int result = static_cast<int>(blocked_.stored.size()) - 1;
+    if (!blocked_.c.in_place)
+      store(tile, {result, 0, blocked_.type}, sum_, blocked_.stored[result]);
     return;
   }
   const Sizes& size = tile.size();
   Index count = 1;
   for (const Group group : {kBatch, kRows, kColumns})
-    count += (size[group] - 1) * plan_.c.stride[group] / item_bytes(plan_.type);
+    count += (size[group] - 1) * blocked_.c.stride[group] / item_bytes(blocked_.type);
 
-  // Rows of whole vectors are read and written where they lie, if the plan has found their strides.
+  // Rows of whole vectors are read and written where they lie, if the blocked has found their
+  // strides.
   const auto in_place = [&](int i) {
     const int array = epilogue.port(i).array;
-    return array != Program::kSum && plan_.rows[array].in_place &&
+    return array != Program::kSum && blocked_.rows[array].in_place &&
            size[kColumns] % kWidestVector == 0;
   };
   const int inputs = static_cast<int>(epilogue.inputs.size());
@@ -56,7 +58,7 @@ void Finisher::finish(const Cursor& tile) {
   for (Index g = 0; g < (by_rows ? size[kBatch] : 1); ++g) {
     for (Index m = 0; m < (by_rows ? size[kRows] : 1); ++m) {
       for (int i = 0; i < epilogue.ports(); ++i) {
-        const Sizes stride = in_place(i) ? plan_.rows[epilogue.port(i).array].stride
+        const Sizes stride = in_place(i) ? blocked_.rows[epilogue.port(i).array].stride
                                          : buffer_strides(epilogue.port(i).type);
         interpreter_.connect(i, first[i] + g * stride[kBatch] + m * stride[kRows]);
       }
@@ -65,28 +67,28 @@ void Finisher::finish(const Cursor& tile) {
   }
   for (int i = inputs; i < epilogue.ports(); ++i) {
     if (!in_place(i))
-      store(tile, epilogue.port(i), buffers_[i], part_of(plan_.stored[epilogue.port(i).array]));
+      store(tile, epilogue.port(i), buffers_[i], part_of(blocked_.stored[epilogue.port(i).array]));
   }
 }
 
 // Every buffer has the layout of C, in its own type.
 Sizes Finisher::buffer_strides(DType type) const {
-  Sizes strides = plan_.c.stride;
-  if (type == plan_.type) return strides;
-  for (Index& stride : strides) stride = stride / item_bytes(plan_.type) * item_bytes(type);
+  Sizes strides = blocked_.c.stride;
+  if (type == blocked_.type) return strides;
+  for (Index& stride : strides) stride = stride / item_bytes(blocked_.type) * item_bytes(type);
   return strides;
 }
 
 void Finisher::load(const Cursor& tile, int i, Index count) const {
-  const Program::Port& port = plan_.epilogue.port(i);
+  const Program::Port& port = blocked_.epilogue.port(i);
   if (port.array != Program::kSum) {
-    const DType stored = part_of(plan_.stored[port.array]);
+    const DType stored = part_of(blocked_.stored[port.array]);
     const char* source = tile.corner(port.array) + port.part * item_bytes(stored);
     copier_.load(tile.box(port.array, buffer_strides(port.type)), source, stored, buffers_[i],
                  port.type);
   } else if (buffers_[i] != sum_) {
     Box parts;
-    parts.add(count, item_bytes(plan_.type), item_bytes(port.type));
+    parts.add(count, item_bytes(blocked_.type), item_bytes(port.type));
     copier_.load(parts, sum_ + port.part * item_bytes(port.type), port.type, buffers_[i],
                  port.type);
   }

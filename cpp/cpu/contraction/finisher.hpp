@@ -7,8 +7,8 @@ namespace cellwise {
 
 class Finisher {
  public:
-  // `sum` has the plan's layout of C.
-  Finisher(const Blocked& plan, const Invocation& call, const Copier& copier, char* sum,
+  // `sum` has the blocked's layout of C.
+  Finisher(const Blocked& blocked, const Invocation& call, const Copier& copier, char* sum,
            Workspace work);
 
   void finish(const Cursor& tile);
@@ -18,7 +18,7 @@ class Finisher {
   void load(const Cursor& tile, int port, Index count) const;
   void store(const Cursor& tile, const Program::Port& port, const char* buffer, DType stored) const;
 
-  const Blocked& plan_;
+  const Blocked& blocked_;
   const Copier& copier_;
   char* sum_;
   char** buffers_;  // For each port.

@@ -53,31 +53,31 @@ void cut_into_vectors(Index count, Index lanes, Body body) {
 
 }  // namespace
 
-void embed_complex(const Blocked& plan, const Sizes& size, char* b) {
-  const bool along_sum = plan.method == Method::dot;
+void embed_complex(const Blocked& blocked, const Sizes& size, char* b) {
+  const bool along_sum = blocked.method == Method::dot;
   const Group inner = along_sum ? kSummed : kColumns, outer = along_sum ? kColumns : kSummed;
-  const auto& stride = plan.b.stride;
+  const auto& stride = blocked.b.stride;
   const auto embed = [&]<class S>(S, char* row) {
     embed_row(reinterpret_cast<S*>(row), reinterpret_cast<S*>(row + stride[outer] / 2), size[inner],
-              along_sum, S(plan.conjugate[0] ? -1 : 1), S(plan.conjugate[1] ? -1 : 1));
+              along_sum, S(blocked.conjugate[0] ? -1 : 1), S(blocked.conjugate[1] ? -1 : 1));
   };
   for (Index g = 0; g < (stride[kBatch] == 0 ? 1 : size[kBatch]); ++g) {
     for (Index i = 0; i < size[outer]; ++i) {
       char* row = b + g * stride[kBatch] + i * stride[outer];
-      plan.type == DType::complex64 ? embed(0.0f, row) : embed(0.0, row);
+      blocked.type == DType::complex64 ? embed(0.0f, row) : embed(0.0, row);
     }
   }
 }
 
-void multiply(const Blocked& plan, int isa, Sizes size, const char* a, const char* b, char* c,
+void multiply(const Blocked& blocked, int isa, Sizes size, const char* a, const char* b, char* c,
               bool add, Lookahead& prefetch) {
-  const DType part = part_of(plan.type);
+  const DType part = part_of(blocked.type);
   const Products& kernels = part == DType::int64     ? integer_products(isa)
                             : part == DType::float32 ? float_products(isa)
                                                      : double_products(isa);
   const Index lanes = kernels.lanes;
-  Sizes as = plan.a.stride, bs = plan.b.stride, cs = plan.c.stride;
-  if (part != plan.type) {
+  Sizes as = blocked.a.stride, bs = blocked.b.stride, cs = blocked.c.stride;
+  if (part != blocked.type) {
     for (const Group group : {kColumns, kSummed})
       size[group] *= 2, as[group] /= 2, bs[group] /= 2, cs[group] /= 2;
   }
@@ -110,7 +110,7 @@ void multiply(const Blocked& plan, int isa, Sizes size, const char* a, const cha
     prefetch.each = (prefetch.end - prefetch.next + blocks - 1) / blocks;
   };
 
-  if (plan.method == Method::across) {
+  if (blocked.method == Method::across) {
     spread_over(size[kRows] * size[kColumns] * pieces(kBatch, kMostVectors * lanes));
     return cut_into_vectors(
         size[kBatch], lanes, [&](Index g, Index vectors, Index repeats, Index last) {
@@ -119,7 +119,7 @@ void multiply(const Blocked& plan, int isa, Sizes size, const char* a, const cha
                      along(kBatch, repeats, vectors * lanes));
         });
   }
-  const bool dot = plan.method == Method::dot;
+  const bool dot = blocked.method == Method::dot;
   const Index most_rows = dot ? kDotRows : kernels.rows;
   spread_over(size[kBatch] * pieces(kRows, most_rows) *
               pieces(kColumns, dot ? kDotColumns : kMostVectors * lanes));

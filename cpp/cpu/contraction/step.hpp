@@ -1,4 +1,5 @@
-// What the two regimes of a contraction share. Python plans a step; the core only carries it out.
+// What the two regimes of a contraction share. Python schedules a step; the core only carries it
+// out.
 #pragma once
 
 #include <span>
@@ -15,6 +16,25 @@ struct Invocation {
   std::span<const char> constants;
   int isa;
   Poll poll;
+};
+
+// Turns the numbers of a step that was scheduled for stand-in sizes into those of a call. Each
+// stand-in is a prime, so it divides just the numbers that grow with its axis: see
+// contraction/_schedules.py.
+struct Scale {
+  std::vector<Index> stand_in, size;
+
+  Index operator()(Index number) const {
+    Index factor = 1;
+    for (std::size_t i = 0; i < size.size(); ++i) {
+      for (; number != 0 && number % stand_in[i] == 0; number /= stand_in[i]) factor *= size[i];
+    }
+    return number * factor;
+  }
+  void apply(std::span<Index> numbers) const {
+    for (Index& number : numbers) number = (*this)(number);
+  }
+  double ratio(Index extent) const { return double((*this)(extent)) / double(extent); }
 };
 
 struct Step {

@@ -11,7 +11,7 @@ CW_KERNEL_FAMILY(
     svd, iterative_entry<Svd, 4>("Svd"), iterative_entry<Svdvals, 2>("Svdvals"),
     iterative_entry<Pinv, 2>("Pinv"), iterative_entry<MatrixRank, 2>("MatrixRank"),
     iterative_entry<Cond, 2>("Cond"), iterative_entry<Polar, 2>("Polar"),
-    entry<NearestRotation, WideSizes<2>, WideSizes<3>, RealSizes<kAny>>("NearestRotation"),
+    entry<NearestRotation, PairedSizes<2>, PairedSizes<3>, RealSizes<kAny>>("NearestRotation"),
     entry<Lstsq, AnySizes>("Lstsq"), entry<LstsqWeighted, AnySizes>("LstsqWeighted"));
 
 }  // namespace cw

@@ -6,13 +6,13 @@
 #include <utility>
 
 #include "cellwise/cell.hpp"
-#include "cellwise/simd/wide.hpp"
+#include "cellwise/simd/paired.hpp"
 #include "cpu/lanes/stream.hpp"
 #include "cpu/tile.hpp"
 
 namespace cw {
 
-static_assert(kMaxOperands <= cellwise::kMaxOperands);
+static_assert(kMaxCellOperands <= cellwise::kMaxOperands);
 
 // Constant sizes multiply the build time, and x86 processors without AVX2 are too rare to earn it.
 #if defined(__x86_64__) && !defined(__AVX2__)
@@ -32,7 +32,7 @@ struct RealSizes : Sizes<kSize...> {};
 
 // Likewise, but on two interleaved packs: for kernels that wait on square roots and divisions.
 template <int... kSize>
-struct WideSizes : Sizes<kSize...> {};
+struct PairedSizes : Sizes<kSize...> {};
 
 template <int... kSize>
 struct ComplexSizes : Sizes<kSize...> {};
@@ -60,7 +60,8 @@ CW_FN auto with_sizes(Sizes<kFirst, kRest...>, const int* size, F f) {
 // The compiler drops the pointers that the kernel does not read.
 CW_FN Cell cell_of(const cellwise::Tile& tile, int pack, const Workspace& work) {
   Cell cell;
-  for (int i = 0; i < kMaxOperands; ++i) cell.data[i] = tile.data[i] + pack * tile.pack_bytes[i];
+  for (int i = 0; i < kMaxCellOperands; ++i)
+    cell.data[i] = tile.data[i] + pack * tile.pack_bytes[i];
   cell.option = tile.option;
   cell.work = work;
   return cell;
@@ -118,11 +119,11 @@ CW_OUTLINED void run_tile(cellwise::Tile& tile) {
 
 template <class Kernel, class Packed, template <int...> class Form, int... kSize>
 bool try_form(Form<kSize...>, const int* size, cellwise::TileKernel& found) {
-  constexpr bool kWide = is_same<Form<>, WideSizes<>>;
-  using T = std::conditional_t<kWide, Wide<Scalar<Packed>>, Packed>;
+  constexpr bool kPaired = is_same<Form<>, PairedSizes<>>;
+  using T = std::conditional_t<kPaired, Paired<Scalar<Packed>>, Packed>;
   constexpr bool kGeneral = ((kSize == kAny) && ...);
-  constexpr bool kWrongType =
-      is_complex<Packed> ? kWide || is_same<Form<>, RealSizes<>> : is_same<Form<>, ComplexSizes<>>;
+  constexpr bool kWrongType = is_complex<Packed> ? kPaired || is_same<Form<>, RealSizes<>>
+                                                 : is_same<Form<>, ComplexSizes<>>;
   if constexpr (!kWrongType && (kGeneral || kConstantSizes)) {
     int i = 0;
     if (((size[i++] == kSize || kSize == kAny) && ...)) {
@@ -181,8 +182,8 @@ using Square = decltype(repeat_size<Form, kSize>(std::make_integer_sequence<int,
 // The usual forms of a kernel that iterates, and has kCount sizes.
 template <class Kernel, int kCount = 1>
 constexpr cellwise::KernelEntry iterative_entry(const char* name) {
-  return entry<Kernel, Square<WideSizes, 2, kCount>, Square<WideSizes, 3, kCount>,
-               Square<WideSizes, 4, kCount>, Square<ComplexSizes, 2, kCount>,
+  return entry<Kernel, Square<PairedSizes, 2, kCount>, Square<PairedSizes, 3, kCount>,
+               Square<PairedSizes, 4, kCount>, Square<ComplexSizes, 2, kCount>,
                Square<Sizes, kAny, kCount>>(name);
 }
 

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "cellwise/cell.hpp"
+#include "cellwise/simd/paired.hpp"
 #include "cellwise/simd/transpose.hpp"
-#include "cellwise/simd/wide.hpp"
 #include "cpu/tile.hpp"
 
 namespace cw {
@@ -29,15 +29,15 @@ CW_FN void move_cells(Pack<S> (&v)[E], char* memory) {
 }
 
 template <bool kIn, class S, int E>
-CW_FN void move_cells(Wide<S> (&v)[E], char* memory) {
+CW_FN void move_cells(Paired<S> (&v)[E], char* memory) {
   const auto move_half = [&](auto half, char* first) CW_LAMBDA {
     Pack<S> part[E];
     if constexpr (!kIn) for_each_step(Const<E>{}, [&](int e) CW_LAMBDA { part[e] = half(v[e]); });
     move_cells<kIn>(part, first);
     if constexpr (kIn) for_each_step(Const<E>{}, [&](int e) CW_LAMBDA { half(v[e]) = part[e]; });
   };
-  move_half([](Wide<S>& x) CW_LAMBDA -> Pack<S>& { return x.low; }, memory);
-  move_half([](Wide<S>& x) CW_LAMBDA -> Pack<S>& { return x.high; }, memory + E * kVectorBytes);
+  move_half([](Paired<S>& x) CW_LAMBDA -> Pack<S>& { return x.low; }, memory);
+  move_half([](Paired<S>& x) CW_LAMBDA -> Pack<S>& { return x.high; }, memory + E * kVectorBytes);
 }
 
 // One pack of an operand, in registers.
@@ -112,7 +112,7 @@ auto find_stream(const int* size) -> Index (*)(const cellwise::DenseCells&) {
       if (size[other] != 1) return nullptr;
     }
     // Pivoting and dividing are long chains, so two run side by side.
-    return stream<Kernel, Wide<Scalar<Packed>>, n>;
+    return stream<Kernel, Paired<Scalar<Packed>>, n>;
   }
   return nullptr;
 }

@@ -27,11 +27,12 @@
 
 namespace cw {
 
-inline constexpr int kMaxOperands = 16;
+inline constexpr int kMaxCellOperands = 16;
 
 struct Cell {
-  void* data[kMaxOperands];  // Inputs, then outputs: dense, row-major and of the computing type.
-  const double* option;      // The operation's keyword arguments, the same for every cell.
+  void*
+      data[kMaxCellOperands];  // Inputs, then outputs: dense, row-major and of the computing type.
+  const double* option;        // The operation's keyword arguments, the same for every cell.
   Workspace work;
 };
 

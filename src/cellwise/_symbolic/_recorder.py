@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._dtypes import HALF
+from .._model._dtypes import HALF
+from .._model._promotion import with_weak
 from ._expression import Expression, Node, Untraceable, pack_constant
 from ._typing import (
     BOOL,
@@ -20,7 +21,7 @@ from ._typing import (
 )
 
 MAX_NODES = 1000
-_ROOTS = {0.5: "sqrt", -1: "reciprocal"}  # As all but JAX compute these powers.
+_ROOTS = {0.5: "sqrt", -1: "reciprocal"}
 _SCALAR_KINDS = {bool: BOOL, int: INTEGER, float: REAL, complex: COMPLEX}
 
 
@@ -94,15 +95,15 @@ class Recorder:
         """Refuse if weakness matters. Even torch's operators and its namespace differ then."""
         for x, own, other in zip(pair, dtypes, reversed(dtypes), strict=True):
             weak = isinstance(x, Value) and x.weak
-            if weak and self.promotion.with_weak(other, own) != promoted:
+            if weak and with_weak(other, own) != promoted:
                 raise self.refuse(
                     f"it mixes {other} with a 0-d or weakly typed {own}, which "
-                    f"{self.promotion.library} may not widen it to; convert one of them"
+                    f"{self.promotion.adapter.library} may not widen it to; convert one of them"
                 )
 
     def _is_weak(self, args: Sequence[Any], dtype: str) -> bool:
         """Whether a result may be weak: no value that is not has given it its kind."""
-        return self.promotion.has_weak_types and not any(
+        return self.promotion.adapter.has_weak_types and not any(
             isinstance(x, Value) and not x.weak and has_kind(x.dtype_name, KINDS[dtype])
             for x in args
         )
@@ -116,7 +117,7 @@ class Recorder:
         if type(x) in _SCALAR_KINDS:
             return x, ""
         if isinstance(x, np.generic) and x.dtype.name in KINDS:
-            return x.item(), x.dtype.name if self.promotion.typed_scalars else ""
+            return x.item(), x.dtype.name if self.promotion.adapter.types_numpy_scalars else ""
         if hasattr(x, "shape"):
             raise self.refuse("it uses an array that is not one of its arguments; pass it as aux")
         raise self.refuse(f"it computes with a {type(x).__name__}")
@@ -135,7 +136,11 @@ class Recorder:
             if plain[1] in (2, 3):
                 square = self.call("square", base)
                 return square if plain[1] == 2 else self.call("multiply", square, base)
-            if plain[1] in _ROOTS and KINDS[dtype] == REAL and self.promotion.library != "JAX":
+            if (
+                plain[1] in _ROOTS
+                and KINDS[dtype] == REAL
+                and self.promotion.adapter.powers_as_roots
+            ):
                 return self.call(_ROOTS[plain[1]], base)
         positions = tuple([self.convert(x, dtype).position for x in plain])
         result = result_dtype(op, dtype)

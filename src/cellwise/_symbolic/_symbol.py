@@ -7,7 +7,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .._dtypes import FLOATING
+from .._model._dtypes import FLOATING
 from ._expression import Expression, Node, Untraceable
 from ._recorder import Recorder, Value
 from ._type_tests import find_blind_test, is_type_test
@@ -159,7 +159,7 @@ class Symbol(Value):
         # On tensors NumPy promotes by its own rules, and its bools come back as uint8.
         gives_bool = name in FUNCTIONS and FUNCTIONS[name].result == "bool"
         alike = len(dtypes) == 1 and floating and not (gives_bool or name.startswith("logical_"))
-        if recorder.promotion.library == "torch" and not alike:
+        if recorder.promotion.adapter.converted_by_numpy and not alike:
             raise recorder.refuse(f"it calls NumPy's {name} on tensors that NumPy would convert")
         if name == "rint" and not floating:
             raise recorder.refuse("it calls rint, which unlike round makes floats of integers")

@@ -3,7 +3,9 @@
 import functools
 from typing import Any, NamedTuple
 
-from .. import _dtypes
+from .._model import _dtypes
+from .._model._promotion import Defaults, with_weak
+from ..frameworks._adapter import Adapter
 from ._expression import Untraceable
 
 BOOL, INTEGER, REAL, COMPLEX = "bool", "integer", "real", "complex"
@@ -61,16 +63,14 @@ class Promotion:
     would otherwise run the function.
     """
 
-    def __init__(self, xp: Any, default_integer: str, default_real: str, library: str) -> None:
-        self.xp, self.library = xp, library
+    def __init__(self, adapter: Adapter, defaults: Defaults) -> None:
+        self.adapter, self.xp = adapter, adapter.xp
         self.defaults = {
             BOOL: "bool",
-            INTEGER: default_integer,
-            REAL: default_real,
-            COMPLEX: _dtypes.complex_of(default_real),
+            INTEGER: defaults.integer,
+            REAL: defaults.floating,
+            COMPLEX: _dtypes.complex_of(defaults.floating),
         }
-        self.typed_scalars = library != "torch"  # Whether a NumPy scalar's dtype counts.
-        self.has_weak_types = library in ("torch", "JAX")
         self.arrays = functools.cache(self._arrays)
 
     def dtype(self, name: str) -> Any:
@@ -91,15 +91,7 @@ class Promotion:
 
     def with_scalar(self, dtype: str, kind: str) -> str:
         """Promote an array's dtype with a Python scalar of this kind."""
-        if has_kind(dtype, kind):
-            return dtype
-        return _dtypes.complex_of(dtype) if KINDS[dtype] == REAL else self.defaults[kind]
-
-    def with_weak(self, dtype: str, weak: str) -> str:
-        """Promote an array's dtype with one that counts only if it is of a higher kind."""
-        if has_kind(dtype, KINDS[weak]):
-            return dtype
-        return _dtypes.complex_of(dtype) if KINDS[dtype] == REAL else weak
+        return with_weak(dtype, self.defaults[kind])
 
     def computed_in(self, op: str, dtype: str) -> str:
         """Return the dtype in which a function computes, given that of its promoted arguments."""

@@ -1,110 +1,59 @@
-"""The compiled core."""
+"""Running a kernel on the compiled core."""
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
-from .. import _dtypes
-from .._extension import core, load_error, warn_once_if_missing
-from .._memory import safe_to_write
-from .._problem import Problem
-from .._typing import Array, Outcome
-from ..frameworks._adapter import Adapter, Spec
-from ._backend import Backend, Runner, why_unreadable
+from .._model import _dtypes
+from .._model._binding import Binding
+from .._model._kernel import Kernel
+from .._model._shapes import Shapes
+from .._model._typing import Array, Outcome
+from .._runtime._extension import core
+from ._problem import Fit, Problem, Runner
 
-
-class CpuBackend(Backend):
-    name = "cpu"
-
-    def refusal(self, problem: Problem, adapter: Adapter, specs: Sequence[Spec]) -> str | None:
-        kernel = problem.operation.kernel
-        if kernel is None:
-            return f"{problem.operation.name} has no compiled kernel"
-        if load_error is not None:
-            return "the compiled core is missing"
-        if (obstacle := why_unreadable(specs, "cpu")) is not None:
-            return obstacle
-        if kernel.extent(problem.sizes) > kernel.cpu_limit:
-            return f"the kernel takes cells up to size {kernel.cpu_limit}"
-        if max(problem.sizes.values(), default=0) >= 2**31:
-            return "the kernel takes fewer than 2**31 right-hand sides"
-        return None
-
-    def warn_if_missing(self) -> None:
-        warn_once_if_missing()
-
-    def defers_to_library(self, problem: Problem) -> bool:
-        kernel = problem.operation.kernel
-        return kernel is None or kernel.extent(problem.sizes) > kernel.cpu_limit
-
-    def prepare(self, problem: Problem, adapter: Adapter, specs: Sequence[Spec]) -> Runner:
-        launch = make_launch(problem).run
-        allocators = [adapter.allocator(shape, dtype) for shape, dtype in problem.outputs]
-        copied = [spec.needs_copy for spec in specs]
-        any_copied, in_place = any(copied), problem.can_run_in_place
-        read, finish = adapter.read, adapter.finish
-
-        def run(arrays: Sequence[Array], out: Array | None, report: bool) -> Outcome:
-            if any_copied:
-                arrays = [
-                    adapter.resolve(x) if c else x for x, c in zip(arrays, copied, strict=True)
-                ]
-            like = arrays[0]
-            buffers = [*map(read, arrays)]
-            results = []
-            if out is not None and can_write_directly(adapter, out, arrays, in_place=in_place):
-                buffers.append(adapter.write(out))
-                flags = launch(buffers, report)
-                results.append(out)
-            else:
-                allocated = []
-                for allocate in allocators:
-                    owner, buffer = allocate(like)
-                    allocated.append(owner)
-                    buffers.append(buffer)
-                flags = launch(buffers, report)
-                for owner in allocated:
-                    results.append(finish(owner, like))
-                if out is not None:
-                    adapter.assign(out, results[0])
-                    results[0] = out
-            return results, None if flags is None else adapter.from_numpy(flags, like)
-
-        return run
+# An inverse moves a byte in about the first time, and takes the second for each byte and row.
+_NANOSECONDS_PER_BYTE, _NANOSECONDS_PER_BYTE_AND_ROW = 0.02, 0.006
 
 
-def can_write_directly(
-    adapter: Adapter, out: Array, inputs: Sequence[Array], *, in_place: bool
-) -> bool:
-    spec = adapter.specify(out)
-    if spec.obstacle is not None or spec.needs_copy:
-        return False
-    return safe_to_write(adapter.region(out), map(adapter.region, inputs), in_place=in_place)
+def prepare(problem: Problem) -> Fit:
+    adapter, dtypes = problem.adapter, problem.dtypes
+    launch_for = problem.on_host()
+
+    def fit(shapes: Shapes, values: Any) -> Runner:
+        launch = launch_for(shapes, values)
+
+        def run_into(arrays: Sequence[Array], report: bool, outs: Sequence[Array]) -> Outcome:
+            failed = launch([*map(adapter.read, arrays), *map(adapter.write, outs)], report)
+            return outs, None if failed is None else adapter.from_numpy(failed, outs[0])
+
+        return Runner(adapter.on_host(launch, shapes.results, dtypes), run_into)
+
+    return fit
 
 
-def make_launch(problem: Problem) -> "core.Launch":
-    kernel, signature = problem.operation.kernel, problem.operation.signature
-    assert kernel is not None
+def launch_of(kernel: Kernel, binding: Binding, options: Sequence[Any]) -> "core.Launch":
+    """One of the core's own kernels, ready for any batch."""
+    sizes = binding.sizes
     operands = [
         (
             form.dtype,
-            problem.computing_type_of(argument) in _dtypes.COMPLEX,
-            argument.cell_shape(problem.sizes),
+            binding.computing_type_of(argument) in _dtypes.COMPLEX,
+            argument.cell_shape(sizes),
             kernel.columns in argument.axes,
         )
-        for argument, form in zip(
-            signature.inputs + signature.outputs, problem.inputs + problem.outputs, strict=True
-        )
+        for argument, form in binding.operands
     ]
-    # Moving a byte takes about 0.02 ns, and each element takes part in about n operations.
-    size = _dtypes.ITEM_BYTES[problem.computing_type]
-    cell_bytes = size * sum(math.prod(cell_shape) for _, _, cell_shape, _ in operands)
-    return core.Launch(
+    item_bytes = _dtypes.ITEM_BYTES[binding.computing_type]
+    cell_bytes = item_bytes * sum(math.prod(cell_shape) for _, _, cell_shape, _ in operands)
+    rows = kernel.effort * kernel.extent(sizes)
+    return core.built_in(
         kernel.name,
-        problem.computing_type,
-        [size if isinstance(size, int) else problem.sizes[size] for size in kernel.sizes],
-        [float(option) for option in problem.options],
+        binding.computing_type,
+        [size if isinstance(size, int) else sizes[size] for size in kernel.sizes],
+        [float(option) for option in options],
         operands,
-        inputs=len(signature.inputs),
+        inputs=len(binding.inputs),
         column_size=-1 if kernel.columns is None else kernel.sizes.index(kernel.columns),
-        nanoseconds=cell_bytes * (0.02 + 0.006 * kernel.effort * kernel.extent(problem.sizes)),
+        nanoseconds=cell_bytes * (_NANOSECONDS_PER_BYTE + _NANOSECONDS_PER_BYTE_AND_ROW * rows),
     )

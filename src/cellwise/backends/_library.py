@@ -6,33 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from .._problem import Problem
-from .._typing import Array
+from .._model._typing import Array
 from ..frameworks._adapter import Adapter, Spec
 from ..reference._cells import place
-from ._array_code import routine_runner
-from ._backend import Backend, Runner
-
-
-class LibraryBackend(Backend):
-    name = "library"
-
-    def refusal(self, problem: Problem, adapter: Adapter, specs: Sequence[Spec]) -> str | None:
-        if problem.operation.library is None:
-            return f"libraries have no routine for {problem.operation.name}"
-        if adapter.routine("solve") is None:
-            return f"{adapter.library} has no batched linalg"
-        return None
-
-    def prepare(self, problem: Problem, adapter: Adapter, specs: Sequence[Spec]) -> Runner:
-        operation = problem.operation
-        if any(0 in form.shape for form in problem.inputs):  # Libraries differ on empty arrays.
-            return routine_runner(operation.reference, adapter.xp, problem, adapter, specs)
-        assert operation.library is not None
-        return routine_runner(operation.library, Library(adapter, specs), problem, adapter, specs)
-
-    def copies(self, specs: Sequence[Spec]) -> int:
-        return len(specs)  # LAPACK and its kin work on a copy.
 
 
 class Library:

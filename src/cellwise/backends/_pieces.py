@@ -5,9 +5,10 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from .._dtypes import ITEM_BYTES
-from .._problem import Problem
-from .._typing import Array, Namespace, Shape
+from .._model._binding import Binding
+from .._model._dtypes import ITEM_BYTES
+from .._model._shapes import Shapes
+from .._model._typing import Array, Namespace, Shape
 
 # The inputs and results of one piece. On the host its temporaries then stay near the cache; on a
 # device a piece must be worth the hundreds of launches that it can take.
@@ -45,16 +46,18 @@ class Pieces(NamedTuple):
         return [xp.concat(list(each), axis=axis) for each in zip(*parts, strict=True)]
 
 
-def plan_pieces(problem: Problem, *, on_host: bool, streams: bool = False) -> Pieces | None:
+def cut_into_pieces(
+    binding: Binding, shapes: Shapes, *, on_host: bool, streams: bool = False
+) -> Pieces | None:
     """None if the whole batch is small enough. `streams` is `Operation.library_streams`."""
-    batch, signature = problem.batch, problem.operation.signature
+    batch = shapes.batch
     operands = []  # The batch shape of each, at full rank, and the bytes of its cell.
-    for argument, (shape, _) in zip(
-        signature.inputs + signature.outputs, problem.inputs + problem.outputs, strict=True
+    for (argument, _), shape in zip(
+        binding.operands, (*shapes.inputs, *shapes.results), strict=True
     ):
         rank = len(shape) - len(argument.axes)
-        cell_bytes = math.prod(shape[rank:]) * ITEM_BYTES[problem.computing_type_of(argument)]
-        operands.append(((1,) * (len(batch) - rank) + shape[:rank], cell_bytes))
+        cell_bytes = math.prod(shape[rank:]) * ITEM_BYTES[binding.computing_type_of(argument)]
+        operands.append(((1,) * (len(batch) - rank) + tuple(shape[:rank]), cell_bytes))
 
     def piece_bytes(piece: Sequence[int]) -> int:
         return sum(size * math.prod(map(min, own, piece)) for own, size in operands)

@@ -1,92 +1,148 @@
-"""The path of every contraction: adapt, set up, trace, choose a backend, run."""
+"""Calling a contraction. An epilogue is fused if it can be traced, and else called on the sum."""
 
-from collections.abc import Hashable, Sequence
+import functools
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from .._explain import Explained
-from .._out import check_out
-from .._problem import Form
-from .._settings import current
-from .._symbolic import Untraceable
-from .._typing import Array
-from ..frameworks import adapt
-from . import _portable, _primitive
+import numpy as np
+
+from .._engine._call import call, job_for
+from .._engine._dispatch import DEVICES
+from .._engine._explain import amending
+from .._engine._out import deliver
+from .._model._explanation import Explanation
+from .._model._options import dtype_name
+from .._model._promotion import Defaults
+from .._model._typing import Array, Term
+from .._symbolic import Promotion, Untraceable, trace
+from ..frameworks._adapter import Adapter
+from ..frameworks._chunked import ChunkedAdapter
 from ._contraction import Contraction
-from ._engine import Engine
-from ._route import Route, choose, explain_fused, explain_unfused
-from ._setup import Epilogue, Function, Setup, arguments, make_setup
-from ._types import dtype_name
+from ._problem import ContractionProblem, Function, check_broadcast
+from ._subscripts import with_batch
 
-_MOST_ROUTES = 1024
+Epilogue = Callable[..., Any]
+
+_ON_CELLS = Function(
+    "einsum", lambda cells, ranks: with_batch(cells[0], cells[1], ranks), exact=False
+)
 
 
-_routes: dict[Hashable, Route] = {}
-
-
-def call(
-    function: Function,
-    options: Hashable,
-    operands: tuple[Any, ...],
-    aux: tuple[Any, ...] = (),
-    epilogue: Epilogue | None = None,
-    dtype: Any = None,
+def contract_cells(
+    terms: Sequence[Term],
+    output: Term,
+    arrays: Sequence[Array],
+    dtype: str | None = None,
     out: Any = None,
-) -> Any:
-    """Run a contraction on a public function's arguments."""
-    if aux or epilogue is not None:
-        aux, epilogue = _bind_scalars(function.name, aux, epilogue)
-    count = len(operands)
-    adapter, arrays = adapt(function.name, arguments(function, count, len(aux)), operands + aux)
-    requested = None if dtype is None else dtype_name(function.name, dtype)
-    forced, explaining = current.get()
-    key = (
-        function,
-        options,
-        count,
-        requested,
-        epilogue is None,
-        forced,
-        adapter,
-        *map(adapter.key, arrays),
-    )
-    route = _routes.get(key)
-    if route is None or (
-        (known := route.setup.defaults) and known != adapter.default_dtypes(arrays[0])
-    ):
-        setup = make_setup(
-            function, options, adapter, arrays, count, requested, epilogue is not None
-        )
-        if len(_routes) >= _MOST_ROUTES:
-            _routes.clear()
-        route = _routes[key] = choose(setup, forced)
-    if route.suits_blas and out is None and all(x.flags.aligned and x.flags.forc for x in arrays):
-        route = Route(route.setup, "library", "NumPy's BLAS is faster on this product", None, 0)
-    setup, engine = route.setup, route.engine
+) -> Array:
+    """Contract the labelled trailing axes. Those before them broadcast."""
+    return call(_ON_CELLS, arrays, ((tuple(terms), output), dtype), None, out)
 
-    unfused = None
-    if engine is not None:
+
+@functools.lru_cache(maxsize=256)
+def with_epilogue(function: Function, operands: int, aux: int) -> Function:
+    names = (*function.names[:operands], *(f"aux[{i}]" for i in range(aux)))
+    return replace(function, names=names, has_epilogue=True, aux=aux)
+
+
+class Unfinished:
+    """A checked call, up to its epilogue."""
+
+    def __init__(
+        self,
+        function: Function,
+        options: Hashable,
+        operands: Sequence[Any],
+        aux: Sequence[Any],
+        dtype: Any,
+    ) -> None:
+        self._function, self._count = function, len(operands)
+        self._callee = with_epilogue(function, len(operands), len(aux))
+        requested = None if dtype is None else dtype_name(function.function, dtype)
+        self._job, self._arrays = job_for(self._callee, (*operands, *aux), (options, requested))
+        self._problem: ContractionProblem = self._job.plan.problem  # type: ignore[assignment]
+
+    def finish(self, epilogue: Epilogue, out: Any) -> Any:
+        plan, why = self._job.plan, ""
+        if plan.backend in DEVICES and not self._problem.intercepted:
+            try:
+                fused = self.traced(epilogue)
+            except Untraceable as error:
+                why = f"; the epilogue is unfused, because {error}"
+            else:
+                with amending(lambda x: _with_line(x, f"epilogue, fused: {fused.epilogue}")):
+                    stated = fused.without_constants()
+                    return call(self._callee, self._arrays, stated, None, out, fused.constants)
+        line = "epilogue: called on the whole sum"
+        with amending(lambda x: _with_line(replace(x, reason=x.reason + why), line)):
+            arguments = self.arguments()
+        adapter = self._problem.adapter
+        with np.errstate(all="ignore"), adapter.placed(arguments[0]):
+            value = epilogue(*arguments)
+            several = isinstance(value, tuple) and value
+            value = tuple(map(self.as_result, value)) if several else self.as_result(value)
+        return deliver(self._problem.name, adapter, self._problem.specs, value, out)
+
+    def traced(self, epilogue: Epilogue) -> Contraction:
+        """It is traced on every call, since what it closes over may have changed."""
+        problem, shapes = self._problem, self._job.shapes
+        weak: list[int] = []  # JAX's weak arrays have been converted by the time that they arrive.
+        if problem.adapter.weak_if_0d and shapes.batch != ():
+            weak = [i for i, shape in enumerate(shapes.inputs[self._count :], 1) if shape == ()]
+        promotion = _promotion(problem.adapter, problem.defaults)
+        expression = trace(epilogue, problem.types.arguments, promotion, weak)
+        results = tuple([self._result_dtype(expression.nodes[i].dtype) for i in expression.outputs])
+        fused = problem.contraction._replace(results=results, epilogue=expression)
+        fused.program()  # It raises for what native code cannot compute.
+        if self._job.plan.backend == "cuda":
+            from ._cuda._schedule import check_fits
+
+            check_fits(fused, len(self._arrays), problem.axes)
+        return fused
+
+    def _result_dtype(self, computed: str) -> str:
         try:
-            contraction = setup.contraction(epilogue)
-            engine.check(setup, contraction)
-        except Untraceable as error:
-            unfused = str(error)
-        else:
-            return _run_fused(route, engine, contraction, arrays, out, explaining)
-    if epilogue is None:
-        _check_outs(setup, out, setup.contraction(None).results, False)
-    if explaining:
-        raise Explained(explain_unfused(route, arrays, epilogue, unfused))
-    if route.intercepted:
-        total = _primitive.total(setup, arrays[:count], forced)
-    elif engine is None or route.backend == "library":
-        total = _portable.total(setup, arrays[:count])
-    else:
-        (total,) = engine.run(setup, setup.sum, arrays[:count], None)
-    return _deliver(setup, _portable.finish(setup, total, arrays[count:], epilogue), out)
+            return self._problem.types.result(computed)
+        except TypeError as error:
+            raise TypeError(f"{self._problem.name}: {error}") from None
+
+    def arguments(self) -> tuple[Array, ...]:
+        """Compute the sum, and return it and the aux as an unfused epilogue receives them."""
+        problem, adapter = self._problem, self._problem.adapter
+        total = call(self._function, self._arrays[: self._count], problem.contraction)
+        aux = self._arrays[self._count :]
+        if isinstance(adapter, ChunkedAdapter):
+            total, *aux = adapter.aligned(problem.name, total, *aux)
+        with adapter.placed(total):
+            pairs = zip(aux, map(adapter.dtype, problem.types.arguments[1:]), strict=True)
+            return total, *(adapter.xp.astype(x, dtype, copy=False) for x, dtype in pairs)
+
+    def as_result(self, x: Any) -> Array:
+        """Give what an epilogue has returned the result's shape and dtype."""
+        name, adapter, shape = self._problem.name, self._problem.adapter, self._job.shapes.batch
+        x = np.asarray(x) if isinstance(x, np.generic) else x
+        if not adapter.is_array(x):
+            raise TypeError(
+                f"{name}: the epilogue must return a {adapter.library} array or a tuple of them, "
+                f"not {type(x).__name__}"
+            )
+        check_broadcast(f"{name}: the epilogue's result", tuple(x.shape), shape)
+        dtype = adapter.dtype(self._result_dtype(adapter.specify(x).dtype))
+        whole = x if tuple(x.shape) == shape else adapter.xp.broadcast_to(x, shape)
+        return adapter.xp.astype(whole, dtype, copy=True)  # It may be an input, or stand twice.
 
 
-def _bind_scalars(
+@functools.cache
+def _promotion(adapter: Adapter, defaults: Defaults) -> Promotion:
+    return Promotion(adapter, defaults)
+
+
+def _with_line(explanation: Explanation, line: str) -> Explanation:
+    return replace(explanation, details=f"{explanation.details}\n{line}")
+
+
+def bind_scalars(
     name: str, aux: tuple[Any, ...], epilogue: Any
 ) -> tuple[tuple[Any, ...], Epilogue]:
     """Check the epilogue, and hand it Python scalars among the aux as they are."""
@@ -107,52 +163,3 @@ def _bind_scalars(
         )
 
     return tuple(x for x, scalar in zip(aux, is_scalar, strict=True) if not scalar), bound
-
-
-def _run_fused(
-    route: Route,
-    engine: Engine,
-    contraction: Contraction,
-    arrays: Sequence[Array],
-    out: Any,
-    explaining: bool,
-) -> Any:
-    setup, expression = route.setup, contraction.epilogue
-    several = expression is not None and expression.returns_tuple
-    outs = None if out is None else _check_outs(setup, out, contraction.results, several)
-    if explaining:
-        raise Explained(explain_fused(route, engine, contraction, arrays, outs))
-    if route.backend == "library":
-        arrays = [_portable.total(setup, arrays[: setup.operands]), *arrays[setup.operands :]]
-        if contraction == setup.sum and out is None:
-            return arrays[0]
-        specs = (setup.adapter.specify(arrays[0]), *setup.specs[setup.operands :])
-        setup, contraction = replace(setup, specs=specs), contraction.after_sum()
-    results = engine.run(setup, contraction, arrays, outs)
-    return tuple(results) if several else results[0]
-
-
-def _check_outs(setup: Setup, out: Any, dtypes: Sequence[str], several: bool) -> Sequence[Array]:
-    if out is None:
-        return ()
-    if several and not (isinstance(out, tuple) and len(out) == len(dtypes)):
-        given = f"a tuple of {len(out)}" if isinstance(out, tuple) else type(out).__name__
-        raise TypeError(
-            f"{setup.name}: the epilogue returns {len(dtypes)} arrays, so out must be a tuple of "
-            f"as many, not {given}"
-        )
-    outs = out if several else (out,)
-    for x, dtype in zip(outs, dtypes, strict=True):
-        check_out(setup.name, x, Form(setup.shape, dtype), setup.adapter, setup.specs)
-    return outs
-
-
-def _deliver(setup: Setup, value: Any, out: Any) -> Any:
-    if out is None:
-        return value
-    several = isinstance(value, tuple)
-    results = value if several else (value,)
-    outs = _check_outs(setup, out, [setup.adapter.specify(x).dtype for x in results], several)
-    for target, result in zip(outs, results, strict=True):
-        setup.adapter.assign(target, result)
-    return out

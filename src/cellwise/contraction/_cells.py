@@ -39,6 +39,8 @@ def divisions(step: Step) -> Iterator[Division]:
     kept, summed = sorted(merge(step.kept), key=importance, reverse=True), merge(step.summed, 0)
     for split in range(len(kept) + 1):
         batch, own = by_stride(kept[:split], -1), by_stride(kept[split:], -1)
+        if any(x.extent % size == 0 for x in (*own, *summed) for size in step.stand_ins):
+            continue  # A cell has a fixed size, so it cannot hold an open axis.
         cells = [[x for x in (*own, *summed) if x.strides[i]] for i in range(step.factors)]
         loops, live = [], set(range(step.factors))
         for pair in step.pairs[:-1]:

@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
+from .._model._typing import Shape
 from .._symbolic import Expression, Node, Program, lower, machine_type
-from .._typing import Shape
-from ._subscripts import Labels
+from ._subscripts import Subscripts
 
 
 class Contraction(NamedTuple):
@@ -14,7 +14,7 @@ class Contraction(NamedTuple):
     result, then the results. An operand's axis of size 1 broadcasts.
     """
 
-    labels: Labels
+    labels: Subscripts
     dtype: str
     """Of the sum, as the epilogue receives it. The operands are converted to it."""
     results: tuple[str, ...]
@@ -35,7 +35,7 @@ class Contraction(NamedTuple):
         return b"" if self.epilogue is None else self.epilogue.constants
 
     def without_constants(self) -> "Contraction":
-        """Return the part on which a plan depends."""
+        """Return the part on which a plan depends. The constants are a call's `values`."""
         if self.epilogue is None:
             return self
         return self._replace(epilogue=self.epilogue._replace(constants=b""))
@@ -43,7 +43,7 @@ class Contraction(NamedTuple):
     def after_sum(self) -> "Contraction":
         """Return what is left to do once the sum is at hand, as the only operand."""
         output = self.labels.output
-        return self._replace(labels=Labels((output,), output), conjugate=False)
+        return self._replace(labels=Subscripts((output,), output), conjugate=False)
 
     def program(self) -> Program:
         """Return what takes the sum to the results. Raises Untraceable if native code cannot."""

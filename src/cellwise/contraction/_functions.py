@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .._options import integer
-from .._typing import Array
-from ..frameworks._opaque import in_dynamo
+from .._engine._call import call
+from .._model._options import dtype_name, integer
+from .._model._typing import Array
+from .._symbolic import Untraceable
+from ..frameworks._opaque import in_dynamo, in_graphs
 from ..frameworks._subclasses import all_plain, on_plain
-from ._call import call
-from ._setup import Epilogue, Function, arguments
-from ._subscripts import MAX_OPERANDS, Labels, from_sublists, parse
+from ._call import Epilogue, Unfinished, bind_scalars, with_epilogue
+from ._problem import Function
+from ._subscripts import MAX_OPERANDS, Subscripts, from_sublists, parse
 
 
 def numbered(letter: str, count: int) -> tuple[str, ...]:
@@ -17,7 +19,7 @@ def numbered(letter: str, count: int) -> tuple[str, ...]:
     return tuple(f"{letter}{i}" for i in range(count))
 
 
-def _label_groups(options: tuple[int, int], ranks: tuple[int, ...]) -> Labels:
+def _label_groups(options: tuple[int, int], ranks: tuple[int, ...]) -> Subscripts:
     batch, contracted = options
     if min(options) < 0:
         raise ValueError(f"batch and contracted count axes, and cannot be {batch} and {contracted}")
@@ -32,11 +34,11 @@ def _label_groups(options: tuple[int, int], ranks: tuple[int, ...]) -> Labels:
         numbered(letter, rank - batch - contracted)
         for letter, rank in zip("MN", ranks, strict=True)
     )
-    return Labels((g + m + k, g + n + k), g + m + n)
+    return Subscripts((g + m + k, g + n + k), g + m + n)
 
 
 FUNCTIONS = {
-    "einsum": Function("einsum", parse),
+    "einsum": Function("einsum", parse, exact=False),
     "contract": Function("contract", _label_groups, ("a", "b")),
 }
 
@@ -51,20 +53,63 @@ def _call(
     out: Any,
 ) -> Any:
     if in_dynamo():
-        from ._torch_dynamo import compiled_call
-
-        return compiled_call(name, options, operands, aux, epilogue, dtype, out)
-    function, given = FUNCTIONS[name], operands + aux
+        return _in_graph(name, options, operands, aux, epilogue, dtype, out)
+    given, count = operands + aux, len(operands)
     if all_plain(given) and (out is None or all_plain(out if type(out) is tuple else (out,))):
-        return call(function, options, operands, aux, epilogue, dtype, out)
-    count = len(operands)
+        return _call_on_plain(name, options, operands, aux, epilogue, dtype, out)
     return on_plain(
         name,
-        [x.name for x in arguments(function, count, len(aux))],
+        with_epilogue(FUNCTIONS[name], count, len(aux)).names,
         given,
-        lambda xs, out: call(function, options, xs[:count], xs[count:], epilogue, dtype, out),
+        lambda xs, out: _call_on_plain(name, options, xs[:count], xs[count:], epilogue, dtype, out),
         out,
     )
+
+
+@in_graphs
+def _call_on_plain(
+    name: str, options: Any, operands: Any, aux: Any, epilogue: Any, dtype: Any, out: Any
+) -> Any:
+    if aux or epilogue is not None:
+        aux, epilogue = bind_scalars(name, aux, epilogue)
+        return Unfinished(FUNCTIONS[name], options, operands, aux, dtype).finish(epilogue, out)
+    requested = None if dtype is None else dtype_name(name, dtype)
+    try:
+        return call(FUNCTIONS[name], operands, (options, requested), None, out)
+    except Untraceable:  # Native code lacks this conversion of the sum, so the library makes it.
+        return Unfinished(FUNCTIONS[name], options, operands, (), dtype).finish(lambda c: c, out)
+
+
+def _in_graph(
+    name: str, options: Any, operands: Any, aux: Any, epilogue: Any, dtype: Any, out: Any
+) -> Any:
+    """Under ``torch.compile`` the sum is one node, and the compiler itself traces the epilogue."""
+    from ..frameworks._torch_dynamo import in_subclass, is_tensor, node
+
+    if epilogue is None:
+        result = node(f"{__name__}._call_on_plain", name, options, operands, aux, None, dtype, out)
+        return in_subclass(result, operands) if out is None else result
+    given = name, options, operands, tuple(x for x in aux if is_tensor(x)), dtype
+    arrays = iter(node(f"{__name__}._before_epilogue", *given))
+    value = epilogue(next(arrays), *[next(arrays) if is_tensor(x) else x for x in aux])
+
+    def finish(x: Array, target: Array) -> Array:
+        x = node(f"{__name__}._after_epilogue", x, *given)
+        return in_subclass(x, (*operands, *aux)) if target is None else target.copy_(x)
+
+    if isinstance(value, tuple):
+        return tuple(finish(x, None if out is None else out[i]) for i, x in enumerate(value))
+    return finish(value, out)
+
+
+@in_graphs
+def _before_epilogue(name: str, *arguments: Any) -> tuple[Array, ...]:
+    return Unfinished(FUNCTIONS[name], *arguments).arguments()
+
+
+@in_graphs
+def _after_epilogue(x: Array, name: str, *arguments: Any) -> Array:
+    return Unfinished(FUNCTIONS[name], *arguments).as_result(x)
 
 
 def einsum(

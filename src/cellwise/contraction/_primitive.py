@@ -3,33 +3,23 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from .._primitive import Labels, Primitive
-from .._problem import Form
-from .._settings import changed
-from .._typing import Array, Namespace, Term
+from .._model._change import ZERO, Change
+from .._model._primitive import Primitive
+from .._model._settings import changed
+from .._model._shapes import Form, Labels
+from .._model._typing import Array, Namespace, Term
+from ..frameworks._adapter import Adapter
 from ..frameworks._chunked import ChunkedAdapter
 from ..reference._products import simplify, sum_others
-from ._setup import Function, Setup
-from ._subscripts import Labels as TermLabels
-from ._subscripts import extents, with_batch
-
-if TYPE_CHECKING:
-    from ..derivatives._change import Change
+from ._call import contract_cells
+from ._changes import labelled_product
+from ._contraction import Contraction
+from ._subscripts import Subscripts, extents
 
 # Below this many terms, leaving XLA's own fused code costs more than the whole product.
 _FEWEST_TERMS = 20_000
-
-
-_PRODUCT = Function("einsum", lambda cells, ranks: with_batch(cells[0], cells[1], ranks))
-
-
-def product(terms: Sequence[Term], output: Term, arrays: Sequence[Array], **keywords: Any) -> Array:
-    """Contract the labelled trailing axes. Those before them broadcast."""
-    from ._call import call
-
-    return call(_PRODUCT, (tuple(terms), output), tuple(arrays), **keywords)
 
 
 @dataclass(frozen=True)
@@ -69,7 +59,7 @@ class Product(Primitive):
 
     def evaluate(self, arrays: Sequence[Array], out: Array | None = None) -> Sequence[Array]:
         with changed(backend=self.backend):
-            return (product(self.terms, self.output, arrays, dtype=self.dtype, out=out),)
+            return (contract_cells(self.terms, self.output, arrays, self.dtype, out),)
 
     def host_kernel(self, inputs: Sequence[Form]) -> Any:
         terms = math.prod((*self.batch([f.shape for f in inputs]), *self._extents(inputs).values()))
@@ -82,10 +72,8 @@ class Product(Primitive):
         xp: Namespace,
         inputs: Sequence[Array],
         results: Sequence[Array],
-        changes: Sequence["Change"],
-    ) -> Sequence["Change"]:
-        from ..derivatives._change import ZERO, labelled_product
-
+        changes: Sequence[Change],
+    ) -> Sequence[Change]:
         parts = (
             labelled_product(self.terms, self.output, [*inputs[:i], change, *inputs[i + 1 :]])
             for i, change in enumerate(changes)
@@ -101,33 +89,41 @@ class ChunkProduct(Product):
         return True
 
     def _extents(self, inputs: Sequence[Form]) -> dict[str, int]:
-        return extents(TermLabels(self.terms, self.output), [form.shape for form in inputs])
+        return extents(Subscripts(self.terms, self.output), [form.shape for form in inputs])
 
 
-def _total_of_chunks(setup: Setup, operands: Sequence[Array], forced: str | None) -> Array:
+def _total_of_chunks(
+    contraction: Contraction, forced: str | None, adapter: Adapter, operands: Sequence[Array]
+) -> Array:
     """Each operand first loses what no other needs, or every pair of chunks would be a task."""
 
-    def step(terms: Sequence[Term], output: Term, arrays: Sequence[Array]) -> Array:
-        primitive = ChunkProduct(tuple(terms), output, setup.sum.dtype, forced)
-        return setup.adapter.apply(primitive, arrays)[0]
+    def contracted(terms: Sequence[Term], output: Term, arrays: Sequence[Array]) -> Array:
+        primitive = ChunkProduct(tuple(terms), output, contraction.dtype, forced)
+        return adapter.apply(primitive, arrays)[0]
 
-    terms, output, arrays = list(setup.sum.labels.inputs), setup.sum.labels.output, list(operands)
+    terms, output, arrays = (
+        list(contraction.labels.inputs),
+        contraction.labels.output,
+        list(operands),
+    )
     for i, term in enumerate(terms if len(terms) > 1 else ()):
         needed = set(output).union(*terms[:i], *terms[i + 1 :])
         kept = tuple(label for label in dict.fromkeys(term) if label in needed)
         if kept != term:
-            terms[i], arrays[i] = kept, step([term], kept, [arrays[i]])
-    return step(terms, output, arrays)
+            terms[i], arrays[i] = kept, contracted([term], kept, [arrays[i]])
+    return contracted(terms, output, arrays)
 
 
-def total(setup: Setup, operands: Sequence[Array], forced: str | None) -> Array:
+def total(
+    contraction: Contraction, forced: str | None, adapter: Adapter, operands: Sequence[Array]
+) -> Array:
     """Return the sum, in its wide dtype. Array code takes the diagonals and the lone labels."""
-    adapter, xp, (inputs, output) = setup.adapter, setup.adapter.xp, setup.sum.labels
-    wide = adapter.dtype(setup.sum.dtype)
-    if setup.sum.conjugate:
+    xp, (inputs, output) = adapter.xp, contraction.labels
+    wide = adapter.dtype(contraction.dtype)
+    if contraction.conjugate:
         operands = [xp.conj(operands[0]), *operands[1:]]
     if isinstance(adapter, ChunkedAdapter):
-        return _total_of_chunks(setup, operands, forced)
+        return _total_of_chunks(contraction, forced, adapter, operands)
     tensors = []
     for x, term in zip(operands, inputs, strict=True):
         repeated = [axis for axis, label in enumerate(term) if term.count(label) > 1]
@@ -146,7 +142,7 @@ def total(setup: Setup, operands: Sequence[Array], forced: str | None) -> Array:
     names = {label: f"i{number}" for number, label in enumerate(present)}
     terms = tuple(tuple(names[label] for label in tensor.labels) for tensor in tensors)
     kept = tuple(names[label] for label in output if label in names)
-    primitive = Product(terms, kept, setup.sum.dtype, forced)
+    primitive = Product(terms, kept, contraction.dtype, forced)
     (result,) = adapter.apply(primitive, [tensor.array for tensor in tensors])
     if len(kept) == len(output):
         return result

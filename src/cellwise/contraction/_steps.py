@@ -1,12 +1,13 @@
-"""Splits a contraction into steps of one kernel each, for any device."""
+"""Splits a contraction into steps of one product each, for any device."""
 
 import math
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from .._dtypes import COMPLEX, ITEM_BYTES, real_of
-from .._memory import dense_strides
-from .._problem import Form
+from .._model._dtypes import COMPLEX, ITEM_BYTES, real_of
+from .._model._memory import dense_strides
+from .._model._shapes import Form
 from .._symbolic import Program
 from ._axes import Axis, count
 from ._contraction import Contraction, Strided, conversion
@@ -41,6 +42,8 @@ class Step(NamedTuple):
     program: Program
     plain: bool
     """The program does no more than convert the sum."""
+    stand_ins: tuple[int, ...]
+    """The sizes that stand for the open axes: see `_schedules`."""
 
     def exchanged(self) -> "Step":
         """Exchange two factors, to go with `Groups.transposed`. The axes stay as they are."""
@@ -55,9 +58,11 @@ class Steps(NamedTuple):
     steps: tuple[Step, ...]
     temporaries: tuple[Form, ...]
 
-    def describe(self, kernels: Sequence[object]) -> str:
-        lines = [f"step {i}: {kernel}" for i, kernel in enumerate(kernels, 1)]
-        size = sum(form.shape[0] * ITEM_BYTES[form.dtype] for form in self.temporaries)
+    def describe(self, ways: Sequence[object], scale: Callable[[int], int]) -> str:
+        """Tell how each step runs, with the real sizes in place of the stand-ins."""
+        texts = (re.sub(r"\d+", lambda found: str(scale(int(found[0]))), str(way)) for way in ways)
+        lines = [f"step {i}: {text}" for i, text in enumerate(texts, 1)]
+        size = sum(scale(form.shape[0]) * ITEM_BYTES[form.dtype] for form in self.temporaries)
         return "\n".join([*lines, f"intermediates: {size} bytes"])
 
 
@@ -68,14 +73,20 @@ class _Tensor(NamedTuple):
 
 
 def split(
-    contraction: Contraction, arrays: Sequence[Strided], fuses: Callable[[Step], bool]
+    contraction: Contraction,
+    arrays: Sequence[Strided],
+    stand_ins: Sequence[int],
+    fuses: Callable[[Step], bool],
 ) -> Steps:
-    """Plan the steps. `fuses` tells whether the device can run a step of over two factors."""
-    return _Splitter(contraction, arrays).split(fuses)
+    """`fuses` tells whether the device can run a step of over two factors."""
+    return _Splitter(contraction, arrays, stand_ins).split(fuses)
 
 
 class _Splitter:
-    def __init__(self, contraction: Contraction, arrays: Sequence[Strided]) -> None:
+    def __init__(
+        self, contraction: Contraction, arrays: Sequence[Strided], stand_ins: Sequence[int]
+    ) -> None:
+        self.stand_ins = tuple(filter(None, stand_ins))
         self.contraction, self.given = contraction, len(arrays)
         inputs, output = contraction.labels
         sizes = label_extents(contraction.labels, [x.shape for x in arrays[: len(inputs)]])
@@ -237,6 +248,7 @@ class _Splitter:
             conjugated,
             program,
             True,
+            self.stand_ins,
         )
         if not pairs and (work := count(step.kept + step.summed)) > _MOST_WORK:
             raise ValueError(

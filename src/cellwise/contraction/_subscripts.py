@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from .._sizes import hint, same_size
-from .._typing import Term
+from .._model._shapes import batch_labels, hint, same_size, with_batch_labels
+from .._model._typing import Term
 
 MAX_OPERANDS = 64
 MAX_LABELS = 64  # Letters, and axes that an ellipsis stands for, together.
@@ -16,7 +16,7 @@ _ELLIPSIS = "..."
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase
 
 
-class Labels(NamedTuple):
+class Subscripts(NamedTuple):
     """A label for each axis of the operands and of the result.
 
     An ellipsis has become the labels ``...1``, ``...2``, counted from the right.
@@ -34,21 +34,16 @@ def show(term: Sequence[str]) -> str:
     return "".join(label if len(label) == 1 else f"[{label}]" for label in term)
 
 
-def ellipsis_labels(count: int) -> Term:
-    """Return labels for ``count`` axes that broadcast against others from the right."""
-    return tuple(f"{_ELLIPSIS}{distance}" for distance in range(count, 0, -1))
-
-
 def with_batch(
     terms: Sequence[Sequence[str]], output: Sequence[str], ranks: Sequence[int]
-) -> Labels:
+) -> Subscripts:
     """Label operands whose last axes are `terms`, and whose other axes broadcast."""
-    batches = [rank - len(term) for rank, term in zip(ranks, terms, strict=True)]
-    inputs = tuple((*ellipsis_labels(n), *term) for n, term in zip(batches, terms, strict=True))
-    return Labels(inputs, (*ellipsis_labels(max(batches)), *output))
+    inputs = with_batch_labels([*map(tuple, terms)], ranks)
+    rank = max(rank - len(term) for rank, term in zip(ranks, terms, strict=True))
+    return Subscripts(inputs, (*batch_labels(rank), *output))
 
 
-def parse(subscripts: str, ranks: tuple[int, ...]) -> Labels:
+def parse(subscripts: str, ranks: tuple[int, ...]) -> Subscripts:
     """Label the axes of operands that have these numbers of axes."""
     if len(subscripts) > _MAX_LENGTH:
         raise ValueError(f"subscripts has {len(subscripts)} characters; the limit is {_MAX_LENGTH}")
@@ -60,11 +55,11 @@ def parse(subscripts: str, ranks: tuple[int, ...]) -> Labels:
         )
     inputs = tuple(_expand(term, ranks[position], position) for position, term in enumerate(terms))
     counts = Counter(label for term in inputs for label in term)
-    unnamed = ellipsis_labels(sum(label.startswith(_ELLIPSIS) for label in counts))
+    unnamed = batch_labels(sum(label.startswith(_ELLIPSIS) for label in counts))
     if not arrow:
         once = sorted(label for label, count in counts.items() if count == 1 and len(label) == 1)
-        return Labels(inputs, (*unnamed, *once))
-    return Labels(inputs, _output(_tokens(right, subscripts), unnamed, counts, subscripts))
+        return Subscripts(inputs, (*unnamed, *once))
+    return Subscripts(inputs, _output(_tokens(right, subscripts), unnamed, counts, subscripts))
 
 
 def _tokens(text: str, subscripts: str) -> Term:
@@ -86,7 +81,7 @@ def _substitute(term: Term, unnamed: Term) -> Term:
 
 def _expand(term: Term, rank: int, position: int) -> Term:
     if _ELLIPSIS in term and rank >= len(term) - 1:
-        return _substitute(term, ellipsis_labels(rank - len(term) + 1))
+        return _substitute(term, batch_labels(rank - len(term) + 1))
     if _ELLIPSIS not in term and rank == len(term):
         return term
     letters = sum(token != _ELLIPSIS for token in term)
@@ -141,7 +136,7 @@ def _spell(sublist: Any) -> str:
 
 
 def extents(
-    labels: Labels,
+    labels: Subscripts,
     shapes: Sequence[Sequence[int]],
     names: Sequence[str] = (),
     *,

@@ -1,13 +1,13 @@
 """The cross product, which is linear in each vector."""
 
 from .. import linalg
-from .._typing import Array, Namespace
+from .._model._change import Change
+from .._model._typing import Array, Namespace
 from ..reference._cells import conj
-from ._change import Change
 from ._rule import rule
 
 
-@rule("cross")
+@rule()
 def cross(xp: Namespace, x1: Array, x2: Array, _: Array, d1: Change, d2: Change) -> Change:
     def times(change: Change, other: Array) -> Change:
         return change.beside(other).through(

@@ -7,13 +7,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from .. import linalg
-from .._typing import Array, Namespace
+from .._model._change import Change
+from .._model._typing import Array, Namespace
+from ..contraction._changes import product
+from ..frameworks import may_hold
 from ..reference._cells import CELL, conj, diagonal, identity, indices, magnitude, place, real
 from ..reference._scaling import exponent, ldexp, max_exponent
-from ._change import Change, product
 from ._doubt import alarm, first_order_only, lost_where, resolution
 from ._operator import Composite, Operator
-from ._rule import may_hold, rule
+from ._rule import rule
 
 
 def _cofactors_from_minors(xp: Namespace, a: Array) -> Array:
@@ -183,7 +185,7 @@ class _Curvature(Operator):
         return total
 
 
-@rule("det")
+@rule()
 def det(xp: Namespace, a: Array, value: Array, da: Change) -> Change:
     cofactors = _cofactors_from_minors(xp, a) if a.shape[-1] <= 4 else _Cofactors().at(a, value)
     return product("ij,ij->", cofactors, da)

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from .._typing import Array, Namespace
+from .._model._typing import Array, Namespace
 from ..reference._cells import place
 from ._operator import held
 

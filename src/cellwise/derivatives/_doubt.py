@@ -9,12 +9,11 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
-from .._typing import Array, Namespace
-from ..frameworks import adapter_for
+from .._model._change import Change
+from .._model._typing import Array, Namespace
+from ..frameworks import adapter_for, may_hold
 from ..reference._cells import is_complex, place
-from ._change import Change
 from ._operator import Operator
-from ._rule import may_hold
 
 
 def resolution(xp: Namespace, x: Array, order: int = 1) -> float:

@@ -11,14 +11,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .. import linalg
-from .._primitive import Labels, Primitive
-from .._problem import Form
-from .._typing import Array, Namespace
+from .._model._change import Change
+from .._model._primitive import Primitive
+from .._model._shapes import Form, Labels
+from .._model._typing import Array, Namespace
+from ..contraction._changes import product
 from ..contraction._functions import einsum
 from ..frameworks import adapter_for
 from ..reference._cells import CELL, adjoint, identity, indices
 from ..reference._vectors import epsilon
-from ._change import Change, product
 from ._doubt import first_order_only, lost_where, resolution, spoiled
 from ._eigh import phase_drift
 from ._operator import reciprocal
@@ -38,7 +39,7 @@ from ._spectrum import (
 _DIRECTION = 4 + 3j
 
 
-def _step(xp: Namespace, a: Array, values: Array) -> Array:
+def _rounding(xp: Namespace, a: Array, values: Array) -> Array:
     """One rounding of each value. For a zero, that of the cell, or of 1 if that is less."""
     top = largest_entry(xp, a)[..., 0]
     return epsilon(xp, values) * xp.where(values == 0, xp.where(top > 1, 1.0, top), xp.abs(values))
@@ -46,8 +47,7 @@ def _step(xp: Namespace, a: Array, values: Array) -> Array:
 
 def _ties(xp: Namespace, a: Array, values: Array) -> Array:
     """The pairs that may have been equal before they were parted."""
-    step = _step(xp, a, values)
-    reach = 2 * abs(_DIRECTION) * values.shape[-1] * larger(xp, step)
+    reach = 2 * abs(_DIRECTION) * values.shape[-1] * larger(xp, _rounding(xp, a, values))
     return (xp.abs(pairs(values, -1)) <= reach) & off_diagonal(xp, a)
 
 
@@ -55,25 +55,25 @@ def _ties(xp: Namespace, a: Array, values: Array) -> Array:
 class Parted(Primitive):
     """`eig` or `eigvals` as it runs for a gradient."""
 
-    step: Primitive
+    primitive: Primitive
 
     @property
     def name(self) -> str:
-        return self.step.name
+        return self.primitive.name
 
     @property
     def cells(self) -> Labels:
-        return self.step.cells
+        return self.primitive.cells
 
     @property
     def composite(self) -> bool:
         return True
 
     def forms(self, inputs: Sequence[Form]) -> Sequence[Form]:
-        return self.step.forms(inputs)
+        return self.primitive.forms(inputs)
 
     def evaluate(self, arrays: Sequence[Array]) -> Sequence[Array]:
-        (a,), (values, *vectors) = arrays, self.step.evaluate(arrays)
+        (a,), (values, *vectors) = arrays, self.primitive.evaluate(arrays)
         if 0 in a.shape:
             return values, *vectors
         xp = adapter_for(self.name, "", a).xp
@@ -83,8 +83,8 @@ class Parted(Primitive):
         near = near & xp.any((a != 0) & (row != column), axis=CELL, keepdims=True)
         repeats = xp.sum(xp.astype(near & (gaps == 0), gaps.dtype), axis=-1)
         lift = xp.sum(xp.where(near, gaps, 0.0), axis=-1) * epsilon(xp, values)
-        lift = xp.minimum(lift, _step(xp, a, values))
-        moved = values + repeats * _step(xp, a, values) * _DIRECTION + lift * 1j
+        lift = xp.minimum(lift, _rounding(xp, a, values))
+        moved = values + repeats * _rounding(xp, a, values) * _DIRECTION + lift * 1j
         return xp.where(xp.any(near, axis=-1), moved, values), *vectors
 
     def linearise(
@@ -94,7 +94,7 @@ class Parted(Primitive):
         results: Sequence[Array],
         changes: Sequence[Change],
     ) -> Sequence[Change]:
-        return self.step.linearise(xp, inputs, results, changes)
+        return self.primitive.linearise(xp, inputs, results, changes)
 
 
 def _conditions(xp: Namespace, of: Spectrum) -> Array:
@@ -189,7 +189,7 @@ def _spectrum(xp: Namespace, a: Array, values: Array, vectors: Array) -> Spectru
     return Spectrum(adjoint(xp, inverse), values, vectors, a)
 
 
-@rule("eig")
+@rule(for_gradient=Parted)
 def eig(
     xp: Namespace, a: Array, values: Array, vectors: Array, da: Change
 ) -> tuple[Change, Change]:
@@ -204,7 +204,7 @@ def eig(
     return General().change(of, da), dv
 
 
-@rule("eigvals")
+@rule(for_gradient=Parted)
 def eigvals(xp: Namespace, a: Array, values: Array, da: Change) -> Change:
     own, vectors = linalg.eig(a)
     # A library may order them differently when it also finds vectors. Equal ones keep their places.

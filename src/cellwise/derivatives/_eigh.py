@@ -8,12 +8,14 @@ import functools
 from dataclasses import dataclass
 
 from .. import linalg
-from .._typing import Array, Namespace
+from .._model._change import ZERO, Change
+from .._model._typing import Array, Namespace
+from ..contraction._changes import hermitian, product
+from ..frameworks import may_hold
 from ..reference._cells import adjoint, indices, is_complex
-from ._change import ZERO, Change, product
 from ._doubt import first_order_only, lost_where, resolution
 from ._operator import Operator, reciprocal
-from ._rule import may_hold, rule
+from ._rule import rule
 from ._spectrum import Hermitian, Spectrum, in_bases, largest_end, pairs, where_crowded
 
 
@@ -65,11 +67,11 @@ def phase_drift(xp: Namespace, vectors: Array, change: Change) -> Change:
     return product("ij,ij->j", reciprocal(xp.where(top, vectors, 0.0)), change).imaginary
 
 
-@rule("eigh")
+@rule()
 def eigh(
     xp: Namespace, a: Array, values: Array, vectors: Array, da: Change
 ) -> tuple[Change, Change]:
-    dh = da.hermitian
+    dh = hermitian(da)
     inner = in_bases(xp, vectors, first_order_only(dh, a, where_crowded, Hermitian()), vectors)
     dv = product("ij,jk->ik", vectors, over_gaps(xp, values, inner))
     return (
@@ -78,7 +80,7 @@ def eigh(
     )
 
 
-@rule("eigvalsh")
+@rule()
 def eigvalsh(xp: Namespace, a: Array, values: Array, da: Change) -> Change:
     vectors = linalg.eigh(a).eigenvectors
-    return Hermitian().change(Spectrum(vectors, values, vectors, a), da.hermitian)
+    return Hermitian().change(Spectrum(vectors, values, vectors, a), hermitian(da))

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .. import linalg
-from .._typing import Array, Namespace
+from .._model._change import Change
+from .._model._typing import Array, Namespace
 from ..reference._cells import CELL, adjoint
 from ..reference._scaling import ldexp
 from ..reference._vectors import top_exponent
-from ._change import Change
 from ._operator import Operator
 from ._rule import rule
 
@@ -43,6 +43,6 @@ class ExpSlope(Operator):
         return total
 
 
-@rule("expm")
+@rule()
 def expm(xp: Namespace, a: Array, _: Array, da: Change) -> Change:
     return ExpSlope().of(da, a)

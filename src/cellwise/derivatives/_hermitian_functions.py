@@ -4,18 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .. import linalg
-from .._problem import Form
-from .._typing import Array, Namespace
+from .._model._change import Change
+from .._model._shapes import Form
+from .._model._typing import Array, Namespace
+from ..contraction._changes import hermitian, product
 from ..contraction._functions import einsum
+from ..frameworks import may_hold
 from ..reference._cells import conj, identity, real
 from ..reference._hermitian_functions import is_negative
 from ..reference._scaling import exponent, or_zero
 from ..reference._vectors import epsilon
-from ._change import Change, product
 from ._differences import ScalarFunction, power_log
 from ._doubt import first_order_only, lost_where, resolution
 from ._operator import Composite, Operator, reciprocal
-from ._rule import may_hold, rule
+from ._rule import rule
 from ._spectrum import from_basis, has_close_pair, in_bases, largest, pairs, to_basis
 
 
@@ -107,7 +109,7 @@ class Slope(Operator):
         weights = self.function.second_differences(xp, values * unit, p)
         half = (unit ** (1 - p[..., None] / 2))[..., None]
         fixed = to_basis(xp, v, e) * half
-        dh = first_order_only(da.hermitian, a, _crowded, self.function)
+        dh = first_order_only(hermitian(da), a, _crowded, self.function)
         moved = in_bases(xp, v, dh, v) * half
         both = product("ikj,ik,kj->ij", weights, fixed, moved) + product(
             "ikj,ik,kj->ij", weights, moved, fixed
@@ -131,7 +133,7 @@ class RootSlope(Operator):
         self, xp: Namespace, inputs: Sequence[Array], result: Array, changes: Sequence[Change]
     ) -> Change:
         (a, e), da = inputs, changes[0]
-        root = self.of(da.hermitian, a)
+        root = self.of(hermitian(da), a)
         change = -self.of(
             product("ij,jk->ik", root, result) + product("ij,jk->ik", result, root), a
         )
@@ -171,30 +173,30 @@ class PowerLog(Composite):
 
 
 def _power_change(logs: int, a: Array, p: Array, da: Change, dp: Change) -> Change:
-    change = Slope(ScalarFunction("pow", logs)).of(da.hermitian, a, p)
+    change = Slope(ScalarFunction("pow", logs)).of(hermitian(da), a, p)
     return change + product(",ij->ij", dp, PowerLog(logs + 1).at(a, p)) if dp else change
 
 
 def _slope(xp: Namespace, function: ScalarFunction, a: Array, da: Change) -> Change:
     no_power = xp.zeros_like(xp.real(a[..., 0, 0]))
-    return Slope(function).of(da.hermitian, a, no_power)
+    return Slope(function).of(hermitian(da), a, no_power)
 
 
-@rule("sqrtmh")
+@rule()
 def sqrtmh(xp: Namespace, a: Array, _: Array, da: Change) -> Change:
-    return RootSlope().of(da.hermitian, a)
+    return RootSlope().of(hermitian(da), a)
 
 
-@rule("expmh")
+@rule()
 def expmh(xp: Namespace, a: Array, _: Array, da: Change) -> Change:
     return _slope(xp, ScalarFunction("exp"), a, da)
 
 
-@rule("logmh")
+@rule()
 def logmh(xp: Namespace, a: Array, _: Array, da: Change) -> Change:
     return _slope(xp, ScalarFunction("log"), a, da)
 
 
-@rule("powmh")
+@rule()
 def powmh(xp: Namespace, a: Array, p: Array, _: Array, da: Change, dp: Change) -> Change:
     return _power_change(0, a, p, da, dp)

@@ -8,14 +8,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .. import linalg
-from .._typing import Array, Namespace
+from .._model._change import ZERO, Change
+from .._model._typing import Array, Namespace
+from ..contraction._changes import product
 from ..contraction._functions import einsum
+from ..frameworks import may_hold
 from ..reference._cells import CELL, adjoint, conj, indices
 from ..reference._scaling import max_exponent
 from ..reference._vectors import top_exponent
-from ._change import ZERO, Change, product
 from ._operator import Operator, reciprocal
-from ._rule import may_hold, rule
+from ._pieces import cut_lstsq
+from ._rule import rule
 from ._solvers import without_lost
 
 
@@ -112,7 +115,7 @@ def _inverse_change(xp: Namespace, a: Array, y: Array, da: Change) -> Change:
     return times(linalg.matmul(y, yh), outside.H) + times(null - inner, y)
 
 
-@rule("pinv")
+@rule()
 def pinv(xp: Namespace, a: Array, rtol: Array, y: Array, da: Change, _: Change) -> Change:
     if not da:
         return ZERO
@@ -130,7 +133,7 @@ def fit_change(
     return times(y, inside) + rejected(y, a, times(da.H, z))
 
 
-@rule("lstsq")
+@rule(cut=cut_lstsq)
 def lstsq(
     xp: Namespace, a: Array, b: Array, rtol: Array, x: Array, da: Change, db: Change, _: Change
 ) -> Change:
@@ -149,6 +152,6 @@ def lstsq(
     return change if left is None else change.where(left)
 
 
-@rule("matrix_rank")
+@rule()
 def matrix_rank(xp: Namespace, *_: Array) -> Change:
     return ZERO

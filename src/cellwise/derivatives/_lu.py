@@ -1,18 +1,20 @@
 """The inverse and the logarithm of the determinant."""
 
 from .. import linalg
-from .._typing import Array, Namespace
+from .._model._change import ZERO, Change
+from .._model._typing import Array, Namespace
+from ..contraction._changes import product
+from ..frameworks import may_hold
 from ..reference._cells import is_complex
-from ._change import ZERO, Change, product
-from ._rule import may_hold, rule
+from ._rule import rule
 
 
-@rule("inv")
+@rule()
 def inv(xp: Namespace, a: Array, inverse: Array, da: Change) -> Change:
     return -product("ij,jk,kl->il", inverse, da, inverse)
 
 
-@rule("slogdet")
+@rule()
 def slogdet(xp: Namespace, a: Array, sign: Array, _: Array, da: Change) -> tuple[Change, Change]:
     inverse, singular = linalg.inv(a, on_error="nan"), sign == 0
     if may_hold(xp, singular):  # Like a failed cell, it must not spoil an input that it shares.

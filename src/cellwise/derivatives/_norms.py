@@ -5,13 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .. import linalg
-from .._typing import Array, Namespace
+from .._model._change import ZERO, Change, widened
+from .._model._typing import Array, Namespace
+from ..contraction._changes import product
+from ..frameworks import is_readable, may_hold
 from ..reference._cells import CELL, conj, is_complex
 from ..reference._scaling import max_exponent
-from ._change import ZERO, Change, product, widened
 from ._doubt import first_order_only, lost_where
 from ._operator import Composite, reciprocal
-from ._rule import is_readable, may_hold, rule
+from ._rule import rule
 from ._spectrum import Singular
 from ._svd import singular_spectrum
 
@@ -59,7 +61,7 @@ def _rescaled(xp: Namespace, x: Array, norm: Array, unit: Array, order: float) -
     return lost_where(xp, lost & (norm != 0), norm * unit)
 
 
-@rule("entrywise_norm")
+@rule()
 def entrywise_norm(xp: Namespace, x: Array, norm: Array, dx: Change, *, order: float) -> Change:
     if order == 0:
         return ZERO
@@ -79,7 +81,7 @@ def entrywise_norm(xp: Namespace, x: Array, norm: Array, dx: Change, *, order: f
     return product("ij,ij->", slope, dx).real
 
 
-@rule("vector_norm")
+@rule()
 def vector_norm(xp: Namespace, x: Array, norm: Array, dx: Change, *, order: float) -> Change:
     return entrywise_norm(xp, x[..., None], norm, dx.as_column(), order=order)
 
@@ -92,7 +94,7 @@ def _sum_is_zero(xp: Namespace, x: Array, order: float) -> Array:
     return _not_curved(xp, _sums(xp, x, order), math.copysign(1, order))
 
 
-@rule("sum_norm")
+@rule()
 def sum_norm(xp: Namespace, x: Array, norm: Array, dx: Change, *, order: float) -> Change:
     dx = first_order_only(dx, x, _sum_is_zero, order)
     # Sums that overflow would all tie.
@@ -109,8 +111,8 @@ def _value_is_zero(xp: Namespace, a: Array, order: float) -> Array:
 class SingularNorm(Composite):
     """The norm of the singular values, of order 1 or ±inf.
 
-    As one step it is known to be linear in them, so a tie among values that it weighs alike leaves
-    its second derivative finite.
+    As one primitive it is known to be linear in them, so a tie among values that it weighs alike
+    leaves its second derivative finite.
     """
 
     order: float
@@ -140,7 +142,3 @@ class SingularNorm(Composite):
             weights = weights * _shares(xp, of.values[..., None], self.order)[..., 0]
         da = first_order_only(da, a, _value_is_zero, self.order)
         return (Singular().weighted_change(xp, of, weights, da),)
-
-
-def singular_norm(x: Array, order: float) -> Array:
-    return SingularNorm(order).at(x)

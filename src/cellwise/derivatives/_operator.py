@@ -10,15 +10,16 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from .._dtypes import promote_floating, real_of
-from .._primitive import Labels, Primitive
-from .._problem import Form
-from .._typing import Array, Namespace
-from ..contraction._primitive import product as contract
+from .._model._change import ZERO, Change, batch_of
+from .._model._dtypes import real_of
+from .._model._primitive import Primitive
+from .._model._promotion import promote_floating
+from .._model._shapes import Form, Labels
+from .._model._typing import Array, Namespace
+from ..contraction._call import contract_cells as contract
 from ..frameworks import adapter_for
 from ..frameworks._adapter import is_intercepted
 from ..reference._cells import is_complex, place, real
-from ._change import ZERO, Change, batch_of
 
 
 @functools.cache
@@ -70,7 +71,7 @@ class Composite(Primitive):
         return (self.compute(adapter_for(self.name, "", arrays[0]).xp, *arrays),)
 
     def at(self, *arrays: Array) -> Array:
-        """Run it as a step that the framework differentiates by `linearise`."""
+        """Run it as a primitive, which the framework differentiates by `linearise`."""
         return adapter_for(self.name, "", arrays[0]).apply(self, arrays)[0]
 
 
@@ -118,12 +119,14 @@ class Operator(Composite):
         if is_intercepted(specs):
             return adapter.apply(self, arrays)[0]
         if is_intercepted(specs[:-1]):
-            return self.without_step(adapter.xp, *arrays)
+            return self.on_basis(adapter.xp, *arrays)
         return self.compute(adapter.xp, *arrays)
 
-    def without_step(self, xp: Namespace, /, *arrays: Array) -> Array:
-        """For an input that no step can take, such as a batch of torch.autograd's vmap. This maps
-        a basis, and combines the images."""
+    def on_basis(self, xp: Namespace, /, *arrays: Array) -> Array:
+        """Map a basis, and combine the images.
+
+        This serves an input that no primitive can take, such as a batch of torch.autograd's vmap.
+        """
         *context, e = arrays
         (*cells, given), (output,) = self.cells
         shape = tuple(e.shape[e.ndim - len(given) :])

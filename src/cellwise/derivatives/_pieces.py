@@ -1,50 +1,27 @@
-"""Cutting a batch, so that a rule can run on a piece of it at a time.
+"""Where to cut the batch of `lstsq`, so that its rule can run on a piece at a time.
 
 The rule of `lstsq` needs a weighted matrix and a residual for each cell. If the matrix or the
 right-hand sides are shared, those of a whole batch are far larger than the call's own arrays.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
-from .._primitive import Primitive
-from .._typing import Array, Term
-from ._change import batch_of, joint_batch
+from .._model._change import batch_of
+from .._model._cut import Cut
+from .._model._primitive import Primitive
+from .._model._shapes import joint_batch
+from .._model._typing import Array
 
 # The rule keeps about this many arrays of a piece's size at once.
 _COPIES = 8
 _SMALLEST_PIECE = 2**18
 
 
-class Cut(NamedTuple):
-    axis: int
-    """Counted back from the end of the batch."""
-    length: int
-    size: int
-    """That of each piece but the last."""
-
-    def axis_of(self, x: Array | None, cell: Term) -> int | None:
-        """The axis of `x` that is cut, or None if the pieces share it."""
-        axis = self.axis - len(cell)
-        return axis if x is not None and x.ndim >= -axis and x.shape[axis] != 1 else None
-
-    def pieces(
-        self, arrays: Sequence[Array | None], cells: Sequence[Term]
-    ) -> Iterator[list[Array | None]]:
-        axes = [*map(self.axis_of, arrays, cells)]
-        for start in range(0, self.length, self.size):
-            part = slice(start, start + self.size)
-            yield [
-                x if x is None or axis is None else x[(..., part, *[slice(None)] * (-axis - 1))]
-                for x, axis in zip(arrays, axes, strict=True)
-            ]
-
-
-def cut_for(primitive: Primitive, inputs: Sequence[Array], results: Sequence[Array]) -> Cut | None:
+def cut_lstsq(
+    primitive: Primitive, inputs: Sequence[Array], results: Sequence[Array]
+) -> Cut | None:
     """None if the batch should run at once."""
-    if primitive.has_own_modes or not primitive.name.startswith("lstsq"):
-        return None
     pairs = zip(inputs, primitive.cells.inputs, strict=True)
     of_a, of_b, *others = (batch_of(x, len(cell)) for x, cell in pairs)
     batch = joint_batch(of_a, of_b, *others)

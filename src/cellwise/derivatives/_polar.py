@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .. import linalg
-from .._typing import Array, Namespace
+from .._model._change import Change
+from .._model._typing import Array, Namespace
+from ..contraction._changes import hermitian, product, skew
+from ..frameworks import may_hold
 from ..reference._cells import adjoint, conj, diagonal, is_complex
-from ._change import Change, product
 from ._doubt import first_order_only, lost_where, resolution, spoiled
 from ._operator import Operator, reciprocal
-from ._rule import may_hold, rule
+from ._rule import rule
 from ._spectrum import from_basis, largest, off_diagonal, pairs, to_basis
 
 
@@ -38,7 +40,7 @@ class Sylvester(Operator):
     def bend(
         self, xp: Namespace, inputs: Sequence[Array], result: Array, changes: Sequence[Change]
     ) -> Change:
-        dp = changes[0].hermitian
+        dp = hermitian(changes[0])
         moved = product("ij,jk->ik", dp, result) + product("ij,jk->ik", result, dp)
         return -self.of(moved, inputs[0])
 
@@ -50,7 +52,7 @@ def _orthonormal_factor(xp: Namespace, a: Array, u: Array, da: Change) -> Change
         return _orthonormal_factor(xp, adjoint(xp, a), adjoint(xp, u), da.H).H
     p = linalg.matmul(adjoint(xp, u), a)
     inner = product("ki,kj->ij", conj(xp, u), da)
-    du = product("ij,jk->ik", u, Sylvester(not is_complex(xp, a)).of(inner.skew * 2, p).skew)
+    du = product("ij,jk->ik", u, skew(Sylvester(not is_complex(xp, a)).of(skew(inner) * 2, p)))
     if m == n:
         return du
     inverse = linalg.inv(p, on_error="nan")
@@ -67,13 +69,13 @@ def _is_flat(xp: Namespace, a: Array) -> Array:
     return values[..., last, None, None] <= resolution(xp, a, 2) * largest(xp, values)
 
 
-@rule("polar")
+@rule()
 def polar(xp: Namespace, a: Array, u: Array, p: Array, da: Change) -> tuple[Change, Change]:
     da = first_order_only(da, a, _is_flat)
     du = _orthonormal_factor(xp, a, u, da)
-    return du, (product("ij,jk->ik", du.H, a) + product("ki,kj->ij", conj(xp, u), da)).hermitian
+    return du, hermitian(product("ij,jk->ik", du.H, a) + product("ki,kj->ij", conj(xp, u), da))
 
 
-@rule("nearest_rotation")
+@rule()
 def nearest_rotation(xp: Namespace, a: Array, rotation: Array, da: Change) -> Change:
     return _orthonormal_factor(xp, a, rotation, da)

@@ -1,10 +1,11 @@
 """The QR factorisation of a cell of full rank."""
 
 from .. import linalg
-from .._typing import Array, Namespace
+from .._model._change import Change
+from .._model._typing import Array, Namespace
+from ..contraction._changes import product, skew
 from ..contraction._functions import einsum
 from ..reference._cells import conj, identity, indices, is_complex
-from ._change import Change, product
 from ._doubt import resolution, spoiled
 from ._rule import rule
 
@@ -34,7 +35,7 @@ def _dependent(xp: Namespace, r: Array, last_is_fixed: bool) -> Array:
     return einsum("...i,ij->...j", *(xp.astype(x, sizes.dtype) for x in (small, reach))) > 0
 
 
-@rule("qr", "qr_complete")
+@rule()
 def qr(xp: Namespace, a: Array, basis: Array, whole_r: Array, da: Change) -> tuple[Change, Change]:
     """Qᴴ·dA·R⁻¹ is the sum of Qᴴ·dQ, which is skew, and dR·R⁻¹, which is upper triangular."""
     (m, n), k = a.shape[-2:], min(a.shape[-2:])
@@ -44,7 +45,7 @@ def qr(xp: Namespace, a: Array, basis: Array, whole_r: Array, da: Change) -> tup
     b = product("ij,jk->ik", da.columns(0, k, n), inverse)
     c = product("ki,kj->ij", conj(xp, q), b)
     row, column = indices(xp, square)
-    turn = c.where(row > column).skew * 2 + c.where(row == column).skew
+    turn = skew(c.where(row > column)) * 2 + skew(c.where(row == column))
     dq = b - product("ij,jk->ik", q, c - turn) if m > k else product("ij,jk->ik", q, turn)
     dr = product("ki,kj->ij", conj(xp, q), da) - product("ij,jk->ik", turn, r)
     lost = _dependent(xp, square, m == k and not is_complex(xp, a))[..., None, :]

@@ -4,10 +4,12 @@ from collections.abc import Callable
 from functools import partial
 
 from .. import linalg
-from .._typing import Array, Namespace
+from .._model._change import Change
+from .._model._typing import Array, Namespace
+from ..contraction._changes import hermitian, product
+from ..frameworks import may_hold
 from ..reference._cells import adjoint, conj, identity, indices
-from ._change import Change, product
-from ._rule import may_hold, rule
+from ._rule import rule
 
 
 def without_lost(xp: Namespace, x: Array) -> tuple[Array, Array | None]:
@@ -43,13 +45,13 @@ def _triangle(xp: Namespace, a: Array, upper: bool) -> Array:
     return row <= column if upper else row >= column
 
 
-@rule("solve")
+@rule()
 def solve(xp: Namespace, a: Array, b: Array, x: Array, da: Change, db: Change) -> Change:
     forward, backward = partial(linalg.solve, a), partial(linalg.solve, adjoint(xp, a))
     return _solution(xp, a, x, da, db, forward, backward)
 
 
-@rule("solve_triangular")
+@rule()
 def solve_triangular(
     xp: Namespace, a: Array, b: Array, x: Array, da: Change, db: Change, *, upper: bool
 ) -> Change:
@@ -58,7 +60,7 @@ def solve_triangular(
     return _solution(xp, a, x, da.where(_triangle(xp, a, upper)), db, forward, backward)
 
 
-@rule("cho_solve")
+@rule()
 def cho_solve(
     xp: Namespace, factor: Array, b: Array, x: Array, df: Change, db: Change, *, upper: bool
 ) -> Change:
@@ -67,15 +69,15 @@ def cho_solve(
         "ki,kj->ij" if upper else "jk,ik->ij", conj(xp, xp.where(read, factor, 0.0)), df.where(read)
     )
     solver = partial(linalg.cho_solve, factor, upper=upper)
-    return _solution(xp, factor, x, half.hermitian * 2, db, solver, solver)
+    return _solution(xp, factor, x, hermitian(half) * 2, db, solver, solver)
 
 
-@rule("cholesky")
+@rule()
 def cholesky(xp: Namespace, a: Array, factor: Array, da: Change, *, upper: bool) -> Change:
     """L⁻¹·dL is the lower triangle of L⁻¹·dA·L⁻ᴴ, with half its diagonal."""
     lower = adjoint(xp, factor) if upper else factor
     eye = identity(xp, lower)
     inverse = linalg.solve_triangular(lower, eye, on_error="nan")
-    inner = product("ij,jk,lk->il", inverse, da.hermitian, conj(xp, inverse))
+    inner = product("ij,jk,lk->il", inverse, hermitian(da), conj(xp, inverse))
     change = product("ij,jk,jk->ik", lower, inner, xp.tril(xp.ones_like(eye)) - eye / 2)
     return change.H if upper else change

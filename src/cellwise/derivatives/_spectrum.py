@@ -15,11 +15,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from .. import linalg
-from .._typing import Array, Namespace
+from .._model._change import Change, batch_of, push
+from .._model._typing import Array, Namespace
+from ..contraction._changes import hermitian, product, skew
 from ..contraction._functions import einsum
 from ..reference._cells import CELL, conj, indices, is_complex, real
 from ..reference._vectors import epsilon
-from ._change import Change, batch_of, product, push
 from ._doubt import first_order_only, lost_where, resolution
 from ._operator import Operator, reciprocal
 
@@ -144,7 +145,7 @@ def in_bases(xp: Namespace, left: Array, da: Change, right: Array) -> Change:
 @dataclass(frozen=True)
 class Hermitian(Family):
     def parts(self, xp: Namespace, of: Spectrum, da: Change) -> dict[int, Change]:
-        return {-1: in_bases(xp, of.left, da.hermitian, of.right)}
+        return {-1: in_bases(xp, of.left, hermitian(da), of.right)}
 
     def crowded(self, xp: Namespace, a: Array) -> Array:
         values = linalg.eigvalsh(a)
@@ -155,7 +156,7 @@ class Hermitian(Family):
 class Singular(Family):
     def parts(self, xp: Namespace, of: Spectrum, da: Change) -> dict[int, Change]:
         inner, (m, n) = in_bases(xp, of.left, da, of.right), of.a.shape[-2:]
-        parts = {-1: inner.hermitian, 1: inner.skew}
+        parts = {-1: hermitian(inner), 1: skew(inner)}
         if m != n:
             long, short = (of.left, of.right) if m > n else (of.right, of.left)
             outside = product("ij,jk->ik", da if m > n else da.H, short)

@@ -1,9 +1,10 @@
 """Singular values and vectors. As in `_eigh`, turning within a repeated value counts as zero."""
 
 from .. import linalg
-from .._typing import Array, Namespace
+from .._model._change import Change
+from .._model._typing import Array, Namespace
+from ..contraction._changes import hermitian, product, skew
 from ..reference._cells import adjoint, conj, indices
-from ._change import Change, product
 from ._doubt import first_order_only
 from ._eigh import over_gaps, phase_drift
 from ._operator import reciprocal
@@ -26,7 +27,7 @@ def _vectors(xp: Namespace, u: Array, s: Array, v: Array, da: Change, turn: Chan
     return du + moved - product("ij,jk->ik", u, product("lk,lj->kj", conj(xp, u), moved))
 
 
-@rule("svd", "svd_full")
+@rule()
 def svd(
     xp: Namespace, a: Array, left: Array, s: Array, vh: Array, da: Change
 ) -> tuple[Change, ...]:
@@ -35,8 +36,8 @@ def svd(
     ds = Singular().change(Spectrum(u, s, v, a), da)
     da = first_order_only(da, a, where_crowded, Singular())
     inner = in_bases(xp, u, da, v)
-    together = over_gaps(xp, s, inner.hermitian)
-    apart = inner.skew * (lambda: reciprocal(pairs(s, 1)))
+    together = over_gaps(xp, s, hermitian(inner))
+    apart = skew(inner) * (lambda: reciprocal(pairs(s, 1)))
     du, dv = (
         _vectors(xp, u, s, v, da, together + apart),
         _vectors(xp, v, s, u, da.H, together - apart),
@@ -46,12 +47,12 @@ def svd(
     return with_complement(xp, left, k, du), ds, with_complement(xp, right, k, dv).H
 
 
-@rule("svdvals")
+@rule()
 def svdvals(xp: Namespace, a: Array, s: Array, da: Change) -> Change:
     return Singular().change(singular_spectrum(xp, a)._replace(values=s), da)
 
 
-@rule("cond")
+@rule()
 def cond(xp: Namespace, a: Array, ratio: Array, da: Change) -> Change:
     of = singular_spectrum(xp, a)
     k, place = of.values.shape[-1], indices(xp, of.left)[1][0]

@@ -10,14 +10,17 @@ from dataclasses import dataclass
 from functools import partial
 
 from .. import linalg
-from .._typing import Array, Namespace
+from .._model._change import Change
+from .._model._typing import Array, Namespace
+from ..contraction._changes import product
+from ..frameworks import may_hold
 from ..reference._cells import CELL, adjoint, identity
 from ..reference._vectors import epsilon
-from ._change import Change, product
 from ._doubt import resolution, spoiled
 from ._least_squares import finite_part, fit_change, kept_change, rejected, times, unit_of
 from ._operator import Composite, held, reciprocal
-from ._rule import may_hold, rule
+from ._pieces import cut_lstsq
+from ._rule import rule
 from ._solvers import without_lost
 
 
@@ -55,7 +58,7 @@ def _relaxed(xp: Namespace, left: Array, right: Array, x: Array) -> Array:
     return x - linalg.matmul(left, _relaxed(xp, right, left, linalg.matmul(right, x)))
 
 
-@rule("lstsq_weighted")
+@rule(cut=cut_lstsq)
 def lstsq_weighted(
     xp: Namespace,
     a: Array,

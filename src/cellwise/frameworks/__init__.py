@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from importlib import import_module
 from itertools import chain
-from typing import Any, Protocol
+from typing import Any
 
 import array_api_compat
 import numpy as np
 
-from .._typing import Array
+from .._model._typing import Array, Namespace
 from . import _foreign, _refusals
 from ._adapter import Adapter, Spec
 from ._numpy import ADAPTER as NUMPY
@@ -33,16 +33,14 @@ _by_type: dict[type, Adapter] = {np.ndarray: NUMPY}
 _by_namespace: dict[Any, Adapter] = {}
 
 
-class Named(Protocol):
-    @property
-    def name(self) -> str: ...
-
-
 def adapt(
-    function: str, names: Sequence[Named], arguments: Sequence[Any]
+    function: str, names: Sequence[str], arguments: Sequence[Any]
 ) -> tuple[Adapter, Sequence[Array]]:
-    """Find the one library of all the arguments, and make each an array of its own class."""
-    kind = type(arguments[0])
+    """Find the one library of all the arguments, and make each an array of its own class.
+
+    `names` are for messages, and may go on past the last argument.
+    """
+    kind = type(arguments[0]) if arguments else np.ndarray
     if kind in _by_type:
         for x in arguments:  # A loop is quicker than `all`, and every call comes here.
             if type(x) is not kind:
@@ -50,13 +48,13 @@ def adapt(
         else:
             return _by_type[kind], arguments
 
-    pairs = [as_array(function, n.name, x) for n, x in zip(names, arguments, strict=True)]
+    pairs = [as_array(function, name, x) for name, x in zip(names, arguments, strict=False)]
     adapter = pairs[0][0]
-    for named, (own, _) in zip(names, pairs, strict=True):
+    for name, (own, _) in zip(names, pairs, strict=False):
         if own is not adapter:
             raise TypeError(
-                f"{function}: the arguments mix libraries: {names[0].name} is from "
-                f"{adapter.library} and {named.name} from {own.library}; convert one of them"
+                f"{function}: the arguments mix libraries: {names[0]} is from "
+                f"{adapter.library} and {name} from {own.library}; convert one of them"
             )
     return adapter, [array for _, array in pairs]
 
@@ -112,6 +110,17 @@ def is_foreign(x: Any) -> bool:
     return type(x) not in _by_type and library_of(x) is None and _foreign.offers_array(x)
 
 
+def is_readable(x: Array) -> bool:
+    """Whether its values can be seen without waiting for a device."""
+    spec = adapter_for("", "", x).specify(x)
+    return not spec.traced and spec.obstacle is None and spec.device_type == "cpu"
+
+
+def may_hold(xp: Namespace, mask: Array) -> bool:
+    """False if no element is true, where that can be seen."""
+    return not is_readable(mask) or bool(xp.any(mask))
+
+
 def _plain_items(function: str, name: str, items: Sequence[Any]) -> Sequence[Any]:
     """Nested lists in which each array is of NumPy's own class, so that stacking loses nothing."""
 
@@ -144,8 +153,8 @@ def _holds_unusual(items: Sequence[Any]) -> bool:
     return False
 
 
-def check_one_device(function: str, names: Sequence[Named], specs: Sequence[Spec]) -> None:
-    placed = [(n.name, s.device) for n, s in zip(names, specs, strict=True) if s.device is not None]
+def check_one_device(function: str, names: Sequence[str], specs: Sequence[Spec]) -> None:
+    placed = [(n, s.device) for n, s in zip(names, specs, strict=False) if s.device is not None]
     for name, device in placed[1:]:
         if device != placed[0][1]:
             raise ValueError(

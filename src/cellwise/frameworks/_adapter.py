@@ -5,22 +5,28 @@ from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import array_api_compat
 import numpy as np
 
-from .._dtypes import ITEM_BYTES
-from .._memory import Region, empty
-from .._typing import Array, Namespace, Shape
-
-if TYPE_CHECKING:
-    from .._primitive import Primitive
+from .._model._dtypes import ITEM_BYTES, real_of
+from .._model._memory import Region, empty
+from .._model._options import name_of
+from .._model._primitive import Primitive
+from .._model._promotion import Defaults
+from .._model._typing import Array, Namespace, Outcome, Shape
 
 # Host memory as the core takes it: a NumPy array, or (address, shape, strides in elements).
 Buffer: TypeAlias = Any
 
+Key: TypeAlias = tuple[Any, ...]
+
 Allocator: TypeAlias = Callable[[Array], tuple[Any, Buffer]]
+
+# Runs a kernel on the buffers of the inputs and then the results. If it is asked to report, it
+# returns a NumPy mask of the failed cells. It returns None otherwise, or if none failed.
+HostLaunch: TypeAlias = Callable[[list[Buffer], bool], Array | None]
 
 # A call on arrays, which gives an array, a plain tuple of them or None.
 ArrayCall: TypeAlias = Callable[..., Any]
@@ -50,7 +56,7 @@ class Spec(NamedTuple):
     intercepted: bool = False
     """Its framework must see the call, through `Adapter.apply`, and then removes the obstacle."""
     compiled: bool = False
-    """It need not be intercepted, but that is its quickest way to the CPU's kernels."""
+    """It need not be intercepted, but its framework's compiled call is quickest on the CPU."""
 
 
 def as_kernels_see(specs: Sequence[Spec]) -> list[Spec]:
@@ -62,7 +68,10 @@ def as_kernels_see(specs: Sequence[Spec]) -> list[Spec]:
 
 
 def is_intercepted(specs: Sequence[Spec]) -> bool:
-    """Not if some array has an obstacle that its framework would leave in place."""
+    """Whether the call must go through the arrays' framework, as for a gradient or a trace.
+
+    False if the kernels could not read some array even then.
+    """
     usable = all(spec.intercepted or spec.obstacle is None for spec in specs)
     return usable and any(spec.intercepted for spec in specs)
 
@@ -74,9 +83,35 @@ class Adapter:
     array_type: type | None = None
     """The library's own class of array, if its subclasses work as NumPy's do."""
 
-    def __init__(self, xp: Namespace, library: str | None = None) -> None:
-        self.xp = xp
-        self.library = library or xp.__name__.removeprefix("array_api_compat.")
+    has_views = True
+    """False if arrays never change, and every one is dense."""
+    has_byte_strides = False
+    """Whether an array can have any strides, alignment and byte order."""
+    has_double_width: bool | None = None
+    """Whether every device has the 64-bit dtypes. With None the namespace is asked."""
+
+    autodiff: str | None = None
+    """The module that has its ``vjp``, if it can differentiate array code."""
+    transposes_tangents = False
+    """Whether its reverse mode is its forward mode, transposed."""
+
+    # A traced epilogue must compute what the library would have, and libraries differ on these.
+    has_weak_types = False
+    """Whether some arrays promote like Python scalars."""
+    weak_if_0d = False
+    """Whether a 0-d array is such an array."""
+    types_numpy_scalars = True
+    """Whether a NumPy scalar's dtype takes part in promotion."""
+    powers_as_roots = True
+    """Whether ``x**0.5`` and ``x**-1`` are computed as ``sqrt(x)`` and ``1 / x``."""
+    converted_by_numpy = False
+    """Whether NumPy's functions accept its arrays, but promote them by NumPy's rules."""
+
+    def __init__(self, xp: Namespace | None, library: str | None = None) -> None:
+        """`library` is for messages alone. Without `xp`, a subclass provides that when asked."""
+        if xp is not None:
+            self.xp = xp
+        self.library = library or self.xp.__name__.removeprefix("array_api_compat.")
 
     # Recognising arrays
 
@@ -91,9 +126,12 @@ class Adapter:
         """Return `x` in the library's own class. For a subclass that is a view."""
         return x
 
-    def key(self, x: Array) -> Hashable:
-        """Something that determines ``specify(x)``, and is quicker to get."""
-        return self.specify(x)
+    def key(self, x: Array) -> Key:
+        """The shape, and then whatever else determines `specify` and `default_dtypes` of `x`."""
+        return *self.specify(x), self.default_dtypes(x)
+
+    def keys(self, arrays: Sequence[Array]) -> tuple[Key, ...]:
+        return tuple(map(self.key, arrays))
 
     def specify(self, x: Array) -> Spec:
         # In this order, since is_lazy_array flattens its argument, which can copy it.
@@ -115,20 +153,41 @@ class Adapter:
     def dtype(self, name: str) -> Any:
         return getattr(self.xp, name)
 
-    def default_dtypes(self, like: Array) -> tuple[str, str]:
-        """The names of the default floating and integer dtypes."""
+    def default_dtypes(self, like: Array) -> Defaults:
         info = self.xp.__array_namespace_info__()
         defaults = info.default_dtypes(device=array_api_compat.device(like))
         single = defaults["real floating"] == self.xp.float32
         narrow = defaults["integral"] == self.xp.int32
-        return "float32" if single else "float64", "int32" if narrow else "int64"
+        return Defaults("float32" if single else "float64", "int32" if narrow else "int64")
+
+    def why_lacking(self, dtype: str, device: Any) -> str | None:
+        """Why its arrays cannot have this dtype on a `Spec.device`, or None if they can."""
+        if self.has_double_width is None and ITEM_BYTES[real_of(dtype)] == 8:
+            has = dtype in self.xp.__array_namespace_info__().dtypes(device=device)
+        else:
+            try:
+                has = self.dtype(dtype) is not None
+            except (AttributeError, TypeError):
+                has = False
+        return None if has else f"{self.library} cannot hold here"
+
+    def result_type(self, dtypes: Sequence[str]) -> str | None:
+        """What it promotes these dtypes to, or None if it has no rule for them."""
+        try:
+            return name_of(self.xp.result_type(*map(self.dtype, dtypes)))
+        except (TypeError, RuntimeError, ValueError):
+            return None
 
     def placed(self, x: Array) -> AbstractContextManager[Any]:
         """A context in which the library computes on the device of `x`."""
         return nullcontext()
 
+    def constant(self, value: Any, dtype: str, like: Array) -> Array:
+        """A Python scalar as a 0-d array of this dtype, which can be an input beside `like`."""
+        return self.xp.asarray(value, dtype=self.dtype(dtype), device=array_api_compat.device(like))
+
     def scalar(self, value: float, dtype: str, like: Array) -> Array:
-        """A 0-d array that can be an input beside `like`."""
+        """Like `constant`, for a real parameter such as a tolerance. It may be wider."""
         return self.xp.full(
             (), value, dtype=self.dtype(dtype), device=array_api_compat.device(like)
         )
@@ -170,8 +229,8 @@ class Adapter:
 
     # Gradients, tracing and chunks
 
-    def apply(self, primitive: "Primitive", arrays: Sequence[Array]) -> Sequence[Array]:
-        """Run a primitive as one step of the framework."""
+    def apply(self, primitive: Primitive, arrays: Sequence[Array]) -> Sequence[Array]:
+        """Run a primitive as one node of the framework."""
         return primitive.evaluate(arrays)
 
     def gathered(self, x: Array, axes: Sequence[int]) -> Array:
@@ -186,10 +245,42 @@ class Adapter:
         """Raise if a result has no values in which to look for failures, though its inputs had."""
 
     def detached(self, x: Array) -> Array:
-        """The values alone, of an array that is not traced."""
+        """The values of an array that is not traced, in a form that the kernels can read."""
         return x
 
+    def computed(self, x: Array) -> Array:
+        """For a lazy array, its values in the library of its chunks."""
+        return x
+
+    def to_numpy(self, x: Array) -> Array:
+        """The values, on the host. A bfloat16 that NumPy cannot take becomes float32."""
+        try:
+            return np.asarray(x)
+        except (TypeError, ValueError, RuntimeError):  # It is not on the default device.
+            if x.__dlpack_device__()[0] == _DLPACK_CPU:  # NumPy 2.0 has no `device`.
+                return np.from_dlpack(self.xp.asarray(x, copy=True))
+            return np.from_dlpack(x, device="cpu")
+
     # Host memory
+
+    def on_host(
+        self, launch: HostLaunch, shapes: Sequence[Shape], dtypes: Sequence[str]
+    ) -> Callable[[Sequence[Array], bool], Outcome]:
+        """Make a function that allocates results of these shapes and dtypes, and runs `launch`."""
+        allocators, read, finish = [*map(self.allocator, shapes, dtypes)], self.read, self.finish
+
+        def run(arrays: Sequence[Array], report: bool) -> Outcome:
+            like, buffers, results = arrays[0], [*map(read, arrays)], []
+            for allocate in allocators:
+                owner, buffer = allocate(like)
+                results.append(owner)
+                buffers.append(buffer)
+            failed = launch(buffers, report)
+            for i, owner in enumerate(results):
+                results[i] = finish(owner, like)
+            return results, None if failed is None else self.from_numpy(failed, like)
+
+        return run
 
     def read(self, x: Array) -> Buffer:
         """View an array whose spec has no obstacle. The buffer is valid while `x` lives."""
@@ -247,6 +338,10 @@ class Adapter:
         out[...] = value
 
     # The library's own routines
+
+    def has_blas_for(self, arrays: Sequence[Array]) -> bool:
+        """Whether its ``matmul`` would hand these large matrices to BLAS as they are."""
+        return False
 
     def full_precision(self) -> AbstractContextManager[Any]:
         """A context in which its ``matmul`` does not round float32 to TF32 or bfloat16."""

@@ -4,15 +4,12 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from importlib import import_module
 
-from .._dtypes import FLOATING
-from .._primitive import Primitive
-from .._typing import Array, Namespace
+from .._model._dtypes import FLOATING
+from .._model._primitive import Primitive
+from .._model._typing import Array, Namespace
 from ..reference._cells import conj
 from . import adapter_for
 from ._adapter import Adapter
-
-# For each library that can differentiate, the module with its `vjp`.
-MODULES = {"torch": "torch.func", "JAX": "jax"}
 
 # From a list of arrays to a list of floating ones.
 Function = Callable[[Sequence[Array]], Sequence[Array]]
@@ -44,7 +41,7 @@ def vjp(
         """JAX's complex gradients are the conjugates of torch's and of a snippet's."""
         return conj(xp, x) if adapter.library == "JAX" else x
 
-    results, pullback = import_module(MODULES[adapter.library]).vjp(
+    results, pullback = import_module(str(adapter.autodiff)).vjp(
         _of_some(function, arrays, places), *(arrays[i] for i in places)
     )
     typed = (
@@ -62,9 +59,9 @@ def jvp(
     tangents: Sequence[Array],
 ) -> list[Array]:
     """The results' tangents, from those of the arrays at `places`."""
-    library = import_module(MODULES[adapter.library])
+    library = import_module(str(adapter.autodiff))
     restricted, primals = _of_some(function, arrays, places), [arrays[i] for i in places]
-    if adapter.library == "JAX":
+    if adapter.transposes_tangents:
         return list(library.jvp(restricted, primals, list(tangents))[1])
     # torch.func.jvp cannot run within a dual level. The pullback is linear, so transpose it.
     results, pullback = library.vjp(restricted, *primals)

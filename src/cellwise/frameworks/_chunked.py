@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
-from .._typing import Array
+from .._model._typing import Array
 from . import adapter_for
 from ._adapter import Adapter
 
@@ -44,7 +44,7 @@ def _is_chunked(x: Any) -> bool:
 
 
 def chunkwise(function: _Function) -> _Function:
-    """Make an elementwise function of its first argument one step on each chunk of a lazy array."""
+    """Make an elementwise function of its first argument one task for each chunk."""
 
     @functools.wraps(function)
     def wrapper(x: Array, /, *options: Any, **named: Any) -> Any:

@@ -5,9 +5,10 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import NamedTuple
 
-from .._memory import Region
-from .._problem import Form
-from .._typing import Array
+from .._model._dtypes import ITEM_BYTES
+from .._model._memory import Region, dense_strides
+from .._model._shapes import Form
+from .._model._typing import Array, Shape
 from ._adapter import Adapter
 
 # Each library's module, which has a `DEVICE`.
@@ -27,11 +28,15 @@ class Queue(NamedTuple):
 # Launches kernels, given the inputs and then the outputs. It must not wait for the device.
 Enqueue = Callable[[Queue, Sequence[Region]], None]
 
-# Takes the inputs, and an array to use as the first output or None. Returns the outputs.
-Bound = Callable[[Sequence[Array], Array | None], list[Array]]
+# Takes the inputs, and any arrays to use as the first outputs. Returns all the outputs.
+Bound = Callable[[Sequence[Array], Sequence[Array]], list[Array]]
 
 
 class Device(ABC):
+    def strides(self, x: Array, dtype: str) -> Shape:
+        """In bytes. A library that is not eager has only dense arrays, which may not exist yet."""
+        return dense_strides(x.shape, ITEM_BYTES[dtype])
+
     @abstractmethod
     def bind(self, enqueue: Enqueue, outputs: Sequence[Form]) -> Bound:
         """Make a function on the library's arrays, which has the library allocate the outputs."""
@@ -43,6 +48,9 @@ class EagerDevice(Device):
     def __init__(self, adapter: Adapter) -> None:
         self._adapter = adapter
 
+    def strides(self, x: Array, dtype: str) -> Shape:
+        return self._adapter.region(x).strides
+
     @abstractmethod
     def queue(self, x: Array) -> Queue:
         """The device of `x`, and the library's current stream on that device."""
@@ -50,11 +58,10 @@ class EagerDevice(Device):
     def bind(self, enqueue: Enqueue, outputs: Sequence[Form]) -> Bound:
         adapter = self._adapter
 
-        def run(arrays: Sequence[Array], out: Array | None) -> list[Array]:
-            results = []
-            if out is not None:
+        def run(arrays: Sequence[Array], outs: Sequence[Array]) -> list[Array]:
+            results = list(outs)
+            for out in outs:
                 adapter.write(out)
-                results.append(out)
             for shape, dtype in outputs[len(results) :]:
                 results.append(adapter.allocate(shape, dtype, arrays[0])[0])
             enqueue(self.queue(arrays[0]), [adapter.region(x) for x in (*arrays, *results)])

@@ -1,6 +1,6 @@
 """CuPy."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -8,10 +8,11 @@ import array_api_compat.cupy
 import cupy
 import numpy as np
 
-from .._memory import Region
-from .._typing import Array, Namespace, Shape
-from ._adapter import Adapter, Buffer, Spec, repeats_elements
+from .._model._memory import Region
+from .._model._typing import Array, Namespace, Shape
+from ._adapter import Buffer, Key, Spec, repeats_elements
 from ._cuda import EagerDevice, Queue
+from ._numpy import LikeNumPy
 
 
 def invert_by_solving(xp: Namespace, a: Array) -> Array:
@@ -31,7 +32,7 @@ def checked_cholesky(xp: Namespace, a: Array) -> Array:
 _ROUTINES = {"inv": invert_by_solving, "cholesky": checked_cholesky}
 
 
-class CuPyAdapter(Adapter):
+class CuPyAdapter(LikeNumPy):
     raises = False
     array_type = cupy.ndarray
 
@@ -47,22 +48,19 @@ class CuPyAdapter(Adapter):
         wrapped.__array_finalize__(model)
         return wrapped
 
-    def key(self, x: Array) -> Hashable:
+    def key(self, x: Array) -> Key:
         return x.shape, x.dtype, x.data.device_id
 
     def specify(self, x: Array) -> Spec:
         kind = "rocm" if cupy.cuda.runtime.is_hip else "cuda"
         return Spec(x.shape, x.dtype.name, f"{kind}:{x.data.device_id}", kind)
 
-    def dtype(self, name: str) -> Any:
-        return np.dtype(name)
-
-    def default_dtypes(self, like: Array) -> tuple[str, str]:
-        return "float64", "int64"
-
     def placed(self, x: Array) -> AbstractContextManager[Any]:
         context: AbstractContextManager[Any] = cupy.cuda.Device(x.data.device_id)
         return context
+
+    def to_numpy(self, x: Array) -> Array:
+        return x.get()
 
     def allocate(self, shape: Shape, dtype: str, like: Array) -> tuple[Any, Buffer]:
         with self.placed(like):

@@ -2,23 +2,22 @@
 
 import copy as copying
 import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import array_api_compat.dask.array
 import dask.array as da
 import numpy as np
 
-from .._primitive import Labels, Primitive
-from .._problem import Form
-from .._signature import broadcast_batches
-from .._sizes import hint, is_unknown
-from .._threads import one_thread
-from .._typing import Array, Shape, Term
+from .._model._primitive import Primitive
+from .._model._shapes import Form, Labels, hint, is_unknown, joint_batch
+from .._model._typing import Array, Shape, Term
+from .._runtime._threads import one_thread
 from . import adapter_for
-from ._adapter import Spec
+from ._adapter import Key, Spec
 from ._chunked import ChunkedAdapter, Reducer
 from ._dask_graph import aligned, example, on_chunks
+from ._numpy import LikeNumPy
 from ._overlay import overlay
 
 
@@ -34,7 +33,7 @@ def _numbered(rank: int) -> Term:
 
 
 def _elementwise(function: Callable[..., Array], *arrays: Array) -> Array:
-    shape = broadcast_batches({f"input {i}": _shape(x.shape) for i, x in enumerate(arrays)})
+    shape = joint_batch(*(_shape(x.shape) for x in arrays))
     dtype = function(*(example(x, 1, x.dtype) for x in arrays)).dtype
     labels = Labels(tuple(_numbered(x.ndim) for x in arrays), (_numbered(len(shape)),))
     (result,) = on_chunks(
@@ -44,7 +43,7 @@ def _elementwise(function: Callable[..., Array], *arrays: Array) -> Array:
 
 
 def _merged(merge: Reducer, x: Array, axis: tuple[int, ...], keepdims: bool) -> Array:
-    """A step of Dask's tree of reductions."""
+    """One level of Dask's tree of reductions."""
     with one_thread():
         result = merge(x, axis)
     return np.expand_dims(result, axis) if keepdims else result
@@ -106,7 +105,7 @@ XP = overlay(
 )
 
 
-class DaskAdapter(ChunkedAdapter):
+class DaskAdapter(LikeNumPy, ChunkedAdapter):
     raises = False
 
     def is_array(self, x: Any) -> bool:
@@ -124,14 +123,11 @@ class DaskAdapter(ChunkedAdapter):
             intercepted=True,
         )
 
-    def key(self, x: Array) -> Hashable:
+    def key(self, x: Array) -> Key:
         return _shape(x.shape), x.dtype, type(example(x)).__module__
 
-    def dtype(self, name: str) -> Any:
-        return np.dtype(name)
-
-    def default_dtypes(self, like: Array) -> tuple[str, str]:
-        return "float64", np.dtype(int).name
+    def computed(self, x: Array) -> Array:
+        return x.compute()
 
     def scalar(self, value: float, dtype: str, like: Array) -> Array:
         return da.from_array(np.asarray(value, like=example(like)), chunks=())

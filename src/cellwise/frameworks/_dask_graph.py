@@ -13,11 +13,9 @@ from typing import Any
 import dask.array as da
 import numpy as np
 
-from .._primitive import Labels
-from .._problem import Form
-from .._sizes import hint, is_unknown
-from .._threads import one_thread
-from .._typing import Array, Term
+from .._model._shapes import Form, Labels, hint, is_unknown
+from .._model._typing import Array, Term
+from .._runtime._threads import one_thread
 
 _SMALL_CHUNK_BYTES = 2**20
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from .._typing import Array
+from .._model._typing import Array
 from ._chunked import chunkwise
 from ._numpy import ADAPTER as NUMPY
 from ._opaque import opaque

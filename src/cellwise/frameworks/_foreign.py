@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._typing import Array
+from .._model._typing import Array
 
 # DLPack's codes for CUDA, ROCm and CUDA's managed memory. Pinned memory counts as the host's.
 _GPU_DEVICES = (2, 10, 13)

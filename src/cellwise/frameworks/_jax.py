@@ -1,7 +1,7 @@
 """JAX."""
 
 import math
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -10,11 +10,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .._memory import empty
-from .._primitive import Primitive
-from .._typing import Array, Shape
+from .._model._dtypes import ITEM_BYTES, real_of
+from .._model._memory import empty
+from .._model._primitive import Primitive
+from .._model._promotion import Defaults
+from .._model._typing import Array, Shape
 from . import _jax_internals as internals
-from ._adapter import Adapter, Buffer, Spec
+from ._adapter import Adapter, Buffer, Key, Spec
 
 _ALIGNMENT = 64  # XLA adopts host memory without a copy only if it is aligned like this.
 
@@ -43,7 +45,9 @@ def device_type(device: Any) -> str:
 
 
 class JaxAdapter(Adapter):
-    raises = False
+    raises = has_views = powers_as_roots = False
+    has_weak_types = transposes_tangents = True
+    autodiff = "jax"
 
     def is_array(self, x: Any) -> bool:
         internals.require_arrays()
@@ -74,10 +78,10 @@ class JaxAdapter(Adapter):
             compiled=mode is None and internals.HAS_PRIMITIVES,
         )
 
-    def key(self, x: Array) -> Hashable:
+    def key(self, x: Array) -> Key:
         if internals.is_traced(x):
-            return self.specify(x)
-        return x.shape, x.dtype, x.sharding, x.committed, _mode.get()
+            return super().key(x)
+        return x.shape, x.dtype, x.sharding, x.committed, _mode.get(), jax.config.jax_enable_x64
 
     def apply(self, primitive: Primitive, arrays: Sequence[Array]) -> Sequence[Array]:
         from ._jax_primitive import apply
@@ -105,11 +109,22 @@ class JaxAdapter(Adapter):
                 'constant has none yet; use on_error="nan" and test the result'
             )
 
-    def default_dtypes(self, like: Array) -> tuple[str, str]:
-        return ("float64", "int64") if jax.config.jax_enable_x64 else ("float32", "int32")
+    def default_dtypes(self, like: Array) -> Defaults:
+        bits = 64 if jax.config.jax_enable_x64 else 32
+        return Defaults(f"float{bits}", f"int{bits}")
 
-    def scalar(self, value: float, dtype: str, like: Array) -> Array:
+    def why_lacking(self, dtype: str, device: Any) -> str | None:
+        narrowed = ITEM_BYTES[real_of(dtype)] == 8 and not jax.config.jax_enable_x64
+        return "JAX cannot hold here: it needs jax_enable_x64" if narrowed else None
+
+    def constant(self, value: Any, dtype: str, like: Array) -> Array:
         return jnp.asarray(value, dtype)  # Uncommitted, so it follows any device or sharding.
+
+    scalar = constant
+
+    def detached(self, x: Array) -> Array:
+        devices = sorted(x.devices(), key=lambda device: device.id)
+        return x if len(devices) == 1 else jax.device_put(x, devices[0])
 
     def read(self, x: Array) -> Buffer:
         return np.asarray(x)

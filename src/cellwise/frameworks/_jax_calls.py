@@ -17,9 +17,9 @@ from typing import Any
 import jax
 import numpy as np
 
-from .._extension import core, load_error
-from .._problem import Form
-from .._typing import Array
+from .._model._shapes import Form
+from .._model._typing import Array
+from .._runtime._extension import core, load_error
 from . import _jax_internals as internals
 
 _TARGET = "cellwise_kernel"

@@ -9,9 +9,9 @@ from typing import Any
 
 import jax
 
-from .._memory import dense_region
-from .._problem import Form
-from .._typing import Array
+from .._model._memory import dense_region
+from .._model._shapes import Form
+from .._model._typing import Array
 from ._cuda import Bound, Device, Enqueue, Queue
 from ._jax_calls import call_on_device, forms_of, kernel_name
 
@@ -47,7 +47,7 @@ class JaxDevice(Device):
         unique = uuid.uuid4().hex
         compiled = jax.jit(lambda *arrays: call(unique, arrays))
 
-        def run(arrays: Sequence[Array], out: Array | None) -> list[Array]:
+        def run(arrays: Sequence[Array], outs: Sequence[Array]) -> list[Array]:
             names = _names.get()
             return list(compiled(*arrays)) if names is None else call(next(names), arrays)
 

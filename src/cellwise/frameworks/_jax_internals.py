@@ -11,7 +11,7 @@ from typing import Any, NoReturn, cast
 
 import jax
 
-from .._typing import Array
+from .._model._typing import Array
 from ._versions import unsupported
 
 _ANYTHING = "calls on its arrays"

@@ -9,41 +9,41 @@ from collections.abc import Sequence
 import jax
 import jax.numpy as jnp
 
-from .._primitive import Primitive
-from .._typing import Array
-from ..derivatives import _modes
-from ..derivatives._pieces import Cut, cut_for
+from .._model import _modes
+from .._model._cut import Cut
+from .._model._primitive import Primitive
+from .._model._typing import Array
 from . import _autodiff
 from ._jax import ADAPTER
 
 
 def jvp(
-    step: Primitive,
+    primitive: Primitive,
     inputs: Sequence[Array],
     results: Sequence[Array],
     tangents: Sequence[Array | None],
 ) -> list[Array | None]:
-    if (cut := cut_for(step, inputs, results)) is None:
-        return _modes.jvp(step, jnp, inputs, results, tangents)
+    if (cut := primitive.cut(inputs, results)) is None:
+        return _modes.jvp(primitive, jnp, inputs, results, tangents)
     given = {i: x for i, x in enumerate(tangents) if x is not None}
-    return list(_in_a_loop(step, cut, [*inputs, *results], given))
+    return list(_in_a_loop(primitive, cut, [*inputs, *results], given))
 
 
 @functools.partial(jax.jit, static_argnums=(0, 1))  # Or each eager call would compile the loop.
 def _in_a_loop(
-    step: Primitive, cut: Cut, arrays: list[Array], tangents: dict[int, Array]
+    primitive: Primitive, cut: Cut, arrays: list[Array], tangents: dict[int, Array]
 ) -> list[Array]:
     """`arrays` are the inputs and the one result, and `tangents` are keyed by place among them.
 
     JAX 0.8 can transpose a loop only if it differentiated that loop itself. So this one merely
-    copies the result, by a function that has the step's rule as its derivative.
+    copies the result, by a function that has the primitive's rule as its derivative.
     """
-    axes = [*map(cut.axis_of, arrays, [*step.cells.inputs, *step.cells.outputs])]
+    axes = [*map(cut.axis_of, arrays, [*primitive.cells.inputs, *primitive.cells.outputs])]
 
     def rule(piece: Sequence[Array], changes: Sequence[Array]) -> tuple[Array, Array]:
         *inputs, result = piece
         given = [changes[i] if i in tangents else None for i in range(len(inputs))]
-        (change,) = _modes.jvp(step, jnp, inputs, [result], given)
+        (change,) = _modes.jvp(primitive, jnp, inputs, [result], given)
         return result, jnp.zeros_like(result) if change is None else change
 
     result_of = jax.custom_jvp(lambda *piece: piece[-1])

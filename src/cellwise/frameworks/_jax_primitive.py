@@ -8,56 +8,58 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from .._extension import load_error
-from .._primitive import Primitive
-from .._typing import Array
+from .._model._modes import vjp
+from .._model._primitive import Primitive
+from .._model._typing import Array
+from .._runtime._extension import load_error
 from ..reference._cells import conj
 from . import _jax_calls, _jax_cuda, _jax_sharding
 from . import _jax_internals as internals
 from ._jax import lowering_for
 from ._jax_calls import forms_of, kernel_name
+from ._jax_pieces import jvp
 
 
-def _bind(step: Primitive, *arrays: Array) -> list[Array]:
-    results: list[Array] = _STEP.bind(*_jax_sharding.varying_alike(arrays), step=step)
+def _bind(node: Primitive, *arrays: Array) -> list[Array]:
+    results: list[Array] = _PRIMITIVE.bind(*_jax_sharding.varying_alike(arrays), node=node)
     return results
 
 
-def _apply(step: Primitive, *arrays: Array) -> list[Array]:
-    run = functools.partial(_bind, step)
-    return _jax_sharding.over_explicit_axes(step, run, arrays, forms_of(arrays))
+def _apply(node: Primitive, *arrays: Array) -> list[Array]:
+    run = functools.partial(_bind, node)
+    return _jax_sharding.over_explicit_axes(node, run, arrays, forms_of(arrays))
 
 
 _compiled_apply = jax.jit(_apply, static_argnums=0)
 
 
-def apply(step: Primitive, arrays: Sequence[Array]) -> Sequence[Array]:
+def apply(node: Primitive, arrays: Sequence[Array]) -> Sequence[Array]:
     if not internals.HAS_PRIMITIVES:
         internals.require_primitives()
     traced = any(map(internals.is_traced, arrays))
-    results: Sequence[Array] = (_apply if traced else _compiled_apply)(step, *arrays)
+    results: Sequence[Array] = (_apply if traced else _compiled_apply)(node, *arrays)
     return results
 
 
-def _abstract(*inputs: Any, step: Primitive) -> list[Any]:
+def _abstract(*inputs: Any, node: Primitive) -> list[Any]:
     # The first input passes on its mesh, and the axes that it varies over in a shard_map.
     return [
         internals.result_type(inputs[0], shape, np.dtype(dtype))
-        for shape, dtype in step.forms(forms_of(inputs))
+        for shape, dtype in node.forms(forms_of(inputs))
     ]
 
 
 def _batch(
-    arrays: Sequence[Array], axes: Sequence[int | None], *, step: Primitive
+    arrays: Sequence[Array], axes: Sequence[int | None], *, node: Primitive
 ) -> tuple[Sequence[Array], list[int]]:
-    if step.independent:
-        results = _apply(step, *step.with_mapped_axis_first(jnp, arrays, axes))
+    if node.independent:
+        results = _apply(node, *node.with_mapped_axis_first(jnp, arrays, axes))
     else:
         mapped = {
             i: jnp.moveaxis(arrays[i], axis, 0) for i, axis in enumerate(axes) if axis is not None
         }
         results = jax.lax.map(
-            lambda row: _bind(step, *(row.get(i, x) for i, x in enumerate(arrays))), mapped
+            lambda row: _bind(node, *(row.get(i, x) for i, x in enumerate(arrays))), mapped
         )
     return results, [0] * len(results)
 
@@ -71,12 +73,10 @@ def _known(values: Sequence[Any]) -> list[Array | None]:
 
 
 def _jvp(
-    arrays: Sequence[Array], tangents: Sequence[Any], *, step: Primitive
+    arrays: Sequence[Array], tangents: Sequence[Any], *, node: Primitive
 ) -> tuple[list[Array], list[Any]]:
-    from ._jax_pieces import jvp
-
-    results = _bind(step.for_gradient(), *arrays)
-    changes = jvp(step, _known(arrays), results, _known(tangents))
+    results = _bind(node.for_gradient(), *arrays)
+    changes = jvp(node, _known(arrays), results, _known(tangents))
     return results, [
         internals.zero_tangent(result) if change is None else change
         for result, change in zip(results, changes, strict=True)
@@ -88,9 +88,7 @@ def _conjugated(values: Sequence[Array | None]) -> list[Array | None]:
     return [None if x is None else conj(jnp, x) for x in values]
 
 
-def _transpose(cotangents: Sequence[Any], *arrays: Any, step: Primitive) -> list[Array | None]:
-    from ..derivatives._modes import vjp
-
+def _transpose(cotangents: Sequence[Any], *arrays: Any, node: Primitive) -> list[Array | None]:
     wanted = [*map(internals.is_undefined_primal, arrays)]
     likes = [
         internals.type_of_undefined(x) if unknown else x
@@ -98,37 +96,36 @@ def _transpose(cotangents: Sequence[Any], *arrays: Any, step: Primitive) -> list
     ]
     adjoints = _conjugated(_known(cotangents))
     return _conjugated(
-        vjp(step, jnp, _known(arrays), [None] * len(adjoints), adjoints, wanted, likes)
+        vjp(node, jnp, _known(arrays), [None] * len(adjoints), adjoints, wanted, likes)
     )
 
 
-def _on_platform(step: Primitive, platform: str, *arrays: Array) -> Sequence[Array]:
-    if step.composite:
-        return step.evaluate(arrays)
+def _on_platform(node: Primitive, platform: str, *arrays: Array) -> Sequence[Array]:
+    if node.composite:
+        return node.evaluate(arrays)
     inputs = forms_of(arrays)
-    kernel = step.host_kernel(inputs) if platform == "cpu" and load_error is None else None
+    kernel = node.host_kernel(inputs) if platform == "cpu" and load_error is None else None
+    name = kernel_name(node.name, node, inputs)
     if kernel is None:
-        with lowering_for(platform), _jax_cuda.named_after(kernel_name(step.name, step, inputs)):
-            return step.evaluate(arrays)
-    cells = [(s[len(s) - len(c) :], t) for (s, t), c in zip(inputs, step.cells.inputs, strict=True)]
-    name = kernel_name(step.name, step, cells)
-    return _jax_calls.call_on_host(name, kernel, arrays, step.forms(inputs))
+        with lowering_for(platform), _jax_cuda.named_after(name):
+            return node.evaluate(arrays)
+    return _jax_calls.call_on_host(name, kernel, arrays, node.forms(inputs))
 
 
 def _lower(
-    platform: str, inputs: Sequence[Any], devices: int, exporting: bool, *, step: Primitive
+    platform: str, inputs: Sequence[Any], devices: int, exporting: bool, *, node: Primitive
 ) -> Callable[..., Sequence[Array]]:
     if exporting and platform == "cpu":
-        step = step.for_export(forms_of(inputs))
-    run = functools.partial(_on_platform, step, platform)
-    if devices == 1 or step.composite or not internals.CAN_PARTITION:
+        node = node.for_export(forms_of(inputs))
+    run = functools.partial(_on_platform, node, platform)
+    if devices == 1 or node.composite or not internals.CAN_PARTITION:
         return run
     if platform != "other" and not _jax_calls.has_handler(platform):
         return run  # A callback must not be partitioned.
-    return _jax_sharding.over_automatic_axes(step, run, forms_of(inputs))
+    return _jax_sharding.over_automatic_axes(node, run, forms_of(inputs))
 
 
-_STEP = internals.define_primitive(
+_PRIMITIVE = internals.define_primitive(
     "cellwise",
     abstract=_abstract,
     batch=_batch,

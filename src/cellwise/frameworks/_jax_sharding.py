@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import jax
 from jax.sharding import NamedSharding, PartitionSpec
 
-from .._primitive import Primitive
-from .._problem import Form
-from .._typing import Array
+from .._model._primitive import Primitive
+from .._model._shapes import Form
+from .._model._typing import Array
 from . import _jax_internals as internals
 
 Run = Callable[..., Any]

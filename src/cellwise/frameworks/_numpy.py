@@ -1,20 +1,49 @@
 """NumPy, and the lists and scalars that stand for its arrays."""
 
-from collections.abc import Callable, Hashable
+import functools
+from collections.abc import Callable, Sequence
 from contextvars import copy_context
 from functools import partial
+from importlib import import_module
 from typing import Any
 
-import array_api_compat.numpy
 import numpy as np
 
-from .._extension import core, load_error
-from .._typing import Array, Shape
-from ._adapter import Adapter, Allocator, Buffer, Spec, is_small
+from .._model._memory import empty
+from .._model._promotion import Defaults
+from .._model._typing import Array, Namespace, Outcome, Shape
+from .._runtime._extension import core, load_error
+from ._adapter import Adapter, Buffer, HostLaunch, Key, Spec
+
+_DEFAULTS = Defaults("float64", np.dtype(int).name)
 
 
-class NumPyAdapter(Adapter):
+@functools.lru_cache(maxsize=256)
+def _spec_without_shape(dtype: Any) -> tuple[Any, ...]:
+    """Asking a dtype for its name takes longer than a whole call on one cell."""
+    return Spec((), dtype.name, "cpu", "cpu", needs_copy=not dtype.isnative)[1:]
+
+
+class LikeNumPy(Adapter):
+    """A library that has NumPy's dtypes."""
+
+    has_double_width = True
+
+    def dtype(self, name: str) -> Any:
+        return np.dtype(name)  # ml_dtypes, which made any bfloat16 input, has registered that name.
+
+    def default_dtypes(self, like: Array) -> Defaults:
+        return _DEFAULTS
+
+
+class NumPyAdapter(LikeNumPy):
     array_type = np.ndarray
+    has_byte_strides = True
+
+    @functools.cached_property
+    def xp(self) -> Namespace:
+        """Kernels need none, and importing it imports all of NumPy's subpackages."""
+        return import_module("array_api_compat.numpy")
 
     def is_array(self, x: Any) -> bool:
         return isinstance(x, np.ndarray)
@@ -25,17 +54,23 @@ class NumPyAdapter(Adapter):
     def as_array(self, x: Any) -> Array:
         return np.asarray(x)
 
-    def key(self, x: Array) -> Hashable:
+    def key(self, x: Array) -> Key:
         return x.shape, x.dtype
 
+    def keys(self, arrays: Sequence[Array]) -> tuple[Key, ...]:
+        # The usual counts are written out, since a loop would add a tenth to a call on one cell.
+        if len(arrays) == 2:
+            a, b = arrays
+            return (a.shape, a.dtype), (b.shape, b.dtype)
+        if len(arrays) == 1:
+            return ((arrays[0].shape, arrays[0].dtype),)
+        return tuple([(x.shape, x.dtype) for x in arrays])
+
     def specify(self, x: Array) -> Spec:
-        return Spec(x.shape, x.dtype.name, "cpu", "cpu", needs_copy=not x.dtype.isnative)
+        return tuple.__new__(Spec, (x.shape, *_spec_without_shape(x.dtype)))
 
-    def dtype(self, name: str) -> Any:
-        return np.dtype(name)  # ml_dtypes, which made any bfloat16 input, has registered that name.
-
-    def default_dtypes(self, like: Array) -> tuple[str, str]:
-        return "float64", np.dtype(int).name
+    def constant(self, value: Any, dtype: str, like: Array) -> Array:
+        return np.array(value, dtype)
 
     def scalar(self, value: float, dtype: str, like: Array) -> Array:
         return np.array(value)  # In double precision, which holds it whatever the cells' dtype.
@@ -48,14 +83,24 @@ class NumPyAdapter(Adapter):
         distinct = x[tuple(slice(None) if stride else slice(1) for stride in x.strides)]
         return np.broadcast_to(distinct.astype(x.dtype.newbyteorder("=")), x.shape)
 
-    def allocator(self, shape: Shape, dtype: str) -> Allocator:
-        if not is_small(shape):
-            return super().allocator(shape, dtype)
-        parsed = np.dtype(dtype)
-        return lambda like: (memory := np.empty(shape, parsed), memory)
+    def on_host(
+        self, launch: HostLaunch, shapes: Sequence[Shape], dtypes: Sequence[str]
+    ) -> Callable[[Sequence[Array], bool], Outcome]:
+        """Arrays are their own buffers, so there is nothing to view and nothing to finish."""
+        parsed = [*map(np.dtype, dtypes)]
 
-    def finish(self, allocated: Any, like: Array) -> Array:
-        return allocated
+        def run(arrays: Sequence[Array], report: bool) -> Outcome:
+            results = [*map(empty, shapes, parsed)]
+            return results, launch([*arrays, *results], report)
+
+        def run_for_one(arrays: Sequence[Array], report: bool) -> Outcome:
+            result = empty(shapes[0], parsed[0])
+            return (result,), launch([*arrays, result], report)
+
+        return run_for_one if len(shapes) == 1 else run
+
+    def has_blas_for(self, arrays: Sequence[Array]) -> bool:
+        return all(x.flags.aligned and x.flags.forc and x.dtype.isnative for x in arrays)
 
     def from_numpy(self, x: Any, like: Array) -> Array:
         return x
@@ -66,4 +111,4 @@ class NumPyAdapter(Adapter):
         return core.call_with_stack(call) if load_error is None else function()
 
 
-ADAPTER = NumPyAdapter(array_api_compat.numpy, "NumPy")
+ADAPTER = NumPyAdapter(None, "NumPy")

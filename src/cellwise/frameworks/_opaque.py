@@ -26,13 +26,18 @@ def in_dynamo() -> bool:
         return False
 
 
+def in_graphs(function: Callable[_P, _R]) -> Callable[_P, _R]:
+    """Let a node of Dynamo's graph call this function, by its module and name."""
+    FUNCTIONS[f"{function.__module__}.{function.__qualname__}"] = function
+    return function
+
+
 def opaque(function: Callable[_P, _R]) -> Callable[_P, _R]:
     """Make a function one node of Dynamo's graph. It takes only tensors and constants there.
 
     Anywhere else it is handed plain arrays, and its results get the subclass of its arguments.
     """
-    name = f"{function.__module__}.{function.__qualname__}"
-    FUNCTIONS[name] = function
+    name = f"{function.__module__}.{in_graphs(function).__qualname__}"
 
     @functools.wraps(function)
     def wrapper(*args: _P.args, **kwargs: _P.kwargs) -> _R:

@@ -4,7 +4,7 @@ import functools
 from types import ModuleType
 from typing import Any
 
-from .._typing import Namespace
+from .._model._typing import Namespace
 
 
 def overlay(base: Namespace, **own: Any) -> Namespace:
@@ -16,3 +16,12 @@ def overlay(base: Namespace, **own: Any) -> Namespace:
         __dir__=lambda: sorted({*dir(base), *own}),
     )
     return namespace
+
+
+# What `cellwise.array_namespace` puts into a library's namespace. Its module fills this.
+EXTENSIONS: dict[str, Any] = {}
+
+
+@functools.cache
+def extended(base: Namespace) -> Namespace:
+    return overlay(base, **EXTENSIONS)

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from .._errors import LinAlgError
-from .._typing import Array
+from .._model._errors import LinAlgError
+from .._model._typing import Array
 from . import as_array, is_foreign, library_of
 
 # The types seen so far that a function takes as they are: plain arrays, and all that is no array.

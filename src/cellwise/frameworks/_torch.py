@@ -1,6 +1,6 @@
 """torch."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
@@ -8,16 +8,19 @@ import array_api_compat.torch
 import torch
 from torch.autograd import forward_ad
 
-from .._extension import core, load_error
-from .._memory import Region, dense_strides
-from .._primitive import Primitive
-from .._typing import Array, Shape
+from .._model._memory import Region, dense_strides
+from .._model._options import name_of
+from .._model._primitive import Primitive
+from .._model._promotion import Defaults
+from .._model._typing import Array, Shape
+from .._runtime._extension import core, load_error
 from . import _torch_errors, _torch_subclasses
 from ._adapter import (
     Adapter,
     Allocator,
     ArrayCall,
     Buffer,
+    Key,
     Spec,
     is_intercepted,
     is_small,
@@ -139,11 +142,16 @@ XP = overlay(
     concat=lambda arrays, axis=0: torch.cat(arrays, axis),
     conj=lambda x: x.conj().resolve_conj(),  # torch.func.vmap has no rule for conj_physical.
     eye=_eye,
+    is_recording=lambda: torch.compiler.is_compiling() or torch.jit.is_tracing(),
     matrix_transpose=lambda x: x.transpose(-2, -1),
 )
 
 
 class TorchAdapter(Adapter):
+    has_double_width = has_weak_types = weak_if_0d = converted_by_numpy = True
+    types_numpy_scalars = False
+    autodiff = "torch.func"
+
     def is_array(self, x: Any) -> bool:
         return isinstance(x, torch.Tensor)
 
@@ -159,19 +167,22 @@ class TorchAdapter(Adapter):
     def own_error(self, kind: type[Exception]) -> Any:
         return _torch_errors.OWN.get(kind, kind)
 
-    def key(self, x: Array) -> Hashable:
+    def key(self, x: Array) -> Key:
         if (
             type(x) in _PLAIN
             and (keys := key_bits(dispatch_keys(x))) in _ORDINARY_KEYS
             and not (x.requires_grad and torch.is_grad_enabled())
             and not (may_have_tangent(x) or is_jit_tracing() or count_dispatch_modes())
         ):
-            return x.shape, x.dtype, keys, x.get_device()  # The keys tell the kind of device.
+            # The keys tell the kind of device.
+            return x.shape, x.dtype, keys, x.get_device(), torch.get_default_dtype()
         spec = self.specify(x)
         if type(x) in _PLAIN and spec.obstacle is None and not spec.needs_copy:
             _ORDINARY_KEYS.add(key_bits(dispatch_keys(x)))
         # A symbolic size cannot be hashed, and reading its value would fix it.
-        return spec if all(type(size) is int for size in spec.shape) else object()
+        if any(type(size) is not int for size in spec.shape):
+            return (), object()
+        return *spec, torch.get_default_dtype()
 
     def specify(self, x: Array) -> Spec:
         if x.layout is not torch.strided or x.is_nested:
@@ -203,10 +214,10 @@ class TorchAdapter(Adapter):
     def dtype(self, name: str) -> Any:
         return getattr(torch, name)
 
-    def default_dtypes(self, like: Array) -> tuple[str, str]:
-        return str(torch.get_default_dtype()).removeprefix("torch."), "int64"
+    def default_dtypes(self, like: Array) -> Defaults:
+        return Defaults(name_of(torch.get_default_dtype()), "int64")
 
-    def apply(self, primitive: "Primitive", arrays: Sequence[Array]) -> Sequence[Array]:
+    def apply(self, primitive: Primitive, arrays: Sequence[Array]) -> Sequence[Array]:
         if not is_intercepted([self.specify(x) for x in arrays]):
             return primitive.evaluate(arrays)
         from ._torch_autograd import apply
@@ -215,6 +226,9 @@ class TorchAdapter(Adapter):
 
     def detached(self, x: Array) -> Array:
         return x.detach()
+
+    def to_numpy(self, x: Array) -> Array:
+        return (x.float() if x.dtype is torch.bfloat16 else x).numpy(force=True)
 
     def placed(self, x: Array) -> AbstractContextManager[Any]:
         # Autocast would round the products inside a reference to 16 bits.

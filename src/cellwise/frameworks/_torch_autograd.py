@@ -1,4 +1,4 @@
-"""A primitive as a step of torch: an autograd function, over an operator for when torch traces.
+"""A primitive as a node of torch: an autograd function, over an operator for when torch traces.
 
 ``torch.library.custom_op`` cannot serve alone, since it gives zeros in forward mode.
 """
@@ -9,9 +9,9 @@ from typing import Any
 import torch
 from torch.autograd import forward_ad
 
-from .._primitive import Primitive
-from .._problem import Form
-from .._typing import Array
+from .._model._primitive import Primitive
+from .._model._shapes import Form
+from .._model._typing import Array
 from ._torch import XP as xp
 from ._torch import is_recording
 from ._torch_pieces import jvp, vjp
@@ -46,7 +46,7 @@ _library.impl("step", _evaluate, "CompositeExplicitAutograd")
 register_fake("cellwise::step", _fake, lib=_library)
 
 
-class Step(torch.autograd.Function):  # type: ignore[misc]
+class Node(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(primitive: Primitive, *tensors: Array) -> tuple[Array, ...]:
         if primitive.composite or not (
@@ -104,7 +104,7 @@ class Step(torch.autograd.Function):  # type: ignore[misc]
         else:
             pairs = list(zip(tensors, axes[1:], strict=True))
             rows = (
-                Step.apply(
+                Node.apply(
                     primitive, *(x if axis is None else x.select(axis, i) for x, axis in pairs)
                 )
                 for i in range(info.batch_size)
@@ -116,7 +116,7 @@ class Step(torch.autograd.Function):  # type: ignore[misc]
 def apply(primitive: Primitive, *tensors: Array) -> tuple[Array, ...]:
     if torch.is_grad_enabled() and any(x.requires_grad for x in tensors):
         primitive = primitive.for_gradient()
-    results: tuple[Array, ...] = Step.apply(primitive, *tensors)
+    results: tuple[Array, ...] = Node.apply(primitive, *tensors)
     return results
 
 

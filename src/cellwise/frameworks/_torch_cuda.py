@@ -2,7 +2,7 @@
 
 import torch
 
-from .._typing import Array
+from .._model._typing import Array
 from ._cuda import EagerDevice, Queue
 from ._torch import ADAPTER
 

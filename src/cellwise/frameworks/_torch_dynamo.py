@@ -1,6 +1,6 @@
 """The node that stands for a cellwise function in Dynamo's graph. Later stages trace through it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -17,15 +17,27 @@ def _fixed(value: Any) -> Any:
     return int(value) if isinstance(value, torch.SymInt) else value
 
 
-def _node(name: str, /, *args: Any, **kwargs: Any) -> Any:
+def node(name: str, /, *args: Any, **kwargs: Any) -> Any:
     return FUNCTIONS[name](*map(_fixed, args), **{key: _fixed(x) for key, x in kwargs.items()})
 
 
-torch.compiler.allow_in_graph(_node)
+torch.compiler.allow_in_graph(node)
+
+
+def _call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    return function(*args, **kwargs)
+
+
+# Breaks the graph, for a function that only real tensors can run.
+outside_graph = torch.compiler.disable(_call)
+
+
+def is_tensor(x: Any) -> bool:
+    return isinstance(x, torch.Tensor)
 
 
 def graph_node(name: str, /, *args: Any, **kwargs: Any) -> Any:
-    result = _node(name, *args, **kwargs)
+    result = node(name, *args, **kwargs)
     return (
         result if kwargs.get("out") is not None else in_subclass(result, (*args, *kwargs.values()))
     )

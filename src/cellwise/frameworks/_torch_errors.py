@@ -4,7 +4,7 @@ from typing import Any
 
 import torch
 
-from .. import _errors
+from .._model import _errors
 
 
 class LinAlgError(_errors.LinAlgError, torch.linalg.LinAlgError):  # type: ignore[misc]

@@ -4,11 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
 
-from .._primitive import Labels, Primitive
-from .._problem import Form
-from .._typing import Array
-from ..derivatives import _modes
-from ..derivatives._pieces import cut_for
+from .._model import _modes
+from .._model._primitive import Primitive
+from .._model._shapes import Form, Labels
+from .._model._typing import Array
 from ._autodiff import ByReference
 from ._torch import ADAPTER, is_recording
 from ._torch import XP as xp
@@ -24,7 +23,7 @@ def jvp(
     results: Sequence[Array],
     tangents: Sequence[Array | None],
 ) -> list[Array | None]:
-    cut = cut_for(primitive, inputs, results)
+    cut = primitive.cut(inputs, results)
     if cut is None or is_recording():  # Each piece would be compiled.
         return _modes.jvp(primitive, xp, inputs, results, tangents)
     (given, (cell,)), count = primitive.cells, len(inputs)
@@ -42,10 +41,12 @@ def vjp(
     adjoints: Sequence[Array | None],
     wanted: Sequence[bool],
 ) -> list[Array | None]:
-    if adjoints[0] is None or cut_for(primitive, inputs, results) is None:
+    if adjoints[0] is None or primitive.cut(inputs, results) is None:
         return _modes.vjp(primitive, xp, inputs, results, adjoints, wanted)
-    step, arrays = _Pullback(primitive, tuple(wanted)), [*inputs, *results, *adjoints]
-    found = iter(ADAPTER.apply(step, arrays) if _is_traced(arrays) else step.evaluate(arrays))
+    pullback, arrays = _Pullback(primitive, tuple(wanted)), [*inputs, *results, *adjoints]
+    found = iter(
+        ADAPTER.apply(pullback, arrays) if _is_traced(arrays) else pullback.evaluate(arrays)
+    )
     return [next(found) if is_wanted else None for is_wanted in wanted]
 
 
@@ -53,8 +54,8 @@ def vjp(
 class _Pullback(ByReference):
     """The wanted adjoints of a primitive, from its inputs, its result and that result's adjoint.
 
-    As one step, it hides its pieces from torch. ``torch.compile`` would compile each of them, and
-    ``torch.func`` would keep the temporaries of all for a second derivative.
+    As one primitive, it hides its pieces from torch. ``torch.compile`` would compile each,
+    and ``torch.func`` would keep the temporaries of all for a second derivative.
     """
 
     primitive: Primitive
@@ -77,7 +78,7 @@ class _Pullback(ByReference):
         return [*compress(inputs, self.wanted)]
 
     def evaluate(self, arrays: Sequence[Array]) -> Sequence[Array]:
-        cut = cut_for(self.primitive, arrays[:-2], arrays[-2:-1])
+        cut = self.primitive.cut(arrays[:-2], arrays[-2:-1])
         if cut is None:  # A program that was traced at a larger size.
             return self._by_reference(arrays)
         axes = [*compress(map(cut.axis_of, arrays, self.cells.inputs), self.wanted)]

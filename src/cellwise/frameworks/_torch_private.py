@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch.autograd import forward_ad
 
-from .._typing import Array
+from .._model._typing import Array
 from ._versions import FLOORS
 
 SUPPORTED = f"{FLOORS['torch']} to 2.16"

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.overrides import handle_torch_function, has_torch_function
 
-from .._typing import Array
+from .._model._typing import Array
 from ._adapter import ArrayCall
 from ._torch_private import has_own_dispatch, torch_function_enabled
 

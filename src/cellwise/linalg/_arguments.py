@@ -7,39 +7,37 @@ from typing import Any
 
 import numpy as np
 
-from .. import _dtypes
-from .._options import integer
-from .._out import check_out
-from .._problem import Form
-from .._settings import current
-from .._signature import Argument
-from .._typing import Array
+from .._engine._out import deliver
+from .._model import _dtypes
+from .._model._errors import named_errors
+from .._model._options import integer
+from .._model._promotion import as_floating
+from .._model._typing import Array, Namespace
 from ..frameworks import adapt, check_one_device
-from ..frameworks._adapter import Adapter
 
 
 class Given:
     """The array arguments of a call, checked to be numbers of one library and device."""
 
-    adapter: Adapter
-    arrays: Sequence[Array]
+    def __init__(self, function: str, names: Sequence[str], *arguments: Any) -> None:
+        adapter, arrays = adapt(function, names, arguments)
+        self.function, self.adapter, self.arrays = function, adapter, arrays
+        self.specs = specs = [*map(adapter.specify, arrays)]
+        for spec in specs:  # A quick look first, since these few lines are most of a small call.
+            if spec.dtype not in _dtypes.ITEM_BYTES or spec.device != specs[0].device:
+                check_one_device(function, names, specs)
+                with named_errors(function):
+                    for name, each in zip(names, specs, strict=True):
+                        _dtypes.check_supported(name, each.dtype)
 
-    def __init__(self, function: str, **arguments: Any) -> None:
-        names = [Argument(name, ()) for name in arguments]
-        self.function = function
-        self.adapter, self.arrays = adapt(function, names, tuple(arguments.values()))
-        self.xp = self.adapter.xp
-        self.specs = [self.adapter.specify(x) for x in self.arrays]
-        check_one_device(function, names, self.specs)
-        for name, spec in zip(arguments, self.specs, strict=True):
-            _dtypes.check_supported(function, name, spec.dtype)
+    @property
+    def xp(self) -> Namespace:
+        return self.adapter.xp
 
     def floating_type(self) -> str:
         """What an operation would promote the arrays to."""
-        default, _ = self.adapter.default_dtypes(self.arrays[0])
-        return _dtypes.promote_floating(
-            spec.dtype if spec.dtype in _dtypes.FLOATING else default for spec in self.specs
-        )
+        default = self.adapter.default_dtypes(self.arrays[0]).floating
+        return as_floating([spec.dtype for spec in self.specs], default)
 
     def matrices(self, *, square: bool = False) -> Array:
         """The first array, `x`, which must be a batch of matrices."""
@@ -63,17 +61,13 @@ class Given:
 
     def deliver(self, result: Array, out: Array | None) -> Array:
         result = result[...]  # Indexing makes an array of a NumPy scalar.
-        if out is None:
-            return result
-        spec = self.adapter.specify(result)
-        check_out(self.function, out, Form(spec.shape, spec.dtype), self.adapter, self.specs)
-        if not current.get().explaining:  # With no operation to stop it, `explain` comes this far.
-            self.adapter.assign(out, result)
-        return out
+        return (
+            result if out is None else deliver(self.function, self.adapter, self.specs, result, out)
+        )
 
 
 def number(function: str, name: str, value: Any) -> float:
-    if not isinstance(value, Real):
+    if type(value) is not int and not isinstance(value, Real):  # The second test is slow.
         raise TypeError(f"{function}: {name} must be a real number, not {value!r}")
     if math.isnan(value):
         raise ValueError(f"{function}: {name} must be a number or ±inf, not NaN")

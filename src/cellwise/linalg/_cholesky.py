@@ -1,9 +1,11 @@
 """Positive definite matrices."""
 
-from .._call import call, flag
-from .._operation import SOLVER_CPU_LIMIT, Kernel, Operation, register, register_solver
-from .._signature import Signature
-from .._typing import Array, OnError
+from .._engine._call import call
+from .._engine._operation import Operation, register, register_solver
+from .._model._kernel import SOLVER_CPU_LIMIT, Kernel
+from .._model._options import flag
+from .._model._signature import Signature
+from .._model._typing import Array, OnError
 from ..backends.routines import _cholesky as routines
 from ..frameworks._opaque import opaque
 from ..reference import _cholesky as reference
@@ -13,10 +15,12 @@ CHOLESKY = register(
         "cholesky",
         Signature.parse("x(n,n) -> factor(n,n)"),
         reference.cholesky,
-        Kernel("cholesky", "Cholesky", cpu_limit=SOLVER_CPU_LIMIT, effort=0.4),
+        "_solvers:cholesky",
+        Kernel("cholesky", "Cholesky", cpu_limit=SOLVER_CPU_LIMIT, has_team_form=True, effort=0.4),
         routines.cholesky,
         options=("upper",),
         failure="not positive definite",
+        in_snippets="cholesky",
     )
 )
 CHO_SOLVE = register_solver(
@@ -24,8 +28,15 @@ CHO_SOLVE = register_solver(
         "cho_solve",
         Signature.parse("factor(n,n), b(n,k) -> x(n,k)"),
         reference.cho_solve,
+        "_solvers:cho_solve",
         Kernel(
-            "cholesky", "ChoSolve", ("n", "k"), columns="k", cpu_limit=SOLVER_CPU_LIMIT, effort=0.4
+            "cholesky",
+            "ChoSolve",
+            ("n", "k"),
+            columns="k",
+            cpu_limit=SOLVER_CPU_LIMIT,
+            has_team_form=True,
+            effort=0.4,
         ),
         routines.cho_solve,
         options=("upper",),

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from .._call import must_raise
-from .._dtypes import FLOATING, HALF
-from .._errors import LinAlgError, failure
-from .._options import integer
-from .._settings import current
-from .._sizes import hint
-from .._typing import Array, OnError
+from .._engine._report import failure, must_raise
+from .._model._dtypes import FLOATING, HALF
+from .._model._errors import LinAlgError
+from .._model._options import integer
+from .._model._settings import current
+from .._model._shapes import hint
+from .._model._typing import Array, OnError
 from ..frameworks._chunked import ChunkedAdapter
 from ..frameworks._opaque import opaque
 from ..reference import _compositions as reference
@@ -38,7 +38,7 @@ def matrix_transpose(x: Array, /) -> Array:
     array([[1],
            [2]])
     """
-    given = Given("matrix_transpose", x=x)
+    given = Given("matrix_transpose", ["x"], x)
     return given.xp.matrix_transpose(given.matrices())
 
 
@@ -58,7 +58,7 @@ def _diagonal(given: Given, offset: int) -> Array:
         rest = x[..., max(-offset, 0) :, max(offset, 0) :]
         side = min(rest.shape[-2:])
         return given.adapter.diagonal(rest[..., :side, :side])
-    view, (forced, _) = given.adapter.routine("diagonal"), current.get()
+    view, forced = given.adapter.routine("diagonal"), current.get().backend
     if view is None or forced == "reference" or not -rows < offset < columns:
         return reference.diagonal(given.xp, x, offset)
     return view(x, offset=offset)
@@ -83,7 +83,7 @@ def diagonal(x: Array, /, *, offset: int = 0) -> Array:
     >>> cw.linalg.diagonal([[1, 2, 3], [4, 5, 6]], offset=1)
     array([2, 6])
     """
-    return _diagonal(Given("diagonal", x=x), offset)
+    return _diagonal(Given("diagonal", ["x"], x), offset)
 
 
 def _sum(given: Given, entries: Array, dtype: Any) -> Array:
@@ -117,7 +117,7 @@ def trace(x: Array, /, *, offset: int = 0, dtype: Any = None, out: Array | None 
     >>> cw.linalg.trace([[[1, 2], [3, 4]], [[5, 6], [7, 8]]])
     array([ 5, 13])
     """
-    given = Given("trace", x=x)
+    given = Given("trace", ["x"], x)
     xp, entries = given.xp, _diagonal(given, offset)
     if dtype is None and given.specs[0].dtype in HALF:
         total = xp.astype(_sum(given, entries, xp.float32)[...], entries.dtype)
@@ -147,7 +147,7 @@ def outer(x1: Array, x2: Array, /, *, out: Array | None = None) -> Array:
     array([[3, 4],
            [6, 8]])
     """
-    given = Given("outer", x1=x1, x2=x2)
+    given = Given("outer", ["x1", "x2"], x1, x2)
     for name, spec in zip(("x1", "x2"), given.specs, strict=True):
         if len(spec.shape) != 1:
             raise ValueError(
@@ -183,7 +183,7 @@ def matrix_power(
     array([[89, 55],
            [55, 34]])
     """
-    given = Given("matrix_power", x=x)
+    given = Given("matrix_power", ["x"], x)
     xp, x, n = given.xp, _cells(given, square=True), integer("matrix_power", "n", n)
     if on_error is not None:
         must_raise("matrix_power", on_error, given.specs[0].traced)  # Checks it for every n.
@@ -201,4 +201,6 @@ def matrix_power(
     try:
         return finish(base if n > 0 else inv(base, on_error=on_error))
     except LinAlgError as error:
-        raise failure("matrix_power", "singular", xp, error.failed, finish(error.result)) from None
+        raise failure(
+            "matrix_power", "singular", given.adapter, error.failed, finish(error.result)
+        ) from None

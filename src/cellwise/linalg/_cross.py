@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from .._call import call
-from .._dtypes import FLOATING
-from .._operation import Kernel, Operation, register
-from .._options import integer
-from .._signature import Signature, broadcast_batches
-from .._sizes import hint
-from .._typing import Array
+from .._engine._call import call
+from .._engine._operation import Operation, register
+from .._model._dtypes import FLOATING
+from .._model._kernel import Kernel
+from .._model._options import integer
+from .._model._shapes import broadcast_batches, hint
+from .._model._signature import Signature
+from .._model._typing import Array
 from ..frameworks._chunked import ChunkedAdapter
 from ..frameworks._opaque import opaque
 from ..reference import _cross as reference
@@ -19,6 +20,7 @@ CROSS = register(
         "cross",
         Signature.parse("x1(3), x2(3) -> product(3)"),
         reference.cross,
+        "_cross:cross",
         Kernel("cross", "Cross", (3,)),
         lambda library, x1, x2: reference.cross(library.xp, x1, x2),
     )
@@ -50,7 +52,7 @@ def cross(x1: Array, x2: Array, /, *, axis: int = -1, out: Array | None = None) 
     array([[ 0,  0,  1],
            [-2,  0,  0]])
     """
-    given = Given("cross", x1=x1, x2=x2)
+    given = Given("cross", ["x1", "x2"], x1, x2)
     xp, shapes = given.xp, [spec.shape for spec in given.specs]
     if integer("cross", "axis", axis) >= 0 and len(shapes[0]) != len(shapes[1]):
         raise ValueError(f"cross: axis must be negative for arrays of different ranks, not {axis}")

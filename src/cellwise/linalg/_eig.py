@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from .._call import call
-from .._operation import Operation, register
-from .._signature import Signature
-from .._typing import Array
+from .._engine._call import call
+from .._engine._operation import Operation, register
+from .._model._signature import Signature
+from .._model._typing import Array
 from ..backends.routines import _decompositions as routines
 from ..frameworks._opaque import opaque
 from ..reference import _eig as reference
@@ -21,6 +21,7 @@ EIG = register(
         "eig",
         Signature.parse("x(n,n) -> eigenvalues(n):complex, eigenvectors(n,n):complex"),
         reference.eig,
+        "_eig:eig",
         library=routines.through(reference.eig, routines.eig),
         result=EigResult,
     )
@@ -30,6 +31,7 @@ EIGVALS = register(
         "eigvals",
         Signature.parse("x(n,n) -> eigenvalues(n):complex"),
         reference.eigvals,
+        "_eig:eigvals",
         library=routines.through(reference.eigvals, routines.eig),
     )
 )

@@ -2,10 +2,11 @@
 
 from typing import NamedTuple
 
-from .._call import call
-from .._operation import Kernel, Operation, register
-from .._signature import Signature
-from .._typing import Array
+from .._engine._call import call
+from .._engine._operation import Operation, register
+from .._model._kernel import Kernel
+from .._model._signature import Signature
+from .._model._typing import Array
 from ..backends.routines import _decompositions as routines
 from ..frameworks._opaque import opaque
 from ..reference import _eigh as reference
@@ -26,9 +27,11 @@ EIGH = register(
         "eigh",
         Signature.parse("x(n,n) -> eigenvalues(n):real, eigenvectors(n,n)"),
         reference.eigh,
+        "_eigh:eigh",
         eigh_kernel("eigh", "Eigh"),
         routines.through(reference.eigh, routines.eigh),
         result=EighResult,
+        in_snippets="eigh",
     )
 )
 EIGVALSH = register(
@@ -36,8 +39,10 @@ EIGVALSH = register(
         "eigvalsh",
         Signature.parse("x(n,n) -> eigenvalues(n):real"),
         reference.eigvalsh,
+        "_eigh:eigvalsh",
         eigh_kernel("eigh", "Eigvalsh"),
         routines.through(reference.eigvalsh, routines.eigh),
+        in_snippets="eigvalsh",
     )
 )
 

@@ -1,9 +1,9 @@
 """Functions of Hermitian cells."""
 
-from .._call import call
-from .._operation import Operation, Routine, register
-from .._signature import Signature
-from .._typing import Array, OnError
+from .._engine._call import call
+from .._engine._operation import Operation, register
+from .._model._signature import Signature
+from .._model._typing import Array, OnError, Routine
 from ..backends.routines import _decompositions as routines
 from ..frameworks._opaque import opaque
 from ..reference import _hermitian_functions as reference
@@ -19,6 +19,7 @@ def _register(definition: Routine, failure: str | None, *parameters: str) -> Ope
             name,
             Signature.parse(f"{inputs} -> result(n,n)"),
             definition,
+            f"_hermitian_functions:{name}",
             eigh_kernel("hermitian_functions", name.capitalize()),
             routines.through(definition, routines.eigh),
             failure=failure,
@@ -133,5 +134,5 @@ def powmh(
     array([[0.5 , 0.  ],
            [0.  , 0.25]])
     """
-    given = Given("powmh", x=x)
+    given = Given("powmh", ["x"], x)
     return call(POWMH, (*given.arrays, given.parameter(p)), (), on_error, out)

@@ -4,11 +4,11 @@ import math
 from dataclasses import replace
 from numbers import Real
 
-from .._call import call
-from .._dtypes import computing_type, epsilon
-from .._operation import Operation, register, register_solver
-from .._signature import Signature
-from .._typing import Array, OnError
+from .._engine._call import call
+from .._engine._operation import Operation, register, register_solver
+from .._model._dtypes import computing_type, epsilon
+from .._model._signature import Signature
+from .._model._typing import Array, OnError
 from ..backends.routines import _decompositions as routines
 from ..frameworks._opaque import opaque
 from ..reference import _least_squares as reference
@@ -20,6 +20,7 @@ PINV = register(
         "pinv",
         Signature.parse("x(m,n), rtol():real -> inverse(n,m)"),
         reference.pinv,
+        "_least_squares:pinv",
         svd_kernel("rank", "Pinv"),
         routines.through(reference.pinv, routines.svd),
         parameters=("rtol",),
@@ -30,6 +31,7 @@ MATRIX_RANK = register(
         "matrix_rank",
         Signature.parse("x(m,n), rtol():real -> rank():index"),
         reference.matrix_rank,
+        "_least_squares:matrix_rank",
         svd_kernel("rank", "MatrixRank"),
         routines.through(reference.matrix_rank, routines.svd),
         parameters=("rtol",),
@@ -40,6 +42,7 @@ COND = register(
         "cond",
         Signature.parse("x(m,n) -> cond():real"),
         reference.cond,
+        "_svd:cond",
         svd_kernel("rank", "Cond"),
         routines.through(reference.cond, routines.svd),
     )
@@ -49,6 +52,7 @@ LSTSQ = register_solver(
         "lstsq",
         Signature.parse("a(m,n), b(m,k), rtol():real -> x(n,k)"),
         reference.lstsq,
+        "_least_squares:lstsq",
         replace(svd_kernel("least_squares", "Lstsq", ("m", "n", "k")), columns="k"),
         routines.through(reference.lstsq, routines.svd),
         parameters=("rtol",),
@@ -59,6 +63,7 @@ LSTSQ_WEIGHTED = register_solver(
         "lstsq_weighted",
         Signature.parse("a(m,n), b(m,k), weights(m):real, rtol():real -> x(n,k)"),
         reference.lstsq_weighted,
+        "_weighted:lstsq_weighted",
         replace(svd_kernel("least_squares", "LstsqWeighted", ("m", "n", "k")), columns="k"),
         routines.through(reference.lstsq_weighted, routines.svd),
         failure="given a negative weight",
@@ -110,7 +115,7 @@ def pinv(x: Array, /, *, rtol: float | Array | None = None, out: Array | None = 
     array([[0.25, 0.25],
            [0.25, 0.25]])
     """
-    given = Given("pinv", x=x)
+    given = Given("pinv", ["x"], x)
     return call(PINV, (*given.arrays, _tolerance(given, rtol)), out=out)
 
 
@@ -136,7 +141,7 @@ def matrix_rank(
     >>> cw.linalg.matrix_rank([[[1.0, 2.0], [2.0, 4.0]], [[1.0, 2.0], [3.0, 4.0]]])
     array([1, 2])
     """
-    given = Given("matrix_rank", x=x)
+    given = Given("matrix_rank", ["x"], x)
     return call(MATRIX_RANK, (*given.arrays, _tolerance(given, rtol)), out=out)
 
 
@@ -202,8 +207,8 @@ def lstsq(
     array([1., 2.])
     """
     if weights is None:
-        operation, given = LSTSQ, Given("lstsq", a=a, b=b)
+        operation, given = LSTSQ, Given("lstsq", ["a", "b"], a, b)
     else:
-        operation, given = LSTSQ_WEIGHTED, Given("lstsq", a=a, b=b, weights=weights)
+        operation, given = LSTSQ_WEIGHTED, Given("lstsq", ["a", "b", "weights"], a, b, weights)
     tolerance = _tolerance(given, rtol, _LSTSQ_MOST_ROWS)
     return call(operation, (*given.arrays, tolerance), (), on_error, out)

@@ -3,10 +3,11 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from .._call import call
-from .._operation import OPERATIONS, SOLVER_CPU_LIMIT, Kernel, Operation, register, register_solver
-from .._signature import Signature
-from .._typing import Array, OnError
+from .._engine._call import call
+from .._engine._operation import OPERATIONS, Operation, register, register_solver
+from .._model._kernel import SOLVER_CPU_LIMIT, Kernel
+from .._model._signature import Signature
+from .._model._typing import Array, OnError
 from ..backends.routines import _determinant as determinants
 from ..backends.routines import _lu as routines
 from ..frameworks._opaque import opaque
@@ -23,9 +24,11 @@ INV = register(
         "inv",
         Signature.parse("x(n,n) -> inverse(n,n)"),
         reference.inv,
-        Kernel("lu", "Inv", cpu_limit=SOLVER_CPU_LIMIT),
+        "_lu:inv",
+        Kernel("lu", "Inv", cpu_limit=SOLVER_CPU_LIMIT, has_team_form=True),
         routines.inv,
         failure="singular",
+        in_snippets="inv",
     )
 )
 SOLVE = register_solver(
@@ -33,10 +36,14 @@ SOLVE = register_solver(
         "solve",
         Signature.parse("x1(n,n), x2(n,k) -> x(n,k)"),
         reference.solve,
-        Kernel("lu", "Solve", ("n", "k"), columns="k", cpu_limit=SOLVER_CPU_LIMIT),
+        "_solvers:solve",
+        Kernel(
+            "lu", "Solve", ("n", "k"), columns="k", cpu_limit=SOLVER_CPU_LIMIT, has_team_form=True
+        ),
         routines.solve,
         failure="singular",
         for_vectors="use solve_vector",
+        in_snippets="solve",
     )
 )
 SOLVE_VECTOR = register(
@@ -52,8 +59,10 @@ DET = register(
         "det",
         Signature.parse("x(n,n) -> det()"),
         reference.det,
-        Kernel("lu", "Det", cpu_limit=SOLVER_CPU_LIMIT),
+        "_det:det",
+        Kernel("lu", "Det", cpu_limit=SOLVER_CPU_LIMIT, has_team_form=True),
         determinants.det,
+        in_snippets="det",
     )
 )
 SLOGDET = register(
@@ -61,7 +70,8 @@ SLOGDET = register(
         "slogdet",
         Signature.parse("x(n,n) -> sign(), logabsdet():real"),
         reference.slogdet,
-        Kernel("lu", "Slogdet", cpu_limit=SOLVER_CPU_LIMIT),
+        "_lu:slogdet",
+        Kernel("lu", "Slogdet", cpu_limit=SOLVER_CPU_LIMIT, has_team_form=True),
         determinants.slogdet,
         result=SlogdetResult,
     )

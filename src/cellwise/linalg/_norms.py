@@ -7,13 +7,15 @@ from typing import Literal
 
 import numpy as np
 
-from .._call import call, flag
-from .._dtypes import FLOATING, HALF, real_of
-from .._explain import Explained
-from .._operation import Kernel, Operation, register
-from .._settings import changed, current
-from .._signature import Signature
-from .._typing import Array, Shape
+from .._engine._call import call
+from .._engine._explain import amending
+from .._engine._operation import Operation, find_derivative, register
+from .._model._dtypes import FLOATING, HALF, real_of
+from .._model._kernel import Kernel
+from .._model._options import flag
+from .._model._settings import changed, current
+from .._model._signature import Signature
+from .._model._typing import Array, Shape
 from ..backends.routines import _norms as routines
 from ..frameworks._chunked import ChunkedAdapter
 from ..frameworks._opaque import opaque
@@ -27,6 +29,7 @@ VECTOR_NORM = register(
         "vector_norm",
         Signature.parse("x(n) -> norm():real"),
         reference.vector_norm,
+        "_norms:vector_norm",
         Kernel("norms", "EntrywiseNorm", (1, "n"), cpu_limit=256, effort=0.1),
         routines.vector_norm,
         options=("order",),
@@ -38,6 +41,7 @@ ENTRYWISE_NORM = register(
         "entrywise_norm",
         Signature.parse("x(m,n) -> norm():real"),
         reference.entrywise_norm,
+        "_norms:entrywise_norm",
         Kernel(
             "norms",
             "EntrywiseNorm",
@@ -57,6 +61,7 @@ SUM_NORM = register(
         "sum_norm",
         Signature.parse("x(m,n) -> norm():real"),
         reference.sum_norm,
+        "_norms:sum_norm",
         Kernel(
             "norms", "SumNorm", ("m", "n"), cpu_limit=32, effort=0.1, measure=side_of_equal_area
         ),
@@ -116,7 +121,7 @@ def _norm_by_chunks(given: Given, x: Array, axes: list[int], order: float) -> Ar
 
     For order 0 the chunks' counts add up.
     """
-    adapter, (backend, explaining) = given.adapter, current.get()
+    adapter, (backend, explaining, _) = given.adapter, current.get()
     assert isinstance(adapter, ChunkedAdapter)
     first, merge = (partial(_norm_of_chunk, p, backend) for p in (order, order or 1.0))
     if explaining:
@@ -158,7 +163,7 @@ def vector_norm(
     >>> cw.linalg.vector_norm([[3e200, 4e200], [3e-200, 4e-200]], axis=-1)
     array([5.e+200, 5.e-200])
     """
-    given = Given("vector_norm", x=x)
+    given = Given("vector_norm", ["x"], x)
     (x,), xp, options = given.arrays, given.xp, (number("vector_norm", "ord", ord),)
     shape, keepdims = given.specs[0].shape, flag("keepdims", keepdims)
     axes = _reduced_axes(axis, len(shape))
@@ -174,12 +179,8 @@ def vector_norm(
         merged = (*(shape[a] for a in kept), math.prod(shape[a] for a in axes))
         x, copied = _reshaped(given, x, merged)
     operation = _OVER_TWO_AXES if len(axes) == 2 else VECTOR_NORM
-    try:
+    with amending(lambda explanation: replace(explanation, copies=1) if copied else explanation):
         norm = call(operation, (x,), options, out=None if keepdims else out)
-    except Explained as explained:
-        if copied:
-            explained.explanation = replace(explained.explanation, copies=1)
-        raise
     return given.deliver(_with_axes(norm, axes, len(shape)), out) if keepdims else norm
 
 
@@ -215,7 +216,7 @@ def matrix_norm(
     >>> [float(cw.linalg.matrix_norm(x, ord=ord)) for ord in ("fro", "nuc", 2, -1)]
     [5.0, 7.0, 4.0, 3.0]
     """
-    given = Given("matrix_norm", x=x)
+    given = Given("matrix_norm", ["x"], x)
     x, keepdims = given.matrices(), flag("keepdims", keepdims)
     if ord is None or ord == "fro":
         operation, order = ENTRYWISE_NORM, 2.0
@@ -224,10 +225,8 @@ def matrix_norm(
     elif ord in ("nuc", 2, -2):
         operation, order = _OF_SINGULAR_VALUES, 1.0 if ord == "nuc" else float(ord) * math.inf
         spec = given.specs[0]
-        if spec.intercepted and spec.dtype in FLOATING and not any(current.get()):
-            from ..derivatives._norms import singular_norm
-
-            norm = singular_norm(x, order)
+        if spec.intercepted and spec.dtype in FLOATING and not any(current.get()[:2]):
+            norm = find_derivative("_norms:SingularNorm")(order).at(x)
             return given.deliver(norm[..., None, None] if keepdims else norm, out)
         x = svdvals(x)
     else:

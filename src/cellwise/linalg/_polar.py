@@ -3,10 +3,10 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from .._call import call
-from .._operation import Operation, register
-from .._signature import Signature
-from .._typing import Array
+from .._engine._call import call
+from .._engine._operation import Operation, register
+from .._model._signature import Signature
+from .._model._typing import Array
 from ..backends.routines import _decompositions as routines
 from ..frameworks._opaque import opaque
 from ..reference import _polar as reference
@@ -24,12 +24,14 @@ POLAR = register(
         "polar",
         Signature.parse("x(m,n) -> U(m,n), P(n,n)"),
         reference.polar,
+        "_polar:polar",
         replace(
             svd_kernel("polar", "Polar"),
             measure=lambda sizes: max(side_of_equal_area(sizes), sizes["n"]),
         ),
         routines.through(reference.polar, routines.svd),
         result=PolarResult,
+        in_snippets="polar",
     )
 )
 NEAREST_ROTATION = register(
@@ -37,6 +39,7 @@ NEAREST_ROTATION = register(
         "nearest_rotation",
         Signature.parse("x(n,n):real -> rotation(n,n):real"),
         reference.nearest_rotation,
+        "_polar:nearest_rotation",
         replace(svd_kernel("polar", "NearestRotation", ("n",)), measure=None),
         routines.through(reference.nearest_rotation, routines.svd),
     )

@@ -5,12 +5,13 @@ from typing import Any
 
 from numpy.exceptions import AxisError
 
-from .._options import integer
-from .._typing import Array
-from ..contraction._call import call
+from .._engine._call import call
+from .._model._options import integer
+from .._model._shapes import batch_labels
+from .._model._typing import Array
 from ..contraction._functions import numbered
-from ..contraction._setup import Function
-from ..contraction._subscripts import Labels, ellipsis_labels, with_batch
+from ..contraction._problem import Function
+from ..contraction._subscripts import Subscripts, with_batch
 from ..frameworks._opaque import opaque
 
 _Axes = tuple[int, ...]
@@ -18,7 +19,7 @@ _Axes = tuple[int, ...]
 
 def _batched(
     names: Sequence[str], ranks: Sequence[int], cells: Sequence[str], result: str
-) -> Labels:
+) -> Subscripts:
     """`with_batch`, for operands that may have too few axes."""
     for name, rank, cell in zip(names, ranks, cells, strict=True):
         if rank < len(cell):
@@ -28,23 +29,23 @@ def _batched(
     return with_batch(cells, result, ranks)
 
 
-def _label_matmul(_: None, ranks: tuple[int, ...]) -> Labels:
+def _label_matmul(_: None, ranks: tuple[int, ...]) -> Subscripts:
     m, n = ("m" if ranks[0] > 1 else ""), ("n" if ranks[1] > 1 else "")
     return _batched(("x1", "x2"), ranks, (m + "k", "k" + n), m + n)
 
 
-def _label_matvec(_: None, ranks: tuple[int, ...]) -> Labels:
+def _label_matvec(_: None, ranks: tuple[int, ...]) -> Subscripts:
     return _batched(("a", "v"), ranks, ("mk", "k"), "m")
 
 
-def _label_vecdot(axis: int, ranks: tuple[int, ...]) -> Labels:
+def _label_vecdot(axis: int, ranks: tuple[int, ...]) -> Subscripts:
     places = [_position(name, axis, rank) for name, rank in zip(("x1", "x2"), ranks, strict=True)]
-    others = [ellipsis_labels(rank - 1) for rank in ranks]
+    others = [batch_labels(rank - 1) for rank in ranks]
     inputs = tuple((*rest[:at], "k", *rest[at:]) for rest, at in zip(others, places, strict=True))
-    return Labels(inputs, ellipsis_labels(max(ranks) - 1))
+    return Subscripts(inputs, batch_labels(max(ranks) - 1))
 
 
-def _label_tensordot(axes: int | tuple[_Axes, _Axes], ranks: tuple[int, ...]) -> Labels:
+def _label_tensordot(axes: int | tuple[_Axes, _Axes], ranks: tuple[int, ...]) -> Subscripts:
     if isinstance(axes, int):
         if not 0 <= axes <= min(ranks):
             raise ValueError(f"axes must be from 0 to {min(ranks)} for these operands, not {axes}")
@@ -56,7 +57,9 @@ def _label_tensordot(axes: int | tuple[_Axes, _Axes], ranks: tuple[int, ...]) ->
             raise ValueError(f"axes names an axis of {name} twice: {own}")
         summed = dict(zip(places, numbered("K", len(places)), strict=True))
         terms.append(tuple(summed.get(i, label) for i, label in enumerate(numbered(letter, rank))))
-    return Labels(tuple(terms), tuple(label for term in terms for label in term if label[0] != "K"))
+    return Subscripts(
+        tuple(terms), tuple(label for term in terms for label in term if label[0] != "K")
+    )
 
 
 def _position(name: str, axis: int, rank: int) -> int:
@@ -94,7 +97,7 @@ def matmul(x1: Array, x2: Array, /, *, out: Array | None = None) -> Array:
     array([[2, 1],
            [4, 3]])
     """
-    return call(_MATMUL, None, (x1, x2), out=out)
+    return call(_MATMUL, (x1, x2), (None, None), None, out)
 
 
 @opaque
@@ -118,7 +121,7 @@ def matvec(a: Array, v: Array, *, out: Array | None = None) -> Array:
     array([[ 0.,  1.],
            [-2.,  0.]])
     """
-    return call(_MATVEC, None, (a, v), out=out)
+    return call(_MATVEC, (a, v), (None, None), None, out)
 
 
 @opaque
@@ -143,7 +146,7 @@ def vecdot(x1: Array, x2: Array, /, *, axis: int = -1, out: Array | None = None)
     >>> cw.linalg.vecdot([[1j, 2], [0, 1]], [1j, 3])
     array([7.+0.j, 3.+0.j])
     """
-    return call(_VECDOT, integer("vecdot", "axis", axis), (x1, x2), out=out)
+    return call(_VECDOT, (x1, x2), (integer("vecdot", "axis", axis), None), None, out)
 
 
 @opaque
@@ -175,7 +178,7 @@ def tensordot(
     >>> cw.linalg.tensordot(np.ones((2, 3, 4)), np.ones((4, 3)), axes=([1, 2], [1, 0]))
     array([12., 12.])
     """
-    return call(_TENSORDOT, _tensordot_axes(axes), (x1, x2), out=out)
+    return call(_TENSORDOT, (x1, x2), (_tensordot_axes(axes), None), None, out)
 
 
 def _tensordot_axes(axes: Any) -> int | tuple[_Axes, ...]:

@@ -2,10 +2,11 @@
 
 from typing import Literal, NamedTuple
 
-from .._call import call
-from .._operation import Kernel, Operation, register
-from .._signature import Signature
-from .._typing import Array
+from .._engine._call import call
+from .._engine._operation import Operation, register
+from .._model._kernel import Kernel
+from .._model._signature import Signature
+from .._model._typing import Array
 from ..backends.routines import _decompositions as routines
 from ..frameworks._opaque import opaque
 from ..reference import _qr as reference
@@ -22,6 +23,7 @@ QR = register(
         "qr",
         Signature.parse("x(m,n) -> Q(m,k), R(k,n)"),
         reference.qr,
+        "_qr:qr",
         Kernel("qr", "Qr", ("m", "n", "k"), measure=side_of_equal_area),
         routines.through(reference.qr, routines.qr),
         result=QRResult,
@@ -33,6 +35,7 @@ QR_COMPLETE = register(
         "qr_complete",
         Signature.parse("x(m,n) -> Q(m,m), R(m,n)"),
         reference.qr_complete,
+        "_qr:qr",
         Kernel("qr", "Qr", ("m", "n", "m"), measure=side_with_full_factors),
         routines.through(reference.qr_complete, routines.qr),
         result=QRResult,

@@ -3,10 +3,12 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from .._call import call, flag
-from .._operation import Kernel, Operation, register
-from .._signature import Signature
-from .._typing import Array
+from .._engine._call import call
+from .._engine._operation import Operation, register
+from .._model._kernel import Kernel
+from .._model._options import flag
+from .._model._signature import Signature
+from .._model._typing import Array
 from ..backends.routines import _decompositions as routines
 from ..frameworks._opaque import opaque
 from ..reference import _svd as reference
@@ -29,10 +31,12 @@ SVD = register(
         "svd",
         Signature.parse("x(m,n) -> U(m,k), S(k):real, Vh(k,n)"),
         reference.svd,
+        "_svd:svd",
         svd_kernel("svd", "Svd", ("m", "n", "k", "k")),
         routines.through(reference.svd, routines.svd),
         result=SVDResult,
         derive=shorter_side,
+        in_snippets="svd",
     )
 )
 SVD_FULL = register(
@@ -40,6 +44,7 @@ SVD_FULL = register(
         "svd_full",
         Signature.parse("x(m,n) -> U(m,m), S(k):real, Vh(n,n)"),
         reference.svd_full,
+        "_svd:svd",
         replace(svd_kernel("svd", "Svd", ("m", "n", "m", "n")), measure=side_with_full_factors),
         routines.through(reference.svd_full, routines.svd),
         result=SVDResult,
@@ -52,9 +57,11 @@ SVDVALS = register(
         "svdvals",
         Signature.parse("x(m,n) -> S(k):real"),
         reference.svdvals,
+        "_svd:svdvals",
         svd_kernel("svd", "Svdvals"),
         routines.through(reference.svdvals, routines.svd),
         derive=shorter_side,
+        in_snippets="svdvals",
     )
 )
 

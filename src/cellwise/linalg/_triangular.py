@@ -1,9 +1,11 @@
 """Triangular systems."""
 
-from .._call import call, flag
-from .._operation import SOLVER_CPU_LIMIT, Kernel, Operation, register_solver
-from .._signature import Signature
-from .._typing import Array, OnError
+from .._engine._call import call
+from .._engine._operation import Operation, register_solver
+from .._model._kernel import SOLVER_CPU_LIMIT, Kernel
+from .._model._options import flag
+from .._model._signature import Signature
+from .._model._typing import Array, OnError
 from ..backends.routines import _triangular as routines
 from ..frameworks._opaque import opaque
 from ..reference import _triangular as reference
@@ -13,12 +15,14 @@ SOLVE_TRIANGULAR = register_solver(
         "solve_triangular",
         Signature.parse("a(n,n), b(n,k) -> x(n,k)"),
         reference.solve_triangular,
+        "_solvers:solve_triangular",
         Kernel(
             "triangular",
             "SolveTriangular",
             ("n", "k"),
             columns="k",
             cpu_limit=SOLVER_CPU_LIMIT,
+            has_team_form=True,
             effort=0.2,
         ),
         routines.solve_triangular,

@@ -7,8 +7,8 @@ _DLPACK_CPU = 1
 
 def read_all(xp: Namespace, mask: Array) -> bool | None:
     """Whether the whole mask is true; None if it is traced, lazy or on another device."""
-    torch_compiler = getattr(xp, "compiler", None)
-    if torch_compiler is not None and (torch_compiler.is_compiling() or xp.jit.is_tracing()):
+    # A library that records a program may give values that hold only for this one run.
+    if hasattr(xp, "is_recording") and xp.is_recording():
         return None
     try:
         verdict = xp.all(mask)[...]

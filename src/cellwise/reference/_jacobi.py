@@ -12,7 +12,7 @@ from ._sums import pairwise_sum
 from ._vectors import epsilon, eye_like, squared, working_exponent
 
 
-class Step:
+class Round:
     """Diagonalises the Hermitian 2×2 matrix of each column j and its partner.
 
     `values` holds the diagonal and `coupling` the entry (partner, j), as rows (..., 1, n).
@@ -45,7 +45,7 @@ class Step:
         return a * self.cosine + self.swap(a) * self.sine
 
 
-def _sweep_until_settled(xp: Namespace, a: Array, rotate: Callable[[Array], Step]) -> Array:
+def _sweep_until_settled(xp: Namespace, a: Array, rotate: Callable[[Array], Round]) -> Array:
     """Visit all pairs until none needs a rotation. Returns the cells for which that came true."""
     n = a.shape[-1]
     column = xp.arange(n, device=place(a))
@@ -73,17 +73,17 @@ def diagonalise(xp: Namespace, a: Array) -> tuple[Array, Array, Array]:
     rest, vectors = xp.where(row == column, 0.0, a), eye_like(xp, a, *a.shape[-2:])
     tolerance = epsilon(xp, a) ** 2
 
-    def rotate(partner: Array) -> Step:
+    def rotate(partner: Array) -> Round:
         nonlocal values, rest, vectors
         paired = row == partner
         coupling = xp.sum(xp.where(paired, rest, 0.0), axis=-2, keepdims=True)
         # Small beside its own diagonal: that keeps the small values of a graded cell accurate.
         local = xp.abs(values * xp.take(values, partner, axis=-1))
-        step = Step(xp, partner, values, coupling, tolerance * (local + _noise(xp, a)))
-        rest = step.rotate(adjoint(xp, step.rotate(rest)))
-        rest = xp.where((paired & step.active) | (row == column), 0.0, rest)
-        values, vectors = values + step.shift, step.rotate(vectors)
-        return step
+        turn = Round(xp, partner, values, coupling, tolerance * (local + _noise(xp, a)))
+        rest = turn.rotate(adjoint(xp, turn.rotate(rest)))
+        rest = xp.where((paired & turn.active) | (row == column), 0.0, rest)
+        values, vectors = values + turn.shift, turn.rotate(vectors)
+        return turn
 
     converged = _sweep_until_settled(xp, a, rotate)
     return values, vectors, converged
@@ -95,7 +95,7 @@ def orthogonalise(xp: Namespace, a: Array) -> tuple[Array, Array, Array]:
     vectors = eye_like(xp, a, n, n)
     tolerance = 4 * m * epsilon(xp, a) ** 2
 
-    def rotate(partner: Array) -> Step:
+    def rotate(partner: Array) -> Round:
         nonlocal a, vectors
         squares = pairwise_sum(xp, squared(xp, a), axis=-2, keepdims=True)
         coupling = pairwise_sum(
@@ -103,9 +103,9 @@ def orthogonalise(xp: Namespace, a: Array) -> tuple[Array, Array, Array]:
         )
         floored = squares + _noise(xp, a)
         negligible = tolerance * (floored * xp.take(floored, partner, axis=-1))
-        step = Step(xp, partner, squares, coupling, negligible)
-        a, vectors = step.rotate(a), step.rotate(vectors)
-        return step
+        turn = Round(xp, partner, squares, coupling, negligible)
+        a, vectors = turn.rotate(a), turn.rotate(vectors)
+        return turn
 
     converged = _sweep_until_settled(xp, a, rotate)
     return a, vectors, converged

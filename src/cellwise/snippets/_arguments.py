@@ -3,18 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import array_api_compat
 import numpy as np
 
-from .. import _dtypes
+from .._model import _dtypes
+from .._model._promotion import Defaults, call_dtype, dtype_of
+from .._model._signature import Argument
+from .._model._typing import Array
 from .._symbolic._symbol import Symbol
-from .._typing import Array
 from ..frameworks import adapt, as_array
 from ..frameworks._adapter import Adapter
 from ..frameworks._numpy import ADAPTER as NUMPY
 from ._definition import Definition
-from ._problem import dtype_of, promote
-from ._signature import Parameter
 
 _SCALARS = frozenset([bool, int, float, complex])
 _PLAIN = _SCALARS | {list, tuple}
@@ -25,7 +24,7 @@ def in_order(
     definition: Definition, arguments: Sequence[Any], named: Mapping[str, Any]
 ) -> Sequence[Any]:
     """One argument for each input of the signature."""
-    names = [x.name for x in definition.inputs]
+    names = definition.names
     rest = names[len(arguments) :]
     if len(arguments) > len(names) or set(named) != set(rest):
         given = f"{len(arguments)} by position" + "".join(f", {name}=" for name in named)
@@ -37,14 +36,13 @@ def in_order(
 
 def as_arrays(definition: Definition, arguments: Sequence[Any]) -> tuple[Adapter, Sequence[Array]]:
     """A Python scalar joins the library of the other arguments, and does not widen their dtype."""
-    if not arguments:
-        return NUMPY, arguments
     name, inputs = definition.name, definition.inputs
     if _UNUSUAL.isdisjoint(map(type, arguments)):
-        return adapt(name, inputs, arguments)
+        return adapt(name, definition.names, arguments)
 
     key = tuple([(type(x), getattr(x, "dtype", None)) for x in arguments])
-    if (known := definition.memo.get(key)) is not None:
+    known = definition.memo.get(key)
+    if known is not None and known.defaults == known.adapter.default_dtypes(arguments[known.like]):
         return known.adapter, known.apply(arguments)
 
     arrays = list(arguments)
@@ -59,19 +57,19 @@ def as_arrays(definition: Definition, arguments: Sequence[Any]) -> tuple[Adapter
     places = [i for i, x in enumerate(arrays) if type(x) not in _SCALARS]
     adapter: Adapter = NUMPY
     if places:
-        adapter, adapted = adapt(name, [inputs[i] for i in places], [arrays[i] for i in places])
+        adapter, adapted = adapt(
+            name, [inputs[i].name for i in places], [arrays[i] for i in places]
+        )
         for i, array in zip(places, adapted, strict=True):
             arrays[i] = array
     like = places[0] if places else 0
 
     given = [adapter.specify(x).dtype if i in places else type(x) for i, x in enumerate(arrays)]
-    wanted = _scalar_dtypes(definition, given, adapter.default_dtypes(arrays[like])[0])
+    defaults = adapter.default_dtypes(arrays[like])
+    wanted = _scalar_dtypes(definition, given, defaults.floating)
     dtypes = {i: dtype for i, dtype in enumerate(wanted) if i not in places}
-    scalars = Scalars(adapter, like, inputs, dtypes, name)
-    # A library's default dtype can change at any time.
-    free = [given[i] for i in places if not inputs[i].pinned]
-    settled = adapter is NUMPY or (free and all(dtype in _dtypes.FLOATING for dtype in free))
-    if settled and all(arrays[i] is arguments[i] for i in places):
+    scalars = Scalars(adapter, like, defaults, inputs, dtypes, name)
+    if all(arrays[i] is arguments[i] for i in places):
         definition.memo[key] = scalars
     return adapter, scalars.apply(arrays)
 
@@ -82,7 +80,8 @@ class Scalars(NamedTuple):
     adapter: Adapter
     like: int
     """The argument that tells the device."""
-    inputs: Sequence[Parameter]
+    defaults: Defaults
+    inputs: Sequence[Argument]
     dtypes: Mapping[int, str]
     function: str
 
@@ -91,7 +90,7 @@ class Scalars(NamedTuple):
         for i, dtype in self.dtypes.items():
             if dtype not in _dtypes.FLOATING:
                 arrays[i] = _pinned_data(self.function, self.inputs[i], arrays[i]).item()
-            arrays[i] = _scalar(self.adapter, arrays[i], dtype, arguments[self.like])
+            arrays[i] = self.adapter.constant(arrays[i], dtype, arguments[self.like])
         return arrays
 
 
@@ -103,7 +102,7 @@ def _scalar_dtypes(
     strong = [
         (x, t if isinstance(t, str) else x.kind) for x, t in pairs if x.pinned or isinstance(t, str)
     ]
-    promoted = promote([x for x, _ in strong], [t for _, t in strong], default_float)
+    promoted = call_dtype(strong, default_float)
     dtypes = []
     for x, kind in pairs:
         dtype = dtype_of(x, promoted)
@@ -115,14 +114,7 @@ def _scalar_dtypes(
     return dtypes
 
 
-def _scalar(adapter: Adapter, value: Any, dtype: str, like: Array) -> Array:
-    if adapter is NUMPY:
-        return np.array(value, dtype)
-    device = array_api_compat.device(like) if adapter.library != "JAX" else None  # JAX places it.
-    return adapter.xp.asarray(value, dtype=adapter.dtype(dtype), device=device)
-
-
-def _pinned_data(function: str, x: Parameter, data: Any) -> Any:
+def _pinned_data(function: str, x: Argument, data: Any) -> Any:
     """A list or scalar in the pinned dtype, which must hold any whole numbers exactly."""
     given = as_array(function, x.name, data)[1]
     if given.dtype.kind in ("biufc" if x.kind in _dtypes.COMPLEX else "biuf"):

@@ -3,16 +3,16 @@
 import math
 import re
 
-from .. import _dtypes
+from .._model import _dtypes
 from ._passes import Program, Slot
-from ._source import LINALG, api_type, numbered, shared_source, value_type, view_type
+from ._source import api_type, numbered, shared_source, value_type, view_type
 from ._text import code_of, outline_of, words
 
 _MOST_WIDE_ELEMENTS = 1024  # Each takes a whole vector of the stack.
 
 _BRANCHES = {"if", "?", "while"}
 # Compilers do not vectorise calls of these.
-_COSTLY = {*LINALG, "exp", "expm1", "log", "log1p", "tanh", "sin", "cos"}
+_COSTLY = {"exp", "expm1", "log", "log1p", "tanh", "sin", "cos"}
 _COSTLY |= {f"{name}f" for name in _COSTLY}
 # With any of these, code could have a side effect, or tell a wide `T` from a scalar.
 _OPAQUE = {"tid", "static", "extern", "thread_local", "volatile", "asm", "printf", "atomic_add"}
@@ -37,7 +37,7 @@ CW_OUTLINED static void tile(const SnippetWork& work) {{
 }}
 
 extern "C" __attribute__((visibility("default")))
-const cellwise::SnippetEntry cellwise_snippet = {{tile, kLanes, {borrows}}};
+const cellwise::SnippetEntry cellwise_snippet = {{tile, kLanes, CW_WIDE, {borrows}}};
 
 }}
 """
@@ -58,39 +58,47 @@ def is_numbered(program: Program) -> bool:
     return program.checked or "tid" in program.definition.mentions("cpu", program.backward)
 
 
-def _is_pure(program: Program) -> bool:
-    """Whether running a cell has no effect but its results, whatever `T` is."""
+def _why_impure(program: Program) -> str | None:
+    """Why running a cell might have an effect besides its results, or depend on what `T` is."""
     definition, backward = program.definition, program.backward
+    if written := [s.name for s in program.slots if s.parameter.whole and s.role != "read"]:
+        return f"it writes the whole array {written[0]}"
     mentioned = definition.mentions("cpu", backward)
-    return (
-        all(slot.role == "read" for slot in program.slots if slot.parameter.whole)
-        and mentioned.isdisjoint(_OPAQUE)
-        and not any(word.startswith("__") for word in mentioned)
-        and not any(_POINTER_CAST.search(code_of(x)) for x in definition.texts("cpu", backward))
-        and all(_has_no_state(f.header) for f, _ in definition.parts("cpu", backward))
-    )
+    if opaque := sorted(word for word in mentioned if word in _OPAQUE or word.startswith("__")):
+        return f"it has the word {opaque[0]}"
+    if any(_POINTER_CAST.search(code_of(text)) for text in definition.texts("cpu", backward)):
+        return "it may cast a pointer or a reference"
+    for function, _ in definition.parts("cpu", backward):
+        if not _STATELESS.fullmatch(outline_of(code_of(function.header))):
+            return f"the header of {function.name} may hold a variable"
+    return None
 
 
-def _has_no_state(header: str) -> bool:
-    return _STATELESS.fullmatch(outline_of(code_of(header))) is not None
-
-
-def suits_wide(program: Program) -> bool:
-    """Whether to try a wide `T`, rather than leave a loop over the cells to the vectoriser.
+def why_not_wide(program: Program) -> str | None:
+    """Why to leave a loop over the cells to the vectoriser, rather than try a wide `T`.
 
     The vectoriser compiles sooner and blends short branches, but gives up on inner loops and calls.
     """
-    cells = [slot for slot in program.slots if not slot.parameter.whole]
-    if program.checked or program.computing_type in _dtypes.COMPLEX or not _is_pure(program):
-        return False
-    if any(s.parameter.pinned or math.prod(s.cell_shape) > _MOST_WIDE_ELEMENTS for s in cells):
-        return False
-    parts = program.definition.parts("cpu", program.backward)
-    if any("auto" in words(function.header) for function, _ in parts):
-        return False  # An overload for `auto` could be chosen in place of one for float.
-    mentioned = program.definition.mentions("cpu", program.backward)
+    definition, cells = program.definition, [x for x in program.slots if not x.parameter.whole]
+    if program.checked or program.computing_type in _dtypes.COMPLEX:
+        return "the call is checked" if program.checked else "T is complex"
+    if (reason := _why_impure(program)) is not None:
+        return reason
+    for slot in cells:
+        if slot.parameter.pinned:
+            return f"the cell {slot.parameter.name} is pinned to {slot.parameter.kind}"
+        if math.prod(slot.cell_shape) > _MOST_WIDE_ELEMENTS:
+            return f"the cell {slot.parameter.name} has over {_MOST_WIDE_ELEMENTS} elements"
+    for function, _ in definition.parts("cpu", program.backward):
+        if "auto" in words(function.header):  # It could be chosen over an overload for float.
+            return f"the header of {function.name} has the word auto"
+    mentioned = definition.mentions("cpu", program.backward)
+    if mentioned & _COSTLY or definition.kernels("cpu", program.backward):
+        return None
+    if branches := sorted(mentioned & _BRANCHES):
+        return f"it branches with {branches[0]}, and calls nothing that would pay for that"
     loops = "for" in mentioned or any(slot.cell_shape for slot in cells)
-    return not mentioned.isdisjoint(_COSTLY) or (loops and mentioned.isdisjoint(_BRANCHES))
+    return None if loops else "it has no loop, array or costly call, which suits such a loop"
 
 
 def _operand(program: Program, slot: Slot) -> str:
@@ -117,4 +125,4 @@ def source(program: Program) -> str:
         borrows=" | ".join(f"1ull * Operand{n}::kBorrows << {n}" for n in lent) or 0,
     )
     shared = shared_source(program, "cellwise/snippet/cpu.hpp")
-    return numbered(f"#define CW_PURE {_is_pure(program):d}\n{shared}{entry}")
+    return numbered(f"#define CW_PURE {_why_impure(program) is None:d}\n{shared}{entry}")

@@ -3,48 +3,37 @@
 import functools
 import math
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
-from .. import _dtypes
-from .._errors import CompileError
-from .._memory import Region, dense_region
-from .._problem import Form
-from .._typing import Array
-from ..backends._cuda import warn_once_if_missing, why_missing, why_not_on_cuda
+from .._model import _dtypes
+from .._model._errors import CompileError
+from .._model._memory import Region, dense_region
+from .._model._shapes import Form, Shapes
+from .._model._typing import Array
+from ..backends._problem import FitOnDevice
 from ..backends.cuda import _launcher, _threads
+from ..backends.cuda._backend import Enqueuer
 from ..backends.cuda._batch import Operand
-from ..frameworks._adapter import Adapter, Spec
-from ..frameworks._cuda import Device, Queue, device_for
-from ._cuda_source import operands_of, plan
-from ._passes import Pass, out_of_range
+from ..frameworks._cuda import Device, Queue
+from ._cuda_source import launch_for, operands_of
+from ._passes import Program, out_of_range
 from ._source import compile_error
 
 _FAULT_BYTES = 64
 
 
-def why_unable(adapter: Adapter, specs: Sequence[Spec]) -> str | None:
-    return why_not_on_cuda(adapter, specs) if specs else "no argument is on a CUDA device"
-
-
-def warn_if_missing(reason: str) -> None:
-    if reason == why_missing():
-        warn_once_if_missing()
-
-
-def _slot_forms(work: Pass) -> list[Form]:
+def _slot_forms(program: Program, shapes: Shapes) -> list[Form]:
     """What the kernel sees of each slot."""
-    results = iter(work.results)
-    return [
-        Form((next(results) if s.source is None else work.arrays[s.source]).shape, s.stored)
-        for s in work.program.slots
-    ]
+    every = [*shapes.inputs, *shapes.results]
+    return [Form(every[i], x.stored) for x, i in zip(program.slots, program.arrays, strict=True)]
 
 
-def source(work: Pass) -> str:
+def source(program: Program, shapes: Shapes) -> str:
     """For dense arrays. Other layouts differ in how cells are loaded."""
-    regions = [dense_region(*form) for form in _slot_forms(work)]
-    return plan(work.program, operands_of(work.program, work.batch, regions)).kernel.text
+    regions = [dense_region(*form) for form in _slot_forms(program, shapes)]
+    return launch_for(program, operands_of(program, shapes.batch, regions)).module.text
 
 
 def _bytes(form: Form) -> int:
@@ -59,47 +48,44 @@ def _convert(queue: Queue, source: Region, stored: str, target: Region, wanted: 
         Operand.of(source, 0, read, computed, False),
         Operand.of(target, 0, wanted, computed, True),
     )
-    _threads.plan("", "*x1 = *x0;", operands).launch(queue, [source.address, target.address])
+    _threads.launch_for("", "*x1 = *x0;", operands).enqueue(queue, [source.address, target.address])
 
 
 def copy(device: Device, x: Array, form: Form) -> Array:
     def enqueue(queue: Queue, regions: Sequence[Region]) -> None:
         _convert(queue, regions[0], form.dtype, regions[1], form.dtype)
 
-    return device.bind(enqueue, [form])([x], None)[0]
+    return device.bind(enqueue, [form])([x], ())[0]
 
 
-class Launcher:
-    """An `Enqueue`. Its outputs are the results, then temporaries as bytes, and last any Fault."""
+class PassEnqueuer(Enqueuer):
+    """Its scratch is the slots that need an array of their own, and in checked mode the Fault."""
 
-    def __init__(self, work: Pass) -> None:
-        self.work, self.program, self.forms = work, work.program, _slot_forms(work)
-        made = [n for n, slot in enumerate(self.program.slots) if slot.source is None]
-        self.result_of = {n: place for place, n in enumerate(made)}
-        self.temporary = [
-            n
-            for n, slot in enumerate(self.program.slots)
-            if slot.copied or (n in made and slot.stored != work.results[self.result_of[n]].dtype)
+    def __init__(self, program: Program, shapes: Shapes, dtypes: Sequence[str]) -> None:
+        """`dtypes` are those of the pass's arrays and of its results."""
+        self.program, self.batch, self.dtypes = program, shapes.batch, dtypes
+        self.slots = [
+            *zip(program.slots, program.arrays, _slot_forms(program, shapes), strict=True)
         ]
+        self.apart = [
+            n for n, (x, i, _) in enumerate(self.slots) if x.copied or x.stored != dtypes[i]
+        ]
+        sizes = [_bytes(self.slots[n][2]) for n in self.apart] + [_FAULT_BYTES] * program.checked
         # As bytes, since JAX may have no 64-bit types.
-        sizes = [_bytes(self.forms[n]) for n in self.temporary]
-        sizes += [_FAULT_BYTES] * self.program.checked
-        self.outputs = (*work.results, *(Form((size,), "uint8") for size in sizes))
-        self.plan = functools.lru_cache(maxsize=16)(functools.partial(plan, self.program))
+        self.scratch = tuple(Form((size,), "uint8") for size in sizes)
+        self.inspect = self._check_fault if program.checked else None
+        self.launch = functools.lru_cache(maxsize=16)(functools.partial(launch_for, program))
 
-    def __call__(self, queue: Queue, regions: Sequence[Region]) -> None:
-        work, program = self.work, self.program
-        outputs = regions[len(work.arrays) :]
-        spare = dict(zip(self.temporary, outputs[len(work.results) :], strict=False))
-        placed, extras = [], [outputs[-1].address if program.checked else 0]
+    def enqueue(self, queue: Queue, regions: Sequence[Region], flag: int) -> None:
+        program, dtypes = self.program, self.dtypes
+        spare = dict(zip(self.apart, regions[len(dtypes) + program.reports :], strict=False))
+        placed, extras = [], [regions[-1].address if program.checked else 0, flag]
         if program.checked:
             _launcher.clear(queue, extras[0], _FAULT_BYTES)
-        for n, (slot, form) in enumerate(zip(program.slots, self.forms, strict=True)):
-            region = outputs[self.result_of[n]] if slot.source is None else regions[slot.source]
-            if n in spare:
-                given, region = region, dense_region(*form, spare[n].address)
-                if slot.source is not None:
-                    _convert(queue, given, work.arrays[slot.source].dtype, region, slot.stored)
+        for n, (slot, i, form) in enumerate(self.slots):
+            region = dense_region(*form, spare[n].address) if n in spare else regions[i]
+            if slot.copied:
+                _convert(queue, regions[i], dtypes[i], region, slot.stored)
             if (
                 slot.source is None
                 and (slot.parameter.whole or slot.role == "sum")
@@ -108,69 +94,42 @@ class Launcher:
                 _launcher.clear(queue, region.address, _bytes(form))
             if slot.parameter.whole:
                 if not Operand.of(region, 0, slot.stored, slot.computed, False).aligned:
-                    raise ValueError(
-                        f"{program.definition.name}: {slot.name} is misaligned; copy it"
-                    )
+                    name = program.definition.name
+                    raise ValueError(f"{name}: {slot.name} is misaligned; copy it")
                 extras += [region.address, *region.shape, *region.strides]
             placed.append(region)
 
         pairs = zip(program.slots, placed, strict=True)
         pointers = [region.address for slot, region in pairs if not slot.parameter.whole]
+        mask = regions[len(dtypes)].address if program.reports else 0
         try:
-            self.plan(operands_of(program, work.batch, placed)).launch(
-                queue, [*pointers, 0], extras
-            )
+            launch = self.launch(operands_of(program, self.batch, placed))
+            launch.enqueue(queue, [*pointers, 0], [mask, *extras])
         except CompileError as error:
             raise compile_error(program, str(error)) from None
-        for n, place in self.result_of.items():
-            if n in spare:
-                stored, wanted = program.slots[n].stored, work.results[place].dtype
-                _convert(queue, placed[n], stored, outputs[place], wanted)
+        for n, (slot, i, _) in enumerate(self.slots):
+            if n in spare and slot.source is None:
+                _convert(queue, placed[n], slot.stored, regions[i], dtypes[i])
 
-    def launch_and_check(self, queue: Queue, regions: Sequence[Region]) -> None:
-        """The `Enqueue` for a compiled program, which must raise for a Fault as it runs."""
-        self(queue, regions)
-        self.check(_launcher.read(queue, regions[-1].address, _FAULT_BYTES))
-
-    def check(self, fault: bytes) -> None:
+    def _check_fault(self, fault: bytes) -> None:
         fields = np.frombuffer(fault, np.int64).tolist()
         if fields[0]:
             raise out_of_range(self.program, fields)
 
 
-def prepare(work: Pass, adapter: Adapter, specs: Sequence[Spec]) -> Callable[..., list[Array]]:
-    """Return the pass as a function of its arrays."""
-    program, device = work.program, device_for(adapter)
-    definition, cells = program.definition, math.prod(work.batch)
-    assert device is not None
-    if definition.synchronises(program.backward) and cells % (definition.block_dim or 1) != 0:
-        raise ValueError(
-            f"{definition.name}: every thread of a block must reach __syncthreads, so the launch "
-            f"size must be a multiple of block_dim={definition.block_dim}, not {cells}"
+def prepare(program: Program, dtypes: Sequence[str]) -> FitOnDevice:
+    definition = program.definition
+    block = definition.block_dim if definition.synchronises(program.backward) else None
+
+    def fit(shapes: Shapes, _: Any) -> Callable[[Sequence[Array], bool], Enqueuer]:
+        if block and (cells := math.prod(shapes.batch)) % block != 0:
+            raise ValueError(
+                f"{definition.name}: every thread of a block must reach __syncthreads, so the "
+                f"launch size must be a multiple of block_dim={block}, not {cells}"
+            )
+        enqueuer = functools.cache(
+            lambda x: PassEnqueuer(program._replace(reports=x), shapes, dtypes)
         )
-    launcher = Launcher(work)
-    bound = device.bind(launcher, launcher.outputs)
-    mutable = [i for i, x in enumerate(definition.inputs) if x.mutable]
-    if any(specs[i].needs_copy for i in mutable):
-        raise ValueError(f"{definition.name}: a mut argument is a conjugated or negated view")
+        return lambda arrays, report: enqueuer(report)
 
-    def run(arrays: Sequence[Array], like: Array) -> list[Array]:
-        arrays = [
-            adapter.resolve(x) if s.needs_copy else x for x, s in zip(arrays, specs, strict=True)
-        ]
-        for i in mutable:
-            adapter.write(arrays[i])
-            written = adapter.region(arrays[i])
-            for j, x in enumerate(arrays):
-                if j not in mutable and written.may_overlap(adapter.region(x)):
-                    arrays[j] = copy(device, x, work.arrays[j])
-        outputs = bound(arrays, None)
-        if program.checked and adapter.specify(outputs[-1]).traced:
-            # Only the outputs tell: under jit, even those for constants have no values yet.
-            # The compiler drops the first call, whose outputs are not used.
-            outputs = device.bind(launcher.launch_and_check, launcher.outputs)(arrays, None)
-        elif program.checked:
-            launcher.check(bytes(outputs[-1].tolist()))
-        return outputs[: len(work.results)]
-
-    return run
+    return fit

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 
-from .._dtypes import C_TYPES
-from .._memory import Region
-from .._typing import Shape
+from .._model._dtypes import C_TYPES
+from .._model._memory import Region
+from .._model._typing import Shape
 from ..backends.cuda import _batch, _launcher, _threads
-from ..backends.cuda._batch import WARP, Operand, Plan
+from ..backends.cuda._batch import WARP, Launch, Operand
 from ._passes import Program, Slot
 from ._source import numbered, shared_source, value_type, view_type
 
@@ -44,10 +44,20 @@ def operands_of(program: Program, batch: Shape, regions: Sequence[Region]) -> tu
 
 
 def _statements(program: Program) -> tuple[str, int]:
-    """The body for one cell, and how many extra words it reads: a Fault's address, then wholes."""
-    before, after, cells, extras = [], [], 0, 1
-    if program.checked:
-        before.append("cw::snippet::context() = {(cw::snippet::Fault*)batch.extra[0], index};")
+    """The body for one cell, and how many extra words it reads.
+
+    Those are the addresses of the mask of failed cells, of a Fault and of the flag that some cell
+    has failed, and then the whole arrays.
+    """
+    before, after, cells, extras = [], [], 0, 3
+    if program.checked or program.reports:
+        before.append("cw::snippet::context() = {(cw::snippet::Fault*)batch.extra[1], index};")
+    if program.reports:
+        after.append("const bool failed = cw::snippet::context().failed;")
+        after += [
+            "reinterpret_cast<bool*>(batch.extra[0])[index] = failed;",
+            _batch.RAISE_FLAG.format(2),
+        ]
     for number, slot in enumerate(program.slots):
         if slot.parameter.whole:
             rank = len(slot.parameter.axes)
@@ -81,13 +91,13 @@ def _close_cell(program: Program, slot: Slot, number: int, cell: int) -> list[st
     return []
 
 
-def plan(program: Program, operands: tuple[Operand, ...]) -> Plan:
+def launch_for(program: Program, operands: tuple[Operand, ...]) -> Launch:
     definition, (body, extras) = program.definition, _statements(program)
     preamble = numbered(shared_source(program, "cuda/snippet.hpp"))
-    # Checked mode needs the shared memory for itself.
-    if definition.block_dim is None and not program.checked:
+    # To check indices or report failures, each thread keeps its context in the shared memory.
+    if definition.block_dim is None and not (program.checked or program.reports):
         unroll = all(math.prod(slot.cell_shape) <= _REGISTER_ELEMENTS for slot in program.slots)
-        return _threads.plan(preamble, body, operands, extras, unroll=unroll, heavy=True)
+        return _threads.launch_for(preamble, body, operands, extras, unroll=unroll, heavy=True)
 
     merged, block_dim = _batch.merge_axes(operands), definition.block_dim or 4 * WARP
     declaration, layout = _batch.describe(merged, extras)
@@ -101,4 +111,4 @@ def plan(program: Program, operands: tuple[Operand, ...]) -> Plan:
         body=body,
     )
     groups = _launcher.group_count(math.prod(merged[0].batch_shape), block_dim)
-    return Plan(_launcher.kernel(text), groups, block_dim, layout)
+    return Launch(_launcher.module(text), groups, block_dim, layout)

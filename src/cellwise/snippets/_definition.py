@@ -1,12 +1,16 @@
 """What a user wrote, checked: a native function as data."""
 
+import functools
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from .. import linalg  # noqa: F401  It fills the table of operations.
+from .._engine._operation import OPERATIONS, Operation
+from .._model._signature import Argument, Signature
 from ._clashes import Unit, why_clashing
-from ._signature import Parameter, check_name, parse, size_names
+from ._signature import check_name, parse, size_names
 from ._text import words
 
 DEVICES = ("cpu", "cuda")
@@ -32,8 +36,8 @@ class Code(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Definition:
     name: str
-    inputs: tuple[Parameter, ...]
-    outputs: tuple[Parameter, ...]
+    inputs: tuple[Argument, ...]
+    outputs: tuple[Argument, ...]
     code: Mapping[str, Code]
     header: str
     uses: tuple["Definition", ...]
@@ -45,6 +49,28 @@ class Definition:
     @property
     def mutates(self) -> bool:
         return any(x.mutable for x in self.inputs)
+
+    @functools.cached_property
+    def names(self) -> list[str]:
+        return [x.name for x in self.inputs]
+
+    @property
+    def signature(self) -> Signature:
+        return Signature(self.inputs, self.outputs)
+
+    @functools.cached_property
+    def why_not_split(self) -> str | None:
+        """Why parts of a batch cannot be computed apart, as chunks and shards are."""
+        if self.mutates or any(x.whole for x in self.outputs):
+            return "it writes a mut argument or a whole result"
+        if any("tid" in self.mentions(d, False) | self.mentions(d, True) for d in DEVICES):
+            return "it reads tid"
+        return "it states block_dim" if self.block_dim else None
+
+    def kernels(self, device: str, backward: bool) -> list[Operation]:
+        """The operations of `cellwise.linalg` that a pass mentions."""
+        mentioned = self.mentions(device, backward)
+        return [x for x in OPERATIONS.values() if x.in_snippets in mentioned]
 
     def keeps_results(self, device: str) -> bool:
         """Whether the backward pass starts from the forward results, or computes them again."""

@@ -1,5 +1,6 @@
 """Arrays that are written: `mut` arguments, and inputs that a pullback will read again."""
 
+import ctypes
 import itertools
 import math
 from collections.abc import Sequence
@@ -7,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from .. import _dtypes
-from .._memory import Region
-from .._problem import Form
-from .._typing import Array
+from .._model import _dtypes
+from .._model._memory import Region
+from .._model._shapes import Form
+from .._model._typing import Array
+from ..backends.cuda._backend import why_missing
 from ..frameworks._adapter import Adapter, Spec, as_kernels_see
 from ..frameworks._cuda import device_for
 from . import _cuda
-from ._cpu import bytes_of
 from ._definition import Definition
 
 # Deciding overlap exactly can take exponential time. NumPy's stubs allow only -1 and 0 here.
@@ -27,15 +28,15 @@ class Mutables:
 
     def __init__(self, definition: Definition, adapter: Adapter, specs: Sequence[Spec]) -> None:
         self.definition, self.adapter = definition, adapter
-        self._places = [i for i, x in enumerate(definition.inputs) if x.mutable]
+        self.places = [i for i, x in enumerate(definition.inputs) if x.mutable]
         in_memory = [
             i
             for i, spec in enumerate(as_kernels_see(specs))
             if not spec.traced and spec.obstacle is None and spec.device_type in ("cpu", "cuda")
         ]
-        self._written = [i for i in in_memory if i in self._places]
-        self._read = [i for i in in_memory if i not in self._places]
-        self._check_gradients(specs)
+        self._written = [i for i in in_memory if i in self.places]
+        self._read = [i for i in in_memory if i not in self.places]
+        self._specs = specs
 
     def _error(self, place: int, reason: str) -> ValueError:
         definition = self.definition
@@ -43,13 +44,14 @@ class Mutables:
             f"{definition.name}: {definition.inputs[place].name} is mut, but {reason}"
         )
 
-    def _check_gradients(self, specs: Sequence[Spec]) -> None:
+    def check_gradients(self) -> None:
+        specs = self._specs
         # An adj_snippet states the whole gradient. Without one, some may be meant to flow through.
         stated = any(code.adj_snippet is not None for code in self.definition.code.values())
         pairs = zip(self.definition.inputs, specs, strict=True)
         needy = [x.name for x, spec in pairs if spec.differentiated]
         unseen = "needs a gradient, and autograd would not see the write; use a result instead"
-        for i in self._places:
+        for i in self.places:
             if specs[i].differentiated:
                 raise self._error(i, f"it {unseen}")
             if needy and not stated and specs[i].dtype in _dtypes.FLOATING:
@@ -57,7 +59,7 @@ class Mutables:
 
     def check(self, arrays: Sequence[Array]) -> None:
         """Raise unless each can be written, and each of their elements has memory of its own."""
-        for i in self._places:
+        for i in self.places:
             if (reason := self.adapter.why_read_only(arrays[i])) is not None:
                 raise self._error(i, reason)
         regions = {i: self.adapter.region(arrays[i]) for i in self._written}
@@ -74,17 +76,17 @@ class Mutables:
         adapter, apart = self.adapter, list(arrays)
         for i, j in itertools.product(self._read, self._written):
             if _overlap(adapter.region(apart[i]), adapter.region(arrays[j])):
-                apart[i] = adapter.xp.astype(arrays[i], arrays[i].dtype, copy=True)
+                apart[i] = snapshot(adapter, arrays[i], self._specs[i])
         return apart
 
 
 def snapshot(adapter: Adapter, x: Array, spec: Spec) -> Array:
     """The values that an array has now, whatever is written to it later."""
-    if adapter.library == "JAX":
-        return x  # Nothing can be.
+    if not adapter.has_views:
+        return x  # Nothing can be written to it.
     xp = adapter.xp
     in_memory = spec.obstacle is None and spec.device_type in ("cpu", "cuda") and not spec.traced
-    on_cuda = in_memory and spec.device_type == "cuda" and not _cuda.why_unable(adapter, [spec])
+    on_cuda = in_memory and spec.device_type == "cuda" and why_missing() is None
     device = device_for(adapter) if on_cuda else None
 
     def copied(x: Array) -> Array:
@@ -92,12 +94,12 @@ def snapshot(adapter: Adapter, x: Array, spec: Spec) -> Array:
             return xp.astype(x, x.dtype, copy=True)
         return _cuda.copy(device, x, Form(tuple(x.shape), spec.dtype))
 
-    large = in_memory and math.prod(spec.shape) > _SMALL_ELEMENTS
+    large = in_memory and math.prod(x.shape) > _SMALL_ELEMENTS
     if not large or 0 not in (strides := adapter.region(x).strides):
         return copied(x)
     # A broadcast axis is copied once, and not once for each repeat.
     distinct = x[tuple(slice(None) if stride else slice(1) for stride in strides)]
-    return xp.broadcast_to(copied(distinct), spec.shape)
+    return xp.broadcast_to(copied(distinct), tuple(x.shape))
 
 
 def _overlap(first: Region, second: Region) -> bool:
@@ -105,6 +107,15 @@ def _overlap(first: Region, second: Region) -> bool:
     if not first.may_overlap(second):
         return False
     try:
-        return bool(np.shares_memory(bytes_of(first), bytes_of(second), max_work=_MOST_WORK))
+        return bool(np.shares_memory(_bytes_of(first), _bytes_of(second), max_work=_MOST_WORK))
     except np.exceptions.TooHardError:
         return True
+
+
+def _bytes_of(region: Region) -> Any:
+    """View any library's memory, of any dtype, as a NumPy array."""
+    low, high = region.bounds()
+    memory: Any = (ctypes.c_char * (high - low)).from_address(low)
+    return np.ndarray(
+        region.shape, f"V{region.item_bytes}", memory, region.address - low, region.strides
+    )

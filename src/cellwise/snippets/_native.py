@@ -4,31 +4,29 @@ import functools
 import hashlib
 import pickle
 import sys
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from .._call import flag
-from .._explain import Explained
-from .._problem import Form
-from .._settings import current
-from .._typing import Array, Shape
-from ..frameworks import adapt
+from .._engine._call import call, job_for
+from .._model._options import flag
+from .._model._settings import changed, current
+from .._model._shapes import Shapes
+from .._model._typing import Array, OnError, Shape
+from ..frameworks import adapt, check_one_device
 from ..frameworks._opaque import FUNCTIONS, in_dynamo
 from ..frameworks._subclasses import all_plain
-from . import _check
+from . import _cpu_source, _cuda
 from ._arguments import as_arrays, in_order
+from ._binding import input_adjoints, launch_shape
 from ._definition import Code, Text, define
-from ._passes import backward_pass, forward_pass
-from ._plan import BACKENDS, Plan, device_of, problem_for
+from ._mutable import snapshot
+from ._passes import backward_program
 from ._primitive import Forward
-from ._problem import launch_shape
+from ._problem import Pass, PassProblem
 from ._reference import check_arity, reference_of
-from ._results import named_tuple
 from ._subclasses import call_on_any, vjp_on_any
 
 Dim = int | Shape | None
-
-_MOST_PLANS = 256
 
 
 def native(
@@ -101,7 +99,9 @@ class NativeFunction:
     """A function made by `cw.native`.
 
     A call takes the inputs, ``dim=`` for the launch size where no cell argument gives it, and
-    ``checked=True`` to turn an index out of range into an IndexError.
+    ``checked=True`` to turn an index out of range into an IndexError. Unless an input has the
+    name, it also takes ``out=``, and ``on_error="raise"`` to raise `cellwise.LinAlgError` for the
+    cells in which a factorisation fails.
     """
 
     def __init__(self, name: str, reference: Callable[..., Any] | None, *recipe: Any) -> None:
@@ -111,31 +111,33 @@ class NativeFunction:
         self._definition = define(name, signature, fields, used, header, block_dim, reference)
         self.__name__: str = name
         self.__qualname__: str = name
-        self._plans: dict[Hashable, Plan] = {}
+        self._forward = Pass(self, None)
+        self._backward = {kept: Pass(self, kept) for kept in (0, len(self._definition.outputs))}
         # The same in every process, for the caches of the frameworks' compilers.
         described = (name, signature, *texts, header, block_dim, [used._digest for used in uses])
         self._digest: str = hashlib.sha256(repr(described).encode()).hexdigest()
         self._graph_name = f"native {id(self)}"
         FUNCTIONS[self._graph_name] = self
-        # A step of a graph is pure, so only a reference can write in one.
+        # A node of a graph is pure, so only a reference can write in one.
         self._breaks_graph = self._definition.mutates and reference is None
-        self._names = tuple(x.name for x in self._definition.outputs)
 
     def __call__(
         self, /, *arguments: Any, dim: Dim = None, checked: bool = False, **named: Any
     ) -> Any:
         if in_dynamo():
+            from ..frameworks._torch_dynamo import graph_node, outside_graph
+
             if self._breaks_graph:
-                from ._torch_dynamo import outside_graph
-
                 return outside_graph(self, *arguments, dim=dim, checked=checked, **named)
-            from ..frameworks._torch_dynamo import graph_node
-
             return graph_node(self._graph_name, *arguments, dim=dim, checked=checked, **named)
-        if not all_plain((*arguments, *named.values()) if named else arguments):
-            return call_on_any(self, arguments, named, dim=dim, checked=checked)
-        plan, arrays = self._plan(arguments, named, dim, checked)
-        return self._packed(plan.forward(arrays))
+        on_error = out = None
+        values = arguments
+        if named:
+            on_error, out = self._option(named, "on_error"), self._option(named, "out")
+            values = (*arguments, *named.values(), *(out if type(out) is tuple else (out,)))
+        if not all_plain(values):
+            return call_on_any(self, arguments, named, dim, checked, on_error, out)
+        return self._run(self._arrays(arguments, named), dim, checked, on_error, out)
 
     @vjp_on_any
     def vjp(
@@ -147,6 +149,9 @@ class NativeFunction:
         each floating input that is not ``mut``. It keeps copies of the inputs and results that it
         needs, so they may be overwritten. It reads ``mut`` arguments as they are by then.
 
+        Unless an input has the name, ``wrt=`` lists the inputs whose adjoints the pullback is to
+        return, and ``on_error=`` is as in a call.
+
         Examples
         --------
         >>> @cw.native("x() -> y()", "y = x * x;", "adj_x += 2 * x * adj_y;")
@@ -155,10 +160,18 @@ class NativeFunction:
         >>> pullback(np.ones(2))
         (array([2., 6.]),)
         """
-        plan, arrays = self._plan(arguments, named, dim, checked)
-        plan.check_differentiable()
-        (results, arrays, kept), name = plan.forward_and_keep(arrays), self.__name__
-        seeded = [x for x in self._definition.outputs if x.has_adjoint]
+        definition, name = self._definition, self.__name__
+        on_error, chosen = self._option(named, "on_error"), self._chosen(self._option(named, "wrt"))
+        problem = self._differentiable(given := self._arrays(arguments, named), dim, checked)
+        adapter, seeded = problem.adapter, [x for x in definition.outputs if x.has_adjoint]
+        arrays = [
+            array if x.mutable else snapshot(adapter, array, spec)
+            for x, array, spec in zip(definition.inputs, given, problem.specs, strict=True)
+        ]
+        result = self._run(arrays, dim, checked, on_error)
+        results = self._unpacked(result) if definition.keeps_results(problem.device) else ()
+        kept = [snapshot(adapter, x, adapter.specify(x)) for x in results]
+        forced = current.get().backend
 
         def pullback(*seeds: Any) -> tuple[Array, ...]:
             if len(seeds) == 1 and isinstance(seeds[0], tuple) and len(seeded) > 1:
@@ -168,10 +181,13 @@ class NativeFunction:
                     f"{name}: the pullback takes an adjoint for each floating result "
                     f"({', '.join(x.name for x in seeded)}), but got {len(seeds)}"
                 )
-            _, adapted = adapt(name, [self._definition.inputs[0], *seeded], [arrays[0], *seeds])
-            return tuple(plan.backward(arrays, kept, adapted[1:]))
+            names = [definition.names[0], *(x.name for x in seeded)]
+            _, (_, *adapted) = adapt(name, names, [arrays[0], *seeds])
+            with changed(backend=forced):
+                adjoints = self._pull_back(arrays, kept, adapted, dim, checked)
+            return tuple(adjoints[i] for i in chosen)
 
-        return self._packed(results), pullback
+        return result, pullback
 
     def check(self, /, *arguments: Any, dim: Dim = None, **named: Any) -> None:
         """Test the snippet against the reference, and the adjoint against finite differences.
@@ -192,8 +208,9 @@ class NativeFunction:
         Traceback (most recent call last):
         AssertionError: square: adj_x disagrees with finite differences...
         """
-        adapter, arrays = as_arrays(self._definition, in_order(self._definition, arguments, named))
-        _check.check(self._definition, adapter, arrays, launch_shape(self.__name__, dim))
+        from ._check import check
+
+        check(self, self._arrays(arguments, named), launch_shape(self.__name__, dim))
 
     def source(
         self, /, *arguments: Any, dim: Dim = None, checked: bool = False, **named: Any
@@ -207,51 +224,90 @@ class NativeFunction:
         >>> "using T = float;" in square.source(np.ones(3, np.float32))
         True
         """
-        definition = self._definition
-        adapter, arrays = as_arrays(definition, in_order(definition, arguments, named))
-        specs = [adapter.specify(x) for x in arrays]
-        problem = problem_for(definition, adapter, specs, arrays, launch_shape(self.__name__, dim))
-        device = "cuda" if definition.why_missing("cpu", False) else device_of(specs)
+        definition, arrays = self._definition, self._arrays(arguments, named)
+        problem = self._problem(arrays, launch_shape(self.__name__, dim), flag("checked", checked))
+        device = "cuda" if definition.why_missing("cpu", False) else problem.device
         if (reason := definition.why_missing(device, False)) is not None:
             raise RuntimeError(f"{self.__name__}: {reason}")
-        passes = {"forward": forward_pass(problem, device, flag("checked", checked))}
+        binding, (inputs, results, batch) = problem.binding, problem.shapes
+        passes = {"forward": (problem.program(device), problem.shapes)}
         if definition.why_missing(device, True) is None:
-            forms = zip(definition.outputs, problem.outputs, strict=True)
-            seeds: list[Form] = [form for x, form in forms if x.has_adjoint]
-            passes["backward"] = backward_pass(problem, device, checked, seeds)
+            seeds = [form for x, form in binding.operands[len(inputs) :] if x.has_adjoint]
+            program = backward_program(
+                definition, binding, device, checked, [x.dtype for x in seeds]
+            )
+            given = [*inputs, *results[: len(results) * definition.keeps_results(device)]]
+            adjoints = [x.shape for x in input_adjoints(binding)]
+            passes["backward"] = program, Shapes(given + [x.shape for x in seeds], adjoints, batch)
         return "\n".join(
-            f"// The {name} pass on {device}.\n{BACKENDS[device].source(work)}"
-            for name, work in passes.items()
+            f"// The {name} pass on {device}.\n"
+            + (_cuda.source(program, shapes) if device == "cuda" else _cpu_source.source(program))
+            for name, (program, shapes) in passes.items()
         )
 
-    def _plan(
-        self, arguments: Sequence[Any], named: dict[str, Any], dim: Dim, checked: bool
-    ) -> tuple[Plan, Sequence[Array]]:
-        definition = self._definition
-        if named or len(arguments) != len(definition.inputs):
-            arguments = in_order(definition, arguments, named)
-        adapter, arrays = as_arrays(definition, arguments)
-        shape = None if dim is None else launch_shape(definition.name, dim)
-        checked = checked is not False and flag("checked", checked)
-        forced, explaining = current.get()
-        key = (adapter, shape, checked, forced, *map(adapter.key, arrays))
-        plan = self._plans.get(key)
-        if plan is None or (
-            plan.default_float and plan.default_float != adapter.default_dtypes(arrays[0])[0]
-        ):
-            if len(self._plans) >= _MOST_PLANS:
-                self._plans.clear()
-            step = functools.partial(Forward, self, self._digest, shape, checked, forced)
-            plan = Plan(definition, adapter, arrays, shape, checked, forced, step)
-            self._plans[key] = plan
-        if explaining:
-            raise Explained(plan.explanation())
-        return plan, arrays
+    def _option(self, named: dict[str, Any], name: str) -> Any:
+        """Take a keyword out of `named`, unless it names an input."""
+        return None if name in self._definition.names else named.pop(name, None)
 
-    def _packed(self, results: Sequence[Array]) -> Any:
-        if len(results) == 1:
-            return results[0]
-        return named_tuple(self._names, *results) if results else None
+    def _chosen(self, wrt: Any) -> Sequence[int]:
+        """The places of these inputs among those that have adjoints."""
+        floating = [x.name for x in self._definition.inputs if x.has_adjoint]
+        names = floating if wrt is None else wrt if isinstance(wrt, tuple | list) else [wrt]
+        if not all(isinstance(name, str) and name in floating for name in names):
+            raise ValueError(f"{self.__name__}: wrt must name some of {floating}, not {wrt!r}")
+        return [*map(floating.index, names)]
+
+    def _arrays(self, arguments: Sequence[Any], named: dict[str, Any]) -> Sequence[Array]:
+        if named or len(arguments) != len(self._definition.inputs):
+            arguments = in_order(self._definition, arguments, named)
+        return as_arrays(self._definition, arguments)[1]
+
+    def _run(
+        self, arrays: Sequence[Array], dim: Dim, checked: bool, on_error: OnError, out: Any = None
+    ) -> Any:
+        shape = None if dim is None else launch_shape(self.__name__, dim)
+        checked = checked is not False and flag("checked", checked)
+        if on_error != "nan":
+            return call(self._forward, arrays, checked, on_error, out, shape)
+        with changed(failures=()):  # For the calls that a reference makes.
+            return call(self._forward, arrays, checked, on_error, out, shape)
+
+    def _unpacked(self, result: Any) -> Sequence[Array]:
+        return (result,) if len(self._definition.outputs) == 1 else result or ()
+
+    def _problem(self, arrays: Sequence[Array], dim: Shape | None, checked: bool) -> PassProblem:
+        """The checked call, whether or not any backend could run it."""
+        adapter, arrays = adapt(self.__name__, self._definition.names, arrays)
+        specs, like = [*map(adapter.specify, arrays)], arrays[0] if arrays else None
+        check_one_device(self.__name__, self._definition.names, specs)
+        return self._forward.problem(checked, dim, adapter, specs, adapter.default_dtypes(like))
+
+    def _differentiable(self, arrays: Sequence[Array], dim: Dim, checked: bool) -> PassProblem:
+        """The forward pass of a call. Raises now if the backward pass could not run."""
+        shape, checked = launch_shape(self.__name__, dim), flag("checked", checked)
+        plan = job_for(self._forward, arrays, checked, shape)[0].plan
+        assert isinstance(plan.problem, PassProblem)
+        plan.problem.check_differentiable(plan.forced)
+        return plan.problem
+
+    def _pull_back(
+        self,
+        inputs: Sequence[Array],
+        kept: Sequence[Array],
+        seeds: Sequence[Array],
+        dim: Dim,
+        checked: bool,
+    ) -> Sequence[Array]:
+        callee, shape = self._backward[len(kept)], launch_shape(self.__name__, dim)
+        adjoints: Sequence[Array] = call(
+            callee, [*inputs, *kept, *seeds], bool(checked), values=shape
+        )
+        return adjoints
+
+    def _primitive(
+        self, dim: Shape | None, checked: bool, forced: str | None, default_float: str
+    ) -> Forward:
+        return Forward(self, self._digest, dim, checked, forced, default_float)
 
     def __repr__(self) -> str:
         return f"<native function {self.__name__}: {self._recipe[0]}>"

@@ -1,15 +1,17 @@
-"""The forward and the backward pass as lists of operands, which each device runs its own way."""
+"""The forward and the backward pass as programs, which each device runs its own way."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from .. import _dtypes
-from .._problem import Form
-from .._typing import Shape
+from .._model import _dtypes
+from .._model._binding import Binding
+from .._model._shapes import Form
+from .._model._signature import Argument
+from .._model._typing import Shape
+from ._binding import input_adjoints
 from ._definition import Definition
-from ._problem import Problem
-from ._signature import Parameter
 from ._text import code_of, words
 
 # "sum" is an adjoint that threads add to together, and "own" a whole one where they keep apart.
@@ -24,7 +26,7 @@ class Slot(NamedTuple):
 
     name: str
     role: Role
-    parameter: Parameter
+    parameter: Argument
     stored: str
     computed: str
     cell_shape: Shape
@@ -45,83 +47,78 @@ class Program(NamedTuple):
     computing_type: str
     slots: tuple[Slot, ...]
     result_shapes: tuple[Shape, ...]
-    """Of the function's results that are cells."""
+    """Of the function's results that are cells, for a backward pass to compute them again."""
+    reports: bool = False
+    """Whether it records the cells in which a kernel of `cellwise.linalg` fails."""
+
+    @property
+    def arrays(self) -> list[int]:
+        """For each slot, its place among the pass's arrays followed by its results."""
+        given = [slot.source for slot in self.slots if slot.source is not None]
+        made = itertools.count(max(given, default=-1) + 1)
+        return [next(made) if slot.source is None else slot.source for slot in self.slots]
 
 
-class Pass(NamedTuple):
-    program: Program
-    batch: Shape
-    arrays: tuple[Form, ...]
-    results: tuple[Form, ...]
-    """One for each slot that is allocated. Its dtype may differ from the slot's."""
-
-
-def forward_pass(problem: Problem, device: str, checked: bool) -> Pass:
+def forward_program(
+    definition: Definition, binding: Binding, device: str, checked: bool
+) -> Program:
     """Its arrays are the inputs."""
-    slots = _input_slots(problem)
-    for x, form in zip(problem.definition.outputs, problem.outputs, strict=True):
-        stored = problem.computing_type_of(x) if x.whole else form.dtype
-        slots.append(_slot(problem, x.name, "write", x, stored, None))
-    program = _program(problem, device, False, checked, slots)
-    return Pass(program, problem.batch, problem.inputs, problem.outputs)
+    slots = _input_slots(binding)
+    for x, form in zip(definition.outputs, binding.outputs, strict=True):
+        stored = binding.computing_type_of(x) if x.whole else form.dtype
+        slots.append(_slot(binding, x.name, "write", x, stored, None))
+    return Program(definition, device, False, checked, binding.computing_type, tuple(slots), ())
 
 
-def backward_pass(problem: Problem, device: str, checked: bool, seeds: Sequence[Form]) -> Pass:
-    """Its arrays are the inputs, the results if the function keeps them, and their adjoints."""
-    definition = problem.definition
-    slots, arrays = _input_slots(problem), list(problem.inputs)
+def backward_program(
+    definition: Definition, binding: Binding, device: str, checked: bool, seeds: Sequence[str]
+) -> Program:
+    """Its arrays are the inputs, any results that it keeps, and adjoints of the dtypes `seeds`."""
+    slots, sources = _input_slots(binding), itertools.count(len(binding.inputs))
     if definition.keeps_results(device):
         replayed = words(definition.code[device].replay_snippet)
-        for x, form in zip(definition.outputs, problem.outputs, strict=True):
-            slot = _slot(problem, x.name, "read", x, form.dtype, len(arrays))
+        for x, form in zip(definition.outputs, binding.outputs, strict=True):
+            slot = _slot(binding, x.name, "read", x, form.dtype, next(sources))
             if x.whole and x.name in replayed:
                 slot = slot._replace(role="write", stored=slot.computed, copied=True)
             slots.append(slot)
-            arrays.append(form)
-    for x, form in zip((x for x in definition.outputs if x.has_adjoint), seeds, strict=True):
-        slots.append(_slot(problem, f"adj_{x.name}", "read", x, form.dtype, len(arrays)))
-        arrays.append(form)
+    for x, dtype in zip((x for x in definition.outputs if x.has_adjoint), seeds, strict=True):
+        slots.append(_slot(binding, f"adj_{x.name}", "read", x, dtype, next(sources)))
 
     differentiable = (x for x in definition.inputs if x.has_adjoint)
-    for x, form in zip(differentiable, problem.input_adjoints, strict=True):
-        role, stored = _adjoint_role(problem, device, x, form)
-        slots.append(_slot(problem, f"adj_{x.name}", role, x, stored, None))
-    program = _program(problem, device, True, checked, slots)
-    return Pass(program, problem.batch, tuple(arrays), problem.input_adjoints)
-
-
-def _program(
-    problem: Problem, device: str, backward: bool, checked: bool, slots: Sequence[Slot]
-) -> Program:
-    definition, computing_type = problem.definition, problem.computing_type
-    shapes = tuple(x.cell_shape(problem.sizes) for x in definition.outputs if not x.whole)
-    return Program(definition, device, backward, checked, computing_type, tuple(slots), shapes)
+    for x, form in zip(differentiable, input_adjoints(binding), strict=True):
+        role, stored = _adjoint_role(definition, binding, device, x, form)
+        slots.append(_slot(binding, f"adj_{x.name}", role, x, stored, None))
+    shapes = tuple(x.cell_shape(binding.sizes) for x in definition.outputs if not x.whole)
+    return Program(definition, device, True, checked, binding.computing_type, tuple(slots), shapes)
 
 
 def _slot(
-    problem: Problem, name: str, role: Role, x: Parameter, stored: str, source: int | None
+    binding: Binding, name: str, role: Role, x: Argument, stored: str, source: int | None
 ) -> Slot:
-    cell_shape = () if x.whole else x.cell_shape(problem.sizes)
-    return Slot(name, role, x, stored, problem.computing_type_of(x), cell_shape, source)
+    cell_shape = () if x.whole else x.cell_shape(binding.sizes)
+    return Slot(name, role, x, stored, binding.computing_type_of(x), cell_shape, source)
 
 
-def _input_slots(problem: Problem) -> list[Slot]:
+def _input_slots(binding: Binding) -> list[Slot]:
     slots = []
-    for source, x in enumerate(problem.definition.inputs):
-        stored = problem.inputs[source].dtype
+    for source, x in enumerate(binding.signature.inputs):
+        stored = binding.inputs[source].dtype
         if x.mutable and not x.whole:
-            slots.append(_slot(problem, f"cw_old_{x.name}", "read", x, stored, source))
-        slots.append(_slot(problem, x.name, "write" if x.mutable else "read", x, stored, source))
+            slots.append(_slot(binding, f"cw_old_{x.name}", "read", x, stored, source))
+        slots.append(_slot(binding, x.name, "write" if x.mutable else "read", x, stored, source))
     return slots
 
 
-def _adjoint_role(problem: Problem, device: str, x: Parameter, form: Form) -> tuple[Role, str]:
-    computed = problem.computing_type_of(x)
+def _adjoint_role(
+    definition: Definition, binding: Binding, device: str, x: Argument, form: Form
+) -> tuple[Role, str]:
+    computed = binding.computing_type_of(x)
     is_complex = computed in _dtypes.COMPLEX
     if x.whole:
-        if _keeps_to_own_elements(problem.definition, device, f"adj_{x.name}"):
+        if _keeps_to_own_elements(definition, device, f"adj_{x.name}"):
             return "own", computed
-    elif form.shape == problem.full_shape(x) and is_complex == (form.dtype in _dtypes.COMPLEX):
+    elif form.shape == binding.full_shape(x) and is_complex == (form.dtype in _dtypes.COMPLEX):
         return "write", form.dtype
     # In float32, a sum of a million terms would lose half its digits.
     return "sum", "complex128" if is_complex else "float64"

@@ -9,26 +9,32 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from .._primitive import Labels
-from .._problem import Form
-from .._settings import changed
-from .._signature import broadcast_batches
-from .._typing import Array, Namespace, Shape
+from .._model._binding import Binding
+from .._model._change import sum_to
+from .._model._promotion import Defaults
+from .._model._settings import changed
+from .._model._shapes import Form, Labels, joint_batch
+from .._model._typing import Array, Namespace, OnError, Shape
+from .._runtime._extension import core
 from ..frameworks import _autodiff
+from ..frameworks._adapter import Adapter, Spec
 from ..frameworks._chunked import ChunkedAdapter
+from ..frameworks._numpy import ADAPTER as NUMPY
 from . import _reference
-from ._problem import Problem, make_problem
+from ._binding import bind_call, input_adjoints
+from ._cpu import compiled
 
 if TYPE_CHECKING:
+    from ._definition import Definition
     from ._native import NativeFunction
-    from ._plan import Plan
+    from ._problem import Pass
 
-# A backward step may make adjoints for each cell that are this many times as large as its arrays.
+# A backward pass may make adjoints for each cell that are this many times as large as its arrays.
 _MOST_GROWTH = 4
 
 
 @dataclass(frozen=True)
-class _Pass(_autodiff.ByReference):
+class _OfPass(_autodiff.ByReference):
     function: "NativeFunction" = field(repr=False)
     digest: str
     dim: Shape | None
@@ -42,41 +48,41 @@ class _Pass(_autodiff.ByReference):
 
     @functools.cached_property
     def _cells(self) -> Labels:
-        definition = self.function._definition
-        return Labels.of(definition.inputs, definition.outputs)
+        return self.function._definition.signature.cells
 
-    @functools.cached_property
+    @property
     def _ignores_position(self) -> bool:
-        definition = self.function._definition
-        words = definition.mentions("cpu", True) | definition.mentions("cuda", True)
-        shared = definition.mutates or any(x.whole for x in definition.outputs)
-        return not (shared or "tid" in words or definition.block_dim or self.dim is not None)
+        return self.dim is None and self.function._definition.why_not_split is None
 
     @property
     def independent(self) -> bool:
         return self._ignores_position and not any(x.whole for x in self.function._definition.inputs)
 
-    def _problem(self, inputs: Sequence[Form]) -> Problem:
-        return make_problem(self.function._definition, inputs, self.dim, self.default_float)
+    def _bind(self, inputs: Sequence[Form]) -> Binding:
+        return bind_call(self.function._definition, inputs, self.dim, self.default_float)
 
-    def _plan(self, arrays: Sequence[Array]) -> "Plan":
-        with changed(backend=self.backend):
-            return self.function._plan(arrays, {}, self.dim, self.checked)[0]
+    def _launch(self, callee: "Pass", inputs: Sequence[Form]) -> Any:
+        """The pass as a launch of the core, for XLA to run without Python, where it needs none."""
+        specs, defaults = [Spec(*x, "cpu", "cpu") for x in inputs], Defaults(self.default_float, "")
+        problem = callee.problem(self.checked, self.dim, NUMPY, specs, defaults)
+        if self.checked or problem.why_not("cpu") is not None or problem.is_empty("cpu"):
+            return super().host_kernel(inputs)
+        dtypes = core.Dtypes([form.dtype for form in inputs], problem.dtypes)
+        return compiled(problem.program("cpu")).on(dtypes, problem.shapes.batch)
 
     def _fields(self) -> dict[str, Any]:
-        """What all the steps of one call share."""
-        return {name: getattr(self, name) for name in _Pass.__dataclass_fields__}
+        """What all the primitives of one call share."""
+        return {name: getattr(self, name) for name in _OfPass.__dataclass_fields__}
 
-    def _reference_problem(self, inputs: Sequence[Array]) -> Problem:
+    def _for_reference(self, inputs: Sequence[Array]) -> tuple["Definition", Binding, Adapter]:
         """Raises unless the inputs' library can differentiate the reference."""
-        adapter = self._adapter(inputs)
-        problem = self._problem([Form(*adapter.specify(x)[:2]) for x in inputs])
-        if (lack := _reference.why_not_differentiable(problem, adapter)) is not None:
+        adapter, definition = self._adapter(inputs), self.function._definition
+        if (lack := _reference.why_not_differentiable(definition, adapter)) is not None:
             raise RuntimeError(
                 f"{self.name} has only first derivatives in reverse mode, from an adj_snippet: "
                 f"forward mode and higher orders come from the reference, but {lack}"
             )
-        return problem
+        return definition, self._bind([Form(*adapter.specify(x)[:2]) for x in inputs]), adapter
 
 
 def _broadcast(xp: Namespace, arrays: Sequence[Array], shapes: Sequence[Shape]) -> list[Array]:
@@ -85,7 +91,7 @@ def _broadcast(xp: Namespace, arrays: Sequence[Array], shapes: Sequence[Shape]) 
 
 
 @dataclass(frozen=True)
-class Forward(_Pass):
+class Forward(_OfPass):
     @property
     def cells(self) -> Labels:
         return self._cells
@@ -98,14 +104,18 @@ class Forward(_Pass):
         return any(map(self.function._definition.keeps_results, ("cpu", "cuda")))
 
     def forms(self, inputs: Sequence[Form]) -> Sequence[Form]:
-        return self._problem(inputs).outputs
+        return self._bind(inputs).outputs
 
-    def evaluate(self, arrays: Sequence[Array]) -> Sequence[Array]:
-        return self._plan(arrays).forward(arrays)
+    def evaluate(self, arrays: Sequence[Array], on_error: OnError = None) -> Sequence[Array]:
+        with changed(backend=self.backend, failures=None):
+            result = self.function._run(arrays, self.dim, self.checked, on_error)
+        return self.function._unpacked(result)
+
+    def host_kernel(self, inputs: Sequence[Form]) -> Any:
+        return self._launch(self.function._forward, inputs)
 
     def _by_reference(self, arrays: Sequence[Array]) -> list[Array]:
-        problem = self._reference_problem(arrays)
-        return _reference.floating_results(problem, self._adapter(arrays), arrays)
+        return _reference.floating_results(*self._for_reference(arrays), arrays)
 
     def push_forward(
         self, inputs: Sequence[Array], results: Sequence[Array], tangents: Sequence[Array | None]
@@ -117,10 +127,10 @@ class Forward(_Pass):
         if not places or not any(x.has_adjoint for x in definition.outputs):
             return [None] * len(results)
         given = [tangents[i] for i in places]
-        if adapter.library == "JAX":
+        if adapter.transposes_tangents:
             kept = results if self.needs_results else ()
-            step = Tangent(**self._fields(), kept=len(kept), places=places)
-            found = iter(adapter.apply(step, [*inputs, *kept, *given]))
+            primitive = Tangent(**self._fields(), kept=len(kept), places=places)
+            found = iter(adapter.apply(primitive, [*inputs, *kept, *given]))
         else:
             found = iter(_autodiff.jvp(adapter, self._by_reference, inputs, places, given))
         return [next(found) if x.has_adjoint else None for x in definition.outputs]
@@ -132,38 +142,43 @@ class Forward(_Pass):
         results: Sequence[Array],
         adjoints: Sequence[Array | None],
     ) -> Sequence[Array | None]:
-        definition, plan = self.function._definition, self._plan(inputs)
-        plan.check_differentiable()
-        seeds = [
-            xp.broadcast_to(plan.adapter.scalar(0, dtype, inputs[0]), shape)
-            if seed is None
-            else seed
-            for x, seed, (shape, dtype) in zip(
-                definition.outputs, adjoints, plan.problem.outputs, strict=True
+        function, definition = self.function, self.function._definition
+        with changed(backend=self.backend):
+            problem = function._differentiable(inputs, self.dim, self.checked)
+            forms = (
+                self.forms([Form(*problem.adapter.specify(x)[:2]) for x in inputs])
+                if any(x is None for x in adjoints)
+                else ()
             )
-            if x.has_adjoint
-        ]
-        found = iter(plan.backward(inputs, results, seeds))
+            seeds = [
+                xp.broadcast_to(
+                    problem.adapter.scalar(0, forms[i].dtype, inputs[0]), forms[i].shape
+                )
+                if adjoints[i] is None
+                else adjoints[i]
+                for i, x in enumerate(definition.outputs)
+                if x.has_adjoint
+            ]
+            kept = results if definition.keeps_results(problem.device) else ()
+            found = iter(function._pull_back(inputs, kept, seeds, self.dim, self.checked))
         return [next(found) if x.has_adjoint else None for x in definition.inputs]
 
     def backward(self, given: Sequence[Array], kept: int) -> list[Array]:
-        """Run the backward pass as a step, given the inputs, `kept` results and the seeds."""
-        from ..derivatives._change import sum_to
-
-        adapter, step = self._adapter(given), Backward(**self._fields(), kept=kept, summed=0)
+        """Run the backward pass as a primitive, given the inputs, `kept` results and the seeds."""
+        adapter, primitive = self._adapter(given), Backward(**self._fields(), kept=kept, summed=0)
         places = [i for i, x in enumerate(self.function._definition.inputs) if x.has_adjoint]
         shapes = [tuple(x.shape) for x in given]
         if self.independent and not isinstance(adapter, ChunkedAdapter):
-            spread = step._spread(shapes)
+            spread = primitive._spread(shapes)
             made = sum(math.prod(spread[i]) for i in places)
             if made > _MOST_GROWTH * sum(map(math.prod, shapes)):
-                step = replace(step, summed=len(step.batch(shapes)))
-        adjoints = adapter.apply(step, given)
+                primitive = replace(primitive, summed=len(primitive.batch(shapes)))
+        adjoints = adapter.apply(primitive, given)
         return [sum_to(adapter.xp, x, shapes[i]) for x, i in zip(adjoints, places, strict=True)]
 
 
 @dataclass(frozen=True)
-class Backward(_Pass):
+class Backward(_OfPass):
     """If cells are independent it gives an adjoint for each, as vmap and shards need."""
 
     kept: int
@@ -192,18 +207,22 @@ class Backward(_Pass):
 
     def forms(self, inputs: Sequence[Form]) -> Sequence[Form]:
         shapes, count = self._spread([form.shape for form in inputs]), len(self._cells.inputs)
-        return self._problem(
-            [Form(s, f.dtype) for s, f in zip(shapes, inputs[:count], strict=False)]
-        ).input_adjoints
+        spread = [Form(s, f.dtype) for s, f in zip(shapes, inputs[:count], strict=False)]
+        return input_adjoints(self._bind(spread))
 
     def evaluate(self, arrays: Sequence[Array]) -> Sequence[Array]:
-        inputs, kept, seeds = self._parts(arrays)
-        return self._plan(inputs).backward(inputs, kept, seeds)
+        with changed(backend=self.backend):
+            return self.function._pull_back(*self._parts(arrays), self.dim, self.checked)
+
+    def host_kernel(self, inputs: Sequence[Form]) -> Any:
+        # XLA's buffers are not spread over the batch, but the driver broadcasts what it reads.
+        pairs = zip(self._spread([form.shape for form in inputs]), inputs, strict=True)
+        spread = [Form(shape, form.dtype) for shape, form in pairs]
+        return self._launch(self.function._backward[self.kept], spread)
 
     def _by_reference(self, arrays: Sequence[Array]) -> list[Array]:
         inputs, _, seeds = self._parts(arrays)
-        problem = self._reference_problem(inputs)
-        return _reference.pull_back(problem, self._adapter(arrays), inputs, seeds)
+        return _reference.pull_back(*self._for_reference(inputs), inputs, seeds)
 
     def _parts(self, arrays: Sequence[Array]) -> tuple[list[Array], list[Array], list[Array]]:
         """The inputs, the kept results and the seeds, spread over the batch."""
@@ -213,10 +232,10 @@ class Backward(_Pass):
 
 
 @dataclass(frozen=True)
-class Tangent(_Pass):
+class Tangent(_OfPass):
     """The floating results' tangents, from the inputs, `kept` results and the inputs' tangents.
 
-    JAX's reverse mode is its forward mode, transposed. So this step runs the reference only in
+    JAX's reverse mode is its forward mode, transposed. So this primitive runs the reference only in
     forward mode proper, and its transpose is the adjoint snippet.
     """
 
@@ -240,14 +259,13 @@ class Tangent(_Pass):
         shapes = [tuple(x.shape) for x in likes[: len(self._cells.inputs)]]
         for i, tangent in zip(self.places, likes[-len(self.places) :], strict=True):
             rank = len(self._cells.inputs[i])
-            pair = {"input": shapes[i], "tangent": tuple(tangent.shape)}
-            batch = broadcast_batches({name: s[: len(s) - rank] for name, s in pair.items()})
+            batch = joint_batch(*(x[: len(x) - rank] for x in (shapes[i], tuple(tangent.shape))))
             shapes[i] = (*batch, *shapes[i][len(shapes[i]) - rank :])
         return shapes
 
     def _outputs(self, inputs: Sequence[Any]) -> tuple[Form, ...]:
         pairs = zip(self._input_shapes(inputs), inputs, strict=False)
-        return self._problem([Form(shape, str(x.dtype)) for shape, x in pairs]).outputs
+        return self._bind([Form(shape, str(x.dtype)) for shape, x in pairs]).outputs
 
     def forms(self, inputs: Sequence[Form]) -> Sequence[Form]:
         pairs = zip(self.function._definition.outputs, self._outputs(inputs), strict=True)
@@ -272,8 +290,6 @@ class Tangent(_Pass):
         adjoints: Sequence[Array | None],
         likes: Sequence[Any],
     ) -> list[Array | None]:
-        from ..derivatives._change import sum_to
-
         likes = [like if x is None else x for x, like in zip(inputs, likes, strict=True)]
         shapes, first_tangent = self._input_shapes(likes), len(inputs) - len(self.places)
         shapes += [form.shape for form in self._outputs(likes)[: self.kept]]

@@ -1,166 +1,314 @@
-"""A validated call of a native function, made from shapes and dtypes alone."""
+"""A pass of a native function as the engine calls it, and how each backend computes it."""
 
-import math
-import operator
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+import functools
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
+from .._engine._call import job_for
+from .._engine._cell_problem import as_floating_arrays
+from .._engine._dispatch import DEVICES, choose
+from .._engine._plan import Callee
+from .._engine._report import failed_in
+from .._model import _dtypes
+from .._model._explanation import Explanation
+from .._model._promotion import Defaults
+from .._model._settings import changed
+from .._model._shapes import Form, Labels, Shapes, batch_labels, broadcasts_to
+from .._model._signature import Signature
+from .._model._typing import Array, Outcome, Shape
+from ..backends._problem import Fit, FitOnDevice, FitOnHost, Problem, Runner
+from ..frameworks._adapter import Adapter, Spec, is_intercepted
+from . import _cpu, _cuda, _reference
+from ._binding import bind_call, input_adjoints
+from ._mutable import Mutables, snapshot
+from ._passes import Program, backward_program, forward_program
+from ._results import named_tuple
 
-from .. import _dtypes
-from .._problem import Form
-from .._signature import MAX_BATCH_RANK, Signature
-from .._typing import Shape
-from ._definition import DEVICES, Definition
-from ._signature import Parameter
-
-MAX_CELL_ELEMENTS = 4096
+if TYPE_CHECKING:
+    from ._native import NativeFunction
 
 
-@dataclass(frozen=True)
-class Problem:
-    definition: Definition
-    batch: Shape
-    sizes: Mapping[str, int]
-    dtype: str
-    """What the inputs promote to."""
-    inputs: tuple[Form, ...]
+class Pass(Callee):
+    """A call's option is ``checked``, and its value is ``dim``.
+
+    The forward pass takes the inputs. A backward pass takes those, the first `kept` results, and
+    the adjoint of each floating result.
+    """
+
+    def __init__(self, native: "NativeFunction", kept: int | None) -> None:
+        definition = native._definition
+        self.native, self.kept, self.function = native, kept, definition.name
+        seeds = [
+            x._replace(name=f"the adjoint of {x.name}") for x in definition.outputs if x.has_adjoint
+        ]
+        others = () if kept is None else (*definition.outputs[:kept], *seeds)
+        self.signature = Signature((*definition.inputs, *others), ())
+        self.names = [x.name for x in self.signature.inputs]
+
+    def plan_key(self, shapes: Sequence[Shape], values: Shape | None) -> Hashable:
+        return self.signature.plan_key(shapes), values and tuple(min(n, 2) for n in values)
+
+    def problem(
+        self,
+        options: bool,
+        values: Any,
+        adapter: Adapter,
+        specs: Sequence[Spec],
+        defaults: Defaults,
+    ) -> "PassProblem":
+        return PassProblem(self, options, values, adapter, specs, defaults.floating)
+
+
+class PassProblem(Problem):
+    kernel_reason = "the compiled snippet reads the arrays where they are"
+    _is_differentiable = False
+
+    def __init__(
+        self,
+        callee: Pass,
+        checked: bool,
+        dim: Shape | None,
+        adapter: Adapter,
+        specs: Sequence[Spec],
+        default_float: str,
+    ) -> None:
+        """For a backward pass, `specs` may be the inputs' alone, to ask which backend would run."""
+        self.callee, self.checked, self.dim, self.default_float = (
+            callee,
+            checked,
+            dim,
+            default_float,
+        )
+        self.adapter, self.specs, self.name = adapter, specs, callee.function
+        self.definition = definition = callee.native._definition
+        self.backward, self.count = callee.kept is not None, len(definition.inputs)
+        self.device = "cuda" if specs and specs[0].device_type == "cuda" else "cpu"
+        """Whose snippet would run."""
+        forms = [Form(spec.shape, spec.dtype) for spec in specs]
+        self.binding = binding = bind_call(definition, forms[: self.count], dim, default_float)
+        results = input_adjoints(binding) if self.backward else binding.outputs
+        self.shapes = Shapes([x.shape for x in forms], [x.shape for x in results], binding.batch)
+        self.dtypes = [form.dtype for form in results]
+        for x, (_, dtype) in zip(definition.outputs, binding.outputs, strict=True):
+            if specs and (lack := adapter.why_lacking(dtype, specs[0].device)) is not None:
+                raise TypeError(f"{self.name}: {x.name} is {dtype}, which {lack}")
+
+        if self.backward:
+            self.pack = lambda *adjoints: adjoints
+            self._check_seeds(forms[self.count + (callee.kept or 0) :])
+        else:
+            causes = (x.failure for x in definition.kernels(self.device, False) if x.failure)
+            self.failure = " or ".join(dict.fromkeys(causes)) or None
+            if len(results) != 1:
+                names = tuple(x.name for x in definition.outputs)
+                self.pack = functools.partial(named_tuple, names) if names else lambda: None
+
+    def _check_seeds(self, seeds: Sequence[Form]) -> None:
+        seeded = [pair for pair in self.binding.operands[self.count :] if pair[0].has_adjoint]
+        for (x, wanted), (shape, dtype) in zip(seeded, seeds, strict=False):
+            subject = f"{self.name}: the adjoint of {x.name}"
+            if shape != wanted.shape:
+                raise ValueError(f"{subject} must have shape {wanted.shape}, not {shape}")
+            too_complex = dtype in _dtypes.COMPLEX and wanted.dtype not in _dtypes.COMPLEX
+            if too_complex or dtype not in _dtypes.ITEM_BYTES:
+                raise TypeError(f"{subject} must be {wanted.dtype}, not {dtype}")
 
     @property
-    def computing_type(self) -> str:
-        """The dtype of `T`."""
-        return _dtypes.computing_type(self.dtype)
+    def labels(self) -> Labels:
+        (inputs, (*outputs, batch)), definition = self.binding.labels, self.definition
+        dim = [batch_labels(len(self.dim))] if self.dim is not None else []
+        if not self.backward:
+            return Labels((*inputs, *dim), (*outputs, batch))
+        seeds = (t for x, t in zip(definition.outputs, outputs, strict=True) if x.has_adjoint)
+        adjoints = (t for x, t in zip(definition.inputs, inputs, strict=True) if x.has_adjoint)
+        return Labels((*inputs, *outputs[: self.callee.kept], *seeds, *dim), (*adjoints, batch))
 
-    def computing_type_of(self, parameter: Parameter) -> str:
-        return _dtypes.computing_type(dtype_of(parameter, self.dtype))
+    def sized_by(self, inputs: Sequence[Shape], values: Shape | None) -> Sequence[Shape]:
+        return inputs if values is None else [*inputs, values]
 
     @property
-    def outputs(self) -> tuple[Form, ...]:
-        return tuple(
-            Form(self.full_shape(x), dtype_of(x, self.dtype)) for x in self.definition.outputs
+    def raises(self) -> bool:
+        return False
+
+    @functools.cached_property
+    def intercepted(self) -> bool:
+        """Without an adjoint, torch and JAX take the reference, which they can differentiate."""
+        definition = self.definition
+        if not is_intercepted(self.specs) or (
+            definition.mutates and any(x.traced for x in self.specs)
+        ):
+            return False
+        has_adjoint = definition.why_missing(self.device, True) is None
+        return (
+            has_adjoint or _reference.why_not_differentiable(definition, self.adapter) is not None
         )
 
-    @property
-    def input_adjoints(self) -> tuple[Form, ...]:
-        """What the backward pass returns."""
-        return tuple(
-            Form(shape, dtype if dtype in _dtypes.FLOATING else dtype_of(x, self.dtype))
-            for x, (shape, dtype) in zip(self.definition.inputs, self.inputs, strict=True)
-            if x.has_adjoint
-        )
+    def is_empty(self, backend: str) -> bool:
+        return backend == "cpu" and not self.intercepted and 0 in self.shapes.batch
 
-    def full_shape(self, parameter: Parameter) -> Shape:
-        """The shape of an argument that is not broadcast."""
-        return (() if parameter.whole else self.batch) + parameter.cell_shape(self.sizes)
+    def why_not(self, backend: str) -> str | None:
+        if backend not in DEVICES:
+            return None if backend == "reference" else "it has no snippets"
+        missing = self.definition.why_missing
+        reason = missing(backend, False) or missing(backend, self.backward)
+        return reason or (_cpu.why_no_compiler() if backend == "cpu" else None)
 
-
-def dtype_of(parameter: Parameter, promoted: str) -> str:
-    return _dtypes.real_of(promoted) if parameter.kind == "real" else parameter.kind or promoted
-
-
-def promote(parameters: Sequence[Parameter], dtypes: Sequence[str], default_float: str) -> str:
-    """The floating dtype of a call. Pinned inputs decide it only if there are no others."""
-    pairs = list(zip(parameters, dtypes, strict=True))
-    free = [t if t in _dtypes.FLOATING else default_float for x, t in pairs if not x.pinned]
-    pinned = [x.kind for x in parameters if x.kind in _dtypes.FLOATING]
-    return _dtypes.promote_floating(free or pinned or [default_float])
-
-
-def launch_shape(name: str, dim: Any) -> Shape | None:
-    """Check the `dim` of a call."""
-    if dim is None:
-        return None
-    if type(dim) is int and 0 <= dim < 2**62:
-        return (dim,)
-    given = dim if isinstance(dim, tuple | list) else (dim,)
-    try:
-        shape = tuple(map(operator.index, given))
-    except TypeError:
-        raise TypeError(f"{name}: dim must be an integer or a tuple of them, not {dim!r}") from None
-    if min(shape, default=0) < 0 or len(shape) > MAX_BATCH_RANK or math.prod(shape) >= 2**62:
-        raise ValueError(f"{name}: dim must be a shape of fewer than 2**62 cells, not {dim!r}")
-    return shape
-
-
-def make_problem(
-    definition: Definition, inputs: Sequence[Form], dim: Shape | None, default_float: str
-) -> Problem:
-    """Check the inputs against the signature, broadcast them and promote their dtypes."""
-    try:
-        for parameter, form in zip(definition.inputs, inputs, strict=True):
-            _check_input(parameter, form)
-        signature = Signature(definition.inputs, definition.outputs)
-        batch, sizes = signature.bind([form.shape for form in inputs])
-        dtype = promote(definition.inputs, [form.dtype for form in inputs], default_float)
-        problem = Problem(definition, _batch(definition, batch, dim), sizes, dtype, tuple(inputs))
-        for parameter, form in zip(definition.inputs, inputs, strict=True):
-            if parameter.mutable:
-                _check_mutable(parameter, form, problem)
-        _check_cell_sizes(problem)
-    except (TypeError, ValueError) as error:
-        raise type(error)(f"{definition.name}: {error}") from None
-    return problem
-
-
-def _check_input(parameter: Parameter, form: Form) -> None:
-    name, kind, (shape, dtype) = parameter.name, parameter.kind, form
-    if (reason := _dtypes.why_unsupported(name, dtype)) is not None:
-        raise TypeError(reason)
-    if kind == "real" and dtype in _dtypes.COMPLEX:
-        raise TypeError(f"{name} must be real, not {dtype}")
-    if parameter.pinned and not _holds(kind, dtype):
-        raise TypeError(f"{name} is pinned to {kind}, which cannot hold every {dtype}; convert it")
-    if parameter.whole and len(shape) != len(parameter.axes):
-        raise ValueError(f"{name} is passed whole, and must have shape {parameter}, not {shape}")
-
-
-def _holds(wide: str, narrow: str) -> bool:
-    if wide == narrow or wide == "bfloat16":
-        return narrow in (wide, "bool", "int8", "uint8")
-    if wide in _dtypes.FLOATING and narrow in ("int64", "uint64"):
-        return False  # NumPy calls this safe, although it rounds.
-    return bool(np.can_cast("float32" if narrow == "bfloat16" else narrow, wide))
-
-
-def _batch(definition: Definition, batch: Shape, dim: Shape | None) -> Shape:
-    if dim is not None:
-        axes = zip(reversed(batch), reversed(dim), strict=False)
-        if len(batch) > len(dim) or any(own not in (1, wanted) for own, wanted in axes):
-            raise ValueError(
-                f"the batch shape {batch} of the cells does not broadcast to dim={dim}"
+    def accept(self, backend: str, reason: str) -> None:
+        if backend != "reference":
+            return
+        if self.backward and (
+            lack := _reference.why_not_differentiable(self.definition, self.adapter)
+        ):
+            raise RuntimeError(f"{self.name} has no gradient here: {reason}, and {lack}")
+        if self.definition.reference is None:
+            raise RuntimeError(
+                f"{self.name} has no reference, and its snippet cannot run: {reason}"
             )
-        return dim
-    has_cells = any(not x.whole for x in definition.inputs)
-    has_wholes = any(x.whole for x in definition.inputs + definition.outputs)
-    numbered = any("tid" in definition.mentions(device, False) for device in DEVICES)
-    # With one cell, such as a factor, `out[tid]` would silently be computed for tid 0 alone.
-    if not has_cells or (batch == () and has_wholes and numbered):
-        raise ValueError("no cell argument gives the launch size, so pass it as dim=")
-    return batch
+        if self.device == "cpu" and reason == _cpu.why_no_compiler():
+            _cpu.warn_once(reason)
 
+    def check_differentiable(self, forced: str | None) -> None:
+        """Raise if the backward pass of this call could not run."""
+        if self._is_differentiable:
+            return
+        for side, arguments in zip(("input", "result"), self.definition.signature, strict=True):
+            if not any(x.has_adjoint for x in arguments):
+                raise RuntimeError(f"{self.name} has no gradient: no {side} is floating")
+        rest = self.checked, self.dim, self.adapter, self.specs, self.default_float
+        choose(PassProblem(self.callee.native._backward[0], *rest), forced)
+        self._is_differentiable = True
 
-def _check_mutable(parameter: Parameter, form: Form, problem: Problem) -> None:
-    name, wanted = parameter.name, dtype_of(parameter, problem.dtype)
-    if form.dtype != wanted:
-        raise TypeError(
-            f"{name} is written in place, so it must be {wanted}, not {form.dtype}; convert it, or "
-            f"pin its type in the signature with :{form.dtype}"
-        )
-    if parameter.whole and wanted in _dtypes.HALF:
-        raise TypeError(f"{name} is a whole mut array, which cannot be {wanted}; use float32")
-    if form.shape != problem.full_shape(parameter):
-        raise ValueError(
-            f"{name} is written in place, so it cannot be broadcast: it must have shape "
-            f"{problem.full_shape(parameter)}, not {form.shape}"
-        )
+    def program(self, device: str) -> Program:
+        if not self.backward:
+            return forward_program(self.definition, self.binding, device, self.checked)
+        seeds = [spec.dtype for spec in self.specs[self.count + (self.callee.kept or 0) :]]
+        return backward_program(self.definition, self.binding, device, self.checked, seeds)
 
+    def on_host(self) -> FitOnHost:
+        return _cpu.prepare(self.program("cpu"), [x.dtype for x in self.specs], self.dtypes)
 
-def _check_cell_sizes(problem: Problem) -> None:
-    for parameter in problem.definition.inputs + problem.definition.outputs:
-        shape = parameter.cell_shape(problem.sizes)
-        if not parameter.whole and math.prod(max(n, 1) for n in shape) > MAX_CELL_ELEMENTS:
-            raise ValueError(
-                f"{parameter.name} has cells of shape {shape}, and the limit is "
-                f"{MAX_CELL_ELEMENTS} elements; pass it whole, with square brackets"
+    def on_device(self) -> FitOnDevice:
+        return _cuda.prepare(self.program("cuda"), [*(x.dtype for x in self.specs), *self.dtypes])
+
+    def in_array_code(self, backend: str) -> Fit:
+        definition, adapter, count = self.definition, self.adapter, self.count
+
+        def fit(shapes: Shapes, dim: Shape | None) -> Runner:
+            forms = [Form(x, spec.dtype) for x, spec in zip(shapes.inputs, self.specs, strict=True)]
+            bound = (
+                definition,
+                bind_call(definition, forms[:count], dim, self.default_float),
+                adapter,
             )
+
+            def run(arrays: Sequence[Array], report: bool) -> Outcome:
+                if self.backward:
+                    seeds = arrays[count + (self.callee.kept or 0) :]
+                    return _reference.pull_back(*bound, arrays[:count], seeds), None
+                if not report:
+                    return _reference.run(*bound, arrays), None
+                masks: list[Array] = []
+                with changed(failures=masks):
+                    results = _reference.run(*bound, arrays)
+                return results, _any_of(adapter, masks, shapes.batch)
+
+            return Runner(run)
+
+        return fit
+
+    def as_primitive(self, backend: str, forced: str | None) -> Fit | None:
+        if backend == "reference" or not self.intercepted:
+            return None
+        native, adapter = self.callee.native, self.adapter
+
+        def fit(shapes: Shapes, dim: Shape | None) -> Runner:
+            primitive = native._primitive(dim, self.checked, forced, self.default_float)
+
+            def run(arrays: Sequence[Array], report: bool) -> Outcome:
+                if self.backward:
+                    return primitive.backward(arrays, self.callee.kept or 0), None
+                arrays, failed = as_floating_arrays(self.binding, adapter, arrays), None
+                if report:  # First, and on copies of the mut arguments, which the node changes.
+                    pairs = zip(self.definition.inputs, map(adapter.detached, arrays), strict=True)
+                    plain = [
+                        snapshot(adapter, a, adapter.specify(a)) if x.mutable else a
+                        for x, a in pairs
+                    ]
+                    failed = failed_in(adapter, lambda: primitive.evaluate(plain, "raise"))
+                return adapter.apply(primitive, arrays), failed
+
+            return Runner(run)
+
+        return fit
+
+    def around(self, fit: Fit, backend: str, forced: str | None) -> Fit:
+        """Check the ``mut`` arguments, and keep their writes from reaching the other inputs."""
+        direct = backend in DEVICES and not self.intercepted
+        if backend == "cuda" and any(x.whole for x in self.definition.outputs):
+            # Whole results start as zeros, and CUDA clears only dense memory. So no `out` is given.
+            fit = _without_run_into(fit)
+        if not self.definition.mutates:
+            return fit
+        adapter, mutables = self.adapter, Mutables(self.definition, self.adapter, self.specs)
+        if not self.backward:
+            mutables.check_gradients()
+        lagging = [i for i in mutables.places if direct and self.specs[i].needs_copy]
+        if lagging and backend == "cuda":
+            raise ValueError(f"{self.name}: a mut argument is a conjugated or negated view")
+
+        def guarded(dim: Shape | None, run: Callable[..., Outcome]) -> Callable[..., Outcome]:
+            def run_guarded(arrays: Sequence[Array], report: bool, *outs: Any) -> Outcome:
+                if not self.backward:
+                    mutables.check(arrays)
+                if lagging:
+                    return self._on_clean_copies(lagging, arrays, dim, report)
+                for i in mutables.places if direct else ():
+                    adapter.write(arrays[i])
+                # The core itself copies an input that overlaps, unless each cell meets only itself.
+                apart = arrays if direct and backend == "cpu" else mutables.kept_apart(arrays)
+                return run(apart, report, *outs)
+
+            return run_guarded
+
+        inner = _without_run_into(fit) if lagging else fit
+        return lambda shapes, dim: inner(shapes, dim).wrapped(functools.partial(guarded, dim))
+
+    def _on_clean_copies(
+        self, places: Sequence[int], arrays: Sequence[Array], dim: Shape | None, report: bool
+    ) -> Outcome:
+        """For ``mut`` arguments whose memory does not hold their values as they are."""
+        adapter, clean = self.adapter, list(arrays)
+        for i in places:
+            dtype = adapter.dtype(self.specs[i].dtype)
+            clean[i] = adapter.xp.astype(adapter.resolve(arrays[i]), dtype, copy=True)
+        outcome = job_for(self.callee, clean, self.checked, dim)[0].runner.run(clean, report)
+        for i in places:
+            adapter.assign(arrays[i], clean[i])
+        return outcome
+
+    def describe(
+        self, plain: Explanation, forced: str | None, arrays: Sequence[Array], outs: Sequence[Array]
+    ) -> Explanation:
+        lines = [self.binding.heading(self.name)]
+        if plain.backend == "cpu" and 0 not in self.shapes.batch:
+            lines += _cpu.describe(self.program("cpu"))
+        reason = self.definition.why_not_split or (self.dim is not None and "the call states dim")
+        if reason and plain.backend != "reference":
+            lines.append(f"chunks and shards: joined into one batch, because {reason}")
+        return replace(plain, details="\n".join(lines))
+
+
+def _without_run_into(fit: Fit) -> Fit:
+    return lambda shapes, dim: Runner(fit(shapes, dim).run)
+
+
+def _any_of(adapter: Adapter, masks: Sequence[Array], batch: Shape) -> Array | None:
+    """The cells that some call within a reference has failed in."""
+    xp, failed = adapter.xp, None
+    for mask in masks:
+        if mask.ndim > len(batch):  # Each cell holds several matrices.
+            mask = xp.any(mask, axis=tuple(range(len(batch), mask.ndim)))
+        mask = xp.broadcast_to(mask if broadcasts_to(mask.shape, batch) else xp.any(mask), batch)
+        failed = mask | (mask if failed is None else failed)
+    return failed

@@ -8,10 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from .._typing import Array
+from .._model._binding import Binding
+from .._model._shapes import broadcasts_to
+from .._model._typing import Array
 from ..frameworks import _autodiff
 from ..frameworks._adapter import Adapter
-from ._problem import Problem
+from ._binding import input_adjoints
+from ._definition import Definition
 
 _DO_NOTHING = {"RESUME", "NOP", "LOAD_CONST", "POP_TOP", "RETURN_VALUE", "RETURN_CONST"}
 
@@ -35,14 +38,16 @@ def check_arity(name: str, function: Callable[..., Any], count: int) -> None:
         pass  # Some built-in functions do not tell what they take.
 
 
-def run(problem: Problem, adapter: Adapter, arrays: Sequence[Array]) -> list[Array]:
+def run(
+    definition: Definition, binding: Binding, adapter: Adapter, arrays: Sequence[Array]
+) -> list[Array]:
     """Call the reference in the computing dtypes, and hold its results to the signature."""
-    definition, xp = problem.definition, adapter.xp
+    xp = adapter.xp
     assert definition.reference is not None
     # NaN and inf are ordinary values, as they are in the snippet.
     with np.errstate(all="ignore"):
         inputs = [
-            array if x.mutable else _as(adapter, array, problem.computing_type_of(x))
+            array if x.mutable else _as(adapter, array, binding.computing_type_of(x))
             for x, array in zip(definition.inputs, arrays, strict=True)
         ]
         returned = definition.reference(*inputs)
@@ -57,13 +62,12 @@ def run(problem: Problem, adapter: Adapter, arrays: Sequence[Array]) -> list[Arr
             )
         results = []
         for x, value, (shape, dtype) in zip(
-            definition.outputs, values, problem.outputs, strict=True
+            definition.outputs, values, binding.outputs, strict=True
         ):
             value = value if adapter.is_array(value) else xp.asarray(value)
             own, cell_rank = tuple(value.shape), len(x.axes)
-            fits = all(n in (1, m) for n, m in zip(own[::-1], shape[::-1], strict=False))
             same_cell = own[max(len(own) - cell_rank, 0) :] == shape[len(shape) - cell_rank :]
-            if len(own) > len(shape) or not fits or not same_cell:
+            if not broadcasts_to(own, shape) or not same_cell:
                 raise ValueError(
                     f"{definition.name}: the reference gave {x.name} the shape {own}, and the "
                     f"signature says {shape}"
@@ -78,21 +82,22 @@ def _as(adapter: Adapter, x: Array, dtype: str) -> Array:
     return adapter.xp.astype(x, adapter.dtype(dtype), copy=False)
 
 
-def why_not_differentiable(problem: Problem, adapter: Adapter) -> str | None:
-    if problem.definition.reference is None:
+def why_not_differentiable(definition: Definition, adapter: Adapter) -> str | None:
+    if definition.reference is None:
         return "there is no reference to differentiate"
-    if problem.definition.mutates:
+    if definition.mutates:
         return "a reference with a mut argument cannot be differentiated"
-    if adapter.library not in _autodiff.MODULES:
+    if adapter.autodiff is None:
         return f"{adapter.library} cannot differentiate the reference (torch and JAX can)"
     return None
 
 
-def floating_results(problem: Problem, adapter: Adapter, arrays: Sequence[Array]) -> list[Array]:
+def floating_results(
+    definition: Definition, binding: Binding, adapter: Adapter, arrays: Sequence[Array]
+) -> list[Array]:
     """Those of the reference's results that have derivatives."""
-    definition = problem.definition
     try:
-        results = run(problem, adapter, arrays)
+        results = run(definition, binding, adapter, arrays)
     except Exception as error:
         error.add_note(
             f"This derivative of {definition.name} comes from its reference, which must therefore "
@@ -103,12 +108,16 @@ def floating_results(problem: Problem, adapter: Adapter, arrays: Sequence[Array]
 
 
 def pull_back(
-    problem: Problem, adapter: Adapter, arrays: Sequence[Array], seeds: Sequence[Array]
+    definition: Definition,
+    binding: Binding,
+    adapter: Adapter,
+    arrays: Sequence[Array],
+    seeds: Sequence[Array],
 ) -> list[Array]:
     """The backward pass, by the library's differentiation of the reference."""
-    definition, primals = problem.definition, list(arrays)
+    primals = list(arrays)
     places = [i for i, x in enumerate(definition.inputs) if x.has_adjoint]
-    for i, form in zip(places, problem.input_adjoints, strict=True):
+    for i, form in zip(places, input_adjoints(binding), strict=True):
         primals[i] = _as(adapter, arrays[i], form.dtype)
-    function = functools.partial(floating_results, problem, adapter)
+    function = functools.partial(floating_results, definition, binding, adapter)
     return _autodiff.vjp(adapter, function, primals, places, seeds)

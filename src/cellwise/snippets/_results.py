@@ -4,7 +4,7 @@ import collections
 import functools
 from typing import Any
 
-from .._typing import Array
+from .._model._typing import Array
 
 
 def named_tuple(names: tuple[str, ...], *values: Array) -> tuple[Array, ...]:

@@ -2,33 +2,21 @@
 
 import re
 
-from .. import _dtypes
-from .._dtypes import C_TYPES
-from .._errors import CompileError
+from .._model import _dtypes
+from .._model._dtypes import C_TYPES
+from .._model._errors import CompileError
+from .._runtime._compiler import why_too_large
 from ._definition import Definition
 from ._passes import Program, Slot
-from ._stack import why_too_large
 from ._struct import RESUME, Struct, cell_type, element_type, pasted
 from ._text import left_open
-
-# The functions of snippet/linalg.hpp, and the family that each needs.
-LINALG = {
-    "inv": "lu",
-    "solve": "lu",
-    "det": "lu",
-    "cholesky": "cholesky",
-    "eigh": "eigh",
-    "eigvalsh": "eigh",
-    "svd": "svd",
-    "svdvals": "svd",
-    "polar": "polar",
-}
 
 _PLACE = re.compile(r"(\w+)\.(\w*snippet|header)[:(](\d+)")
 
 _SOURCE = """\
 #define CW_REAL {real}
 #define CW_CHECKED {checked:d}
+#define CW_REPORTS {reports:d}
 #define CW_USES_LINALG {linalg:d}
 {includes}
 
@@ -75,9 +63,8 @@ def view_type(slot: Slot) -> str:
 def shared_source(program: Program, driver: str) -> str:
     """Define ``cw_run(tid, operands...)``. `driver` is the header with the device's loops."""
     definition, device = program.definition, program.device
-    mentioned = definition.mentions(device, program.backward)
-    families = sorted({f"cellwise/{f}.hpp" for name, f in LINALG.items() if name in mentioned})
-    headers = [driver, *families, *["cellwise/snippet/linalg.hpp"] * bool(families)]
+    kernels = [x.kernel for x in definition.kernels(device, program.backward) if x.kernel]
+    families = sorted({f"cellwise/snippet/linalg/{kernel.family}.hpp" for kernel in kernels})
 
     parts, labels = definition.parts(device, program.backward), _labels(program)
     own_headers = {f.header: label for f, label in labels.items() if f.header}
@@ -88,8 +75,9 @@ def shared_source(program: Program, driver: str) -> str:
     return _SOURCE.format(
         real=C_TYPES[_dtypes.real_of(program.computing_type)],
         checked=program.checked,
+        reports=program.reports,
         linalg=bool(families),
-        includes="\n".join(f'#include "{header}"' for header in headers),
+        includes="\n".join(f'#include "{header}"' for header in (driver, *families)),
         value=api_type(program.computing_type),
         functions="\n\n".join(functions),
         parameters="".join(f", auto& {slot.name}" for slot in program.slots),

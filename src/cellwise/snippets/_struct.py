@@ -2,10 +2,11 @@
 
 from collections.abc import Collection, Mapping, Sequence
 
-from .. import _dtypes
-from .._dtypes import C_TYPES
+from .._model import _dtypes
+from .._model._dtypes import C_TYPES
+from .._model._signature import Argument
 from ._definition import Definition
-from ._signature import RETURNED, Parameter, size_names
+from ._signature import RETURNED, size_names
 from ._text import words
 
 RESUME = '#line 0 "generated"'  # The number is filled in once the source is whole.
@@ -16,18 +17,18 @@ def pasted(text: str, label: str) -> str:
     return f'#line 1 "{label}"\n{text}\n\n{RESUME}'
 
 
-def element_type(x: Parameter) -> str:
+def element_type(x: Argument) -> str:
     if x.pinned:
         return C_TYPES[_dtypes.computing_type(x.kind)]
     return "cw_real" if x.kind == "real" else "T"
 
 
-def cell_type(x: Parameter, axes: Sequence[str | int] | None = None) -> str:
+def cell_type(x: Argument, axes: Sequence[str | int] | None = None) -> str:
     listed = ", ".join(map(str, x.axes if axes is None else axes))
     return f"cw::Array<{element_type(x)}, {listed}>" if listed else element_type(x)
 
 
-def _reads(x: Parameter, prefix: str = "") -> str:
+def _reads(x: Argument, prefix: str = "") -> str:
     if x.whole:
         return f"const auto& {prefix}{x.name}"
     return (
@@ -35,15 +36,15 @@ def _reads(x: Parameter, prefix: str = "") -> str:
     )
 
 
-def _writes(x: Parameter, prefix: str = "") -> str:
+def _writes(x: Argument, prefix: str = "") -> str:
     return _reads(x, prefix) if x.whole else f"{cell_type(x)}& {prefix}{x.name}"
 
 
-def _names(parameters: Sequence[Parameter], prefix: str = "") -> list[str]:
+def _names(parameters: Sequence[Argument], prefix: str = "") -> list[str]:
     return [prefix + x.name for x in parameters]
 
 
-def _locals_for(parameters: Sequence[Parameter], prefix: str = "") -> list[str]:
+def _locals_for(parameters: Sequence[Argument], prefix: str = "") -> list[str]:
     """What to pass for arguments that a callee writes: cells go through zeroed locals."""
     return [f"{'' if x.whole else 'cw_local_'}{prefix}{x.name}" for x in parameters]
 

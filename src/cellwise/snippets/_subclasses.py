@@ -4,20 +4,31 @@ import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
+from .._model._typing import OnError
 from ..frameworks._subclasses import all_plain, is_kept, on_plain
 from ._arguments import in_order
 
 if TYPE_CHECKING:
     from ._native import NativeFunction
 
+_OPTIONS = ("dim", "checked", "on_error", "wrt")
 _Vjp = TypeVar("_Vjp", bound=Callable[..., Any])
 
 
 def call_on_any(
-    function: "NativeFunction", arguments: Sequence[Any], named: Mapping[str, Any], **options: Any
+    function: "NativeFunction",
+    arguments: Sequence[Any],
+    named: Mapping[str, Any],
+    dim: Any,
+    checked: bool,
+    on_error: OnError,
+    out: Any,
 ) -> Any:
+    def run(plain: Sequence[Any], out: Any) -> Any:
+        return function._run(function._arrays(plain, {}), dim, checked, on_error, out)
+
     values = in_order(function._definition, arguments, named)
-    return _on_inputs(function, values, lambda *plain: function(*plain, **options))
+    return on_plain(function.__name__, function._definition.names, values, run, out)
 
 
 def vjp_on_any(vjp: _Vjp) -> _Vjp:
@@ -28,24 +39,22 @@ def vjp_on_any(vjp: _Vjp) -> _Vjp:
         if all_plain(arguments) and all_plain(named.values()):
             result, pullback = vjp(function, *arguments, **named)
             return result, functools.partial(_pull_back, function, pullback, [])
-        options = {name: named.pop(name) for name in ("dim", "checked") if name in named}
+        names = function._definition.names
+        options = {
+            name: named.pop(name) for name in _OPTIONS if name in named and name not in names
+        }
         values, pullbacks = in_order(function._definition, arguments, named), []
 
-        def forward(*plain: Any) -> Any:
+        def forward(plain: Sequence[Any], _: None) -> Any:
             result, pullback = vjp(function, *plain, **options)
             pullbacks.append(pullback)
             return result
 
-        result = _on_inputs(function, values, forward)
+        result = on_plain(function.__name__, names, values, forward)
         models = [x for x in values if is_kept(x)]
         return result, functools.partial(_pull_back, function, pullbacks[-1], models)
 
     return cast(_Vjp, wrapper)
-
-
-def _on_inputs(function: "NativeFunction", values: Sequence[Any], run: Callable[..., Any]) -> Any:
-    names = [x.name for x in function._definition.inputs]
-    return on_plain(function.__name__, names, values, lambda plain, _: run(*plain))
 
 
 def _pull_back(

@@ -6,7 +6,8 @@ from typing import Any
 import array_api_compat
 import numpy as np
 
-from .._typing import Array, Namespace
+from .._model._typing import Array, Namespace
+from ..frameworks import library_of
 
 DTYPES = ("float32", "float64", "complex64", "complex128")
 
@@ -35,17 +36,8 @@ class Home:
 
 def to_numpy(x: Array) -> Array:
     """The values, on the host. torch's bfloat16 becomes float32."""
-    if array_api_compat.is_torch_array(x):
-        x = x.detach().cpu().resolve_conj().resolve_neg()
-        return (x.float() if str(x.dtype) == "torch.bfloat16" else x).numpy()
-    if array_api_compat.is_cupy_array(x):
-        return x.get()
-    try:
-        return np.asarray(x)
-    except (TypeError, ValueError, RuntimeError):  # It is not on the default device.
-        if x.__dlpack_device__()[0] == 1:  # It is the host's memory, and NumPy 2.0 has no `device`.
-            return np.from_dlpack(array_api_compat.array_namespace(x).asarray(x, copy=True))
-        return np.from_dlpack(x, device="cpu")
+    adapter = library_of(x)
+    return np.asarray(x) if adapter is None else adapter.to_numpy(x)
 
 
 def parts(result: Any) -> tuple[Array, ...]:

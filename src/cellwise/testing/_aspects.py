@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._typing import Array
+from .._model._typing import Array
 from ._layouts import layouts_of
 from ._subject import Subject, Trial
 

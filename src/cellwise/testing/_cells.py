@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._typing import Array, Shape
+from .._model._typing import Array, Shape
 
 KINDS = (
     "gaussian",

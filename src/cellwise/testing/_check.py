@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from .._typing import Namespace
+from .._model._typing import Namespace
 from ._arrays import DTYPES, Home
 from ._aspects import ASPECTS, Cells
 from ._definition import Definition

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .._signature import Signature
-from .._typing import Array, Shape
+from .._model._signature import Signature
+from .._model._typing import Array, Shape
 from ._cells import gaussian
 from ._domains import NUMBERS, Domain
 from ._measures import Errors, wide

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._typing import Array, Shape
+from .._model._typing import Array, Shape
 from ._cells import KINDS, adjoint, conditioned, definite, gaussian, hard_cells, with_spectrum
 
 

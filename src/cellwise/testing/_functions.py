@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._typing import Array
+from .._model._typing import Array
 from ._cells import adjoint
 from ._factorisations import semidefinite
 from ._measures import (

@@ -7,10 +7,10 @@ made by the library itself, so one that has none gets a dense array.
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import array_api_compat
 import numpy as np
 
-from .._typing import Array
+from .._model._typing import Array
+from ..frameworks import adapter_for
 from ._arrays import Home
 
 NUMPY = Home(np)
@@ -95,6 +95,7 @@ LAYOUTS: dict[str, Callable[..., Array]] = {
 
 
 def layouts_of(home: Home) -> list[str]:
-    if array_api_compat.is_jax_namespace(home.xp):
-        return ["dense"]  # It has no views, and would compile a copy for each.
-    return list(LAYOUTS if array_api_compat.is_numpy_namespace(home.xp) else _PORTABLE)
+    adapter = adapter_for("check", "an array of xp", home.put(np.ones(1, np.float32)))
+    if not adapter.has_views:
+        return ["dense"]  # It would compile a copy for each.
+    return list(LAYOUTS if adapter.has_byte_strides else _PORTABLE)

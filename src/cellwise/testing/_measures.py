@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._typing import Array
+from .._model._typing import Array
 from ._cells import adjoint, double
 
 THRESHOLD = 30  # LAPACK's own, in units of n·eps.

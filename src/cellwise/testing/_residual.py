@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._typing import Array
+from .._model._typing import Array
 from ._arrays import parts, to_numpy
 from ._table import definitions_of
 

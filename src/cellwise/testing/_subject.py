@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from .. import _dtypes
-from .._typing import Array
+from .._model import _dtypes
+from .._model._typing import Array
 from ._arrays import Home, misplaced, parts, same_bits, to_numpy
 from ._definition import Definition
 from ._layouts import LAYOUTS

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from .._typing import Array
+from .._model._typing import Array
 from . import _conventions as conventions
 from . import _domains as on
 from . import _factorisations as identities

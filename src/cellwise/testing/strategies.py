@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from .._typing import Array, Shape
+from .._model._typing import Array, Shape
 from . import _cells
 from ._arrays import DTYPES
 from ._layouts import LAYOUTS

@@ -9,7 +9,7 @@ import tempfile
 import threading
 from pathlib import Path
 
-from cellwise import _cache
+from cellwise._runtime import _cache
 
 HERE = Path(__file__).parent
 

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
 
-from cellwise import _cache
+from cellwise._runtime import _cache
 from cellwise.backends.cuda import _compiler
 from tests.cuda.emulator import host
 from tests.cuda.emulator.streams import Streams

@@ -4,7 +4,7 @@ import pytest
 
 import cellwise as cw
 from benchmarks.devices import LIBRARIES
-from cellwise._call import call
+from cellwise._engine._call import call
 from cellwise.testing._arrays import parts
 from tests.cuda.cases import NATIVE, Case
 

@@ -18,7 +18,7 @@ def test_cellwise_and_cupy_are_there():
 
 
 def test_the_core_is_built():
-    from cellwise._extension import load_error
+    from cellwise._runtime._extension import load_error
 
     assert load_error is None
 

@@ -117,9 +117,9 @@ struct RoundTo {
 #define CW_ANY(arity, name) entry<arity, true, true>(#name, CW_CALL(name))
 #define CW_FLOATS(arity, name) entry<arity, true, false>(#name, CW_CALL(name))
 // These are long chains of dependent steps, so two run side by side.
-#define CW_PAIRED(name)                                 \
-  {#name, run<Wide<float>, 1, decltype(CW_CALL(name))>, \
-   run<Wide<double>, 1, decltype(CW_CALL(name))>, nullptr}
+#define CW_PAIRED(name)                                   \
+  {#name, run<Paired<float>, 1, decltype(CW_CALL(name))>, \
+   run<Paired<double>, 1, decltype(CW_CALL(name))>, nullptr}
 #define CW_INTEGERS(name) entry<2, false, true>(#name, CW_CALL(name))
 // The rarer functions call libm for each lane.
 #define CW_LIBM(arity, name)                                 \

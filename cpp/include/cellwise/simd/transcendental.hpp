@@ -4,7 +4,7 @@
 
 #include "cellwise/elementwise.hpp"
 #include "cellwise/logarithm.hpp"
-#include "cellwise/simd/wide.hpp"
+#include "cellwise/simd/paired.hpp"
 
 namespace cw::elementwise {
 
@@ -64,7 +64,7 @@ CW_FN Pack<S> scale_by(Pack<S> x, Pack<S> n) {
 }
 
 template <class S>
-CW_FN Wide<S> scale_by(Wide<S> x, Wide<S> n) {
+CW_FN Paired<S> scale_by(Paired<S> x, Paired<S> n) {
   return {scale_by(x.low, n.low), scale_by(x.high, n.high)};
 }
 

@@ -3,7 +3,7 @@
 // `cw::api` is all that a snippet sees, under the name `cw`. It and `cw::math`, whose functions
 // need no prefix, are public and documented in docs/native.md. `cw::snippet` is private.
 //
-// The generated source first defines CW_CHECKED, and CW_REAL: the real type under `T`.
+// The generated source first defines CW_CHECKED, CW_REPORTS, and CW_REAL: the real type under `T`.
 #pragma once
 
 #include "cellwise/storage.hpp"
@@ -51,6 +51,9 @@ inline constexpr int kLocal = -1;  // In place of an argument's number.
 struct Context {
   Fault* fault;
   Index tid;
+#if CW_REPORTS || !CW_DEVICE
+  unsigned failed;  // A bit for each lane in which a kernel of cw.linalg has failed.
+#endif
 #if !CW_DEVICE
   void (*stop)();
   cellwise::Workspace scratch;

@@ -5,7 +5,7 @@
 #include "cellwise/snippet/operands.hpp"
 
 // CW_PURE says that a cell writes nothing but its own results.
-#if !CW_PURE || CW_CHECKED
+#if !CW_PURE || CW_CHECKED || CW_REPORTS
 #define CW_INDEPENDENT
 #elif defined(__clang__)
 #define CW_INDEPENDENT _Pragma("clang loop vectorize(assume_safety)")
@@ -30,11 +30,13 @@ CW_FN void run_cell(auto body, Index tid, auto at, unsigned lanes, const Operand
 template <bool kNumbered, class... Operands>
 CW_FN void run_cells(const SnippetWork& work, auto body, const Operands... operands) {
   for (int pack = 0, cells = work.cells; pack * kLanes < cells; ++pack) {
+    if (CW_REPORTS) context().failed = 0;
     // A lane that drops out is written again in a later round.
     for (unsigned left = kAllLanes; left != 0; left &= ~context().active) {
       context().active = left;
       run_cell(body, 0, At<false>{pack, 0}, left, operands...);
     }
+    if (CW_REPORTS) work.failed[pack] = context().failed;
   }
 }
 
@@ -52,7 +54,10 @@ CW_FN void run_packs(const SnippetWork& work, auto body, const Operands&... oper
       const At<kDense> at{pack, lane};
       const Index i = at.cell(), tid = first + (kDense ? i : offset ? offset[i] : i * step);
       if (CW_CHECKED) context().tid = tid;
+      if (CW_REPORTS) context().failed = 0;
       run_cell(body, tid, at, 1, operands...);
+      if (CW_REPORTS && context().failed)
+        work.failed[i / work.cells_per_word] |= 1ull << i % work.cells_per_word;
     }
   }
 }

@@ -25,6 +25,8 @@ struct SnippetWork {
   const long long* tid_offset;  // If not null, it replaces the step.
   SnippetOperand operand[kMaxSnippetOperands];
   Workspace scratch;
+  unsigned long long* failed;  // Zeros at first. A bit for each cell, if the snippet reports.
+  int cells_per_word;
   void (*stop)();  // Ends the call, and does not return.
 };
 
@@ -32,6 +34,7 @@ struct SnippetWork {
 struct SnippetEntry {
   void (*run)(const SnippetWork&);
   int lanes;
+  bool wide;
   unsigned long long borrows;  // A bit for each operand that may be borrowed.
 };
 

@@ -4,12 +4,15 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..._dtypes import C_TYPES, ITEM_BYTES, real_of
-from ..._memory import Region, dense_strides
+from ..._model._dtypes import C_TYPES, ITEM_BYTES, real_of
+from ..._model._memory import Region, dense_strides
+from ..._model._shapes import broadcast
 from ...frameworks._cuda import Queue
-from ._launcher import DEFAULT_SHARED_BYTES, Kernel
+from ._launcher import DEFAULT_SHARED_BYTES, Module
 
 WARP = 32
+# For a cell that has `failed`, given the place in ``batch.extra`` of the flag's address.
+RAISE_FLAG = "if (failed) atomicOr(reinterpret_cast<int*>(batch.extra[{}]), 1);"
 
 
 class Operand(NamedTuple):
@@ -53,16 +56,15 @@ def merge_axes(operands: Sequence[Operand]) -> list[Operand]:
 
     Each axis after the first costs every thread a 64-bit division. The cells keep their order.
     """
-    rank = max(len(operand.batch_shape) for operand in operands)
+    batch = broadcast(*(operand.batch_shape for operand in operands))
+    if batch is None:
+        raise ValueError(f"batch shapes {[x.batch_shape for x in operands]} do not broadcast")
     shape: list[int] = []
     columns: list[list[int]] = []
-    for axis in range(-rank, 0):
-        lengths = [x.batch_shape[axis] if -axis <= len(x.batch_shape) else 1 for x in operands]
-        length = next((each for each in lengths if each != 1), 1)
-        if any(each not in (1, length) for each in lengths):
-            raise ValueError(f"batch shapes {[x.batch_shape for x in operands]} do not broadcast")
+    for axis, length in enumerate(batch, -len(batch)):
         if length == 1:
             continue
+        lengths = [x.batch_shape[axis] if -axis <= len(x.batch_shape) else 1 for x in operands]
         pairs = zip(operands, lengths, strict=True)
         strides = [x.batch_strides[axis] if each != 1 else 0 for x, each in pairs]
         if shape and columns[-1] == [stride * length for stride in strides]:
@@ -78,18 +80,18 @@ def merge_axes(operands: Sequence[Operand]) -> list[Operand]:
     ]
 
 
-class Plan(NamedTuple):
-    """A kernel and its geometry, for operands of given shapes, strides and dtypes."""
+class Launch(NamedTuple):
+    """A module and its grid, for operands of given shapes, strides and dtypes."""
 
-    kernel: Kernel
+    module: Module
     groups: int
     group_size: int
     layout: tuple[int, ...]
 
-    def launch(self, queue: Queue, pointers: Sequence[int], extras: Sequence[int] = ()) -> None:
-        """Enqueue it. `extras` are the 64-bit words that the kernel finds in ``batch.extra``."""
+    def enqueue(self, queue: Queue, pointers: Sequence[int], extras: Sequence[int] = ()) -> None:
+        """`extras` are the 64-bit words that the kernel finds in ``batch.extra``."""
         words = (*pointers, *(extras or (0,)), *self.layout)
-        self.kernel.launch(queue, self.groups, self.group_size, words)
+        self.module.launch(queue, self.groups, self.group_size, words)
 
 
 def describe(operands: Sequence[Operand], extras: int) -> tuple[str, tuple[int, ...]]:

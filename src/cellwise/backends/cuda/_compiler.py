@@ -6,8 +6,8 @@ cache overlooks a changed header.
 
 from collections.abc import Sequence
 
-from ... import _cache
-from ..._errors import CompileError
+from ..._model._errors import CompileError
+from ..._runtime import _cache
 
 OPTIONS = (
     "--std=c++20",

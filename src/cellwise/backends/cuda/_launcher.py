@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ... import _headers
+from ..._runtime import _headers
 from ...frameworks._cuda import Queue
 from ...launch import clamp_group_count, group_count_1d
 from . import _compiler
@@ -48,12 +48,12 @@ def group_count(items: int, items_per_group: int) -> int:
     return group_count_1d(min(items, _MAX_COUNT), items_per_group)
 
 
-class Kernel:
+class Module:
     """CUDA source that defines ``extern "C" __global__ void kernel(Arguments)``.
 
     `Arguments` is one struct of 8-byte fields, since CuPy checks no argument against the kernel's
     signature. The kernel must stride over its grid, which may have fewer groups than were asked
-    for. The source may include the package's headers. Get an instance from `kernel`.
+    for. The source may include the package's headers. Get an instance from `module`.
     """
 
     def __init__(self, source: str, shared_bytes: int) -> None:
@@ -104,17 +104,17 @@ class Kernel:
         return self._functions[device]
 
 
-_kernels: dict[tuple[str, int], Kernel] = {}
+_modules: dict[tuple[str, int], Module] = {}
 
 
-def kernel(source: str, shared_bytes: int = 0) -> Kernel:
-    """Return the kernel with this source and this much dynamic shared memory.
+def module(source: str, shared_bytes: int = 0) -> Module:
+    """Return the module with this source and this much dynamic shared memory.
 
     It stays loaded for good, because a captured graph may refer to it.
     """
-    # Not functools.cache, which gives threads that miss together a kernel each.
+    # Not functools.cache, which gives threads that miss together a module each.
     key = source, shared_bytes
-    return _kernels.get(key) or _kernels.setdefault(key, Kernel(*key))
+    return _modules.get(key) or _modules.setdefault(key, Module(*key))
 
 
 def clear(queue: Queue, address: int, size: int) -> None:

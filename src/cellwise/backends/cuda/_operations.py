@@ -4,16 +4,16 @@ import functools
 import math
 import struct
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ... import _headers
-from ..._dtypes import C_TYPES, COMPLEX, ITEM_BYTES
-from ..._memory import Region
-from ..._operation import Kernel
-from ..._problem import Problem
+from ..._model._binding import Binding
+from ..._model._dtypes import C_TYPES, COMPLEX, ITEM_BYTES
+from ..._model._kernel import Kernel
+from ..._model._memory import Region
 from ...frameworks._cuda import Queue
-from . import _launcher, _teams, _threads
-from ._batch import Operand, Plan
+from . import _batch, _teams, _threads
+from ._backend import Enqueuer
+from ._batch import Launch, Operand
 
 # Limits on the bytes of an operation's largest cell, for a thread to take it.
 _REGISTER_BYTES = 256  # It fits in registers: 8 × 8 in float32, 5 × 5 in float64.
@@ -32,25 +32,22 @@ class Recipe(NamedTuple):
     style: str
     computing_type: str
     sizes: tuple[int, ...]
-    """Its size arguments. That of the columns is those of a thread."""
+    """The kernel's size arguments. The number of right-hand sides is per thread, not per cell."""
     options: tuple[bool | None, ...]
     """Flags are compiled in. None stands for a number, which is an argument."""
     has_columns: tuple[bool, ...]
     report: bool
 
 
-def style(problem: Problem) -> str | None:
+def style(kernel: Kernel, binding: Binding) -> str | None:
     """Who runs a cell: a thread, in "registers" or "memory", or a "team". None if too large."""
-    kernel, signature = problem.operation.kernel, problem.operation.signature
-    assert kernel is not None
-    columns = problem.sizes[kernel.columns] if kernel.columns else 1
-    sizes = {**problem.sizes, kernel.columns or "": 1}
-    arguments = signature.inputs + signature.outputs
-    elements = max(math.prod(argument.cell_shape(sizes)) for argument in arguments)
-    largest = elements * ITEM_BYTES[problem.computing_type]
+    columns = binding.sizes[kernel.columns] if kernel.columns else 1
+    sizes = {**binding.sizes, kernel.columns or "": 1}
+    elements = max(math.prod(argument.cell_shape(sizes)) for argument, _ in binding.operands)
+    largest = elements * ITEM_BYTES[binding.computing_type]
 
-    n, team_header = kernel.extent(problem.sizes), _headers.read(f"cuda/{kernel.family}.hpp") or ""
-    if f"struct Cooperative<{kernel.name}>" in team_header:
+    n = kernel.extent(binding.sizes)
+    if kernel.has_team_form:
         if largest <= _REGISTER_BYTES and (n <= _SMALL or columns == 1):
             return "registers"
         return "team" if n <= _teams.MAX_SIZE else None
@@ -61,61 +58,51 @@ def style(problem: Problem) -> str | None:
     return "memory" if largest <= _MEMORY_BYTES else None
 
 
-class Launcher:
-    """Enqueues a problem's kernel: an `Enqueue`.
+class KernelEnqueuer(Enqueuer):
+    """For one of the package's own kernels, on any batch."""
 
-    With `report` there are two more outputs: the mask of the failed cells, and an int32 that says
-    whether there are any.
-    """
-
-    def __init__(self, problem: Problem, report: bool) -> None:
-        kernel, signature = problem.operation.kernel, problem.operation.signature
-        chosen = style(problem)
-        assert kernel is not None
+    def __init__(
+        self, kernel: Kernel, binding: Binding, options: Sequence[Any], report: bool
+    ) -> None:
+        chosen, sizes = style(kernel, binding), dict(binding.sizes)
         assert chosen is not None
-        sizes = dict(problem.sizes)
         if kernel.columns:
             # A thread takes all the right-hand sides if they are few, and otherwise one.
             n, k = kernel.extent(sizes), sizes[kernel.columns]
-            size = n * k * ITEM_BYTES[problem.computing_type]
+            size = n * k * ITEM_BYTES[binding.computing_type]
             few = max(n, k) <= _SMALL and size <= _REGISTER_BYTES // 2
             sizes[kernel.columns] = k if few else 1
-        arguments = signature.inputs + signature.outputs
         self._roles = [
-            (len(x.axes), form.dtype, problem.computing_type_of(x), i >= len(signature.inputs))
-            for i, (x, form) in enumerate(
-                zip(arguments, problem.inputs + problem.outputs, strict=True)
-            )
+            (len(x.axes), form.dtype, binding.computing_type_of(x), i >= len(binding.inputs))
+            for i, (x, form) in enumerate(binding.operands)
         ] + [(0, "bool", "bool", True)] * report
-        self._numbers = [_bits(x) for x in problem.options if not isinstance(x, bool)]
-        self._empty = all(0 in form.shape for form in problem.outputs)
+        self._numbers = [_bits(x) for x in options if not isinstance(x, bool)]
+        self._empty = all(0 in form.shape for form in binding.outputs)
         self._recipe = Recipe(
             kernel,
             chosen,
-            problem.computing_type,
+            binding.computing_type,
             tuple(size if isinstance(size, int) else sizes[size] for size in kernel.sizes),
-            tuple(x if isinstance(x, bool) else None for x in problem.options),
-            tuple(kernel.columns in x.axes for x in arguments) + (False,) * report,
+            tuple(x if isinstance(x, bool) else None for x in options),
+            tuple(kernel.columns in x.axes for x, _ in binding.operands) + (False,) * report,
             report,
         )
 
-    def steps(self, regions: Sequence[Region]) -> Sequence["Step"]:
-        """The launches for these operands. Planning needs no device."""
-        operands = (Operand.of(x, *role) for x, role in zip(regions, self._roles, strict=False))
-        return () if self._empty else _steps(self._recipe, tuple(operands))
+    def strips(self, regions: Sequence[Region]) -> Sequence["Strip"]:
+        """The launches for these operands. Finding them needs no device."""
+        operands = (Operand.of(x, *role) for x, role in zip(regions, self._roles, strict=True))
+        return () if self._empty else _strips(self._recipe, tuple(operands))
 
-    def __call__(self, queue: Queue, regions: Sequence[Region]) -> None:
-        flag = 0
-        if self._recipe.report:
-            *regions, (flag, *_) = regions
-            _launcher.clear(queue, flag, ITEM_BYTES["int32"])
-        for plan, offsets, columns in self.steps(regions):
+    def enqueue(self, queue: Queue, regions: Sequence[Region], flag: int) -> None:
+        for launch, offsets, columns in self.strips(regions):
             pointers = [x.address + offset for x, offset in zip(regions, offsets, strict=True)]
-            plan.launch(queue, pointers, (flag, columns, *self._numbers))
+            launch.enqueue(queue, pointers, (flag, columns, *self._numbers))
 
 
-class Step(NamedTuple):
-    plan: Plan
+class Strip(NamedTuple):
+    """A launch on some of the right-hand sides."""
+
+    launch: Launch
     offsets: tuple[int, ...]
     """Of each operand's first column, in bytes."""
     columns: int
@@ -126,8 +113,8 @@ def _bits(number: float) -> int:
 
 
 @functools.lru_cache(maxsize=1024)
-def _steps(recipe: Recipe, operands: tuple[Operand, ...]) -> Sequence[Step]:
-    """Plan the launches. Many right-hand sides are cut into pieces, which form a batch axis."""
+def _strips(recipe: Recipe, operands: tuple[Operand, ...]) -> Sequence[Strip]:
+    """Many right-hand sides are cut into pieces, which form a batch axis."""
     kernel, pairs = recipe.kernel, list(zip(operands, recipe.has_columns, strict=True))
     total = next((operand.cell_shape[-1] for operand, has in pairs if has), 1)
     if recipe.style == "team":
@@ -135,13 +122,13 @@ def _steps(recipe: Recipe, operands: tuple[Operand, ...]) -> Sequence[Step]:
     else:
         width = recipe.sizes[kernel.sizes.index(kernel.columns)] if kernel.columns else 1
 
-    def step(first: int, pieces: int, width: int) -> Step:
+    def strip(first: int, pieces: int, width: int) -> Strip:
         cut = tuple(_in_pieces(operand, pieces, width, has) for operand, has in pairs)
         offsets = tuple(first * operand.cell_strides[-1] if has else 0 for operand, has in pairs)
-        return Step(_plan(recipe, cut), offsets, width)
+        return Strip(_launch(recipe, cut), offsets, width)
 
     pieces, rest = divmod(total, width)
-    return [step(0, pieces, width), *([step(pieces * width, 1, rest)] if rest else [])]
+    return [strip(0, pieces, width), *([strip(pieces * width, 1, rest)] if rest else [])]
 
 
 def _in_pieces(operand: Operand, pieces: int, width: int, has_columns: bool) -> Operand:
@@ -156,7 +143,7 @@ def _in_pieces(operand: Operand, pieces: int, width: int, has_columns: bool) -> 
     )
 
 
-def _plan(recipe: Recipe, operands: tuple[Operand, ...]) -> Plan:
+def _launch(recipe: Recipe, operands: tuple[Operand, ...]) -> Launch:
     kernel, count = recipe.kernel, len(operands) - recipe.report
     cells = ", ".join(f"x{i}" for i in range(count))
     extras, options = 2, []  # The first two are the flag's address and the count of columns.
@@ -179,15 +166,14 @@ def _plan(recipe: Recipe, operands: tuple[Operand, ...]) -> Plan:
         run = f"cw::run_kernel<cw::{kernel.name}, {C_TYPES[recipe.computing_type]}>(cell{sizes})"
         record = f"*x{count} = failed;"
     if recipe.report:
-        lines += [f"const bool failed = {run};", record]
-        lines.append("if (failed) atomicOr(reinterpret_cast<int*>(batch.extra[0]), 1);")
+        lines += [f"const bool failed = {run};", record, _batch.RAISE_FLAG.format(0)]
     else:
         lines.append(f"{run};")
 
     body = "\n".join(f"    {line}" for line in lines)
     if recipe.style == "team":
-        return _teams.plan(f'#include "cuda/{kernel.family}.hpp"', body, operands, extras)
+        return _teams.launch_for(f'#include "cuda/{kernel.family}.hpp"', body, operands, extras)
     preamble = f'#include "cellwise/{kernel.family}.hpp"'
     heavy = kernel.effort > 1 or recipe.computing_type in COMPLEX
     unroll = recipe.style == "registers"
-    return _threads.plan(preamble, body, operands, extras, unroll=unroll, heavy=heavy)
+    return _threads.launch_for(preamble, body, operands, extras, unroll=unroll, heavy=heavy)

@@ -3,9 +3,9 @@
 import functools
 import math
 
-from ..._dtypes import C_TYPES, ITEM_BYTES
+from ..._model._dtypes import C_TYPES, ITEM_BYTES
 from . import _batch, _launcher
-from ._batch import WARP, Operand, Plan
+from ._batch import WARP, Launch, Operand
 
 MAX_SIZE = WARP
 
@@ -27,8 +27,8 @@ extern "C" __global__ void __launch_bounds__({group_size}) kernel(const Batch ba
 
 
 @functools.lru_cache(maxsize=1024)
-def plan(preamble: str, body: str, operands: tuple[Operand, ...], extras: int = 0) -> Plan:
-    """Plan a kernel that runs `body` on all the lanes of a team, for each cell.
+def launch_for(preamble: str, body: str, operands: tuple[Operand, ...], extras: int = 0) -> Launch:
+    """Make a kernel that runs `body` on all the lanes of a team, for each cell.
 
     Operand 0 is a square matrix, and gives the team its size and type. The body sees ``team``, a
     ``Global`` for each operand in ``x0``, ``x1``, ..., and `extras` words in ``batch.extra``.
@@ -54,4 +54,4 @@ def plan(preamble: str, body: str, operands: tuple[Operand, ...], extras: int = 
         body=body,
     )
     groups = _launcher.group_count(math.prod(merged[0].batch_shape), warps * WARP // lanes)
-    return Plan(_launcher.kernel(source, warps * warp_bytes), groups, warps * WARP, layout)
+    return Launch(_launcher.module(source, warps * warp_bytes), groups, warps * WARP, layout)

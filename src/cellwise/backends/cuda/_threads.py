@@ -3,9 +3,9 @@
 import functools
 import math
 
-from ..._dtypes import C_TYPES, ITEM_BYTES
+from ..._model._dtypes import C_TYPES, ITEM_BYTES
 from . import _batch, _launcher
-from ._batch import WARP, Operand, Plan
+from ._batch import WARP, Launch, Operand
 
 _SOURCE = """\
 {loops}#include "cuda/threads.hpp"
@@ -29,7 +29,7 @@ _ROLLED_LOOPS = """\
 
 
 @functools.lru_cache(maxsize=1024)
-def plan(
+def launch_for(
     preamble: str,
     body: str,
     operands: tuple[Operand, ...],
@@ -37,8 +37,8 @@ def plan(
     *,
     unroll: bool = True,
     heavy: bool = False,
-) -> Plan:
-    """Plan a kernel that runs the statements `body` on each cell of the broadcast operands.
+) -> Launch:
+    """Make a kernel that runs the statements `body` on each cell of the broadcast operands.
 
     The body sees ``x0``, ``x1``, ...: a pointer to each operand's cell, dense, row-major and of its
     computing type. It must write all of each output. It also sees the cell's row-major ``index`` in
@@ -72,7 +72,7 @@ def plan(
         body=body,
     )
     groups = _launcher.group_count(math.prod(merged[0].batch_shape), warps * WARP)
-    return Plan(_launcher.kernel(source, warps * warp_bytes), groups, warps * WARP, layout)
+    return Launch(_launcher.module(source, warps * warp_bytes), groups, warps * WARP, layout)
 
 
 def direct(index: int, operand: Operand) -> str:

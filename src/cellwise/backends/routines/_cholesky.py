@@ -1,6 +1,6 @@
 """cholesky and cho_solve through the library."""
 
-from ..._typing import Array, Namespace
+from ..._model._typing import Array, Namespace
 from ...reference._cells import CELL, adjoint, diagonal, finite_cells, indices, real
 from ...reference._cholesky import hermitian_from, root_exponents
 from ...reference._scaling import ldexp

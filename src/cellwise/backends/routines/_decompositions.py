@@ -8,8 +8,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from ..._operation import Routine
-from ..._typing import Array, Namespace
+from ..._model._typing import Array, Namespace, Routine
 from ...reference._cells import adjoint
 from ...reference._eig import as_complex, shifted_qr
 from ...reference._svd import Mode

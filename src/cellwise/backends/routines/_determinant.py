@@ -6,7 +6,7 @@ come back with few digits, or not at all.
 
 import math
 
-from ..._typing import Array, Namespace
+from ..._model._typing import Array, Namespace
 from ...reference import _lu as reference
 from ...reference._cells import CELL, diagonal, magnitude, place
 from ...reference._scaling import exponent, ldexp, or_zero

@@ -1,6 +1,6 @@
 """inv and solve through the library."""
 
-from ..._typing import Array
+from ..._model._typing import Array
 from ...reference._cells import finite_cells
 from ...reference._scaling import ldexp
 from .._library import Library

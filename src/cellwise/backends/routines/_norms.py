@@ -2,7 +2,7 @@
 
 import math
 
-from ..._typing import Array
+from ..._model._typing import Array
 from ...reference import _norms as reference
 from ...reference._cells import CELL
 from ...reference._sums import pairwise_sum

@@ -6,7 +6,7 @@ Scaling is lazy. Where values can be read and no cell needs it, it costs only th
 from collections.abc import Callable
 from typing import NamedTuple
 
-from ..._typing import Array, Namespace
+from ..._model._typing import Array, Namespace
 from ...reference._cells import finite_cells, identity, magnitude
 from ...reference._scaling import equilibrate, max_exponent
 from ...reference._triangular import solve_scaled

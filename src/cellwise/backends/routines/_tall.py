@@ -4,7 +4,7 @@ LAPACK sums down a whole column, and over a million rows some builds lose thousa
 would hide a deficient rank. Here blocks of rows are factored apart, and then their stacked R.
 """
 
-from ..._typing import Array
+from ..._model._typing import Array
 from .._library import Library
 
 

@@ -1,6 +1,6 @@
 """Triangular systems through the library."""
 
-from ..._typing import Array
+from ..._model._typing import Array
 from ...reference._cells import diagonal
 from ...reference._scaling import is_zero_pivot
 from .._library import Library

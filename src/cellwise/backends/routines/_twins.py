@@ -9,7 +9,7 @@ and are no twins differ only in small entries, so the next round hashes their di
 
 import itertools
 
-from ..._typing import Array, Namespace
+from ..._model._typing import Array, Namespace
 from ...reference._cells import is_complex, place
 from ...reference._scaling import exponent
 from .._library import Library

@@ -1,10 +1,10 @@
-"""Plans a step as a cache-blocked matrix product: cpp/cpu/contraction/blocked.hpp."""
+"""A step as a cache-blocked matrix product: cpp/cpu/contraction/blocked.hpp."""
 
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ..._dtypes import ITEM_BYTES
+from ..._model._dtypes import ITEM_BYTES
 from .._axes import Groups, by_stride, classify, count, merge
 from .._steps import Step
 from . import _costs
@@ -88,7 +88,7 @@ def candidates(step: Step, vector_bytes: int) -> Iterator[Blocked]:
         twice = step._replace(
             arrays=(step.arrays[0], *step.arrays), stored=(step.stored[0], *step.stored), factors=2
         )
-        yield _plan(twice, Method.COPY, Groups((), (), merge(axes), ()), vector_bytes)
+        yield _tiled(twice, Method.COPY, Groups((), (), merge(axes), ()), vector_bytes)
         return
     groups = classify(step.kept, step.summed)
     seen = set()
@@ -96,7 +96,7 @@ def candidates(step: Step, vector_bytes: int) -> Iterator[Blocked]:
         for way in _ways(own_step, own_groups, vector_bytes):
             if way not in seen:
                 seen.add(way)
-                yield _plan(own_step, *way, vector_bytes)
+                yield _tiled(own_step, *way, vector_bytes)
 
 
 def _ways(step: Step, groups: Groups, vector_bytes: int) -> Iterator[tuple[Method, Groups]]:
@@ -118,7 +118,7 @@ def _ways(step: Step, groups: Groups, vector_bytes: int) -> Iterator[tuple[Metho
         yield Method.ACROSS, Groups(by_stride(batch, 0), rows, columns, summed)
 
 
-def _plan(step: Step, method: Method, groups: Groups, vector_bytes: int) -> Blocked:
+def _tiled(step: Step, method: Method, groups: Groups, vector_bytes: int) -> Blocked:
     item = ITEM_BYTES[step.type]
     # Nothing here depends on the number of threads, so neither does the order of a sum.
     tasks = min(_MOST_TASKS, int(_costs.least_cycles(groups, item, vector_bytes) / _TASK_CYCLES))

@@ -1,9 +1,9 @@
-"""Plans a step as tiny products, one per SIMD lane: cpp/cpu/contraction/chain.hpp."""
+"""A step as tiny products, one per SIMD lane: cpp/cpu/contraction/chain.hpp."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from ..._dtypes import FLOATING, ITEM_BYTES, real_of
+from ..._model._dtypes import FLOATING, ITEM_BYTES, real_of
 from .._axes import Axis, by_stride, count
 from .._cells import Division, divisions, slots
 from .._steps import Step

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from ..._dtypes import ITEM_BYTES
+from ..._model._dtypes import ITEM_BYTES
 from .._axes import Groups, count
 from .._steps import Step
 from ._tiles import BATCH, COLUMNS, ROWS, SUMMED, Method, TiledAxis, divide_up

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..._dtypes import ITEM_BYTES
+from ..._model._dtypes import ITEM_BYTES
 from .._steps import Step
 from ._registers import needs_program
 from ._tiles import BATCH, COLUMNS, ROWS, SUMMED, Method, TiledAxis, divide_up

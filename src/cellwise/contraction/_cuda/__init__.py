@@ -1,5 +1,1 @@
-"""Contraction on CUDA: choosing a kernel of cpp/cuda/contraction.hpp, and generating its body."""
-
-from ._engine import CudaEngine
-
-__all__ = ["CudaEngine"]
+"""Contraction on CUDA: choosing a function of cpp/cuda/contraction.hpp, and generating its body."""

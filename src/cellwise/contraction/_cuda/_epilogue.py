@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 
-from ..._dtypes import C_TYPES
+from ..._model._dtypes import C_TYPES
 from ..._symbolic import Instruction, Program
 
 _IN_NUMBER_HEADER = ("abs", "copysign", "sqrt")

@@ -2,27 +2,27 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..._dtypes import C_TYPES, COMPLEX, ITEM_BYTES, real_of
+from ..._model._dtypes import C_TYPES, COMPLEX, ITEM_BYTES, real_of
 from .._axes import Axis, count
 from .._cells import Division, slots
 from .._steps import ONE, ZERO
 from . import _epilogue
-from ._kernels import BLOCK_THREADS, Kernel
+from ._ways import BLOCK_THREADS, Way
 
 _PLACED = "const Loops& loops, const Loops::At& place"
 
 
-def source(kernel: Kernel, aligned: Sequence[bool]) -> str:
+def source(way: Way, aligned: Sequence[bool]) -> str:
     """Return the source for arrays of which these are aligned."""
-    step, body = kernel.step, _Body(kernel, aligned)
+    step, body = way.step, _Body(way, aligned)
     sizes = (
         len(step.arrays),
         len(_epilogue.constant_words(step.program)),
-        *map(len, kernel.groups),
+        *map(len, way.groups),
     )
-    words = sizes[0] + sizes[1] + len(layout(kernel))
-    parameters = "".join(f", {str(x).lower()}" for x in kernel.parameters)
-    members = body.operands() if kernel.division is None else body.cell(kernel.division)
+    words = sizes[0] + sizes[1] + len(layout(way))
+    parameters = "".join(f", {str(x).lower()}" for x in way.parameters)
+    members = body.operands() if way.division is None else body.cell(way.division)
     lines = [
         '#include "cuda/contraction.hpp"',
         f"using Loops = cw::cuda::Loops<{', '.join(map(str, sizes))}>;",
@@ -34,25 +34,25 @@ def source(kernel: Kernel, aligned: Sequence[bool]) -> str:
         "};",
         f'extern "C" __global__ void __launch_bounds__({BLOCK_THREADS})',
         "kernel(const Loops loops) {",
-        f"cw::cuda::{kernel.function}<Body{parameters}>(loops);",
+        f"cw::cuda::{way.function}<Body{parameters}>(loops);",
         "}",
     ]
     return "\n".join(lines)
 
 
-def layout(kernel: Kernel) -> list[int]:
+def layout(way: Way) -> list[int]:
     """Return the words of the kernel's parameter that follow its pointers and constants."""
-    axes = [axis for group in kernel.groups for axis in group]
-    words = [0, *map(count, kernel.groups), *(axis.extent for axis in axes), 0]
-    for array in range(len(kernel.step.arrays)):
+    axes = [axis for group in way.groups for axis in group]
+    words = [0, *map(count, way.groups), *(axis.extent for axis in axes), 0]
+    for array in range(len(way.step.arrays)):
         words += [*(axis.strides[array] for axis in axes), 0]
     return words
 
 
 class _Body:
-    def __init__(self, kernel: Kernel, aligned: Sequence[bool]) -> None:
-        self.step, self.aligned = kernel.step, aligned
-        self.axes = [axis for group in kernel.groups for axis in group]
+    def __init__(self, way: Way, aligned: Sequence[bool]) -> None:
+        self.step, self.aligned = way.step, aligned
+        self.axes = [axis for group in way.groups for axis in group]
         self.type = C_TYPES["uint64" if self.step.type == "int64" else self.step.type]
 
     def _element(self, array: int, stored: str, type: str) -> str:

@@ -1,0 +1,61 @@
+"""The path of every call: adapt the arguments, find the job, run it, and report failed cells."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from .._model._settings import current
+from .._model._typing import Array, OnError
+from ..frameworks import adapt
+from ._explain import Explained
+from ._out import check_outs, run_into, writes_directly
+from ._plan import Callee, Job, make_job, make_plan
+from ._report import failure, must_raise
+
+
+def call(
+    callee: Callee,
+    arguments: Sequence[Any],
+    options: Any = (),
+    on_error: OnError = None,
+    out: Any = None,
+    values: Any = None,
+) -> Any:
+    """Make a call on a public function's arguments. `Callee` describes `options` and `values`."""
+    # The first four lines are `job_for`, without the cost of calling it.
+    adapter, arrays = adapt(callee.function, callee.names, arguments)
+    forced, explaining, failures = current.get()
+    key = options, values, forced, adapter, adapter.keys(arrays)
+    job = callee.jobs.get(key) or make_job(callee, key, arrays)
+
+    plan = job.plan
+    report = plan.reports
+    if on_error is not None or failures is not None:
+        asked = "nan" if failures == () or plan.traced else "raise"
+        asked = asked if on_error is None else on_error
+        report = must_raise(callee.function, asked, plan.traced) and bool(plan.problem.failure)
+    outs = () if out is None else check_outs(job, out)
+    if explaining:
+        direct = outs if outs and writes_directly(job, arrays, outs) else ()
+        exact = make_plan(callee, options, values, forced, adapter, arrays)
+        raise Explained(exact.explanation(arrays, direct))
+
+    if out is None:
+        results, failed = job.runner.run(arrays, report)
+    else:
+        results, failed = run_into(job, arrays, report, outs)
+    result = results[0] if plan.pack is None else plan.pack(*results)
+    if failed is None:
+        return result
+    if on_error is None and isinstance(failures, list):
+        failures.append(failed)
+        return result
+    raise failure(callee.function, str(plan.problem.failure), adapter, failed, result)
+
+
+def job_for(
+    callee: Callee, arguments: Sequence[Any], options: Any = (), values: Any = None
+) -> tuple[Job, Sequence[Array]]:
+    """The job that `call` would run, and the arguments as arrays."""
+    adapter, arrays = adapt(callee.function, callee.names, arguments)
+    key = options, values, current.get().backend, adapter, adapter.keys(arrays)
+    return callee.jobs.get(key) or make_job(callee, key, arrays), arrays

@@ -1,0 +1,147 @@
+"""A call of an operation of the table, and how each backend computes it."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from .._model import _dtypes
+from .._model._binding import Binding
+from .._model._explanation import Explanation
+from .._model._shapes import Labels, Shapes
+from .._model._typing import Array, Outcome
+from ..backends import _array_code, _cpu
+from ..backends._library import Library
+from ..backends._problem import Fit, FitOnDevice, FitOnHost, Problem, Runner
+from ..frameworks._adapter import Adapter, Spec
+from ._cell_primitive import CellPrimitive
+from ._report import failed_in
+
+if TYPE_CHECKING:
+    from ._operation import Operation
+
+
+class CellProblem(Problem):
+    falls_back_to_library = True
+
+    def __init__(
+        self,
+        operation: "Operation",
+        options: tuple[Any, ...],
+        binding: Binding,
+        adapter: Adapter,
+        specs: Sequence[Spec],
+    ) -> None:
+        self.operation, self.options, self.binding = operation, options, binding
+        self.adapter, self.specs = adapter, specs
+        self.name, self.failure, self.pack = operation.function, operation.failure, operation.result
+        self.shapes, self.dtypes = binding.shapes, [form.dtype for form in binding.outputs]
+
+    @property
+    def labels(self) -> Labels:
+        return self.binding.labels
+
+    def is_empty(self, backend: str) -> bool:
+        allocates = all(spec.obstacle is None or spec.traced for spec in self.specs)
+        return allocates and not self.intercepted and all(0 in x for x in self.shapes.results)
+
+    def in_place(self, backend: str, shapes: Shapes) -> bool:
+        """Not over the matrix of a solver, which other columns or cells still need."""
+        kernel, (inputs, outputs) = self.operation.kernel, self.binding.signature
+        if backend == "cuda" and kernel is not None and kernel.columns is not None:
+            return False  # Threads that share a matrix read it at different times.
+        pairs = zip(inputs, shapes.inputs, strict=True)
+        return all(x.axes == outputs[0].axes for x, shape in pairs if shape == shapes.results[0])
+
+    def why_not(self, backend: str) -> str | None:
+        operation, kernel, sizes = self.operation, self.operation.kernel, self.binding.sizes
+        if backend == "library" and operation.library is None:
+            return f"libraries have no routine for {operation.name}"
+        if backend == "library" and self.adapter.routine("solve") is None:
+            return f"{self.adapter.library} has no batched linalg"
+        if backend in ("library", "reference"):
+            return None
+        if kernel is None:
+            return f"{operation.name} has no compiled kernel"
+        if backend == "cuda":
+            from ..backends.cuda._operations import style
+
+            return (
+                None if style(kernel, self.binding) else "the cells are too large for a CUDA kernel"
+            )
+        if kernel.extent(sizes) > kernel.cpu_limit:
+            return f"the kernel takes cells up to size {kernel.cpu_limit}"
+        if max(sizes.values(), default=0) >= 2**31:
+            return "the kernel takes fewer than 2**31 right-hand sides"
+        return None
+
+    def launch(self) -> Any:
+        assert self.operation.kernel is not None
+        return _cpu.launch_of(self.operation.kernel, self.binding, self.options)
+
+    def on_host(self) -> FitOnHost:
+        run = self.launch().run
+        return lambda shapes, values: run
+
+    def on_device(self) -> FitOnDevice:
+        from ..backends.cuda._operations import KernelEnqueuer
+
+        kernel = self.operation.kernel
+        assert kernel is not None
+        both = [KernelEnqueuer(kernel, self.binding, self.options, x) for x in (False, True)]
+        return lambda shapes, values: lambda arrays, report: both[report]
+
+    def in_array_code(self, backend: str) -> Fit:
+        operation, keywords = (
+            self.operation,
+            dict(zip(self.operation.options, self.options, strict=True)),
+        )
+        # Libraries differ on empty arrays.
+        if backend == "reference" or any(0 in shape for shape in self.shapes.inputs):
+            routine = functools.partial(operation.reference, self.adapter.xp, **keywords)
+            return _array_code.prepare(self, self.binding, routine, streams=False)
+        assert operation.library is not None
+        routine = functools.partial(
+            operation.library, Library(self.adapter, self.specs), **keywords
+        )
+        return _array_code.prepare(self, self.binding, routine, operation.library_streams)
+
+    def as_primitive(self, backend: str, forced: str | None) -> Fit | None:
+        adapter, specs = self.adapter, self.specs
+        on_host = backend == "cpu" or (forced is None and specs[0].device_type == "cpu")
+        if not (self.intercepted or (on_host and all(spec.compiled for spec in specs))):
+            return None
+        index = next((dtype for dtype in self.dtypes if dtype not in _dtypes.FLOATING), "int64")
+        primitive = CellPrimitive(self.operation, self.options, forced, index)
+        first_entry = (..., *[0] * len(self.binding.signature.outputs[0].axes))
+
+        def run(arrays: Sequence[Array], report: bool) -> Outcome:
+            arrays = as_floating_arrays(self.binding, adapter, arrays)
+            results = adapter.apply(primitive, arrays)
+            if not report:
+                return results, None
+            adapter.check_reportable(self.name, results[0])
+            # A failed cell is NaN, but so is one that held NaN. Only a plain call tells them apart.
+            if 0 in results[0].shape or not adapter.xp.any(
+                adapter.xp.isnan(results[0][first_entry])
+            ):
+                return results, None
+            detached = [*map(adapter.detached, arrays)]
+            return results, failed_in(adapter, lambda: primitive.evaluate(detached, "raise"))
+
+        return lambda shapes, values: Runner(run)
+
+    def describe(
+        self, plain: Explanation, forced: str | None, arrays: Sequence[Array], outs: Sequence[Array]
+    ) -> Explanation:
+        return replace(plain, details=self.binding.heading(self.name))
+
+
+def as_floating_arrays(binding: Binding, adapter: Adapter, arrays: Sequence[Array]) -> list[Array]:
+    """Convert integers now: a primitive may run on another library's views, with other defaults."""
+    return [
+        array
+        if x.pinned or form.dtype in _dtypes.FLOATING
+        else adapter.xp.astype(array, adapter.dtype(_dtypes.real_of(binding.dtype)))
+        for x, form, array in zip(binding.signature.inputs, binding.inputs, arrays, strict=True)
+    ]

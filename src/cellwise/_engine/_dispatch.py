@@ -1,0 +1,65 @@
+"""Choosing the backend. The batch size plays no part, so that no cell's bits depend on it."""
+
+from collections.abc import Sequence
+
+from .._runtime import _extension
+from ..backends._problem import Problem
+from ..backends.cuda import _backend as cuda
+from ..frameworks._adapter import Spec, as_kernels_see
+from ..frameworks._cuda import device_for
+
+DEVICES = ("cpu", "cuda")
+
+
+def choose(problem: Problem, forced: str | None) -> tuple[str, str]:
+    """The backend, and the reason for it."""
+    specs = as_kernels_see(problem.specs) if problem.intercepted else problem.specs
+    if forced is None:
+        backend, reason = _best(problem, specs)
+    elif (refusal := _refusal(forced, problem, specs)) is not None:
+        raise RuntimeError(f"{problem.name}: the {forced} backend cannot serve: {refusal}")
+    else:
+        backend, reason = forced, "chosen with cw.backend"
+    problem.accept(backend, reason)
+    return backend, reason
+
+
+def _best(problem: Problem, specs: Sequence[Spec]) -> tuple[str, str]:
+    """The device's own kernels; the library for what they leave out; or else the reference."""
+    device = specs[0].device_type if specs else "cpu"
+    if device not in DEVICES:
+        return "reference", f"there are no kernels for a {device} device"
+    if (reason := _refusal(device, problem, specs)) is None:
+        return device, problem.kernel_reason
+    (cuda if device == "cuda" else _extension).warn_once_if_missing()
+    if problem.falls_back_to_library and problem.why_not("library") is None:
+        without_cupy = device == "cuda" and cuda.why_missing() is not None
+        if without_cupy or problem.why_not(device) is not None:
+            return "library", reason
+    return "reference", reason
+
+
+def _refusal(backend: str, problem: Problem, specs: Sequence[Spec]) -> str | None:
+    if backend not in DEVICES:
+        return problem.why_not(backend)
+    return (
+        why_unreadable(specs, backend) or problem.why_not(backend) or _why_missing(backend, problem)
+    )
+
+
+def why_unreadable(specs: Sequence[Spec], device_type: str) -> str | None:
+    """Why a kernel for this type of device cannot read the arrays, or None if it can."""
+    for spec in specs:
+        if spec.device_type != device_type:
+            return f"the array is on a {spec.device_type} device"
+        if spec.obstacle is not None:
+            return spec.obstacle
+    return None if specs or device_type == "cpu" else "no argument is on a CUDA device"
+
+
+def _why_missing(device: str, problem: Problem) -> str | None:
+    if device == "cpu":
+        return None if _extension.load_error is None else "the compiled core is missing"
+    if device_for(problem.adapter) is None:
+        return f"cellwise cannot reach the CUDA streams of {problem.adapter.library}"
+    return cuda.why_missing()

@@ -1,0 +1,153 @@
+"""The operation table. An operation is data; everything else is derived from it."""
+
+import functools
+import pkgutil
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from .._model._binding import bind
+from .._model._errors import named_errors
+from .._model._kernel import Kernel
+from .._model._promotion import Defaults
+from .._model._shapes import Form
+from .._model._signature import Argument, Signature
+from .._model._typing import Array, Routine, Shape
+from ..frameworks._adapter import Adapter, Spec
+from ._cell_problem import CellProblem
+from ._plan import Callee
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Operation(Callee):
+    name: str
+    signature: Signature
+    reference: Routine
+    derivative: str
+    """Its `Rule`, as ``module:name`` within ``derivatives``. Rules call the public functions and
+    only gradients need them, so they are imported on first use."""
+    kernel: Kernel | None = None
+    library: Routine | None = None
+    """Like `reference`, but its first argument is a `backends._library.Library`."""
+    in_snippets: str | None = None
+    """Its name in a snippet, if ``cellwise/snippet/linalg/<family>.hpp`` defines one."""
+    options: tuple[str, ...] = ()
+    """The names of its keyword arguments. Kernels get their values as numbers."""
+    failure: str | None = None
+    """What a failed cell is, such as "singular"; None if no cell can fail."""
+    result: Callable[..., Any] | None = None
+    """The named tuple for several results."""
+    derive: Callable[[Mapping[str, int]], Mapping[str, int]] | None = None
+    """Gives the sizes that only results have, from those of the inputs."""
+    parameters: tuple[str, ...] = ()
+    """The inputs, such as a tolerance, whose dtype has no say in that of the result."""
+    vector_form: "Operation | None" = None
+    """Takes over when the second input is 1-D."""
+    on_vectors: bool = False
+    """Whether its second input and its result lack the last axis that its rule expects."""
+    for_vectors: str | None = None
+    """For messages: what to do with a batch of vectors, if there is a function for that."""
+    library_streams: bool = False
+    """Whether `library` takes a long cell in chunks, so that a piece may hold many such cells."""
+    public_name: str | None = None
+    """For messages, if the public function has another name."""
+
+    def __post_init__(self) -> None:
+        names = [argument.name for argument in self.signature.inputs]
+        vars(self).update(function=self.public_name or self.name, names=names)
+
+    @functools.cached_property
+    def rule(self) -> Any:
+        return find_derivative(self.derivative)
+
+    def plan_key(self, shapes: Sequence[Shape], values: None) -> Hashable:
+        return self.signature.plan_key(shapes)
+
+    def problem(
+        self,
+        options: Any,
+        values: None,
+        adapter: Adapter,
+        specs: Sequence[Spec],
+        defaults: Defaults,
+    ) -> CellProblem:
+        if self.vector_form is not None and len(specs[1].shape) == 1:
+            return self.vector_form.problem(options, values, adapter, specs, defaults)
+        forms = [Form(spec.shape, spec.dtype) for spec in specs]
+        with named_errors(self.function):
+            try:
+                binding = bind(
+                    self.signature, forms, defaults, derive=self.derive, ignored=self.parameters
+                )
+            except ValueError as error:
+                raise type(error)(f"{error}{self._vectors_hint(forms)}") from None
+        return CellProblem(self, options, binding, adapter, specs)
+
+    def _vectors_hint(self, inputs: Sequence[Form]) -> str:
+        """Advice for a right-hand side that does not fit, but would as a batch of vectors."""
+        if self.vector_form is None:
+            return ""
+        try:
+            self.vector_form.signature.bind([form.shape for form in inputs])
+        except ValueError:
+            return ""
+        name = self.names[1]
+        way = self.for_vectors or f"pass {name}[..., None]"
+        return f"; {name} is a vector only if it is 1-D, so for a batch of vectors {way}"
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _lookup, (self.name,)
+
+
+OPERATIONS: dict[str, Operation] = {}
+
+
+def _lookup(name: str) -> Operation:
+    return OPERATIONS[name]
+
+
+def find_derivative(name: str) -> Any:
+    return pkgutil.resolve_name(f"cellwise.derivatives.{name}")
+
+
+def register(operation: Operation) -> Operation:
+    if OPERATIONS.setdefault(operation.name, operation) is not operation:
+        raise ValueError(f"two operations are named {operation.name}")
+    return operation
+
+
+def register_solver(operation: Operation) -> Operation:
+    """Register an operation ``a, b(..., k) -> x(..., k)``, and ``<name>_1d`` without the k."""
+    kernel = operation.kernel
+    assert kernel is not None
+
+    def without_columns(arguments: tuple[Argument, ...]) -> tuple[Argument, ...]:
+        return tuple(
+            a._replace(axes=tuple(s for s in a.axes if s != kernel.columns)) for a in arguments
+        )
+
+    def on_vectors(routine: Routine) -> Routine:
+        def run(xp: Any, a: Array, b: Array, *rest: Array, **options: Any) -> tuple[Array, ...]:
+            x, *others = routine(xp, a, b[..., None], *rest, **options)
+            return x[..., 0], *others
+
+        return run
+
+    signature = operation.signature
+    vector_form = replace(
+        operation,
+        name=f"{operation.name}_1d",
+        public_name=operation.function,
+        in_snippets=None,
+        on_vectors=True,
+        signature=Signature(without_columns(signature.inputs), without_columns(signature.outputs)),
+        reference=on_vectors(operation.reference),
+        library=operation.library and on_vectors(operation.library),
+        kernel=replace(
+            kernel, sizes=tuple(1 if s == kernel.columns else s for s in kernel.sizes), columns=None
+        ),
+    )
+    return register(replace(operation, vector_form=register(vector_form)))

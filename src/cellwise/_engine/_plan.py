@@ -1,0 +1,162 @@
+"""Plans, and the cache of them.
+
+A `Plan` holds all that is slow to work out, and serves every batch size. Fitting it to the shapes
+of a call gives a `Job`, which takes microseconds. Recent jobs are kept too, for repeated calls.
+"""
+
+import functools
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+from weakref import WeakSet
+
+from .._model._explanation import Explanation
+from .._model._promotion import Defaults
+from .._model._shapes import Resizer, Shapes
+from .._model._typing import Array, Outcome, Shape
+from ..backends import _array_code, _cpu
+from ..backends._problem import Fit, Problem, Runner
+from ..backends.cuda import _backend as cuda
+from ..frameworks import check_one_device
+from ..frameworks._adapter import Adapter, Spec
+from ._dispatch import DEVICES, choose
+
+# For each callee. A cache that is full is emptied, which unlike any finer rule needs no lock.
+_MOST_ENTRIES = 512
+_callees: "WeakSet[Callee]" = WeakSet()
+
+
+class Callee(ABC):
+    """What the engine can call: an operation, a contraction, or a pass of a native function.
+
+    A call has `options`, on which its plan depends, and `values`, on which only its job does.
+    Both are hashable. A callee holds its own plans, so that they go when it does.
+    """
+
+    function: str
+    """The public name, for messages."""
+    names: Sequence[str]
+    """Of the array arguments, for messages."""
+
+    @abstractmethod
+    def plan_key(self, shapes: Sequence[Shape], values: Any) -> Hashable:
+        """All that a plan depends on in the shapes: at least ranks, and which sizes are 0 or 1."""
+
+    @abstractmethod
+    def problem(
+        self, options: Any, values: Any, adapter: Adapter, specs: Sequence[Spec], defaults: Defaults
+    ) -> Problem:
+        """Check a call, or raise an error that says what is wrong with it."""
+
+    @functools.cached_property
+    def plans(self) -> dict[Hashable, "Plan"]:
+        _callees.add(self)
+        return {}
+
+    @functools.cached_property
+    def jobs(self) -> dict[Hashable, "Job"]:
+        return {}
+
+
+class Job(NamedTuple):
+    """All that a call needs but its arrays."""
+
+    plan: "Plan"
+    shapes: Shapes
+    runner: Runner
+
+
+class Plan:
+    """A problem, and the backend that has been prepared for it."""
+
+    def __init__(self, problem: Problem, forced: str | None, values: Any) -> None:
+        self.problem, self.forced, self.pack = problem, forced, problem.pack
+        self.backend, self.reason = choose(problem, forced)
+        self.traced = any(spec.traced for spec in problem.specs)
+        self.reports = problem.failure is not None and problem.raises and not self.traced
+        """Whether to look for failed cells if the caller gives no ``on_error``."""
+        self.fit = problem.around(self._prepare(), self.backend, forced)
+        self._values = values
+
+    def _prepare(self) -> Fit:
+        problem, backend = self.problem, self.backend
+        if problem.is_empty(backend):
+            return _array_code.prepare_empty(problem)
+        if (through_framework := problem.as_primitive(backend, self.forced)) is not None:
+            return through_framework
+        if backend not in DEVICES:
+            return problem.in_array_code(backend)
+        fit = (_cpu if backend == "cpu" else cuda).prepare(problem)
+        return _resolving(fit, problem) if any(x.needs_copy for x in problem.specs) else fit
+
+    @functools.cached_property
+    def _resizer(self) -> Resizer:
+        problem, (inputs, results, batch) = self.problem, self.problem.shapes
+        return Resizer(problem.labels, problem.sized_by(inputs, self._values), [*results, batch])
+
+    def shapes_for(self, inputs: Sequence[Shape], values: Any) -> Shapes | None:
+        """None if the inputs' sizes do not agree with each other."""
+        found = self._resizer(self.problem.sized_by(inputs, values))
+        return None if found is None else Shapes(inputs, found[:-1], found[-1])
+
+    def explanation(self, arrays: Sequence[Array], outs: Sequence[Array]) -> Explanation:
+        # LAPACK works on a copy, and array code makes temporaries of every input.
+        copies = sum(spec.needs_copy or self.backend not in DEVICES for spec in self.problem.specs)
+        plain = Explanation(self.backend, self.reason, copies)
+        return self.problem.describe(plain, self.forced, arrays, outs)
+
+
+def _resolving(fit: Fit, problem: Problem) -> Fit:
+    """Hand the kernels a copy of each input whose memory does not hold its values as they are."""
+
+    def resolving(run: Callable[..., Outcome]) -> Callable[..., Outcome]:
+        def run_on_copies(arrays: Sequence[Array], *rest: Any) -> Outcome:
+            pairs = zip(arrays, problem.specs, strict=True)
+            return run([problem.adapter.resolve(x) if s.needs_copy else x for x, s in pairs], *rest)
+
+        return run_on_copies
+
+    return lambda shapes, values: fit(shapes, values).wrapped(resolving)
+
+
+def make_plan(
+    callee: Callee,
+    options: Any,
+    values: Any,
+    forced: str | None,
+    adapter: Adapter,
+    arrays: Sequence[Array],
+) -> Plan:
+    specs = [*map(adapter.specify, arrays)]
+    check_one_device(callee.function, callee.names, specs)
+    defaults = adapter.default_dtypes(arrays[0] if arrays else None)
+    return Plan(callee.problem(options, values, adapter, specs, defaults), forced, values)
+
+
+def make_job(callee: Callee, key: tuple[Any, ...], arrays: Sequence[Array]) -> Job:
+    """Fit a cached plan or a new one, and keep the job under `key`, as `_call.call` makes that."""
+    options, values, forced, adapter, keys = key
+    inputs = [each[0] for each in keys]
+    kinds = [each[1:] for each in keys]
+    plan_key = options, forced, adapter, callee.plan_key(inputs, values), *kinds
+    plan = callee.plans.get(plan_key)
+    if plan is None or (shapes := plan.shapes_for(inputs, values)) is None:
+        plan = make_plan(callee, options, values, forced, adapter, arrays)
+        shapes = plan.problem.shapes
+        _keep(callee.plans, plan_key, plan)
+    job = Job(plan, shapes, plan.fit(shapes, values))
+    _keep(callee.jobs, key, job)
+    return job
+
+
+def _keep(cache: dict[Hashable, Any], key: Hashable, entry: Any) -> None:
+    if len(cache) >= _MOST_ENTRIES:
+        cache.clear()
+    cache[key] = entry
+
+
+def forget_plans() -> None:
+    """For tests that change what plans are made from."""
+    for callee in list(_callees):
+        callee.plans.clear()
+        callee.jobs.clear()

@@ -1,0 +1,60 @@
+"""Dtypes by name, so that one set of rules serves every library. `_promotion` has those."""
+
+ITEM_BYTES = {
+    "bool": 1,
+    **{f"{kind}{8 * size}": size for kind in ("int", "uint") for size in (1, 2, 4, 8)},
+    "float16": 2,
+    "bfloat16": 2,
+    "float32": 4,
+    "float64": 8,
+    "complex64": 8,
+    "complex128": 16,
+}
+# As generated code spells them, for both devices.
+C_TYPES = {
+    "bool": "bool",
+    "int8": "signed char",
+    "int16": "short",
+    "int32": "int",
+    "int64": "long long",
+    "uint8": "unsigned char",
+    "uint16": "unsigned short",
+    "uint32": "unsigned",
+    "uint64": "unsigned long long",
+    "float16": "cw::Float16",
+    "bfloat16": "cw::BFloat16",
+    "float32": "float",
+    "float64": "double",
+    "complex64": "cw::Complex<float>",
+    "complex128": "cw::Complex<double>",
+}
+HALF = ("float16", "bfloat16")
+COMPLEX = ("complex64", "complex128")
+FLOATING = (*HALF, "float32", "float64", *COMPLEX)
+_EPSILONS = {"float16": 2.0**-10, "bfloat16": 2.0**-7, "float32": 2.0**-23, "float64": 2.0**-52}
+
+
+def check_supported(name: str, dtype: str) -> None:
+    """An adapter gives "sparse tensor" or the like as the dtype of what is not a dense array."""
+    if dtype.endswith(" tensor"):
+        raise TypeError(f"{name} is a {dtype}; pass a dense one")
+    if dtype not in ITEM_BYTES:
+        usable = f"{', '.join(FLOATING)}, an integer dtype or bool"
+        raise TypeError(f"{name} has the unsupported dtype {dtype}; use {usable}")
+
+
+def real_of(dtype: str) -> str:
+    return {"complex64": "float32", "complex128": "float64"}.get(dtype, dtype)
+
+
+def complex_of(dtype: str) -> str:
+    return "complex128" if real_of(dtype) == "float64" else "complex64"
+
+
+def computing_type(dtype: str) -> str:
+    return "float32" if dtype in HALF else dtype
+
+
+def epsilon(dtype: str) -> float:
+    """The spacing of its numbers above 1, or 0 if it is not floating."""
+    return _EPSILONS.get(real_of(dtype), 0.0)

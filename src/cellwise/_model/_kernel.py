@@ -1,0 +1,37 @@
+"""The declaration of a kernel that ships with the package."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+# For elimination and substitution. On a batch their kernels beat LAPACK beyond this size too, but
+# a lone cell, which fills one lane, is by then slower, and a thread's scratch is several megabytes.
+SOLVER_CPU_LIMIT = 128
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A struct in ``cellwise/<family>.hpp``, as ``cellwise/cell.hpp`` describes."""
+
+    family: str
+    name: str
+    sizes: tuple[str | int, ...] = ("n",)
+    """The kernel's size arguments: names from the signature, or constants."""
+    columns: str | None = None
+    """The size, if any, that counts independent right-hand sides on the last axis."""
+    cpu_limit: int = 64
+    """Beyond this size, other than of `columns`, the array's library is faster."""
+    cuda_limit: int | None = None
+    """The same on CUDA, if that comes before a cell outgrows a thread's memory."""
+    has_team_form: bool = False
+    """Whether ``cuda/<family>.hpp`` has a ``Cooperative`` form of it, with a lane for each row."""
+    effort: float = 1.0
+    """The time per cell, relative to an inverse. It decides when to use threads."""
+    measure: Callable[[Mapping[str, int]], int] | None = None
+    """Gives the `extent` of a cell that need not be square."""
+
+    def extent(self, sizes: Mapping[str, int]) -> int:
+        """The size that limits apply to."""
+        if self.measure is not None:
+            return self.measure(sizes)
+        named = (s for s in self.sizes if isinstance(s, str) and s != self.columns)
+        return max((sizes[name] for name in named), default=1)

@@ -1,0 +1,111 @@
+"""What the backends and the engine need to know of a call, whichever function was called."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from .._model._explanation import Explanation
+from .._model._shapes import Labels, Shapes
+from .._model._typing import Array, Outcome, Shape
+from ..frameworks._adapter import Adapter, HostLaunch, Spec, is_intercepted
+
+if TYPE_CHECKING:
+    from .cuda._backend import Enqueuer
+
+
+class Runner(NamedTuple):
+    """Runs a problem on arrays of given shapes. It is shared between threads."""
+
+    run: Callable[[Sequence[Array], bool], Outcome]
+    """Takes the inputs, and whether to report failed cells. If not, it waits for no device."""
+    run_into: Callable[[Sequence[Array], bool, Sequence[Array]], Outcome] | None = None
+    """The same, but it writes the results into arrays that share no memory with the inputs."""
+
+    def wrapped(self, wrap: Callable[[Callable[..., Outcome]], Callable[..., Outcome]]) -> "Runner":
+        return Runner(wrap(self.run), self.run_into and wrap(self.run_into))
+
+
+# Each of these takes a call's shapes and its `values`, and is quick. The slow work came before.
+Fit = Callable[[Shapes, Any], Runner]
+FitOnHost = Callable[[Shapes, Any], HostLaunch]
+# What it returns takes the inputs followed by any given results, and whether to report.
+FitOnDevice = Callable[[Shapes, Any], Callable[[Sequence[Array], bool], "Enqueuer"]]
+
+
+class Problem(ABC):
+    """A call that has been checked. A subclass says how each backend would compute it.
+
+    It is made from one call and serves all with the same `Callee.plan_key`. So nothing that it
+    builds may depend on the batch size in `shapes` or `specs`: that arrives later, in a `Fit`.
+    """
+
+    name: str
+    adapter: Adapter
+    specs: Sequence[Spec]
+    shapes: Shapes
+    dtypes: Sequence[str]
+    """Of the results."""
+
+    failure: str | None = None
+    """What a failed cell is, such as "singular"; None if no cell can fail."""
+    pack: Callable[..., Any] | None = None
+    """Makes the return value from the results. With None it is the only result."""
+    kernel_reason = "a compiled kernel reads the arrays where they are"
+    falls_back_to_library = False
+
+    @property
+    @abstractmethod
+    def labels(self) -> Labels:
+        """Of all the axes of `sized_by`, and of the results followed by the batch."""
+
+    def sized_by(self, inputs: Sequence[Shape], values: Any) -> Sequence[Shape]:
+        """The shapes from which those of the results follow."""
+        return inputs
+
+    @property
+    def raises(self) -> bool:
+        """Whether a failed cell is an error for a caller who gives no ``on_error``."""
+        return self.adapter.raises
+
+    @property
+    def intercepted(self) -> bool:
+        return is_intercepted(self.specs)
+
+    def is_empty(self, backend: str) -> bool:
+        """Whether there is nothing to compute, so that the results are zeros."""
+        return False
+
+    def in_place(self, backend: str, shapes: Shapes) -> bool:
+        """Whether `Runner.run_into` may be given an input itself as the place for the result."""
+        return False
+
+    @abstractmethod
+    def why_not(self, backend: str) -> str | None:
+        """Why it has no code for a backend, or None if it has."""
+
+    def accept(self, backend: str, reason: str) -> None:  # noqa: B027
+        """Hear the choice of backend, and raise or warn if that is called for."""
+
+    @abstractmethod
+    def on_host(self) -> FitOnHost: ...
+
+    @abstractmethod
+    def on_device(self) -> FitOnDevice: ...
+
+    @abstractmethod
+    def in_array_code(self, backend: str) -> Fit:
+        """For the backends "library" and "reference"."""
+
+    @abstractmethod
+    def as_primitive(self, backend: str, forced: str | None) -> Fit | None:
+        """The call as a node of the arrays' framework, or None if it needs none."""
+
+    def around(self, fit: Fit, backend: str, forced: str | None) -> Fit:
+        """Add what it must do around the work of any backend."""
+        return fit
+
+    @abstractmethod
+    def describe(
+        self, plain: Explanation, forced: str | None, arrays: Sequence[Array], outs: Sequence[Array]
+    ) -> Explanation:
+        """Add the details. `outs` are the results, if the runner would write them itself."""

@@ -1,0 +1,106 @@
+"""CUDA kernels, compiled by NVRTC and launched through CuPy."""
+
+import functools
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ..._model._memory import Region
+from ..._model._shapes import Form, Shapes
+from ..._model._typing import Array, Outcome
+from ...frameworks._cuda import Bound, Queue, device_for
+from .._problem import Fit, Problem, Runner
+from . import _launcher
+
+
+class Enqueuer(ABC):
+    """Launches the kernels of a call."""
+
+    scratch: tuple[Form, ...] = ()
+    """Further arrays that it needs."""
+    inspect: Callable[[bytes], None] | None = None
+    """If it is set, it gets the last of those after the kernels have run, and may raise."""
+
+    @abstractmethod
+    def enqueue(self, queue: Queue, regions: Sequence[Region], flag: int) -> None:
+        """The regions are the inputs, the results, the mask if it reports, and the scratch.
+
+        If it reports, `flag` is the address of an int32, to be set if any cell fails.
+        """
+
+
+def prepare(problem: Problem) -> Fit:
+    adapter, enqueuer_for, device = (
+        problem.adapter,
+        problem.on_device(),
+        device_for(problem.adapter),
+    )
+    assert device is not None
+
+    def fit(shapes: Shapes, values: Any) -> Runner:
+        choose, count = enqueuer_for(shapes, values), len(shapes.results)
+
+        @functools.lru_cache(maxsize=16)
+        def bound(enqueuer: Enqueuer, report: bool, inspecting: bool = False) -> Bound:
+            def enqueue(queue: Queue, regions: Sequence[Region]) -> None:
+                flag = regions[-1].address if report else 0
+                if report:
+                    _launcher.clear(queue, flag, regions[-1].item_bytes)
+                regions = regions[: len(regions) - report]
+                enqueuer.enqueue(queue, regions, flag)
+                if inspecting and enqueuer.inspect:
+                    enqueuer.inspect(_launcher.read(queue, regions[-1].address, *regions[-1].shape))
+
+            forms = [*map(Form, shapes.results, problem.dtypes)]
+            forms += [Form(shapes.batch, "bool")] * report
+            return device.bind(enqueue, (*forms, *enqueuer.scratch, *[Form((), "int32")] * report))
+
+        def run(arrays: Sequence[Array], report: bool, outs: Sequence[Array] = ()) -> Outcome:
+            enqueuer = choose([*arrays, *outs], report)
+            made = bound(enqueuer, report)(arrays, outs)
+            if enqueuer.inspect and adapter.specify(made[-1]).traced:
+                # Only the outputs tell: under jit, even those for constants have no values yet.
+                # The compiler drops the first call, whose outputs are not used.
+                made = bound(enqueuer, report, True)(arrays, outs)
+            elif enqueuer.inspect:
+                enqueuer.inspect(bytes(made[-1 - report].tolist()))
+            if not report:
+                return made[:count], None
+            adapter.check_reportable(problem.name, made[-1])
+            with adapter.placed(made[-1]):  # The one transfer, which waits for this stream alone.
+                return made[:count], made[count] if int(made[-1]) else None
+
+        return Runner(run, run)
+
+    return fit
+
+
+@functools.cache
+def why_missing() -> str | None:
+    """Why this installation cannot compile and launch kernels, or None if it can."""
+    try:
+        import cupy
+    except ImportError:
+        return "CuPy is not installed, or does not import"
+    if cupy.cuda.runtime.is_hip:
+        return "CuPy is built for ROCm"
+    if not hasattr(cupy.cuda.Stream, "from_external"):
+        return f"CuPy {cupy.__version__} is older than 14"
+    try:
+        major, minor = cupy.cuda.nvrtc.getVersion()
+    except (RuntimeError, OSError):
+        return "CuPy does not find NVRTC"
+    # The headers need __builtin_bit_cast.
+    return f"NVRTC {major}.{minor} is older than 12.4" if (major, minor) < (12, 4) else None
+
+
+@functools.cache
+def warn_once_if_missing() -> None:
+    if (reason := why_missing()) is not None:
+        warnings.warn(
+            f"cellwise cannot use its CUDA kernels ({reason}), so slower routines run in their "
+            "place. Install cellwise[cuda12] or cellwise[cuda13], to match your CUDA version.",
+            RuntimeWarning,
+            stacklevel=2,
+        )

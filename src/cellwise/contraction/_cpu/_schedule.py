@@ -1,0 +1,58 @@
+"""A contraction's schedule for the CPU."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from ..._model._dtypes import ITEM_BYTES
+from ..._runtime._extension import core
+from .._axes import count
+from .._contraction import Contraction, Strided
+from .._steps import Step, split
+from . import _blocked, _chain
+from ._registers import assemble, needs_program
+
+Way = _blocked.Blocked | _chain.Chain
+
+# A chain is fused if it has enough cells to fill the lanes, or is over in this time even without.
+_ENOUGH_CELLS, _NEGLIGIBLE_NANOSECONDS = 8, 2000
+
+
+class Schedule:
+    def __init__(
+        self,
+        contraction: Contraction,
+        arrays: Sequence[Strided],
+        stand_ins: tuple[int, ...],
+        vector_bytes: int,
+    ) -> None:
+        self.steps = split(contraction, arrays, stand_ins, lambda step: _fuses(step, vector_bytes))
+        self.ways = [choose(step, vector_bytes) for step in self.steps.steps]
+        sizes = [shape[0] * ITEM_BYTES[dtype] for shape, dtype in self.steps.temporaries]
+        self.in_core = core.Steps([*map(_for_core, self.ways)], sizes)
+
+
+def _fuses(step: Step, vector_bytes: int) -> bool:
+    ways = _chain.candidates(step, vector_bytes)
+    return any(
+        count(way.division.batch) >= _ENOUGH_CELLS or way.nanoseconds < _NEGLIGIBLE_NANOSECONDS
+        for way in ways
+    )
+
+
+def candidates(step: Step, vector_bytes: int) -> list[_blocked.Blocked | _chain.Candidate]:
+    blocked = _blocked.candidates(step, vector_bytes) if step.factors <= 2 else ()
+    return [*blocked, *_chain.candidates(step, vector_bytes)]
+
+
+def choose(step: Step, vector_bytes: int) -> Way:
+    """Return the way that is estimated to be the fastest."""
+    best = min(candidates(step, vector_bytes), key=lambda way: way.nanoseconds)
+    return best if isinstance(best, _blocked.Blocked) else _chain.build(step, best)
+
+
+def _for_core(way: Way) -> tuple[Any, ...]:
+    """Whether it is a chain, the way, and the program that the core must interpret, if any."""
+    if isinstance(way, _blocked.Blocked):
+        return False, way, assemble(way.step) if needs_program(way.step) else None
+    direct = way.links[-1].c < len(way.step.arrays)
+    return True, way, None if direct else assemble(way.step)

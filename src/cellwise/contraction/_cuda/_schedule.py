@@ -1,0 +1,76 @@
+"""A contraction's schedule for CUDA, and enqueuing it on device memory."""
+
+import functools
+import struct
+from collections.abc import Sequence
+
+from ..._model._dtypes import ITEM_BYTES, real_of
+from ..._model._memory import Region
+from ..._model._shapes import Form
+from ..._symbolic import Untraceable
+from ...backends.cuda import _launcher
+from ...backends.cuda._backend import Enqueuer
+from ...frameworks._cuda import Queue
+from .._contraction import Contraction, Strided
+from .._schedules import Scale
+from .._steps import Step, split
+from . import _ways
+from ._epilogue import constant_words
+from ._source import layout, source
+
+_MOST_CHAIN_ARRAYS = 16
+
+
+class Schedule:
+    def __init__(
+        self,
+        contraction: Contraction,
+        arrays: Sequence[Strided],
+        stand_ins: tuple[int, ...],
+        _: int,
+    ) -> None:
+        self.steps = split(contraction, arrays, stand_ins, _fuses)
+        self.ways = [*map(_ways.choose, self.steps.steps)]
+        self.modules = [
+            functools.cache(lambda aligned, way=way: _launcher.module(source(way, aligned)))
+            for way in self.ways
+        ]
+        """For each step, a function of which of its arrays are aligned."""
+
+
+class StepsEnqueuer(Enqueuer):
+    """A schedule at the sizes of a call. Its scratch is the temporaries."""
+
+    def __init__(self, schedule: Schedule, scale: Scale, constants: bytes) -> None:
+        self._schedule, self._real = schedule, scale.real
+        self.scratch = tuple(
+            Form((scale.real(n),), dtype) for (n,), dtype in schedule.steps.temporaries
+        )
+        words = struct.unpack(f"={len(constants) // 8}q", constants)
+        self._words = [
+            [*(words[i] for i in constant_words(way.step.program)), *map(scale.real, layout(way))]
+            for way in schedule.ways
+        ]
+
+    def enqueue(self, queue: Queue, regions: Sequence[Region], flag: int) -> None:
+        schedule = self._schedule
+        for way, module, words in zip(schedule.ways, schedule.modules, self._words, strict=True):
+            addresses = [regions[i].address if i >= 0 else 0 for i in way.step.arrays]
+            checks = zip(addresses, way.step.stored, way.stride_divisors, strict=True)
+            aligned = tuple((at | steps) % ITEM_BYTES[real_of(t)] == 0 for at, t, steps in checks)
+            module(aligned).launch(
+                queue, way.blocks(self._real), _ways.BLOCK_THREADS, addresses + words
+            )
+
+
+def _fuses(step: Step) -> bool:
+    return _ways.tiny_cells(step) is not None and len(step.arrays) <= _MOST_CHAIN_ARRAYS
+
+
+def check_fits(contraction: Contraction, inputs: int, axes: int) -> None:
+    """Raise Untraceable if some step could need more arguments than a CUDA kernel takes."""
+    arrays = inputs + len(contraction.results) + 1
+    in_one_step = min(arrays, arrays - len(contraction.labels.inputs) + _MOST_CHAIN_ARRAYS)
+    words = (in_one_step + 1) * (axes + 2) + len(constant_words(contraction.program()))
+    if 8 * (words + 4) > _launcher.MAX_PARAMETER_BYTES:
+        raise Untraceable("its arrays and constants are too many for a CUDA kernel's arguments")

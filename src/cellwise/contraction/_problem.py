@@ -1,0 +1,293 @@
+"""A call of a contraction, and how each backend computes it."""
+
+import functools
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from .._engine._call import call
+from .._engine._dispatch import DEVICES
+from .._engine._plan import Callee
+from .._model._dtypes import FLOATING, ITEM_BYTES, check_supported
+from .._model._errors import named_errors
+from .._model._explanation import Explanation
+from .._model._memory import dense_strides
+from .._model._promotion import Defaults, SumTypes, sum_types
+from .._model._settings import changed
+from .._model._shapes import Labels, Shapes, broadcasts_to, hint, is_unknown, size_classes
+from .._model._typing import Array, Outcome, Shape
+from .._runtime._extension import core
+from ..backends._problem import Fit, FitOnDevice, FitOnHost, Problem, Runner
+from ..frameworks._adapter import Adapter, HostLaunch, Spec
+from ..frameworks._chunked import ChunkedAdapter
+from ..frameworks._cuda import device_for
+from ._contraction import Contraction
+from ._portable import ByMatmul
+from ._schedules import LONGEST_SHORT_AXIS, Schedules
+from ._subscripts import MAX_LABELS, MAX_OPERANDS, Subscripts, extents
+
+_SHORT_OR_NONE = size_classes(LONGEST_SHORT_AXIS).get
+_NUMBERED = tuple(f"operand {i}" for i in range(MAX_OPERANDS))
+
+# For each width of the core's vectors in bytes, the size of matrices from which BLAS is faster.
+# With 16, BLAS probably has instructions that the core has not. With 64 it has no better ones, and
+# often worse: OpenBLAS uses AVX2 on a processor that it does not know.
+_LEAST_SIZE_FOR_BLAS = {16: 128, 32: 1024, 64: 4096}
+
+
+@dataclass(frozen=True, eq=False)
+class Function(Callee):
+    """How a public function's arguments make a contraction.
+
+    The options of a call are the function's own and the name of the requested dtype. Or they are a
+    `Contraction` without its constants, which are then the call's values.
+    """
+
+    function: str = ""
+    label: Callable[[Any, tuple[int, ...]], Subscripts] = lambda subscripts, ranks: subscripts
+    """Labels the operands' axes, given the function's own options and the operands' ranks."""
+    names: tuple[str, ...] = _NUMBERED
+    exact: bool = True
+    """False if summed axes broadcast, as in einsum."""
+    conjugate: bool = False
+    has_epilogue: bool = False
+    aux: int = 0
+    """How many of the last arguments are for the epilogue."""
+
+    def plan_key(self, shapes: Sequence[Shape], values: Any) -> Hashable:
+        return tuple([tuple(map(_SHORT_OR_NONE, shape)) for shape in shapes])
+
+    def problem(
+        self, options: Any, values: Any, adapter: Adapter, specs: Sequence[Spec], defaults: Defaults
+    ) -> "ContractionProblem":
+        with named_errors(self.function):
+            return ContractionProblem(self, options, adapter, specs, defaults)
+
+
+class ContractionProblem(Problem):
+    kernel_reason = "compiled kernels read the arrays where they are"
+    types: SumTypes
+    """Unless the call has stated its `Contraction`."""
+
+    def __init__(
+        self,
+        callee: Function,
+        options: Any,
+        adapter: Adapter,
+        specs: Sequence[Spec],
+        defaults: Defaults,
+    ) -> None:
+        self.callee, self.name, self.defaults = callee, callee.function, defaults
+        self.adapter, self.specs, self.operands = adapter, specs, len(specs) - callee.aux
+        for name, (shape, dtype, *_) in zip(callee.names, specs, strict=False):
+            check_supported(name, dtype)
+            if any(map(is_unknown, shape)) and not isinstance(adapter, ChunkedAdapter):
+                raise ValueError(f"{name} has the shape {shape}; all its sizes must be known")
+        shapes, stated = [spec.shape for spec in specs], isinstance(options, Contraction)
+        own = shapes[: self.operands]
+        labels = options.labels if stated else callee.label(options[0], tuple(map(len, own)))
+        sizes = extents(labels, own, callee.names[: len(own)], exact=callee.exact)
+        if len(sizes) > MAX_LABELS:
+            raise ValueError(
+                f"the operands have {len(sizes)} distinct axes; the limit is {MAX_LABELS}"
+            )
+        self.axes, shape = len(sizes), tuple(sizes[label] for label in labels.output)
+        for i in range(len(own), len(specs)):
+            check_broadcast(callee.names[i], shapes[i], shape)
+
+        self.contraction: Contraction = options if stated else self._plain(labels, options[1])
+        epilogue, self.dtypes = self.contraction.epilogue, self.contraction.results
+        self.shapes = Shapes(shapes, [shape] * len(self.dtypes), shape)
+        if epilogue is not None and epilogue.returns_tuple:
+            self.pack = lambda *results: results
+
+    def _plain(self, labels: Subscripts, requested: str | None) -> Contraction:
+        """The contraction up to any epilogue, for which it keeps the sum wide."""
+        adapter, device, dtypes = self.adapter, self.specs[0].device, [x.dtype for x in self.specs]
+        if requested is not None and (lack := adapter.why_lacking(requested, device)) is not None:
+            raise TypeError(f"dtype is {requested}, which {lack}")
+        self.types = sum_types(
+            dtypes[: self.operands],
+            dtypes[self.operands :],
+            requested,
+            adapter.result_type,
+            lambda dtype: adapter.why_lacking(dtype, device) is None,
+        )
+        wide, conjugate = self.types.arguments[0], self.callee.conjugate and "complex" in dtypes[0]
+        result = wide if self.callee.has_epilogue else self.types.result(wide)
+        return Contraction(labels, wide, (result,), None, conjugate)
+
+    @property
+    def labels(self) -> Labels:
+        inputs, output = self.contraction.labels
+        aux = (output[len(output) - len(x) :] for x in self.shapes.inputs[len(inputs) :])
+        return Labels((*inputs, *aux), (output,) * (len(self.dtypes) + 1))
+
+    def why_not(self, backend: str) -> str | None:
+        return None
+
+    def _schedules(self, device: str) -> Schedules[Any]:
+        package = import_module(f"._{device}._schedule", __package__)
+        shapes = [*self.shapes.inputs, *self.shapes.results]
+        dtypes = [*(spec.dtype for spec in self.specs), *self.dtypes]
+        build = functools.partial(package.Schedule, self.contraction)
+        return Schedules(self.contraction, shapes, dtypes, build)
+
+    def on_host(self) -> FitOnHost:
+        schedules = self._schedules("cpu")
+        dtypes = core.Dtypes([spec.dtype for spec in self.specs], self.dtypes)
+
+        def fit(shapes: Shapes, constants: bytes | None) -> HostLaunch:
+            def steps_for(strides: tuple[Shape, ...], vector_bytes: int) -> tuple[Any, ...]:
+                schedule, scale = schedules.find(shapes.inputs, strides, vector_bytes)
+                return schedule.in_core, *scale
+
+            return core.Contraction(dtypes, steps_for, constants or b"").run
+
+        return fit
+
+    def _strides(self, device: str, arrays: Sequence[Array], shapes: Shapes) -> tuple[Shape, ...]:
+        """Of the inputs and any given results, and then of dense arrays for the other results."""
+        dtypes, side = [*(x.dtype for x in self.specs), *self.dtypes], device_for(self.adapter)
+        given = (
+            side.strides(x, dtype) if side and device == "cuda" else self.adapter.region(x).strides
+            for x, dtype in zip(arrays, dtypes, strict=False)
+        )
+        return *given, *(dense_strides(shapes.batch, ITEM_BYTES[t]) for t in dtypes[len(arrays) :])
+
+    def on_device(self) -> FitOnDevice:
+        from ._cuda._schedule import StepsEnqueuer
+
+        schedules = self._schedules("cuda")
+
+        def fit(shapes: Shapes, constants: bytes | None) -> Callable[..., StepsEnqueuer]:
+            @functools.lru_cache(maxsize=16)
+            def enqueuer(strides: tuple[Shape, ...]) -> StepsEnqueuer:
+                return StepsEnqueuer(*schedules.find(shapes.inputs, strides, 0), constants or b"")
+
+            return lambda arrays, report: enqueuer(self._strides("cuda", arrays, shapes))
+
+        return fit
+
+    def _converting(self, total: Callable[[Adapter, Sequence[Array]], Array]) -> Runner:
+        adapter, dtype = self.adapter, self.adapter.dtype(self.dtypes[0])
+
+        def run(arrays: Sequence[Array], report: bool) -> Outcome:
+            wide = total(adapter, arrays)
+            with np.errstate(all="ignore"), adapter.placed(wide):
+                wide = np.asarray(wide) if isinstance(wide, np.generic) else wide
+                return [adapter.xp.astype(wide, dtype, copy=False)], None
+
+        return Runner(run)
+
+    def in_array_code(self, backend: str) -> Fit:
+        return lambda shapes, _: self._converting(ByMatmul(self.contraction, shapes.inputs).total)
+
+    def as_primitive(self, backend: str, forced: str | None) -> Fit | None:
+        if not self.intercepted:
+            return None
+        from ._primitive import total  # It makes calls of contractions, and so imports this module.
+
+        runner = self._converting(functools.partial(total, self.contraction, forced))
+        return lambda shapes, values: runner
+
+    def around(self, fit: Fit, backend: str, forced: str | None) -> Fit:
+        """Large products go to the library's ``matmul``."""
+        if not self._may_hand_over(backend, forced):
+            return fit
+
+        def fit_or_hand_over(shapes: Shapes, constants: bytes | None) -> Runner:
+            own, order = fit(shapes, constants), ByMatmul(self.contraction, shapes.inputs)
+            if _why_library_is_faster(backend, order) is None:
+                return own
+            if backend == "cuda":
+                run = functools.partial(self._finish_on_cuda, order, constants)
+                return Runner(run, run)
+            by_blas, suits = self._converting(order.total).run, self.adapter.has_blas_for
+            return own._replace(run=lambda x, report: (by_blas if suits(x) else own.run)(x, report))
+
+        return fit_or_hand_over
+
+    def _may_hand_over(self, backend: str, forced: str | None) -> bool:
+        """cuBLAS has no product of wide integers. BLAS gets only the plain product of matrices."""
+        (inputs, output), dtype, *_ = self.contraction
+        if forced or self.intercepted or backend not in DEVICES or dtype not in FLOATING:
+            return False
+        return backend == "cuda" or (
+            self.contraction.epilogue is None
+            and {dtype} == {*self.dtypes, *(spec.dtype for spec in self.specs)}
+            and [*map(len, (*inputs, output))] == [2, 2, 2]
+            and all(len({*term}) == 2 and x in term for x, term in zip(output, inputs, strict=True))
+            and len({*inputs[0]} & {*inputs[1]} - {*output}) == 1
+            and min(map(min, self.shapes.inputs)) > LONGEST_SHORT_AXIS
+        )
+
+    def _finish_on_cuda(
+        self,
+        order: ByMatmul,
+        constants: bytes | None,
+        arrays: Sequence[Array],
+        report: bool,
+        outs: Sequence[Array] = (),
+    ) -> Outcome:
+        """Have the library compute the sum, and one kernel the rest."""
+        total, rest = (
+            order.total(self.adapter, arrays[: self.operands]),
+            self.contraction.after_sum(),
+        )
+        if rest.epilogue is None and rest.results == (rest.dtype,) and not outs:
+            return [total], None
+        out = None if not outs else tuple(outs) if self.pack else outs[0]
+        with changed(backend="cuda"):
+            value = call(self.callee, [total, *arrays[self.operands :]], rest, None, out, constants)
+        return value if self.pack else [value], None
+
+    def describe(
+        self, plain: Explanation, forced: str | None, arrays: Sequence[Array], outs: Sequence[Array]
+    ) -> Explanation:
+        contraction, backend = self.contraction, plain.backend
+        order = ByMatmul(contraction, self.shapes.inputs)
+        reason = self._may_hand_over(backend, forced) and _why_library_is_faster(backend, order)
+        if reason and (backend == "cuda" or (self.adapter.has_blas_for(arrays) and not outs)):
+            plain = Explanation("library", reason, self.operands if backend == "cuda" else 0)
+        how = str(order)
+        if self.intercepted:
+            library = self.adapter.library
+            plain = replace(
+                plain, reason=f"{library} takes the sum as one step, and then the epilogue"
+            )
+        elif plain.backend in DEVICES:
+            pairs = zip(arrays, self.specs, strict=True)
+            read = [self.adapter.resolve(x) if spec.needs_copy else x for x, spec in pairs]
+            strides = self._strides(backend, [*read, *outs], self.shapes)
+            variant = core.vector_bytes() if backend == "cpu" else 0
+            schedule, scale = self._schedules(backend).find(self.shapes.inputs, strides, variant)
+            how = schedule.steps.describe(schedule.ways, scale.real)
+        heading = (
+            f"{self.name}: {contraction.labels}, result {self.shapes.batch}, "
+            f"summed in {contraction.dtype}"
+        )
+        return replace(plain, details="\n".join(filter(None, (heading, how))))
+
+
+def _why_library_is_faster(backend: str, order: ByMatmul) -> str | None:
+    for g, m, n, k in order.products():
+        if backend == "cpu" and min(m, n, k) >= _LEAST_SIZE_FOR_BLAS[core.vector_bytes()]:
+            return "NumPy's BLAS is faster on this product"
+        if backend == "cuda" and min(m, n, k) >= 32 and g * m * n * k >= 1 << 24:
+            return "the product is large, and only the library uses the matrix units"
+        if backend == "cuda" and g * m * n <= 256 and k >= 1 << 18:
+            return "the sum is long, and only the library spreads it over the device"
+    return None
+
+
+def check_broadcast(name: str, own: Shape, shape: Shape) -> None:
+    if not broadcasts_to(own, shape):
+        raise ValueError(
+            f"{name} has the shape {own}, which does not broadcast to the result's, {shape}; "
+            "counting from the right, each of its sizes must be the result's or 1"
+            + hint(own, shape)
+        )
