@@ -7,6 +7,7 @@
 #include "bindings/arrays.hpp"
 #include "bindings/gil.hpp"
 #include "cpu/contraction/steps.hpp"
+#include "cpu/copies.hpp"
 #include "cpu/stack.hpp"
 
 namespace py = pybind11;
@@ -157,14 +158,21 @@ class Contraction {
 
   std::shared_ptr<const Steps> ask(std::span<const Array> arrays, int isa) {
     std::vector<Index> all;
-    const py::tuple strides(arrays.size());
-    for (std::size_t i = 0; i < arrays.size(); ++i) {
-      const py::tuple own(arrays[i].rank);
-      for (int a = 0; a < arrays[i].rank; ++a) own[a] = all.emplace_back(arrays[i].stride[a]);
-      strides[i] = own;
+    for (const Array& array : arrays)
+      all.insert(all.end(), array.stride, array.stride + array.rank);
+    const auto is_row_major = [](const Array& x) { return is_dense(x, element_count(x)); };
+    py::object strides = py::none();
+    if (!std::ranges::all_of(arrays, is_row_major)) {
+      py::list each;
+      for (const Array& array : arrays) {
+        const py::tuple own(array.rank);
+        for (int a = 0; a < array.rank; ++a) own[a] = array.stride[a];
+        each.append(own);
+      }
+      strides = py::tuple(each);
     }
     const py::tuple answer = steps_for_(strides, operations(isa).vector_bytes);
-    auto steps = answer[0].cast<std::shared_ptr<Steps>>();
+    auto steps = answer[0].attr("in_core").cast<std::shared_ptr<Steps>>();
     const py::sequence stand_ins = answer[1], sizes = answer[2];
     Scale scale;
     for (std::size_t i = 0; i < stand_ins.size(); ++i) {

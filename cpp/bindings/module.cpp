@@ -5,6 +5,7 @@
 #include "bindings/contraction.hpp"
 #include "bindings/gil.hpp"
 #include "bindings/launch.hpp"
+#include "bindings/numpy.hpp"
 #include "bindings/snippet.hpp"
 #include "bindings/xla.hpp"
 #include "cpu/copies.hpp"
@@ -42,6 +43,7 @@ PYBIND11_MODULE(_core, module) {
   using namespace cellwise;
   remember_main_thread();
   bind_launch(module);
+  bind_numpy(module);
   bind_xla(module);
   bind_contraction(module);
   bind_snippet(module);

@@ -40,8 +40,7 @@ void Finisher::finish(const Cursor& tile) {
   for (const Group group : {kBatch, kRows, kColumns})
     count += (size[group] - 1) * blocked_.c.stride[group] / item_bytes(blocked_.type);
 
-  // Rows of whole vectors are read and written where they lie, if the blocked has found their
-  // strides.
+  // Rows of whole vectors are read and written where they lie, if Python has found their strides.
   const auto in_place = [&](int i) {
     const int array = epilogue.port(i).array;
     return array != Program::kSum && blocked_.rows[array].in_place &&

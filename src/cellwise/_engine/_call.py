@@ -5,7 +5,7 @@ from typing import Any
 
 from .._model._settings import current
 from .._model._typing import Array, OnError
-from ..frameworks import adapt
+from ..frameworks import identify
 from ._explain import Explained
 from ._out import check_outs, run_into, writes_directly
 from ._plan import Callee, Job, make_job, make_plan
@@ -22,10 +22,10 @@ def call(
 ) -> Any:
     """Make a call on a public function's arguments. `Callee` describes `options` and `values`."""
     # The first four lines are `job_for`, without the cost of calling it.
-    adapter, arrays = adapt(callee.function, callee.names, arguments)
+    adapter, arrays, kinds = identify(callee.function, callee.names, arguments)
     forced, explaining, failures = current.get()
-    key = options, values, forced, adapter, adapter.keys(arrays)
-    job = callee.jobs.get(key) or make_job(callee, key, arrays)
+    key = options, values, forced, kinds
+    job = callee.jobs.get(key) or make_job(callee, key, adapter, arrays)
 
     plan = job.plan
     report = plan.reports
@@ -56,6 +56,6 @@ def job_for(
     callee: Callee, arguments: Sequence[Any], options: Any = (), values: Any = None
 ) -> tuple[Job, Sequence[Array]]:
     """The job that `call` would run, and the arguments as arrays."""
-    adapter, arrays = adapt(callee.function, callee.names, arguments)
-    key = options, values, current.get().backend, adapter, adapter.keys(arrays)
-    return callee.jobs.get(key) or make_job(callee, key, arrays), arrays
+    adapter, arrays, kinds = identify(callee.function, callee.names, arguments)
+    key = options, values, current.get().backend, kinds
+    return callee.jobs.get(key) or make_job(callee, key, adapter, arrays), arrays

@@ -7,7 +7,8 @@ of a call gives a `Job`, which takes microseconds. Recent jobs are kept too, for
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 from weakref import WeakSet
 
 from .._model._explanation import Explanation
@@ -58,7 +59,8 @@ class Callee(ABC):
         return {}
 
 
-class Job(NamedTuple):
+@dataclass(slots=True)
+class Job:
     """All that a call needs but its arrays."""
 
     plan: "Plan"
@@ -133,11 +135,15 @@ def make_plan(
     return Plan(callee.problem(options, values, adapter, specs, defaults), forced, values)
 
 
-def make_job(callee: Callee, key: tuple[Any, ...], arrays: Sequence[Array]) -> Job:
-    """Fit a cached plan or a new one, and keep the job under `key`, as `_call.call` makes that."""
-    options, values, forced, adapter, keys = key
-    inputs = [each[0] for each in keys]
-    kinds = [each[1:] for each in keys]
+def make_job(
+    callee: Callee, key: tuple[Any, ...], adapter: Adapter, arrays: Sequence[Array]
+) -> Job:
+    """Fit a cached plan or a new one. The job is kept under `key`, which starts as below."""
+    options, values, forced, _ = key
+    inputs, kinds = [], []
+    for each in map(adapter.key, arrays):
+        inputs.append(each[0])
+        kinds.append(each[1:])
     plan_key = options, forced, adapter, callee.plan_key(inputs, values), *kinds
     plan = callee.plans.get(plan_key)
     if plan is None or (shapes := plan.shapes_for(inputs, values)) is None:

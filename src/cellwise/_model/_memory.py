@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ._dtypes import ITEM_BYTES
 from ._typing import Array, Shape
 
 
-def empty(shape: Shape, dtype: Any) -> Array:
+def empty(shape: Shape, dtype: str) -> Array:
     """``np.empty``, with MemoryError for every size that is too large."""
     try:
         return np.empty(shape, dtype)

@@ -1,6 +1,7 @@
 """Shapes: broadcasting them, labelling their axes, and sizes that are not known yet."""
 
-from collections.abc import Mapping, Sequence
+import operator
+from collections.abc import Callable, Mapping, Sequence
 from math import nan
 from typing import Any, NamedTuple
 
@@ -125,7 +126,7 @@ class Resizer:
             return len(axes) + len(self._constants) - 1
 
         pairs = zip(labels.outputs, outputs, strict=True)
-        self._places = [[*map(place_of, term, shape)] for term, shape in pairs]
+        self._getters = [_tuple_getter([*map(place_of, term, shape)]) for term, shape in pairs]
 
     def __call__(self, inputs: Sequence[Shape]) -> list[Shape] | None:
         """The shape of each output, or None if the inputs do not agree."""
@@ -136,4 +137,11 @@ class Resizer:
         for first, second in self._equal:
             if sizes[first] != sizes[second]:
                 return None
-        return [tuple(map(sizes.__getitem__, places)) for places in self._places]
+        return [getter(sizes) for getter in self._getters]
+
+
+def _tuple_getter(places: Sequence[int]) -> Callable[[Sequence[int]], Shape]:
+    """``itemgetter`` is quick, but gives a tuple only for two places or more."""
+    if len(places) > 1:
+        return operator.itemgetter(*places)
+    return (lambda sizes: (sizes[places[0]],)) if places else lambda sizes: ()

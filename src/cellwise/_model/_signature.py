@@ -74,7 +74,7 @@ class Signature(NamedTuple):
         named axis of a whole array only whether its size is 0, 1 or more."""
         key = []
         for argument, shape in zip(self.inputs, shapes, strict=True):
-            split = max(len(shape) - len(argument.axes), 0)
+            split = -len(argument.axes) or len(shape)
             cell: tuple[Any, ...] = shape[split:]
             if argument.whole:
                 pairs = zip(argument.axes, cell, strict=False)

@@ -55,6 +55,8 @@ def _call(
     if in_dynamo():
         return _in_graph(name, options, operands, aux, epilogue, dtype, out)
     given, count = operands + aux, len(operands)
+    if epilogue is dtype is out is None and not aux and all_plain(given):  # The usual call.
+        return call(FUNCTIONS[name], operands, (options, None))
     if all_plain(given) and (out is None or all_plain(out if type(out) is tuple else (out,))):
         return _call_on_plain(name, options, operands, aux, epilogue, dtype, out)
     return on_plain(

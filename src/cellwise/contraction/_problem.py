@@ -26,7 +26,7 @@ from ..frameworks._chunked import ChunkedAdapter
 from ..frameworks._cuda import device_for
 from ._contraction import Contraction
 from ._portable import ByMatmul
-from ._schedules import LONGEST_SHORT_AXIS, Schedules
+from ._schedules import LONGEST_SHORT_AXIS, Scale, Schedules
 from ._subscripts import MAX_LABELS, MAX_OPERANDS, Subscripts, extents
 
 _SHORT_OR_NONE = size_classes(LONGEST_SHORT_AXIS).get
@@ -58,7 +58,11 @@ class Function(Callee):
     """How many of the last arguments are for the epilogue."""
 
     def plan_key(self, shapes: Sequence[Shape], values: Any) -> Hashable:
-        return tuple([tuple(map(_SHORT_OR_NONE, shape)) for shape in shapes])
+        key: list[Any] = []
+        for shape in shapes:
+            key += map(_SHORT_OR_NONE, shape)
+            key.append("")  # It marks the end of a shape.
+        return tuple(key)
 
     def problem(
         self, options: Any, values: Any, adapter: Adapter, specs: Sequence[Spec], defaults: Defaults
@@ -141,10 +145,7 @@ class ContractionProblem(Problem):
         dtypes = core.Dtypes([spec.dtype for spec in self.specs], self.dtypes)
 
         def fit(shapes: Shapes, constants: bytes | None) -> HostLaunch:
-            def steps_for(strides: tuple[Shape, ...], vector_bytes: int) -> tuple[Any, ...]:
-                schedule, scale = schedules.find(shapes.inputs, strides, vector_bytes)
-                return schedule.in_core, *scale
-
+            steps_for = functools.partial(schedules.find, shapes.inputs)
             return core.Contraction(dtypes, steps_for, constants or b"").run
 
         return fit
@@ -166,7 +167,8 @@ class ContractionProblem(Problem):
         def fit(shapes: Shapes, constants: bytes | None) -> Callable[..., StepsEnqueuer]:
             @functools.lru_cache(maxsize=16)
             def enqueuer(strides: tuple[Shape, ...]) -> StepsEnqueuer:
-                return StepsEnqueuer(*schedules.find(shapes.inputs, strides, 0), constants or b"")
+                schedule, stand_ins, sizes = schedules.find(shapes.inputs, strides, 0)
+                return StepsEnqueuer(schedule, Scale(stand_ins, sizes), constants or b"")
 
             return lambda arrays, report: enqueuer(self._strides("cuda", arrays, shapes))
 
@@ -264,8 +266,10 @@ class ContractionProblem(Problem):
             read = [self.adapter.resolve(x) if spec.needs_copy else x for x, spec in pairs]
             strides = self._strides(backend, [*read, *outs], self.shapes)
             variant = core.vector_bytes() if backend == "cpu" else 0
-            schedule, scale = self._schedules(backend).find(self.shapes.inputs, strides, variant)
-            how = schedule.steps.describe(schedule.ways, scale.real)
+            schedule, stand_ins, sizes = self._schedules(backend).find(
+                self.shapes.inputs, strides, variant
+            )
+            how = schedule.steps.describe(schedule.ways, Scale(stand_ins, sizes).real)
         heading = (
             f"{self.name}: {contraction.labels}, result {self.shapes.batch}, "
             f"summed in {contraction.dtype}"

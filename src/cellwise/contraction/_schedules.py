@@ -15,6 +15,8 @@ import math
 from collections.abc import Callable, Hashable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
+from .._model._dtypes import ITEM_BYTES
+from .._model._memory import dense_strides
 from .._model._typing import Shape, Term
 from ._contraction import Contraction, Strided
 
@@ -77,15 +79,18 @@ class Schedules(Generic[_S]):
         self._by_growth: dict[Hashable, tuple[_S, tuple[int, ...]]] = {}
 
     def find(
-        self, shapes: Sequence[Shape], strides: tuple[Shape, ...], variant: int
-    ) -> tuple[_S, Scale]:
-        """Given the inputs' shapes, and the strides in bytes of the inputs and the results."""
+        self, shapes: Sequence[Shape], strides: tuple[Shape, ...] | None, variant: int
+    ) -> tuple[_S, tuple[int, ...], Sequence[int]]:
+        """A schedule, and the fields of its `Scale`, given the inputs' shapes.
+
+        `strides` are in bytes, for the inputs and the results. None says that all are row-major.
+        """
         sizes = [shapes[array][axis] for array, axis in self._places]
         classes = self._classes(sizes)
-        found = self._by_strides.get((classes, strides, variant))
-        if found is None:
-            found = self._find_by_growth(classes, sizes, strides, variant)
-        return found[0], Scale(found[1], sizes)
+        schedule, stand_ins = self._by_strides.get(
+            (classes, strides, variant)
+        ) or self._find_by_growth(classes, sizes, strides, variant)
+        return schedule, stand_ins, sizes
 
     def _classes(self, sizes: Sequence[int]) -> tuple[int, ...]:
         """For each long axis its size, or if it is open the negative of the end of its class."""
@@ -105,20 +110,20 @@ class Schedules(Generic[_S]):
         self,
         classes: tuple[int, ...],
         sizes: Sequence[int],
-        strides: tuple[Shape, ...],
+        strides: tuple[Shape, ...] | None,
         variant: int,
     ) -> tuple[_S, tuple[int, ...]]:
         opened = {x: i for i, x in enumerate(self._long) if classes[i] < 0}
-        arrays = zip(self._terms, self._shapes, strides, strict=True)
+        items = map(ITEM_BYTES.__getitem__, self._dtypes)
+        given = strides or [*map(dense_strides, self._shapes_with(sizes), items)]
+        arrays = zip(self._terms, self._shapes, given, strict=True)
         growths, may_grow = zip(*(_growth(*x, opened, sizes) for x in arrays), strict=True)
         key = classes, growths, variant
         found = self._by_growth.get(key) or self._make(classes, growths, variant)
         if len(self._by_growth) >= _MOST_SCHEDULES or len(self._by_strides) >= _MOST_SCHEDULES:
             self._by_growth, self._by_strides = {}, {}
         self._by_growth[key] = found
-        if not any(
-            may_grow
-        ):  # The strides are the same for the whole class, and so can be its key.
+        if strides is None or not any(may_grow):  # Then they say the same for the whole class.
             self._by_strides[classes, strides, variant] = found
         return found
 
@@ -131,18 +136,21 @@ class Schedules(Generic[_S]):
         for size in classes:
             stand_ins.append(0 if size > 0 else _prime_apart_from(others, -size))
             others.add(stand_ins[-1] or 1)
-        long = {x: stand_ins[i] or classes[i] for i, x in enumerate(self._long)}
-        arrays = [
-            Strided(
-                tuple(n if n == 1 else long.get(x, n) for x, n in zip(term, shape, strict=True)),
-                tuple(count * math.prod(stand_ins[i] for i in axes) for count, axes in growth),
-                dtype,
-            )
-            for term, shape, growth, dtype in zip(
-                self._terms, self._shapes, growths, self._dtypes, strict=True
-            )
+        shapes = self._shapes_with([x or size for x, size in zip(stand_ins, classes, strict=True)])
+        strides = [
+            tuple(count * math.prod(stand_ins[i] for i in axes) for count, axes in growth)
+            for growth in growths
         ]
+        arrays = [*map(Strided, shapes, strides, self._dtypes)]
         return self._build(arrays, tuple(stand_ins), variant), tuple(stand_ins)
+
+    def _shapes_with(self, sizes: Sequence[int]) -> list[Shape]:
+        """Those of all the arrays, if the long axes have these sizes."""
+        long = dict(zip(self._long, sizes, strict=True))
+        return [
+            tuple(n if n == 1 else long.get(x, n) for x, n in zip(term, shape, strict=True))
+            for term, shape in zip(self._terms, self._shapes, strict=True)
+        ]
 
 
 def _growth(

@@ -1,6 +1,6 @@
 """One adapter for each array library. A framework is imported only once its arrays appear."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from importlib import import_module
 from itertools import chain
 from typing import Any
@@ -9,6 +9,7 @@ import array_api_compat
 import numpy as np
 
 from .._model._typing import Array, Namespace
+from .._runtime._extension import core, load_error
 from . import _foreign, _refusals
 from ._adapter import Adapter, Spec
 from ._numpy import ADAPTER as NUMPY
@@ -29,6 +30,7 @@ _PLAIN_DATA = (*_LISTS, bool, int, float, complex)
 _USUAL_ITEMS = (*_PLAIN_DATA, np.generic)
 _MOST_AXES = 64  # NumPy refuses deeper lists.
 
+_numpy_key = core.numpy_key if load_error is None else lambda arguments: None
 _by_type: dict[type, Adapter] = {np.ndarray: NUMPY}
 _by_namespace: dict[Any, Adapter] = {}
 
@@ -57,6 +59,16 @@ def adapt(
                 f"{adapter.library} and {name} from {own.library}; convert one of them"
             )
     return adapter, [array for _, array in pairs]
+
+
+def identify(
+    function: str, names: Sequence[str], arguments: Sequence[Any]
+) -> tuple[Adapter, Sequence[Array], Hashable]:
+    """`adapt`, and something that determines the library and `Adapter.key` of each array."""
+    if (key := _numpy_key(arguments)) is not None:
+        return NUMPY, arguments, key
+    adapter, arrays = adapt(function, names, arguments)
+    return adapter, arrays, (adapter, *map(adapter.key, arrays))
 
 
 def as_array(function: str, name: str, x: Any) -> tuple[Adapter, Array]:

@@ -130,9 +130,6 @@ class Adapter:
         """The shape, and then whatever else determines `specify` and `default_dtypes` of `x`."""
         return *self.specify(x), self.default_dtypes(x)
 
-    def keys(self, arrays: Sequence[Array]) -> tuple[Key, ...]:
-        return tuple(map(self.key, arrays))
-
     def specify(self, x: Array) -> Spec:
         # In this order, since is_lazy_array flattens its argument, which can copy it.
         lazy = not hasattr(x, "__dlpack__") and bool(array_api_compat.is_lazy_array(x))

@@ -1,6 +1,7 @@
 """NumPy, and the lists and scalars that stand for its arrays."""
 
 import functools
+import operator
 from collections.abc import Callable, Sequence
 from contextvars import copy_context
 from functools import partial
@@ -9,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from .._model._memory import empty
 from .._model._promotion import Defaults
 from .._model._typing import Array, Namespace, Outcome, Shape
 from .._runtime._extension import core, load_error
@@ -18,10 +18,19 @@ from ._adapter import Adapter, Buffer, HostLaunch, Key, Spec
 _DEFAULTS = Defaults("float64", np.dtype(int).name)
 
 
+# Asking a dtype for its name takes longer than a whole call on one cell.
+_name = functools.lru_cache(maxsize=64)(lambda dtype: dtype.name)
+
+# Without the argument checks of np.linalg, which cellwise has made by then.
+_ROUTINES = {
+    "diagonal": lambda x, offset: x.diagonal(offset, -2, -1),
+    "matrix_transpose": operator.attrgetter("mT"),
+}
+
+
 @functools.lru_cache(maxsize=256)
-def _spec_without_shape(dtype: Any) -> tuple[Any, ...]:
-    """Asking a dtype for its name takes longer than a whole call on one cell."""
-    return Spec((), dtype.name, "cpu", "cpu", needs_copy=not dtype.isnative)[1:]
+def _spec(shape: Shape, dtype: Any) -> Spec:
+    return Spec(shape, _name(dtype), "cpu", "cpu", needs_copy=not dtype.isnative)
 
 
 class LikeNumPy(Adapter):
@@ -57,17 +66,8 @@ class NumPyAdapter(LikeNumPy):
     def key(self, x: Array) -> Key:
         return x.shape, x.dtype
 
-    def keys(self, arrays: Sequence[Array]) -> tuple[Key, ...]:
-        # The usual counts are written out, since a loop would add a tenth to a call on one cell.
-        if len(arrays) == 2:
-            a, b = arrays
-            return (a.shape, a.dtype), (b.shape, b.dtype)
-        if len(arrays) == 1:
-            return ((arrays[0].shape, arrays[0].dtype),)
-        return tuple([(x.shape, x.dtype) for x in arrays])
-
     def specify(self, x: Array) -> Spec:
-        return tuple.__new__(Spec, (x.shape, *_spec_without_shape(x.dtype)))
+        return _spec(x.shape, x.dtype)
 
     def constant(self, value: Any, dtype: str, like: Array) -> Array:
         return np.array(value, dtype)
@@ -87,17 +87,10 @@ class NumPyAdapter(LikeNumPy):
         self, launch: HostLaunch, shapes: Sequence[Shape], dtypes: Sequence[str]
     ) -> Callable[[Sequence[Array], bool], Outcome]:
         """Arrays are their own buffers, so there is nothing to view and nothing to finish."""
-        parsed = [*map(np.dtype, dtypes)]
+        return partial(core.run_allocating, launch, [*shapes], [*map(np.dtype, dtypes)])
 
-        def run(arrays: Sequence[Array], report: bool) -> Outcome:
-            results = [*map(empty, shapes, parsed)]
-            return results, launch([*arrays, *results], report)
-
-        def run_for_one(arrays: Sequence[Array], report: bool) -> Outcome:
-            result = empty(shapes[0], parsed[0])
-            return (result,), launch([*arrays, result], report)
-
-        return run_for_one if len(shapes) == 1 else run
+    def routine(self, name: str) -> Callable[..., Any] | None:
+        return _ROUTINES.get(name) or super().routine(name)
 
     def has_blas_for(self, arrays: Sequence[Array]) -> bool:
         return all(x.flags.aligned and x.flags.forc and x.dtype.isnative for x in arrays)

@@ -39,7 +39,8 @@ def matrix_transpose(x: Array, /) -> Array:
            [2]])
     """
     given = Given("matrix_transpose", ["x"], x)
-    return given.xp.matrix_transpose(given.matrices())
+    view = given.adapter.routine("matrix_transpose") or given.xp.matrix_transpose
+    return view(given.matrices())
 
 
 def _cells(given: Given, *, square: bool = False) -> Array:

@@ -1,0 +1,72 @@
+#include "bindings/numpy.hpp"
+
+#include <pybind11/numpy.h>
+
+namespace py = pybind11;
+
+namespace cellwise {
+namespace {
+
+// They are kept for good, since calls can come while Python ends.
+PyObject *ndarray, *empty;
+
+// numpy_key(arguments): bytes that hold the dtypes and shapes of a tuple or list of arrays. None if
+// one is not of NumPy's own class, or they have too many axes.
+PyObject* numpy_key(PyObject*, PyObject* arguments) {
+  if (!PyTuple_Check(arguments) && !PyList_Check(arguments)) Py_RETURN_NONE;
+  py::ssize_t words[128], count = 0;
+  for (py::ssize_t i = 0; i < PySequence_Fast_GET_SIZE(arguments); ++i) {
+    PyObject* const item = PySequence_Fast_GET_ITEM(arguments, i);
+    if (reinterpret_cast<PyObject*>(Py_TYPE(item)) != ndarray) Py_RETURN_NONE;
+    const auto array = py::reinterpret_borrow<py::array>(item);
+    if (count + 1 + array.ndim() > std::ssize(words)) Py_RETURN_NONE;
+    const py::dtype dtype = array.dtype();
+    words[count++] = py::ssize_t{dtype.num()} << 16 | dtype.byteorder() << 8 | array.ndim();
+    for (int a = 0; a < array.ndim(); ++a) words[count++] = array.shape()[a];
+  }
+  return PyBytes_FromStringAndSize(reinterpret_cast<char*>(words), count * sizeof *words);
+}
+
+// run_allocating(launch, shapes, dtypes, arrays, report): makes a result of each shape and dtype,
+// and returns the list of them and launch([*arrays, *results], report).
+PyObject* run_allocating(PyObject*, PyObject* const* given, Py_ssize_t count) {
+  if (count != 5 || !PyList_Check(given[1]) || !PyList_Check(given[2]) ||
+      PyList_GET_SIZE(given[1]) != PyList_GET_SIZE(given[2])) {
+    return PyErr_Format(PyExc_TypeError, "run_allocating needs two lists of one length");
+  }
+  const auto own = [](PyObject* object) { return py::reinterpret_steal<py::object>(object); };
+  const py::object results = own(PyList_New(0)), all = own(PySequence_List(given[3]));
+  if (!results || !all) return nullptr;
+  for (Py_ssize_t i = 0; i < PyList_GET_SIZE(given[1]); ++i) {
+    PyObject* const form[] = {PyList_GET_ITEM(given[1], i), PyList_GET_ITEM(given[2], i)};
+    const py::object result = own(PyObject_Vectorcall(empty, form, 2, nullptr));
+    if (!result && PyErr_ExceptionMatches(PyExc_ValueError)) {  // The size does not fit 63 bits.
+      PyErr_Clear();
+      PyErr_Format(PyExc_MemoryError, "cannot allocate a %S result of shape %S", form[1], form[0]);
+    }
+    if (!result || PyList_Append(results.ptr(), result.ptr()) ||
+        PyList_Append(all.ptr(), result.ptr()))
+      return nullptr;
+  }
+  PyObject* const arguments[] = {all.ptr(), given[4]};
+  const py::object failed = own(PyObject_Vectorcall(given[0], arguments, 2, nullptr));
+  return failed ? PyTuple_Pack(2, results.ptr(), failed.ptr()) : nullptr;
+}
+
+PyMethodDef functions[] = {
+    {"numpy_key", numpy_key, METH_O, nullptr},
+    {"run_allocating", reinterpret_cast<PyCFunction>(reinterpret_cast<void*>(run_allocating)),
+     METH_FASTCALL, nullptr},
+    {},
+};
+
+}  // namespace
+
+void bind_numpy(py::module_& module) {
+  const auto numpy = py::module_::import("numpy");
+  ndarray = py::object(numpy.attr("ndarray")).release().ptr();
+  empty = py::object(numpy.attr("empty")).release().ptr();
+  if (PyModule_AddFunctions(module.ptr(), functions) != 0) throw py::error_already_set();
+}
+
+}  // namespace cellwise
