@@ -3,6 +3,7 @@ import os
 import stat
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -108,6 +109,7 @@ def test_a_cached_library_loads(tmp_path):
 
 RACER = """
 import sys
+import time
 from cellwise._runtime import _cache
 print(flush=True)
 sys.stdin.read()
@@ -128,3 +130,37 @@ def test_racing_processes_see_whole_entries(folder):
         racer.stdout.close()
     assert [racer.wait() for racer in racers] == [0, 0, 0]
     assert [path.suffix for path in folder.iterdir()] == [".bin"] * 40
+
+
+def aged(key, seconds, size=300_000):
+    path = _cache.cached_file([key], ".bin", lambda: bytes(size))
+    os.utime(path, (time.time() - seconds,) * 2)
+    return path
+
+
+def test_the_entries_used_longest_ago_go_when_the_cache_is_full(monkeypatch):
+    first, second, third = aged("a", 3000), aged("b", 2000), aged("c", 1000)
+    monkeypatch.setenv("CELLWISE_CACHE_MB", "1")
+    assert fetch(b"other", ["a"]) == bytes(300_000)
+    newest = aged("d", 0)
+    assert [x.exists() for x in (first, second, third, newest)] == [True, False, True, True]
+    assert fetch(b"built again", ["b"]) == b"built again"
+
+
+def test_eviction_spares_other_files_and_entries_in_use(folder, monkeypatch):
+    old, in_use = aged("a", 1000), aged("b", 5)
+    notes, abandoned = folder / "notes.bin", folder / "tmpabcd_123.partial"
+    for path in notes, abandoned:
+        path.write_bytes(b"text")
+        os.utime(path, (0, 0))
+    monkeypatch.setenv("CELLWISE_CACHE_MB", "0")
+    newest = aged("c", 0)
+    assert set(folder.iterdir()) == {in_use, notes, newest}
+    assert not old.exists()
+
+
+@pytest.mark.parametrize("text", ["1G", "-1", "nan"])
+def test_a_limit_that_is_no_number_is_refused(text, monkeypatch):
+    monkeypatch.setenv("CELLWISE_CACHE_MB", text)
+    with pytest.raises(ValueError, match="CELLWISE_CACHE_MB must be a number of megabytes"):
+        fetch(b"content")

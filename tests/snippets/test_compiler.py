@@ -136,9 +136,9 @@ def test_racing_processes_and_a_truncated_entry(cache):
         assert list(pool.map(run_python, [INCREMENT] * 3)) == ["2.0"] * 3
     (entry,) = cache.iterdir()
     assert stat.S_IMODE(cache.stat().st_mode) == 0o700
-    size, written = entry.stat().st_size, entry.stat().st_mtime_ns
+    size, written = entry.stat().st_size, entry.stat().st_ino
     assert run_python(INCREMENT) == "2.0"
-    assert entry.stat().st_mtime_ns == written
+    assert entry.stat().st_ino == written
     os.truncate(entry, size // 2)
     assert run_python(INCREMENT) == "2.0"
     assert entry.stat().st_size == size

@@ -4,19 +4,28 @@ An entry is its content followed by the SHA-256 of that content, so a truncated 
 noticed and built again. Loaders of shared libraries ignore the trailing bytes. An entry appears by
 an atomic rename: processes that race each build it, and none sees half a file. Entries are code
 that will run, so a directory that another user could write to is never used.
+
+Reading an entry renews its time, and writing one evicts the oldest others beyond the size limit.
 """
 
 import functools
 import hashlib
 import os
+import re
 import stat
 import tempfile
+import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
+_DEFAULT_MEGABYTES = 512
+# The directory may be one that holds other files too. A process that is killed leaves the second.
+_OURS = re.compile(r"[0-9a-f]{64}\.\w+|tmp\w{8}\.partial")
+# Another process may be about to load an entry that it has just looked up, or be writing one.
+_GRACE_SECONDS = 60
 
 # For each directory that proved unusable, the temporary one that stands in until exit.
 _substitutes: dict[str, tempfile.TemporaryDirectory[str]] = {}
@@ -72,8 +81,7 @@ def directory() -> str:
 
 
 def _fetch(key: Iterable[str], suffix: str, build: Callable[[], bytes]) -> tuple[Path, bytes]:
-    name = _digest(key) + suffix
-    configured = directory()
+    name, configured, limit = _digest(key) + suffix, directory(), _size_limit()
     try:
         folder = _private(configured)
     except OSError as error:
@@ -91,7 +99,27 @@ def _fetch(key: Iterable[str], suffix: str, build: Callable[[], bytes]) -> tuple
             folder = _substitute(configured, error)
             with writing_temporaries():
                 _write(folder / name, content)
+        _evict(folder, limit)
     return folder / name, content
+
+
+def _size_limit() -> float:
+    text = os.environ.get("CELLWISE_CACHE_MB") or str(_DEFAULT_MEGABYTES)
+    if not re.fullmatch(r"\d+(\.\d+)?", text):
+        raise ValueError(f"CELLWISE_CACHE_MB must be a number of megabytes, not {text!r}")
+    return float(text) * 2**20
+
+
+def _evict(folder: Path, limit: float) -> None:
+    entries = []
+    for path in folder.iterdir():
+        with suppress(OSError):  # Other processes evict too.
+            entries += [(path.stat(), path)] if _OURS.fullmatch(path.name) else []
+    for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
+        limit -= status.st_size
+        if limit < 0 and status.st_mtime < time.time() - _GRACE_SECONDS:
+            with suppress(OSError):
+                path.unlink()
 
 
 def _digest(key: Iterable[str]) -> str:
@@ -134,6 +162,8 @@ def _read(path: Path) -> bytes | None:
         entry = path.read_bytes()
     except OSError:
         return None
+    with suppress(OSError):  # The cache may be read-only.
+        os.utime(path)
     content, checksum = entry[:-_CHECKSUM_BYTES], entry[-_CHECKSUM_BYTES:]
     return content if hashlib.sha256(content).digest() == checksum else None
 
