@@ -9,6 +9,7 @@ from .._axes import Groups, by_stride, classify, count, merge
 from .._steps import Step
 from . import _costs
 from ._layouts import Layout, lay_out, strides_in_place
+from ._rates import CYCLES_PER_NANOSECOND
 from ._registers import ports
 from ._tiles import COLUMNS, SUMMED, Method, TiledAxis, budgets, cut, divide_up
 
@@ -135,9 +136,6 @@ def _tiled(step: Step, method: Method, groups: Groups, vector_bytes: int) -> Blo
         buffer = lay_out(step, method, axes, split=True)[2]
         splits = max(1, min(depth, tasks // tiles, _PARTIAL_SUM_BYTES // (tiles * buffer.bytes)))
         c = buffer if splits > 1 else c
-    cycles = _costs.blocked(
-        step, method, axes, [None if x.in_place else x.strides for x in (a, b, c)], vector_bytes
-    )
-    return Blocked(
-        step, method, groups, axes, a, b, c, splits, cycles / _costs.CYCLES_PER_NANOSECOND
-    )
+    buffers = [None if x.in_place else x.strides for x in (a, b, c)]
+    time = _costs.blocked(step, method, axes, buffers, vector_bytes) / CYCLES_PER_NANOSECOND
+    return Blocked(step, method, groups, axes, a, b, c, splits, time)

@@ -8,6 +8,7 @@ from .._axes import Axis, by_stride, count
 from .._cells import Division, divisions, slots
 from .._steps import Step
 from . import _costs
+from . import _rates as rates
 from ._tiles import divide_up
 
 # The batch driver's limits.
@@ -72,7 +73,7 @@ def candidates(step: Step, vector_bytes: int) -> Iterator[Candidate]:
         ):
             carried = cells[: step.factors] + [cells[-1]] * others
             cycles = _cycles(step, batch, carried, division.products, numbers, vector_bytes)
-            yield Candidate(division, cycles / _costs.CYCLES_PER_NANOSECOND)
+            yield Candidate(division, cycles / rates.CYCLES_PER_NANOSECOND)
 
 
 def _suits_driver(step: Step) -> bool:
@@ -103,32 +104,27 @@ def _cycles(
     lanes = vector_bytes * parts // ITEM_BYTES[step.type]
     # The driver runs the lanes along the axis that has the smallest stride.
     inner = min(batch, key=lambda x: min(abs(s) for s in x.strides if s), default=None)
-    spill = 1 if numbers * vector_bytes < 28 << 10 else 1.5
-    pack = (
-        1.2 * products * parts**2 + count(cells[-1]) * _costs.epilogue(step) + 30 * len(step.pairs)
-    )
-    memory = 0.0
+    long = inner is not None and inner.extent >= 4 * lanes
+    pack = rates.CHAIN_TERM * products * parts**2 + count(cells[-1]) * _costs.epilogue(step)
+    pack, memory = pack + rates.CHAIN_PRODUCT * len(step.pairs), 0.0
     for array, cell in enumerate(cells):
         item = run = ITEM_BYTES[step.stored[array]]
         for axis in reversed(by_stride(cell, array)):
             run *= axis.extent if abs(axis.strides[array]) == run else 1
         size = count(cell) * count(x for x in batch if x.strides[array]) * item
-        memory += size * _costs.BYTE if size >= 1 << 19 else 0
+        memory += size * rates.BYTE if size >= rates.CACHED_ARRAY else 0
         if inner is None or not inner.strides[array]:
-            each = 0.0 if inner and inner.extent >= 4 * lanes else 2
-        elif inner.strides[array] == run == item and inner.extent >= 4 * lanes:
-            each = 8 if count(cell) <= 32 else 25  # Each number of the cell is a stream of its own.
-        elif (
-            inner.strides[array] == run <= _LONGEST_DENSE_RUN * item // parts
-            and inner.extent >= 4 * lanes
-        ):
-            each = 7 if run == count(cell) * item else 14
+            each = 0.0 if long else rates.MOVE_SHARED
+        elif long and inner.strides[array] == run == item:
+            each = rates.MOVE_STREAM if count(cell) <= 32 else rates.MOVE_MANY_STREAMS
+        elif long and inner.strides[array] == run <= _LONGEST_DENSE_RUN * item // parts:
+            each = rates.MOVE_DENSE if run == count(cell) * item else rates.MOVE_DENSE_PARTS
         else:
-            each = 13 if run * parts >= 4 * item else 2 * lanes
-        pack += each * count(cell) * parts + (
-            35 if inner and inner.extent >= 4 * lanes else 4 * lanes
-        )
-    return 2000 + memory + divide_up(count(batch), lanes) * pack * spill
+            each = rates.MOVE_RUNS if run * parts >= 4 * item else rates.MOVE_SCATTERED * lanes
+        start = rates.CHAIN_ARRAY if long else rates.CHAIN_LANE * lanes
+        pack += each * count(cell) * parts + start
+    spill = 1 if numbers * vector_bytes < rates.CACHED_TILE else rates.SPILL
+    return rates.CHAIN + memory + divide_up(count(batch), lanes) * pack * spill
 
 
 def build(step: Step, candidate: Candidate) -> Chain:
@@ -151,9 +147,8 @@ def build(step: Step, candidate: Candidate) -> Chain:
     for array in range(arrays):
         cell = cells[array if array < step.factors else -1]
         axes = [*batch, *cell]
-        views.append(
-            View(tuple(x.extent for x in axes), tuple(x.strides[array] for x in axes), len(cell))
-        )
+        shape, strides = tuple(x.extent for x in axes), tuple(x.strides[array] for x in axes)
+        views.append(View(shape, strides, len(cell)))
     intermediates = [parts * count(cell) for cell in cells[step.factors : len(cells) - direct]]
     return Chain(
         step, batch, tuple(views), tuple(intermediates), tuple(links), candidate.nanoseconds

@@ -6,17 +6,13 @@ from collections.abc import Iterable, Sequence
 from ..._model._dtypes import ITEM_BYTES
 from .._axes import Groups, count
 from .._steps import Step
+from . import _rates as rates
 from ._tiles import BATCH, COLUMNS, ROWS, SUMMED, Method, TiledAxis, divide_up
-
-CYCLES_PER_NANOSECOND = 3
-BYTE = 0.1  # To move a byte from or to memory.
-_RUN = 25  # For each jump between runs of bytes.
-_LATENCY = 4  # Of a multiply-add.
 
 
 def least_cycles(groups: Groups, item: int, vector_bytes: int) -> float:
     g, m, n, k = map(count, groups)
-    return g * item * (m * n * k / vector_bytes + BYTE * (m * k + k * n + m * n))
+    return g * item * (m * n * k / vector_bytes + rates.BYTE * (m * k + k * n + m * n))
 
 
 def blocked(
@@ -39,18 +35,16 @@ def blocked(
     visits = (products / reuse_a, products / reuse_b, results)
 
     item = ITEM_BYTES[step.type]
-    cycles = products * (300 + _kernel(method, tile, step.type, vector_bytes))
+    cycles = products * (rates.TILE + _kernel(method, tile, step.type, vector_bytes))
     for array, buffer, times in zip((0, 1, -1), buffers, visits, strict=True):
+        stored = ITEM_BYTES[step.stored[array]]
         loops = [(x.tile, x.extent, abs(x.strides[array])) for x in axes if x.strides[array]]
-        # Stores from a buffer have no arithmetic to hide behind.
-        exposed = 1.5 if array < 0 and buffer is not None else 1
-        cycles += times * exposed * _memory(loops, ITEM_BYTES[step.stored[array]])
+        exposed = rates.EXPOSED_STORE if array < 0 and buffer is not None else 1
+        cycles += times * exposed * _memory(loops, stored)
         if buffer is not None:
-            cycles += times * _copy(
-                axes, array, buffer, ITEM_BYTES[step.stored[array]], item, vector_bytes
-            )
+            cycles += times * _copy(axes, array, buffer, stored, item, vector_bytes)
     if method is Method.ACROSS and any(buffer is not None for buffer in buffers):
-        cycles *= 1.25  # Its products are too short to hide the wait for what is packed next.
+        cycles *= rates.ACROSS_PACKED
     if not step.plain:
         cycles += results * math.prod(tile[:SUMMED]) * epilogue(step) * item / vector_bytes
     return cycles
@@ -58,7 +52,7 @@ def blocked(
 
 def epilogue(step: Step) -> float:
     """Estimate the epilogue, for one vector."""
-    return 0 if step.plain else 4 * len(step.program.instructions)
+    return 0 if step.plain else rates.INSTRUCTION * len(step.program.instructions)
 
 
 def _kernel(method: Method, tile: Sequence[int], type: str, vector_bytes: int) -> float:
@@ -69,11 +63,13 @@ def _kernel(method: Method, tile: Sequence[int], type: str, vector_bytes: int) -
     if method is Method.OUTER:
         vectors = divide_up(n, lanes)
         blocks = divide_up(m, 8) * divide_up(vectors, 3)
-        return g * (k * max(m * vectors, blocks * _LATENCY / 2) + 2 * m * vectors + 8 * blocks)
+        terms = k * max(m * vectors, blocks * rates.LATENCY / 2)
+        return g * (terms + rates.OUTER_STORE * m * vectors + rates.OUTER_BLOCK * blocks)
     if method is Method.DOT:
         blocks = divide_up(m, 4) * divide_up(n, 2)
-        return g * (divide_up(k, lanes) * (m * n + blocks) + 4 * m * n + 4 * blocks)
-    return divide_up(g, lanes) * m * n * (2.5 * k + 3) if method is Method.ACROSS else 0
+        return g * (m * n + blocks) * (divide_up(k, lanes) + rates.DOT_REDUCTION)
+    each = rates.ACROSS_TERM * k + rates.ACROSS_STORE
+    return divide_up(g, lanes) * m * n * each if method is Method.ACROSS else 0
 
 
 def _memory(loops: Iterable[tuple[int, int, int]], item: int) -> float:
@@ -82,8 +78,8 @@ def _memory(loops: Iterable[tuple[int, int, int]], item: int) -> float:
     for length, extent, stride in sorted(loops, key=lambda loop: loop[2]):
         elements, whole = elements * length, whole * extent
         run *= length if stride == run else 1
-    cached = whole * item < 1 << 19
-    return 0 if cached else elements * item * (BYTE + _RUN / run)
+    cached = whole * item < rates.CACHED_ARRAY
+    return 0 if cached else elements * item * (rates.BYTE + rates.JUMP / run)
 
 
 def _copy(
@@ -109,10 +105,11 @@ def _copy(
     inner, stride = loops[0] if loops else (1, 0)
     across = next((length for length, step in loops[1:] if step == stored), 1)
     if stride in (0, stored):
-        each = (2 * divide_up(inner, lanes) + 1.5) / inner
+        each = (rates.COPY_VECTOR * divide_up(inner, lanes) + rates.COPY_ROW) / inner
     elif min(inner * 4 / 3, across * item / 4) >= 4 and item < 16:
         along, other = (across, inner) if array < 0 else (inner, across)
-        each = (divide_up(along, lanes) * (6 * other + 30) + 40) / (along * other)
+        strip = rates.TRANSPOSE_VECTOR * other + rates.TRANSPOSE_STRIP
+        each = (divide_up(along, lanes) * strip + rates.TRANSPOSE) / (along * other)
     else:
-        each = 2
-    return 150 + elements * (each + (stored != item) * 4 / lanes)
+        each = rates.COPY_ELEMENT
+    return rates.PACKING + elements * (each + (stored != item) * rates.CONVERSION / lanes)
