@@ -354,3 +354,20 @@ def test_a_curved_loss_is_not_taken_for_a_linear_one(dtype, small):
     a = torch.tensor([[small, 1], [0, 2 * small]], dtype=dtype, requires_grad=True)
     cw.linalg.eigvals(a).real.exp().sum().backward()
     assert a.grad.isnan().all() or torch.allclose(a.grad, torch.ones_like(a).tril())
+
+
+@pytest.mark.parametrize("decompose", [cw.linalg.eigh, cw.linalg.eig])
+def test_a_vectorised_jacobian_is_nan_only_where_the_plain_one_is(decompose):
+    values = torch.tensor([[1, 1 + 1e-12, 2], [1, 3, 2]], dtype=torch.float64)
+
+    def vectors(a):
+        v = decompose(a)[1].real
+        return torch.stack([v, v @ v.mT], dim=1)
+
+    a = torch.diag_embed(values).requires_grad_()
+    jacobian = torch.autograd.functional.jacobian
+    plain, vectorised = (
+        jacobian(vectors, a, create_graph=True, vectorize=x) for x in (False, True)
+    )
+    torch.testing.assert_close(vectorised, plain, equal_nan=True)
+    assert plain[1].isfinite().all()

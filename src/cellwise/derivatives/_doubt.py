@@ -46,12 +46,15 @@ class _Spoil(Operator):
         mask, e = arrays
         return lost_where(xp, _reached(xp, mask, e, self.rank), e)
 
-    without_step = compute
+    without_node = compute
 
 
 def _reached(xp: Namespace, mask: Array, e: Array, rank: int) -> Array:
     """The mask, in the cells where e is not zero all over it."""
-    return mask & xp.any(mask & (e != 0), axis=tuple(range(-rank, 0)), keepdims=True)
+    reached = mask & (e != 0)
+    for axis in range(-rank, 0):  # The vmap of torch.autograd cannot reduce two axes at once.
+        reached = xp.any(reached, axis=axis, keepdims=True)
+    return mask & reached
 
 
 def spoiled(change: Change, mask: Array) -> Change:
@@ -98,7 +101,7 @@ class _FirstOrderOnly(Operator):
         x, e = arrays
         return super().at(x, e) if adapter_for(self.name, "", x).specify(x).intercepted else e
 
-    def without_step(self, xp: Namespace, /, *arrays: Array) -> Array:
+    def without_node(self, xp: Namespace, /, *arrays: Array) -> Array:
         x, e = arrays
         return e + (self.at(x, xp.ones_like(x)) - 1)
 

@@ -38,7 +38,7 @@ class _Resolved(Operator):
             lost = lost & (xp.abs(e - adjoint(xp, e)) <= limit * xp.abs(e))
         return lost_where(xp, lost, e)
 
-    without_step = compute
+    without_node = compute
 
     def adjoint_at(self, xp: Namespace, /, *arrays: Array) -> Array:
         return _Resolved(not self.backwards).at(*arrays)

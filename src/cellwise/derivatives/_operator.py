@@ -119,13 +119,12 @@ class Operator(Composite):
         if is_intercepted(specs):
             return adapter.apply(self, arrays)[0]
         if is_intercepted(specs[:-1]):
-            return self.on_basis(adapter.xp, *arrays)
+            return self.without_node(adapter.xp, *arrays)
         return self.compute(adapter.xp, *arrays)
 
-    def on_basis(self, xp: Namespace, /, *arrays: Array) -> Array:
-        """Map a basis, and combine the images.
-
-        This serves an input that no primitive can take, such as a batch of torch.autograd's vmap.
+    def without_node(self, xp: Namespace, /, *arrays: Array) -> Array:
+        """The map, for a last input that no primitive can take, such as a batch of the vmap in
+        torch.autograd. By default it maps a basis, and combines the images.
         """
         *context, e = arrays
         (*cells, given), (output,) = self.cells

@@ -278,4 +278,4 @@ class _Coupling(Operator):
         zeros = xp.zeros_like(of.left[..., :1] * e[..., :1, :])
         return lost_where(xp, xp.any(xp.stack(met), axis=0)[..., None, None], zeros)
 
-    without_step = compute
+    without_node = compute
