@@ -3,8 +3,8 @@
 import mpmath
 import numpy as np
 
-from cellwise.testing import _conventions
 from cellwise.testing._cells import KINDS, double, hard_cells, unitary
+from cellwise.testing._measures import has_fixed_phases
 
 from .cells import adjoint, assert_small, norm, wide
 
@@ -37,7 +37,7 @@ def assert_orthonormal(q):
 
 
 def assert_phases_fixed(vectors):
-    assert _conventions.has_fixed_phases(vectors, np.finfo(vectors.dtype).eps).all()
+    assert has_fixed_phases(vectors, np.finfo(vectors.dtype).eps).all()
 
 
 def assert_eigh(a, values, vectors):

@@ -1,6 +1,6 @@
 """An oracle for anyone's batched linear algebra. ``docs/testing.md`` describes it."""
 
-from . import strategies
+from . import _families, strategies  # noqa: F401
 from ._arrays import assert_close
 from ._check import check
 from ._residual import residual

@@ -93,3 +93,25 @@ def determinant(a: Array) -> Array:
         pivot = np.where(row[:, k] == 0, 1, row[:, k])
         cells[:, k + 1 :] -= (cells[:, k + 1 :, k] / pivot[:, None])[..., None] * row[:, None]
     return result.reshape(a.shape[:-2])
+
+
+def main_diagonal(x: Array) -> Array:
+    return np.diagonal(x, axis1=-2, axis2=-1)
+
+
+def semidefinite(name: str, p: Array) -> Errors:
+    yield f"{name} is Hermitian", distance(adjoint(p), p)
+    lowest = eigenvalues(or_zero(p))[..., 0]
+    yield f"{name} is positive semidefinite", relative(np.maximum(-lowest, 0), norm(p))
+
+
+def has_fixed_phases(vectors: Array, eps: float) -> Array:
+    """For each cell. Several components of a column may be the largest, to within rounding."""
+    size = np.abs(vectors)
+    tied = size >= size.max(axis=-2, keepdims=True) * (1 - 8 * eps)
+    return np.any(tied & (vectors.imag == 0) & (vectors.real > 0), axis=-2).all(axis=-1)
+
+
+def phases(vectors: Array) -> Errors:
+    fixed = has_fixed_phases(vectors, 2.0**-23)
+    yield "the largest component of each vector is real and positive", holds(fixed)
