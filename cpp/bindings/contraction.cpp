@@ -1,6 +1,7 @@
 #include "bindings/contraction.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <memory>
 #include <string>
 
@@ -125,74 +126,100 @@ std::shared_ptr<Steps> read_steps(const py::list& ways, const py::list& temporar
   return steps;
 }
 
-// A contraction on arrays of one set of shapes. It keeps the steps for the last strides that it
-// met, and asks Python for those of any others.
+// A contraction on arrays whose shapes differ at most in an open size. It keeps the steps for the
+// last arrays that it met, and asks Python for the schedule of any others.
 class Contraction {
  public:
-  Contraction(Dtypes dtypes, py::function steps_for, std::string constants)
+  Contraction(Dtypes dtypes, py::function find_schedule, std::string constants)
       : dtypes_(std::move(dtypes)),
-        steps_for_(std::move(steps_for)),
+        find_schedule_(std::move(find_schedule)),
         constants_(std::move(constants)) {}
 
   void run(py::handle objects, bool) {
     const ArrayList arrays = read_arrays(objects, dtypes_);
     const int isa = current_isa();
     // The GIL guards the members. Another thread may replace the steps while these run.
-    const auto steps = isa == isa_ && has_last_strides(arrays) ? steps_ : ask(arrays, isa);
-    run_without_gil([&](Poll poll) {
+    const std::shared_ptr<const Steps> steps =
+        isa == isa_ && are_like_last(arrays) ? steps_ : fit(arrays, isa);
+    const auto body = [&](Poll poll) {
       run_with_stack(kKernelStackBytes, poll,
                      [&](Poll own) { steps->run(arrays, constants_, isa, own); });
-    });
+    };
+    steps->is_brief() ? body(nullptr) : run_without_gil(body);
   }
 
  private:
-  bool has_last_strides(std::span<const Array> arrays) const {
-    auto last = strides_.begin();
-    for (const Array& array : arrays) {
-      if (strides_.end() - last < array.rank) return false;
-      if (!std::equal(array.stride, array.stride + array.rank, last)) return false;
-      last += array.rank;
+  bool are_like_last(std::span<const Array> arrays) const {
+    auto last = layout_.begin();
+    for (const Array& x : arrays) {
+      if (layout_.end() - last < 2 * x.rank) return false;
+      for (int a = 0; a < x.rank; ++a) {
+        if (*last++ != x.shape[a] || *last++ != x.stride[a]) return false;
+      }
     }
     return true;
   }
 
-  std::shared_ptr<const Steps> ask(std::span<const Array> arrays, int isa) {
-    std::vector<Index> all;
-    for (const Array& array : arrays)
-      all.insert(all.end(), array.stride, array.stride + array.rank);
+  std::shared_ptr<Steps> fit(std::span<const Array> arrays, int isa) {
     const auto is_row_major = [](const Array& x) { return is_dense(x, element_count(x)); };
-    py::object strides = py::none();
-    if (!std::ranges::all_of(arrays, is_row_major)) {
-      py::list each;
-      for (const Array& array : arrays) {
-        const py::tuple own(array.rank);
-        for (int a = 0; a < array.rank; ++a) own[a] = array.stride[a];
-        each.append(own);
-      }
-      strides = py::tuple(each);
+    const bool row_major = std::ranges::all_of(arrays, is_row_major);
+    Index longest = 0;
+    for (const Array& x : arrays) {
+      for (int a = 0; a < x.rank; ++a) longest = std::max(longest, x.shape[a]);
     }
-    const py::tuple answer = steps_for_(strides, operations(isa).vector_bytes);
-    auto steps = answer[0].attr("in_core").cast<std::shared_ptr<Steps>>();
+    // A class of sizes is made of whole octaves: see contraction/_schedules.py.
+    const int octave = row_major ? std::bit_width(static_cast<std::size_t>(longest - 1)) : -1;
+    if (isa == isa_ && row_major && octave == octave_ && has_one_long_axis_) {
+      scale_.size[0] = longest;
+    } else {
+      ask(arrays, row_major, isa);
+    }
+    isa_ = isa;
+    octave_ = octave;
+    layout_.clear();
+    for (const Array& x : arrays) {
+      for (int a = 0; a < x.rank; ++a) layout_.insert(layout_.end(), {x.shape[a], x.stride[a]});
+    }
+    if (scale_.size.empty()) return steps_ = schedule_;
+    // Assigning reuses the memory of the last steps, if no call is still running them.
+    if (steps_.use_count() != 1) steps_ = std::make_shared<Steps>();
+    (*steps_ = *schedule_).resize(scale_);
+    return steps_;
+  }
+
+  void ask(std::span<const Array> arrays, bool row_major, int isa) {
+    const auto of_each = [&](auto member) {
+      const py::tuple each(arrays.size());
+      for (std::size_t i = 0; i < arrays.size(); ++i) {
+        const py::tuple own(arrays[i].rank);
+        for (int a = 0; a < arrays[i].rank; ++a) own[a] = (arrays[i].*member)[a];
+        each[i] = own;
+      }
+      return py::object(each);
+    };
+    const py::tuple answer =
+        find_schedule_(of_each(&Array::shape), row_major ? py::none() : of_each(&Array::stride),
+                       operations(isa).vector_bytes);
     const py::sequence stand_ins = answer[1], sizes = answer[2];
-    Scale scale;
+    schedule_ = answer[0].attr("in_core").cast<std::shared_ptr<Steps>>();
+    scale_ = {};
+    has_one_long_axis_ = stand_ins.size() == 1 && stand_ins[0].cast<Index>() != 0;
     for (std::size_t i = 0; i < stand_ins.size(); ++i) {
       if (const auto stand_in = stand_ins[i].cast<Index>()) {
-        scale.stand_in.push_back(stand_in);
-        scale.size.push_back(sizes[i].cast<Index>());
+        scale_.stand_in.push_back(stand_in);
+        scale_.size.push_back(sizes[i].cast<Index>());
       }
     }
-    if (!scale.size.empty()) (steps = std::make_shared<Steps>(*steps))->resize(scale);
-    isa_ = isa;
-    strides_ = std::move(all);
-    return steps_ = steps;
   }
 
   const Dtypes dtypes_;
-  const py::function steps_for_;
+  const py::function find_schedule_;
   const std::string constants_;
-  int isa_ = -1;
-  std::vector<Index> strides_;
-  std::shared_ptr<const Steps> steps_;
+  int isa_ = -1, octave_ = -1;
+  std::vector<Index> layout_;  // The size and stride of each axis of the last arrays.
+  Scale scale_;
+  bool has_one_long_axis_ = false;
+  std::shared_ptr<Steps> schedule_, steps_;  // With the stand-ins, and with the real sizes.
 };
 
 }  // namespace

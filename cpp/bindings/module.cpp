@@ -3,6 +3,7 @@
 
 #include "bindings/arrays.hpp"
 #include "bindings/contraction.hpp"
+#include "bindings/eig.hpp"
 #include "bindings/gil.hpp"
 #include "bindings/launch.hpp"
 #include "bindings/numpy.hpp"
@@ -44,6 +45,7 @@ PYBIND11_MODULE(_core, module) {
   remember_main_thread();
   bind_launch(module);
   bind_numpy(module);
+  bind_eig(module);
   bind_xla(module);
   bind_contraction(module);
   bind_snippet(module);

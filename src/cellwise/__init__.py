@@ -6,28 +6,32 @@ Only the names in ``__all__``, here and in the modules that it lists, are public
 import importlib as _importlib
 import typing as _typing
 
-from . import _old_modules, epilogues, launch, linalg  # noqa: F401
-from ._config import show_config
-from ._engine._explain import explain
 from ._model._errors import LinAlgError
 from ._model._settings import backend
 from ._model._version import VERSION as __version__  # noqa: F401
-from ._namespace import array_namespace
 from ._runtime._threads import get_num_threads, set_num_threads
-from .contraction import contract, einsum
 
 if _typing.TYPE_CHECKING:
-    from . import testing
+    from . import epilogues, launch, linalg, testing
+    from ._config import show_config
+    from ._engine._explain import explain
+    from ._namespace import array_namespace
+    from .contraction import contract, einsum
     from .snippets._native import native
 else:
+    _HOMES = {"contract": ".contraction", "einsum": ".contraction", "native": ".snippets._native"}
+    _HOMES.update(
+        array_namespace="._namespace", explain="._engine._explain", show_config="._config"
+    )
 
     def __getattr__(name: str) -> object:
-        """Import on first use what only some programs need, and would double the time to import."""
-        if name == "testing":
-            return _importlib.import_module(".testing", __name__)
-        if name == "native":
-            return _importlib.import_module(".snippets._native", __name__).native
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        """Import the rest on first use, so that a program pays only for what it calls."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        # Threads wait for each other here. Entering the packages in different orders can deadlock.
+        _importlib.import_module(".linalg", __name__)
+        module = _importlib.import_module(_HOMES.get(name, f".{name}"), __name__)
+        return globals().setdefault(name, getattr(module, name) if name in _HOMES else module)
 
 
 __all__ = [

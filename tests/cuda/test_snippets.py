@@ -108,3 +108,15 @@ def test_mut_arguments_may_interleave_but_not_overlap():
         f.bump(a, a)
     f.bump(a, b)
     assert (to_host(a).tolist(), to_host(b).tolist()) == ([1] * 40, [10] * 40)
+
+
+def test_failed_cells_are_reported_on_request_and_out_is_written():
+    a, b, failed = f.with_singular_cells((2, 70))
+    arrays, out = (to_device(a), to_device(b)), to_device(LAYOUTS["every other"](0 * b, 1))
+    with pytest.raises(cw.LinAlgError, match=f"{failed.sum()} of 140 cells") as caught:
+        f.solve_symmetric(*arrays, on_error="raise")
+    assert_same_bits(to_host(caught.value.failed), failed)
+    assert f.solve_symmetric(*arrays, out=out) is out
+    assert_same_bits(to_host(out), f.solve_symmetric(a, b))
+    clean = f.solve_symmetric(to_device(a[~failed]), to_device(b[~failed]), on_error="raise")
+    assert_same_bits(to_host(clean), to_host(out)[~failed])

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 import cellwise as cw
-from tests.support.cells import assert_small, gaussian, norm, wide
+from cellwise._runtime._extension import core
+from tests.support.cells import assert_same_bits, assert_small, gaussian, norm, wide
 from tests.support.libraries import DTYPES, to_library
 from tests.support.spectra import assert_phases_fixed, hard_cells
 
@@ -74,3 +75,21 @@ def test_a_diagonal_similarity_changes_no_eigenvalue(backend, n):
         values = cw.linalg.eigvals(np.ldexp(plain, exponents[:, None] - exponents))
     distances = np.abs(values[:, :, None] - np.linalg.eigvals(plain)[:, None, :])
     assert max(distances.min(axis=1).max(), distances.min(axis=2).max()) < 1e-12
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("n", [1, 2, 3, 5, 12])
+def test_a_lone_cell_has_the_bits_that_it_has_in_a_batch(n, dtype):
+    """Only a few ordinary cells take the core's shortcut."""
+    kinds = ("gaussian", "repeated", "rank-deficient", "sparse integers", "huge", "tiny")
+    cells = [hard_cells(kind, 6, n, n, dtype) for kind in kinds]
+    below_one = np.nextafter(*np.real(np.array([1, 0], dtype)))
+    odd = [np.roll(np.eye(n), 1, 0), 2.0**20 * below_one * np.eye(n), -np.eye(n), np.eye(n, k=1)]
+    a = np.concatenate([*cells, odd, np.full((1, n, n), np.nan)]).astype(dtype)
+    (values, vectors), alone = cw.linalg.eig(a), cw.linalg.eigvals(a)
+    assert core.ordinary_eig(a, np.linalg.eig) is None
+    assert core.ordinary_eig(a[0], np.linalg.eig) is not None
+    for index in [*range(len(a)), slice(4)]:
+        got = *cw.linalg.eig(a[index]), cw.linalg.eigvals(a[index])
+        for own, expected in zip(got, (values, vectors, alone), strict=True):
+            assert_same_bits(own, expected[index])

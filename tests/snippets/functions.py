@@ -104,3 +104,16 @@ def quadratic(a, v):
 def splat(j, sigma):
     c = j @ sigma @ j.mT + 0.3 * np.eye(2, dtype=j.dtype)
     return np.linalg.inv(c), np.linalg.eigvalsh(c)
+
+
+@cw.native("a(n,n), b(n) -> x(n)", "x = cw::solve(a, b);", "adj_b += cw::solve(a, adj_x);")
+def solve_symmetric(a, b):
+    return cw.linalg.solve_vector(a, b)
+
+
+def with_singular_cells(shape, n=3):
+    """Definite cells of which some are zero, right-hand sides, and the mask of the zero ones."""
+    rng = np.random.default_rng(0)
+    a, failed = rng.normal(size=(*shape, n, n)), rng.random(shape) < 0.3
+    a = np.where(failed[..., None, None], 0, a @ a.mT + np.eye(n))
+    return a, rng.normal(size=(*shape, n)), failed

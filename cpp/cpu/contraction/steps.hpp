@@ -22,6 +22,12 @@ struct Steps {
   // Each step but the last makes the next temporary, which only one other step reads.
   std::vector<Index> temporary_bytes;
 
+  // Whether it is expected to end within a microsecond, so that releasing the GIL would not pay.
+  bool is_brief() const {
+    const auto time = [](const Step& step) { return step.nanoseconds; };
+    return entries.size() == 1 && std::visit(time, entries[0].step) < 1000;
+  }
+
   void resize(const Scale& scale);
 
   // The arrays must have the shapes and strides for which the steps were scheduled and resized.

@@ -5,7 +5,8 @@ from typing import Any
 
 from .._model._settings import current
 from .._model._typing import Array, OnError
-from ..frameworks import identify
+from ..frameworks import identify, numpy_key
+from ..frameworks._numpy import ADAPTER as NUMPY
 from ._explain import Explained
 from ._out import check_outs, run_into, writes_directly
 from ._plan import Callee, Job, make_job, make_plan
@@ -21,11 +22,12 @@ def call(
     values: Any = None,
 ) -> Any:
     """Make a call on a public function's arguments. `Callee` describes `options` and `values`."""
-    # The first four lines are `job_for`, without the cost of calling it.
-    adapter, arrays, kinds = identify(callee.function, callee.names, arguments)
-    forced, explaining, failures = current.get()
-    key = options, values, forced, kinds
-    job = callee.jobs.get(key) or make_job(callee, key, adapter, arrays)
+    adapter, arrays, kinds = NUMPY, arguments, numpy_key(arguments)
+    if kinds is None:
+        adapter, arrays, kinds = identify(callee.function, callee.names, arguments)
+    settings = current.get()
+    key, failures = (options, values, settings.backend, kinds), settings.failures
+    job = callee.jobs.get(key) or make_job(callee, key, adapter, arrays, out is not None)
 
     plan = job.plan
     report = plan.reports
@@ -34,9 +36,9 @@ def call(
         asked = asked if on_error is None else on_error
         report = must_raise(callee.function, asked, plan.traced) and bool(plan.problem.failure)
     outs = () if out is None else check_outs(job, out)
-    if explaining:
+    if settings.explaining:
         direct = outs if outs and writes_directly(job, arrays, outs) else ()
-        exact = make_plan(callee, options, values, forced, adapter, arrays)
+        exact = make_plan(callee, options, values, plan.forced, adapter, arrays)
         raise Explained(exact.explanation(arrays, direct))
 
     if out is None:
@@ -58,4 +60,4 @@ def job_for(
     """The job that `call` would run, and the arguments as arrays."""
     adapter, arrays, kinds = identify(callee.function, callee.names, arguments)
     key = options, values, current.get().backend, kinds
-    return callee.jobs.get(key) or make_job(callee, key, adapter, arrays), arrays
+    return callee.jobs.get(key) or make_job(callee, key, adapter, arrays, True), arrays

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
 
 class CellProblem(Problem):
-    falls_back_to_library = True
+    falls_back_to_library = launch_finds_batch = True
 
     def __init__(
         self,

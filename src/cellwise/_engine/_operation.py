@@ -4,6 +4,7 @@ import functools
 import pkgutil
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from importlib import import_module
 from typing import Any
 
 from .._model._binding import bind
@@ -11,7 +12,7 @@ from .._model._errors import named_errors
 from .._model._kernel import Kernel
 from .._model._promotion import Defaults
 from .._model._shapes import Form
-from .._model._signature import Argument, Signature
+from .._model._signature import Signature
 from .._model._typing import Array, Routine, Shape
 from ..frameworks._adapter import Adapter, Spec
 from ._cell_problem import CellProblem
@@ -95,6 +96,36 @@ class Operation(Callee):
         way = self.for_vectors or f"pass {name}[..., None]"
         return f"; {name} is a vector only if it is 1-D, so for a batch of vectors {way}"
 
+    def register(self) -> "Operation":
+        """Enter it in the table. A solver gets a form for a right-hand side that is 1-D."""
+        solves = self.kernel is not None and self.kernel.columns is not None
+        whole = replace(self, vector_form=self.on_one_column().register()) if solves else self
+        if OPERATIONS.setdefault(self.name, whole) is not whole:
+            raise ValueError(f"two operations are named {self.name}")
+        return whole
+
+    def on_one_column(self) -> "Operation":
+        """A solver ``a, b(..., k) -> x(..., k)``, without the k."""
+        kernel = self.kernel
+        assert kernel is not None
+        sides = (
+            tuple(x._replace(axes=tuple(a for a in x.axes if a != kernel.columns)) for x in side)
+            for side in self.signature
+        )
+        sizes = tuple(1 if size == kernel.columns else size for size in kernel.sizes)
+        return replace(
+            self,
+            name=f"{self.name}_1d",
+            public_name=self.function,
+            signature=Signature(*sides),
+            reference=functools.partial(_on_vectors, self.reference),
+            library=self.library and functools.partial(_on_vectors, self.library),
+            kernel=replace(kernel, sizes=sizes, columns=None),
+            in_snippets=None,
+            vector_form=None,
+            on_vectors=True,
+        )
+
     def __repr__(self) -> str:
         return self.name
 
@@ -105,49 +136,15 @@ class Operation(Callee):
 OPERATIONS: dict[str, Operation] = {}
 
 
+def _on_vectors(routine: Routine, xp: Any, a: Array, b: Array, *rest: Array, **options: Any) -> Any:
+    x, *others = routine(xp, a, b[..., None], *rest, **options)
+    return x[..., 0], *others
+
+
 def _lookup(name: str) -> Operation:
+    import_module("cellwise.linalg")  # A process that only unpickles has not filled the table yet.
     return OPERATIONS[name]
 
 
 def find_derivative(name: str) -> Any:
     return pkgutil.resolve_name(f"cellwise.derivatives.{name}")
-
-
-def register(operation: Operation) -> Operation:
-    if OPERATIONS.setdefault(operation.name, operation) is not operation:
-        raise ValueError(f"two operations are named {operation.name}")
-    return operation
-
-
-def register_solver(operation: Operation) -> Operation:
-    """Register an operation ``a, b(..., k) -> x(..., k)``, and ``<name>_1d`` without the k."""
-    kernel = operation.kernel
-    assert kernel is not None
-
-    def without_columns(arguments: tuple[Argument, ...]) -> tuple[Argument, ...]:
-        return tuple(
-            a._replace(axes=tuple(s for s in a.axes if s != kernel.columns)) for a in arguments
-        )
-
-    def on_vectors(routine: Routine) -> Routine:
-        def run(xp: Any, a: Array, b: Array, *rest: Array, **options: Any) -> tuple[Array, ...]:
-            x, *others = routine(xp, a, b[..., None], *rest, **options)
-            return x[..., 0], *others
-
-        return run
-
-    signature = operation.signature
-    vector_form = replace(
-        operation,
-        name=f"{operation.name}_1d",
-        public_name=operation.function,
-        in_snippets=None,
-        on_vectors=True,
-        signature=Signature(without_columns(signature.inputs), without_columns(signature.outputs)),
-        reference=on_vectors(operation.reference),
-        library=operation.library and on_vectors(operation.library),
-        kernel=replace(
-            kernel, sizes=tuple(1 if s == kernel.columns else s for s in kernel.sizes), columns=None
-        ),
-    )
-    return register(replace(operation, vector_form=register(vector_form)))

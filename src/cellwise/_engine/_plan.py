@@ -13,7 +13,7 @@ from weakref import WeakSet
 
 from .._model._explanation import Explanation
 from .._model._promotion import Defaults
-from .._model._shapes import Resizer, Shapes
+from .._model._shapes import LONGEST_SHORT_AXIS, OPEN, Resizer, Shapes
 from .._model._typing import Array, Outcome, Shape
 from ..backends import _array_code, _cpu
 from ..backends._problem import Fit, Problem, Runner
@@ -77,7 +77,9 @@ class Plan:
         self.traced = any(spec.traced for spec in problem.specs)
         self.reports = problem.failure is not None and problem.raises and not self.traced
         """Whether to look for failed cells if the caller gives no ``on_error``."""
-        self.fit = problem.around(self._prepare(), self.backend, forced)
+        self.fit = problem.around(prepared := self._prepare(), self.backend, forced)
+        plain = self.fit is prepared and self.backend == "cpu" and not problem.is_empty("cpu")
+        self.may_leave_open = plain and problem.launch_finds_batch
         self._values = values
 
     def _prepare(self) -> Fit:
@@ -136,20 +138,31 @@ def make_plan(
 
 
 def make_job(
-    callee: Callee, key: tuple[Any, ...], adapter: Adapter, arrays: Sequence[Array]
+    callee: Callee, key: tuple[Any, ...], adapter: Adapter, arrays: Sequence[Array], exact: bool
 ) -> Job:
-    """Fit a cached plan or a new one. The job is kept under `key`, which starts as below."""
+    """Fit a cached plan or a new one. The job is kept under `key`, which starts as below.
+
+    Unless it must be `exact`, it may be one with an `OPEN` size, which fits without any work.
+    """
     options, values, forced, _ = key
-    inputs, kinds = [], []
-    for each in map(adapter.key, arrays):
-        inputs.append(each[0])
-        kinds.append(each[1:])
-    plan_key = options, forced, adapter, callee.plan_key(inputs, values), *kinds
+    open_key = options, values, forced, adapter.open_key(arrays)
+    if not exact and (job := callee.jobs.get(open_key)) is not None:
+        return job
+    keys = [*map(adapter.key, arrays)]
+    inputs = [x[0] for x in keys]
+    of_shapes = callee.plan_key(inputs, values)
+    plan_key = options, forced, adapter, of_shapes, *[x[1:] for x in keys]
     plan = callee.plans.get(plan_key)
     if plan is None or (shapes := plan.shapes_for(inputs, values)) is None:
         plan = make_plan(callee, options, values, forced, adapter, arrays)
         shapes = plan.problem.shapes
         _keep(callee.plans, plan_key, plan)
+    if not exact and open_key[-1] is not None and plan.may_leave_open:
+        blank = [tuple(OPEN if n > LONGEST_SHORT_AXIS else n for n in x) for x in inputs]
+        if callee.plan_key(blank, values) == of_shapes and (
+            opened := plan.shapes_for(blank, values)
+        ):
+            _keep(callee.jobs, open_key, Job(plan, opened, plan.fit(opened, values)))
     job = Job(plan, shapes, plan.fit(shapes, values))
     _keep(callee.jobs, key, job)
     return job

@@ -3,10 +3,6 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-# For elimination and substitution. On a batch their kernels beat LAPACK beyond this size too, but
-# a lone cell, which fills one lane, is by then slower, and a thread's scratch is several megabytes.
-SOLVER_CPU_LIMIT = 128
-
 
 @dataclass(frozen=True)
 class Kernel:
@@ -35,3 +31,13 @@ class Kernel:
             return self.measure(sizes)
         named = (s for s in self.sizes if isinstance(s, str) and s != self.columns)
         return max((sizes[name] for name in named), default=1)
+
+
+def solver_kernel(family: str, name: str, columns: str | None = None, effort: float = 1) -> Kernel:
+    """One of elimination or substitution.
+
+    On a batch these beat LAPACK beyond their limit too. But a lone cell, which fills one lane, is
+    by then slower, and a thread's scratch is several megabytes.
+    """
+    sizes = ("n", columns) if columns else ("n",)
+    return Kernel(family, name, sizes, columns, cpu_limit=128, has_team_form=True, effort=effort)

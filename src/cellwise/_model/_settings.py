@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any
 
 BACKEND_NAMES = ("cpu", "cuda", "library", "reference")
 
 
-class Settings(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class Settings:
     backend: str | None = None
     explaining: bool = False
     failures: list[Any] | tuple[()] | None = None
@@ -21,7 +23,7 @@ current: ContextVar[Settings] = ContextVar("cellwise.settings", default=Settings
 
 @contextmanager
 def changed(**changes: Any) -> Iterator[None]:
-    token = current.set(current.get()._replace(**changes))
+    token = current.set(replace(current.get(), **changes))
     try:
         yield
     finally:

@@ -10,6 +10,9 @@ import numpy as np
 from ._typing import Shape, Term
 
 MAX_BATCH_RANK = 32
+# Each size up to this may be that of a tiny cell. If a call has just one longer size, a job may
+# leave it open, and so serve any batch. cpp/bindings/numpy.cpp has both numbers too.
+LONGEST_SHORT_AXIS, OPEN = 32, -1
 
 
 class Form(NamedTuple):

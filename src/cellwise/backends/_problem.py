@@ -52,6 +52,8 @@ class Problem(ABC):
     """Makes the return value from the results. With None it is the only result."""
     kernel_reason = "a compiled kernel reads the arrays where they are"
     falls_back_to_library = False
+    launch_finds_batch = False
+    """Whether the launch from `on_host` takes the batch size from its arrays."""
 
     @property
     @abstractmethod

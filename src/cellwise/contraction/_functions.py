@@ -1,5 +1,6 @@
 """``cw.einsum`` and ``cw.contract``."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ from .._model._options import dtype_name, integer
 from .._model._typing import Array
 from .._symbolic import Untraceable
 from ..frameworks._opaque import in_dynamo, in_graphs
-from ..frameworks._subclasses import all_plain, on_plain
+from ..frameworks._subclasses import PLAIN, all_plain, on_plain
 from ._call import Epilogue, Unfinished, bind_scalars, with_epilogue
 from ._problem import Function
 from ._subscripts import MAX_OPERANDS, Subscripts, from_sublists, parse
@@ -54,18 +55,19 @@ def _call(
 ) -> Any:
     if in_dynamo():
         return _in_graph(name, options, operands, aux, epilogue, dtype, out)
-    given, count = operands + aux, len(operands)
-    if epilogue is dtype is out is None and not aux and all_plain(given):  # The usual call.
+    if epilogue is dtype is out is None and not aux and all_plain(operands):  # The usual call.
         return call(FUNCTIONS[name], operands, (options, None))
-    if all_plain(given) and (out is None or all_plain(out if type(out) is tuple else (out,))):
+    if all_plain(operands + aux) and all_plain(out if type(out) is tuple else (out,)):
         return _call_on_plain(name, options, operands, aux, epilogue, dtype, out)
-    return on_plain(
-        name,
-        with_epilogue(FUNCTIONS[name], count, len(aux)).names,
-        given,
-        lambda xs, out: _call_on_plain(name, options, xs[:count], xs[count:], epilogue, dtype, out),
-        out,
-    )
+    names = with_epilogue(FUNCTIONS[name], len(operands), len(aux)).names
+    run = functools.partial(_call_on_all, name, options, len(operands), epilogue, dtype)
+    return on_plain(name, names, operands + aux, run, out)
+
+
+def _call_on_all(
+    name: str, options: Any, count: int, epilogue: Any, dtype: Any, arrays: Any, out: Any
+) -> Any:
+    return _call_on_plain(name, options, arrays[:count], arrays[count:], epilogue, dtype, out)
 
 
 @in_graphs
@@ -200,5 +202,8 @@ def contract(
     array([[4., 0.],
            [4., 0.]])
     """
+    usual = epilogue is dtype is out is None and not aux and type(batch) is type(contracted) is int
+    if usual and not in_dynamo() and type(a) is type(b) in PLAIN:  # Quicker than `_call` can be.
+        return call(FUNCTIONS["contract"], (a, b), ((batch, contracted), None))
     options = integer("contract", "batch", batch), integer("contract", "contracted", contracted)
     return _call("contract", options, (a, b), aux, epilogue, dtype, out)

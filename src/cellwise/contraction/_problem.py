@@ -17,16 +17,24 @@ from .._model._explanation import Explanation
 from .._model._memory import dense_strides
 from .._model._promotion import Defaults, SumTypes, sum_types
 from .._model._settings import changed
-from .._model._shapes import Labels, Shapes, broadcasts_to, hint, is_unknown, size_classes
+from .._model._shapes import (
+    LONGEST_SHORT_AXIS,
+    Labels,
+    Shapes,
+    broadcasts_to,
+    hint,
+    is_unknown,
+    size_classes,
+)
 from .._model._typing import Array, Outcome, Shape
 from .._runtime._extension import core
 from ..backends._problem import Fit, FitOnDevice, FitOnHost, Problem, Runner
-from ..frameworks._adapter import Adapter, HostLaunch, Spec
+from ..frameworks._adapter import Adapter, Spec
 from ..frameworks._chunked import ChunkedAdapter
 from ..frameworks._cuda import device_for
 from ._contraction import Contraction
 from ._portable import ByMatmul
-from ._schedules import LONGEST_SHORT_AXIS, Scale, Schedules
+from ._schedules import Scale, Schedules
 from ._subscripts import MAX_LABELS, MAX_OPERANDS, Subscripts, extents
 
 _SHORT_OR_NONE = size_classes(LONGEST_SHORT_AXIS).get
@@ -73,6 +81,7 @@ class Function(Callee):
 
 class ContractionProblem(Problem):
     kernel_reason = "compiled kernels read the arrays where they are"
+    launch_finds_batch = True
     types: SumTypes
     """Unless the call has stated its `Contraction`."""
 
@@ -141,14 +150,9 @@ class ContractionProblem(Problem):
         return Schedules(self.contraction, shapes, dtypes, build)
 
     def on_host(self) -> FitOnHost:
-        schedules = self._schedules("cpu")
-        dtypes = core.Dtypes([spec.dtype for spec in self.specs], self.dtypes)
-
-        def fit(shapes: Shapes, constants: bytes | None) -> HostLaunch:
-            steps_for = functools.partial(schedules.find, shapes.inputs)
-            return core.Contraction(dtypes, steps_for, constants or b"").run
-
-        return fit
+        find, dtypes = self._schedules("cpu").find, [spec.dtype for spec in self.specs]
+        both = core.Dtypes(dtypes, self.dtypes)
+        return lambda shapes, constants: core.Contraction(both, find, constants or b"").run
 
     def _strides(self, device: str, arrays: Sequence[Array], shapes: Shapes) -> tuple[Shape, ...]:
         """Of the inputs and any given results, and then of dense arrays for the other results."""

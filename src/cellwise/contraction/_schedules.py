@@ -17,11 +17,10 @@ from typing import Generic, NamedTuple, TypeVar
 
 from .._model._dtypes import ITEM_BYTES
 from .._model._memory import dense_strides
+from .._model._shapes import LONGEST_SHORT_AXIS
 from .._model._typing import Shape, Term
 from ._contraction import Contraction, Strided
 
-LONGEST_SHORT_AXIS = 32
-"""An axis up to this size may be part of a cell, so each such size is a class of its own."""
 # Classes are octaves. For a lone batch axis, which changes little, the first ones end only here.
 _COARSE_CLASSES = (2**9, 2**14)
 # An axis of one operand, or a summed one, is open only if it is this much longer than all others.
@@ -94,12 +93,11 @@ class Schedules(Generic[_S]):
 
     def _classes(self, sizes: Sequence[int]) -> tuple[int, ...]:
         """For each long axis its size, or if it is open the negative of the end of its class."""
-        if len(sizes) == 1 and sizes[0] <= _MOST_OPEN_CELLS:  # The usual case, more quickly.
-            for end in self._ends:
-                if sizes[0] <= end:
-                    return (-end,)
-        elif math.prod(sizes) > _MOST_OPEN_CELLS:
+        if math.prod(sizes) > _MOST_OPEN_CELLS:
             return tuple(sizes)
+        for end in self._ends:
+            if sizes[0] <= end:
+                return (-end,)
         second = sorted([0, 0, *sizes])[-2]
         return tuple(
             -(1 << (size - 1).bit_length()) if is_batch or size >= _DOMINANCE * second else size

@@ -1,6 +1,6 @@
 """One adapter for each array library. A framework is imported only once its arrays appear."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from importlib import import_module
 from itertools import chain
 from typing import Any
@@ -30,7 +30,7 @@ _PLAIN_DATA = (*_LISTS, bool, int, float, complex)
 _USUAL_ITEMS = (*_PLAIN_DATA, np.generic)
 _MOST_AXES = 64  # NumPy refuses deeper lists.
 
-_numpy_key = core.numpy_key if load_error is None else lambda arguments: None
+numpy_key: Callable[[Any], Hashable] = core.numpy_key if load_error is None else lambda _: None
 _by_type: dict[type, Adapter] = {np.ndarray: NUMPY}
 _by_namespace: dict[Any, Adapter] = {}
 
@@ -64,11 +64,12 @@ def adapt(
 def identify(
     function: str, names: Sequence[str], arguments: Sequence[Any]
 ) -> tuple[Adapter, Sequence[Array], Hashable]:
-    """`adapt`, and something that determines the library and `Adapter.key` of each array."""
-    if (key := _numpy_key(arguments)) is not None:
-        return NUMPY, arguments, key
+    """`adapt`, and something that determines the library and `Adapter.key` of each array.
+
+    For NumPy's own arrays, `numpy_key` gives such a thing in a tenth of the time.
+    """
     adapter, arrays = adapt(function, names, arguments)
-    return adapter, arrays, (adapter, *map(adapter.key, arrays))
+    return adapter, arrays, numpy_key(arrays) or (adapter, *map(adapter.key, arrays))
 
 
 def as_array(function: str, name: str, x: Any) -> tuple[Adapter, Array]:

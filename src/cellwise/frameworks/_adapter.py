@@ -130,6 +130,10 @@ class Adapter:
         """The shape, and then whatever else determines `specify` and `default_dtypes` of `x`."""
         return *self.specify(x), self.default_dtypes(x)
 
+    def open_key(self, arrays: Sequence[Array]) -> Hashable:
+        """A key for all these arrays but for their one long size, if `on_host` can fill that in."""
+        return None
+
     def specify(self, x: Array) -> Spec:
         # In this order, since is_lazy_array flattens its argument, which can copy it.
         lazy = not hasattr(x, "__dlpack__") and bool(array_api_compat.is_lazy_array(x))

@@ -1,7 +1,7 @@
 """What cellwise needs from a library whose arrays are lazy grids of chunks."""
 
 import functools
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
@@ -15,7 +15,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 Reducer = Callable[[Array, tuple[int, ...]], Array]
 
 
-class ChunkedAdapter(Adapter, ABC):
+class ChunkedAdapter(Adapter):  # As an ABC it would make `isinstance` slow, in every small call.
     """Array code that merges axes would join chunks, and fails if their sizes are unknown."""
 
     @abstractmethod

@@ -21,10 +21,12 @@ _DEFAULTS = Defaults("float64", np.dtype(int).name)
 # Asking a dtype for its name takes longer than a whole call on one cell.
 _name = functools.lru_cache(maxsize=64)(lambda dtype: dtype.name)
 
-# Without the argument checks of np.linalg, which cellwise has made by then.
-_ROUTINES = {
+# Shortcuts for small calls, without the checks of arguments that cellwise has made by then.
+_ROUTINES: dict[str, Any] = {
     "diagonal": lambda x, offset: x.diagonal(offset, -2, -1),
     "matrix_transpose": operator.attrgetter("mT"),
+    "sum": np.add.reduce,
+    "ordinary_eig": core.ordinary_eig if load_error is None else None,
 }
 
 
@@ -48,6 +50,8 @@ class LikeNumPy(Adapter):
 class NumPyAdapter(LikeNumPy):
     array_type = np.ndarray
     has_byte_strides = True
+    if load_error is None:
+        open_key = staticmethod(core.numpy_open_key)  # type: ignore[assignment]
 
     @functools.cached_property
     def xp(self) -> Namespace:
@@ -104,4 +108,4 @@ class NumPyAdapter(LikeNumPy):
         return core.call_with_stack(call) if load_error is None else function()
 
 
-ADAPTER = NumPyAdapter(None, "NumPy")
+ADAPTER: Adapter = NumPyAdapter(None, "NumPy")

@@ -14,21 +14,25 @@ from .._model._options import integer
 from .._model._promotion import as_floating
 from .._model._typing import Array, Namespace
 from ..frameworks import adapt, check_one_device
+from ..frameworks._adapter import Spec
 
 
 class Given:
     """The array arguments of a call, checked to be numbers of one library and device."""
 
+    __slots__ = ("adapter", "arrays", "function", "specs")
+
     def __init__(self, function: str, names: Sequence[str], *arguments: Any) -> None:
         adapter, arrays = adapt(function, names, arguments)
         self.function, self.adapter, self.arrays = function, adapter, arrays
-        self.specs = specs = [*map(adapter.specify, arrays)]
-        for spec in specs:  # A quick look first, since these few lines are most of a small call.
+        specs: list[Spec] = []
+        self.specs = specs
+        for x in arrays:  # A quick look first, since these few lines are most of a small call.
+            specs.append(spec := adapter.specify(x))
             if spec.dtype not in _dtypes.ITEM_BYTES or spec.device != specs[0].device:
                 check_one_device(function, names, specs)
                 with named_errors(function):
-                    for name, each in zip(names, specs, strict=True):
-                        _dtypes.check_supported(name, each.dtype)
+                    _dtypes.check_supported(names[len(specs) - 1], spec.dtype)
 
     @property
     def xp(self) -> Namespace:
@@ -39,16 +43,17 @@ class Given:
         default = self.adapter.default_dtypes(self.arrays[0]).floating
         return as_floating([spec.dtype for spec in self.specs], default)
 
-    def matrices(self, *, square: bool = False) -> Array:
+    def matrices(self, square: bool = False) -> Array:
         """The first array, `x`, which must be a batch of matrices."""
-        shape, wanted = self.specs[0].shape, "(..., n, n)" if square else "(..., m, n)"
+        shape = self.specs[0].shape
         if len(shape) < 2:
+            wanted = "(..., n, n)" if square else "(..., m, n)"
             raise np.linalg.LinAlgError(
                 f"{self.function}: x has too few axes: its shape {shape} must be {wanted}"
             )
         if square and shape[-2] != shape[-1]:
             raise np.linalg.LinAlgError(
-                f"{self.function}: x must be square, with shape {wanted}, not {shape}"
+                f"{self.function}: x must be square, with shape (..., n, n), not {shape}"
             )
         return self.arrays[0]
 

@@ -1,8 +1,8 @@
 """Positive definite matrices."""
 
 from .._engine._call import call
-from .._engine._operation import Operation, register, register_solver
-from .._model._kernel import SOLVER_CPU_LIMIT, Kernel
+from .._engine._operation import Operation
+from .._model._kernel import solver_kernel
 from .._model._options import flag
 from .._model._signature import Signature
 from .._model._typing import Array, OnError
@@ -10,39 +10,29 @@ from ..backends.routines import _cholesky as routines
 from ..frameworks._opaque import opaque
 from ..reference import _cholesky as reference
 
-CHOLESKY = register(
-    Operation(
-        "cholesky",
-        Signature.parse("x(n,n) -> factor(n,n)"),
-        reference.cholesky,
-        "_solvers:cholesky",
-        Kernel("cholesky", "Cholesky", cpu_limit=SOLVER_CPU_LIMIT, has_team_form=True, effort=0.4),
-        routines.cholesky,
-        options=("upper",),
-        failure="not positive definite",
-        in_snippets="cholesky",
-    )
-)
-CHO_SOLVE = register_solver(
-    Operation(
-        "cho_solve",
-        Signature.parse("factor(n,n), b(n,k) -> x(n,k)"),
-        reference.cho_solve,
-        "_solvers:cho_solve",
-        Kernel(
-            "cholesky",
-            "ChoSolve",
-            ("n", "k"),
-            columns="k",
-            cpu_limit=SOLVER_CPU_LIMIT,
-            has_team_form=True,
-            effort=0.4,
-        ),
-        routines.cho_solve,
-        options=("upper",),
-        failure="singular",
-    )
-)
+__all__ = ["cho_solve", "cholesky"]
+
+CHOLESKY = Operation(
+    "cholesky",
+    Signature.parse("x(n,n) -> factor(n,n)"),
+    reference.cholesky,
+    "_solvers:cholesky",
+    solver_kernel("cholesky", "Cholesky", effort=0.4),
+    routines.cholesky,
+    options=("upper",),
+    failure="not positive definite",
+    in_snippets="cholesky",
+).register()
+CHO_SOLVE = Operation(
+    "cho_solve",
+    Signature.parse("factor(n,n), b(n,k) -> x(n,k)"),
+    reference.cho_solve,
+    "_solvers:cho_solve",
+    solver_kernel("cholesky", "ChoSolve", columns="k", effort=0.4),
+    routines.cho_solve,
+    options=("upper",),
+    failure="singular",
+).register()
 
 
 @opaque

@@ -15,7 +15,9 @@ from ..reference import _compositions as reference
 from ..reference._sums import pairwise_sum
 from ._arguments import Given
 from ._lu import inv
-from ._products import matmul
+from ._products import multiply
+
+__all__ = ["diagonal", "matrix_power", "matrix_transpose", "outer", "trace"]
 
 _SHORT = 256  # No order of adding up so many entries loses much.
 
@@ -43,26 +45,27 @@ def matrix_transpose(x: Array, /) -> Array:
     return view(given.matrices())
 
 
-def _cells(given: Given, *, square: bool = False) -> Array:
-    shape = given.specs[0].shape
-    if remedy := hint(shape[-2:]):
+def _cells(given: Given, square: bool = False) -> Array:
+    spec = given.specs[0]
+    if not (square or spec.traced) and len(spec.shape) > 1:
+        return given.arrays[0]
+    if remedy := hint(spec.shape[-2:]):
         raise ValueError(
-            f"{given.function}: the cells of x must be of known size, not {shape}{remedy}"
+            f"{given.function}: the cells of x must be of known size, not {spec.shape}{remedy}"
         )
-    return given.matrices(square=square)
+    return given.matrices(square)
 
 
 def _diagonal(given: Given, offset: int) -> Array:
-    x, offset = _cells(given), integer(given.function, "offset", offset)
-    x, (rows, columns) = given.adapter.gathered(x, (-2, -1)), x.shape[-2:]
-    if isinstance(given.adapter, ChunkedAdapter):
+    adapter, x, offset = given.adapter, _cells(given), integer(given.function, "offset", offset)
+    x, shape, view = adapter.gathered(x, (-2, -1)), x.shape, adapter.routine("diagonal")
+    if view and -shape[-2] < offset < shape[-1] and current.get().backend != "reference":
+        return view(x, offset=offset)
+    if isinstance(adapter, ChunkedAdapter):
         rest = x[..., max(-offset, 0) :, max(offset, 0) :]
         side = min(rest.shape[-2:])
-        return given.adapter.diagonal(rest[..., :side, :side])
-    view, forced = given.adapter.routine("diagonal"), current.get().backend
-    if view is None or forced == "reference" or not -rows < offset < columns:
-        return reference.diagonal(given.xp, x, offset)
-    return view(x, offset=offset)
+        return adapter.diagonal(rest[..., :side, :side])
+    return reference.diagonal(given.xp, x, offset)
 
 
 @opaque
@@ -91,7 +94,7 @@ def _sum(given: Given, entries: Array, dtype: Any) -> Array:
     """NumPy adds up strided diagonals one entry after another, and loses digits on long ones."""
     xp, spec = given.xp, given.specs[0]
     if spec.obstacle is not None or spec.dtype not in FLOATING or entries.shape[-1] <= _SHORT:
-        return xp.sum(entries, axis=-1, dtype=dtype)
+        return (given.adapter.routine("sum") or xp.sum)(entries, axis=-1, dtype=dtype)
     return pairwise_sum(xp, entries if dtype is None else xp.astype(entries, dtype), -1)
 
 
@@ -185,23 +188,22 @@ def matrix_power(
            [55, 34]])
     """
     given = Given("matrix_power", ["x"], x)
-    xp, x, n = given.xp, _cells(given, square=True), integer("matrix_power", "n", n)
+    xp, x, n = given.adapter.xp, _cells(given, square=True), integer("matrix_power", "n", n)
     if on_error is not None:
         must_raise("matrix_power", on_error, given.specs[0].traced)  # Checks it for every n.
     if n == 1 or (n >= 0 and 0 in given.specs[0].shape):
         return given.deliver(xp.astype(x, x.dtype, copy=True), out)
     if n == 0:
         return given.deliver(reference.identities(xp, x), out)
-    half = given.specs[0].dtype in HALF
-
-    def finish(base: Array) -> Array:
-        result = reference.power(matmul, base, abs(n))
-        return given.deliver(xp.astype(result, x.dtype) if half else result, out)
-
-    base = xp.astype(x, xp.float32) if half else x
+    base, failed = xp.astype(x, xp.float32) if given.specs[0].dtype in HALF else x, None
     try:
-        return finish(base if n > 0 else inv(base, on_error=on_error))
+        base = base if n > 0 else inv(base, on_error=on_error)
     except LinAlgError as error:
-        raise failure(
-            "matrix_power", "singular", given.adapter, error.failed, finish(error.result)
-        ) from None
+        base, failed = error.result, error.failed
+    result = reference.power(multiply, base, abs(n))
+    if given.specs[0].dtype in HALF:
+        result = xp.astype(result, x.dtype)
+    result = result if out is None else given.deliver(result, out)
+    if failed is not None:
+        raise failure("matrix_power", "singular", given.adapter, failed, result)
+    return result

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._engine._call import call
-from .._engine._operation import Operation, register
+from .._engine._operation import Operation
 from .._model._dtypes import FLOATING
 from .._model._kernel import Kernel
 from .._model._options import integer
@@ -15,16 +15,16 @@ from ..frameworks._opaque import opaque
 from ..reference import _cross as reference
 from ._arguments import Given, axis_of
 
-CROSS = register(
-    Operation(
-        "cross",
-        Signature.parse("x1(3), x2(3) -> product(3)"),
-        reference.cross,
-        "_cross:cross",
-        Kernel("cross", "Cross", (3,)),
-        lambda library, x1, x2: reference.cross(library.xp, x1, x2),
-    )
-)
+__all__ = ["cross"]
+
+CROSS = Operation(
+    "cross",
+    Signature.parse("x1(3), x2(3) -> product(3)"),
+    reference.cross,
+    "_cross:cross",
+    Kernel("cross", "Cross", (3,)),
+    lambda library, x1, x2: reference.cross(library.xp, x1, x2),
+).register()
 
 
 @opaque

@@ -3,12 +3,14 @@
 from typing import NamedTuple
 
 from .._engine._call import call
-from .._engine._operation import Operation, register
+from .._engine._operation import Operation
 from .._model._signature import Signature
 from .._model._typing import Array
 from ..backends.routines import _decompositions as routines
 from ..frameworks._opaque import opaque
 from ..reference import _eig as reference
+
+__all__ = ["eig", "eigvals"]
 
 
 class EigResult(NamedTuple):
@@ -16,25 +18,21 @@ class EigResult(NamedTuple):
     eigenvectors: Array
 
 
-EIG = register(
-    Operation(
-        "eig",
-        Signature.parse("x(n,n) -> eigenvalues(n):complex, eigenvectors(n,n):complex"),
-        reference.eig,
-        "_eig:eig",
-        library=routines.through(reference.eig, routines.eig),
-        result=EigResult,
-    )
-)
-EIGVALS = register(
-    Operation(
-        "eigvals",
-        Signature.parse("x(n,n) -> eigenvalues(n):complex"),
-        reference.eigvals,
-        "_eig:eigvals",
-        library=routines.through(reference.eigvals, routines.eig),
-    )
-)
+EIG = Operation(
+    "eig",
+    Signature.parse("x(n,n) -> eigenvalues(n):complex, eigenvectors(n,n):complex"),
+    reference.eig,
+    "_eig:eig",
+    library=routines.through(reference.eig, routines.eig, "eig"),
+    result=EigResult,
+).register()
+EIGVALS = Operation(
+    "eigvals",
+    Signature.parse("x(n,n) -> eigenvalues(n):complex"),
+    reference.eigvals,
+    "_eig:eigvals",
+    library=routines.through(reference.eigvals, routines.eig, "eigvals"),
+).register()
 
 
 @opaque

@@ -3,13 +3,15 @@
 from typing import NamedTuple
 
 from .._engine._call import call
-from .._engine._operation import Operation, register
+from .._engine._operation import Operation
 from .._model._kernel import Kernel
 from .._model._signature import Signature
 from .._model._typing import Array
 from ..backends.routines import _decompositions as routines
 from ..frameworks._opaque import opaque
 from ..reference import _eigh as reference
+
+__all__ = ["eigh", "eigvalsh"]
 
 
 class EighResult(NamedTuple):
@@ -22,29 +24,25 @@ def eigh_kernel(family: str, name: str) -> Kernel:
     return Kernel(family, name, cuda_limit=8, effort=8)
 
 
-EIGH = register(
-    Operation(
-        "eigh",
-        Signature.parse("x(n,n) -> eigenvalues(n):real, eigenvectors(n,n)"),
-        reference.eigh,
-        "_eigh:eigh",
-        eigh_kernel("eigh", "Eigh"),
-        routines.through(reference.eigh, routines.eigh),
-        result=EighResult,
-        in_snippets="eigh",
-    )
-)
-EIGVALSH = register(
-    Operation(
-        "eigvalsh",
-        Signature.parse("x(n,n) -> eigenvalues(n):real"),
-        reference.eigvalsh,
-        "_eigh:eigvalsh",
-        eigh_kernel("eigh", "Eigvalsh"),
-        routines.through(reference.eigvalsh, routines.eigh),
-        in_snippets="eigvalsh",
-    )
-)
+EIGH = Operation(
+    "eigh",
+    Signature.parse("x(n,n) -> eigenvalues(n):real, eigenvectors(n,n)"),
+    reference.eigh,
+    "_eigh:eigh",
+    eigh_kernel("eigh", "Eigh"),
+    routines.through(reference.eigh, routines.eigh),
+    result=EighResult,
+    in_snippets="eigh",
+).register()
+EIGVALSH = Operation(
+    "eigvalsh",
+    Signature.parse("x(n,n) -> eigenvalues(n):real"),
+    reference.eigvalsh,
+    "_eigh:eigvalsh",
+    eigh_kernel("eigh", "Eigvalsh"),
+    routines.through(reference.eigvalsh, routines.eigh),
+    in_snippets="eigvalsh",
+).register()
 
 
 @opaque

@@ -4,8 +4,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .._engine._call import call
-from .._engine._operation import OPERATIONS, Operation, register, register_solver
-from .._model._kernel import SOLVER_CPU_LIMIT, Kernel
+from .._engine._operation import Operation
+from .._model._kernel import solver_kernel
 from .._model._signature import Signature
 from .._model._typing import Array, OnError
 from ..backends.routines import _determinant as determinants
@@ -13,69 +13,59 @@ from ..backends.routines import _lu as routines
 from ..frameworks._opaque import opaque
 from ..reference import _lu as reference
 
+__all__ = ["det", "inv", "slogdet", "solve", "solve_vector"]
+
 
 class SlogdetResult(NamedTuple):
     sign: Array
     logabsdet: Array
 
 
-INV = register(
-    Operation(
-        "inv",
-        Signature.parse("x(n,n) -> inverse(n,n)"),
-        reference.inv,
-        "_lu:inv",
-        Kernel("lu", "Inv", cpu_limit=SOLVER_CPU_LIMIT, has_team_form=True),
-        routines.inv,
-        failure="singular",
-        in_snippets="inv",
-    )
-)
-SOLVE = register_solver(
-    Operation(
-        "solve",
-        Signature.parse("x1(n,n), x2(n,k) -> x(n,k)"),
-        reference.solve,
-        "_solvers:solve",
-        Kernel(
-            "lu", "Solve", ("n", "k"), columns="k", cpu_limit=SOLVER_CPU_LIMIT, has_team_form=True
-        ),
-        routines.solve,
-        failure="singular",
-        for_vectors="use solve_vector",
-        in_snippets="solve",
-    )
-)
-SOLVE_VECTOR = register(
-    replace(
-        OPERATIONS["solve_1d"],
-        name="solve_vector",
-        public_name=None,
-        signature=Signature.parse("a(n,n), b(n) -> x(n)"),
-    )
-)
-DET = register(
-    Operation(
-        "det",
-        Signature.parse("x(n,n) -> det()"),
-        reference.det,
-        "_det:det",
-        Kernel("lu", "Det", cpu_limit=SOLVER_CPU_LIMIT, has_team_form=True),
-        determinants.det,
-        in_snippets="det",
-    )
-)
-SLOGDET = register(
-    Operation(
-        "slogdet",
-        Signature.parse("x(n,n) -> sign(), logabsdet():real"),
-        reference.slogdet,
-        "_lu:slogdet",
-        Kernel("lu", "Slogdet", cpu_limit=SOLVER_CPU_LIMIT, has_team_form=True),
-        determinants.slogdet,
-        result=SlogdetResult,
-    )
-)
+INV = Operation(
+    "inv",
+    Signature.parse("x(n,n) -> inverse(n,n)"),
+    reference.inv,
+    "_lu:inv",
+    solver_kernel("lu", "Inv"),
+    routines.inv,
+    failure="singular",
+    in_snippets="inv",
+).register()
+SOLVE = Operation(
+    "solve",
+    Signature.parse("x1(n,n), x2(n,k) -> x(n,k)"),
+    reference.solve,
+    "_solvers:solve",
+    solver_kernel("lu", "Solve", columns="k"),
+    routines.solve,
+    failure="singular",
+    for_vectors="use solve_vector",
+    in_snippets="solve",
+).register()
+SOLVE_VECTOR = replace(
+    SOLVE.on_one_column(),
+    name="solve_vector",
+    public_name=None,
+    signature=Signature.parse("a(n,n), b(n) -> x(n)"),
+).register()
+DET = Operation(
+    "det",
+    Signature.parse("x(n,n) -> det()"),
+    reference.det,
+    "_det:det",
+    solver_kernel("lu", "Det"),
+    determinants.det,
+    in_snippets="det",
+).register()
+SLOGDET = Operation(
+    "slogdet",
+    Signature.parse("x(n,n) -> sign(), logabsdet():real"),
+    reference.slogdet,
+    "_lu:slogdet",
+    solver_kernel("lu", "Slogdet"),
+    determinants.slogdet,
+    result=SlogdetResult,
+).register()
 
 
 @opaque

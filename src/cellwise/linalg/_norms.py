@@ -9,7 +9,7 @@ import numpy as np
 
 from .._engine._call import call
 from .._engine._explain import amending
-from .._engine._operation import Operation, find_derivative, register
+from .._engine._operation import Operation, find_derivative
 from .._model._dtypes import FLOATING, HALF, real_of
 from .._model._kernel import Kernel
 from .._model._options import flag
@@ -24,52 +24,44 @@ from ._arguments import Given, axis_of, number
 from ._rectangular import side_of_equal_area
 from ._svd import svdvals
 
-VECTOR_NORM = register(
-    Operation(
-        "vector_norm",
-        Signature.parse("x(n) -> norm():real"),
-        reference.vector_norm,
-        "_norms:vector_norm",
-        Kernel("norms", "EntrywiseNorm", (1, "n"), cpu_limit=256, effort=0.1),
-        routines.vector_norm,
-        options=("order",),
-        library_streams=True,
-    )
-)
-ENTRYWISE_NORM = register(
-    Operation(
-        "entrywise_norm",
-        Signature.parse("x(m,n) -> norm():real"),
-        reference.entrywise_norm,
-        "_norms:entrywise_norm",
-        Kernel(
-            "norms",
-            "EntrywiseNorm",
-            ("m", "n"),
-            cpu_limit=32,
-            effort=0.1,
-            measure=side_of_equal_area,
-        ),
-        routines.entrywise_norm,
-        options=("order",),
-        library_streams=True,
-        public_name="matrix_norm",
-    )
-)
-SUM_NORM = register(
-    Operation(
-        "sum_norm",
-        Signature.parse("x(m,n) -> norm():real"),
-        reference.sum_norm,
-        "_norms:sum_norm",
-        Kernel(
-            "norms", "SumNorm", ("m", "n"), cpu_limit=32, effort=0.1, measure=side_of_equal_area
-        ),
-        routines.sum_norm,
-        options=("order",),
-        public_name="matrix_norm",
-    )
-)
+__all__ = ["matrix_norm", "vector_norm"]
+
+
+def _matrix_kernel(name: str) -> Kernel:
+    return Kernel("norms", name, ("m", "n"), cpu_limit=32, effort=0.1, measure=side_of_equal_area)
+
+
+VECTOR_NORM = Operation(
+    "vector_norm",
+    Signature.parse("x(n) -> norm():real"),
+    reference.vector_norm,
+    "_norms:vector_norm",
+    Kernel("norms", "EntrywiseNorm", (1, "n"), cpu_limit=256, effort=0.1),
+    routines.vector_norm,
+    options=("order",),
+    library_streams=True,
+).register()
+ENTRYWISE_NORM = Operation(
+    "entrywise_norm",
+    Signature.parse("x(m,n) -> norm():real"),
+    reference.entrywise_norm,
+    "_norms:entrywise_norm",
+    _matrix_kernel("EntrywiseNorm"),
+    routines.entrywise_norm,
+    options=("order",),
+    library_streams=True,
+    public_name="matrix_norm",
+).register()
+SUM_NORM = Operation(
+    "sum_norm",
+    Signature.parse("x(m,n) -> norm():real"),
+    reference.sum_norm,
+    "_norms:sum_norm",
+    _matrix_kernel("SumNorm"),
+    routines.sum_norm,
+    options=("order",),
+    public_name="matrix_norm",
+).register()
 
 # Each function also runs the other's operation, whose messages must then have its name.
 _OVER_TWO_AXES = replace(ENTRYWISE_NORM, public_name="vector_norm")
@@ -121,7 +113,7 @@ def _norm_by_chunks(given: Given, x: Array, axes: list[int], order: float) -> Ar
 
     For order 0 the chunks' counts add up.
     """
-    adapter, (backend, explaining, _) = given.adapter, current.get()
+    adapter, backend, explaining = given.adapter, current.get().backend, current.get().explaining
     assert isinstance(adapter, ChunkedAdapter)
     first, merge = (partial(_norm_of_chunk, p, backend) for p in (order, order or 1.0))
     if explaining:
@@ -224,8 +216,8 @@ def matrix_norm(
         operation, order = SUM_NORM, float(ord)
     elif ord in ("nuc", 2, -2):
         operation, order = _OF_SINGULAR_VALUES, 1.0 if ord == "nuc" else float(ord) * math.inf
-        spec = given.specs[0]
-        if spec.intercepted and spec.dtype in FLOATING and not any(current.get()[:2]):
+        spec, asked = given.specs[0], current.get().backend or current.get().explaining
+        if spec.intercepted and spec.dtype in FLOATING and not asked:
             norm = find_derivative("_norms:SingularNorm")(order).at(x)
             return given.deliver(norm[..., None, None] if keepdims else norm, out)
         x = svdvals(x)

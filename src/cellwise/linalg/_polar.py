@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .._engine._call import call
-from .._engine._operation import Operation, register
+from .._engine._operation import Operation
 from .._model._signature import Signature
 from .._model._typing import Array
 from ..backends.routines import _decompositions as routines
@@ -13,37 +13,35 @@ from ..reference import _polar as reference
 from ._rectangular import side_of_equal_area
 from ._svd import svd_kernel
 
+__all__ = ["nearest_rotation", "polar"]
+
 
 class PolarResult(NamedTuple):
     U: Array
     P: Array
 
 
-POLAR = register(
-    Operation(
-        "polar",
-        Signature.parse("x(m,n) -> U(m,n), P(n,n)"),
-        reference.polar,
-        "_polar:polar",
-        replace(
-            svd_kernel("polar", "Polar"),
-            measure=lambda sizes: max(side_of_equal_area(sizes), sizes["n"]),
-        ),
-        routines.through(reference.polar, routines.svd),
-        result=PolarResult,
-        in_snippets="polar",
-    )
-)
-NEAREST_ROTATION = register(
-    Operation(
-        "nearest_rotation",
-        Signature.parse("x(n,n):real -> rotation(n,n):real"),
-        reference.nearest_rotation,
-        "_polar:nearest_rotation",
-        replace(svd_kernel("polar", "NearestRotation", ("n",)), measure=None),
-        routines.through(reference.nearest_rotation, routines.svd),
-    )
-)
+POLAR = Operation(
+    "polar",
+    Signature.parse("x(m,n) -> U(m,n), P(n,n)"),
+    reference.polar,
+    "_polar:polar",
+    replace(
+        svd_kernel("polar", "Polar"),
+        measure=lambda sizes: max(side_of_equal_area(sizes), sizes["n"]),
+    ),
+    routines.through(reference.polar, routines.svd),
+    result=PolarResult,
+    in_snippets="polar",
+).register()
+NEAREST_ROTATION = Operation(
+    "nearest_rotation",
+    Signature.parse("x(n,n):real -> rotation(n,n):real"),
+    reference.nearest_rotation,
+    "_polar:nearest_rotation",
+    replace(svd_kernel("polar", "NearestRotation", ("n",)), measure=None),
+    routines.through(reference.nearest_rotation, routines.svd),
+).register()
 
 
 @opaque

@@ -14,6 +14,8 @@ from ..contraction._problem import Function
 from ..contraction._subscripts import Subscripts, with_batch
 from ..frameworks._opaque import opaque
 
+__all__ = ["matmul", "matvec", "tensordot", "vecdot"]
+
 _Axes = tuple[int, ...]
 
 
@@ -72,6 +74,11 @@ _MATMUL = Function("matmul", _label_matmul, ("x1", "x2"))
 _MATVEC = Function("matvec", _label_matvec, ("a", "v"))
 _VECDOT = Function("vecdot", _label_vecdot, ("x1", "x2"), conjugate=True)
 _TENSORDOT = Function("tensordot", _label_tensordot, ("x1", "x2"))
+
+
+def multiply(x1: Array, x2: Array) -> Array:
+    """`matmul`, for a public function whose arrays are plain already."""
+    return call(_MATMUL, (x1, x2), (None, None))
 
 
 @opaque

@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple
 
 from .._engine._call import call
-from .._engine._operation import Operation, register
+from .._engine._operation import Operation
 from .._model._kernel import Kernel
 from .._model._signature import Signature
 from .._model._typing import Array
@@ -12,36 +12,34 @@ from ..frameworks._opaque import opaque
 from ..reference import _qr as reference
 from ._rectangular import shorter_side, side_of_equal_area, side_with_full_factors
 
+__all__ = ["qr"]
+
 
 class QRResult(NamedTuple):
     Q: Array
     R: Array
 
 
-QR = register(
-    Operation(
-        "qr",
-        Signature.parse("x(m,n) -> Q(m,k), R(k,n)"),
-        reference.qr,
-        "_qr:qr",
-        Kernel("qr", "Qr", ("m", "n", "k"), measure=side_of_equal_area),
-        routines.through(reference.qr, routines.qr),
-        result=QRResult,
-        derive=shorter_side,
-    )
-)
-QR_COMPLETE = register(
-    Operation(
-        "qr_complete",
-        Signature.parse("x(m,n) -> Q(m,m), R(m,n)"),
-        reference.qr_complete,
-        "_qr:qr",
-        Kernel("qr", "Qr", ("m", "n", "m"), measure=side_with_full_factors),
-        routines.through(reference.qr_complete, routines.qr),
-        result=QRResult,
-        public_name="qr",
-    )
-)
+QR = Operation(
+    "qr",
+    Signature.parse("x(m,n) -> Q(m,k), R(k,n)"),
+    reference.qr,
+    "_qr:qr",
+    Kernel("qr", "Qr", ("m", "n", "k"), measure=side_of_equal_area),
+    routines.through(reference.qr, routines.qr),
+    result=QRResult,
+    derive=shorter_side,
+).register()
+QR_COMPLETE = Operation(
+    "qr_complete",
+    Signature.parse("x(m,n) -> Q(m,m), R(m,n)"),
+    reference.qr_complete,
+    "_qr:qr",
+    Kernel("qr", "Qr", ("m", "n", "m"), measure=side_with_full_factors),
+    routines.through(reference.qr_complete, routines.qr),
+    result=QRResult,
+    public_name="qr",
+).register()
 
 
 @opaque

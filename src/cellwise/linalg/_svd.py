@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .._engine._call import call
-from .._engine._operation import Operation, register
+from .._engine._operation import Operation
 from .._model._kernel import Kernel
 from .._model._options import flag
 from .._model._signature import Signature
@@ -13,6 +13,8 @@ from ..backends.routines import _decompositions as routines
 from ..frameworks._opaque import opaque
 from ..reference import _svd as reference
 from ._rectangular import shorter_side, side_of_equal_area, side_with_full_factors
+
+__all__ = ["svd", "svdvals"]
 
 
 class SVDResult(NamedTuple):
@@ -26,44 +28,38 @@ def svd_kernel(family: str, name: str, sizes: tuple[str, ...] = ("m", "n")) -> K
     return Kernel(family, name, sizes, cuda_limit=8, effort=10, measure=side_of_equal_area)
 
 
-SVD = register(
-    Operation(
-        "svd",
-        Signature.parse("x(m,n) -> U(m,k), S(k):real, Vh(k,n)"),
-        reference.svd,
-        "_svd:svd",
-        svd_kernel("svd", "Svd", ("m", "n", "k", "k")),
-        routines.through(reference.svd, routines.svd),
-        result=SVDResult,
-        derive=shorter_side,
-        in_snippets="svd",
-    )
-)
-SVD_FULL = register(
-    Operation(
-        "svd_full",
-        Signature.parse("x(m,n) -> U(m,m), S(k):real, Vh(n,n)"),
-        reference.svd_full,
-        "_svd:svd",
-        replace(svd_kernel("svd", "Svd", ("m", "n", "m", "n")), measure=side_with_full_factors),
-        routines.through(reference.svd_full, routines.svd),
-        result=SVDResult,
-        derive=shorter_side,
-        public_name="svd",
-    )
-)
-SVDVALS = register(
-    Operation(
-        "svdvals",
-        Signature.parse("x(m,n) -> S(k):real"),
-        reference.svdvals,
-        "_svd:svdvals",
-        svd_kernel("svd", "Svdvals"),
-        routines.through(reference.svdvals, routines.svd),
-        derive=shorter_side,
-        in_snippets="svdvals",
-    )
-)
+SVD = Operation(
+    "svd",
+    Signature.parse("x(m,n) -> U(m,k), S(k):real, Vh(k,n)"),
+    reference.svd,
+    "_svd:svd",
+    svd_kernel("svd", "Svd", ("m", "n", "k", "k")),
+    routines.through(reference.svd, routines.svd),
+    result=SVDResult,
+    derive=shorter_side,
+    in_snippets="svd",
+).register()
+SVD_FULL = Operation(
+    "svd_full",
+    Signature.parse("x(m,n) -> U(m,m), S(k):real, Vh(n,n)"),
+    reference.svd_full,
+    "_svd:svd",
+    replace(svd_kernel("svd", "Svd", ("m", "n", "m", "n")), measure=side_with_full_factors),
+    routines.through(reference.svd_full, routines.svd),
+    result=SVDResult,
+    derive=shorter_side,
+    public_name="svd",
+).register()
+SVDVALS = Operation(
+    "svdvals",
+    Signature.parse("x(m,n) -> S(k):real"),
+    reference.svdvals,
+    "_svd:svdvals",
+    svd_kernel("svd", "Svdvals"),
+    routines.through(reference.svdvals, routines.svd),
+    derive=shorter_side,
+    in_snippets="svdvals",
+).register()
 
 
 @opaque

@@ -1,8 +1,8 @@
 """Triangular systems."""
 
 from .._engine._call import call
-from .._engine._operation import Operation, register_solver
-from .._model._kernel import SOLVER_CPU_LIMIT, Kernel
+from .._engine._operation import Operation
+from .._model._kernel import solver_kernel
 from .._model._options import flag
 from .._model._signature import Signature
 from .._model._typing import Array, OnError
@@ -10,26 +10,18 @@ from ..backends.routines import _triangular as routines
 from ..frameworks._opaque import opaque
 from ..reference import _triangular as reference
 
-SOLVE_TRIANGULAR = register_solver(
-    Operation(
-        "solve_triangular",
-        Signature.parse("a(n,n), b(n,k) -> x(n,k)"),
-        reference.solve_triangular,
-        "_solvers:solve_triangular",
-        Kernel(
-            "triangular",
-            "SolveTriangular",
-            ("n", "k"),
-            columns="k",
-            cpu_limit=SOLVER_CPU_LIMIT,
-            has_team_form=True,
-            effort=0.2,
-        ),
-        routines.solve_triangular,
-        options=("upper",),
-        failure="singular",
-    )
-)
+__all__ = ["solve_triangular"]
+
+SOLVE_TRIANGULAR = Operation(
+    "solve_triangular",
+    Signature.parse("a(n,n), b(n,k) -> x(n,k)"),
+    reference.solve_triangular,
+    "_solvers:solve_triangular",
+    solver_kernel("triangular", "SolveTriangular", columns="k", effort=0.2),
+    routines.solve_triangular,
+    options=("upper",),
+    failure="singular",
+).register()
 
 
 @opaque

@@ -16,12 +16,19 @@ from .._library import Library
 from ._tall import is_tall, reduced_qr
 
 
-def through(reference: Routine, solver: Callable[..., Any]) -> Routine:
-    """The library routine that runs `reference` on one of the solvers below."""
+def through(reference: Routine, solver: Callable[..., Any], shortcut: str = "") -> Routine:
+    """The library routine that runs `reference` on one of the solvers below.
+
+    `shortcut` is "eig" or "eigvals", if ``cpp/bindings/eig.hpp`` may take a few ordinary cells.
+    """
 
     def routine(library: Library, *arrays: Array, **options: Any) -> tuple[Array, ...]:
+        quick = shortcut and library.has("ordinary_eig") and library.routine("ordinary_eig")
         try:
-            return reference(library.xp, *arrays, **options, solver=partial(solver, library))
+            found = quick and quick(*arrays, library.routine(shortcut))
+            return found or reference(
+                library.xp, *arrays, **options, solver=partial(solver, library)
+            )
         except Exception as error:
             if not type(error).__name__.endswith("LinAlgError"):  # Each library has its own.
                 raise
