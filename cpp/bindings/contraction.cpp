@@ -200,7 +200,7 @@ class Contraction {
     const py::tuple answer =
         find_schedule_(of_each(&Array::shape), row_major ? py::none() : of_each(&Array::stride),
                        operations(isa).vector_bytes);
-    const py::sequence stand_ins = answer[1], sizes = answer[2];
+    const py::sequence stand_ins = answer[1].attr("stand_ins"), sizes = answer[1].attr("sizes");
     schedule_ = answer[0].attr("in_core").cast<std::shared_ptr<Steps>>();
     scale_ = {};
     has_one_long_axis_ = stand_ins.size() == 1 && stand_ins[0].cast<Index>() != 0;

@@ -20,9 +20,8 @@ if _typing.TYPE_CHECKING:
     from .snippets._native import native
 else:
     _HOMES = {"contract": ".contraction", "einsum": ".contraction", "native": ".snippets._native"}
-    _HOMES.update(
-        array_namespace="._namespace", explain="._engine._explain", show_config="._config"
-    )
+    _HOMES.update(array_namespace="._namespace", show_config="._config")
+    _HOMES.update(explain="._engine._explain")
 
     def __getattr__(name: str) -> object:
         """Import the rest on first use, so that a program pays only for what it calls."""

@@ -6,16 +6,8 @@ from ._model._version import VERSION
 from ._runtime._extension import core, load_error
 from ._runtime._threads import get_num_threads
 
-_PACKAGES = (
-    "numpy",
-    "array-api-compat",
-    "torch",
-    "jax",
-    "dask",
-    "cupy",
-    "cupy-cuda12x",
-    "cupy-cuda13x",
-)
+_PACKAGES = ["numpy", "array-api-compat", "torch", "jax", "dask"]
+_PACKAGES += ["cupy", "cupy-cuda12x", "cupy-cuda13x"]
 
 
 def configuration() -> dict[str, str]:

@@ -4,7 +4,7 @@ import mpmath
 import numpy as np
 
 from cellwise.testing._cells import KINDS, double, hard_cells, unitary
-from cellwise.testing._measures import has_fixed_phases
+from cellwise.testing._spectra import has_fixed_phases
 
 from .cells import adjoint, assert_small, norm, wide
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._model._settings import current
-from .._model._typing import Array, OnError
+from .._model._typing import Arrays, OnError
 from ..frameworks import identify, numpy_key
 from ..frameworks._numpy import ADAPTER as NUMPY
 from ._explain import Explained
 from ._out import check_outs, run_into, writes_directly
-from ._plan import Callee, Job, make_job, make_plan
+from ._plan import Callee, Job, Plan, make_job
 from ._report import failure, must_raise
 
 
@@ -38,7 +38,7 @@ def call(
     outs = () if out is None else check_outs(job, out)
     if settings.explaining:
         direct = outs if outs and writes_directly(job, arrays, outs) else ()
-        exact = make_plan(callee, options, values, plan.forced, adapter, arrays)
+        exact = Plan(callee.check(options, values, adapter, arrays), plan.forced)
         raise Explained(exact.explanation(arrays, direct))
 
     if out is None:
@@ -56,7 +56,7 @@ def call(
 
 def job_for(
     callee: Callee, arguments: Sequence[Any], options: Any = (), values: Any = None
-) -> tuple[Job, Sequence[Array]]:
+) -> tuple[Job, Arrays]:
     """The job that `call` would run, and the arguments as arrays."""
     adapter, arrays, kinds = identify(callee.function, callee.names, arguments)
     key = options, values, current.get().backend, kinds

@@ -1,19 +1,18 @@
 """An operation of the table as a primitive."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from .._model._change import Change
+from .._model._change import Changes
 from .._model._cut import Cut
 from .._model._primitive import Primitive
 from .._model._promotion import Defaults
 from .._model._settings import changed
 from .._model._shapes import Form, Labels
-from .._model._typing import Array, Namespace, OnError
+from .._model._typing import Arrays, Namespace, OnError
 from ..backends._pieces import cut_into_pieces
-from ..frameworks._adapter import Spec
-from ..frameworks._numpy import ADAPTER as NUMPY
+from ..backends._problem import Request
 from ._call import call
 
 if TYPE_CHECKING:
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
     from ._operation import Operation
 
 
-@dataclass(frozen=True)
 class CellPrimitive(Primitive):
     """Its inputs are floating, so that no library's default dtype matters."""
 
@@ -39,17 +37,13 @@ class CellPrimitive(Primitive):
         return self.operation.signature.cells
 
     def _problem(self, inputs: Sequence[Form]) -> "CellProblem":
-        """As it is for NumPy views of the arrays."""
-        specs, defaults = (
-            [Spec(*x, "cpu", "cpu") for x in inputs],
-            Defaults("float64", self.index_dtype),
-        )
-        return self.operation.problem(self.options, None, NUMPY, specs, defaults)
+        defaults = Defaults("float64", self.index_dtype)
+        return self.operation.problem(Request.on_host(self.options, None, inputs, defaults))
 
     def forms(self, inputs: Sequence[Form]) -> Sequence[Form]:
         return self._problem(inputs).binding.outputs
 
-    def evaluate(self, arrays: Sequence[Array], on_error: OnError = "nan") -> Sequence[Array]:
+    def evaluate(self, arrays: Arrays, on_error: OnError = "nan") -> Arrays:
         with changed(backend=self.backend):
             result = call(self.operation, arrays, self.options, on_error)
         return result if isinstance(result, tuple) else (result,)
@@ -62,7 +56,7 @@ class CellPrimitive(Primitive):
             return None
         # NumPy's routines can run in pieces and skip the rare paths, which traced code cannot. But
         # for a few cells that are not large, the call into Python would cost more than they do.
-        pieces = cut_into_pieces(problem.binding, problem.shapes, on_host=True)
+        pieces = cut_into_pieces(problem.binding, problem.shapes, on_host=True, streams=False)
         return super().host_kernel(inputs) if self.operation.kernel or pieces else None
 
     def for_export(self, inputs: Sequence[Form]) -> Primitive:
@@ -74,15 +68,11 @@ class CellPrimitive(Primitive):
         primitive: Primitive = self.operation.rule.for_gradient(self)
         return primitive
 
-    def cut(self, inputs: Sequence[Array], results: Sequence[Array]) -> Cut | None:
+    def cut(self, inputs: Arrays, results: Arrays) -> Cut | None:
         cut: Cut | None = self.operation.rule.cut(self, inputs, results)
         return cut
 
     def linearise(
-        self,
-        xp: Namespace,
-        inputs: Sequence[Array],
-        results: Sequence[Array],
-        changes: Sequence[Change],
-    ) -> Sequence[Change]:
+        self, xp: Namespace, inputs: Arrays, results: Arrays, changes: Changes
+    ) -> Changes:
         return list(self.operation.rule.linearise(self, xp, inputs, results, changes))

@@ -1,7 +1,6 @@
 """A call of an operation of the table, and how each backend computes it."""
 
 import functools
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -9,11 +8,11 @@ from .._model import _dtypes
 from .._model._binding import Binding
 from .._model._explanation import Explanation
 from .._model._shapes import Labels, Shapes
-from .._model._typing import Array, Outcome
+from .._model._typing import Array, Arrays, Outcome
 from ..backends import _array_code, _cpu
 from ..backends._library import Library
-from ..backends._problem import Fit, FitOnDevice, FitOnHost, Problem, Runner
-from ..frameworks._adapter import Adapter, Spec
+from ..backends._problem import Fit, FitOnDevice, FitOnHost, Problem, Request, Runner
+from ..frameworks._adapter import Adapter
 from ._cell_primitive import CellPrimitive
 from ._report import failed_in
 
@@ -24,17 +23,10 @@ if TYPE_CHECKING:
 class CellProblem(Problem):
     falls_back_to_library = launch_finds_batch = True
 
-    def __init__(
-        self,
-        operation: "Operation",
-        options: tuple[Any, ...],
-        binding: Binding,
-        adapter: Adapter,
-        specs: Sequence[Spec],
-    ) -> None:
-        self.operation, self.options, self.binding = operation, options, binding
-        self.adapter, self.specs = adapter, specs
-        self.name, self.failure, self.pack = operation.function, operation.failure, operation.result
+    def __init__(self, operation: "Operation", request: Request, binding: Binding) -> None:
+        super().__init__(operation.function, request)
+        self.operation, self.options, self.binding = operation, request.options, binding
+        self.failure, self.pack = operation.failure, operation.result
         self.shapes, self.dtypes = binding.shapes, [form.dtype for form in binding.outputs]
 
     @property
@@ -66,9 +58,8 @@ class CellProblem(Problem):
         if backend == "cuda":
             from ..backends.cuda._operations import style
 
-            return (
-                None if style(kernel, self.binding) else "the cells are too large for a CUDA kernel"
-            )
+            fits = style(kernel, self.binding)
+            return None if fits else "the cells are too large for a CUDA kernel"
         if kernel.extent(sizes) > kernel.cpu_limit:
             return f"the kernel takes cells up to size {kernel.cpu_limit}"
         if max(sizes.values(), default=0) >= 2**31:
@@ -92,18 +83,13 @@ class CellProblem(Problem):
         return lambda shapes, values: lambda arrays, report: both[report]
 
     def in_array_code(self, backend: str) -> Fit:
-        operation, keywords = (
-            self.operation,
-            dict(zip(self.operation.options, self.options, strict=True)),
-        )
+        operation, library = self.operation, self.operation.library
+        keywords = dict(zip(operation.options, self.options, strict=True))
         # Libraries differ on empty arrays.
-        if backend == "reference" or any(0 in shape for shape in self.shapes.inputs):
+        if backend == "reference" or not library or any(0 in x for x in self.shapes.inputs):
             routine = functools.partial(operation.reference, self.adapter.xp, **keywords)
             return _array_code.prepare(self, self.binding, routine, streams=False)
-        assert operation.library is not None
-        routine = functools.partial(
-            operation.library, Library(self.adapter, self.specs), **keywords
-        )
+        routine = functools.partial(library, Library(self.adapter, self.specs), **keywords)
         return _array_code.prepare(self, self.binding, routine, operation.library_streams)
 
     def as_primitive(self, backend: str, forced: str | None) -> Fit | None:
@@ -113,18 +99,16 @@ class CellProblem(Problem):
             return None
         index = next((dtype for dtype in self.dtypes if dtype not in _dtypes.FLOATING), "int64")
         primitive = CellPrimitive(self.operation, self.options, forced, index)
-        first_entry = (..., *[0] * len(self.binding.signature.outputs[0].axes))
+        xp, first_entry = adapter.xp, (..., *[0] * len(self.binding.signature.outputs[0].axes))
 
-        def run(arrays: Sequence[Array], report: bool) -> Outcome:
+        def run(arrays: Arrays, report: bool) -> Outcome:
             arrays = as_floating_arrays(self.binding, adapter, arrays)
             results = adapter.apply(primitive, arrays)
             if not report:
                 return results, None
             adapter.check_reportable(self.name, results[0])
             # A failed cell is NaN, but so is one that held NaN. Only a plain call tells them apart.
-            if 0 in results[0].shape or not adapter.xp.any(
-                adapter.xp.isnan(results[0][first_entry])
-            ):
+            if 0 in results[0].shape or not xp.any(xp.isnan(results[0][first_entry])):
                 return results, None
             detached = [*map(adapter.detached, arrays)]
             return results, failed_in(adapter, lambda: primitive.evaluate(detached, "raise"))
@@ -132,16 +116,13 @@ class CellProblem(Problem):
         return lambda shapes, values: Runner(run)
 
     def describe(
-        self, plain: Explanation, forced: str | None, arrays: Sequence[Array], outs: Sequence[Array]
+        self, plain: Explanation, forced: str | None, arrays: Arrays, outs: Arrays
     ) -> Explanation:
         return replace(plain, details=self.binding.heading(self.name))
 
 
-def as_floating_arrays(binding: Binding, adapter: Adapter, arrays: Sequence[Array]) -> list[Array]:
+def as_floating_arrays(binding: Binding, adapter: Adapter, arrays: Arrays) -> list[Array]:
     """Convert integers now: a primitive may run on another library's views, with other defaults."""
-    return [
-        array
-        if x.pinned or form.dtype in _dtypes.FLOATING
-        else adapter.xp.astype(array, adapter.dtype(_dtypes.real_of(binding.dtype)))
-        for x, form, array in zip(binding.signature.inputs, binding.inputs, arrays, strict=True)
-    ]
+    xp, real = adapter.xp, adapter.dtype(_dtypes.real_of(binding.dtype))
+    stays = (x.pinned or form.dtype in _dtypes.FLOATING for x, form in binding.operands)
+    return [x if kept else xp.astype(x, real) for x, kept in zip(arrays, stays, strict=False)]

@@ -42,9 +42,8 @@ def _best(problem: Problem, specs: Sequence[Spec]) -> tuple[str, str]:
 def _refusal(backend: str, problem: Problem, specs: Sequence[Spec]) -> str | None:
     if backend not in DEVICES:
         return problem.why_not(backend)
-    return (
-        why_unreadable(specs, backend) or problem.why_not(backend) or _why_missing(backend, problem)
-    )
+    reason = why_unreadable(specs, backend) or problem.why_not(backend)
+    return reason or _why_missing(backend, problem)
 
 
 def why_unreadable(specs: Sequence[Spec], device_type: str) -> str | None:

@@ -5,16 +5,15 @@ import pkgutil
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
-from typing import Any
+from typing import Any, Concatenate, ParamSpec
 
 from .._model._binding import bind
 from .._model._errors import named_errors
 from .._model._kernel import Kernel
-from .._model._promotion import Defaults
 from .._model._shapes import Form
 from .._model._signature import Signature
 from .._model._typing import Array, Routine, Shape
-from ..frameworks._adapter import Adapter, Spec
+from ..backends._problem import Request
 from ._cell_problem import CellProblem
 from ._plan import Callee
 
@@ -64,25 +63,16 @@ class Operation(Callee):
     def plan_key(self, shapes: Sequence[Shape], values: None) -> Hashable:
         return self.signature.plan_key(shapes)
 
-    def problem(
-        self,
-        options: Any,
-        values: None,
-        adapter: Adapter,
-        specs: Sequence[Spec],
-        defaults: Defaults,
-    ) -> CellProblem:
-        if self.vector_form is not None and len(specs[1].shape) == 1:
-            return self.vector_form.problem(options, values, adapter, specs, defaults)
-        forms = [Form(spec.shape, spec.dtype) for spec in specs]
+    def problem(self, request: Request) -> CellProblem:
+        forms = [x.form for x in request.specs]
+        if self.vector_form is not None and len(forms[1].shape) == 1:
+            return self.vector_form.problem(request)
         with named_errors(self.function):
             try:
-                binding = bind(
-                    self.signature, forms, defaults, derive=self.derive, ignored=self.parameters
-                )
+                bound = bind(self.signature, forms, request.defaults, self.derive, self.parameters)
             except ValueError as error:
                 raise type(error)(f"{error}{self._vectors_hint(forms)}") from None
-        return CellProblem(self, options, binding, adapter, specs)
+        return CellProblem(self, request, bound)
 
     def _vectors_hint(self, inputs: Sequence[Form]) -> str:
         """Advice for a right-hand side that does not fit, but would as a batch of vectors."""
@@ -134,6 +124,21 @@ class Operation(Callee):
 
 
 OPERATIONS: dict[str, Operation] = {}
+_Rest = ParamSpec("_Rest")
+
+
+def _declaring(
+    make: Callable[Concatenate[str, Signature, _Rest], Operation],
+) -> Callable[Concatenate[str, _Rest], Operation]:
+    def declare(heading: str, /, *fields: _Rest.args, **named: _Rest.kwargs) -> Operation:
+        """Register an operation, given ``"name: signature"`` and its other fields."""
+        name, _, signature = heading.partition(": ")
+        return make(name, Signature.parse(signature), *fields, **named).register()
+
+    return declare
+
+
+declare = _declaring(Operation)
 
 
 def _on_vectors(routine: Routine, xp: Any, a: Array, b: Array, *rest: Array, **options: Any) -> Any:

@@ -6,34 +6,32 @@ from typing import Any
 from .._model._memory import safe_to_write
 from .._model._settings import current
 from .._model._shapes import Form
-from .._model._typing import Array, Outcome
+from .._model._typing import Array, Arrays, Outcome
 from ..frameworks import adapter_for
 from ..frameworks._adapter import Adapter, Spec
 from ._plan import Job
 
 
-def check_outs(job: Job, out: Any) -> Sequence[Array]:
+def check_outs(job: Job, out: Any) -> Arrays:
     """Return `out` as an array for each result, or raise."""
     problem = job.plan.problem
-    forms, several = [*map(Form, job.shapes.results, problem.dtypes)], problem.pack is not None
-    return _checked(problem.name, out, forms, several, problem.adapter, problem.specs)
+    forms = [*map(Form, job.shapes.results, problem.dtypes)]
+    wanted = forms if problem.pack else forms[0]
+    return _checked(problem.name, out, wanted, problem.adapter, problem.specs)
 
 
-def writes_directly(job: Job, arrays: Sequence[Array], outs: Sequence[Array]) -> bool:
+def writes_directly(job: Job, arrays: Arrays, outs: Arrays) -> bool:
     """Whether the runner can write `outs` itself while it reads the arrays."""
-    adapter, in_place = (
-        job.plan.problem.adapter,
-        job.plan.problem.in_place(job.plan.backend, job.shapes),
-    )
-    specs = map(adapter.specify, outs)
+    problem, specs = job.plan.problem, map(job.plan.problem.adapter.specify, outs)
+    in_place = problem.in_place(job.plan.backend, job.shapes)
     if job.runner.run_into is None or any(x.obstacle is not None or x.needs_copy for x in specs):
         return False
-    regions = [*map(adapter.region, (*arrays, *outs))]
+    regions = [*map(problem.adapter.region, (*arrays, *outs))]
     places = range(len(arrays), len(regions))
     return all(safe_to_write(regions[i], regions[:i], in_place=in_place) for i in places)
 
 
-def run_into(job: Job, arrays: Sequence[Array], report: bool, outs: Sequence[Array]) -> Outcome:
+def run_into(job: Job, arrays: Arrays, report: bool, outs: Arrays) -> Outcome:
     if job.runner.run_into and writes_directly(job, arrays, outs):
         return job.runner.run_into(arrays, report, outs)
     results, failed = job.runner.run(arrays, report)
@@ -46,34 +44,30 @@ def deliver(name: str, adapter: Adapter, inputs: Sequence[Spec], value: Any, out
         return value
     several = isinstance(value, tuple)
     results = value if several else (value,)
-    forms = [Form(*adapter.specify(x)[:2]) for x in results]
-    outs = _checked(name, out, forms, several, adapter, inputs)
+    forms = [adapter.specify(x).form for x in results]
+    outs = _checked(name, out, forms if several else forms[0], adapter, inputs)
     if not current.get().explaining:  # With no kernel to stop it, `explain` comes this far.
         _assigned(adapter, outs, results)
     return out
 
 
-def _assigned(adapter: Adapter, outs: Sequence[Array], results: Sequence[Array]) -> Sequence[Array]:
+def _assigned(adapter: Adapter, outs: Arrays, results: Arrays) -> Arrays:
     for out, result in zip(outs, results, strict=True):
         adapter.assign(out, result)
     return outs
 
 
 def _checked(
-    name: str,
-    out: Any,
-    forms: Sequence[Form],
-    several: bool,
-    adapter: Adapter,
-    inputs: Sequence[Spec],
-) -> Sequence[Array]:
-    if several and not (isinstance(out, tuple) and len(out) == len(forms)):
+    name: str, out: Any, forms: Form | list[Form], adapter: Adapter, inputs: Sequence[Spec]
+) -> Arrays:
+    """With a list of forms, `out` must be a tuple."""
+    outs, forms = (out, forms) if isinstance(forms, list) else ((out,), [forms])
+    if not isinstance(outs, tuple) or len(outs) != len(forms):
         given = f"a tuple of {len(out)}" if isinstance(out, tuple) else type(out).__name__
         raise TypeError(
             f"{name}: the call returns {len(forms)} arrays, so out must be a tuple of as many, "
             f"not {given}"
         )
-    outs = out if several else (out,)
     for x, form in zip(outs, forms, strict=True):
         _check_one(name, x, form, adapter, inputs)
     return outs

@@ -12,14 +12,13 @@ from typing import Any
 from weakref import WeakSet
 
 from .._model._explanation import Explanation
-from .._model._promotion import Defaults
 from .._model._shapes import LONGEST_SHORT_AXIS, OPEN, Resizer, Shapes
-from .._model._typing import Array, Outcome, Shape
+from .._model._typing import Arrays, Outcome, Shape
 from ..backends import _array_code, _cpu
-from ..backends._problem import Fit, Problem, Runner
+from ..backends._problem import Fit, Problem, Request, Runner
 from ..backends.cuda import _backend as cuda
 from ..frameworks import check_one_device
-from ..frameworks._adapter import Adapter, Spec
+from ..frameworks._adapter import Adapter
 from ._dispatch import DEVICES, choose
 
 # For each callee. A cache that is full is emptied, which unlike any finer rule needs no lock.
@@ -44,10 +43,14 @@ class Callee(ABC):
         """All that a plan depends on in the shapes: at least ranks, and which sizes are 0 or 1."""
 
     @abstractmethod
-    def problem(
-        self, options: Any, values: Any, adapter: Adapter, specs: Sequence[Spec], defaults: Defaults
-    ) -> Problem:
+    def problem(self, request: Request) -> Problem:
         """Check a call, or raise an error that says what is wrong with it."""
+
+    def check(self, options: Any, values: Any, adapter: Adapter, arrays: Arrays) -> Problem:
+        specs = [*map(adapter.specify, arrays)]
+        check_one_device(self.function, self.names, specs)
+        defaults = adapter.default_dtypes(arrays[0] if arrays else None)
+        return self.problem(Request(options, values, adapter, specs, defaults))
 
     @functools.cached_property
     def plans(self) -> dict[Hashable, "Plan"]:
@@ -71,7 +74,7 @@ class Job:
 class Plan:
     """A problem, and the backend that has been prepared for it."""
 
-    def __init__(self, problem: Problem, forced: str | None, values: Any) -> None:
+    def __init__(self, problem: Problem, forced: str | None) -> None:
         self.problem, self.forced, self.pack = problem, forced, problem.pack
         self.backend, self.reason = choose(problem, forced)
         self.traced = any(spec.traced for spec in problem.specs)
@@ -80,7 +83,6 @@ class Plan:
         self.fit = problem.around(prepared := self._prepare(), self.backend, forced)
         plain = self.fit is prepared and self.backend == "cpu" and not problem.is_empty("cpu")
         self.may_leave_open = plain and problem.launch_finds_batch
-        self._values = values
 
     def _prepare(self) -> Fit:
         problem, backend = self.problem, self.backend
@@ -96,14 +98,15 @@ class Plan:
     @functools.cached_property
     def _resizer(self) -> Resizer:
         problem, (inputs, results, batch) = self.problem, self.problem.shapes
-        return Resizer(problem.labels, problem.sized_by(inputs, self._values), [*results, batch])
+        sized_by = problem.sized_by(inputs, problem.request.values)
+        return Resizer(problem.labels, sized_by, [*results, batch])
 
     def shapes_for(self, inputs: Sequence[Shape], values: Any) -> Shapes | None:
         """None if the inputs' sizes do not agree with each other."""
         found = self._resizer(self.problem.sized_by(inputs, values))
         return None if found is None else Shapes(inputs, found[:-1], found[-1])
 
-    def explanation(self, arrays: Sequence[Array], outs: Sequence[Array]) -> Explanation:
+    def explanation(self, arrays: Arrays, outs: Arrays) -> Explanation:
         # LAPACK works on a copy, and array code makes temporaries of every input.
         copies = sum(spec.needs_copy or self.backend not in DEVICES for spec in self.problem.specs)
         plain = Explanation(self.backend, self.reason, copies)
@@ -114,7 +117,7 @@ def _resolving(fit: Fit, problem: Problem) -> Fit:
     """Hand the kernels a copy of each input whose memory does not hold its values as they are."""
 
     def resolving(run: Callable[..., Outcome]) -> Callable[..., Outcome]:
-        def run_on_copies(arrays: Sequence[Array], *rest: Any) -> Outcome:
+        def run_on_copies(arrays: Arrays, *rest: Any) -> Outcome:
             pairs = zip(arrays, problem.specs, strict=True)
             return run([problem.adapter.resolve(x) if s.needs_copy else x for x, s in pairs], *rest)
 
@@ -123,22 +126,8 @@ def _resolving(fit: Fit, problem: Problem) -> Fit:
     return lambda shapes, values: fit(shapes, values).wrapped(resolving)
 
 
-def make_plan(
-    callee: Callee,
-    options: Any,
-    values: Any,
-    forced: str | None,
-    adapter: Adapter,
-    arrays: Sequence[Array],
-) -> Plan:
-    specs = [*map(adapter.specify, arrays)]
-    check_one_device(callee.function, callee.names, specs)
-    defaults = adapter.default_dtypes(arrays[0] if arrays else None)
-    return Plan(callee.problem(options, values, adapter, specs, defaults), forced, values)
-
-
 def make_job(
-    callee: Callee, key: tuple[Any, ...], adapter: Adapter, arrays: Sequence[Array], exact: bool
+    callee: Callee, key: tuple[Any, ...], adapter: Adapter, arrays: Arrays, exact: bool
 ) -> Job:
     """Fit a cached plan or a new one. The job is kept under `key`, which starts as below.
 
@@ -154,14 +143,13 @@ def make_job(
     plan_key = options, forced, adapter, of_shapes, *[x[1:] for x in keys]
     plan = callee.plans.get(plan_key)
     if plan is None or (shapes := plan.shapes_for(inputs, values)) is None:
-        plan = make_plan(callee, options, values, forced, adapter, arrays)
+        plan = Plan(callee.check(options, values, adapter, arrays), forced)
         shapes = plan.problem.shapes
         _keep(callee.plans, plan_key, plan)
     if not exact and open_key[-1] is not None and plan.may_leave_open:
         blank = [tuple(OPEN if n > LONGEST_SHORT_AXIS else n for n in x) for x in inputs]
-        if callee.plan_key(blank, values) == of_shapes and (
-            opened := plan.shapes_for(blank, values)
-        ):
+        opened = plan.shapes_for(blank, values)
+        if opened and callee.plan_key(blank, values) == of_shapes:  # Or the long size is a cell's.
             _keep(callee.jobs, open_key, Job(plan, opened, plan.fit(opened, values)))
     job = Job(plan, shapes, plan.fit(shapes, values))
     _keep(callee.jobs, key, job)

@@ -61,7 +61,6 @@ def bind(
     signature: Signature,
     inputs: Sequence[Form],
     defaults: Defaults,
-    *,
     derive: Callable[[Mapping[str, int]], Mapping[str, int]] | None = None,
     ignored: Collection[str] = (),
     dim: Shape | None = None,
@@ -80,10 +79,10 @@ def bind(
     sizes.update(derive(sizes) if derive else {})
     dtype = call_dtype([(x, form.dtype) for x, form in pairs], defaults.floating, ignored)
     bound = Binding(signature, batch if dim is None else dim, sizes, dtype, tuple(inputs), ())
-    outputs = (
-        Form(bound.full_shape(x), dtype_of(x, dtype, defaults.integer)) for x in signature.outputs
+    dtypes = (dtype_of(x, dtype, defaults.integer) for x in signature.outputs)
+    return bound._replace(
+        outputs=tuple(map(Form, map(bound.full_shape, signature.outputs), dtypes))
     )
-    return bound._replace(outputs=tuple(outputs))
 
 
 def _check_input(argument: Argument, shape: Shape, dtype: str) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 
 from ..reference._cells import adjoint, conj, is_complex, real
 from ._shapes import joint_batch
-from ._typing import Array, Namespace, Shape
+from ._typing import Array, Arrays, Namespace, Shape
 
 Map = Callable[[Array], Array]
 Part = tuple["Change", Map, Map]  # An earlier change, a linear map of it, and that map's adjoint.
@@ -124,6 +124,7 @@ class Change:
         )
 
 
+Changes = Sequence[Change]
 ZERO = Change(None, (), 0)
 
 
@@ -150,7 +151,7 @@ def _pad(xp: Namespace, x: Array, before: int, after: int) -> Array:
     return xp.concat([left, x, right], axis=-1)
 
 
-def _in_order(outputs: Sequence[Change]) -> list[Change]:
+def _in_order(outputs: Changes) -> list[Change]:
     found: dict[int, Change] = {}
     pending = [change for change in outputs if change]
     while pending:
@@ -164,7 +165,7 @@ def _accumulate(values: dict[Change, Array], change: Change, value: Array) -> No
     values[change] = values[change] + value if change in values else value
 
 
-def push(outputs: Sequence[Change], given: dict[Change, Array]) -> list[Array | None]:
+def push(outputs: Changes, given: dict[Change, Array]) -> list[Array]:
     """The outputs' values, from those of the inputs. None stands for zero."""
     values = dict(given)
     for change in _in_order(outputs):
@@ -173,9 +174,7 @@ def push(outputs: Sequence[Change], given: dict[Change, Array]) -> list[Array | 
     return [values.get(change) for change in outputs]
 
 
-def pull(
-    outputs: Sequence[Change], adjoints: Sequence[Array | None], inputs: Sequence[Change]
-) -> list[Array | None]:
+def pull(outputs: Changes, adjoints: Arrays, inputs: Changes) -> list[Array]:
     """The inputs' adjoints, from those of the outputs. No map runs for a zero adjoint."""
     values: dict[Change, Array] = {}
     for change, value in zip(outputs, adjoints, strict=True):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from ._typing import Array, Term
+from ._typing import Array, Arrays, Term
 
 
 class Cut(NamedTuple):
@@ -18,9 +18,7 @@ class Cut(NamedTuple):
         axis = self.axis - len(cell)
         return axis if x is not None and x.ndim >= -axis and x.shape[axis] != 1 else None
 
-    def pieces(
-        self, arrays: Sequence[Array | None], cells: Sequence[Term]
-    ) -> Iterator[list[Array | None]]:
+    def pieces(self, arrays: Arrays, cells: Sequence[Term]) -> Iterator[list[Array]]:
         axes = [*map(self.axis_of, arrays, cells)]
         for start in range(0, self.length, self.size):
             part = slice(start, start + self.size)

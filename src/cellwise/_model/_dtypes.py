@@ -1,33 +1,25 @@
 """Dtypes by name, so that one set of rules serves every library. `_promotion` has those."""
 
-ITEM_BYTES = {
-    "bool": 1,
-    **{f"{kind}{8 * size}": size for kind in ("int", "uint") for size in (1, 2, 4, 8)},
-    "float16": 2,
-    "bfloat16": 2,
-    "float32": 4,
-    "float64": 8,
-    "complex64": 8,
-    "complex128": 16,
+# The bytes of each dtype, and its type as generated code spells it for both devices.
+_TABLE = {
+    "bool": (1, "bool"),
+    "int8": (1, "signed char"),
+    "int16": (2, "short"),
+    "int32": (4, "int"),
+    "int64": (8, "long long"),
+    "uint8": (1, "unsigned char"),
+    "uint16": (2, "unsigned short"),
+    "uint32": (4, "unsigned"),
+    "uint64": (8, "unsigned long long"),
+    "float16": (2, "cw::Float16"),
+    "bfloat16": (2, "cw::BFloat16"),
+    "float32": (4, "float"),
+    "float64": (8, "double"),
+    "complex64": (8, "cw::Complex<float>"),
+    "complex128": (16, "cw::Complex<double>"),
 }
-# As generated code spells them, for both devices.
-C_TYPES = {
-    "bool": "bool",
-    "int8": "signed char",
-    "int16": "short",
-    "int32": "int",
-    "int64": "long long",
-    "uint8": "unsigned char",
-    "uint16": "unsigned short",
-    "uint32": "unsigned",
-    "uint64": "unsigned long long",
-    "float16": "cw::Float16",
-    "bfloat16": "cw::BFloat16",
-    "float32": "float",
-    "float64": "double",
-    "complex64": "cw::Complex<float>",
-    "complex128": "cw::Complex<double>",
-}
+ITEM_BYTES = {name: size for name, (size, _) in _TABLE.items()}
+C_TYPES = {name: spelling for name, (_, spelling) in _TABLE.items()}
 HALF = ("float16", "bfloat16")
 COMPLEX = ("complex64", "complex128")
 FLOATING = (*HALF, "float32", "float64", *COMPLEX)

@@ -1,5 +1,6 @@
 """The errors for cells that have no answer, and for code that does not compile."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -50,3 +51,7 @@ def named_errors(function: str) -> Iterator[None]:
     except (TypeError, ValueError) as error:
         kinds = (TypeError, np.exceptions.AxisError, np.linalg.LinAlgError, ValueError)
         raise next(k for k in kinds if isinstance(error, k))(f"{function}: {error}") from None
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, RuntimeWarning, stacklevel=3)

@@ -13,9 +13,5 @@ class Explanation:
     details: str = ""
 
     def __str__(self) -> str:
-        lines = [
-            self.details,
-            f"backend: {self.backend} ({self.reason})",
-            f"input copies: {self.copies}",
-        ]
-        return "\n".join(filter(None, lines))
+        heading = f"{self.details}\n" if self.details else ""
+        return f"{heading}backend: {self.backend} ({self.reason})\ninput copies: {self.copies}"

@@ -29,10 +29,8 @@ class Region(NamedTuple):
         if 0 in self.shape:
             return self.address, self.address
         reach = [(n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True)]
-        return (
-            self.address + sum(r for r in reach if r < 0),
-            self.address + sum(r for r in reach if r > 0) + self.item_bytes,
-        )
+        below, above = sum(r for r in reach if r < 0), sum(r for r in reach if r > 0)
+        return self.address + below, self.address + above + self.item_bytes
 
     def may_overlap(self, other: "Region") -> bool:
         (low, high), (other_low, other_high) = self.bounds(), other.bounds()
@@ -63,6 +61,11 @@ def safe_to_write(out: Region, inputs: Iterable[Region], *, in_place: bool = Fal
 
     `in_place` says that it reads each cell before it writes that cell, and never again.
     """
-    return not out.may_overlap_itself() and all(
-        (in_place and region == out) or not region.may_overlap(out) for region in inputs
-    )
+    others = (region for region in inputs if not (in_place and region == out))
+    return not out.may_overlap_itself() and not any(map(out.may_overlap, others))
+
+
+def repeats_elements(shape: Shape, strides: Shape) -> str | None:
+    if 0 not in shape and any(n > 1 and s == 0 for n, s in zip(shape, strides, strict=True)):
+        return "it is a broadcast view, whose elements share memory"
+    return None

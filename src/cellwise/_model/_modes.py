@@ -1,67 +1,50 @@
 """Forward and reverse mode for any primitive."""
 
-from collections.abc import Sequence
 from typing import Any
 
-from ._change import ZERO, Change, as_dtype, batch_of, pull, push
+from ._change import ZERO, Change, Changes, as_dtype, batch_of, pull, push
 from ._primitive import Primitive
-from ._typing import Array, Namespace
+from ._typing import Array, Arrays, Namespace
 
 
 def _linearised(
-    primitive: Primitive,
-    xp: Namespace,
-    inputs: Sequence[Array],
-    results: Sequence[Array],
-    likes: Sequence[Any],
-    wanted: Sequence[bool],
-) -> tuple[list[Change], list[Change]]:
-    """A change for each wanted input, and those of the results, which have the whole batch."""
+    primitive: Primitive, xp: Namespace, inputs: Arrays, results: Arrays, varied: Arrays
+) -> tuple[Changes, Changes]:
+    """The changes of the inputs, and those of the results, which have the whole batch.
+
+    For an input that changes, `varied` has something of its shape and dtype, and else None.
+    """
 
     def typed(change: Change, like: Any) -> Change:
         return change.through(lambda x: x, lambda x: as_dtype(xp, x, like.dtype))
 
-    sources = [
-        Change(xp, batch_of(like, len(cell)), len(cell)) if is_wanted else ZERO
-        for like, cell, is_wanted in zip(likes, primitive.cells.inputs, wanted, strict=True)
-    ]
-    outputs = primitive.linearise(xp, inputs, results, list(map(typed, sources, likes)))
-    batch = primitive.batch([like.shape for like in likes])
-    return sources, [change.spread(batch) for change in outputs]
+    pairs = zip(varied, map(len, primitive.cells.inputs), strict=True)
+    sources = [ZERO if x is None else Change(xp, batch_of(x, rank), rank) for x, rank in pairs]
+    outputs = primitive.linearise(xp, inputs, results, list(map(typed, sources, varied)))
+    shapes = [(x if like is None else like).shape for x, like in zip(inputs, varied, strict=True)]
+    return sources, [change.spread(primitive.batch(shapes)) for change in outputs]
 
 
 def jvp(
-    primitive: Primitive,
-    xp: Namespace,
-    inputs: Sequence[Array],
-    results: Sequence[Array],
-    tangents: Sequence[Array | None],
-) -> list[Array | None]:
+    primitive: Primitive, xp: Namespace, inputs: Arrays, results: Arrays, tangents: Arrays
+) -> list[Array]:
     """The results' tangents. None stands for zero, here and in `vjp`."""
     if primitive.has_own_modes:
         return list(primitive.push_forward(inputs, results, tangents))
-    wanted = [t is not None for t in tangents]
-    sources, outputs = _linearised(primitive, xp, inputs, results, inputs, wanted)
+    varied = [None if t is None else x for x, t in zip(inputs, tangents, strict=True)]
+    sources, outputs = _linearised(primitive, xp, inputs, results, varied)
     values = push(outputs, {s: t for s, t in zip(sources, tangents, strict=True) if s})
-    return [
-        None if value is None else as_dtype(xp, value, result.dtype)
-        for value, result in zip(values, results, strict=True)
-    ]
+    pairs = zip(values, results, strict=True)
+    return [None if x is None else as_dtype(xp, x, result.dtype) for x, result in pairs]
 
 
 def vjp(
-    primitive: Primitive,
-    xp: Namespace,
-    inputs: Sequence[Array],
-    results: Sequence[Array],
-    adjoints: Sequence[Array | None],
-    wanted: Sequence[bool],
-    likes: Sequence[Any] | None = None,
-) -> list[Array | None]:
-    """The wanted adjoints, in torch's convention. `likes` stand in for inputs that are None."""
+    primitive: Primitive, xp: Namespace, inputs: Arrays, results: Arrays, seeds: Arrays, of: Arrays
+) -> list[Array]:
+    """Adjoints in torch's convention, from the results' `seeds`. `of` is as `varied` above."""
     if primitive.has_own_modes:
-        return primitive.transposed(xp, inputs, adjoints, likes or inputs)
-    if all(adjoint is None for adjoint in adjoints):
+        return primitive.transposed(xp, inputs, seeds, of)
+    if all(seed is None for seed in seeds):
         return [None] * len(inputs)
-    sources, outputs = _linearised(primitive, xp, inputs, results, likes or inputs, wanted)
-    return pull(outputs, adjoints, sources)
+    sources, outputs = _linearised(primitive, xp, inputs, results, of)
+    return pull(outputs, seeds, sources)

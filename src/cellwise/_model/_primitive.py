@@ -6,16 +6,26 @@ factorisation, a contraction or a user's snippet.
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, dataclass_transform
 
-from ._change import Change
+from ._change import Changes
 from ._cut import Cut
 from ._shapes import Form, Labels, joint_batch, with_batch_labels
-from ._typing import Array, Namespace, Shape
+from ._typing import Array, Arrays, Namespace, Shape
 
 
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
 class Primitive(ABC):
-    """Subclasses are frozen dataclasses, whose repr is the same in every process."""
+    """Each subclass becomes a frozen dataclass. Its repr must be the same in every process."""
+
+    composite = False
+    """Whether `evaluate` is made of other primitives and array code, and has no kernel."""
+    has_own_modes = False
+    """Whether it has `push_forward`, `pull_back` and `transposed` in place of `linearise`."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True)(cls)
 
     @property
     @abstractmethod
@@ -31,6 +41,11 @@ class Primitive(ABC):
         """Whether a cell's result is the same in any batch, so batches may be split or joined."""
         return True
 
+    @property
+    def needs_results(self) -> bool:
+        """Whether its derivative reads the results. If not, users may change them in place."""
+        return True
+
     def may_split(self, label: str) -> bool:
         """Whether pieces of this axis can be computed apart. If no result has it, they add up."""
         return self.independent and label.startswith("...")
@@ -40,20 +55,15 @@ class Primitive(ABC):
         """The results' shapes and dtypes."""
 
     @abstractmethod
-    def evaluate(self, arrays: Sequence[Array]) -> Sequence[Array]:
+    def evaluate(self, arrays: Arrays) -> Arrays:
         """Compute the results. A failed cell gives NaN."""
-
-    @property
-    def composite(self) -> bool:
-        """Whether `evaluate` is made of other primitives and array code, and has no kernel."""
-        return False
 
     def host_kernel(self, inputs: Sequence[Form]) -> Any:
         """What XLA calls on the CPU: a launch of the core, or a function of NumPy views of the
         inputs and of the results. None if XLA's own code is the better choice.
         """
 
-        def run(arrays: Sequence[Array], results: Sequence[Array]) -> None:
+        def run(arrays: Arrays, results: Arrays) -> None:
             for result, value in zip(results, self.evaluate(arrays), strict=True):
                 result[...] = value
 
@@ -64,12 +74,8 @@ class Primitive(ABC):
         return self
 
     def linearise(
-        self,
-        xp: Namespace,
-        inputs: Sequence[Array],
-        results: Sequence[Array],
-        changes: Sequence[Change],
-    ) -> Sequence[Change]:
+        self, xp: Namespace, inputs: Arrays, results: Arrays, changes: Changes
+    ) -> Changes:
         """How the results change with the inputs.
 
         To transpose a primitive that is linear in an input, JAX passes None for that input and for
@@ -81,49 +87,37 @@ class Primitive(ABC):
         """The primitive to run in its place if the results will be differentiated."""
         return self
 
-    def cut(self, inputs: Sequence[Array], results: Sequence[Array]) -> Cut | None:
+    def cut(self, inputs: Arrays, results: Arrays) -> Cut | None:
         """How to differentiate a piece of the batch at a time, if all at once takes much memory."""
         return None
 
-    @property
-    def has_own_modes(self) -> bool:
-        """Whether it has the next three methods in place of `linearise`."""
-        return False
-
-    def push_forward(
-        self, inputs: Sequence[Array], results: Sequence[Array], tangents: Sequence[Array | None]
-    ) -> Sequence[Array | None]:
+    def push_forward(self, inputs: Arrays, results: Arrays, tangents: Arrays) -> Arrays:
         """The results' tangents. None stands for zero."""
         raise NotImplementedError
 
     def transposed(
-        self,
-        xp: Namespace,
-        inputs: Sequence[Array | None],
-        adjoints: Sequence[Array | None],
-        likes: Sequence[Any],
-    ) -> list[Array | None]:
+        self, xp: Namespace, inputs: Arrays, adjoints: Arrays, likes: Sequence[Any]
+    ) -> list[Array]:
         """For JAX, the adjoints of the inputs that are None, which it must be linear in."""
         raise RuntimeError(f"{self.name} is not known to be linear; use jax.vjp or jax.jvp")
 
-    def pull_back(
-        self,
-        xp: Namespace,
-        inputs: Sequence[Array],
-        results: Sequence[Array],
-        adjoints: Sequence[Array | None],
-    ) -> Sequence[Array | None]:
+    def pull_back(self, xp: Namespace, inputs: Arrays, results: Arrays, adjoints: Arrays) -> Arrays:
         """The inputs' adjoints, in torch's convention. None stands for zero."""
         raise NotImplementedError
-
-    @property
-    def needs_results(self) -> bool:
-        """Whether its derivative reads the results. If not, users may change them in place."""
-        return True
 
     def batch(self, shapes: Sequence[Shape]) -> Shape:
         pairs = zip(shapes, self.cells.inputs, strict=True)
         return joint_batch(*(tuple(shape[: len(shape) - len(cell)]) for shape, cell in pairs))
+
+    def sizes(self, inputs: Sequence[Form]) -> dict[str, int]:
+        """Of the labels of the cells."""
+        pairs = zip(self.cells.inputs, inputs, strict=True)
+        return {a: n for cell, x in pairs for a, n in zip(cell[::-1], x.shape[::-1], strict=False)}
+
+    def shape_by_labels(self, inputs: Sequence[Form]) -> Shape:
+        """That of the first result, if the inputs have all its labels."""
+        sizes, batch = self.sizes(inputs), self.batch([form.shape for form in inputs])
+        return *batch, *(sizes[label] for label in self.cells.outputs[0])
 
     def labels(self, inputs: Sequence[Form]) -> Labels:
         """Label the batch axes too."""
@@ -131,16 +125,15 @@ class Primitive(ABC):
         return Labels(*(with_batch_labels(c, [len(x.shape) for x in forms]) for c, forms in sides))
 
     def with_mapped_axis_first(
-        self, xp: Namespace, arrays: Sequence[Array], axes: Sequence[int | None]
+        self, xp: Namespace, arrays: Arrays, axes: Sequence[int | None]
     ) -> list[Array]:
         """Make the axis that ``vmap`` maps over the first of the batch."""
         ranks = [
             x.ndim - len(cell) - (axis is not None)
             for x, cell, axis in zip(arrays, self.cells.inputs, axes, strict=True)
         ]
-        return [
-            x
-            if axis is None
-            else xp.moveaxis(x, axis, 0)[(slice(None), *[None] * (max(ranks) - rank))]
-            for x, axis, rank in zip(arrays, axes, ranks, strict=True)
-        ]
+        moved = list(arrays)
+        for i, (axis, rank) in enumerate(zip(axes, ranks, strict=True)):
+            if axis is not None:
+                moved[i] = xp.moveaxis(moved[i], axis, 0)[:, *[None] * (max(ranks) - rank)]
+        return moved

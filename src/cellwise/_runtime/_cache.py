@@ -15,10 +15,11 @@ import re
 import stat
 import tempfile
 import time
-import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from .._model._errors import warn
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _DEFAULT_MEGABYTES = 512
@@ -60,7 +61,7 @@ def cached_bytes(key: Iterable[str], suffix: str, build: Callable[[], bytes]) ->
     try:
         return _fetch(key, suffix, build)[1]
     except Unwritable as error:
-        warnings.warn(f"cellwise keeps no compiled kernels: {error}.", RuntimeWarning, stacklevel=2)
+        warn(f"cellwise keeps no compiled kernels: {error}.")
         return build()
 
 
@@ -147,11 +148,9 @@ def _substitute(configured: str, error: OSError) -> Path:
     if configured not in _substitutes:
         with writing_temporaries():
             _substitutes.setdefault(configured, tempfile.TemporaryDirectory(prefix="cellwise-"))
-        warnings.warn(
+        warn(
             f"cellwise cannot keep compiled kernels in {configured} ({error}), so each process "
-            "will compile its own. Set CELLWISE_CACHE_DIR to a directory that only you can write.",
-            RuntimeWarning,
-            stacklevel=2,
+            "will compile its own. Set CELLWISE_CACHE_DIR to a directory that only you can write."
         )
     # A forked child removes the directory when it exits, so it may need making again.
     return _private(_substitutes[configured].name)

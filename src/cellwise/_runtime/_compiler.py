@@ -46,14 +46,8 @@ _GCC_FLAGS = (
     "-fno-tree-loop-distribute-patterns",  # A call of memset would keep it in memory.
     "-pipe",
 )
-_GCC_WIDE_FLAGS = (
-    "-DCW_INLINE_FROM_TOP",
-    "-fno-tree-vectorize",
-    "-fno-unswitch-loops",
-    "-fno-split-loops",
-    "-fno-ipa-cp-clone",
-    "-fno-version-loops-for-strides",
-)
+_GCC_WIDE_FLAGS = ("-DCW_INLINE_FROM_TOP", "-fno-tree-vectorize", "-fno-ipa-cp-clone")
+_GCC_NO_LOOP_COPIES = ("-fno-unswitch-loops", "-fno-split-loops", "-fno-version-loops-for-strides")
 _CLANG_FLAGS = ("-mllvm", "-unroll-threshold=2000", "-Wno-pass-failed")
 _AVX2 = ("-mavx2", "-mfma")
 _AVX512 = ("-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw", "-mprefer-vector-width=512")
@@ -71,13 +65,12 @@ class Compiler(NamedTuple):
     """Those that it predefines, which tell its version and its target."""
 
     def flags(self, isa: str) -> tuple[str, ...]:
-        return (
-            _FLAGS + _ISA_FLAGS[isa] + (_CLANG_FLAGS if "__clang__" in self.macros else _GCC_FLAGS)
-        )
+        own = _CLANG_FLAGS if "__clang__" in self.macros else _GCC_FLAGS
+        return _FLAGS + _ISA_FLAGS[isa] + own
 
     def wide_flags(self) -> tuple[str, ...]:
         """Such code is vectors already, so the rest of -O3 would only cost time."""
-        quicker = () if "__clang__" in self.macros else _GCC_WIDE_FLAGS
+        quicker = () if "__clang__" in self.macros else _GCC_WIDE_FLAGS + _GCC_NO_LOOP_COPIES
         return ("-DCW_WIDE=1", "-Wfatal-errors", *quicker)
 
     def frame_flags(self, limit: int) -> tuple[str, ...]:
@@ -163,12 +156,7 @@ def _processor() -> str:
 
 
 def library(
-    compiler: Compiler,
-    source: str,
-    isa: str,
-    try_wide: bool,
-    composed: bool,
-    or_scalar: bool = True,
+    compiler: Compiler, source: str, isa: str, try_wide: bool, composed: bool, or_scalar: bool
 ) -> Path:
     """Return the path of the compiled source. Raises CompileError with the compiler's message.
 
@@ -182,16 +170,8 @@ def library(
     if includes and compiler.command[1:2] == ("cc",):
         # As `zig c++` it has a standard library, which takes it minutes to build the first time.
         compiler = compiler._replace(command=(compiler.command[0], "c++", *compiler.command[2:]))
-    key = [
-        whole,
-        *compiler.command,
-        compiler.macros,
-        *flags,
-        *scalar,
-        *wide,
-        _processor(),
-        str(or_scalar),
-    ]
+    key = [whole, *compiler.command, compiler.macros, *flags, *scalar, *wide, _processor()]
+    key.append(str(or_scalar))
     if includes:
         # Only the preprocessor knows what the user's own files hold now.
         # One function's file could change another's macro, and GCC 12 has no -Werror for that.

@@ -2,11 +2,12 @@
 
 import functools
 import os
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING
+
+from .._model._errors import warn
 
 __all__ = ["core", "instruction_set", "load_error", "warn_once_if_missing"]
 
@@ -23,11 +24,9 @@ else:
 @functools.cache
 def warn_once_if_missing() -> None:
     if load_error is not None:
-        warnings.warn(
+        warn(
             f"cellwise's compiled core did not load ({load_error}), so the much slower reference "
-            "runs in its place. Reinstalling cellwise builds the core.",
-            RuntimeWarning,
-            stacklevel=2,
+            "runs in its place. Reinstalling cellwise builds the core."
         )
 
 

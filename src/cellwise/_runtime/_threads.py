@@ -2,10 +2,10 @@
 
 import operator
 import os
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from .._model._errors import warn
 from .._model._version import VERSION
 from ._extension import core, load_error
 
@@ -69,8 +69,7 @@ def _read_environment() -> None:
             set_num_threads(min(int(text), _MOST))
             return
         if text:
-            message = f"{name}={text!r} is not a positive integer, and is ignored"
-            warnings.warn(message, RuntimeWarning, stacklevel=2)
+            warn(f"{name}={text!r} is not a positive integer, and is ignored")
 
 
 def _register_with_threadpoolctl() -> None:

@@ -9,17 +9,3 @@ from ._lowering import Program, lower, machine_type
 from ._machine import Instruction
 from ._symbol import trace
 from ._typing import Promotion
-
-__all__ = [
-    "Expression",
-    "Instruction",
-    "Node",
-    "Program",
-    "Promotion",
-    "Untraceable",
-    "lower",
-    "machine_type",
-    "polynomial",
-    "sigmoid",
-    "trace",
-]

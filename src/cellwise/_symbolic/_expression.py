@@ -57,12 +57,9 @@ class Expression(NamedTuple):
                 return f"x{node.slot}"
             return repr(self.constant(node)) if node.op == "constant" else f"t{position}"
 
-        steps = [
-            f"t{position} = {node.op}({', '.join(map(show, node.args))})"
-            for position, node in enumerate(self.nodes)
-            if node.args
-        ]
-        return "; ".join([*steps, "return " + ", ".join(map(show, self.outputs))])
+        calls = ((i, node) for i, node in enumerate(self.nodes) if node.args)
+        lines = [f"t{i} = {node.op}({', '.join(map(show, node.args))})" for i, node in calls]
+        return "; ".join([*lines, "return " + ", ".join(map(show, self.outputs))])
 
 
 def is_floating(dtype: str) -> bool:

@@ -44,16 +44,10 @@ def machine_type(dtype: str) -> str:
 def lower(nodes: tuple[Node, ...], outputs: tuple[int, ...], dtypes: tuple[str, ...]) -> Program:
     """Return the program for an expression whose outputs are stored with these dtypes."""
     lowering = _Lowering(nodes)
-    results = [
-        lowering.stored(position, dtype) for position, dtype in zip(outputs, dtypes, strict=True)
-    ]
+    results = [lowering.stored(*output) for output in zip(outputs, dtypes, strict=True)]
     wanted = [number.position for parts in results for number in parts]
     instructions, moved = lowering.builder.needed_for(wanted)
-    inputs = [
-        Port(*divmod(instruction.slot, 2), position)
-        for position, instruction in enumerate(instructions)
-        if instruction.op == "input"
-    ]
+    inputs = [Port(*divmod(x.slot, 2), i) for i, x in enumerate(instructions) if x.op == "input"]
     ports = [
         Port(array, part, moved[number.position])
         for array, parts in enumerate(results)

@@ -136,11 +136,8 @@ class Recorder:
             if plain[1] in (2, 3):
                 square = self.call("square", base)
                 return square if plain[1] == 2 else self.call("multiply", square, base)
-            if (
-                plain[1] in _ROOTS
-                and KINDS[dtype] == REAL
-                and self.promotion.adapter.powers_as_roots
-            ):
+            as_roots = KINDS[dtype] == REAL and self.promotion.adapter.powers_as_roots
+            if plain[1] in _ROOTS and as_roots:
                 return self.call(_ROOTS[plain[1]], base)
         positions = tuple([self.convert(x, dtype).position for x in plain])
         result = result_dtype(op, dtype)

@@ -1,7 +1,7 @@
 """Running a routine that is written in Python on arrays: the reference's, or the library's."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import array_api_compat
@@ -10,7 +10,7 @@ import numpy as np
 from .._model._binding import Binding
 from .._model._dtypes import ITEM_BYTES
 from .._model._shapes import Form, Shapes
-from .._model._typing import Array, Outcome
+from .._model._typing import Array, Arrays, Outcome
 from ..frameworks._adapter import Adapter
 from ..reference._cells import place
 from ._pieces import Index, cut_into_pieces, piece_of
@@ -20,7 +20,7 @@ _SURELY_FITS = 2**28  # Bytes.
 
 
 def prepare(
-    problem: Problem, binding: Binding, routine: Callable[..., Sequence[Array]], streams: bool
+    problem: Problem, binding: Binding, routine: Callable[..., Arrays], streams: bool
 ) -> Fit:
     """Wrap a routine of the inputs with the conversions, the pieces and the mask of failures."""
     adapter, specs, inputs = problem.adapter, problem.specs, binding.signature.inputs
@@ -31,7 +31,7 @@ def prepare(
     # A framework that records or differentiates array code would keep what every piece computes.
     plain = all(spec.obstacle is None and not spec.traced for spec in specs)
 
-    def compute(arrays: Sequence[Array]) -> list[Array]:
+    def compute(arrays: Arrays) -> list[Array]:
         """The results, and then the mask of the failed cells if there is one."""
         typed = [xp.astype(x, dtype, copy=False) for x, dtype in zip(arrays, given, strict=True)]
         values = adapter.with_enough_stack(lambda: routine(*typed))
@@ -41,7 +41,7 @@ def prepare(
         ]
         return [*results, *values[len(results) :]]
 
-    def compute_piece(arrays: Sequence[Array], index: Index) -> list[Array]:
+    def compute_piece(arrays: Arrays, index: Index) -> list[Array]:
         pairs = zip(arrays, inputs, strict=True)
         values = compute([piece_of(x, len(argument.axes), index) for x, argument in pairs])
         if can_fail:
@@ -52,11 +52,9 @@ def prepare(
         forms = [*map(Form, shapes.results, problem.dtypes)]
         result_bytes = sum(math.prod(shape) * ITEM_BYTES[dtype] for shape, dtype in forms)
         forms += [Form(shapes.batch, "bool")] * can_fail
-        pieces = (
-            cut_into_pieces(binding, shapes, on_host=on_host, streams=streams) if plain else None
-        )
+        pieces = cut_into_pieces(binding, shapes, on_host, streams) if plain else None
 
-        def in_pieces(arrays: Sequence[Array], outs: Sequence[Array]) -> list[Array]:
+        def in_pieces(arrays: Arrays, outs: Arrays) -> list[Array]:
             assert pieces is not None
             # A result of the library, unlike an input, is writeable if its kind of array is.
             if not array_api_compat.is_writeable_array(_new(adapter, Form((), "bool"), arrays[0])):
@@ -65,7 +63,7 @@ def prepare(
             pieces.write(lambda index: compute_piece(arrays, index), results)
             return results
 
-        def run(arrays: Sequence[Array], report: bool, outs: Sequence[Array] = ()) -> Outcome:
+        def run(arrays: Arrays, report: bool, outs: Arrays = ()) -> Outcome:
             if on_host and result_bytes > _SURELY_FITS:
                 # Asking first touches no page, and each library has its own error for too much.
                 adapter.allocate((result_bytes,), "uint8", arrays[0])
@@ -90,7 +88,7 @@ def prepare_empty(problem: Problem) -> Fit:
     adapter, placed = problem.adapter, problem.specs and problem.specs[0].device is not None
 
     def fit(shapes: Shapes, _: Any) -> Runner:
-        def run(arrays: Sequence[Array], report: bool) -> Outcome:
+        def run(arrays: Arrays, report: bool) -> Outcome:
             like = arrays[0] if placed else None
             with adapter.placed(arrays[0] if arrays else None):
                 forms = map(Form, shapes.results, problem.dtypes)

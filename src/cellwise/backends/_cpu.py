@@ -8,7 +8,7 @@ from .._model import _dtypes
 from .._model._binding import Binding
 from .._model._kernel import Kernel
 from .._model._shapes import Shapes
-from .._model._typing import Array, Outcome
+from .._model._typing import Arrays, Outcome
 from .._runtime._extension import core
 from ._problem import Fit, Problem, Runner
 
@@ -23,7 +23,7 @@ def prepare(problem: Problem) -> Fit:
     def fit(shapes: Shapes, values: Any) -> Runner:
         launch = launch_for(shapes, values)
 
-        def run_into(arrays: Sequence[Array], report: bool, outs: Sequence[Array]) -> Outcome:
+        def run_into(arrays: Arrays, report: bool, outs: Arrays) -> Outcome:
             failed = launch([*map(adapter.read, arrays), *map(adapter.write, outs)], report)
             return outs, None if failed is None else adapter.from_numpy(failed, outs[0])
 
@@ -35,15 +35,10 @@ def prepare(problem: Problem) -> Fit:
 def launch_of(kernel: Kernel, binding: Binding, options: Sequence[Any]) -> "core.Launch":
     """One of the core's own kernels, ready for any batch."""
     sizes = binding.sizes
-    operands = [
-        (
-            form.dtype,
-            binding.computing_type_of(argument) in _dtypes.COMPLEX,
-            argument.cell_shape(sizes),
-            kernel.columns in argument.axes,
-        )
-        for argument, form in binding.operands
-    ]
+    operands = []
+    for x, form in binding.operands:
+        is_complex = binding.computing_type_of(x) in _dtypes.COMPLEX
+        operands.append((form.dtype, is_complex, x.cell_shape(sizes), kernel.columns in x.axes))
     item_bytes = _dtypes.ITEM_BYTES[binding.computing_type]
     cell_bytes = item_bytes * sum(math.prod(cell_shape) for _, _, cell_shape, _ in operands)
     rows = kernel.effort * kernel.extent(sizes)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._model._typing import Array
+from .._model._typing import Array, Arrays
 from ..frameworks._adapter import Adapter, Spec
 from ..reference._cells import place
 
@@ -36,7 +36,7 @@ class Library:
         except np.linalg.LinAlgError:
             return self._cell_by_cell(lambda *cells: routine(*cells, **keywords), arrays)
 
-    def _cell_by_cell(self, routine: Callable[..., Array], arrays: Sequence[Array]) -> Array:
+    def _cell_by_cell(self, routine: Callable[..., Array], arrays: Arrays) -> Array:
         xp, shape = self.xp, arrays[-1].shape
         results = []
         for index in np.ndindex(shape[:-2]):
@@ -85,6 +85,5 @@ class Library:
         spread = xp.permute_dims(xp.broadcast_to(b, (*batch, n, k)), order)
         columns = xp.reshape(spread, (*own_batch, n, -1))
         x = self.run(name, xp.reshape(a, (*own_batch, n, n)), columns, **keywords)
-        return xp.permute_dims(
-            xp.reshape(x, spread.shape), tuple(map(order.index, range(rank + 2)))
-        )
+        inverse_order = tuple(map(order.index, range(rank + 2)))
+        return xp.permute_dims(xp.reshape(x, spread.shape), inverse_order)

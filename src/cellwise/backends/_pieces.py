@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .._model._binding import Binding
 from .._model._dtypes import ITEM_BYTES
 from .._model._shapes import Shapes
-from .._model._typing import Array, Namespace, Shape
+from .._model._typing import Array, Arrays, Namespace, Shape
 
 # The inputs and results of one piece. On the host its temporaries then stay near the cache; on a
 # device a piece must be worth the hundreds of launches that it can take.
@@ -20,7 +20,7 @@ _STREAMED_CELLS = 512
 
 Index = tuple[slice, ...]
 # Takes a piece's index. Returns its results, each with the piece's whole batch shape.
-Compute = Callable[[Index], Sequence[Array]]
+Compute = Callable[[Index], Arrays]
 
 
 class Pieces(NamedTuple):
@@ -32,12 +32,12 @@ class Pieces(NamedTuple):
         size, step = self.batch[axis], self.piece[axis]
         return [slice(start, min(start + step, size)) for start in range(0, size, step)]
 
-    def write(self, compute: Compute, results: Sequence[Array]) -> None:
+    def write(self, compute: Compute, results: Arrays) -> None:
         for index in itertools.product(*map(self._slices, range(len(self.batch)))):
             for result, part in zip(results, compute(index), strict=True):
                 result[(*index, ...)] = part
 
-    def join(self, xp: Namespace, compute: Compute, index: Index = ()) -> Sequence[Array]:
+    def join(self, xp: Namespace, compute: Compute, index: Index = ()) -> Arrays:
         """For a library whose arrays cannot be written. It needs the results twice over."""
         axis = len(index)
         if axis == len(self.batch):
@@ -47,14 +47,13 @@ class Pieces(NamedTuple):
 
 
 def cut_into_pieces(
-    binding: Binding, shapes: Shapes, *, on_host: bool, streams: bool = False
+    binding: Binding, shapes: Shapes, on_host: bool, streams: bool
 ) -> Pieces | None:
     """None if the whole batch is small enough. `streams` is `Operation.library_streams`."""
     batch = shapes.batch
     operands = []  # The batch shape of each, at full rank, and the bytes of its cell.
-    for (argument, _), shape in zip(
-        binding.operands, (*shapes.inputs, *shapes.results), strict=True
-    ):
+    every_shape = *shapes.inputs, *shapes.results
+    for (argument, _), shape in zip(binding.operands, every_shape, strict=True):
         rank = len(shape) - len(argument.axes)
         cell_bytes = math.prod(shape[rank:]) * ITEM_BYTES[binding.computing_type_of(argument)]
         operands.append(((1,) * (len(batch) - rank) + tuple(shape[:rank]), cell_bytes))

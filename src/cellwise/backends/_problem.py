@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from .._model._explanation import Explanation
-from .._model._shapes import Labels, Shapes
-from .._model._typing import Array, Outcome, Shape
+from .._model._promotion import Defaults
+from .._model._shapes import Form, Labels, Shapes
+from .._model._typing import Arrays, Outcome, Shape
 from ..frameworks._adapter import Adapter, HostLaunch, Spec, is_intercepted
+from ..frameworks._numpy import ADAPTER as NUMPY
 
 if TYPE_CHECKING:
     from .cuda._backend import Enqueuer
@@ -16,9 +18,9 @@ if TYPE_CHECKING:
 class Runner(NamedTuple):
     """Runs a problem on arrays of given shapes. It is shared between threads."""
 
-    run: Callable[[Sequence[Array], bool], Outcome]
+    run: Callable[[Arrays, bool], Outcome]
     """Takes the inputs, and whether to report failed cells. If not, it waits for no device."""
-    run_into: Callable[[Sequence[Array], bool, Sequence[Array]], Outcome] | None = None
+    run_into: Callable[[Arrays, bool, Arrays], Outcome] | None = None
     """The same, but it writes the results into arrays that share no memory with the inputs."""
 
     def wrapped(self, wrap: Callable[[Callable[..., Outcome]], Callable[..., Outcome]]) -> "Runner":
@@ -29,7 +31,22 @@ class Runner(NamedTuple):
 Fit = Callable[[Shapes, Any], Runner]
 FitOnHost = Callable[[Shapes, Any], HostLaunch]
 # What it returns takes the inputs followed by any given results, and whether to report.
-FitOnDevice = Callable[[Shapes, Any], Callable[[Sequence[Array], bool], "Enqueuer"]]
+FitOnDevice = Callable[[Shapes, Any], Callable[[Arrays, bool], "Enqueuer"]]
+
+
+class Request(NamedTuple):
+    """A call before it is checked, and without its arrays. `Callee` describes the first two."""
+
+    options: Any
+    values: Any
+    adapter: Adapter
+    specs: Sequence[Spec]
+    defaults: Defaults
+
+    @classmethod
+    def on_host(cls, options: Any, values: Any, inputs: Sequence[Form], defaults: Defaults) -> Self:
+        """As it is for NumPy views of a framework's arrays."""
+        return cls(options, values, NUMPY, [Spec(*x, "cpu", "cpu") for x in inputs], defaults)
 
 
 class Problem(ABC):
@@ -39,9 +56,6 @@ class Problem(ABC):
     builds may depend on the batch size in `shapes` or `specs`: that arrives later, in a `Fit`.
     """
 
-    name: str
-    adapter: Adapter
-    specs: Sequence[Spec]
     shapes: Shapes
     dtypes: Sequence[str]
     """Of the results."""
@@ -55,6 +69,14 @@ class Problem(ABC):
     launch_finds_batch = False
     """Whether the launch from `on_host` takes the batch size from its arrays."""
 
+    def __init__(self, name: str, request: Request) -> None:
+        self.name, self.request = name, request
+        self.adapter, self.specs = request.adapter, request.specs
+        self.intercepted = is_intercepted(self.specs)
+        """Whether the arrays' framework must see the call, as a primitive."""
+        self.raises = self.adapter.raises
+        """Whether a failed cell is an error for a caller who gives no ``on_error``."""
+
     @property
     @abstractmethod
     def labels(self) -> Labels:
@@ -63,15 +85,6 @@ class Problem(ABC):
     def sized_by(self, inputs: Sequence[Shape], values: Any) -> Sequence[Shape]:
         """The shapes from which those of the results follow."""
         return inputs
-
-    @property
-    def raises(self) -> bool:
-        """Whether a failed cell is an error for a caller who gives no ``on_error``."""
-        return self.adapter.raises
-
-    @property
-    def intercepted(self) -> bool:
-        return is_intercepted(self.specs)
 
     def is_empty(self, backend: str) -> bool:
         """Whether there is nothing to compute, so that the results are zeros."""
@@ -108,6 +121,6 @@ class Problem(ABC):
 
     @abstractmethod
     def describe(
-        self, plain: Explanation, forced: str | None, arrays: Sequence[Array], outs: Sequence[Array]
+        self, plain: Explanation, forced: str | None, arrays: Arrays, outs: Arrays
     ) -> Explanation:
         """Add the details. `outs` are the results, if the runner would write them itself."""

@@ -1,7 +1,7 @@
 """Calling a contraction. An epilogue is fused if it can be traced, and else called on the sum."""
 
 import functools
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from .._engine._out import deliver
 from .._model._explanation import Explanation
 from .._model._options import dtype_name
 from .._model._promotion import Defaults
-from .._model._typing import Array, Term
+from .._model._typing import Array, Arrays, Term
 from .._symbolic import Promotion, Untraceable, trace
 from ..frameworks._adapter import Adapter
 from ..frameworks._chunked import ChunkedAdapter
@@ -23,6 +23,7 @@ from ._problem import ContractionProblem, Function, check_broadcast
 from ._subscripts import with_batch
 
 Epilogue = Callable[..., Any]
+_SCALARS = frozenset([bool, int, float, complex])
 
 _ON_CELLS = Function(
     "einsum", lambda cells, ranks: with_batch(cells[0], cells[1], ranks), exact=False
@@ -30,11 +31,7 @@ _ON_CELLS = Function(
 
 
 def contract_cells(
-    terms: Sequence[Term],
-    output: Term,
-    arrays: Sequence[Array],
-    dtype: str | None = None,
-    out: Any = None,
+    terms: Sequence[Term], output: Term, arrays: Arrays, dtype: str | None = None, out: Any = None
 ) -> Array:
     """Contract the labelled trailing axes. Those before them broadcast."""
     return call(_ON_CELLS, arrays, ((tuple(terms), output), dtype), None, out)
@@ -50,12 +47,7 @@ class Unfinished:
     """A checked call, up to its epilogue."""
 
     def __init__(
-        self,
-        function: Function,
-        options: Hashable,
-        operands: Sequence[Any],
-        aux: Sequence[Any],
-        dtype: Any,
+        self, function: Function, options: Any, operands: Arrays, aux: Arrays, dtype: Any
     ) -> None:
         self._function, self._count = function, len(operands)
         self._callee = with_epilogue(function, len(operands), len(aux))
@@ -152,14 +144,11 @@ def bind_scalars(
         raise TypeError(
             f"{name}: epilogue must be a function or None, not {type(epilogue).__name__}"
         )
-    is_scalar = [type(x) in (bool, int, float, complex) for x in aux]
-    if not any(is_scalar):
+    if _SCALARS.isdisjoint(map(type, aux)):
         return aux, epilogue
 
     def bound(c: Array, *arrays: Array) -> Any:
         rest = iter(arrays)
-        return epilogue(
-            c, *(x if scalar else next(rest) for x, scalar in zip(aux, is_scalar, strict=True))
-        )
+        return epilogue(c, *(x if type(x) in _SCALARS else next(rest) for x in aux))
 
-    return tuple(x for x, scalar in zip(aux, is_scalar, strict=True) if not scalar), bound
+    return tuple(x for x in aux if type(x) not in _SCALARS), bound

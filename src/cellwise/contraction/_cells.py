@@ -51,7 +51,6 @@ def divisions(step: Step) -> Iterator[Division]:
             cells.append([x for x in loops[-1] if x in needed])
         # The last product also runs over the axes along which every factor is broadcast.
         rest = [x for x in summed if not any(x.strides)]
-        loops.append(
-            list(dict.fromkeys([*own, *(x for i in sorted(live) for x in cells[i]), *rest]))
-        )
+        of_factors = (x for i in sorted(live) for x in cells[i])
+        loops.append(list(dict.fromkeys([*own, *of_factors, *rest])))
         yield Division(batch, [*cells, list(own)], loops)

@@ -5,7 +5,7 @@ from typing import Any
 
 from .._model._change import ZERO, Change, batch_of
 from .._model._shapes import joint_batch
-from .._model._typing import Array, Namespace, Shape, Term
+from .._model._typing import Array, Arrays, Namespace, Shape, Term
 from ..reference._cells import adjoint, conj, identity, is_complex
 from ._call import contract_cells as contract
 
@@ -14,6 +14,10 @@ def product(subscripts: str, *factors: Any) -> Change:
     """An einsum over cell axes, of which exactly one factor is a change."""
     inputs, output = subscripts.split("->")
     return labelled_product([tuple(term) for term in inputs.split(",")], tuple(output), factors)
+
+
+def times(left: Array | Change, right: Array | Change) -> Change:
+    return product("ij,jk->ik", left, right)
 
 
 def labelled_product(terms: Sequence[Term], output: Term, factors: Sequence[Any]) -> Change:
@@ -38,7 +42,7 @@ def labelled_product(terms: Sequence[Term], output: Term, factors: Sequence[Any]
 
 
 def _contract_to(
-    xp: Namespace, batch: Shape, terms: Sequence[Term], output: Term, arrays: Sequence[Array]
+    xp: Namespace, batch: Shape, terms: Sequence[Term], output: Term, arrays: Arrays
 ) -> Array:
     """Also sum the batch axes that `batch` lacks, so that no result is made for each cell."""
 
@@ -71,6 +75,4 @@ def _mean_with_adjoint(xp: Namespace, x: Array, sign: int) -> Array:
         return (x + adjoint(xp, x) if sign > 0 else x - adjoint(xp, x)) * 0.5
     eye = identity(xp, x)
     same = eye[:, None, :, None] * eye[None, :, None, :]
-    return contract(
-        [("i", "j"), ("i", "j", "k", "l")], ("k", "l"), [x, (same + sign * same.mT) / 2]
-    )
+    return contract([tuple("ij"), tuple("ijkl")], tuple("kl"), [x, (same + sign * same.mT) / 2])

@@ -1,5 +1,6 @@
 """A contraction as a value."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from .._model._typing import Shape
@@ -65,3 +66,14 @@ class Strided(NamedTuple):
     strides: Shape
     """In bytes."""
     dtype: str
+
+
+class LaidOut(NamedTuple):
+    """A contraction with the layouts of its arrays, which is all that a schedule is made from."""
+
+    contraction: Contraction
+    arrays: Sequence[Strided]
+    stand_ins: tuple[int, ...]
+    """The sizes among theirs that stand for open axes: see `_schedules`."""
+    vector_bytes: int
+    """Of the CPU's instruction set."""

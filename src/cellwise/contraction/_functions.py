@@ -31,10 +31,7 @@ def _label_groups(options: tuple[int, int], ranks: tuple[int, ...]) -> Subscript
                 f"least {batch + contracted}"
             )
     g, k = numbered("G", batch), numbered("K", contracted)
-    m, n = (
-        numbered(letter, rank - batch - contracted)
-        for letter, rank in zip("MN", ranks, strict=True)
-    )
+    m, n = numbered("M", ranks[0] - sum(options)), numbered("N", ranks[1] - sum(options))
     return Subscripts((g + m + k, g + n + k), g + m + n)
 
 
@@ -45,13 +42,7 @@ FUNCTIONS = {
 
 
 def _call(
-    name: str,
-    options: Any,
-    operands: tuple[Any, ...],
-    aux: tuple[Any, ...],
-    epilogue: Epilogue | None,
-    dtype: Any,
-    out: Any,
+    name: str, options: Any, operands: Any, aux: Any, epilogue: Any, dtype: Any, out: Any
 ) -> Any:
     if in_dynamo():
         return _in_graph(name, options, operands, aux, epilogue, dtype, out)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from .._model._shapes import is_unknown
-from .._model._typing import Array, Shape
+from .._model._typing import Array, Arrays, Shape
 from ..frameworks._adapter import Adapter
 from ..reference import _products as reference
 from ._contraction import Contraction
@@ -42,7 +42,7 @@ class ByMatmul:
             groups = (a & b & kept, kept - b, kept - a, (a | b) - kept)
             yield tuple(math.prod(self.extents[label] for label in group) for group in groups)
 
-    def total(self, adapter: Adapter, operands: Sequence[Array]) -> Array:
+    def total(self, adapter: Adapter, operands: Arrays) -> Array:
         """Return the sum, in its wide dtype."""
         xp, contraction = adapter.xp, self._contraction
         # NaN and inf are ordinary values here, and NumPy would warn of each.

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
-from .._model._change import ZERO, Change
+from .._model._change import ZERO, Changes
 from .._model._primitive import Primitive
 from .._model._settings import changed
 from .._model._shapes import Form, Labels
-from .._model._typing import Array, Namespace, Term
+from .._model._typing import Array, Arrays, Namespace, Term
 from ..frameworks._adapter import Adapter
 from ..frameworks._chunked import ChunkedAdapter
 from ..reference._products import simplify, sum_others
@@ -22,7 +21,6 @@ from ._subscripts import Subscripts, extents
 _FEWEST_TERMS = 20_000
 
 
-@dataclass(frozen=True)
 class Product(Primitive):
     """A label stands once in a term and in two places at least, so transposes are products."""
 
@@ -30,50 +28,31 @@ class Product(Primitive):
     output: Term
     dtype: str
     backend: str | None
-
-    @property
-    def name(self) -> str:
-        return "einsum"
+    name, needs_results = "einsum", False
 
     @property
     def cells(self) -> Labels:
         return Labels(self.terms, (self.output,))
 
-    @property
-    def needs_results(self) -> bool:
-        return False
-
     def may_split(self, label: str) -> bool:
         return label.startswith("...") or label in self.output or self.dtype != "bool"
 
-    def _extents(self, inputs: Sequence[Form]) -> dict[str, int]:
-        return {
-            label: size
-            for form, term in zip(inputs, self.terms, strict=True)
-            for label, size in zip(reversed(term), reversed(form.shape), strict=False)
-        }
-
     def forms(self, inputs: Sequence[Form]) -> Sequence[Form]:
-        sizes, batch = self._extents(inputs), self.batch([form.shape for form in inputs])
-        return (Form((*batch, *(sizes[label] for label in self.output)), self.dtype),)
+        return (Form(self.shape_by_labels(inputs), self.dtype),)
 
-    def evaluate(self, arrays: Sequence[Array], out: Array | None = None) -> Sequence[Array]:
+    def evaluate(self, arrays: Arrays, out: Array | None = None) -> Arrays:
         with changed(backend=self.backend):
             return (contract_cells(self.terms, self.output, arrays, self.dtype, out),)
 
     def host_kernel(self, inputs: Sequence[Form]) -> Any:
-        terms = math.prod((*self.batch([f.shape for f in inputs]), *self._extents(inputs).values()))
+        terms = math.prod((*self.batch([f.shape for f in inputs]), *self.sizes(inputs).values()))
         if self.backend != "cpu" and (self.backend is not None or terms < _FEWEST_TERMS):
             return None
         return lambda arrays, results: self.evaluate(arrays, results[0])
 
     def linearise(
-        self,
-        xp: Namespace,
-        inputs: Sequence[Array],
-        results: Sequence[Array],
-        changes: Sequence[Change],
-    ) -> Sequence[Change]:
+        self, xp: Namespace, inputs: Arrays, results: Arrays, changes: Changes
+    ) -> Changes:
         parts = (
             labelled_product(self.terms, self.output, [*inputs[:i], change, *inputs[i + 1 :]])
             for i, change in enumerate(changes)
@@ -81,31 +60,27 @@ class Product(Primitive):
         return (sum(parts, ZERO),)
 
 
-@dataclass(frozen=True)
 class ChunkProduct(Product):
     """Any einsum, for chunks. With no derivative to take, it may have diagonals and lone labels."""
 
     def may_split(self, label: str) -> bool:
         return True
 
-    def _extents(self, inputs: Sequence[Form]) -> dict[str, int]:
+    def sizes(self, inputs: Sequence[Form]) -> dict[str, int]:
         return extents(Subscripts(self.terms, self.output), [form.shape for form in inputs])
 
 
 def _total_of_chunks(
-    contraction: Contraction, forced: str | None, adapter: Adapter, operands: Sequence[Array]
+    contraction: Contraction, forced: str | None, adapter: Adapter, operands: Arrays
 ) -> Array:
     """Each operand first loses what no other needs, or every pair of chunks would be a task."""
 
-    def contracted(terms: Sequence[Term], output: Term, arrays: Sequence[Array]) -> Array:
+    def contracted(terms: Sequence[Term], output: Term, arrays: Arrays) -> Array:
         primitive = ChunkProduct(tuple(terms), output, contraction.dtype, forced)
         return adapter.apply(primitive, arrays)[0]
 
-    terms, output, arrays = (
-        list(contraction.labels.inputs),
-        contraction.labels.output,
-        list(operands),
-    )
+    (*terms,), output = contraction.labels
+    arrays = list(operands)
     for i, term in enumerate(terms if len(terms) > 1 else ()):
         needed = set(output).union(*terms[:i], *terms[i + 1 :])
         kept = tuple(label for label in dict.fromkeys(term) if label in needed)
@@ -115,7 +90,7 @@ def _total_of_chunks(
 
 
 def total(
-    contraction: Contraction, forced: str | None, adapter: Adapter, operands: Sequence[Array]
+    contraction: Contraction, forced: str | None, adapter: Adapter, operands: Arrays
 ) -> Array:
     """Return the sum, in its wide dtype. Array code takes the diagonals and the lone labels."""
     xp, (inputs, output) = adapter.xp, contraction.labels
@@ -129,14 +104,10 @@ def total(
         repeated = [axis for axis, label in enumerate(term) if term.count(label) > 1]
         tensors.append(simplify(xp, adapter.gathered(x, repeated), list(term)))
     for i, tensor in enumerate(tensors):
-        needed = {
-            *output,
-            *(label for other in tensors if other is not tensor for label in other.labels),
-        }
+        needed = set(output).union(*(x.labels for x in tensors if x is not tensor))
         if not needed.issuperset(tensor.labels):
-            tensors[i] = sum_others(
-                xp, tensor._replace(array=xp.astype(tensor.array, wide)), needed, in_blocks=False
-            )
+            widened = tensor._replace(array=xp.astype(tensor.array, wide))
+            tensors[i] = sum_others(xp, widened, needed, in_blocks=False)
 
     present = dict.fromkeys(label for tensor in tensors for label in tensor.labels)
     names = {label: f"i{number}" for number, label in enumerate(present)}

@@ -15,7 +15,7 @@ from .._model._dtypes import FLOATING, ITEM_BYTES, check_supported
 from .._model._errors import named_errors
 from .._model._explanation import Explanation
 from .._model._memory import dense_strides
-from .._model._promotion import Defaults, SumTypes, sum_types
+from .._model._promotion import SumTypes, sum_types
 from .._model._settings import changed
 from .._model._shapes import (
     LONGEST_SHORT_AXIS,
@@ -26,15 +26,15 @@ from .._model._shapes import (
     is_unknown,
     size_classes,
 )
-from .._model._typing import Array, Outcome, Shape
+from .._model._typing import Array, Arrays, Outcome, Shape
 from .._runtime._extension import core
-from ..backends._problem import Fit, FitOnDevice, FitOnHost, Problem, Runner
-from ..frameworks._adapter import Adapter, Spec
+from ..backends._problem import Fit, FitOnDevice, FitOnHost, Problem, Request, Runner
+from ..frameworks._adapter import Adapter
 from ..frameworks._chunked import ChunkedAdapter
 from ..frameworks._cuda import device_for
 from ._contraction import Contraction
 from ._portable import ByMatmul
-from ._schedules import Scale, Schedules
+from ._schedules import Schedules
 from ._subscripts import MAX_LABELS, MAX_OPERANDS, Subscripts, extents
 
 _SHORT_OR_NONE = size_classes(LONGEST_SHORT_AXIS).get
@@ -72,11 +72,9 @@ class Function(Callee):
             key.append("")  # It marks the end of a shape.
         return tuple(key)
 
-    def problem(
-        self, options: Any, values: Any, adapter: Adapter, specs: Sequence[Spec], defaults: Defaults
-    ) -> "ContractionProblem":
+    def problem(self, request: Request) -> "ContractionProblem":
         with named_errors(self.function):
-            return ContractionProblem(self, options, adapter, specs, defaults)
+            return ContractionProblem(self, request)
 
 
 class ContractionProblem(Problem):
@@ -85,16 +83,10 @@ class ContractionProblem(Problem):
     types: SumTypes
     """Unless the call has stated its `Contraction`."""
 
-    def __init__(
-        self,
-        callee: Function,
-        options: Any,
-        adapter: Adapter,
-        specs: Sequence[Spec],
-        defaults: Defaults,
-    ) -> None:
-        self.callee, self.name, self.defaults = callee, callee.function, defaults
-        self.adapter, self.specs, self.operands = adapter, specs, len(specs) - callee.aux
+    def __init__(self, callee: Function, request: Request) -> None:
+        super().__init__(callee.function, request)
+        options, _, adapter, specs, self.defaults = request
+        self.callee, self.operands = callee, len(specs) - callee.aux
         for name, (shape, dtype, *_) in zip(callee.names, specs, strict=False):
             check_supported(name, dtype)
             if any(map(is_unknown, shape)) and not isinstance(adapter, ChunkedAdapter):
@@ -146,15 +138,14 @@ class ContractionProblem(Problem):
         package = import_module(f"._{device}._schedule", __package__)
         shapes = [*self.shapes.inputs, *self.shapes.results]
         dtypes = [*(spec.dtype for spec in self.specs), *self.dtypes]
-        build = functools.partial(package.Schedule, self.contraction)
-        return Schedules(self.contraction, shapes, dtypes, build)
+        return Schedules(self.contraction, shapes, dtypes, package.Schedule)
 
     def on_host(self) -> FitOnHost:
         find, dtypes = self._schedules("cpu").find, [spec.dtype for spec in self.specs]
         both = core.Dtypes(dtypes, self.dtypes)
         return lambda shapes, constants: core.Contraction(both, find, constants or b"").run
 
-    def _strides(self, device: str, arrays: Sequence[Array], shapes: Shapes) -> tuple[Shape, ...]:
+    def _strides(self, device: str, arrays: Arrays, shapes: Shapes) -> tuple[Shape, ...]:
         """Of the inputs and any given results, and then of dense arrays for the other results."""
         dtypes, side = [*(x.dtype for x in self.specs), *self.dtypes], device_for(self.adapter)
         given = (
@@ -171,17 +162,16 @@ class ContractionProblem(Problem):
         def fit(shapes: Shapes, constants: bytes | None) -> Callable[..., StepsEnqueuer]:
             @functools.lru_cache(maxsize=16)
             def enqueuer(strides: tuple[Shape, ...]) -> StepsEnqueuer:
-                schedule, stand_ins, sizes = schedules.find(shapes.inputs, strides, 0)
-                return StepsEnqueuer(schedule, Scale(stand_ins, sizes), constants or b"")
+                return StepsEnqueuer(*schedules.find(shapes.inputs, strides, 0), constants or b"")
 
             return lambda arrays, report: enqueuer(self._strides("cuda", arrays, shapes))
 
         return fit
 
-    def _converting(self, total: Callable[[Adapter, Sequence[Array]], Array]) -> Runner:
+    def _converting(self, total: Callable[[Adapter, Arrays], Array]) -> Runner:
         adapter, dtype = self.adapter, self.adapter.dtype(self.dtypes[0])
 
-        def run(arrays: Sequence[Array], report: bool) -> Outcome:
+        def run(arrays: Arrays, report: bool) -> Outcome:
             wide = total(adapter, arrays)
             with np.errstate(all="ignore"), adapter.placed(wide):
                 wide = np.asarray(wide) if isinstance(wide, np.generic) else wide
@@ -232,27 +222,20 @@ class ContractionProblem(Problem):
         )
 
     def _finish_on_cuda(
-        self,
-        order: ByMatmul,
-        constants: bytes | None,
-        arrays: Sequence[Array],
-        report: bool,
-        outs: Sequence[Array] = (),
+        self, order: ByMatmul, values: Any, arrays: Arrays, report: bool, outs: Arrays = ()
     ) -> Outcome:
         """Have the library compute the sum, and one kernel the rest."""
-        total, rest = (
-            order.total(self.adapter, arrays[: self.operands]),
-            self.contraction.after_sum(),
-        )
+        total = order.total(self.adapter, arrays[: self.operands])
+        rest = self.contraction.after_sum()
         if rest.epilogue is None and rest.results == (rest.dtype,) and not outs:
             return [total], None
         out = None if not outs else tuple(outs) if self.pack else outs[0]
         with changed(backend="cuda"):
-            value = call(self.callee, [total, *arrays[self.operands :]], rest, None, out, constants)
+            value = call(self.callee, [total, *arrays[self.operands :]], rest, None, out, values)
         return value if self.pack else [value], None
 
     def describe(
-        self, plain: Explanation, forced: str | None, arrays: Sequence[Array], outs: Sequence[Array]
+        self, plain: Explanation, forced: str | None, arrays: Arrays, outs: Arrays
     ) -> Explanation:
         contraction, backend = self.contraction, plain.backend
         order = ByMatmul(contraction, self.shapes.inputs)
@@ -261,23 +244,17 @@ class ContractionProblem(Problem):
             plain = Explanation("library", reason, self.operands if backend == "cuda" else 0)
         how = str(order)
         if self.intercepted:
-            library = self.adapter.library
-            plain = replace(
-                plain, reason=f"{library} takes the sum as one step, and then the epilogue"
-            )
+            reason = f"{self.adapter.library} takes the sum as one step, and then the epilogue"
+            plain = replace(plain, reason=reason)
         elif plain.backend in DEVICES:
             pairs = zip(arrays, self.specs, strict=True)
             read = [self.adapter.resolve(x) if spec.needs_copy else x for x, spec in pairs]
             strides = self._strides(backend, [*read, *outs], self.shapes)
-            variant = core.vector_bytes() if backend == "cpu" else 0
-            schedule, stand_ins, sizes = self._schedules(backend).find(
-                self.shapes.inputs, strides, variant
-            )
-            how = schedule.steps.describe(schedule.ways, Scale(stand_ins, sizes).real)
-        heading = (
-            f"{self.name}: {contraction.labels}, result {self.shapes.batch}, "
-            f"summed in {contraction.dtype}"
-        )
+            width = core.vector_bytes() if backend == "cpu" else 0
+            schedule, scale = self._schedules(backend).find(self.shapes.inputs, strides, width)
+            how = schedule.steps.describe(schedule.ways, scale.real)
+        heading = f"{self.name}: {contraction.labels}, result {self.shapes.batch}, "
+        heading += f"summed in {contraction.dtype}"
         return replace(plain, details="\n".join(filter(None, (heading, how))))
 
 

@@ -19,7 +19,7 @@ from .._model._dtypes import ITEM_BYTES
 from .._model._memory import dense_strides
 from .._model._shapes import LONGEST_SHORT_AXIS
 from .._model._typing import Shape, Term
-from ._contraction import Contraction, Strided
+from ._contraction import Contraction, LaidOut, Strided
 
 # Classes are octaves. For a lone batch axis, which changes little, the first ones end only here.
 _COARSE_CLASSES = (2**9, 2**14)
@@ -29,6 +29,7 @@ _MOST_OPEN_CELLS = 2**40  # Beyond this a stand-in could pass a limit that the r
 _MOST_SCHEDULES = 256
 
 _S = TypeVar("_S")
+_Strides = tuple[Shape, ...] | None
 # A stride, as a number of bytes and the open axes whose sizes multiply that.
 _Stride = tuple[int, tuple[int, ...]]
 
@@ -49,17 +50,17 @@ class Scale(NamedTuple):
 
 
 class Schedules(Generic[_S]):
-    """Those of one plan. `build` takes the arrays with their stand-ins, those, and a variant."""
+    """Those of one plan."""
 
     def __init__(
         self,
         contraction: Contraction,
         shapes: Sequence[Shape],
         dtypes: Sequence[str],
-        build: Callable[[Sequence[Strided], tuple[int, ...], int], _S],
+        build: Callable[[LaidOut], _S],
     ) -> None:
         """`shapes` and `dtypes` are those of the inputs and results of one call of the plan."""
-        inputs, output = contraction.labels
+        self._contraction, (inputs, output) = contraction, contraction.labels
         self._terms = [*inputs, *(output[len(output) - len(x) :] for x in shapes[len(inputs) :])]
         self._shapes, self._dtypes, self._build = shapes, dtypes, build
         places = {
@@ -78,18 +79,17 @@ class Schedules(Generic[_S]):
         self._by_growth: dict[Hashable, tuple[_S, tuple[int, ...]]] = {}
 
     def find(
-        self, shapes: Sequence[Shape], strides: tuple[Shape, ...] | None, variant: int
-    ) -> tuple[_S, tuple[int, ...], Sequence[int]]:
-        """A schedule, and the fields of its `Scale`, given the inputs' shapes.
+        self, shapes: Sequence[Shape], strides: _Strides, vector_bytes: int
+    ) -> tuple[_S, Scale]:
+        """A schedule and its scale, given the inputs' shapes.
 
         `strides` are in bytes, for the inputs and the results. None says that all are row-major.
         """
         sizes = [shapes[array][axis] for array, axis in self._places]
         classes = self._classes(sizes)
-        schedule, stand_ins = self._by_strides.get(
-            (classes, strides, variant)
-        ) or self._find_by_growth(classes, sizes, strides, variant)
-        return schedule, stand_ins, sizes
+        known = self._by_strides.get((classes, strides, vector_bytes))
+        schedule, stand_ins = known or self._find_by_growth(classes, sizes, strides, vector_bytes)
+        return schedule, Scale(stand_ins, sizes)
 
     def _classes(self, sizes: Sequence[int]) -> tuple[int, ...]:
         """For each long axis its size, or if it is open the negative of the end of its class."""
@@ -105,28 +105,24 @@ class Schedules(Generic[_S]):
         )
 
     def _find_by_growth(
-        self,
-        classes: tuple[int, ...],
-        sizes: Sequence[int],
-        strides: tuple[Shape, ...] | None,
-        variant: int,
-    ) -> tuple[_S, tuple[int, ...]]:
+        self, classes: Shape, sizes: Sequence[int], strides: _Strides, vector_bytes: int
+    ) -> tuple[_S, Shape]:
         opened = {x: i for i, x in enumerate(self._long) if classes[i] < 0}
         items = map(ITEM_BYTES.__getitem__, self._dtypes)
         given = strides or [*map(dense_strides, self._shapes_with(sizes), items)]
         arrays = zip(self._terms, self._shapes, given, strict=True)
         growths, may_grow = zip(*(_growth(*x, opened, sizes) for x in arrays), strict=True)
-        key = classes, growths, variant
-        found = self._by_growth.get(key) or self._make(classes, growths, variant)
+        key = classes, growths, vector_bytes
+        found = self._by_growth.get(key) or self._make(classes, growths, vector_bytes)
         if len(self._by_growth) >= _MOST_SCHEDULES or len(self._by_strides) >= _MOST_SCHEDULES:
             self._by_growth, self._by_strides = {}, {}
         self._by_growth[key] = found
         if strides is None or not any(may_grow):  # Then they say the same for the whole class.
-            self._by_strides[classes, strides, variant] = found
+            self._by_strides[classes, strides, vector_bytes] = found
         return found
 
     def _make(
-        self, classes: tuple[int, ...], growths: Sequence[Sequence[_Stride]], variant: int
+        self, classes: tuple[int, ...], growths: Sequence[Sequence[_Stride]], vector_bytes: int
     ) -> tuple[_S, tuple[int, ...]]:
         others = {size for size in classes if size > 0}
         others |= {count for growth in growths for count, _ in growth if count}
@@ -135,12 +131,10 @@ class Schedules(Generic[_S]):
             stand_ins.append(0 if size > 0 else _prime_apart_from(others, -size))
             others.add(stand_ins[-1] or 1)
         shapes = self._shapes_with([x or size for x, size in zip(stand_ins, classes, strict=True)])
-        strides = [
-            tuple(count * math.prod(stand_ins[i] for i in axes) for count, axes in growth)
-            for growth in growths
-        ]
+        strides = [tuple(n * math.prod(stand_ins[i] for i in at) for n, at in x) for x in growths]
         arrays = [*map(Strided, shapes, strides, self._dtypes)]
-        return self._build(arrays, tuple(stand_ins), variant), tuple(stand_ins)
+        laid_out = LaidOut(self._contraction, arrays, tuple(filter(None, stand_ins)), vector_bytes)
+        return self._build(laid_out), tuple(stand_ins)
 
     def _shapes_with(self, sizes: Sequence[int]) -> list[Shape]:
         """Those of all the arrays, if the long axes have these sizes."""

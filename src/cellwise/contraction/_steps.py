@@ -10,7 +10,7 @@ from .._model._memory import dense_strides
 from .._model._shapes import Form
 from .._symbolic import Program
 from ._axes import Axis, count
-from ._contraction import Contraction, Strided, conversion
+from ._contraction import LaidOut, Strided, conversion
 from ._paths import Pair, find_path
 from ._subscripts import extents as label_extents
 
@@ -72,30 +72,21 @@ class _Tensor(NamedTuple):
     strides: Mapping[str, int]
 
 
-def split(
-    contraction: Contraction,
-    arrays: Sequence[Strided],
-    stand_ins: Sequence[int],
-    fuses: Callable[[Step], bool],
-) -> Steps:
+def split(laid_out: LaidOut, fuses: Callable[[Step], bool]) -> Steps:
     """`fuses` tells whether the device can run a step of over two factors."""
-    return _Splitter(contraction, arrays, stand_ins).split(fuses)
+    return _Splitter(laid_out).split(fuses)
 
 
 class _Splitter:
-    def __init__(
-        self, contraction: Contraction, arrays: Sequence[Strided], stand_ins: Sequence[int]
-    ) -> None:
-        self.stand_ins = tuple(filter(None, stand_ins))
+    def __init__(self, laid_out: LaidOut) -> None:
+        contraction, arrays, self.stand_ins, _ = laid_out
         self.contraction, self.given = contraction, len(arrays)
         inputs, output = contraction.labels
         sizes = label_extents(contraction.labels, [x.shape for x in arrays[: len(inputs)]])
         self.extents = {label: size for label, size in sizes.items() if size != 1}
         self.output = [label for label in output if label in self.extents]
         terms = [*inputs, *(output[len(output) - len(x.shape) :] for x in arrays[len(inputs) :])]
-        tensors = [
-            self._tensor(i, x, term) for i, (x, term) in enumerate(zip(arrays, terms, strict=True))
-        ]
+        tensors = [*map(self._tensor, range(len(arrays)), arrays, terms)]
         self.operands, self.others = tensors[: len(inputs)], tensors[len(inputs) :]
         self.steps: list[Step] = []
         self.temporaries: list[Form] = []

@@ -1,14 +1,12 @@
 """The determinant, whose slopes are the cofactors. They exist at singular cells too."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from .. import linalg
-from .._model._change import Change
-from .._model._typing import Array, Namespace
+from .._model._change import Change, Changes
+from .._model._typing import Array, Arrays, Namespace
 from ..contraction._changes import product
 from ..frameworks import may_hold
 from ..reference._cells import CELL, conj, diagonal, identity, indices, magnitude, place, real
@@ -108,7 +106,6 @@ def _is_out_of_range(xp: Namespace, det: Array) -> Array:
     return (xp.abs(det) < float(xp.finfo(det.dtype).smallest_normal)) | xp.isinf(det)
 
 
-@dataclass(frozen=True)
 class _Cofactors(Composite):
     """det·A⁻ᵀ is accurate however ill-conditioned A is, as both come from one LU (Stewart 1998).
 
@@ -125,14 +122,8 @@ class _Cofactors(Composite):
             return regular
         return xp.where(special[..., None, None], _cofactors_from_svd(xp, a), regular)
 
-    def linearise(
-        self,
-        xp: Namespace,
-        inputs: Sequence[Array],
-        results: Sequence[Array],
-        changes: Sequence[Change],
-    ) -> Sequence[Change]:
-        return (_Curvature().of(changes[0], inputs[0]),)
+    def change(self, xp: Namespace, inputs: Arrays, result: Array, changes: Changes) -> Change:
+        return _Curvature().of(changes[0], inputs[0])
 
 
 def _is_ill(xp: Namespace, a: Array, power: float) -> Array:
@@ -141,7 +132,6 @@ def _is_ill(xp: Namespace, a: Array, power: float) -> Array:
     return ~(xp.max(bound, axis=CELL, keepdims=True) <= resolution(xp, a, 2) ** (-1 / power))
 
 
-@dataclass(frozen=True)
 class _Curvature(Operator):
     """The change of the cofactors. For a diagonal cell it holds only products of its entries."""
 
@@ -162,9 +152,7 @@ class _Curvature(Operator):
     def adjoint_at(self, xp: Namespace, /, *arrays: Array) -> Array:
         return self.at(conj(xp, arrays[0]), arrays[1])
 
-    def bend(
-        self, xp: Namespace, inputs: Sequence[Array], result: Array, changes: Sequence[Change]
-    ) -> Change:
+    def bend(self, xp: Namespace, inputs: Arrays, result: Array, changes: Changes) -> Change:
         """The result is det·(tr(X·E)·X - X·E·X)ᵀ, with X = A⁻¹."""
         a, e = inputs
         det, x = linalg.det(a)[..., None, None], linalg.inv(a, on_error="nan")
@@ -178,11 +166,8 @@ class _Curvature(Operator):
             - product("ij,jk->ki", dx, linalg.matmul(e, x))
             - product("ij,jk->ki", xe, dx)
         )
-        change = inner * xp.where(ill, 0.0, det) + product(
-            ",ij->ij", product("ji,ij->", x, da), result
-        )
-        total: Change = change + alarm(da, ill)
-        return total
+        change: Change = inner * xp.where(ill, 0.0, det)
+        return change + product(",ij->ij", product("ji,ij->", x, da), result) + alarm(da, ill)
 
 
 @rule()

@@ -6,11 +6,11 @@ is made only for a change that reaches such a cell, so that the rest of a batch 
 """
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import field
 
-from .._model._change import Change
-from .._model._typing import Array, Namespace
+from .._model._change import Change, Changes
+from .._model._typing import Array, Arrays, Namespace
 from ..frameworks import adapter_for, may_hold
 from ..reference._cells import is_complex, place
 from ._operator import Operator
@@ -33,7 +33,6 @@ def lost_where(xp: Namespace, mask: Array, x: Array) -> Array:
     return xp.where(mask, nan * 1j if is_complex(xp, x) else nan, x)
 
 
-@dataclass(frozen=True)
 class _Spoil(Operator):
     rank: int
 
@@ -73,7 +72,6 @@ def alarm(change: Change, mask: Array) -> Change:
 Hazard = Callable[..., Array]
 
 
-@dataclass(frozen=True)
 class _FirstOrderOnly(Operator):
     """The identity, with a derivative in its context that is NaN under the hazard's mask.
 
@@ -105,9 +103,7 @@ class _FirstOrderOnly(Operator):
         x, e = arrays
         return e + (self.at(x, xp.ones_like(x)) - 1)
 
-    def bend(
-        self, xp: Namespace, inputs: Sequence[Array], result: Array, changes: Sequence[Change]
-    ) -> Change:
+    def bend(self, xp: Namespace, inputs: Arrays, result: Array, changes: Changes) -> Change:
         (x, e), dx = inputs, changes[0]
         mask = self.hazard(xp, x, *self.options)
         if self.backwards:

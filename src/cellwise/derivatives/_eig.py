@@ -11,11 +11,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .. import linalg
-from .._model._change import Change
+from .._model._change import Change, Changes
 from .._model._primitive import Primitive
 from .._model._shapes import Form, Labels
-from .._model._typing import Array, Namespace
-from ..contraction._changes import product
+from .._model._typing import Array, Arrays, Namespace
+from ..contraction._changes import product, times
 from ..contraction._functions import einsum
 from ..frameworks import adapter_for
 from ..reference._cells import CELL, adjoint, identity, indices
@@ -51,11 +51,11 @@ def _ties(xp: Namespace, a: Array, values: Array) -> Array:
     return (xp.abs(pairs(values, -1)) <= reach) & off_diagonal(xp, a)
 
 
-@dataclass(frozen=True)
 class Parted(Primitive):
     """`eig` or `eigvals` as it runs for a gradient."""
 
     primitive: Primitive
+    composite = True
 
     @property
     def name(self) -> str:
@@ -65,14 +65,10 @@ class Parted(Primitive):
     def cells(self) -> Labels:
         return self.primitive.cells
 
-    @property
-    def composite(self) -> bool:
-        return True
-
     def forms(self, inputs: Sequence[Form]) -> Sequence[Form]:
         return self.primitive.forms(inputs)
 
-    def evaluate(self, arrays: Sequence[Array]) -> Sequence[Array]:
+    def evaluate(self, arrays: Arrays) -> Arrays:
         (a,), (values, *vectors) = arrays, self.primitive.evaluate(arrays)
         if 0 in a.shape:
             return values, *vectors
@@ -88,12 +84,8 @@ class Parted(Primitive):
         return xp.where(xp.any(near, axis=-1), moved, values), *vectors
 
     def linearise(
-        self,
-        xp: Namespace,
-        inputs: Sequence[Array],
-        results: Sequence[Array],
-        changes: Sequence[Change],
-    ) -> Sequence[Change]:
+        self, xp: Namespace, inputs: Arrays, results: Arrays, changes: Changes
+    ) -> Changes:
         return self.primitive.linearise(xp, inputs, results, changes)
 
 
@@ -105,13 +97,9 @@ def _conditions(xp: Namespace, of: Spectrum) -> Array:
 def _inaccurate(xp: Namespace, of: Spectrum) -> Array:
     """The values with wrong projectors. One inverse gives all left vectors, so any may be."""
     limit = epsilon(xp, of.values) / resolution(xp, of.values)
-    residual = (
-        linalg.matmul(adjoint(xp, of.a), of.left) - of.left * xp.conj(of.values)[..., None, :]
-    )
-    conditions = _conditions(xp, of)
-    sound = (
-        xp.max(xp.abs(residual), axis=-2) / conditions <= limit * largest_entry(xp, of.a)[..., 0]
-    )
+    image, conditions = linalg.matmul(adjoint(xp, of.a), of.left), _conditions(xp, of)
+    residual = xp.max(xp.abs(image - of.left * xp.conj(of.values)[..., None, :]), axis=-2)
+    sound = residual / conditions <= limit * largest_entry(xp, of.a)[..., 0]
     defective = xp.any(_ties(xp, of.a, of.values), axis=-1) & _is_large(xp, conditions)
     return ~sound | defective
 
@@ -198,7 +186,7 @@ def eig(
     ties = _ties(xp, a, values)
     turn = inner * (lambda: reciprocal(xp.where(ties, 0.0, gaps)))
     lost = xp.any(_within(xp, of, resolution(xp, values)) & ~ties, axis=-2) | _inaccurate(xp, of)
-    dv = product("ij,jk->ik", vectors, turn)
+    dv = times(vectors, turn)
     drift = product("ij,ij->j", xp.conj(vectors), dv).real + phase_drift(xp, vectors, dv)
     dv = spoiled(dv - product("ij,j->ij", vectors, drift), lost[..., None, :])
     return General().change(of, da), dv

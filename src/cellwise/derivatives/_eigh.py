@@ -5,12 +5,11 @@ so a loss that does not depend on it, such as one on the values alone, never see
 """
 
 import functools
-from dataclasses import dataclass
 
 from .. import linalg
 from .._model._change import ZERO, Change
 from .._model._typing import Array, Namespace
-from ..contraction._changes import hermitian, product
+from ..contraction._changes import hermitian, product, times
 from ..frameworks import may_hold
 from ..reference._cells import adjoint, indices, is_complex
 from ._doubt import first_order_only, lost_where, resolution
@@ -19,7 +18,6 @@ from ._rule import rule
 from ._spectrum import Hermitian, Spectrum, in_bases, largest_end, pairs, where_crowded
 
 
-@dataclass(frozen=True)
 class _Resolved(Operator):
     """The identity on the turn of some vectors, but NaN between two values that nearly tie.
 
@@ -48,10 +46,10 @@ def over_gaps(xp: Namespace, values: Array, change: Change) -> Change:
     """Divide by λⱼ - λᵢ, for sorted real values. At a tie the result is zero."""
     weights = functools.cache(lambda: reciprocal(pairs(values, -1)))
 
-    def checked(step: _Resolved, e: Array) -> Array:
+    def checked(node: _Resolved, e: Array) -> Array:
         # A bound for the whole batch is far cheaper than the test, and most batches pass it.
         bound = xp.max(weights()) * xp.max(xp.abs(values))
-        return step.at(values, e) if may_hold(xp, ~(bound < 1 / resolution(xp, values))) else e
+        return node.at(values, e) if may_hold(xp, ~(bound < 1 / resolution(xp, values))) else e
 
     return (change * weights).through(
         lambda e: checked(_Resolved(), e), lambda e: checked(_Resolved(backwards=True), e)
@@ -73,11 +71,9 @@ def eigh(
 ) -> tuple[Change, Change]:
     dh = hermitian(da)
     inner = in_bases(xp, vectors, first_order_only(dh, a, where_crowded, Hermitian()), vectors)
-    dv = product("ij,jk->ik", vectors, over_gaps(xp, values, inner))
-    return (
-        Hermitian().change(Spectrum(vectors, values, vectors, a), dh),
-        dv - product("ij,j->ij", vectors, phase_drift(xp, vectors, dv)),
-    )
+    dv = times(vectors, over_gaps(xp, values, inner))
+    dw = Hermitian().change(Spectrum(vectors, values, vectors, a), dh)
+    return dw, dv - product("ij,j->ij", vectors, phase_drift(xp, vectors, dv))
 
 
 @rule()

@@ -1,11 +1,8 @@
 """The exponential. Its derivative along E is a corner of the exponential of [[A, E], [0, A]]."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 from .. import linalg
-from .._model._change import Change
-from .._model._typing import Array, Namespace
+from .._model._change import Change, Changes
+from .._model._typing import Array, Arrays, Namespace
 from ..reference._cells import CELL, adjoint
 from ..reference._scaling import ldexp
 from ..reference._vectors import top_exponent
@@ -22,7 +19,6 @@ def _blocks(xp: Namespace, a: Array, e: Array) -> tuple[Array, Array]:
     return xp.concat(rows, axis=-2), shift
 
 
-@dataclass(frozen=True)
 class ExpSlope(Operator):
     subscripts = "nn,nn->nn"
 
@@ -33,9 +29,7 @@ class ExpSlope(Operator):
     def adjoint_at(self, xp: Namespace, /, *arrays: Array) -> Array:
         return self.at(adjoint(xp, arrays[0]), arrays[1])
 
-    def bend(
-        self, xp: Namespace, inputs: Sequence[Array], result: Array, changes: Sequence[Change]
-    ) -> Change:
+    def bend(self, xp: Namespace, inputs: Arrays, result: Array, changes: Changes) -> Change:
         n, (blocks, shift), da = inputs[0].shape[-1], _blocks(xp, *inputs), changes[0]
         first, second = (da.padded(i, i + n, 2 * n).H.padded(i, i + n, 2 * n).H for i in (0, n))
         corner = self.of(first + second, blocks).columns(n, 2 * n, 2 * n).H.columns(0, n, 2 * n).H

@@ -1,13 +1,12 @@
 """Functions of a Hermitian matrix, by divided differences (Daleckii and Krein)."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from .. import linalg
-from .._model._change import Change
+from .._model._change import Change, Changes
 from .._model._shapes import Form
-from .._model._typing import Array, Namespace
-from ..contraction._changes import hermitian, product
+from .._model._typing import Array, Arrays, Namespace
+from ..contraction._changes import hermitian, product, times
 from ..contraction._functions import einsum
 from ..frameworks import may_hold
 from ..reference._cells import conj, identity, real
@@ -56,9 +55,8 @@ def _spectrum(
         values = xp.where((values < 0) & ~is_negative(xp, values), 0.0, values)
     elif function.kind == "pow":
         rooted = _without_noise(xp, a, values, vectors)
-        zero = (
-            (p != xp.floor(p))[..., None] & (rooted != values) & ((p > 0)[..., None] | (values < 0))
-        )
+        is_root, positive = (p != xp.floor(p))[..., None], (p > 0)[..., None]
+        zero = is_root & (rooted != values) & (positive | (values < 0))
         values = xp.where(zero, 0.0, values)
     return values, vectors, p
 
@@ -77,7 +75,6 @@ def _nearer_one(xp: Namespace, function: ScalarFunction, values: Array) -> Array
     return xp.ones_like(shift) if function.kind == "exp" or function.logs else 2.0**-shift
 
 
-@dataclass(frozen=True)
 class Slope(Operator):
     """The derivative of f(A) in the direction E. Between them comes the power, if f is one."""
 
@@ -91,9 +88,7 @@ class Slope(Operator):
         weights = self.function.first_difference(xp, *pair, p[..., None, None])
         return _in_eigenbasis(xp, vectors, e, weights)
 
-    def bend(
-        self, xp: Namespace, inputs: Sequence[Array], result: Array, changes: Sequence[Change]
-    ) -> Change:
+    def bend(self, xp: Namespace, inputs: Arrays, result: Array, changes: Changes) -> Change:
         (a, p, e), (da, dp, _) = inputs, changes
         change = self.along(xp, a, p, e, da) if da else da
         if dp:
@@ -111,13 +106,11 @@ class Slope(Operator):
         fixed = to_basis(xp, v, e) * half
         dh = first_order_only(hermitian(da), a, _crowded, self.function)
         moved = in_bases(xp, v, dh, v) * half
-        both = product("ikj,ik,kj->ij", weights, fixed, moved) + product(
-            "ikj,ik,kj->ij", weights, moved, fixed
-        )
+        both = product("ikj,ik,kj->ij", weights, fixed, moved)
+        both = both + product("ikj,ik,kj->ij", weights, moved, fixed)
         return product("ik,kl,jl->ij", v, both, conj(xp, v))
 
 
-@dataclass(frozen=True)
 class RootSlope(Operator):
     """The X with √A·X + X·√A = E. Its own rule divides by no gap, so every order is right."""
 
@@ -129,14 +122,10 @@ class RootSlope(Operator):
         roots = xp.sqrt(_without_noise(xp, arrays[0], values, vectors))
         return _in_eigenbasis(xp, vectors, arrays[1], reciprocal(pairs(roots, 1)))
 
-    def bend(
-        self, xp: Namespace, inputs: Sequence[Array], result: Array, changes: Sequence[Change]
-    ) -> Change:
+    def bend(self, xp: Namespace, inputs: Arrays, result: Array, changes: Changes) -> Change:
         (a, e), da = inputs, changes[0]
         root = self.of(hermitian(da), a)
-        change = -self.of(
-            product("ij,jk->ik", root, result) + product("ij,jk->ik", result, root), a
-        )
+        change = -self.of(times(root, result) + times(result, root), a)
         singular = xp.any(_without_noise(xp, a, *_eigh(xp, a)) == 0, axis=-1)[..., None, None]
         if not may_hold(xp, singular):
             return change
@@ -146,7 +135,6 @@ class RootSlope(Operator):
         return change.where(~singular) + turning.where(singular)
 
 
-@dataclass(frozen=True)
 class PowerLog(Composite):
     """Aᵖ·log(A)^logs. Unlike the logarithm alone, it is finite for a singular A."""
 
@@ -161,15 +149,9 @@ class PowerLog(Composite):
         weights = power_log(xp, values, p[..., None], self.logs)
         return einsum("...ik,...k,...jk->...ij", v, weights, conj(xp, v))
 
-    def linearise(
-        self,
-        xp: Namespace,
-        inputs: Sequence[Array],
-        results: Sequence[Array],
-        changes: Sequence[Change],
-    ) -> Sequence[Change]:
+    def change(self, xp: Namespace, inputs: Arrays, result: Array, changes: Changes) -> Change:
         (a, p), (da, dp) = inputs, changes
-        return (_power_change(self.logs, a, p, da, dp),)
+        return _power_change(self.logs, a, p, da, dp)
 
 
 def _power_change(logs: int, a: Array, p: Array, da: Change, dp: Change) -> Change:

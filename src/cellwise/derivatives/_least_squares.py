@@ -4,13 +4,10 @@ Each rule works on a matrix of size about 1, since its terms hold y twice. No pr
 side of the cell twice.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 from .. import linalg
-from .._model._change import ZERO, Change
-from .._model._typing import Array, Namespace
-from ..contraction._changes import product
+from .._model._change import ZERO, Change, Changes
+from .._model._typing import Array, Arrays, Namespace
+from ..contraction._changes import times
 from ..contraction._functions import einsum
 from ..frameworks import may_hold
 from ..reference._cells import CELL, adjoint, conj, indices
@@ -28,10 +25,6 @@ def unit_of(xp: Namespace, a: Array) -> Array:
     return 2.0 ** -xp.where(top > limit, limit, xp.where(top < -limit, -limit, top))
 
 
-def times(left: Array | Change, right: Array | Change) -> Change:
-    return product("ij,jk->ik", left, right)
-
-
 def rejected(first: Array, second: Array, change: Change) -> Change:
     """(I - first·second)·change."""
     return change - times(first, times(second, change))
@@ -41,7 +34,6 @@ def finite_part(xp: Namespace, x: Array) -> Array:
     return xp.where(xp.isfinite(x), x, 0.0)
 
 
-@dataclass(frozen=True)
 class _Kept(Operator):
     """Turns a change E of a cell into the change B of its part above the cut-off.
 
@@ -62,14 +54,11 @@ class _Kept(Operator):
         pair = s[..., :, None], s[..., None, :]
         kept = xp.where(across, xp.where(row < column, *pair), 1.0)
         cut = xp.where(across, xp.where(row > column, *pair), 0.0)
-        inner = (adjoint(xp, inner) + inner * (cut / kept)) * (
-            cut * reciprocal(kept - cut) * (kept / (kept + cut))
-        )
+        weights = cut * reciprocal(kept - cut) * (kept / (kept + cut))
+        inner = (adjoint(xp, inner) + inner * (cut / kept)) * weights
         return e + einsum("...ik,...kl,...lj->...ij", u, inner, vh)
 
-    def bend(
-        self, xp: Namespace, inputs: Sequence[Array], result: Array, changes: Sequence[Change]
-    ) -> Change:
+    def bend(self, xp: Namespace, inputs: Arrays, result: Array, changes: Changes) -> Change:
         (a, rtol, _), da = inputs, changes[0]
         if not da:
             return ZERO

@@ -1,12 +1,10 @@
 """Norms. At a zero the slope is taken as 0, and entries that tie for an extreme share it."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
 
 from .. import linalg
-from .._model._change import ZERO, Change, widened
-from .._model._typing import Array, Namespace
+from .._model._change import ZERO, Change, Changes, widened
+from .._model._typing import Array, Arrays, Namespace
 from ..contraction._changes import product
 from ..frameworks import is_readable, may_hold
 from ..reference._cells import CELL, conj, is_complex
@@ -107,7 +105,6 @@ def _value_is_zero(xp: Namespace, a: Array, order: float) -> Array:
     return _not_curved(xp, linalg.svdvals(a)[..., None], order)
 
 
-@dataclass(frozen=True)
 class SingularNorm(Composite):
     """The norm of the singular values, of order 1 or ±inf.
 
@@ -122,16 +119,10 @@ class SingularNorm(Composite):
     def compute(self, xp: Namespace, /, *arrays: Array) -> Array:
         return linalg.vector_norm(linalg.svdvals(arrays[0]), axis=-1, ord=self.order)
 
-    def linearise(
-        self,
-        xp: Namespace,
-        inputs: Sequence[Array],
-        results: Sequence[Array],
-        changes: Sequence[Change],
-    ) -> Sequence[Change]:
-        (a,), (norm,), (da,) = inputs, results, changes
+    def change(self, xp: Namespace, inputs: Arrays, result: Array, changes: Changes) -> Change:
+        (a,), norm, (da,) = inputs, result, changes
         if 0 in a.shape:
-            return (ZERO,)
+            return ZERO
         a = widened(xp, a)
         da = da.through(lambda x: widened(xp, x), lambda x: x)
         lost = xp.isnan(norm)[..., None, None]
@@ -141,4 +132,4 @@ class SingularNorm(Composite):
         if math.isinf(self.order):
             weights = weights * _shares(xp, of.values[..., None], self.order)[..., 0]
         da = first_order_only(da, a, _value_is_zero, self.order)
-        return (Singular().weighted_change(xp, of, weights, da),)
+        return Singular().weighted_change(xp, of, weights, da)

@@ -8,38 +8,34 @@ import functools
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from .._model._change import ZERO, Change, batch_of
+from .._model._change import ZERO, Change, Changes, batch_of
 from .._model._dtypes import real_of
 from .._model._primitive import Primitive
 from .._model._promotion import promote_floating
 from .._model._shapes import Form, Labels
-from .._model._typing import Array, Namespace
+from .._model._typing import Array, Arrays, Namespace
 from ..contraction._call import contract_cells as contract
 from ..frameworks import adapter_for
 from ..frameworks._adapter import is_intercepted
 from ..reference._cells import is_complex, place, real
 
 
-@functools.cache
-def _labels(subscripts: str) -> Labels:
-    inputs, output = subscripts.split("->")
-    return Labels(tuple(map(tuple, inputs.split(","))), (tuple(output),))
-
-
 class Composite(Primitive):
     """Its one result has the dtype that its first and last inputs promote to."""
+
+    composite = True
+    is_real = False
+    """Whether the result is real for complex inputs too."""
 
     @property
     @abstractmethod
     def subscripts(self) -> str:
         """The axes of its cells, as for einsum."""
 
-    @property
-    def is_real(self) -> bool:
-        """Whether the result is real for complex inputs too."""
-        return False
+    @abstractmethod
+    def change(self, xp: Namespace, inputs: Arrays, result: Array, changes: Changes) -> Change:
+        """That of the result."""
 
     @abstractmethod
     def compute(self, xp: Namespace, /, *arrays: Array) -> Array: ...
@@ -48,27 +44,22 @@ class Composite(Primitive):
     def name(self) -> str:
         return type(self).__name__
 
-    @property
+    @functools.cached_property
     def cells(self) -> Labels:
-        return _labels(self.subscripts)
-
-    @property
-    def composite(self) -> bool:
-        return True
+        inputs, output = self.subscripts.split("->")
+        return Labels(tuple(map(tuple, inputs.split(","))), (tuple(output),))
 
     def forms(self, inputs: Sequence[Form]) -> Sequence[Form]:
-        sizes = {
-            label: size
-            for form, cell in zip(inputs, self.cells.inputs, strict=True)
-            for label, size in zip(reversed(cell), reversed(form.shape), strict=False)
-        }
-        batch = self.batch([form.shape for form in inputs])
         dtype = promote_floating({inputs[0].dtype, inputs[-1].dtype} - {"bool"})
-        shape = (*batch, *(sizes[label] for label in self.cells.outputs[0]))
-        return (Form(shape, real_of(dtype) if self.is_real else dtype),)
+        return (Form(self.shape_by_labels(inputs), real_of(dtype) if self.is_real else dtype),)
 
-    def evaluate(self, arrays: Sequence[Array]) -> Sequence[Array]:
+    def evaluate(self, arrays: Arrays) -> Arrays:
         return (self.compute(adapter_for(self.name, "", arrays[0]).xp, *arrays),)
+
+    def linearise(
+        self, xp: Namespace, inputs: Arrays, results: Arrays, changes: Changes
+    ) -> Changes:
+        return (self.change(xp, inputs, results[0], changes),)
 
     def at(self, *arrays: Array) -> Array:
         """Run it as a primitive, which the framework differentiates by `linearise`."""
@@ -82,27 +73,15 @@ class Operator(Composite):
         """By default it is its own adjoint."""
         return self.at(*arrays)
 
-    def bend(
-        self,
-        xp: Namespace,
-        inputs: Sequence[Array],
-        result: Array,
-        changes: Sequence[Change],
-    ) -> Change:
+    def bend(self, xp: Namespace, inputs: Arrays, result: Array, changes: Changes) -> Change:
         """How the result changes with the context."""
         return ZERO
 
-    def linearise(
-        self,
-        xp: Namespace,
-        inputs: Sequence[Array],
-        results: Sequence[Array],
-        changes: Sequence[Change],
-    ) -> Sequence[Change]:
+    def change(self, xp: Namespace, inputs: Arrays, result: Array, changes: Changes) -> Change:
         change = self.of(changes[-1], *inputs[:-1])
         if any(changes[:-1]):
-            change = change + self.bend(xp, inputs, results[0], changes)
-        return (change,)
+            change = change + self.bend(xp, inputs, result, changes)
+        return change
 
     def of(self, change: Change, *context: Array) -> Change:
         """Map a change."""
@@ -145,7 +124,6 @@ class Operator(Composite):
         return total + combined(basis * 1j, xp.imag(flat)) if is_complex(xp, e) else total
 
 
-@dataclass(frozen=True)
 class _Reciprocal(Composite):
     """JAX's own rule divides by x², which leaves the range long before the derivative does."""
 
@@ -154,14 +132,9 @@ class _Reciprocal(Composite):
     def compute(self, xp: Namespace, /, *arrays: Array) -> Array:
         return 1 / xp.where(arrays[0] == 0, math.inf, arrays[0])
 
-    def linearise(
-        self,
-        xp: Namespace,
-        inputs: Sequence[Array],
-        results: Sequence[Array],
-        changes: Sequence[Change],
-    ) -> Sequence[Change]:
-        return (changes[0] * results[0] * -results[0],)
+    def change(self, xp: Namespace, inputs: Arrays, result: Array, changes: Changes) -> Change:
+        total: Change = changes[0] * result * -result
+        return total
 
 
 def reciprocal(x: Array) -> Array:
@@ -169,21 +142,14 @@ def reciprocal(x: Array) -> Array:
     return _Reciprocal().at(x)
 
 
-@dataclass(frozen=True)
 class _Held(Composite):
     subscripts = "->"
 
     def compute(self, xp: Namespace, /, *arrays: Array) -> Array:
         return arrays[0] * 1.0
 
-    def linearise(
-        self,
-        xp: Namespace,
-        inputs: Sequence[Array],
-        results: Sequence[Array],
-        changes: Sequence[Change],
-    ) -> Sequence[Change]:
-        return (ZERO,)
+    def change(self, xp: Namespace, inputs: Arrays, result: Array, changes: Changes) -> Change:
+        return ZERO
 
 
 def held(x: Array) -> Array:

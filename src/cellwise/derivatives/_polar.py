@@ -1,12 +1,9 @@
 """Polar factors, through a Sylvester equation. It divides by no gap."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 from .. import linalg
-from .._model._change import Change
-from .._model._typing import Array, Namespace
-from ..contraction._changes import hermitian, product, skew
+from .._model._change import Change, Changes
+from .._model._typing import Array, Arrays, Namespace
+from ..contraction._changes import hermitian, product, skew, times
 from ..frameworks import may_hold
 from ..reference._cells import adjoint, conj, diagonal, is_complex
 from ._doubt import first_order_only, lost_where, resolution, spoiled
@@ -15,7 +12,6 @@ from ._rule import rule
 from ._spectrum import from_basis, largest, off_diagonal, pairs, to_basis
 
 
-@dataclass(frozen=True)
 class Sylvester(Operator):
     """The X with P·X + X·P = E, for a Hermitian P. A divisor that is only rounding gives NaN."""
 
@@ -37,11 +33,9 @@ class Sylvester(Operator):
             inner = lost_where(xp, (sums <= limit) & (inner != 0), inner)
         return from_basis(xp, v, inner)
 
-    def bend(
-        self, xp: Namespace, inputs: Sequence[Array], result: Array, changes: Sequence[Change]
-    ) -> Change:
+    def bend(self, xp: Namespace, inputs: Arrays, result: Array, changes: Changes) -> Change:
         dp = hermitian(changes[0])
-        moved = product("ij,jk->ik", dp, result) + product("ij,jk->ik", result, dp)
+        moved = times(dp, result) + times(result, dp)
         return -self.of(moved, inputs[0])
 
 
@@ -52,13 +46,13 @@ def _orthonormal_factor(xp: Namespace, a: Array, u: Array, da: Change) -> Change
         return _orthonormal_factor(xp, adjoint(xp, a), adjoint(xp, u), da.H).H
     p = linalg.matmul(adjoint(xp, u), a)
     inner = product("ki,kj->ij", conj(xp, u), da)
-    du = product("ij,jk->ik", u, skew(Sylvester(not is_complex(xp, a)).of(skew(inner) * 2, p)))
+    du = times(u, skew(Sylvester(not is_complex(xp, a)).of(skew(inner) * 2, p)))
     if m == n:
         return du
     inverse = linalg.inv(p, on_error="nan")
     # A condition number that the scale of a column does not change.
     condition = xp.max(xp.abs(diagonal(xp, p) * diagonal(xp, inverse)), axis=-1)
-    outside = product("ij,jk->ik", da - product("ij,jk->ik", u, inner), inverse)
+    outside = times(da - times(u, inner), inverse)
     return du + spoiled(outside, (condition * resolution(xp, a) >= 1)[..., None, None])
 
 
@@ -73,7 +67,7 @@ def _is_flat(xp: Namespace, a: Array) -> Array:
 def polar(xp: Namespace, a: Array, u: Array, p: Array, da: Change) -> tuple[Change, Change]:
     da = first_order_only(da, a, _is_flat)
     du = _orthonormal_factor(xp, a, u, da)
-    return du, hermitian(product("ij,jk->ik", du.H, a) + product("ki,kj->ij", conj(xp, u), da))
+    return du, hermitian(times(du.H, a) + product("ki,kj->ij", conj(xp, u), da))
 
 
 @rule()

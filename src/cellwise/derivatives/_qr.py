@@ -3,7 +3,7 @@
 from .. import linalg
 from .._model._change import Change
 from .._model._typing import Array, Namespace
-from ..contraction._changes import product, skew
+from ..contraction._changes import product, skew, times
 from ..contraction._functions import einsum
 from ..reference._cells import conj, identity, indices, is_complex
 from ._doubt import resolution, spoiled
@@ -42,12 +42,12 @@ def qr(xp: Namespace, a: Array, basis: Array, whole_r: Array, da: Change) -> tup
     q, r = basis[..., :k], whole_r[..., :k, :]
     square = r[..., :k]
     inverse = linalg.solve_triangular(square, identity(xp, square), upper=True, on_error="nan")
-    b = product("ij,jk->ik", da.columns(0, k, n), inverse)
+    b = times(da.columns(0, k, n), inverse)
     c = product("ki,kj->ij", conj(xp, q), b)
     row, column = indices(xp, square)
     turn = skew(c.where(row > column)) * 2 + skew(c.where(row == column))
-    dq = b - product("ij,jk->ik", q, c - turn) if m > k else product("ij,jk->ik", q, turn)
-    dr = product("ki,kj->ij", conj(xp, q), da) - product("ij,jk->ik", turn, r)
+    dq = b - times(q, c - turn) if m > k else times(q, turn)
+    dr = product("ki,kj->ij", conj(xp, q), da) - times(turn, r)
     lost = _dependent(xp, square, m == k and not is_complex(xp, a))[..., None, :]
     dq, dr = spoiled(dq, lost), spoiled(dr, lost.mT)
     row, column = indices(xp, r)

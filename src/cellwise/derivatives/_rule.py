@@ -1,19 +1,19 @@
 """The derivative rule of an operation, and what all rules share: failed cells and vector forms."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Generic, ParamSpec, TypeVar
 
 from .._engine._cell_primitive import CellPrimitive
-from .._model._change import ZERO, Change, batch_of, widened
+from .._model._change import ZERO, Change, Changes, batch_of, widened
 from .._model._cut import Cut
 from .._model._primitive import Primitive
-from .._model._typing import Array, Namespace
+from .._model._typing import Array, Arrays, Namespace
 from ..frameworks import may_hold
 from ._operator import held
 
 _P = ParamSpec("_P")
-_C = TypeVar("_C", bound=Change | Sequence[Change])
+_C = TypeVar("_C", bound=Change | Changes)
 
 
 @dataclass(frozen=True)
@@ -24,20 +24,20 @@ class Rule(Generic[_P, _C]):
     """Takes the namespace, then the inputs, the results and the inputs' changes, one by one, and
     the options by name. Returns the change of each result."""
     for_gradient: Callable[[Primitive], Primitive] = lambda primitive: primitive
-    cut: Callable[[Primitive, Sequence[Array], Sequence[Array]], Cut | None] = lambda *_: None
+    cut: Callable[[Primitive, Arrays, Arrays], Cut | None] = lambda *_: None
     """These two are the methods of `Primitive` of the same names."""
 
     def __call__(self, *args: _P.args, **kwargs: _P.kwargs) -> _C:
         return self.function(*args, **kwargs)
 
     def linearise(
-        self: "Rule[..., Change | Sequence[Change]]",
+        self: "Rule[..., Change | Changes]",
         primitive: CellPrimitive,
         xp: Namespace,
-        inputs: Sequence[Array],
-        results: Sequence[Array],
-        changes: Sequence[Change],
-    ) -> Sequence[Change]:
+        inputs: Arrays,
+        results: Arrays,
+        changes: Changes,
+    ) -> Changes:
         operation = primitive.operation
         if any(x is not None and 0 in x.shape for x in (*inputs, *results)):
             return [ZERO] * len(results)
@@ -57,9 +57,8 @@ class Rule(Generic[_P, _C]):
                     inputs[0] = xp.where(cells, held(inputs[0]), inputs[0])
 
         if on_vectors:
-            inputs[1], results[0] = (
-                None if x is None else x[..., None] for x in (inputs[1], results[0])
-            )
+            inputs[1] = None if inputs[1] is None else inputs[1][..., None]
+            results[0] = None if results[0] is None else results[0][..., None]
             changes[1] = changes[1].as_column()
         options = dict(zip(operation.options, primitive.options, strict=True))
         outputs = self(xp, *inputs, *results, *changes, **options)

@@ -6,7 +6,7 @@ from functools import partial
 from .. import linalg
 from .._model._change import Change
 from .._model._typing import Array, Namespace
-from ..contraction._changes import hermitian, product
+from ..contraction._changes import hermitian, product, times
 from ..frameworks import may_hold
 from ..reference._cells import adjoint, conj, identity, indices
 from ._rule import rule
@@ -35,7 +35,7 @@ def _solution(
     change = db.beside(a)
     if x is not None:
         x, left = without_lost(xp, x)
-        change = change - product("ij,jk->ik", da, x)
+        change = change - times(da, x)
         change = change if left is None else change.where(left)
     return change.through(partial(solve, on_error="nan"), partial(solve_adjoint, on_error="nan"))
 
@@ -65,9 +65,8 @@ def cho_solve(
     xp: Namespace, factor: Array, b: Array, x: Array, df: Change, db: Change, *, upper: bool
 ) -> Change:
     read = _triangle(xp, factor, upper)
-    half = product(
-        "ki,kj->ij" if upper else "jk,ik->ij", conj(xp, xp.where(read, factor, 0.0)), df.where(read)
-    )
+    conjugate = conj(xp, xp.where(read, factor, 0.0))
+    half = product("ki,kj->ij" if upper else "jk,ik->ij", conjugate, df.where(read))
     solver = partial(linalg.cho_solve, factor, upper=upper)
     return _solution(xp, factor, x, hermitian(half) * 2, db, solver, solver)
 

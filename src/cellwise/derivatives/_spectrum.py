@@ -10,14 +10,13 @@ Where that quotient is 0/0, or has lost its digits, the derivative is NaN, unles
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from .. import linalg
-from .._model._change import Change, batch_of, push
-from .._model._typing import Array, Namespace
-from ..contraction._changes import hermitian, product, skew
+from .._model._change import ZERO, Change, Changes, batch_of, push
+from .._model._typing import Array, Arrays, Namespace
+from ..contraction._changes import hermitian, product, skew, times
 from ..contraction._functions import einsum
 from ..reference._cells import CELL, conj, indices, is_complex, real
 from ..reference._vectors import epsilon
@@ -120,7 +119,7 @@ class Family(ABC):
 
     def change(self, of: Spectrum, da: Change) -> Change:
         """That of the values."""
-        return _Slopes(self).of(da, *of)
+        return _Slopes(self, self.real_values).of(da, *of)
 
     def weighted_change(self, xp: Namespace, of: Spectrum, weights: Array, da: Change) -> Change:
         """That of a sum of the values, with weights that are constant around this cell."""
@@ -159,8 +158,8 @@ class Singular(Family):
         parts = {-1: hermitian(inner), 1: skew(inner)}
         if m != n:
             long, short = (of.left, of.right) if m > n else (of.right, of.left)
-            outside = product("ij,jk->ik", da if m > n else da.H, short)
-            parts[0] = outside - product("ij,jk->ik", long, inner if m > n else inner.H)
+            outside = times(da if m > n else da.H, short)
+            parts[0] = outside - times(long, inner if m > n else inner.H)
         return parts
 
     def crowded(self, xp: Namespace, a: Array) -> Array:
@@ -195,14 +194,10 @@ def _parts_of(
     }
 
 
-@dataclass(frozen=True)
 class _Slopes(Operator):
     family: Family
+    is_real: bool
     subscripts = "mk,k,nk,mn,mn->k"
-
-    @property
-    def is_real(self) -> bool:
-        return self.family.real_values
 
     def compute(self, xp: Namespace, /, *arrays: Array) -> Array:
         return self.family.slopes(xp, Spectrum(*arrays[:4]), arrays[4])
@@ -210,9 +205,7 @@ class _Slopes(Operator):
     def adjoint_at(self, xp: Namespace, /, *arrays: Array) -> Array:
         return _Gradient(self.family).at(*arrays)
 
-    def bend(
-        self, xp: Namespace, inputs: Sequence[Array], result: Array, changes: Sequence[Change]
-    ) -> Change:
+    def bend(self, xp: Namespace, inputs: Arrays, result: Array, changes: Changes) -> Change:
         family, of = self.family, Spectrum(*inputs[:4])
         moved = family.parts(xp, of, first_order_only(changes[3], of.a, where_crowded, family))
         terms = []
@@ -227,7 +220,6 @@ class _Slopes(Operator):
         return total.real if family.real_values else total
 
 
-@dataclass(frozen=True)
 class _Gradient(Operator):
     family: Family
     linear: bool = False
@@ -237,11 +229,9 @@ class _Gradient(Operator):
         return self.family.gradient(xp, Spectrum(*arrays[:4]), arrays[4])
 
     def adjoint_at(self, xp: Namespace, /, *arrays: Array) -> Array:
-        return _Slopes(self.family).at(*arrays)
+        return _Slopes(self.family, self.family.real_values).at(*arrays)
 
-    def bend(
-        self, xp: Namespace, inputs: Sequence[Array], result: Array, changes: Sequence[Change]
-    ) -> Change:
+    def bend(self, xp: Namespace, inputs: Arrays, result: Array, changes: Changes) -> Change:
         family, of, g = self.family, Spectrum(*inputs[:4]), inputs[4]
         linear = self.linear or not changes[4]
         da = first_order_only(changes[3], of.a, where_crowded, family)
@@ -256,12 +246,9 @@ class _Gradient(Operator):
                 total = total + product("ik,jk->ij", part, conj(xp, of.right))
             else:
                 total = total + product("ik,kj->ij", of.left, part.H)
-        return total + product(
-            "ik,kl,jl->ij", of.left, sum(inner[1:], inner[0]), conj(xp, of.right)
-        )
+        return total + product("ik,kl,jl->ij", of.left, sum(inner, ZERO), conj(xp, of.right))
 
 
-@dataclass(frozen=True)
 class _Coupling(Operator):
     """NaN for a change that meets an unresolved weight, and zero for any other."""
 

@@ -3,7 +3,7 @@
 from .. import linalg
 from .._model._change import Change
 from .._model._typing import Array, Namespace
-from ..contraction._changes import hermitian, product, skew
+from ..contraction._changes import hermitian, product, skew, times
 from ..reference._cells import adjoint, conj, indices
 from ._doubt import first_order_only
 from ._eigh import over_gaps, phase_drift
@@ -20,11 +20,11 @@ def singular_spectrum(xp: Namespace, a: Array) -> Spectrum:
 
 def _vectors(xp: Namespace, u: Array, s: Array, v: Array, da: Change, turn: Change) -> Change:
     """The change of U, given that within its span. A tall cell's also leaves the span."""
-    du = product("ij,jk->ik", u, turn)
+    du = times(u, turn)
     if u.shape[-2] == u.shape[-1]:
         return du
     moved = product("ij,jk,k->ik", da, v, reciprocal(s))
-    return du + moved - product("ij,jk->ik", u, product("lk,lj->kj", conj(xp, u), moved))
+    return du + moved - times(u, product("lk,lj->kj", conj(xp, u), moved))
 
 
 @rule()
@@ -38,10 +38,8 @@ def svd(
     inner = in_bases(xp, u, da, v)
     together = over_gaps(xp, s, hermitian(inner))
     apart = skew(inner) * (lambda: reciprocal(pairs(s, 1)))
-    du, dv = (
-        _vectors(xp, u, s, v, da, together + apart),
-        _vectors(xp, v, s, u, da.H, together - apart),
-    )
+    du = _vectors(xp, u, s, v, da, together + apart)
+    dv = _vectors(xp, v, s, u, da.H, together - apart)
     drift = phase_drift(xp, v, dv)
     du, dv = du - product("ij,j->ij", u, drift), dv - product("ij,j->ij", v, drift)
     return with_complement(xp, left, k, du), ds, with_complement(xp, right, k, dv).H

@@ -5,26 +5,23 @@ weight is held constant, and the weight's offset δ from there enters through th
 (N + aᴴ·δ·a)·x = aᴴ·(w + δ)·b. δ is zero, but has a derivative, which gives the higher orders.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from .. import linalg
-from .._model._change import Change
-from .._model._typing import Array, Namespace
-from ..contraction._changes import product
+from .._model._change import Change, Changes
+from .._model._typing import Array, Arrays, Namespace
+from ..contraction._changes import product, times
 from ..frameworks import may_hold
 from ..reference._cells import CELL, adjoint, identity
 from ..reference._vectors import epsilon
 from ._doubt import resolution, spoiled
-from ._least_squares import finite_part, fit_change, kept_change, rejected, times, unit_of
+from ._least_squares import finite_part, fit_change, kept_change, rejected, unit_of
 from ._operator import Composite, held, reciprocal
 from ._pieces import cut_lstsq
 from ._rule import rule
 from ._solvers import without_lost
 
 
-@dataclass(frozen=True)
 class _Offset(Composite):
     """Zero, with the derivative of the weights, or NaN under the mask."""
 
@@ -33,14 +30,8 @@ class _Offset(Composite):
     def compute(self, xp: Namespace, /, *arrays: Array) -> Array:
         return xp.zeros_like(xp.broadcast_arrays(*arrays)[1])
 
-    def linearise(
-        self,
-        xp: Namespace,
-        inputs: Sequence[Array],
-        results: Sequence[Array],
-        changes: Sequence[Change],
-    ) -> Sequence[Change]:
-        return (spoiled(changes[1], inputs[0]),)
+    def change(self, xp: Namespace, inputs: Arrays, result: Array, changes: Changes) -> Change:
+        return spoiled(changes[1], inputs[0])
 
 
 def _chain(first: Array, second: Array, third: Array) -> Array:

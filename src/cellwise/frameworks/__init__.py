@@ -8,7 +8,7 @@ from typing import Any
 import array_api_compat
 import numpy as np
 
-from .._model._typing import Array, Namespace
+from .._model._typing import Array, Arrays, Namespace
 from .._runtime._extension import core, load_error
 from . import _foreign, _refusals
 from ._adapter import Adapter, Spec
@@ -17,14 +17,7 @@ from ._numpy import ADAPTER as NUMPY
 __all__: list[str] = []
 
 # The top-level package of a base class of the array, and the module with its ADAPTER.
-_MODULES = {
-    "numpy": "._numpy",
-    "torch": "._torch",
-    "jax": "._jax",
-    "jaxlib": "._jax",
-    "cupy": "._cupy",
-    "dask": "._dask",
-}
+_MODULES = {x: f"._{x}" for x in ("numpy", "torch", "jax", "cupy", "dask")} | {"jaxlib": "._jax"}
 _LISTS = (list, tuple)
 _PLAIN_DATA = (*_LISTS, bool, int, float, complex)
 _USUAL_ITEMS = (*_PLAIN_DATA, np.generic)
@@ -35,9 +28,7 @@ _by_type: dict[type, Adapter] = {np.ndarray: NUMPY}
 _by_namespace: dict[Any, Adapter] = {}
 
 
-def adapt(
-    function: str, names: Sequence[str], arguments: Sequence[Any]
-) -> tuple[Adapter, Sequence[Array]]:
+def adapt(function: str, names: Sequence[str], arguments: Sequence[Any]) -> tuple[Adapter, Arrays]:
     """Find the one library of all the arguments, and make each an array of its own class.
 
     `names` are for messages, and may go on past the last argument.
@@ -63,7 +54,7 @@ def adapt(
 
 def identify(
     function: str, names: Sequence[str], arguments: Sequence[Any]
-) -> tuple[Adapter, Sequence[Array], Hashable]:
+) -> tuple[Adapter, Arrays, Hashable]:
     """`adapt`, and something that determines the library and `Adapter.key` of each array.
 
     For NumPy's own arrays, `numpy_key` gives such a thing in a tenth of the time.

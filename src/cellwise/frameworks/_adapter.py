@@ -1,6 +1,5 @@
 """What cellwise needs from an array library. This base serves any that follows the standard."""
 
-import math
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
@@ -11,11 +10,12 @@ import array_api_compat
 import numpy as np
 
 from .._model._dtypes import ITEM_BYTES, real_of
-from .._model._memory import Region, empty
+from .._model._memory import Region, empty, repeats_elements
 from .._model._options import name_of
 from .._model._primitive import Primitive
 from .._model._promotion import Defaults
-from .._model._typing import Array, Namespace, Outcome, Shape
+from .._model._shapes import Form
+from .._model._typing import Array, Arrays, Namespace, Outcome, Shape
 
 # Host memory as the core takes it: a NumPy array, or (address, shape, strides in elements).
 Buffer: TypeAlias = Any
@@ -58,13 +58,19 @@ class Spec(NamedTuple):
     compiled: bool = False
     """It need not be intercepted, but its framework's compiled call is quickest on the CPU."""
 
+    @property
+    def in_memory(self) -> bool:
+        """Whether a kernel could read it."""
+        return not self.traced and self.obstacle is None and self.device_type in ("cpu", "cuda")
+
+    @property
+    def form(self) -> Form:
+        return Form(self.shape, self.dtype)
+
 
 def as_kernels_see(specs: Sequence[Spec]) -> list[Spec]:
     """The specs of the arrays that a framework hands on, once it has done its part."""
-    return [
-        spec._replace(obstacle=None, intercepted=False) if spec.intercepted else spec
-        for spec in specs
-    ]
+    return [x._replace(obstacle=None, intercepted=False) if x.intercepted else x for x in specs]
 
 
 def is_intercepted(specs: Sequence[Spec]) -> bool:
@@ -130,7 +136,7 @@ class Adapter:
         """The shape, and then whatever else determines `specify` and `default_dtypes` of `x`."""
         return *self.specify(x), self.default_dtypes(x)
 
-    def open_key(self, arrays: Sequence[Array]) -> Hashable:
+    def open_key(self, arrays: Arrays) -> Hashable:
         """A key for all these arrays but for their one long size, if `on_host` can fill that in."""
         return None
 
@@ -138,18 +144,11 @@ class Adapter:
         # In this order, since is_lazy_array flattens its argument, which can copy it.
         lazy = not hasattr(x, "__dlpack__") and bool(array_api_compat.is_lazy_array(x))
         on_host = hasattr(x, "__dlpack_device__") and x.__dlpack_device__()[0] == _DLPACK_CPU
-        dtype = next(
-            (n for n in ITEM_BYTES if hasattr(self.xp, n) and x.dtype == self.dtype(n)),
-            str(x.dtype),
-        )
-        return Spec(
-            tuple(x.shape),
-            dtype,
-            array_api_compat.device(x),
-            "cpu" if on_host else self.library,
-            "NumPy cannot view bfloat16 memory" if dtype == "bfloat16" else None,
-            traced=lazy,
-        )
+        names = (name for name in ITEM_BYTES if hasattr(self.xp, name))
+        dtype = next((name for name in names if x.dtype == self.dtype(name)), str(x.dtype))
+        place = array_api_compat.device(x), "cpu" if on_host else self.library
+        obstacle = "NumPy cannot view bfloat16 memory" if dtype == "bfloat16" else None
+        return Spec(tuple(x.shape), dtype, *place, obstacle, traced=lazy)
 
     def dtype(self, name: str) -> Any:
         return getattr(self.xp, name)
@@ -189,9 +188,8 @@ class Adapter:
 
     def scalar(self, value: float, dtype: str, like: Array) -> Array:
         """Like `constant`, for a real parameter such as a tolerance. It may be wider."""
-        return self.xp.full(
-            (), value, dtype=self.dtype(dtype), device=array_api_compat.device(like)
-        )
+        device = array_api_compat.device(like)
+        return self.xp.full((), value, dtype=self.dtype(dtype), device=device)
 
     # Subclasses and errors
 
@@ -200,11 +198,10 @@ class Adapter:
         base = self.array_type
         return base is not None and kind is not base and issubclass(kind, base)
 
-    def call_keeping(self, function: str, call: ArrayCall, arrays: Sequence[Array]) -> Any:
+    def call_keeping(self, function: str, call: ArrayCall, arrays: Arrays) -> Any:
         """Make a call on `as_array` of the arrays, and give its results their subclass."""
-        models = sorted(
-            (x for x in arrays if self.keeps(type(x))), key=lambda x: -x.__array_priority__
-        )
+        models = [x for x in arrays if self.keeps(type(x))]
+        models.sort(key=lambda x: -x.__array_priority__)
 
         def wrapped(result: Array) -> Array:
             for model in models:
@@ -230,7 +227,7 @@ class Adapter:
 
     # Gradients, tracing and chunks
 
-    def apply(self, primitive: Primitive, arrays: Sequence[Array]) -> Sequence[Array]:
+    def apply(self, primitive: Primitive, arrays: Arrays) -> Arrays:
         """Run a primitive as one node of the framework."""
         return primitive.evaluate(arrays)
 
@@ -266,11 +263,11 @@ class Adapter:
 
     def on_host(
         self, launch: HostLaunch, shapes: Sequence[Shape], dtypes: Sequence[str]
-    ) -> Callable[[Sequence[Array], bool], Outcome]:
+    ) -> Callable[[Arrays, bool], Outcome]:
         """Make a function that allocates results of these shapes and dtypes, and runs `launch`."""
         allocators, read, finish = [*map(self.allocator, shapes, dtypes)], self.read, self.finish
 
-        def run(arrays: Sequence[Array], report: bool) -> Outcome:
+        def run(arrays: Arrays, report: bool) -> Outcome:
             like, buffers, results = arrays[0], [*map(read, arrays)], []
             for allocate in allocators:
                 owner, buffer = allocate(like)
@@ -323,9 +320,8 @@ class Adapter:
             return None
         view = self.read(out)
         writeable = view.flags.writeable or (not _VIEWS_TELL_WRITEABLE and _takes_assignment(out))
-        return repeats_elements(view.shape, view.strides) or (
-            None if writeable else "its memory is not writeable"
-        )
+        reason = None if writeable else "its memory is not writeable"
+        return repeats_elements(view.shape, view.strides) or reason
 
     def write(self, out: Array) -> Buffer:
         """View `out` for a kernel that is about to write it."""
@@ -340,7 +336,7 @@ class Adapter:
 
     # The library's own routines
 
-    def has_blas_for(self, arrays: Sequence[Array]) -> bool:
+    def has_blas_for(self, arrays: Arrays) -> bool:
         """Whether its ``matmul`` would hand these large matrices to BLAS as they are."""
         return False
 
@@ -363,14 +359,3 @@ def _takes_assignment(x: Array) -> bool:
     except (TypeError, ValueError):
         return False
     return True
-
-
-def is_small(shape: Shape) -> bool:
-    """Whether Python's part of allocating it matters, and memory does not."""
-    return 0 < math.prod(shape) <= 256
-
-
-def repeats_elements(shape: Shape, strides: Shape) -> str | None:
-    if 0 not in shape and any(n > 1 and s == 0 for n, s in zip(shape, strides, strict=True)):
-        return "it is a broadcast view, whose elements share memory"
-    return None

@@ -6,17 +6,17 @@ from importlib import import_module
 
 from .._model._dtypes import FLOATING
 from .._model._primitive import Primitive
-from .._model._typing import Array, Namespace
+from .._model._typing import Array, Arrays, Namespace
 from ..reference._cells import conj
 from . import adapter_for
 from ._adapter import Adapter
 
 # From a list of arrays to a list of floating ones.
-Function = Callable[[Sequence[Array]], Sequence[Array]]
+Function = Callable[[Arrays], Arrays]
 
 
 def _of_some(
-    function: Function, arrays: Sequence[Array], places: Sequence[int]
+    function: Function, arrays: Arrays, places: Sequence[int]
 ) -> Callable[..., tuple[Array, ...]]:
     """The function of the arrays at these places, with the others held fixed."""
 
@@ -28,11 +28,7 @@ def _of_some(
 
 
 def vjp(
-    adapter: Adapter,
-    function: Function,
-    arrays: Sequence[Array],
-    places: Sequence[int],
-    seeds: Sequence[Array | None],
+    adapter: Adapter, function: Function, arrays: Arrays, places: Sequence[int], seeds: Arrays
 ) -> list[Array]:
     """The adjoints of the arrays at `places`, in torch's convention. A seed of None is zero."""
     xp = adapter.xp
@@ -41,9 +37,8 @@ def vjp(
         """JAX's complex gradients are the conjugates of torch's and of a snippet's."""
         return conj(xp, x) if adapter.library == "JAX" else x
 
-    results, pullback = import_module(str(adapter.autodiff)).vjp(
-        _of_some(function, arrays, places), *(arrays[i] for i in places)
-    )
+    restricted, primals = _of_some(function, arrays, places), [arrays[i] for i in places]
+    results, pullback = import_module(str(adapter.autodiff)).vjp(restricted, *primals)
     typed = (
         xp.zeros_like(y) if seed is None else xp.astype(seed, y.dtype, copy=False)
         for y, seed in zip(results, seeds, strict=True)
@@ -52,11 +47,7 @@ def vjp(
 
 
 def jvp(
-    adapter: Adapter,
-    function: Function,
-    arrays: Sequence[Array],
-    places: Sequence[int],
-    tangents: Sequence[Array],
+    adapter: Adapter, function: Function, arrays: Arrays, places: Sequence[int], tangents: Arrays
 ) -> list[Array]:
     """The results' tangents, from those of the arrays at `places`."""
     library = import_module(str(adapter.autodiff))
@@ -72,35 +63,25 @@ def jvp(
 class ByReference(Primitive):
     """A primitive with no rule. The framework differentiates array code with the same results."""
 
-    def _adapter(self, arrays: Sequence[Array]) -> Adapter:
-        return adapter_for(self.name, "", arrays[0])
-
-    @abstractmethod
-    def _by_reference(self, arrays: Sequence[Array]) -> list[Array]:
-        """The floating results, in array code that the library can differentiate."""
-
-    @property
-    def has_own_modes(self) -> bool:
-        return True
+    has_own_modes = True
 
     @property
     def needs_results(self) -> bool:
         return False
 
-    def push_forward(
-        self, inputs: Sequence[Array], results: Sequence[Array], tangents: Sequence[Array | None]
-    ) -> Sequence[Array | None]:
+    def _adapter(self, arrays: Arrays) -> Adapter:
+        return adapter_for(self.name, "", arrays[0])
+
+    @abstractmethod
+    def _by_reference(self, arrays: Arrays) -> list[Array]:
+        """The floating results, in array code that the library can differentiate."""
+
+    def push_forward(self, inputs: Arrays, results: Arrays, tangents: Arrays) -> Arrays:
         places = [i for i, x in enumerate(tangents) if x is not None]
         given = [tangents[i] for i in places]
         return jvp(self._adapter(inputs), self._by_reference, inputs, places, given)
 
-    def pull_back(
-        self,
-        xp: Namespace,
-        inputs: Sequence[Array],
-        results: Sequence[Array],
-        adjoints: Sequence[Array | None],
-    ) -> Sequence[Array | None]:
+    def pull_back(self, xp: Namespace, inputs: Arrays, results: Arrays, adjoints: Arrays) -> Arrays:
         adapter = self._adapter(inputs)
         places = [i for i, x in enumerate(inputs) if adapter.specify(x).dtype in FLOATING]
         found = vjp(adapter, self._by_reference, inputs, places, adjoints)

@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar, cast
 
-from .._model._typing import Array
+from .._model._typing import Array, Arrays
 from . import adapter_for
 from ._adapter import Adapter
 
@@ -23,7 +23,7 @@ class ChunkedAdapter(Adapter):  # As an ABC it would make `isinstance` slow, in 
         """Zeros of the form of a chunk, which take no memory."""
 
     @abstractmethod
-    def aligned(self, function: str, *arrays: Array) -> Sequence[Array]:
+    def aligned(self, function: str, *arrays: Array) -> Arrays:
         """Arrays that broadcast, in like chunks. Under query planning, operators need that."""
 
     @abstractmethod

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .._model._dtypes import ITEM_BYTES
 from .._model._memory import Region, dense_strides
 from .._model._shapes import Form
-from .._model._typing import Array, Shape
+from .._model._typing import Array, Arrays, Shape
 from ._adapter import Adapter
 
 # Each library's module, which has a `DEVICE`.
@@ -29,7 +29,7 @@ class Queue(NamedTuple):
 Enqueue = Callable[[Queue, Sequence[Region]], None]
 
 # Takes the inputs, and any arrays to use as the first outputs. Returns all the outputs.
-Bound = Callable[[Sequence[Array], Sequence[Array]], list[Array]]
+Bound = Callable[[Arrays, Arrays], list[Array]]
 
 
 class Device(ABC):
@@ -58,7 +58,7 @@ class EagerDevice(Device):
     def bind(self, enqueue: Enqueue, outputs: Sequence[Form]) -> Bound:
         adapter = self._adapter
 
-        def run(arrays: Sequence[Array], outs: Sequence[Array]) -> list[Array]:
+        def run(arrays: Arrays, outs: Arrays) -> list[Array]:
             results = list(outs)
             for out in outs:
                 adapter.write(out)

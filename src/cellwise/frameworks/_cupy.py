@@ -8,9 +8,9 @@ import array_api_compat.cupy
 import cupy
 import numpy as np
 
-from .._model._memory import Region
+from .._model._memory import Region, repeats_elements
 from .._model._typing import Array, Namespace, Shape
-from ._adapter import Buffer, Key, Spec, repeats_elements
+from ._adapter import Buffer, Key, Spec
 from ._cuda import EagerDevice, Queue
 from ._numpy import LikeNumPy
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from .._model._primitive import Primitive
 from .._model._shapes import Form, Labels, hint, is_unknown, joint_batch
-from .._model._typing import Array, Shape, Term
+from .._model._typing import Array, Arrays, Shape, Term
 from .._runtime._threads import one_thread
 from . import adapter_for
 from ._adapter import Key, Spec
@@ -36,10 +36,8 @@ def _elementwise(function: Callable[..., Array], *arrays: Array) -> Array:
     shape = joint_batch(*(_shape(x.shape) for x in arrays))
     dtype = function(*(example(x, 1, x.dtype) for x in arrays)).dtype
     labels = Labels(tuple(_numbered(x.ndim) for x in arrays), (_numbered(len(shape)),))
-    (result,) = on_chunks(
-        "elementwise", lambda chunks: [function(*chunks)], arrays, labels, [Form(shape, dtype.name)]
-    )
-    return result
+    forms = [Form(shape, dtype.name)]
+    return on_chunks("elementwise", lambda chunks: [function(*chunks)], arrays, labels, forms)[0]
 
 
 def _merged(merge: Reducer, x: Array, axis: tuple[int, ...], keepdims: bool) -> Array:
@@ -113,15 +111,8 @@ class DaskAdapter(LikeNumPy, ChunkedAdapter):
 
     def specify(self, x: Array) -> Spec:
         chunk = adapter_for("a Dask array", "each chunk", example(x)).specify(example(x))
-        return Spec(
-            _shape(x.shape),
-            x.dtype.name,
-            None,
-            chunk.device_type,
-            "the array is lazy",
-            traced=True,
-            intercepted=True,
-        )
+        spec = Spec(_shape(x.shape), x.dtype.name, None, chunk.device_type, "the array is lazy")
+        return spec._replace(traced=True, intercepted=True)
 
     def key(self, x: Array) -> Key:
         return _shape(x.shape), x.dtype, type(example(x)).__module__
@@ -138,7 +129,7 @@ class DaskAdapter(LikeNumPy, ChunkedAdapter):
     def routine(self, name: str) -> None:
         return None  # Its linalg is for one large matrix.
 
-    def apply(self, primitive: Primitive, arrays: Sequence[Array]) -> Sequence[Array]:
+    def apply(self, primitive: Primitive, arrays: Arrays) -> Arrays:
         inputs = [Form(_shape(x.shape), x.dtype.name) for x in arrays]
         labels, outputs = primitive.labels(inputs), primitive.forms(inputs)
         return on_chunks(
@@ -149,7 +140,7 @@ class DaskAdapter(LikeNumPy, ChunkedAdapter):
         shape = [1 if is_unknown(sum(sizes)) else max(sizes) for sizes in x.chunks]
         return np.broadcast_to(np.zeros((), x.dtype, like=example(x)), shape)
 
-    def aligned(self, function: str, *arrays: Array) -> Sequence[Array]:
+    def aligned(self, function: str, *arrays: Array) -> Arrays:
         return aligned(function, arrays, [_numbered(x.ndim) for x in arrays])
 
     def elementwise(self, function: Callable[..., Array], *arrays: Array) -> Array:
@@ -157,14 +148,11 @@ class DaskAdapter(LikeNumPy, ChunkedAdapter):
 
     def diagonal(self, x: Array) -> Array:
         kept = _numbered(x.ndim - 1)
-        (result,) = on_chunks(
-            "diagonal",
-            lambda chunks: [np.diagonal(chunks[0], 0, -2, -1).copy()],
-            [x],
-            Labels(((*kept, kept[-1]),), (kept,)),
-            [Form(_shape(x.shape[:-1]), x.dtype.name)],
-        )
-        return result
+        labels = Labels(((*kept, kept[-1]),), (kept,))
+        forms = [Form(_shape(x.shape[:-1]), x.dtype.name)]
+        return on_chunks(
+            "diagonal", lambda c: [np.diagonal(c[0], 0, -2, -1).copy()], [x], labels, forms
+        )[0]
 
     def reduce(self, x: Array, axes: Sequence[int], first: Reducer, merge: Reducer) -> Array:
         kept = [axis for axis in range(-x.ndim, 0) if axis not in axes]
@@ -175,15 +163,11 @@ class DaskAdapter(LikeNumPy, ChunkedAdapter):
             meta = example(x, len(kept), dtype)
             return da.reduction(parts, _unchanged, step, over, dtype=dtype, name="merge", meta=meta)
 
-        (result,) = on_chunks(
-            "reduce",
-            lambda chunks: [first(chunks[0], tuple(axes))],
-            [x],
-            Labels((_numbered(x.ndim),), (tuple(map(str, kept)),)),
-            [Form(_shape([x.shape[axis] for axis in kept]), dtype.name)],
-            combine=combine,
-        )
-        return result
+        labels = Labels((_numbered(x.ndim),), (tuple(map(str, kept)),))
+        forms = [Form(_shape([x.shape[axis] for axis in kept]), dtype.name)]
+        return on_chunks(
+            "reduce", lambda c: [first(c[0], tuple(axes))], [x], labels, forms, combine=combine
+        )[0]
 
 
 ADAPTER = DaskAdapter(XP, "Dask")

@@ -14,8 +14,9 @@ import dask.array as da
 import numpy as np
 
 from .._model._shapes import Form, Labels, hint, is_unknown
-from .._model._typing import Array, Term
+from .._model._typing import Array, Arrays, Term
 from .._runtime._threads import one_thread
+from ._chunked import Reducer
 
 _SMALL_CHUNK_BYTES = 2**20
 
@@ -35,12 +36,12 @@ def _add_up(parts: Array, axes: tuple[int, ...]) -> Array:
 
 def on_chunks(
     name: str,
-    function: Callable[[Sequence[Array]], Sequence[Array]],
-    arrays: Sequence[Array],
+    function: Callable[[Arrays], Arrays],
+    arrays: Arrays,
     labels: Labels,
     outputs: Sequence[Form],
     may_split: Callable[[str], bool] = lambda _: True,
-    combine: Callable[[Array, tuple[int, ...]], Array] = _add_up,
+    combine: Reducer = _add_up,
 ) -> list[Array]:
     """Return the lazy results of `function`, which takes a chunk of each array.
 
@@ -52,9 +53,7 @@ def on_chunks(
     arguments: list[Any] = []
     for number, x in enumerate(_aligned(name, arrays, list(split.values()))):
         term = labels.inputs[number]
-        own = (
-            f"{number} {axis}" if axis in whole[number] else term[axis] for axis in range(x.ndim)
-        )
+        own = (f"{number} {i}" if i in whole[number] else label for i, label in enumerate(term))
         arguments += [x, tuple(own)]
     joint = da.blockwise(
         functools.partial(_evaluate, name, function, whole, list(split.values())),
@@ -70,14 +69,14 @@ def on_chunks(
     ]
 
 
-def aligned(name: str, arrays: Sequence[Array], terms: Sequence[Term]) -> list[Array]:
+def aligned(name: str, arrays: Arrays, terms: Sequence[Term]) -> list[Array]:
     """The arrays, with the same chunks along all axes of one label."""
     _, split = _classified(arrays, terms, lambda _: True)
     return _aligned(name, arrays, list(split.values()))
 
 
 def _classified(
-    arrays: Sequence[Array], terms: Sequence[Term], may_split: Callable[[str], bool]
+    arrays: Arrays, terms: Sequence[Term], may_split: Callable[[str], bool]
 ) -> tuple[list[list[int]], dict[str, list[Place]]]:
     """The axes of each array that stay whole, and the places of each label that is split."""
     whole: list[list[int]] = [[] for _ in arrays]
@@ -104,7 +103,7 @@ def _joined(x: Array, axes: Sequence[int]) -> Array:
     return x.rechunk(tuple(chunks), block_size_limit=limit)
 
 
-def _aligned(name: str, arrays: Sequence[Array], groups: Sequence[Sequence[Place]]) -> list[Array]:
+def _aligned(name: str, arrays: Arrays, groups: Sequence[Sequence[Place]]) -> list[Array]:
     """Give all the axes of each group the same chunks."""
     wanted: list[dict[int, tuple[int, ...]]] = [{} for _ in arrays]
     for places in groups:
@@ -125,7 +124,7 @@ def _aligned(name: str, arrays: Sequence[Array], groups: Sequence[Sequence[Place
 
 def _evaluate(
     name: str,
-    function: Callable[[Sequence[Array]], Sequence[Array]],
+    function: Callable[[Arrays], Arrays],
     whole: Sequence[Sequence[int]],
     groups: Sequence[Sequence[Place]],
     *nested: Any,
@@ -152,12 +151,7 @@ def _concatenated(nested: Any, axes: Sequence[int]) -> Array:
 
 
 def _result(
-    joint: Array,
-    split: Term,
-    number: int,
-    term: Term,
-    form: Form,
-    combine: Callable[[Array, tuple[int, ...]], Array],
+    joint: Array, split: Term, number: int, term: Term, form: Form, combine: Reducer
 ) -> Array:
     own = [label if label in split else f"result {axis}" for axis, label in enumerate(term)]
     reduced = [label for label in split if label not in own]
@@ -166,9 +160,7 @@ def _result(
         (*own, *reduced),
         joint,
         split,
-        new_axes={
-            label: size for label, size in zip(own, form.shape, strict=True) if label not in split
-        },
+        new_axes={x: size for x, size in zip(own, form.shape, strict=True) if x not in split},
         adjust_chunks=dict.fromkeys(reduced, 1),
         align_arrays=False,
         meta=example(joint, len(own) + len(reduced), form.dtype),
@@ -176,5 +168,5 @@ def _result(
     return combine(parts, tuple(range(len(own), parts.ndim))) if reduced else parts
 
 
-def _pick(number: int, new_axes: int, results: Sequence[Array]) -> Array:
+def _pick(number: int, new_axes: int, results: Arrays) -> Array:
     return results[number][(..., *[None] * new_axes)]

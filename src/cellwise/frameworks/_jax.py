@@ -14,7 +14,7 @@ from .._model._dtypes import ITEM_BYTES, real_of
 from .._model._memory import empty
 from .._model._primitive import Primitive
 from .._model._promotion import Defaults
-from .._model._typing import Array, Shape
+from .._model._typing import Array, Arrays, Shape
 from . import _jax_internals as internals
 from ._adapter import Adapter, Buffer, Key, Spec
 
@@ -57,15 +57,10 @@ class JaxAdapter(Adapter):
         mode = _mode.get()
         if internals.is_traced(x):
             lowering = mode not in (None, _DIRECT)
-            return Spec(
-                x.shape,
-                x.dtype.name,
-                None,
-                str(mode) if lowering else device_type(jax.devices()[0]),
-                None if mode == "cuda" else "the array is being traced",
-                traced=True,
-                intercepted=not lowering,
-            )
+            platform = str(mode) if lowering else device_type(jax.devices()[0])
+            obstacle = None if mode == "cuda" else "the array is being traced"
+            spec = Spec(x.shape, x.dtype.name, None, platform, obstacle, traced=True)
+            return spec._replace(intercepted=not lowering)
         devices = x.devices()
         sharded = len(devices) > 1
         return Spec(
@@ -83,7 +78,7 @@ class JaxAdapter(Adapter):
             return super().key(x)
         return x.shape, x.dtype, x.sharding, x.committed, _mode.get(), jax.config.jax_enable_x64
 
-    def apply(self, primitive: Primitive, arrays: Sequence[Array]) -> Sequence[Array]:
+    def apply(self, primitive: Primitive, arrays: Arrays) -> Arrays:
         from ._jax_primitive import apply
 
         return apply(primitive, arrays)

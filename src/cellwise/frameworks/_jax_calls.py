@@ -9,7 +9,6 @@ another callback would run in its place.
 import ctypes
 import functools
 import hashlib
-import warnings
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -17,8 +16,9 @@ from typing import Any
 import jax
 import numpy as np
 
+from .._model._errors import warn
 from .._model._shapes import Form
-from .._model._typing import Array
+from .._model._typing import Array, Arrays
 from .._runtime._extension import core, load_error
 from . import _jax_internals as internals
 
@@ -33,7 +33,7 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 )
 
 
-def forms_of(arrays: Sequence[Array]) -> list[Form]:
+def forms_of(arrays: Arrays) -> list[Form]:
     return [Form(tuple(x.shape), x.dtype.name) for x in arrays]
 
 
@@ -42,9 +42,7 @@ def kernel_name(label: str, *identity: Any) -> str:
     return f"{label}:{hashlib.sha256(repr(identity).encode()).hexdigest()[:32]}"
 
 
-def call_on_host(
-    name: str, kernel: Any, arrays: Sequence[Array], outputs: Sequence[Form]
-) -> list[Array]:
+def call_on_host(name: str, kernel: Any, arrays: Arrays, outputs: Sequence[Form]) -> list[Array]:
     """`kernel` is what `Primitive.host_kernel` returns."""
     if has_handler("cpu"):
         dtypes = [np.dtype(form.dtype) for form in (*forms_of(arrays), *outputs)]
@@ -62,7 +60,7 @@ def call_on_host(
 
 
 def call_on_device(
-    name: str, kernel: DeviceKernel, arrays: Sequence[Array], outputs: Sequence[Form]
+    name: str, kernel: DeviceKernel, arrays: Arrays, outputs: Sequence[Form]
 ) -> list[Array]:
     if has_handler("cuda"):
         core.add_xla_device_kernel(name, kernel)
@@ -80,13 +78,13 @@ def _address(buffer: Any) -> int:
     return ctypes.c_size_t.from_address(_capsule_pointer(capsule, b"dltensor")).value
 
 
-def _through_handler(name: str, arrays: Sequence[Array], outputs: Sequence[Form]) -> list[Array]:
+def _through_handler(name: str, arrays: Arrays, outputs: Sequence[Form]) -> list[Array]:
     call = internals.ffi_call(_TARGET, [jax.ShapeDtypeStruct(*form) for form in outputs])
     return list(call(*arrays, kernel=name))
 
 
 def _through_callback(
-    callback: Callable[..., None], arrays: Sequence[Array], outputs: Sequence[Form]
+    callback: Callable[..., None], arrays: Arrays, outputs: Sequence[Form]
 ) -> list[Array]:
     call = internals.buffer_callback(callback, [jax.ShapeDtypeStruct(*form) for form in outputs])
     return list(call(*arrays))
@@ -101,12 +99,10 @@ def has_handler(platform: str) -> bool:
     with ThreadPoolExecutor(1) as thread:
         refusal = thread.submit(_register_and_try, platform).exception()
     if refusal is not None:
-        warnings.warn(
+        warn(
             f"jax {jax.__version__} does not take cellwise's FFI handler ({refusal}), so kernels "
             "run through a slower callback, and automatically sharded arrays are gathered. A newer "
-            "cellwise may suit this JAX.",
-            RuntimeWarning,
-            stacklevel=2,
+            "cellwise may suit this JAX."
         )
     return refusal is None
 

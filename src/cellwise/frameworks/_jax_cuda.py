@@ -11,7 +11,7 @@ import jax
 
 from .._model._memory import dense_region
 from .._model._shapes import Form
-from .._model._typing import Array
+from .._model._typing import Array, Arrays
 from ._cuda import Bound, Device, Enqueue, Queue
 from ._jax_calls import call_on_device, forms_of, kernel_name
 
@@ -33,7 +33,7 @@ class JaxDevice(Device):
         return Queue(device, context.stream)
 
     def bind(self, enqueue: Enqueue, outputs: Sequence[Form]) -> Bound:
-        def call(name: str, arrays: Sequence[Array]) -> list[Array]:
+        def call(name: str, arrays: Arrays) -> list[Array]:
             forms = (*forms_of(arrays), *outputs)
 
             def kernel(context: Any, device: int, addresses: Sequence[int]) -> None:
@@ -47,7 +47,7 @@ class JaxDevice(Device):
         unique = uuid.uuid4().hex
         compiled = jax.jit(lambda *arrays: call(unique, arrays))
 
-        def run(arrays: Sequence[Array], outs: Sequence[Array]) -> list[Array]:
+        def run(arrays: Arrays, outs: Arrays) -> list[Array]:
             names = _names.get()
             return list(compiled(*arrays)) if names is None else call(next(names), arrays)
 

@@ -137,7 +137,8 @@ def zero_tangent(x: Array) -> Any:
 
 
 def type_of_undefined(primal: Any) -> Any:
-    return primal.aval
+    """None if the primal is defined."""
+    return primal.aval if is_undefined_primal(primal) else None
 
 
 def result_type(like: Any, shape: Sequence[int], dtype: Any) -> Any:

@@ -4,7 +4,6 @@ JAX transposes the loop for reverse mode, and then sums the adjoint of a shared 
 """
 
 import functools
-from collections.abc import Sequence
 
 import jax
 import jax.numpy as jnp
@@ -12,17 +11,12 @@ import jax.numpy as jnp
 from .._model import _modes
 from .._model._cut import Cut
 from .._model._primitive import Primitive
-from .._model._typing import Array
+from .._model._typing import Array, Arrays
 from . import _autodiff
 from ._jax import ADAPTER
 
 
-def jvp(
-    primitive: Primitive,
-    inputs: Sequence[Array],
-    results: Sequence[Array],
-    tangents: Sequence[Array | None],
-) -> list[Array | None]:
+def jvp(primitive: Primitive, inputs: Arrays, results: Arrays, tangents: Arrays) -> list[Array]:
     if (cut := primitive.cut(inputs, results)) is None:
         return _modes.jvp(primitive, jnp, inputs, results, tangents)
     given = {i: x for i, x in enumerate(tangents) if x is not None}
@@ -40,7 +34,7 @@ def _in_a_loop(
     """
     axes = [*map(cut.axis_of, arrays, [*primitive.cells.inputs, *primitive.cells.outputs])]
 
-    def rule(piece: Sequence[Array], changes: Sequence[Array]) -> tuple[Array, Array]:
+    def rule(piece: Arrays, changes: Arrays) -> tuple[Array, Array]:
         *inputs, result = piece
         given = [changes[i] if i in tangents else None for i in range(len(inputs))]
         (change,) = _modes.jvp(primitive, jnp, inputs, [result], given)
@@ -49,7 +43,7 @@ def _in_a_loop(
     result_of = jax.custom_jvp(lambda *piece: piece[-1])
     result_of.defjvp(rule)
 
-    def copy(whole: Sequence[Array]) -> list[Array]:
+    def copy(whole: Arrays) -> list[Array]:
         def of_row(row: dict[int, Array]) -> Array:
             piece = (
                 jnp.expand_dims(row[i], axes[i]) if i in row else x for i, x in enumerate(whole)

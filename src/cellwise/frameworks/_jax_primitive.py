@@ -10,7 +10,7 @@ import numpy as np
 
 from .._model._modes import vjp
 from .._model._primitive import Primitive
-from .._model._typing import Array
+from .._model._typing import Array, Arrays
 from .._runtime._extension import load_error
 from ..reference._cells import conj
 from . import _jax_calls, _jax_cuda, _jax_sharding
@@ -33,38 +33,34 @@ def _apply(node: Primitive, *arrays: Array) -> list[Array]:
 _compiled_apply = jax.jit(_apply, static_argnums=0)
 
 
-def apply(node: Primitive, arrays: Sequence[Array]) -> Sequence[Array]:
+def apply(node: Primitive, arrays: Arrays) -> Arrays:
     if not internals.HAS_PRIMITIVES:
         internals.require_primitives()
     traced = any(map(internals.is_traced, arrays))
-    results: Sequence[Array] = (_apply if traced else _compiled_apply)(node, *arrays)
+    results: Arrays = (_apply if traced else _compiled_apply)(node, *arrays)
     return results
 
 
 def _abstract(*inputs: Any, node: Primitive) -> list[Any]:
     # The first input passes on its mesh, and the axes that it varies over in a shard_map.
-    return [
-        internals.result_type(inputs[0], shape, np.dtype(dtype))
-        for shape, dtype in node.forms(forms_of(inputs))
-    ]
+    forms = node.forms(forms_of(inputs))
+    return [internals.result_type(inputs[0], shape, np.dtype(dtype)) for shape, dtype in forms]
 
 
 def _batch(
-    arrays: Sequence[Array], axes: Sequence[int | None], *, node: Primitive
-) -> tuple[Sequence[Array], list[int]]:
+    arrays: Arrays, axes: Sequence[int | None], *, node: Primitive
+) -> tuple[Arrays, list[int]]:
     if node.independent:
         results = _apply(node, *node.with_mapped_axis_first(jnp, arrays, axes))
     else:
-        mapped = {
-            i: jnp.moveaxis(arrays[i], axis, 0) for i, axis in enumerate(axes) if axis is not None
-        }
+        mapped = {i: jnp.moveaxis(arrays[i], at, 0) for i, at in enumerate(axes) if at is not None}
         results = jax.lax.map(
             lambda row: _bind(node, *(row.get(i, x) for i, x in enumerate(arrays))), mapped
         )
     return results, [0] * len(results)
 
 
-def _known(values: Sequence[Any]) -> list[Array | None]:
+def _known(values: Sequence[Any]) -> list[Array]:
     """JAX hands a rule its constants as NumPy arrays, and marks zeros and unknowns."""
     return [
         None if internals.is_zero(x) or internals.is_undefined_primal(x) else jnp.asarray(x)
@@ -73,34 +69,26 @@ def _known(values: Sequence[Any]) -> list[Array | None]:
 
 
 def _jvp(
-    arrays: Sequence[Array], tangents: Sequence[Any], *, node: Primitive
+    arrays: Arrays, tangents: Sequence[Any], *, node: Primitive
 ) -> tuple[list[Array], list[Any]]:
     results = _bind(node.for_gradient(), *arrays)
     changes = jvp(node, _known(arrays), results, _known(tangents))
-    return results, [
-        internals.zero_tangent(result) if change is None else change
-        for result, change in zip(results, changes, strict=True)
-    ]
+    pairs = zip(results, changes, strict=True)
+    return results, [internals.zero_tangent(x) if change is None else change for x, change in pairs]
 
 
-def _conjugated(values: Sequence[Array | None]) -> list[Array | None]:
+def _conjugated(values: Arrays) -> list[Array]:
     """JAX's complex gradients are the conjugates of torch's, in which adjoints are written."""
     return [None if x is None else conj(jnp, x) for x in values]
 
 
-def _transpose(cotangents: Sequence[Any], *arrays: Any, node: Primitive) -> list[Array | None]:
-    wanted = [*map(internals.is_undefined_primal, arrays)]
-    likes = [
-        internals.type_of_undefined(x) if unknown else x
-        for x, unknown in zip(arrays, wanted, strict=True)
-    ]
-    adjoints = _conjugated(_known(cotangents))
-    return _conjugated(
-        vjp(node, jnp, _known(arrays), [None] * len(adjoints), adjoints, wanted, likes)
-    )
+def _transpose(cotangents: Sequence[Any], *arrays: Any, node: Primitive) -> list[Array]:
+    unknown = [internals.type_of_undefined(x) for x in arrays]
+    seeds = _conjugated(_known(cotangents))
+    return _conjugated(vjp(node, jnp, _known(arrays), [None] * len(seeds), seeds, unknown))
 
 
-def _on_platform(node: Primitive, platform: str, *arrays: Array) -> Sequence[Array]:
+def _on_platform(node: Primitive, platform: str, *arrays: Array) -> Arrays:
     if node.composite:
         return node.evaluate(arrays)
     inputs = forms_of(arrays)
@@ -114,7 +102,7 @@ def _on_platform(node: Primitive, platform: str, *arrays: Array) -> Sequence[Arr
 
 def _lower(
     platform: str, inputs: Sequence[Any], devices: int, exporting: bool, *, node: Primitive
-) -> Callable[..., Sequence[Array]]:
+) -> Callable[..., Arrays]:
     if exporting and platform == "cpu":
         node = node.for_export(forms_of(inputs))
     run = functools.partial(_on_platform, node, platform)
@@ -131,8 +119,5 @@ _PRIMITIVE = internals.define_primitive(
     batch=_batch,
     jvp=_jvp,
     transpose=_transpose,
-    lowerings={
-        platform: functools.partial(_lower, platform or "other")
-        for platform in (None, "cpu", "cuda")
-    },
+    lowerings={x: functools.partial(_lower, x or "other") for x in (None, "cpu", "cuda")},
 )

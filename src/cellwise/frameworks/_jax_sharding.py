@@ -8,7 +8,7 @@ from jax.sharding import NamedSharding, PartitionSpec
 
 from .._model._primitive import Primitive
 from .._model._shapes import Form
-from .._model._typing import Array
+from .._model._typing import Array, Arrays
 from . import _jax_internals as internals
 
 Run = Callable[..., Any]
@@ -31,11 +31,8 @@ def _split_labels(primitive: Primitive, inputs: Sequence[Form]) -> list[list[str
     labels = primitive.labels(inputs)
     forms = (*inputs, *primitive.forms(inputs))
     return [
-        [
-            label if size != 1 and primitive.may_split(label) else None
-            for label, size in zip(term, form.shape, strict=True)
-        ]
-        for term, form in zip(labels.inputs + labels.outputs, forms, strict=True)
+        [x if n != 1 and primitive.may_split(x) else None for x, n in zip(term, shape, strict=True)]
+        for term, (shape, _) in zip(labels.inputs + labels.outputs, forms, strict=True)
     ]
 
 
@@ -56,7 +53,7 @@ def _divide(primitive: Primitive, inputs: Sequence[Form], specs: Sequence[Any]) 
 
 
 def over_explicit_axes(
-    primitive: Primitive, run: Run, arrays: Sequence[Array], inputs: Sequence[Form]
+    primitive: Primitive, run: Run, arrays: Arrays, inputs: Sequence[Form]
 ) -> list[Array]:
     """For shardings that are part of the arrays' types."""
     shardings = [*map(internals.explicit_sharding, arrays)]
@@ -64,13 +61,8 @@ def over_explicit_axes(
     if mesh is None:
         return list(run(*arrays))
     division = _divide(primitive, inputs, [getattr(x, "spec", ()) for x in shardings])
-    placed = (
-        internals.reshard(x, NamedSharding(mesh, spec))
-        for x, spec in zip(arrays, division.inputs, strict=True)
-    )
-    mapped = internals.map_explicit_axes(
-        division.of_shards(run), mesh, division.inputs, division.outputs
-    )
+    placed = map(internals.reshard, arrays, (NamedSharding(mesh, x) for x in division.inputs))
+    mapped = internals.map_explicit_axes(division.of_shards(run), mesh, *division[:2])
     return list(mapped(*placed))
 
 
@@ -87,28 +79,18 @@ def over_automatic_axes(primitive: Primitive, run: Run, inputs: Sequence[Form]) 
             with internals.without_mesh():
                 return division.of_shards(run)(*shards)
 
-        return (
-            mesh,
-            on_shards,
-            outputs,
-            tuple(NamedSharding(mesh, spec) for spec in division.inputs),
-        )
+        return mesh, on_shards, outputs, tuple(NamedSharding(mesh, x) for x in division.inputs)
 
     names = [
-        [
-            f"whole{i}_{j}" if label is None else label.replace("...", "batch")
-            for j, label in enumerate(term)
-        ]
+        [(label or f"whole{i}_{j}").replace("...", "batch") for j, label in enumerate(term)]
         for i, term in enumerate(_split_labels(primitive, inputs))
     ]
     return internals.partitioned(run, partition, names[: len(inputs)], names[len(inputs) :])
 
 
-def varying_alike(arrays: Sequence[Array]) -> Sequence[Array]:
+def varying_alike(arrays: Arrays) -> Arrays:
     """Inside a ``shard_map``, mark every input as varying over each mesh axis that one does."""
     varying = [*map(internals.varying_axes, arrays)]
     union = frozenset().union(*varying)
-    return [
-        x if own == union else internals.vary(x, tuple(union - own))
-        for x, own in zip(arrays, varying, strict=True)
-    ]
+    pairs = zip(arrays, varying, strict=True)
+    return [x if own == union else internals.vary(x, tuple(union - own)) for x, own in pairs]

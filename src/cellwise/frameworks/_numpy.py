@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .._model._promotion import Defaults
-from .._model._typing import Array, Namespace, Outcome, Shape
+from .._model._typing import Array, Arrays, Namespace, Outcome, Shape
 from .._runtime._extension import core, load_error
 from ._adapter import Adapter, Buffer, HostLaunch, Key, Spec
 
@@ -89,14 +89,14 @@ class NumPyAdapter(LikeNumPy):
 
     def on_host(
         self, launch: HostLaunch, shapes: Sequence[Shape], dtypes: Sequence[str]
-    ) -> Callable[[Sequence[Array], bool], Outcome]:
+    ) -> Callable[[Arrays, bool], Outcome]:
         """Arrays are their own buffers, so there is nothing to view and nothing to finish."""
         return partial(core.run_allocating, launch, [*shapes], [*map(np.dtype, dtypes)])
 
     def routine(self, name: str) -> Callable[..., Any] | None:
         return _ROUTINES.get(name) or super().routine(name)
 
-    def has_blas_for(self, arrays: Sequence[Array]) -> bool:
+    def has_blas_for(self, arrays: Arrays) -> bool:
         return all(x.flags.aligned and x.flags.forc and x.dtype.isnative for x in arrays)
 
     def from_numpy(self, x: Any, like: Array) -> Array:

@@ -1,6 +1,7 @@
 """torch."""
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
@@ -8,52 +9,23 @@ import array_api_compat.torch
 import torch
 from torch.autograd import forward_ad
 
-from .._model._memory import Region, dense_strides
+from .._model._memory import Region, dense_strides, repeats_elements
 from .._model._options import name_of
 from .._model._primitive import Primitive
 from .._model._promotion import Defaults
-from .._model._typing import Array, Shape
+from .._model._typing import Array, Arrays, Shape
 from .._runtime._extension import core, load_error
 from . import _torch_errors, _torch_subclasses
-from ._adapter import (
-    Adapter,
-    Allocator,
-    ArrayCall,
-    Buffer,
-    Key,
-    Spec,
-    is_intercepted,
-    is_small,
-    repeats_elements,
-)
+from . import _torch_private as private
+from ._adapter import Adapter, Allocator, ArrayCall, Buffer, Key, Spec, is_intercepted
 from ._overlay import overlay
-from ._torch_private import (
-    HAS_DISPATCH_KEYS,
-    count_dispatch_modes,
-    dispatch_keys,
-    has_autocast,
-    has_own_dispatch,
-    is_fake,
-    is_jit_tracing,
-    is_legacy_batched,
-    is_transformed,
-    is_zero,
-    key_bits,
-    may_autocast,
-    may_be_in_transform,
-    may_have_tangent,
-    outside_transforms,
-)
 
 # The types that their dispatch keys describe in full.
-_PLAIN = (torch.Tensor, torch.nn.Parameter) if HAS_DISPATCH_KEYS else ()
+_PLAIN = (torch.Tensor, torch.nn.Parameter) if private.HAS_DISPATCH_KEYS else ()
 _HUGE_PAGE = 2**21
 # The name of the setting, and its value for full precision. torch 2.9 brought the first.
-_TF32_SETTING = (
-    ("fp32_precision", "ieee")
-    if hasattr(torch.backends.cuda.matmul, "fp32_precision")
-    else ("allow_tf32", False)
-)
+_HAS_PRECISION = hasattr(torch.backends.cuda.matmul, "fp32_precision")
+_TF32_SETTING = ("fp32_precision", "ieee") if _HAS_PRECISION else ("allow_tf32", False)
 
 # A tensor's dispatch keys tell in one call whether it is sparse, conjugated, transformed and so on.
 # These are the sets seen so far on tensors that were none of those.
@@ -62,14 +34,14 @@ _ORDINARY_KEYS: set[int] = set()
 
 def is_recording() -> bool:
     """Whether something records operations, and would take a kernel's result for a constant."""
-    return bool(is_jit_tracing() or count_dispatch_modes())
+    return bool(private.is_jit_tracing() or private.count_dispatch_modes())
 
 
 def _is_differentiated(x: Array) -> bool:
     if x.requires_grad and torch.is_grad_enabled():
         return True
     # A dual tensor does not say that it requires a gradient.
-    return may_have_tangent(x) and forward_ad.unpack_dual(x).tangent is not None
+    return private.may_have_tangent(x) and forward_ad.unpack_dual(x).tangent is not None
 
 
 @contextmanager
@@ -161,24 +133,21 @@ class TorchAdapter(Adapter):
     def keeps(self, kind: type) -> bool:
         return _torch_subclasses.is_kept(kind)
 
-    def call_keeping(self, function: str, call: ArrayCall, arrays: Sequence[Array]) -> Any:
+    def call_keeping(self, function: str, call: ArrayCall, arrays: Arrays) -> Any:
         return _torch_subclasses.call_keeping(function, call, arrays)
 
     def own_error(self, kind: type[Exception]) -> Any:
         return _torch_errors.OWN.get(kind, kind)
 
     def key(self, x: Array) -> Key:
-        if (
-            type(x) in _PLAIN
-            and (keys := key_bits(dispatch_keys(x))) in _ORDINARY_KEYS
-            and not (x.requires_grad and torch.is_grad_enabled())
-            and not (may_have_tangent(x) or is_jit_tracing() or count_dispatch_modes())
-        ):
-            # The keys tell the kind of device.
-            return x.shape, x.dtype, keys, x.get_device(), torch.get_default_dtype()
+        keys = private.key_bits(private.dispatch_keys(x)) if type(x) in _PLAIN else None
+        if keys in _ORDINARY_KEYS and not (x.requires_grad and torch.is_grad_enabled()):
+            recording = private.is_jit_tracing() or private.count_dispatch_modes()
+            if not (recording or private.may_have_tangent(x)):  # The keys tell the kind of device.
+                return x.shape, x.dtype, keys, x.get_device(), torch.get_default_dtype()
         spec = self.specify(x)
-        if type(x) in _PLAIN and spec.obstacle is None and not spec.needs_copy:
-            _ORDINARY_KEYS.add(key_bits(dispatch_keys(x)))
+        if keys is not None and spec.obstacle is None and not spec.needs_copy:
+            _ORDINARY_KEYS.add(keys)
         # A symbolic size cannot be hashed, and reading its value would fix it.
         if any(type(size) is not int for size in spec.shape):
             return (), object()
@@ -188,11 +157,11 @@ class TorchAdapter(Adapter):
         if x.layout is not torch.strided or x.is_nested:
             kind = "nested" if x.is_nested else "sparse" if "sparse" in str(x.layout) else x.layout
             return Spec((), f"{kind} tensor", x.device, x.device.type, "it is not dense")
-        traced = is_recording() or is_transformed(x) or x.is_meta or is_fake(x)
+        traced = is_recording() or private.is_transformed(x) or x.is_meta or private.is_fake(x)
         differentiated = not traced and _is_differentiated(x)
         obstacle = None
-        foreign = not traced and has_own_dispatch(type(x))
-        foreign = foreign or is_legacy_batched(x)
+        foreign = not traced and private.has_own_dispatch(type(x))
+        foreign = foreign or private.is_legacy_batched(x)
         if foreign:
             obstacle = f"this {type(x).__name__} need not hold its values in its memory"
         elif traced:
@@ -207,7 +176,7 @@ class TorchAdapter(Adapter):
             obstacle,
             traced,
             differentiated,
-            needs_copy=x.is_conj() or x.is_neg() or is_zero(x),
+            needs_copy=x.is_conj() or x.is_neg() or private.is_zero(x),
             intercepted=(traced or differentiated) and not foreign,
         )
 
@@ -217,7 +186,7 @@ class TorchAdapter(Adapter):
     def default_dtypes(self, like: Array) -> Defaults:
         return Defaults(name_of(torch.get_default_dtype()), "int64")
 
-    def apply(self, primitive: Primitive, arrays: Sequence[Array]) -> Sequence[Array]:
+    def apply(self, primitive: Primitive, arrays: Arrays) -> Arrays:
         if not is_intercepted([self.specify(x) for x in arrays]):
             return primitive.evaluate(arrays)
         from ._torch_autograd import apply
@@ -232,7 +201,7 @@ class TorchAdapter(Adapter):
 
     def placed(self, x: Array) -> AbstractContextManager[Any]:
         # Autocast would round the products inside a reference to 16 bits.
-        if may_autocast() and has_autocast(x.device.type):
+        if private.may_autocast() and private.has_autocast(x.device.type):
             context: AbstractContextManager[Any] = torch.autocast(x.device.type, enabled=False)
             return context
         return nullcontext()
@@ -241,19 +210,19 @@ class TorchAdapter(Adapter):
         return x.data_ptr(), x.shape, x.stride()
 
     def resolve(self, x: Array) -> Array:
-        if is_zero(x):
+        if private.is_zero(x):
             return torch.zeros(x.shape, dtype=x.dtype, device=x.device)
         return x.resolve_conj().resolve_neg()
 
     def allocate(self, shape: Shape, dtype: str, like: Array) -> tuple[Any, Buffer]:
-        if may_be_in_transform():  # It would wrap the tensor, and hide its memory.
-            with outside_transforms():
+        if private.may_be_in_transform():  # It would wrap the tensor, and hide its memory.
+            with private.outside_transforms():
                 return self._allocate(shape, dtype, like)
         return self._allocate(shape, dtype, like)
 
     def allocator(self, shape: Shape, dtype: str) -> Allocator:
         general = super().allocator(shape, dtype)
-        if not is_small(shape):
+        if not 0 < math.prod(shape) <= 256:  # Only for a small tensor does Python's part matter.
             return general
         # Copying the form of a tensor takes half the time of parsing its description.
         template: Array = None
@@ -261,7 +230,7 @@ class TorchAdapter(Adapter):
 
         def allocate(like: Array) -> tuple[Any, Buffer]:
             nonlocal template
-            if may_be_in_transform():
+            if private.may_be_in_transform():
                 return general(like)
             if template is None:
                 template, _ = general(like)

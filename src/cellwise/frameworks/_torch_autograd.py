@@ -11,7 +11,7 @@ from torch.autograd import forward_ad
 
 from .._model._primitive import Primitive
 from .._model._shapes import Form
-from .._model._typing import Array
+from .._model._typing import Array, Arrays
 from ._torch import XP as xp
 from ._torch import is_recording
 from ._torch_pieces import jvp, vjp
@@ -29,12 +29,12 @@ def _recorded_primitive(description: str) -> Primitive:
     return _recorded[description]
 
 
-def _evaluate(description: str, tensors: Sequence[Array]) -> list[Array]:
+def _evaluate(description: str, tensors: Arrays) -> list[Array]:
     with torch.no_grad():
         return [x.contiguous() for x in _recorded_primitive(description).evaluate(tensors)]
 
 
-def _fake(description: str, tensors: Sequence[Array]) -> list[Array]:
+def _fake(description: str, tensors: Arrays) -> list[Array]:
     inputs = [Form(tuple(x.shape), str(x.dtype).removeprefix("torch.")) for x in tensors]
     forms = _recorded_primitive(description).forms(inputs)
     return [tensors[0].new_empty(shape, dtype=getattr(torch, dtype)) for shape, dtype in forms]
@@ -49,16 +49,15 @@ register_fake("cellwise::step", _fake, lib=_library)
 class Node(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def forward(primitive: Primitive, *tensors: Array) -> tuple[Array, ...]:
-        if primitive.composite or not (
-            is_recording() or tensors[0].is_meta or any(map(is_fake, tensors))
-        ):
+        symbolic = is_recording() or tensors[0].is_meta or any(map(is_fake, tensors))
+        if primitive.composite or not symbolic:
             # Autograd cannot give a view a tangent or a history of its own.
             return tuple(x.clone() if may_be_view(x) else x for x in primitive.evaluate(tensors))
         _recorded[repr(primitive)] = primitive
         return tuple(torch.ops.cellwise.step(repr(primitive), list(tensors)))
 
     @staticmethod
-    def setup_context(context: Any, inputs: Sequence[Any], output: Sequence[Array]) -> None:
+    def setup_context(context: Any, inputs: Sequence[Any], output: Arrays) -> None:
         context.primitive, *tensors = inputs
         context.count = len(tensors)
         kept = output if context.primitive.needs_results else [None] * len(output)
@@ -104,9 +103,7 @@ class Node(torch.autograd.Function):  # type: ignore[misc]
         else:
             pairs = list(zip(tensors, axes[1:], strict=True))
             rows = (
-                Node.apply(
-                    primitive, *(x if axis is None else x.select(axis, i) for x, axis in pairs)
-                )
+                Node.apply(primitive, *(x if at is None else x.select(at, i) for x, at in pairs))
                 for i in range(info.batch_size)
             )
             results = tuple(map(torch.stack, zip(*rows, strict=True)))

@@ -38,9 +38,7 @@ def is_tensor(x: Any) -> bool:
 
 def graph_node(name: str, /, *args: Any, **kwargs: Any) -> Any:
     result = node(name, *args, **kwargs)
-    return (
-        result if kwargs.get("out") is not None else in_subclass(result, (*args, *kwargs.values()))
-    )
+    return in_subclass(result, (*args, *kwargs.values())) if kwargs.get("out") is None else result
 
 
 def in_subclass(result: Any, arguments: Sequence[Any]) -> Any:

@@ -1,28 +1,22 @@
 """Forward and reverse mode for torch, a piece of the batch at a time if the rule needs that."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import compress
 
 from .._model import _modes
 from .._model._primitive import Primitive
 from .._model._shapes import Form, Labels
-from .._model._typing import Array
+from .._model._typing import Array, Arrays
 from ._autodiff import ByReference
 from ._torch import ADAPTER, is_recording
 from ._torch import XP as xp
 
 
-def _is_traced(arrays: Sequence[Array]) -> bool:
-    return any(ADAPTER.specify(x).traced for x in arrays)
+def _only(wanted: Sequence[bool], inputs: Arrays) -> Arrays:
+    return [x if is_wanted else None for x, is_wanted in zip(inputs, wanted, strict=True)]
 
 
-def jvp(
-    primitive: Primitive,
-    inputs: Sequence[Array],
-    results: Sequence[Array],
-    tangents: Sequence[Array | None],
-) -> list[Array | None]:
+def jvp(primitive: Primitive, inputs: Arrays, results: Arrays, tangents: Arrays) -> list[Array]:
     cut = primitive.cut(inputs, results)
     if cut is None or is_recording():  # Each piece would be compiled.
         return _modes.jvp(primitive, xp, inputs, results, tangents)
@@ -35,22 +29,16 @@ def jvp(
 
 
 def vjp(
-    primitive: Primitive,
-    inputs: Sequence[Array],
-    results: Sequence[Array],
-    adjoints: Sequence[Array | None],
-    wanted: Sequence[bool],
-) -> list[Array | None]:
+    primitive: Primitive, inputs: Arrays, results: Arrays, adjoints: Arrays, wanted: Sequence[bool]
+) -> list[Array]:
     if adjoints[0] is None or primitive.cut(inputs, results) is None:
-        return _modes.vjp(primitive, xp, inputs, results, adjoints, wanted)
+        return _modes.vjp(primitive, xp, inputs, results, adjoints, _only(wanted, inputs))
     pullback, arrays = _Pullback(primitive, tuple(wanted)), [*inputs, *results, *adjoints]
-    found = iter(
-        ADAPTER.apply(pullback, arrays) if _is_traced(arrays) else pullback.evaluate(arrays)
-    )
+    traced = any(ADAPTER.specify(x).traced for x in arrays)
+    found = iter(ADAPTER.apply(pullback, arrays) if traced else pullback.evaluate(arrays))
     return [next(found) if is_wanted else None for is_wanted in wanted]
 
 
-@dataclass(frozen=True)
 class _Pullback(ByReference):
     """The wanted adjoints of a primitive, from its inputs, its result and that result's adjoint.
 
@@ -60,6 +48,7 @@ class _Pullback(ByReference):
 
     primitive: Primitive
     wanted: tuple[bool, ...]
+    independent = False  # The adjoint of a shared input is a sum over the batch.
 
     @property
     def name(self) -> str:
@@ -70,14 +59,10 @@ class _Pullback(ByReference):
         given, made = self.primitive.cells
         return Labels((*given, *made, *made), tuple(compress(given, self.wanted)))
 
-    @property
-    def independent(self) -> bool:
-        return False  # The adjoint of a shared input is a sum over the batch.
-
     def forms(self, inputs: Sequence[Form]) -> Sequence[Form]:
         return [*compress(inputs, self.wanted)]
 
-    def evaluate(self, arrays: Sequence[Array]) -> Sequence[Array]:
+    def evaluate(self, arrays: Arrays) -> Arrays:
         cut = self.primitive.cut(arrays[:-2], arrays[-2:-1])
         if cut is None:  # A program that was traced at a larger size.
             return self._by_reference(arrays)
@@ -91,9 +76,10 @@ class _Pullback(ByReference):
             for kept, axis in zip(found, axes, strict=True)
         ]
 
-    def _by_reference(self, arrays: Sequence[Array]) -> list[Array]:
+    def _by_reference(self, arrays: Arrays) -> list[Array]:
         """The adjoints for all the cells of `arrays` at once."""
         *inputs, result, adjoint = arrays
-        found = _modes.vjp(self.primitive, xp, inputs, [result], [adjoint], self.wanted)
+        varied = _only(self.wanted, inputs)
+        found = _modes.vjp(self.primitive, xp, inputs, [result], [adjoint], varied)
         pairs = compress(zip(inputs, found, strict=True), self.wanted)
         return [xp.zeros_like(x) if gradient is None else gradient for x, gradient in pairs]

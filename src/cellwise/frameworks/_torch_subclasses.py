@@ -1,12 +1,11 @@
 """A call on subclasses of ``torch.Tensor``, which see it through ``__torch_function__``."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch.overrides import handle_torch_function, has_torch_function
 
-from .._model._typing import Array
+from .._model._typing import Array, Arrays
 from ._adapter import ArrayCall
 from ._torch_private import has_own_dispatch, torch_function_enabled
 
@@ -28,7 +27,7 @@ def as_tensor(x: Array) -> Array:
     return x.as_subclass(torch.Tensor) if is_kept(type(x)) else x
 
 
-def call_keeping(function: str, call: ArrayCall, tensors: Sequence[Array]) -> Any:
+def call_keeping(function: str, call: ArrayCall, tensors: Arrays) -> Any:
     def dispatched(*tensors: Array) -> Any:
         # A subclass calls this again, with its own method turned off or with plain tensors.
         if (deciding := _deciding(tensors)) and has_torch_function(deciding):
@@ -42,7 +41,7 @@ def call_keeping(function: str, call: ArrayCall, tensors: Sequence[Array]) -> An
     return dispatched(*tensors)
 
 
-def _deciding(tensors: Sequence[Array]) -> list[Array]:
+def _deciding(tensors: Arrays) -> list[Array]:
     """The tensors to ask. Of unrelated classes that have no method of their own, the first wins."""
     kept = [x for x in tensors if is_kept(type(x))]
     default = torch.Tensor.__torch_function__.__func__

@@ -66,9 +66,7 @@ class Given:
 
     def deliver(self, result: Array, out: Array | None) -> Array:
         result = result[...]  # Indexing makes an array of a NumPy scalar.
-        return (
-            result if out is None else deliver(self.function, self.adapter, self.specs, result, out)
-        )
+        return deliver(self.function, self.adapter, self.specs, result, out)
 
 
 def number(function: str, name: str, value: Any) -> float:

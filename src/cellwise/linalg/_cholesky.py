@@ -1,10 +1,9 @@
 """Positive definite matrices."""
 
 from .._engine._call import call
-from .._engine._operation import Operation
+from .._engine._operation import declare
 from .._model._kernel import solver_kernel
 from .._model._options import flag
-from .._model._signature import Signature
 from .._model._typing import Array, OnError
 from ..backends.routines import _cholesky as routines
 from ..frameworks._opaque import opaque
@@ -12,9 +11,8 @@ from ..reference import _cholesky as reference
 
 __all__ = ["cho_solve", "cholesky"]
 
-CHOLESKY = Operation(
-    "cholesky",
-    Signature.parse("x(n,n) -> factor(n,n)"),
+CHOLESKY = declare(
+    "cholesky: x(n,n) -> factor(n,n)",
     reference.cholesky,
     "_solvers:cholesky",
     solver_kernel("cholesky", "Cholesky", effort=0.4),
@@ -22,17 +20,16 @@ CHOLESKY = Operation(
     options=("upper",),
     failure="not positive definite",
     in_snippets="cholesky",
-).register()
-CHO_SOLVE = Operation(
-    "cho_solve",
-    Signature.parse("factor(n,n), b(n,k) -> x(n,k)"),
+)
+CHO_SOLVE = declare(
+    "cho_solve: factor(n,n), b(n,k) -> x(n,k)",
     reference.cho_solve,
     "_solvers:cho_solve",
     solver_kernel("cholesky", "ChoSolve", columns="k", effort=0.4),
     routines.cho_solve,
     options=("upper",),
     failure="singular",
-).register()
+)
 
 
 @opaque

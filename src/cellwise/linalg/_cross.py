@@ -3,12 +3,11 @@
 import numpy as np
 
 from .._engine._call import call
-from .._engine._operation import Operation
+from .._engine._operation import declare
 from .._model._dtypes import FLOATING
 from .._model._kernel import Kernel
 from .._model._options import integer
 from .._model._shapes import broadcast_batches, hint
-from .._model._signature import Signature
 from .._model._typing import Array
 from ..frameworks._chunked import ChunkedAdapter
 from ..frameworks._opaque import opaque
@@ -17,14 +16,13 @@ from ._arguments import Given, axis_of
 
 __all__ = ["cross"]
 
-CROSS = Operation(
-    "cross",
-    Signature.parse("x1(3), x2(3) -> product(3)"),
+CROSS = declare(
+    "cross: x1(3), x2(3) -> product(3)",
     reference.cross,
     "_cross:cross",
     Kernel("cross", "Cross", (3,)),
     lambda library, x1, x2: reference.cross(library.xp, x1, x2),
-).register()
+)
 
 
 @opaque

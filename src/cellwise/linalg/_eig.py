@@ -3,8 +3,7 @@
 from typing import NamedTuple
 
 from .._engine._call import call
-from .._engine._operation import Operation
-from .._model._signature import Signature
+from .._engine._operation import declare
 from .._model._typing import Array
 from ..backends.routines import _decompositions as routines
 from ..frameworks._opaque import opaque
@@ -18,21 +17,19 @@ class EigResult(NamedTuple):
     eigenvectors: Array
 
 
-EIG = Operation(
-    "eig",
-    Signature.parse("x(n,n) -> eigenvalues(n):complex, eigenvectors(n,n):complex"),
+EIG = declare(
+    "eig: x(n,n) -> eigenvalues(n):complex, eigenvectors(n,n):complex",
     reference.eig,
     "_eig:eig",
     library=routines.through(reference.eig, routines.eig, "eig"),
     result=EigResult,
-).register()
-EIGVALS = Operation(
-    "eigvals",
-    Signature.parse("x(n,n) -> eigenvalues(n):complex"),
+)
+EIGVALS = declare(
+    "eigvals: x(n,n) -> eigenvalues(n):complex",
     reference.eigvals,
     "_eig:eigvals",
     library=routines.through(reference.eigvals, routines.eig, "eigvals"),
-).register()
+)
 
 
 @opaque

@@ -3,9 +3,8 @@
 from typing import NamedTuple
 
 from .._engine._call import call
-from .._engine._operation import Operation
+from .._engine._operation import declare
 from .._model._kernel import Kernel
-from .._model._signature import Signature
 from .._model._typing import Array
 from ..backends.routines import _decompositions as routines
 from ..frameworks._opaque import opaque
@@ -24,25 +23,23 @@ def eigh_kernel(family: str, name: str) -> Kernel:
     return Kernel(family, name, cuda_limit=8, effort=8)
 
 
-EIGH = Operation(
-    "eigh",
-    Signature.parse("x(n,n) -> eigenvalues(n):real, eigenvectors(n,n)"),
+EIGH = declare(
+    "eigh: x(n,n) -> eigenvalues(n):real, eigenvectors(n,n)",
     reference.eigh,
     "_eigh:eigh",
     eigh_kernel("eigh", "Eigh"),
     routines.through(reference.eigh, routines.eigh),
     result=EighResult,
     in_snippets="eigh",
-).register()
-EIGVALSH = Operation(
-    "eigvalsh",
-    Signature.parse("x(n,n) -> eigenvalues(n):real"),
+)
+EIGVALSH = declare(
+    "eigvalsh: x(n,n) -> eigenvalues(n):real",
     reference.eigvalsh,
     "_eigh:eigvalsh",
     eigh_kernel("eigh", "Eigvalsh"),
     routines.through(reference.eigvalsh, routines.eigh),
     in_snippets="eigvalsh",
-).register()
+)
 
 
 @opaque

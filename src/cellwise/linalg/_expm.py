@@ -1,24 +1,22 @@
 """The matrix exponential."""
 
 from .._engine._call import call
-from .._engine._operation import Operation
+from .._engine._operation import declare
 from .._model._kernel import Kernel
-from .._model._signature import Signature
 from .._model._typing import Array
 from ..frameworks._opaque import opaque
 from ..reference import _expm as reference
 
 __all__ = ["expm"]
 
-EXPM = Operation(
-    "expm",
-    Signature.parse("x(n,n) -> exponential(n,n)"),
+EXPM = declare(
+    "expm: x(n,n) -> exponential(n,n)",
     reference.expm,
     "_expm:expm",
     Kernel("expm", "Expm", effort=5),
     # Only the products are the library's: the standard has no expm.
     lambda library, x: reference.expm(library.xp, x),
-).register()
+)
 
 
 @opaque

@@ -1,8 +1,7 @@
 """Functions of Hermitian cells."""
 
 from .._engine._call import call
-from .._engine._operation import Operation
-from .._model._signature import Signature
+from .._engine._operation import Operation, declare
 from .._model._typing import Array, OnError, Routine
 from ..backends.routines import _decompositions as routines
 from ..frameworks._opaque import opaque
@@ -16,16 +15,15 @@ __all__ = ["expmh", "logmh", "powmh", "sqrtmh"]
 def _register(definition: Routine, failure: str | None, *parameters: str) -> Operation:
     name = definition.__name__
     inputs = "x(n,n)" + "".join(f", {parameter}():real" for parameter in parameters)
-    return Operation(
-        name,
-        Signature.parse(f"{inputs} -> result(n,n)"),
+    return declare(
+        f"{name}: {inputs} -> result(n,n)",
         definition,
         f"_hermitian_functions:{name}",
         eigh_kernel("hermitian_functions", name.capitalize()),
         routines.through(definition, routines.eigh),
         failure=failure,
         parameters=parameters,
-    ).register()
+    )
 
 
 SQRTMH = _register(reference.sqrtmh, "not positive semidefinite")

@@ -5,9 +5,8 @@ from dataclasses import replace
 from numbers import Real
 
 from .._engine._call import call
-from .._engine._operation import Operation
+from .._engine._operation import declare
 from .._model._dtypes import computing_type, epsilon
-from .._model._signature import Signature
 from .._model._typing import Array, OnError
 from ..backends.routines import _decompositions as routines
 from ..frameworks._opaque import opaque
@@ -17,44 +16,39 @@ from ._svd import svd_kernel
 
 __all__ = ["cond", "lstsq", "matrix_rank", "pinv"]
 
-PINV = Operation(
-    "pinv",
-    Signature.parse("x(m,n), rtol():real -> inverse(n,m)"),
+PINV = declare(
+    "pinv: x(m,n), rtol():real -> inverse(n,m)",
     reference.pinv,
     "_least_squares:pinv",
     svd_kernel("rank", "Pinv"),
     routines.through(reference.pinv, routines.svd),
     parameters=("rtol",),
-).register()
-MATRIX_RANK = Operation(
-    "matrix_rank",
-    Signature.parse("x(m,n), rtol():real -> rank():index"),
+)
+MATRIX_RANK = declare(
+    "matrix_rank: x(m,n), rtol():real -> rank():index",
     reference.matrix_rank,
     "_least_squares:matrix_rank",
     svd_kernel("rank", "MatrixRank"),
     routines.through(reference.matrix_rank, routines.svd),
     parameters=("rtol",),
-).register()
-COND = Operation(
-    "cond",
-    Signature.parse("x(m,n) -> cond():real"),
+)
+COND = declare(
+    "cond: x(m,n) -> cond():real",
     reference.cond,
     "_svd:cond",
     svd_kernel("rank", "Cond"),
     routines.through(reference.cond, routines.svd),
-).register()
-LSTSQ = Operation(
-    "lstsq",
-    Signature.parse("a(m,n), b(m,k), rtol():real -> x(n,k)"),
+)
+LSTSQ = declare(
+    "lstsq: a(m,n), b(m,k), rtol():real -> x(n,k)",
     reference.lstsq,
     "_least_squares:lstsq",
     replace(svd_kernel("least_squares", "Lstsq", ("m", "n", "k")), columns="k"),
     routines.through(reference.lstsq, routines.svd),
     parameters=("rtol",),
-).register()
-LSTSQ_WEIGHTED = Operation(
-    "lstsq_weighted",
-    Signature.parse("a(m,n), b(m,k), weights(m):real, rtol():real -> x(n,k)"),
+)
+LSTSQ_WEIGHTED = declare(
+    "lstsq_weighted: a(m,n), b(m,k), weights(m):real, rtol():real -> x(n,k)",
     reference.lstsq_weighted,
     "_weighted:lstsq_weighted",
     replace(svd_kernel("least_squares", "LstsqWeighted", ("m", "n", "k")), columns="k"),
@@ -62,7 +56,7 @@ LSTSQ_WEIGHTED = Operation(
     failure="given a negative weight",
     parameters=("rtol",),
     public_name="lstsq",
-).register()
+)
 
 
 # lstsq's factorisations leave a singular value of at most about 8 eps where it should be 0, however

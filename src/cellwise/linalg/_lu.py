@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .._engine._call import call
-from .._engine._operation import Operation
+from .._engine._operation import declare
 from .._model._kernel import solver_kernel
 from .._model._signature import Signature
 from .._model._typing import Array, OnError
@@ -21,19 +21,17 @@ class SlogdetResult(NamedTuple):
     logabsdet: Array
 
 
-INV = Operation(
-    "inv",
-    Signature.parse("x(n,n) -> inverse(n,n)"),
+INV = declare(
+    "inv: x(n,n) -> inverse(n,n)",
     reference.inv,
     "_lu:inv",
     solver_kernel("lu", "Inv"),
     routines.inv,
     failure="singular",
     in_snippets="inv",
-).register()
-SOLVE = Operation(
-    "solve",
-    Signature.parse("x1(n,n), x2(n,k) -> x(n,k)"),
+)
+SOLVE = declare(
+    "solve: x1(n,n), x2(n,k) -> x(n,k)",
     reference.solve,
     "_solvers:solve",
     solver_kernel("lu", "Solve", columns="k"),
@@ -41,31 +39,29 @@ SOLVE = Operation(
     failure="singular",
     for_vectors="use solve_vector",
     in_snippets="solve",
-).register()
+)
 SOLVE_VECTOR = replace(
     SOLVE.on_one_column(),
     name="solve_vector",
     public_name=None,
     signature=Signature.parse("a(n,n), b(n) -> x(n)"),
 ).register()
-DET = Operation(
-    "det",
-    Signature.parse("x(n,n) -> det()"),
+DET = declare(
+    "det: x(n,n) -> det()",
     reference.det,
     "_det:det",
     solver_kernel("lu", "Det"),
     determinants.det,
     in_snippets="det",
-).register()
-SLOGDET = Operation(
-    "slogdet",
-    Signature.parse("x(n,n) -> sign(), logabsdet():real"),
+)
+SLOGDET = declare(
+    "slogdet: x(n,n) -> sign(), logabsdet():real",
     reference.slogdet,
     "_lu:slogdet",
     solver_kernel("lu", "Slogdet"),
     determinants.slogdet,
     result=SlogdetResult,
-).register()
+)
 
 
 @opaque

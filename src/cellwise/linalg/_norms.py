@@ -9,12 +9,11 @@ import numpy as np
 
 from .._engine._call import call
 from .._engine._explain import amending
-from .._engine._operation import Operation, find_derivative
+from .._engine._operation import declare, find_derivative
 from .._model._dtypes import FLOATING, HALF, real_of
 from .._model._kernel import Kernel
 from .._model._options import flag
 from .._model._settings import changed, current
-from .._model._signature import Signature
 from .._model._typing import Array, Shape
 from ..backends.routines import _norms as routines
 from ..frameworks._chunked import ChunkedAdapter
@@ -31,19 +30,17 @@ def _matrix_kernel(name: str) -> Kernel:
     return Kernel("norms", name, ("m", "n"), cpu_limit=32, effort=0.1, measure=side_of_equal_area)
 
 
-VECTOR_NORM = Operation(
-    "vector_norm",
-    Signature.parse("x(n) -> norm():real"),
+VECTOR_NORM = declare(
+    "vector_norm: x(n) -> norm():real",
     reference.vector_norm,
     "_norms:vector_norm",
     Kernel("norms", "EntrywiseNorm", (1, "n"), cpu_limit=256, effort=0.1),
     routines.vector_norm,
     options=("order",),
     library_streams=True,
-).register()
-ENTRYWISE_NORM = Operation(
-    "entrywise_norm",
-    Signature.parse("x(m,n) -> norm():real"),
+)
+ENTRYWISE_NORM = declare(
+    "entrywise_norm: x(m,n) -> norm():real",
     reference.entrywise_norm,
     "_norms:entrywise_norm",
     _matrix_kernel("EntrywiseNorm"),
@@ -51,17 +48,16 @@ ENTRYWISE_NORM = Operation(
     options=("order",),
     library_streams=True,
     public_name="matrix_norm",
-).register()
-SUM_NORM = Operation(
-    "sum_norm",
-    Signature.parse("x(m,n) -> norm():real"),
+)
+SUM_NORM = declare(
+    "sum_norm: x(m,n) -> norm():real",
     reference.sum_norm,
     "_norms:sum_norm",
     _matrix_kernel("SumNorm"),
     routines.sum_norm,
     options=("order",),
     public_name="matrix_norm",
-).register()
+)
 
 # Each function also runs the other's operation, whose messages must then have its name.
 _OVER_TWO_AXES = replace(ENTRYWISE_NORM, public_name="vector_norm")

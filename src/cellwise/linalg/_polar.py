@@ -4,8 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .._engine._call import call
-from .._engine._operation import Operation
-from .._model._signature import Signature
+from .._engine._operation import declare
 from .._model._typing import Array
 from ..backends.routines import _decompositions as routines
 from ..frameworks._opaque import opaque
@@ -21,9 +20,8 @@ class PolarResult(NamedTuple):
     P: Array
 
 
-POLAR = Operation(
-    "polar",
-    Signature.parse("x(m,n) -> U(m,n), P(n,n)"),
+POLAR = declare(
+    "polar: x(m,n) -> U(m,n), P(n,n)",
     reference.polar,
     "_polar:polar",
     replace(
@@ -33,15 +31,14 @@ POLAR = Operation(
     routines.through(reference.polar, routines.svd),
     result=PolarResult,
     in_snippets="polar",
-).register()
-NEAREST_ROTATION = Operation(
-    "nearest_rotation",
-    Signature.parse("x(n,n):real -> rotation(n,n):real"),
+)
+NEAREST_ROTATION = declare(
+    "nearest_rotation: x(n,n):real -> rotation(n,n):real",
     reference.nearest_rotation,
     "_polar:nearest_rotation",
     replace(svd_kernel("polar", "NearestRotation", ("n",)), measure=None),
     routines.through(reference.nearest_rotation, routines.svd),
-).register()
+)
 
 
 @opaque

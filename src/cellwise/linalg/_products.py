@@ -59,9 +59,7 @@ def _label_tensordot(axes: int | tuple[_Axes, _Axes], ranks: tuple[int, ...]) ->
             raise ValueError(f"axes names an axis of {name} twice: {own}")
         summed = dict(zip(places, numbered("K", len(places)), strict=True))
         terms.append(tuple(summed.get(i, label) for i, label in enumerate(numbered(letter, rank))))
-    return Subscripts(
-        tuple(terms), tuple(label for term in terms for label in term if label[0] != "K")
-    )
+    return Subscripts(tuple(terms), tuple(x for term in terms for x in term if x[0] != "K"))
 
 
 def _position(name: str, axis: int, rank: int) -> int:
@@ -200,6 +198,4 @@ def _tensordot_axes(axes: Any) -> int | tuple[_Axes, ...]:
         raise ValueError(
             f"tensordot: axes must be an integer or two equally long sequences, not {axes!r}"
         )
-    return tuple(
-        tuple(integer("tensordot", "each axis", axis) for axis in side) for side in members
-    )
+    return tuple(tuple(integer("tensordot", "each axis", x) for x in side) for side in members)

@@ -3,9 +3,8 @@
 from typing import Literal, NamedTuple
 
 from .._engine._call import call
-from .._engine._operation import Operation
+from .._engine._operation import declare
 from .._model._kernel import Kernel
-from .._model._signature import Signature
 from .._model._typing import Array
 from ..backends.routines import _decompositions as routines
 from ..frameworks._opaque import opaque
@@ -20,26 +19,24 @@ class QRResult(NamedTuple):
     R: Array
 
 
-QR = Operation(
-    "qr",
-    Signature.parse("x(m,n) -> Q(m,k), R(k,n)"),
+QR = declare(
+    "qr: x(m,n) -> Q(m,k), R(k,n)",
     reference.qr,
     "_qr:qr",
     Kernel("qr", "Qr", ("m", "n", "k"), measure=side_of_equal_area),
     routines.through(reference.qr, routines.qr),
     result=QRResult,
     derive=shorter_side,
-).register()
-QR_COMPLETE = Operation(
-    "qr_complete",
-    Signature.parse("x(m,n) -> Q(m,m), R(m,n)"),
+)
+QR_COMPLETE = declare(
+    "qr_complete: x(m,n) -> Q(m,m), R(m,n)",
     reference.qr_complete,
     "_qr:qr",
     Kernel("qr", "Qr", ("m", "n", "m"), measure=side_with_full_factors),
     routines.through(reference.qr_complete, routines.qr),
     result=QRResult,
     public_name="qr",
-).register()
+)
 
 
 @opaque

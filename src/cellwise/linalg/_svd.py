@@ -4,10 +4,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from .._engine._call import call
-from .._engine._operation import Operation
+from .._engine._operation import declare
 from .._model._kernel import Kernel
 from .._model._options import flag
-from .._model._signature import Signature
 from .._model._typing import Array
 from ..backends.routines import _decompositions as routines
 from ..frameworks._opaque import opaque
@@ -28,9 +27,8 @@ def svd_kernel(family: str, name: str, sizes: tuple[str, ...] = ("m", "n")) -> K
     return Kernel(family, name, sizes, cuda_limit=8, effort=10, measure=side_of_equal_area)
 
 
-SVD = Operation(
-    "svd",
-    Signature.parse("x(m,n) -> U(m,k), S(k):real, Vh(k,n)"),
+SVD = declare(
+    "svd: x(m,n) -> U(m,k), S(k):real, Vh(k,n)",
     reference.svd,
     "_svd:svd",
     svd_kernel("svd", "Svd", ("m", "n", "k", "k")),
@@ -38,10 +36,9 @@ SVD = Operation(
     result=SVDResult,
     derive=shorter_side,
     in_snippets="svd",
-).register()
-SVD_FULL = Operation(
-    "svd_full",
-    Signature.parse("x(m,n) -> U(m,m), S(k):real, Vh(n,n)"),
+)
+SVD_FULL = declare(
+    "svd_full: x(m,n) -> U(m,m), S(k):real, Vh(n,n)",
     reference.svd_full,
     "_svd:svd",
     replace(svd_kernel("svd", "Svd", ("m", "n", "m", "n")), measure=side_with_full_factors),
@@ -49,17 +46,16 @@ SVD_FULL = Operation(
     result=SVDResult,
     derive=shorter_side,
     public_name="svd",
-).register()
-SVDVALS = Operation(
-    "svdvals",
-    Signature.parse("x(m,n) -> S(k):real"),
+)
+SVDVALS = declare(
+    "svdvals: x(m,n) -> S(k):real",
     reference.svdvals,
     "_svd:svdvals",
     svd_kernel("svd", "Svdvals"),
     routines.through(reference.svdvals, routines.svd),
     derive=shorter_side,
     in_snippets="svdvals",
-).register()
+)
 
 
 @opaque

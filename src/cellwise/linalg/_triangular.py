@@ -1,10 +1,9 @@
 """Triangular systems."""
 
 from .._engine._call import call
-from .._engine._operation import Operation
+from .._engine._operation import declare
 from .._model._kernel import solver_kernel
 from .._model._options import flag
-from .._model._signature import Signature
 from .._model._typing import Array, OnError
 from ..backends.routines import _triangular as routines
 from ..frameworks._opaque import opaque
@@ -12,16 +11,15 @@ from ..reference import _triangular as reference
 
 __all__ = ["solve_triangular"]
 
-SOLVE_TRIANGULAR = Operation(
-    "solve_triangular",
-    Signature.parse("a(n,n), b(n,k) -> x(n,k)"),
+SOLVE_TRIANGULAR = declare(
+    "solve_triangular: a(n,n), b(n,k) -> x(n,k)",
     reference.solve_triangular,
     "_solvers:solve_triangular",
     solver_kernel("triangular", "SolveTriangular", columns="k", effort=0.2),
     routines.solve_triangular,
     options=("upper",),
     failure="singular",
-).register()
+)
 
 
 @opaque

@@ -98,10 +98,8 @@ class Determinant(NamedTuple):
         sign = self.mantissa / xp.where(size == 0, 1.0, size) + 0.0
         # Near det = 1 the two terms must not cancel, so the mantissa is centred on 1.
         high = size > math.sqrt(2)
-        size, total = (
-            xp.where(high, size / 2, size),
-            xp.where(high, self.exponent + 1, self.exponent),
-        )
+        total = xp.where(high, self.exponent + 1, self.exponent)
+        size = xp.where(high, size / 2, size)
         logarithm = xp.log(size) + total * math.log(2)
         return nan_where(xp, ~self.finite, sign), nan_where(xp, ~self.finite, logarithm)
 

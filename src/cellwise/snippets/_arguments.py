@@ -8,7 +8,7 @@ import numpy as np
 from .._model import _dtypes
 from .._model._promotion import Defaults, call_dtype, dtype_of
 from .._model._signature import Argument
-from .._model._typing import Array
+from .._model._typing import Array, Arrays
 from .._symbolic._symbol import Symbol
 from ..frameworks import adapt, as_array
 from ..frameworks._adapter import Adapter
@@ -34,7 +34,7 @@ def in_order(
     return [*arguments, *(named[name] for name in rest)]
 
 
-def as_arrays(definition: Definition, arguments: Sequence[Any]) -> tuple[Adapter, Sequence[Array]]:
+def as_arrays(definition: Definition, arguments: Sequence[Any]) -> tuple[Adapter, Arrays]:
     """A Python scalar joins the library of the other arguments, and does not widen their dtype."""
     name, inputs = definition.name, definition.inputs
     if _UNUSUAL.isdisjoint(map(type, arguments)):
@@ -99,9 +99,7 @@ def _scalar_dtypes(
 ) -> list[str]:
     """The dtype that each input takes if it is a scalar. `given` has the type of those that are."""
     pairs = list(zip(definition.inputs, given, strict=True))
-    strong = [
-        (x, t if isinstance(t, str) else x.kind) for x, t in pairs if x.pinned or isinstance(t, str)
-    ]
+    strong = [(x, x.kind if x.pinned else str(t)) for x, t in pairs if x.pinned or type(t) is str]
     promoted = call_dtype(strong, default_float)
     dtypes = []
     for x, kind in pairs:

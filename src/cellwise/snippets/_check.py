@@ -1,16 +1,17 @@
 """Testing a snippet against its reference, and its adjoint against finite differences."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from .._model import _dtypes
 from .._model._binding import Binding
 from .._model._dtypes import epsilon
+from .._model._promotion import promote_floating
 from .._model._settings import changed
 from .._model._signature import Argument
-from .._model._typing import Array, Shape
+from .._model._typing import Array, Arrays, Shape
 from ..frameworks import adapter_for
 from ..frameworks._adapter import Adapter
 from ..frameworks._numpy import ADAPTER as NUMPY
@@ -21,19 +22,14 @@ if TYPE_CHECKING:
 Host = Any  # A NumPy array. It holds the 16-bit types as float32.
 
 
-class Trial:
+class Trial(NamedTuple):
     """Runs one backend in checked mode, on fresh copies of host arrays."""
 
-    def __init__(
-        self,
-        native: "NativeFunction",
-        adapter: Adapter,
-        like: Array,
-        dim: Shape | None,
-        backend: str,
-    ) -> None:
-        self.native, self.definition, self.adapter = native, native._definition, adapter
-        self.like, self.dim, self.backend = like, dim, backend
+    native: "NativeFunction"
+    adapter: Adapter
+    like: Array
+    dim: Shape | None
+    backend: str
 
     def to_host(self, x: Array) -> Host:
         adapter, dtype = self.adapter, self.adapter.specify(x).dtype
@@ -45,29 +41,26 @@ class Trial:
         adapter = self.adapter
         with adapter.placed(self.like):
             array = adapter.from_numpy(np.array(x, _dtypes.computing_type(dtype)), self.like)
-            return (
-                adapter.xp.astype(array, adapter.dtype(dtype)) if dtype in _dtypes.HALF else array
-            )
+            narrow = dtype in _dtypes.HALF
+            return adapter.xp.astype(array, adapter.dtype(dtype)) if narrow else array
 
-    def forward(self, arrays: Sequence[Array]) -> list[Array]:
+    def forward(self, arrays: Arrays) -> list[Array]:
         with changed(backend=self.backend):
             return [*self.native._unpacked(self.native._run(arrays, self.dim, True, None))]
 
-    def backward(
-        self, arrays: Sequence[Array], results: Sequence[Array], seeds: Sequence[Array]
-    ) -> Sequence[Array]:
-        kept = results if self.definition.keeps_results(self.backend) else ()
+    def backward(self, arrays: Arrays, results: Arrays, seeds: Arrays) -> Arrays:
+        kept = results if self.native._definition.keeps_results(self.backend) else ()
         with changed(backend=self.backend):
             return self.native._pull_back(arrays, kept, seeds, self.dim, True)
 
     def run(self, inputs: Sequence[Host], dtypes: Sequence[str]) -> list[Host]:
         """The results, and then the ``mut`` arguments."""
         arrays = [*map(self.from_host, inputs, dtypes)]
-        written = [a for x, a in zip(self.definition.inputs, arrays, strict=True) if x.mutable]
+        written = [arrays[i] for i, x in enumerate(self.native._definition.inputs) if x.mutable]
         return [self.to_host(x) for x in self.forward(arrays) + written]
 
 
-def check(native: "NativeFunction", arrays: Sequence[Array], dim: Shape | None) -> None:
+def check(native: "NativeFunction", arrays: Arrays, dim: Shape | None) -> None:
     definition, arrays = native._definition, [adapter_for("", "", x).computed(x) for x in arrays]
     problem = native._problem(arrays, dim, True)  # It refuses what cannot be copied.
     adapter, device, binding = problem.adapter, problem.device, problem.binding
@@ -113,7 +106,7 @@ def _first(wrong: Host) -> tuple[int, ...]:
 
 def _compare(snippet: Trial, reference: Trial, inputs: list[Host], binding: Binding) -> None:
     """Two thirds of the digits must agree, less those that rounding the inputs would change."""
-    definition, rng = snippet.definition, np.random.default_rng(0)
+    definition, rng = snippet.native._definition, np.random.default_rng(0)
     dtypes = [form.dtype for form in binding.inputs]
     got, wanted = snippet.run(inputs, dtypes), reference.run(inputs, dtypes)
     nearby = []
@@ -150,14 +143,10 @@ def _differentiate(trial: Trial, inputs: list[Host], given: Binding) -> None:
     Both are computed in double precision where the signature allows. A cell passes if it agrees at
     any of several steps, since a long one may cross a kink and a short one drowns in rounding.
     """
-    definition, rng = trial.definition, np.random.default_rng(0)
+    definition, rng = trial.native._definition, np.random.default_rng(0)
     widened = [
-        given.computing_type_of(x)
-        if x.pinned
-        else "complex128"
-        if t in _dtypes.COMPLEX
-        else "float64"
-        for x, (_, t) in zip(definition.inputs, given.inputs, strict=True)
+        given.computing_type_of(x) if x.pinned else promote_floating([form.dtype, "float64"])
+        for x, form in zip(definition.inputs, given.inputs, strict=True)
     ]
     arrays = [*map(trial.from_host, inputs, widened)]
     with changed(backend=trial.backend):

@@ -1,14 +1,13 @@
 """Compiling a pass for the core, and binding it to a batch."""
 
 import functools
-import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .._model._errors import CompileError
+from .._model._errors import CompileError, warn
 from .._model._shapes import Shapes
 from .._model._typing import Array
 from .._runtime import _compiler
@@ -35,8 +34,7 @@ def why_no_compiler() -> str | None:
 
 @functools.cache
 def warn_once(reason: str) -> None:
-    message = f"cellwise runs the much slower references of native functions: {reason}."
-    warnings.warn(message, RuntimeWarning, stacklevel=2)
+    warn(f"cellwise runs the much slower references of native functions: {reason}.")
 
 
 def _library(program: Program, or_scalar: bool = True) -> Path:
@@ -114,7 +112,5 @@ def describe(program: Program) -> list[str]:
     lanes = "one cell in each"
     if reason is not None:
         lanes = f"only if the compiler vectorises the loop over the cells, because {reason}"
-    threads = (
-        "one, because the call is checked" if program.checked else "as many as the batch fills"
-    )
+    threads = "one, because the call is checked" if program.checked else "as many as have work"
     return [f"lanes: {lanes}", f"threads: {threads}"]

@@ -105,12 +105,8 @@ def _operand(program: Program, slot: Slot) -> str:
     if slot.parameter.whole:
         return f"AsWhole<{view_type(slot)}, {len(slot.parameter.axes)}>"
     in_memory = access(program, slot) in ("load", "store")
-    arguments = [
-        str(slot.role != "read").lower(),
-        *[api_type(slot.stored)] * in_memory,
-        value_type(slot),
-        *map(str, slot.cell_shape),
-    ]
+    types = [*[api_type(slot.stored)] * in_memory, value_type(slot)]
+    arguments = [str(slot.role != "read").lower(), *types, *map(str, slot.cell_shape)]
     return f"{'InMemory' if in_memory else 'InLanes'}<{', '.join(arguments)}>"
 
 

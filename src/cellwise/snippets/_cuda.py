@@ -11,7 +11,7 @@ from .._model import _dtypes
 from .._model._errors import CompileError
 from .._model._memory import Region, dense_region
 from .._model._shapes import Form, Shapes
-from .._model._typing import Array
+from .._model._typing import Array, Arrays
 from ..backends._problem import FitOnDevice
 from ..backends.cuda import _launcher, _threads
 from ..backends.cuda._backend import Enqueuer
@@ -44,10 +44,8 @@ def _convert(queue: Queue, source: Region, stored: str, target: Region, wanted: 
     """Enqueue a copy into an array of another dtype, which takes the real part if need be."""
     read = stored if wanted in _dtypes.COMPLEX else _dtypes.real_of(stored)
     computed = _dtypes.computing_type(read)
-    operands = (
-        Operand.of(source, 0, read, computed, False),
-        Operand.of(target, 0, wanted, computed, True),
-    )
+    given = Operand.of(source, 0, read, computed, False)
+    operands = given, Operand.of(target, 0, wanted, computed, True)
     _threads.launch_for("", "*x1 = *x0;", operands).enqueue(queue, [source.address, target.address])
 
 
@@ -64,12 +62,9 @@ class PassEnqueuer(Enqueuer):
     def __init__(self, program: Program, shapes: Shapes, dtypes: Sequence[str]) -> None:
         """`dtypes` are those of the pass's arrays and of its results."""
         self.program, self.batch, self.dtypes = program, shapes.batch, dtypes
-        self.slots = [
-            *zip(program.slots, program.arrays, _slot_forms(program, shapes), strict=True)
-        ]
-        self.apart = [
-            n for n, (x, i, _) in enumerate(self.slots) if x.copied or x.stored != dtypes[i]
-        ]
+        forms = _slot_forms(program, shapes)
+        self.slots = slots = [*zip(program.slots, program.arrays, forms, strict=True)]
+        self.apart = [n for n, (x, i, _) in enumerate(slots) if x.copied or x.stored != dtypes[i]]
         sizes = [_bytes(self.slots[n][2]) for n in self.apart] + [_FAULT_BYTES] * program.checked
         # As bytes, since JAX may have no 64-bit types.
         self.scratch = tuple(Form((size,), "uint8") for size in sizes)
@@ -86,11 +81,8 @@ class PassEnqueuer(Enqueuer):
             region = dense_region(*form, spare[n].address) if n in spare else regions[i]
             if slot.copied:
                 _convert(queue, regions[i], dtypes[i], region, slot.stored)
-            if (
-                slot.source is None
-                and (slot.parameter.whole or slot.role == "sum")
-                and _bytes(form)
-            ):
+            starts_at_zero = slot.source is None and (slot.parameter.whole or slot.role == "sum")
+            if starts_at_zero and _bytes(form):
                 _launcher.clear(queue, region.address, _bytes(form))
             if slot.parameter.whole:
                 if not Operand.of(region, 0, slot.stored, slot.computed, False).aligned:
@@ -121,7 +113,7 @@ def prepare(program: Program, dtypes: Sequence[str]) -> FitOnDevice:
     definition = program.definition
     block = definition.block_dim if definition.synchronises(program.backward) else None
 
-    def fit(shapes: Shapes, _: Any) -> Callable[[Sequence[Array], bool], Enqueuer]:
+    def fit(shapes: Shapes, _: Any) -> Callable[[Arrays, bool], Enqueuer]:
         if block and (cells := math.prod(shapes.batch)) % block != 0:
             raise ValueError(
                 f"{definition.name}: every thread of a block must reach __syncthreads, so the "

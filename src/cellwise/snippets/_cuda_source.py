@@ -3,28 +3,14 @@
 import math
 from collections.abc import Sequence
 
-from .._model._dtypes import C_TYPES
 from .._model._memory import Region
 from .._model._typing import Shape
-from ..backends.cuda import _batch, _launcher, _threads
+from ..backends.cuda import _batch, _threads
 from ..backends.cuda._batch import WARP, Launch, Operand
 from ._passes import Program, Slot
 from ._source import numbered, shared_source, value_type, view_type
 
 _REGISTER_ELEMENTS = 64
-
-_BLOCKS = """\
-{preamble}
-{batch}
-
-extern "C" __global__ void __launch_bounds__({block_dim}) kernel(const Batch batch) {{
-  cw::snippet::for_each_block<{synchronises},
-      {operands}>(
-      batch, [&](cw::Index index, {parameters}) {{
-{body}
-  }});
-}}
-"""
 
 
 def _steps_only(batch_shape: Shape, strides: Shape) -> Operand:
@@ -54,10 +40,8 @@ def _statements(program: Program) -> tuple[str, int]:
         before.append("cw::snippet::context() = {(cw::snippet::Fault*)batch.extra[1], index};")
     if program.reports:
         after.append("const bool failed = cw::snippet::context().failed;")
-        after += [
-            "reinterpret_cast<bool*>(batch.extra[0])[index] = failed;",
-            _batch.RAISE_FLAG.format(2),
-        ]
+        after.append("reinterpret_cast<bool*>(batch.extra[0])[index] = failed;")
+        after.append(_batch.RAISE_FLAG.format(2))
     for number, slot in enumerate(program.slots):
         if slot.parameter.whole:
             rank = len(slot.parameter.axes)
@@ -100,15 +84,7 @@ def launch_for(program: Program, operands: tuple[Operand, ...]) -> Launch:
         return _threads.launch_for(preamble, body, operands, extras, unroll=unroll, heavy=True)
 
     merged, block_dim = _batch.merge_axes(operands), definition.block_dim or 4 * WARP
-    declaration, layout = _batch.describe(merged, extras)
-    text = _BLOCKS.format(
-        preamble=preamble,
-        batch=declaration,
-        block_dim=block_dim,
-        synchronises=str(definition.synchronises(program.backward)).lower(),
-        operands=",\n      ".join(_threads.direct(i, x) for i, x in enumerate(merged)),
-        parameters=", ".join(f"{C_TYPES[x.computed]}* x{i}" for i, x in enumerate(merged)),
-        body=body,
-    )
-    groups = _launcher.group_count(math.prod(merged[0].batch_shape), block_dim)
-    return Launch(_launcher.module(text), groups, block_dim, layout)
+    types = [str(definition.synchronises(program.backward)).lower()]
+    types += (_threads.direct(i, x) for i, x in enumerate(merged))
+    loop = _batch.Loop("cw::snippet::for_each_block", types, _threads.pointers(merged), block_dim)
+    return loop.launch(preamble, body, merged, extras)

@@ -55,6 +55,11 @@ class Definition:
         return [x.name for x in self.inputs]
 
     @property
+    def differentiable(self) -> list[int]:
+        """The places of the inputs that have adjoints."""
+        return [i for i, x in enumerate(self.inputs) if x.has_adjoint]
+
+    @property
     def signature(self) -> Signature:
         return Signature(self.inputs, self.outputs)
 

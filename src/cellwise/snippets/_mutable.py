@@ -11,7 +11,7 @@ import numpy as np
 from .._model import _dtypes
 from .._model._memory import Region
 from .._model._shapes import Form
-from .._model._typing import Array
+from .._model._typing import Array, Arrays
 from ..backends.cuda._backend import why_missing
 from ..frameworks._adapter import Adapter, Spec, as_kernels_see
 from ..frameworks._cuda import device_for
@@ -29,20 +29,14 @@ class Mutables:
     def __init__(self, definition: Definition, adapter: Adapter, specs: Sequence[Spec]) -> None:
         self.definition, self.adapter = definition, adapter
         self.places = [i for i, x in enumerate(definition.inputs) if x.mutable]
-        in_memory = [
-            i
-            for i, spec in enumerate(as_kernels_see(specs))
-            if not spec.traced and spec.obstacle is None and spec.device_type in ("cpu", "cuda")
-        ]
+        in_memory = [i for i, spec in enumerate(as_kernels_see(specs)) if spec.in_memory]
         self._written = [i for i in in_memory if i in self.places]
         self._read = [i for i in in_memory if i not in self.places]
         self._specs = specs
 
     def _error(self, place: int, reason: str) -> ValueError:
-        definition = self.definition
-        return ValueError(
-            f"{definition.name}: {definition.inputs[place].name} is mut, but {reason}"
-        )
+        name = self.definition.names[place]
+        return ValueError(f"{self.definition.name}: {name} is mut, but {reason}")
 
     def check_gradients(self) -> None:
         specs = self._specs
@@ -57,7 +51,7 @@ class Mutables:
             if needy and not stated and specs[i].dtype in _dtypes.FLOATING:
                 raise self._error(i, f"{needy[0]} {unseen}")
 
-    def check(self, arrays: Sequence[Array]) -> None:
+    def check(self, arrays: Arrays) -> None:
         """Raise unless each can be written, and each of their elements has memory of its own."""
         for i in self.places:
             if (reason := self.adapter.why_read_only(arrays[i])) is not None:
@@ -71,7 +65,7 @@ class Mutables:
                 other = self.definition.inputs[j].name
                 raise self._error(i, f"it shares memory with {other}, which is mut too")
 
-    def kept_apart(self, arrays: Sequence[Array]) -> list[Array]:
+    def kept_apart(self, arrays: Arrays) -> list[Array]:
         """The arrays, with a copy of each input that the writes would change."""
         adapter, apart = self.adapter, list(arrays)
         for i, j in itertools.product(self._read, self._written):
@@ -84,8 +78,7 @@ def snapshot(adapter: Adapter, x: Array, spec: Spec) -> Array:
     """The values that an array has now, whatever is written to it later."""
     if not adapter.has_views:
         return x  # Nothing can be written to it.
-    xp = adapter.xp
-    in_memory = spec.obstacle is None and spec.device_type in ("cpu", "cuda") and not spec.traced
+    xp, in_memory = adapter.xp, spec.in_memory
     on_cuda = in_memory and spec.device_type == "cuda" and why_missing() is None
     device = device_for(adapter) if on_cuda else None
 

@@ -5,16 +5,16 @@ import hashlib
 import pickle
 import sys
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 from .._engine._call import call, job_for
 from .._model._options import flag
 from .._model._settings import changed, current
 from .._model._shapes import Shapes
-from .._model._typing import Array, OnError, Shape
-from ..frameworks import adapt, check_one_device
+from .._model._typing import Array, Arrays, OnError, Shape
+from ..frameworks import adapt
 from ..frameworks._opaque import FUNCTIONS, in_dynamo
-from ..frameworks._subclasses import all_plain
+from ..frameworks._subclasses import all_plain, on_plain
 from . import _cpu_source, _cuda
 from ._arguments import as_arrays, in_order
 from ._binding import input_adjoints, launch_shape
@@ -24,7 +24,7 @@ from ._passes import backward_program
 from ._primitive import Forward
 from ._problem import Pass, PassProblem
 from ._reference import check_arity, reference_of
-from ._subclasses import call_on_any, vjp_on_any
+from ._subclasses import vjp_on_any
 
 Dim = int | Shape | None
 
@@ -131,13 +131,20 @@ class NativeFunction:
                 return outside_graph(self, *arguments, dim=dim, checked=checked, **named)
             return graph_node(self._graph_name, *arguments, dim=dim, checked=checked, **named)
         on_error = out = None
-        values = arguments
+        values: Sequence[Any] = arguments
         if named:
             on_error, out = self._option(named, "on_error"), self._option(named, "out")
             values = (*arguments, *named.values(), *(out if type(out) is tuple else (out,)))
         if not all_plain(values):
-            return call_on_any(self, arguments, named, dim, checked, on_error, out)
+            run = functools.partial(self._run_on_plain, dim, checked, on_error)
+            values = in_order(self._definition, arguments, named)
+            return on_plain(self.__name__, self._definition.names, values, run, out)
         return self._run(self._arrays(arguments, named), dim, checked, on_error, out)
+
+    def _run_on_plain(
+        self, dim: Dim, checked: bool, on_error: OnError, plain: Any, out: Any
+    ) -> Any:
+        return self._run(self._arrays(plain, {}), dim, checked, on_error, out)
 
     @vjp_on_any
     def vjp(
@@ -233,9 +240,8 @@ class NativeFunction:
         passes = {"forward": (problem.program(device), problem.shapes)}
         if definition.why_missing(device, True) is None:
             seeds = [form for x, form in binding.operands[len(inputs) :] if x.has_adjoint]
-            program = backward_program(
-                definition, binding, device, checked, [x.dtype for x in seeds]
-            )
+            dtypes = [x.dtype for x in seeds]
+            program = backward_program(definition, binding, device, checked, dtypes)
             given = [*inputs, *results[: len(results) * definition.keeps_results(device)]]
             adjoints = [x.shape for x in input_adjoints(binding)]
             passes["backward"] = program, Shapes(given + [x.shape for x in seeds], adjoints, batch)
@@ -257,13 +263,13 @@ class NativeFunction:
             raise ValueError(f"{self.__name__}: wrt must name some of {floating}, not {wrt!r}")
         return [*map(floating.index, names)]
 
-    def _arrays(self, arguments: Sequence[Any], named: dict[str, Any]) -> Sequence[Array]:
+    def _arrays(self, arguments: Sequence[Any], named: dict[str, Any]) -> Arrays:
         if named or len(arguments) != len(self._definition.inputs):
             arguments = in_order(self._definition, arguments, named)
         return as_arrays(self._definition, arguments)[1]
 
     def _run(
-        self, arrays: Sequence[Array], dim: Dim, checked: bool, on_error: OnError, out: Any = None
+        self, arrays: Arrays, dim: Dim, checked: bool, on_error: OnError, out: Any = None
     ) -> Any:
         shape = None if dim is None else launch_shape(self.__name__, dim)
         checked = checked is not False and flag("checked", checked)
@@ -272,17 +278,15 @@ class NativeFunction:
         with changed(failures=()):  # For the calls that a reference makes.
             return call(self._forward, arrays, checked, on_error, out, shape)
 
-    def _unpacked(self, result: Any) -> Sequence[Array]:
+    def _unpacked(self, result: Any) -> Arrays:
         return (result,) if len(self._definition.outputs) == 1 else result or ()
 
-    def _problem(self, arrays: Sequence[Array], dim: Shape | None, checked: bool) -> PassProblem:
+    def _problem(self, arrays: Arrays, dim: Shape | None, checked: bool) -> PassProblem:
         """The checked call, whether or not any backend could run it."""
         adapter, arrays = adapt(self.__name__, self._definition.names, arrays)
-        specs, like = [*map(adapter.specify, arrays)], arrays[0] if arrays else None
-        check_one_device(self.__name__, self._definition.names, specs)
-        return self._forward.problem(checked, dim, adapter, specs, adapter.default_dtypes(like))
+        return cast(PassProblem, self._forward.check(checked, dim, adapter, arrays))
 
-    def _differentiable(self, arrays: Sequence[Array], dim: Dim, checked: bool) -> PassProblem:
+    def _differentiable(self, arrays: Arrays, dim: Dim, checked: bool) -> PassProblem:
         """The forward pass of a call. Raises now if the backward pass could not run."""
         shape, checked = launch_shape(self.__name__, dim), flag("checked", checked)
         plan = job_for(self._forward, arrays, checked, shape)[0].plan
@@ -291,17 +295,10 @@ class NativeFunction:
         return plan.problem
 
     def _pull_back(
-        self,
-        inputs: Sequence[Array],
-        kept: Sequence[Array],
-        seeds: Sequence[Array],
-        dim: Dim,
-        checked: bool,
-    ) -> Sequence[Array]:
+        self, inputs: Arrays, kept: Arrays, seeds: Arrays, dim: Dim, checked: bool
+    ) -> Arrays:
         callee, shape = self._backward[len(kept)], launch_shape(self.__name__, dim)
-        adjoints: Sequence[Array] = call(
-            callee, [*inputs, *kept, *seeds], bool(checked), values=shape
-        )
+        adjoints: Arrays = call(callee, [*inputs, *kept, *seeds], bool(checked), values=shape)
         return adjoints
 
     def _primitive(

@@ -6,7 +6,7 @@ First derivatives in reverse mode come from the adjoint snippet, and all others 
 import functools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, fields, replace
 from typing import TYPE_CHECKING, Any
 
 from .._model._binding import Binding
@@ -14,18 +14,16 @@ from .._model._change import sum_to
 from .._model._promotion import Defaults
 from .._model._settings import changed
 from .._model._shapes import Form, Labels, joint_batch
-from .._model._typing import Array, Namespace, OnError, Shape
+from .._model._typing import Array, Arrays, Namespace, OnError, Shape
 from .._runtime._extension import core
+from ..backends._problem import Request
 from ..frameworks import _autodiff
-from ..frameworks._adapter import Adapter, Spec
 from ..frameworks._chunked import ChunkedAdapter
-from ..frameworks._numpy import ADAPTER as NUMPY
-from . import _reference
 from ._binding import bind_call, input_adjoints
 from ._cpu import compiled
+from ._reference import Reference, why_not_differentiable
 
 if TYPE_CHECKING:
-    from ._definition import Definition
     from ._native import NativeFunction
     from ._problem import Pass
 
@@ -33,7 +31,6 @@ if TYPE_CHECKING:
 _MOST_GROWTH = 4
 
 
-@dataclass(frozen=True)
 class _OfPass(_autodiff.ByReference):
     function: "NativeFunction" = field(repr=False)
     digest: str
@@ -63,8 +60,8 @@ class _OfPass(_autodiff.ByReference):
 
     def _launch(self, callee: "Pass", inputs: Sequence[Form]) -> Any:
         """The pass as a launch of the core, for XLA to run without Python, where it needs none."""
-        specs, defaults = [Spec(*x, "cpu", "cpu") for x in inputs], Defaults(self.default_float, "")
-        problem = callee.problem(self.checked, self.dim, NUMPY, specs, defaults)
+        defaults = Defaults(self.default_float, "")
+        problem = callee.problem(Request.on_host(self.checked, self.dim, inputs, defaults))
         if self.checked or problem.why_not("cpu") is not None or problem.is_empty("cpu"):
             return super().host_kernel(inputs)
         dtypes = core.Dtypes([form.dtype for form in inputs], problem.dtypes)
@@ -72,25 +69,24 @@ class _OfPass(_autodiff.ByReference):
 
     def _fields(self) -> dict[str, Any]:
         """What all the primitives of one call share."""
-        return {name: getattr(self, name) for name in _OfPass.__dataclass_fields__}
+        return {name: getattr(self, name) for name in (x.name for x in fields(_OfPass))}
 
-    def _for_reference(self, inputs: Sequence[Array]) -> tuple["Definition", Binding, Adapter]:
+    def _for_reference(self, inputs: Arrays) -> Reference:
         """Raises unless the inputs' library can differentiate the reference."""
         adapter, definition = self._adapter(inputs), self.function._definition
-        if (lack := _reference.why_not_differentiable(definition, adapter)) is not None:
+        if (lack := why_not_differentiable(definition, adapter)) is not None:
             raise RuntimeError(
                 f"{self.name} has only first derivatives in reverse mode, from an adj_snippet: "
                 f"forward mode and higher orders come from the reference, but {lack}"
             )
-        return definition, self._bind([Form(*adapter.specify(x)[:2]) for x in inputs]), adapter
+        return Reference(definition, self._bind([adapter.specify(x).form for x in inputs]), adapter)
 
 
-def _broadcast(xp: Namespace, arrays: Sequence[Array], shapes: Sequence[Shape]) -> list[Array]:
+def _broadcast(xp: Namespace, arrays: Arrays, shapes: Sequence[Shape]) -> list[Array]:
     pairs = zip(arrays, shapes, strict=True)
     return [x if tuple(x.shape) == shape else xp.broadcast_to(x, shape) for x, shape in pairs]
 
 
-@dataclass(frozen=True)
 class Forward(_OfPass):
     @property
     def cells(self) -> Labels:
@@ -106,7 +102,7 @@ class Forward(_OfPass):
     def forms(self, inputs: Sequence[Form]) -> Sequence[Form]:
         return self._bind(inputs).outputs
 
-    def evaluate(self, arrays: Sequence[Array], on_error: OnError = None) -> Sequence[Array]:
+    def evaluate(self, arrays: Arrays, on_error: OnError = None) -> Arrays:
         with changed(backend=self.backend, failures=None):
             result = self.function._run(arrays, self.dim, self.checked, on_error)
         return self.function._unpacked(result)
@@ -114,16 +110,12 @@ class Forward(_OfPass):
     def host_kernel(self, inputs: Sequence[Form]) -> Any:
         return self._launch(self.function._forward, inputs)
 
-    def _by_reference(self, arrays: Sequence[Array]) -> list[Array]:
-        return _reference.floating_results(*self._for_reference(arrays), arrays)
+    def _by_reference(self, arrays: Arrays) -> list[Array]:
+        return self._for_reference(arrays).floating_results(arrays)
 
-    def push_forward(
-        self, inputs: Sequence[Array], results: Sequence[Array], tangents: Sequence[Array | None]
-    ) -> Sequence[Array | None]:
+    def push_forward(self, inputs: Arrays, results: Arrays, tangents: Arrays) -> Arrays:
         definition, adapter = self.function._definition, self._adapter(inputs)
-        places = tuple(
-            i for i, x in enumerate(definition.inputs) if x.has_adjoint and tangents[i] is not None
-        )
+        places = tuple(i for i in definition.differentiable if tangents[i] is not None)
         if not places or not any(x.has_adjoint for x in definition.outputs):
             return [None] * len(results)
         given = [tangents[i] for i in places]
@@ -135,38 +127,24 @@ class Forward(_OfPass):
             found = iter(_autodiff.jvp(adapter, self._by_reference, inputs, places, given))
         return [next(found) if x.has_adjoint else None for x in definition.outputs]
 
-    def pull_back(
-        self,
-        xp: Namespace,
-        inputs: Sequence[Array],
-        results: Sequence[Array],
-        adjoints: Sequence[Array | None],
-    ) -> Sequence[Array | None]:
+    def pull_back(self, xp: Namespace, inputs: Arrays, results: Arrays, adjoints: Arrays) -> Arrays:
         function, definition = self.function, self.function._definition
         with changed(backend=self.backend):
             problem = function._differentiable(inputs, self.dim, self.checked)
-            forms = (
-                self.forms([Form(*problem.adapter.specify(x)[:2]) for x in inputs])
-                if any(x is None for x in adjoints)
-                else ()
-            )
-            seeds = [
-                xp.broadcast_to(
-                    problem.adapter.scalar(0, forms[i].dtype, inputs[0]), forms[i].shape
-                )
-                if adjoints[i] is None
-                else adjoints[i]
-                for i, x in enumerate(definition.outputs)
-                if x.has_adjoint
-            ]
+            seeds, adapter = [], problem.adapter
+            for i, (x, seed) in enumerate(zip(definition.outputs, adjoints, strict=True)):
+                if x.has_adjoint and seed is None:
+                    shape, dtype = self.forms([adapter.specify(a).form for a in inputs])[i]
+                    seed = xp.broadcast_to(adapter.scalar(0, dtype, inputs[0]), shape)
+                seeds += [seed] * x.has_adjoint
             kept = results if definition.keeps_results(problem.device) else ()
             found = iter(function._pull_back(inputs, kept, seeds, self.dim, self.checked))
         return [next(found) if x.has_adjoint else None for x in definition.inputs]
 
-    def backward(self, given: Sequence[Array], kept: int) -> list[Array]:
+    def backward(self, given: Arrays, kept: int) -> list[Array]:
         """Run the backward pass as a primitive, given the inputs, `kept` results and the seeds."""
         adapter, primitive = self._adapter(given), Backward(**self._fields(), kept=kept, summed=0)
-        places = [i for i, x in enumerate(self.function._definition.inputs) if x.has_adjoint]
+        places = self.function._definition.differentiable
         shapes = [tuple(x.shape) for x in given]
         if self.independent and not isinstance(adapter, ChunkedAdapter):
             spread = primitive._spread(shapes)
@@ -177,7 +155,6 @@ class Forward(_OfPass):
         return [sum_to(adapter.xp, x, shapes[i]) for x, i in zip(adjoints, places, strict=True)]
 
 
-@dataclass(frozen=True)
 class Backward(_OfPass):
     """If cells are independent it gives an adjoint for each, as vmap and shards need."""
 
@@ -210,7 +187,7 @@ class Backward(_OfPass):
         spread = [Form(s, f.dtype) for s, f in zip(shapes, inputs[:count], strict=False)]
         return input_adjoints(self._bind(spread))
 
-    def evaluate(self, arrays: Sequence[Array]) -> Sequence[Array]:
+    def evaluate(self, arrays: Arrays) -> Arrays:
         with changed(backend=self.backend):
             return self.function._pull_back(*self._parts(arrays), self.dim, self.checked)
 
@@ -220,18 +197,17 @@ class Backward(_OfPass):
         spread = [Form(shape, form.dtype) for shape, form in pairs]
         return self._launch(self.function._backward[self.kept], spread)
 
-    def _by_reference(self, arrays: Sequence[Array]) -> list[Array]:
+    def _by_reference(self, arrays: Arrays) -> list[Array]:
         inputs, _, seeds = self._parts(arrays)
-        return _reference.pull_back(*self._for_reference(inputs), inputs, seeds)
+        return self._for_reference(inputs).pull_back(inputs, seeds)
 
-    def _parts(self, arrays: Sequence[Array]) -> tuple[list[Array], list[Array], list[Array]]:
+    def _parts(self, arrays: Arrays) -> tuple[list[Array], list[Array], list[Array]]:
         """The inputs, the kept results and the seeds, spread over the batch."""
         shapes, count = self._spread([x.shape for x in arrays]), len(self._cells.inputs)
         spread = _broadcast(self._adapter(arrays).xp, arrays, shapes)
         return spread[:count], spread[count : count + self.kept], spread[count + self.kept :]
 
 
-@dataclass(frozen=True)
 class Tangent(_OfPass):
     """The floating results' tangents, from the inputs, `kept` results and the inputs' tangents.
 
@@ -242,10 +218,7 @@ class Tangent(_OfPass):
     kept: int
     places: tuple[int, ...]
     """The inputs that have tangents."""
-
-    @property
-    def composite(self) -> bool:
-        return True
+    composite = True
 
     @property
     def cells(self) -> Labels:
@@ -271,36 +244,27 @@ class Tangent(_OfPass):
         pairs = zip(self.function._definition.outputs, self._outputs(inputs), strict=True)
         return [form for x, form in pairs if x.has_adjoint]
 
-    def evaluate(self, arrays: Sequence[Array]) -> Sequence[Array]:
+    def evaluate(self, arrays: Arrays) -> Arrays:
         return self._by_reference(arrays)
 
-    def _by_reference(self, arrays: Sequence[Array]) -> list[Array]:
+    def _by_reference(self, arrays: Arrays) -> list[Array]:
         adapter, shapes = self._adapter(arrays), self._input_shapes(arrays)
         inputs = _broadcast(adapter.xp, arrays[: len(shapes)], shapes)
-        tangents = _broadcast(
-            adapter.xp, arrays[-len(self.places) :], [shapes[i] for i in self.places]
-        )
+        wanted = [shapes[i] for i in self.places]
+        tangents = _broadcast(adapter.xp, arrays[-len(wanted) :], wanted)
         function = Forward(**self._fields())._by_reference
         return _autodiff.jvp(adapter, function, inputs, self.places, tangents)
 
     def transposed(
-        self,
-        xp: Namespace,
-        inputs: Sequence[Array | None],
-        adjoints: Sequence[Array | None],
-        likes: Sequence[Any],
-    ) -> list[Array | None]:
+        self, xp: Namespace, inputs: Arrays, adjoints: Arrays, likes: Sequence[Any]
+    ) -> list[Array]:
         likes = [like if x is None else x for x, like in zip(inputs, likes, strict=True)]
         shapes, first_tangent = self._input_shapes(likes), len(inputs) - len(self.places)
         shapes += [form.shape for form in self._outputs(likes)[: self.kept]]
         known, seeds = _broadcast(xp, inputs[:first_tangent], shapes), iter(adjoints)
         count = first_tangent - self.kept
-        found = Forward(**self._fields()).pull_back(
-            xp,
-            known[:count],
-            known[count:],
-            [next(seeds) if x.has_adjoint else None for x in self.function._definition.outputs],
-        )
+        each = [next(seeds) if x.has_adjoint else None for x in self.function._definition.outputs]
+        found = Forward(**self._fields()).pull_back(xp, known[:count], known[count:], each)
         return [None] * first_tangent + [
             sum_to(xp, found[i], tuple(likes[at].shape)) if inputs[at] is None else None
             for at, i in enumerate(self.places, first_tangent)

@@ -11,18 +11,19 @@ from .._engine._dispatch import DEVICES, choose
 from .._engine._plan import Callee
 from .._engine._report import failed_in
 from .._model import _dtypes
+from .._model._binding import Binding
 from .._model._explanation import Explanation
-from .._model._promotion import Defaults
 from .._model._settings import changed
 from .._model._shapes import Form, Labels, Shapes, batch_labels, broadcasts_to
 from .._model._signature import Signature
-from .._model._typing import Array, Outcome, Shape
-from ..backends._problem import Fit, FitOnDevice, FitOnHost, Problem, Runner
-from ..frameworks._adapter import Adapter, Spec, is_intercepted
-from . import _cpu, _cuda, _reference
+from .._model._typing import Array, Arrays, Outcome, Shape
+from ..backends._problem import Fit, FitOnDevice, FitOnHost, Problem, Request, Runner
+from ..frameworks._adapter import Adapter
+from . import _cpu, _cuda
 from ._binding import bind_call, input_adjoints
 from ._mutable import Mutables, snapshot
 from ._passes import Program, backward_program, forward_program
+from ._reference import Reference, why_not_differentiable
 from ._results import named_tuple
 
 if TYPE_CHECKING:
@@ -39,9 +40,8 @@ class Pass(Callee):
     def __init__(self, native: "NativeFunction", kept: int | None) -> None:
         definition = native._definition
         self.native, self.kept, self.function = native, kept, definition.name
-        seeds = [
-            x._replace(name=f"the adjoint of {x.name}") for x in definition.outputs if x.has_adjoint
-        ]
+        seeded = (x for x in definition.outputs if x.has_adjoint)
+        seeds = [x._replace(name=f"the adjoint of {x.name}") for x in seeded]
         others = () if kept is None else (*definition.outputs[:kept], *seeds)
         self.signature = Signature((*definition.inputs, *others), ())
         self.names = [x.name for x in self.signature.inputs]
@@ -49,44 +49,25 @@ class Pass(Callee):
     def plan_key(self, shapes: Sequence[Shape], values: Shape | None) -> Hashable:
         return self.signature.plan_key(shapes), values and tuple(min(n, 2) for n in values)
 
-    def problem(
-        self,
-        options: bool,
-        values: Any,
-        adapter: Adapter,
-        specs: Sequence[Spec],
-        defaults: Defaults,
-    ) -> "PassProblem":
-        return PassProblem(self, options, values, adapter, specs, defaults.floating)
+    def problem(self, request: Request) -> "PassProblem":
+        return PassProblem(self, request)
 
 
 class PassProblem(Problem):
     kernel_reason = "the compiled snippet reads the arrays where they are"
     _is_differentiable = False
 
-    def __init__(
-        self,
-        callee: Pass,
-        checked: bool,
-        dim: Shape | None,
-        adapter: Adapter,
-        specs: Sequence[Spec],
-        default_float: str,
-    ) -> None:
-        """For a backward pass, `specs` may be the inputs' alone, to ask which backend would run."""
-        self.callee, self.checked, self.dim, self.default_float = (
-            callee,
-            checked,
-            dim,
-            default_float,
-        )
-        self.adapter, self.specs, self.name = adapter, specs, callee.function
+    def __init__(self, callee: Pass, request: Request) -> None:
+        """For a backward pass, it may have the inputs alone, to ask which backend would run."""
+        super().__init__(callee.function, request)
+        self.checked, self.dim, adapter, specs, (self.default_float, _) = request
+        self.callee, self.raises, forms = callee, False, [spec.form for spec in specs]
         self.definition = definition = callee.native._definition
         self.backward, self.count = callee.kept is not None, len(definition.inputs)
         self.device = "cuda" if specs and specs[0].device_type == "cuda" else "cpu"
         """Whose snippet would run."""
-        forms = [Form(spec.shape, spec.dtype) for spec in specs]
-        self.binding = binding = bind_call(definition, forms[: self.count], dim, default_float)
+        self.binding = binding = self._bind(forms, self.dim)
+        self.intercepted = self.intercepted and self._is_primitive()
         results = input_adjoints(binding) if self.backward else binding.outputs
         self.shapes = Shapes([x.shape for x in forms], [x.shape for x in results], binding.batch)
         self.dtypes = [form.dtype for form in results]
@@ -103,6 +84,9 @@ class PassProblem(Problem):
             if len(results) != 1:
                 names = tuple(x.name for x in definition.outputs)
                 self.pack = functools.partial(named_tuple, names) if names else lambda: None
+
+    def _bind(self, forms: Sequence[Form], dim: Shape | None) -> Binding:
+        return bind_call(self.definition, forms[: self.count], dim, self.default_float)
 
     def _check_seeds(self, seeds: Sequence[Form]) -> None:
         seeded = [pair for pair in self.binding.operands[self.count :] if pair[0].has_adjoint]
@@ -127,22 +111,12 @@ class PassProblem(Problem):
     def sized_by(self, inputs: Sequence[Shape], values: Shape | None) -> Sequence[Shape]:
         return inputs if values is None else [*inputs, values]
 
-    @property
-    def raises(self) -> bool:
-        return False
-
-    @functools.cached_property
-    def intercepted(self) -> bool:
+    def _is_primitive(self) -> bool:
         """Without an adjoint, torch and JAX take the reference, which they can differentiate."""
-        definition = self.definition
-        if not is_intercepted(self.specs) or (
-            definition.mutates and any(x.traced for x in self.specs)
-        ):
+        if self.definition.mutates and any(x.traced for x in self.specs):
             return False
-        has_adjoint = definition.why_missing(self.device, True) is None
-        return (
-            has_adjoint or _reference.why_not_differentiable(definition, self.adapter) is not None
-        )
+        has_adjoint = self.definition.why_missing(self.device, True) is None
+        return has_adjoint or why_not_differentiable(self.definition, self.adapter) is not None
 
     def is_empty(self, backend: str) -> bool:
         return backend == "cpu" and not self.intercepted and 0 in self.shapes.batch
@@ -157,9 +131,7 @@ class PassProblem(Problem):
     def accept(self, backend: str, reason: str) -> None:
         if backend != "reference":
             return
-        if self.backward and (
-            lack := _reference.why_not_differentiable(self.definition, self.adapter)
-        ):
+        if self.backward and (lack := why_not_differentiable(self.definition, self.adapter)):
             raise RuntimeError(f"{self.name} has no gradient here: {reason}, and {lack}")
         if self.definition.reference is None:
             raise RuntimeError(
@@ -175,8 +147,7 @@ class PassProblem(Problem):
         for side, arguments in zip(("input", "result"), self.definition.signature, strict=True):
             if not any(x.has_adjoint for x in arguments):
                 raise RuntimeError(f"{self.name} has no gradient: no {side} is floating")
-        rest = self.checked, self.dim, self.adapter, self.specs, self.default_float
-        choose(PassProblem(self.callee.native._backward[0], *rest), forced)
+        choose(PassProblem(self.callee.native._backward[0], self.request), forced)
         self._is_differentiable = True
 
     def program(self, device: str) -> Program:
@@ -192,26 +163,21 @@ class PassProblem(Problem):
         return _cuda.prepare(self.program("cuda"), [*(x.dtype for x in self.specs), *self.dtypes])
 
     def in_array_code(self, backend: str) -> Fit:
-        definition, adapter, count = self.definition, self.adapter, self.count
+        count = self.count
 
         def fit(shapes: Shapes, dim: Shape | None) -> Runner:
             forms = [Form(x, spec.dtype) for x, spec in zip(shapes.inputs, self.specs, strict=True)]
-            bound = (
-                definition,
-                bind_call(definition, forms[:count], dim, self.default_float),
-                adapter,
-            )
+            reference = Reference(self.definition, self._bind(forms, dim), self.adapter)
 
-            def run(arrays: Sequence[Array], report: bool) -> Outcome:
+            def run(arrays: Arrays, report: bool) -> Outcome:
                 if self.backward:
                     seeds = arrays[count + (self.callee.kept or 0) :]
-                    return _reference.pull_back(*bound, arrays[:count], seeds), None
+                    return reference.pull_back(arrays[:count], seeds), None
                 if not report:
-                    return _reference.run(*bound, arrays), None
+                    return reference.run(arrays), None
                 masks: list[Array] = []
                 with changed(failures=masks):
-                    results = _reference.run(*bound, arrays)
-                return results, _any_of(adapter, masks, shapes.batch)
+                    return reference.run(arrays), _any_of(self.adapter, masks, shapes.batch)
 
             return Runner(run)
 
@@ -225,7 +191,7 @@ class PassProblem(Problem):
         def fit(shapes: Shapes, dim: Shape | None) -> Runner:
             primitive = native._primitive(dim, self.checked, forced, self.default_float)
 
-            def run(arrays: Sequence[Array], report: bool) -> Outcome:
+            def run(arrays: Arrays, report: bool) -> Outcome:
                 if self.backward:
                     return primitive.backward(arrays, self.callee.kept or 0), None
                 arrays, failed = as_floating_arrays(self.binding, adapter, arrays), None
@@ -258,7 +224,7 @@ class PassProblem(Problem):
             raise ValueError(f"{self.name}: a mut argument is a conjugated or negated view")
 
         def guarded(dim: Shape | None, run: Callable[..., Outcome]) -> Callable[..., Outcome]:
-            def run_guarded(arrays: Sequence[Array], report: bool, *outs: Any) -> Outcome:
+            def run_guarded(arrays: Arrays, report: bool, *outs: Any) -> Outcome:
                 if not self.backward:
                     mutables.check(arrays)
                 if lagging:
@@ -275,7 +241,7 @@ class PassProblem(Problem):
         return lambda shapes, dim: inner(shapes, dim).wrapped(functools.partial(guarded, dim))
 
     def _on_clean_copies(
-        self, places: Sequence[int], arrays: Sequence[Array], dim: Shape | None, report: bool
+        self, places: Sequence[int], arrays: Arrays, dim: Shape | None, report: bool
     ) -> Outcome:
         """For ``mut`` arguments whose memory does not hold their values as they are."""
         adapter, clean = self.adapter, list(arrays)
@@ -288,7 +254,7 @@ class PassProblem(Problem):
         return outcome
 
     def describe(
-        self, plain: Explanation, forced: str | None, arrays: Sequence[Array], outs: Sequence[Array]
+        self, plain: Explanation, forced: str | None, arrays: Arrays, outs: Arrays
     ) -> Explanation:
         lines = [self.binding.heading(self.name)]
         if plain.backend == "cpu" and 0 not in self.shapes.batch:
@@ -303,7 +269,7 @@ def _without_run_into(fit: Fit) -> Fit:
     return lambda shapes, dim: Runner(fit(shapes, dim).run)
 
 
-def _any_of(adapter: Adapter, masks: Sequence[Array], batch: Shape) -> Array | None:
+def _any_of(adapter: Adapter, masks: Arrays, batch: Shape) -> Array | None:
     """The cells that some call within a reference has failed in."""
     xp, failed = adapter.xp, None
     for mask in masks:

@@ -1,16 +1,16 @@
 """The decorated Python function: running it, and having a library differentiate it."""
 
 import dis
-import functools
 import inspect
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._model._binding import Binding
-from .._model._shapes import broadcasts_to
-from .._model._typing import Array
+from .._model._shapes import Form, broadcasts_to
+from .._model._signature import Argument
+from .._model._typing import Array, Arrays
 from ..frameworks import _autodiff
 from ..frameworks._adapter import Adapter
 from ._binding import input_adjoints
@@ -38,50 +38,6 @@ def check_arity(name: str, function: Callable[..., Any], count: int) -> None:
         pass  # Some built-in functions do not tell what they take.
 
 
-def run(
-    definition: Definition, binding: Binding, adapter: Adapter, arrays: Sequence[Array]
-) -> list[Array]:
-    """Call the reference in the computing dtypes, and hold its results to the signature."""
-    xp = adapter.xp
-    assert definition.reference is not None
-    # NaN and inf are ordinary values, as they are in the snippet.
-    with np.errstate(all="ignore"):
-        inputs = [
-            array if x.mutable else _as(adapter, array, binding.computing_type_of(x))
-            for x, array in zip(definition.inputs, arrays, strict=True)
-        ]
-        returned = definition.reference(*inputs)
-        count = len(definition.outputs)
-        values = (
-            list(returned) if isinstance(returned, tuple) else [returned] * (returned is not None)
-        )
-        if len(values) != count:
-            raise ValueError(
-                f"{definition.name}: the reference returned {len(values)} results, and the "
-                f"signature has {count}"
-            )
-        results = []
-        for x, value, (shape, dtype) in zip(
-            definition.outputs, values, binding.outputs, strict=True
-        ):
-            value = value if adapter.is_array(value) else xp.asarray(value)
-            own, cell_rank = tuple(value.shape), len(x.axes)
-            same_cell = own[max(len(own) - cell_rank, 0) :] == shape[len(shape) - cell_rank :]
-            if not broadcasts_to(own, shape) or not same_cell:
-                raise ValueError(
-                    f"{definition.name}: the reference gave {x.name} the shape {own}, and the "
-                    f"signature says {shape}"
-                )
-            # Like the snippet's, a result never shares memory with an input.
-            value = value if own == shape else xp.broadcast_to(value, shape)
-            results.append(xp.astype(value, adapter.dtype(dtype), copy=True))
-    return results
-
-
-def _as(adapter: Adapter, x: Array, dtype: str) -> Array:
-    return adapter.xp.astype(x, adapter.dtype(dtype), copy=False)
-
-
 def why_not_differentiable(definition: Definition, adapter: Adapter) -> str | None:
     if definition.reference is None:
         return "there is no reference to differentiate"
@@ -92,32 +48,63 @@ def why_not_differentiable(definition: Definition, adapter: Adapter) -> str | No
     return None
 
 
-def floating_results(
-    definition: Definition, binding: Binding, adapter: Adapter, arrays: Sequence[Array]
-) -> list[Array]:
-    """Those of the reference's results that have derivatives."""
-    try:
-        results = run(definition, binding, adapter, arrays)
-    except Exception as error:
-        error.add_note(
-            f"This derivative of {definition.name} comes from its reference, which must therefore "
-            f"work on {adapter.library}'s arrays: write it with cw.array_namespace."
-        )
-        raise
-    return [y for x, y in zip(definition.outputs, results, strict=True) if x.has_adjoint]
+class Reference(NamedTuple):
+    """A function's reference, for the shapes, dtypes and library of one call."""
 
+    definition: Definition
+    binding: Binding
+    adapter: Adapter
 
-def pull_back(
-    definition: Definition,
-    binding: Binding,
-    adapter: Adapter,
-    arrays: Sequence[Array],
-    seeds: Sequence[Array],
-) -> list[Array]:
-    """The backward pass, by the library's differentiation of the reference."""
-    primals = list(arrays)
-    places = [i for i, x in enumerate(definition.inputs) if x.has_adjoint]
-    for i, form in zip(places, input_adjoints(binding), strict=True):
-        primals[i] = _as(adapter, arrays[i], form.dtype)
-    function = functools.partial(floating_results, definition, binding, adapter)
-    return _autodiff.vjp(adapter, function, primals, places, seeds)
+    def run(self, arrays: Arrays) -> list[Array]:
+        """Call it in the computing dtypes, and hold its results to the signature."""
+        definition, binding, _ = self
+        assert definition.reference is not None
+        with np.errstate(all="ignore"):  # NaN and inf are ordinary values, as in the snippet.
+            pairs = zip(definition.inputs, arrays, strict=True)
+            given = (
+                a if x.mutable else self._as(a, binding.computing_type_of(x)) for x, a in pairs
+            )
+            found = definition.reference(*given)
+            values = list(found) if isinstance(found, tuple) else [found] * (found is not None)
+            if len(values) != len(definition.outputs):
+                raise ValueError(
+                    f"{definition.name}: the reference returned {len(values)} results, and the "
+                    f"signature has {len(definition.outputs)}"
+                )
+            return [*map(self._as_result, definition.outputs, values, binding.outputs)]
+
+    def _as_result(self, x: Argument, value: Any, form: Form) -> Array:
+        xp, shape, rank = self.adapter.xp, form.shape, len(x.axes)
+        value = value if self.adapter.is_array(value) else xp.asarray(value)
+        own = tuple(value.shape)
+        same_cell = own[max(len(own) - rank, 0) :] == shape[len(shape) - rank :]
+        if not broadcasts_to(own, shape) or not same_cell:
+            raise ValueError(
+                f"{self.definition.name}: the reference gave {x.name} the shape {own}, and the "
+                f"signature says {shape}"
+            )
+        # Like the snippet's, a result never shares memory with an input.
+        return self._as(value if own == shape else xp.broadcast_to(value, shape), form.dtype, True)
+
+    def _as(self, x: Array, dtype: str, copy: bool = False) -> Array:
+        return self.adapter.xp.astype(x, self.adapter.dtype(dtype), copy=copy)
+
+    def floating_results(self, arrays: Arrays) -> list[Array]:
+        """Those of its results that have derivatives."""
+        try:
+            results = self.run(arrays)
+        except Exception as error:
+            error.add_note(
+                f"This derivative of {self.definition.name} comes from its reference, which must "
+                f"therefore work on {self.adapter.library}'s arrays: write it with "
+                "cw.array_namespace."
+            )
+            raise
+        return [y for x, y in zip(self.definition.outputs, results, strict=True) if x.has_adjoint]
+
+    def pull_back(self, arrays: Arrays, seeds: Arrays) -> list[Array]:
+        """The backward pass, by the library's differentiation."""
+        primals, places = list(arrays), self.definition.differentiable
+        for i, form in zip(places, input_adjoints(self.binding), strict=True):
+            primals[i] = self._as(arrays[i], form.dtype)
+        return _autodiff.vjp(self.adapter, self.floating_results, primals, places, seeds)

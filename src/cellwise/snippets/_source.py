@@ -95,9 +95,7 @@ def _labels(program: Program) -> dict[Definition, str]:
     """A distinct identifier for each function, callees first."""
     labels: dict[Definition, str] = {}
     ordered: dict[Definition, None] = {}
-    needed = {
-        function for function, _ in program.definition.parts(program.device, program.backward)
-    }
+    needed = dict(program.definition.parts(program.device, program.backward))
 
     def visit(function: Definition) -> None:
         if function in needed and function not in ordered:

@@ -31,9 +31,7 @@ def cell_type(x: Argument, axes: Sequence[str | int] | None = None) -> str:
 def _reads(x: Argument, prefix: str = "") -> str:
     if x.whole:
         return f"const auto& {prefix}{x.name}"
-    return (
-        f"const {cell_type(x)}& {prefix}{x.name}" if x.axes else f"{cell_type(x)} {prefix}{x.name}"
-    )
+    return f"const {_writes(x, prefix)}" if x.axes else f"{cell_type(x)} {prefix}{x.name}"
 
 
 def _writes(x: Argument, prefix: str = "") -> str:
@@ -83,9 +81,8 @@ class Struct:
             members += self._calls()
         if is_callee and "adj_snippet" in self.fields:
             members += self._adjoint_calls()
-        return (
-            f"struct cw_struct_{self.labels[self.definition]} {{\n" + "\n\n".join(members) + "\n};"
-        )
+        body = "\n\n".join(members)
+        return f"struct cw_struct_{self.labels[self.definition]} {{\n{body}\n}};"
 
     def _callees(self) -> list[str]:
         code = self.definition.code[self.device]
@@ -129,9 +126,8 @@ class Struct:
             lines = []
         else:
             lines = [*(f"{x.name} = {{}};" for x in self.outputs), _call("cw_snippet", values)]
-        lines.append(
-            _call("cw_adj_snippet", values, _names([*self.differentiable, *self.seeded], "adj_"))
-        )
+        adjoined = _names([*self.differentiable, *self.seeded], "adj_")
+        lines.append(_call("cw_adj_snippet", values, adjoined))
         copies = [_reads(x) if x.whole else f"{cell_type(x)} {x.name}" for x in self.outputs]
         return [
             self._snippet("adj_snippet", [*self.given, *map(_reads, self.outputs), *adjoints]),

@@ -1,10 +1,9 @@
-"""Calls of a native function on subclasses of arrays, and on arrays that must first be read."""
+"""A native function's ``vjp`` on subclasses of arrays, and on arrays that must first be read."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
-from .._model._typing import OnError
 from ..frameworks._subclasses import all_plain, is_kept, on_plain
 from ._arguments import in_order
 
@@ -13,22 +12,6 @@ if TYPE_CHECKING:
 
 _OPTIONS = ("dim", "checked", "on_error", "wrt")
 _Vjp = TypeVar("_Vjp", bound=Callable[..., Any])
-
-
-def call_on_any(
-    function: "NativeFunction",
-    arguments: Sequence[Any],
-    named: Mapping[str, Any],
-    dim: Any,
-    checked: bool,
-    on_error: OnError,
-    out: Any,
-) -> Any:
-    def run(plain: Sequence[Any], out: Any) -> Any:
-        return function._run(function._arrays(plain, {}), dim, checked, on_error, out)
-
-    values = in_order(function._definition, arguments, named)
-    return on_plain(function.__name__, function._definition.names, values, run, out)
 
 
 def vjp_on_any(vjp: _Vjp) -> _Vjp:
@@ -40,9 +23,7 @@ def vjp_on_any(vjp: _Vjp) -> _Vjp:
             result, pullback = vjp(function, *arguments, **named)
             return result, functools.partial(_pull_back, function, pullback, [])
         names = function._definition.names
-        options = {
-            name: named.pop(name) for name in _OPTIONS if name in named and name not in names
-        }
+        options = {x: named.pop(x) for x in _OPTIONS if x in named and x not in names}
         values, pullbacks = in_order(function._definition, arguments, named), []
 
         def forward(plain: Sequence[Any], _: None) -> Any:

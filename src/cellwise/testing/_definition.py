@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._model._signature import Signature
-from .._model._typing import Array, Shape
+from .._model._typing import Array, Arrays, Shape
 from ._cells import gaussian
 from ._domains import NUMBERS, Domain
 from ._measures import Errors, wide
@@ -77,14 +77,14 @@ class Definition:
             b[::2] = short if b.ndim == 3 else short[..., 0]
         return arrays
 
-    def result_shapes(self, inputs: Sequence[Array]) -> list[Shape]:
+    def result_shapes(self, inputs: Arrays) -> list[Shape]:
         batch, sizes = self.signature.bind([x.shape for x in inputs])
         n = sizes.get("n", 0)
         sizes["r"] = min(sizes.get("m", n), n)
         return [batch + result.cell_shape(sizes) for result in self.signature.outputs]
 
     def errors(
-        self, inputs: Sequence[Array], results: Sequence[Array], *, conventions: bool = False
+        self, inputs: Arrays, results: Arrays, *, conventions: bool = False
     ) -> list[tuple[str, Array]]:
         """The error in each identity and cell, in units of n·eps. NaN has become inf."""
         measure = self.conventions if conventions and self.conventions else self.identities

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._model import _dtypes
-from .._model._typing import Array
+from .._model._typing import Array, Arrays
 from ._arrays import Home, misplaced, parts, same_bits, to_numpy
 from ._definition import Definition
 from ._layouts import LAYOUTS
@@ -23,7 +23,7 @@ class Violation(Exception):
 class Trial:
     """One call, on NumPy inputs that have a single batch axis."""
 
-    inputs: Sequence[Array]
+    inputs: Arrays
     layout: str = "dense"
     note: str = ""
     """Tells the reader what `arrange` and `disguise` do."""
@@ -72,7 +72,7 @@ class Subject:
             return self.home.xp.broadcast_to(self.home.put(x[:1]), x.shape)
         return LAYOUTS[layout](x, rank, self.home)
 
-    def _call(self, trial: Trial, inputs: Sequence[Array]) -> list[Array]:
+    def _call(self, trial: Trial, inputs: Arrays) -> list[Array]:
         definition = self.definition
         ranked = zip(inputs, definition.ranks, strict=True)
         arrays = [self._lay_out(x, rank, trial.layout) for x, rank in ranked]
@@ -88,7 +88,7 @@ class Subject:
         return self._unpack(trial, inputs, parts(result), arrays[0])
 
     def _unpack(
-        self, trial: Trial, inputs: Sequence[Array], results: Sequence[Any], like: Array
+        self, trial: Trial, inputs: Arrays, results: Sequence[Any], like: Array
     ) -> list[Array]:
         outputs, dtype = self.definition.signature.outputs, inputs[0].dtype.name
         if len(results) != len(outputs):
@@ -113,7 +113,7 @@ class Subject:
             unpacked.append(x.astype(x.dtype.name))  # A copy, in case it reuses its memory.
         return unpacked
 
-    def _judge(self, trial: Trial, results: Sequence[Array]) -> None:
+    def _judge(self, trial: Trial, results: Arrays) -> None:
         definition, inputs = self.definition, trial.arranged()
         if trial.failed is not None:
             finite = np.isfinite(inputs[0]).reshape(len(trial.failed), -1).all(axis=-1)
@@ -134,7 +134,7 @@ class Subject:
                 by = f": the error is {worst:.3g} n·eps, over {THRESHOLD}" if worst < np.inf else ""
                 raise Violation(f"'{identity}' does not hold{by}")
 
-    def _compare(self, trial: Trial, results: Sequence[Array]) -> None:
+    def _compare(self, trial: Trial, results: Arrays) -> None:
         count = len(trial.inputs[0])
         ways = [("on a second call", np.arange(count), "dense")]
         if self.definition.same_bits:

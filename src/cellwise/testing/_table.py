@@ -14,11 +14,7 @@ DEFINITIONS: dict[str, list[Definition]] = {}
 
 
 def define(
-    identities: Callable[..., Errors],
-    shapes: str,
-    domain: Domain = NUMBERS,
-    conventions: Callable[..., Errors] | None = None,
-    **more: Any,
+    identities: Any, shapes: str, domain: Domain = NUMBERS, conventions: Any = None, **more: Any
 ) -> Definition:
     """Enter one way of calling the operation that `identities` is named after."""
     plain = Definition(identities.__name__, shapes, identities, domain, conventions=conventions)

@@ -1,14 +1,14 @@
 """CUDA kernels, compiled by NVRTC and launched through CuPy."""
 
 import functools
-import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from ..._model._errors import warn
 from ..._model._memory import Region
 from ..._model._shapes import Form, Shapes
-from ..._model._typing import Array, Outcome
+from ..._model._typing import Arrays, Outcome
 from ...frameworks._cuda import Bound, Queue, device_for
 from .._problem import Fit, Problem, Runner
 from . import _launcher
@@ -31,11 +31,8 @@ class Enqueuer(ABC):
 
 
 def prepare(problem: Problem) -> Fit:
-    adapter, enqueuer_for, device = (
-        problem.adapter,
-        problem.on_device(),
-        device_for(problem.adapter),
-    )
+    adapter, enqueuer_for = problem.adapter, problem.on_device()
+    device = device_for(adapter)
     assert device is not None
 
     def fit(shapes: Shapes, values: Any) -> Runner:
@@ -56,7 +53,7 @@ def prepare(problem: Problem) -> Fit:
             forms += [Form(shapes.batch, "bool")] * report
             return device.bind(enqueue, (*forms, *enqueuer.scratch, *[Form((), "int32")] * report))
 
-        def run(arrays: Sequence[Array], report: bool, outs: Sequence[Array] = ()) -> Outcome:
+        def run(arrays: Arrays, report: bool, outs: Arrays = ()) -> Outcome:
             enqueuer = choose([*arrays, *outs], report)
             made = bound(enqueuer, report)(arrays, outs)
             if enqueuer.inspect and adapter.specify(made[-1]).traced:
@@ -98,9 +95,7 @@ def why_missing() -> str | None:
 @functools.cache
 def warn_once_if_missing() -> None:
     if (reason := why_missing()) is not None:
-        warnings.warn(
+        warn(
             f"cellwise cannot use its CUDA kernels ({reason}), so slower routines run in their "
-            "place. Install cellwise[cuda12] or cellwise[cuda13], to match your CUDA version.",
-            RuntimeWarning,
-            stacklevel=2,
+            "place. Install cellwise[cuda12] or cellwise[cuda13], to match your CUDA version."
         )

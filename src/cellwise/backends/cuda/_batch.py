@@ -8,7 +8,7 @@ from ..._model._dtypes import C_TYPES, ITEM_BYTES, real_of
 from ..._model._memory import Region, dense_strides
 from ..._model._shapes import broadcast
 from ...frameworks._cuda import Queue
-from ._launcher import DEFAULT_SHARED_BYTES, Module
+from ._launcher import DEFAULT_SHARED_BYTES, Module, group_count, module
 
 WARP = 32
 # For a cell that has `failed`, given the place in ``batch.extra`` of the flag's address.
@@ -94,21 +94,59 @@ class Launch(NamedTuple):
         self.module.launch(queue, self.groups, self.group_size, words)
 
 
-def describe(operands: Sequence[Operand], extras: int) -> tuple[str, tuple[int, ...]]:
-    """Return the declaration of `Batch` for merged operands, and its fields from `count` on."""
-    shape = operands[0].batch_shape
-    cell_rank = max(2, *(len(operand.cell_shape) for operand in operands))
-    layout = [math.prod(shape), *shape]
-    for operand in operands:
-        layout += operand.batch_strides
-    for operand in operands:
-        layout += operand.cell_strides + (0,) * (cell_rank - len(operand.cell_strides))
-    counts = (len(operands), max(extras, 1), len(shape), cell_rank)
-    declaration = (
-        f"using Batch = cw::cuda::Batch<{', '.join(map(str, counts))}>;\n"
-        f"static_assert(sizeof(Batch) == {8 * (counts[0] + counts[1] + len(layout))});"
-    )
-    return declaration, tuple(layout)
+_SOURCE = """\
+{preamble}
+using Batch = cw::cuda::Batch<{counts}>;
+static_assert(sizeof(Batch) == {size});
+
+extern "C" __global__ void __launch_bounds__({bounds}) kernel(const Batch batch) {{
+  {loop.function}<{types}>(
+      batch, [&]({parameters}) {{
+{body}
+  }});
+}}
+"""
+
+
+class Loop(NamedTuple):
+    """A function of the headers that calls a body for each cell of a `Batch`."""
+
+    function: str
+    types: Sequence[str]
+    """Its template arguments."""
+    parameters: Sequence[str]
+    """Those of the body."""
+    group_size: int
+    threads_per_cell: int = 1
+    heavy: bool = False
+    """Whether the body is bound by arithmetic, and so must not spill to fit more threads."""
+
+    def launch(
+        self,
+        preamble: str,
+        body: str,
+        merged: Sequence[Operand],
+        extras: int,
+        shared_bytes: int = 0,
+    ) -> Launch:
+        shape, cell_rank = merged[0].batch_shape, max(2, *(len(x.cell_shape) for x in merged))
+        # The fields of `Batch` from `count` on.
+        layout = [math.prod(shape), *shape, *(stride for x in merged for stride in x.batch_strides)]
+        for x in merged:
+            layout += x.cell_strides + (0,) * (cell_rank - len(x.cell_strides))
+        counts = len(merged), max(extras, 1), len(shape), cell_rank
+        source = _SOURCE.format(
+            preamble=preamble,
+            counts=", ".join(map(str, counts)),
+            size=8 * (counts[0] + counts[1] + len(layout)),
+            bounds=f"{self.group_size}, 1" if self.heavy else self.group_size,
+            loop=self,
+            types=",\n      ".join(self.types),
+            parameters=", ".join(self.parameters),
+            body=body,
+        )
+        groups = group_count(layout[0], self.group_size // self.threads_per_cell)
+        return Launch(module(source, shared_bytes), groups, self.group_size, tuple(layout))
 
 
 def warps_per_group(warp_bytes: int) -> int:

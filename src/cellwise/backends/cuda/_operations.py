@@ -132,15 +132,10 @@ def _strips(recipe: Recipe, operands: tuple[Operand, ...]) -> Sequence[Strip]:
 
 
 def _in_pieces(operand: Operand, pieces: int, width: int, has_columns: bool) -> Operand:
-    if not has_columns:
-        return operand._replace(
-            batch_shape=(*operand.batch_shape, 1), batch_strides=(*operand.batch_strides, 0)
-        )
-    return operand._replace(
-        batch_shape=(*operand.batch_shape, pieces),
-        batch_strides=(*operand.batch_strides, width * operand.cell_strides[-1]),
-        cell_shape=(*operand.cell_shape[:-1], width),
-    )
+    count, stride = (pieces, width * operand.cell_strides[-1]) if has_columns else (1, 0)
+    cell = (*operand.cell_shape[:-1], width) if has_columns else operand.cell_shape
+    shape, strides = (*operand.batch_shape, count), (*operand.batch_strides, stride)
+    return operand._replace(batch_shape=shape, batch_strides=strides, cell_shape=cell)
 
 
 def _launch(recipe: Recipe, operands: tuple[Operand, ...]) -> Launch:
@@ -156,9 +151,8 @@ def _launch(recipe: Recipe, operands: tuple[Operand, ...]) -> Launch:
     lines = [f"const double options[] = {{{', '.join(options) or 0}}};"]
 
     if recipe.style == "team":
-        run = (
-            f"cw::cuda::Cooperative<cw::{kernel.name}>::run(team, options, batch.extra[1], {cells})"
-        )
+        form = f"cw::cuda::Cooperative<cw::{kernel.name}>"
+        run = f"{form}::run(team, options, batch.extra[1], {cells})"
         record = f"x{count}.store_scalar(team, failed);"
     else:
         lines.append(f"cw::Cell cell{{{{{cells}}}, options, {{}}}};")

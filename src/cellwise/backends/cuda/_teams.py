@@ -1,29 +1,12 @@
 """Kernels that give each cell a team of lanes, one for each row: the twin of cuda/team.hpp."""
 
 import functools
-import math
 
 from ..._model._dtypes import C_TYPES, ITEM_BYTES
-from . import _batch, _launcher
-from ._batch import WARP, Launch, Operand
+from . import _batch
+from ._batch import WARP, Launch, Loop, Operand
 
 MAX_SIZE = WARP
-
-_SOURCE = """\
-#include "cuda/team.hpp"
-{preamble}
-{batch}
-using Team = cw::cuda::Team<{value}, {n}>;
-static_assert(Team::kLanes == {lanes} && Team::kWarpBytes == {warp_bytes});
-
-extern "C" __global__ void __launch_bounds__({group_size}) kernel(const Batch batch) {{
-  cw::cuda::for_each_team<Team,
-      {operands}>(
-      batch, [&](const Team& team, {parameters}) {{
-{body}
-  }});
-}}
-"""
 
 
 @functools.lru_cache(maxsize=1024)
@@ -38,20 +21,12 @@ def launch_for(preamble: str, body: str, operands: tuple[Operand, ...], extras: 
     lanes = max(8, 1 << (n - 1).bit_length())
     warp_bytes = WARP // lanes * n * (n | 1) * ITEM_BYTES[value]
     warps = _batch.warps_per_group(warp_bytes)
-    declaration, layout = _batch.describe(merged, extras)
-    source = _SOURCE.format(
-        preamble=preamble,
-        batch=declaration,
-        value=C_TYPES[value],
-        n=n,
-        lanes=lanes,
-        warp_bytes=warp_bytes,
-        group_size=warps * WARP,
-        operands=",\n      ".join(
-            f"cw::cuda::TeamOperand<{i}, {x.element}>" for i, x in enumerate(merged)
-        ),
-        parameters=", ".join(f"auto x{i}" for i in range(len(merged))),
-        body=body,
+    team = f"cw::cuda::Team<{C_TYPES[value]}, {n}>"
+    preamble = (
+        f'#include "cuda/team.hpp"\n{preamble}\nusing Team = {team};\n'
+        f"static_assert(Team::kLanes == {lanes} && Team::kWarpBytes == {warp_bytes});"
     )
-    groups = _launcher.group_count(math.prod(merged[0].batch_shape), warps * WARP // lanes)
-    return Launch(_launcher.module(source, warps * warp_bytes), groups, warps * WARP, layout)
+    types = [f"cw::cuda::TeamOperand<{i}, {x.element}>" for i, x in enumerate(merged)]
+    given = ["const Team& team", *(f"auto x{i}" for i in range(len(merged)))]
+    loop = Loop("cw::cuda::for_each_team", ["Team", *types], given, warps * WARP, lanes)
+    return loop.launch(preamble, body, merged, extras, warps * warp_bytes)

@@ -2,24 +2,11 @@
 
 import functools
 import math
+from collections.abc import Sequence
 
 from ..._model._dtypes import C_TYPES, ITEM_BYTES
 from . import _batch, _launcher
-from ._batch import WARP, Launch, Operand
-
-_SOURCE = """\
-{loops}#include "cuda/threads.hpp"
-{preamble}
-{batch}
-
-extern "C" __global__ void __launch_bounds__({bounds}) kernel(const Batch batch) {{
-  cw::cuda::for_each_cell<{warp_bytes},
-      {operands}>(
-      batch, [&](cw::Index index, {parameters}) {{
-{body}
-  }});
-}}
-"""
+from ._batch import WARP, Launch, Loop, Operand
 
 _ROLLED_LOOPS = """\
 #include "cellwise/config.hpp"
@@ -60,19 +47,15 @@ def launch_for(
             types.append(direct(index, operand))
 
     warps = _batch.warps_per_group(warp_bytes)
-    declaration, layout = _batch.describe(merged, extras)
-    source = _SOURCE.format(
-        loops="" if unroll else _ROLLED_LOOPS,
-        preamble=preamble,
-        batch=declaration,
-        bounds=f"{warps * WARP}, 1" if heavy else warps * WARP,
-        warp_bytes=warp_bytes,
-        operands=",\n      ".join(types),
-        parameters=", ".join(f"{C_TYPES[x.computed]}* x{i}" for i, x in enumerate(merged)),
-        body=body,
-    )
-    groups = _launcher.group_count(math.prod(merged[0].batch_shape), warps * WARP)
-    return Launch(_launcher.module(source, warps * warp_bytes), groups, warps * WARP, layout)
+    preamble = f'{"" if unroll else _ROLLED_LOOPS}#include "cuda/threads.hpp"\n{preamble}'
+    types.insert(0, str(warp_bytes))
+    loop = Loop("cw::cuda::for_each_cell", types, pointers(merged), warps * WARP, heavy=heavy)
+    return loop.launch(preamble, body, merged, extras, warps * warp_bytes)
+
+
+def pointers(operands: Sequence[Operand]) -> list[str]:
+    """The parameters of a body that has a thread to itself."""
+    return ["cw::Index index", *(f"{C_TYPES[x.computed]}* x{i}" for i, x in enumerate(operands))]
 
 
 def direct(index: int, operand: Operand) -> str:

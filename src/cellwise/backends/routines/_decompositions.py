@@ -26,9 +26,8 @@ def through(reference: Routine, solver: Callable[..., Any], shortcut: str = "") 
         quick = shortcut and library.has("ordinary_eig") and library.routine("ordinary_eig")
         try:
             found = quick and quick(*arrays, library.routine(shortcut))
-            return found or reference(
-                library.xp, *arrays, **options, solver=partial(solver, library)
-            )
+            own = partial(solver, library)
+            return found or reference(library.xp, *arrays, **options, solver=own)
         except Exception as error:
             if not type(error).__name__.endswith("LinAlgError"):  # Each library has its own.
                 raise
@@ -45,9 +44,8 @@ def _converged(xp: Namespace, values: Array) -> Array:
 def eigh(
     library: Library, xp: Namespace, a: Array, with_vectors: bool
 ) -> tuple[Array, Array, Array]:
-    values, vectors = (
-        library.routine("eigh")(a) if with_vectors else (library.routine("eigvalsh")(a), None)
-    )
+    found = library.routine("eigh" if with_vectors else "eigvalsh")(a)
+    values, vectors = found if with_vectors else (found, None)
     return values[..., None, :], vectors, _converged(xp, values)
 
 
@@ -78,9 +76,7 @@ def eig(
 ) -> tuple[Array, Array, Array]:
     if not library.has("eig"):
         return shifted_qr(xp, a, with_vectors)
-    values, vectors = (
-        library.routine("eig")(a) if with_vectors else (library.routine("eigvals")(a), None)
-    )
+    found = library.routine("eig" if with_vectors else "eigvals")(a)
     # NumPy returns real arrays if all the eigenvalues of a batch are real.
-    vectors = as_complex(xp, vectors) if with_vectors else None
+    values, vectors = (found[0], as_complex(xp, found[1])) if with_vectors else (found, None)
     return as_complex(xp, values)[..., None, :], vectors, _converged(xp, values)

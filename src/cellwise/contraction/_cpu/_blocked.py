@@ -11,7 +11,7 @@ from . import _costs
 from ._layouts import Layout, lay_out, strides_in_place
 from ._rates import CYCLES_PER_NANOSECOND
 from ._registers import ports
-from ._tiles import COLUMNS, SUMMED, Method, TiledAxis, budgets, cut, divide_up
+from ._tiles import COLUMNS, SUMMED, Method, TiledAxis, budgets, cut, divide_up, tile_sizes
 
 _TASK_CYCLES = 100_000
 _ENOUGH_TILES, _MOST_TASKS = 32, 256
@@ -33,32 +33,28 @@ class Blocked(NamedTuple):
     def rows(self) -> list[Layout]:
         """For each array, whether the epilogue can use long rows of it where they lie."""
         type_of = {port.array: port.type for port in ports(self.step)}
-        width = math.prod(x.tile for x in self.axes if x.group == COLUMNS)
-        layouts = []
+        layouts, is_wide = (
+            [],
+            tile_sizes(self.axes)[COLUMNS] >= 128 and self.method is not Method.ACROSS,
+        )
         for array, dtype in enumerate(self.step.stored):
-            usable = (
-                type_of.get(array) == dtype and width >= 128 and self.method is not Method.ACROSS
-            )
-            strides = (
-                strides_in_place(self.axes, array, COLUMNS, ITEM_BYTES[dtype]) if usable else None
-            )
+            strides = None
+            if is_wide and type_of.get(array) == dtype:
+                strides = strides_in_place(self.axes, array, COLUMNS, ITEM_BYTES[dtype])
             layouts.append(Layout(strides is not None, strides or (0,) * 4, 0))
         return layouts
 
     @property
     def prefetched(self) -> list[int]:
         """The arrays that are too large for the second-level cache."""
-        if self._streams():
-            return []
-        return [
-            array
+        sizes = (
+            math.prod(x.extent for x in self.axes if x.strides[array]) * ITEM_BYTES[dtype]
             for array, dtype in enumerate(self.step.stored)
-            if math.prod(x.extent for x in self.axes if x.strides[array]) * ITEM_BYTES[dtype]
-            > 1 << 20
-        ]
+        )
+        return [] if self._streams() else [i for i, size in enumerate(sizes) if size > 1 << 20]
 
     def __str__(self) -> str:
-        tile = "×".join(str(math.prod(x.tile for x in self.axes if x.group == g)) for g in range(4))
+        tile = "×".join(map(str, tile_sizes(self.axes)))
         layouts = zip("ABC", (self.a, self.b, self.c), strict=True)
         packed = ", ".join(name for name, layout in layouts if not layout.in_place) or "nothing"
         along = {Method.OUTER: "N", Method.DOT: "K", Method.ACROSS: "G"}.get(self.method)
@@ -70,7 +66,7 @@ class Blocked(NamedTuple):
 
     def _streams(self) -> bool:
         """Whether the kernel itself walks memory in order, which the processor foresees."""
-        _, m, n, k = (math.prod(x.tile for x in self.axes if x.group == g) for g in range(4))
+        _, m, n, k = tile_sizes(self.axes)
         if not (self.step.plain and (self.c.in_place or m * n <= 16)):
             return False
         if self.method is Method.ACROSS:
@@ -86,9 +82,8 @@ def candidates(step: Step, vector_bytes: int) -> Iterator[Blocked]:
     if step.factors == 1:
         # The kernel expects two operands, so it gets this one twice.
         axes = [x._replace(strides=(x.strides[0], *x.strides)) for x in step.kept]
-        twice = step._replace(
-            arrays=(step.arrays[0], *step.arrays), stored=(step.stored[0], *step.stored), factors=2
-        )
+        arrays, stored = (step.arrays[0], *step.arrays), (step.stored[0], *step.stored)
+        twice = step._replace(arrays=arrays, stored=stored, factors=2)
         yield _tiled(twice, Method.COPY, Groups((), (), merge(axes), ()), vector_bytes)
         return
     groups = classify(step.kept, step.summed)

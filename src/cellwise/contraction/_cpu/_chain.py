@@ -41,16 +41,14 @@ class Link(NamedTuple):
 class Chain(NamedTuple):
     step: Step
     batch: tuple[Axis, ...]
-    views: tuple[View, ...]
-    intermediates: tuple[int, ...]
-    links: tuple[Link, ...]
+    views: Sequence[View]
+    intermediates: Sequence[int]
+    links: Sequence[Link]
     nanoseconds: float
 
     def __str__(self) -> str:
-        sizes = (
-            "×".join(str(len(x)) for x in (link.batch, link.rows, link.columns, link.summed))
-            for link in self.links
-        )
+        groups = ((x.batch, x.rows, x.columns, x.summed) for x in self.links)
+        sizes = ("×".join(str(len(group)) for group in each) for each in groups)
         batch = ", ".join(map(str, self.batch))
         return f"one cell per lane over ({batch}), products of G×M×N×K = {', '.join(sizes)}"
 
@@ -64,15 +62,11 @@ def candidates(step: Step, vector_bytes: int) -> Iterator[Candidate]:
     """Yield the ways to see a step as a batch of cells that the driver can take."""
     others = len(step.arrays) - step.factors
     for division in divisions(step) if _suits_driver(step) else ():
-        batch, cells, _ = division
+        cells = division.cells
         numbers = (division.numbers + others * count(cells[-1])) * _parts(step)
-        if (
-            numbers <= _MOST_NUMBERS
-            and division.products <= _MOST_PRODUCTS
-            and max(map(len, cells)) <= _MOST_CELL_AXES
-        ):
-            carried = cells[: step.factors] + [cells[-1]] * others
-            cycles = _cycles(step, batch, carried, division.products, numbers, vector_bytes)
+        fits = numbers <= _MOST_NUMBERS and max(map(len, cells)) <= _MOST_CELL_AXES
+        if fits and division.products <= _MOST_PRODUCTS:
+            cycles = _cycles(step, division, numbers, vector_bytes)
             yield Candidate(division, cycles / rates.CYCLES_PER_NANOSECOND)
 
 
@@ -92,15 +86,9 @@ def _parts(step: Step) -> int:
     return 1 if real_of(step.type) == step.type else 2
 
 
-def _cycles(
-    step: Step,
-    batch: Sequence[Axis],
-    cells: Sequence[Sequence[Axis]],
-    products: int,
-    numbers: int,
-    vector_bytes: int,
-) -> float:
-    parts = _parts(step)
+def _cycles(step: Step, division: Division, numbers: int, vector_bytes: int) -> float:
+    batch, products, parts = division.batch, division.products, _parts(step)
+    cells = [division.cells[i if i < step.factors else -1] for i in range(len(step.arrays))]
     lanes = vector_bytes * parts // ITEM_BYTES[step.type]
     # The driver runs the lanes along the axis that has the smallest stride.
     inner = min(batch, key=lambda x: min(abs(s) for s in x.strides if s), default=None)
@@ -150,9 +138,7 @@ def build(step: Step, candidate: Candidate) -> Chain:
         shape, strides = tuple(x.extent for x in axes), tuple(x.strides[array] for x in axes)
         views.append(View(shape, strides, len(cell)))
     intermediates = [parts * count(cell) for cell in cells[step.factors : len(cells) - direct]]
-    return Chain(
-        step, batch, tuple(views), tuple(intermediates), tuple(links), candidate.nanoseconds
-    )
+    return Chain(step, batch, views, intermediates, links, candidate.nanoseconds)
 
 
 def _positions(axes: Sequence[Axis], a: _Cell, b: _Cell, c: _Cell) -> list[tuple[Position, ...]]:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Sequence
 
 from ..._model._dtypes import ITEM_BYTES
+from ..._model._typing import Shape
 from .._axes import Groups, count
 from .._steps import Step
 from . import _rates as rates
@@ -19,7 +20,7 @@ def blocked(
     step: Step,
     method: Method,
     axes: Sequence[TiledAxis],
-    buffers: Sequence[Sequence[int] | None],
+    buffers: Sequence[Shape | None],
     vector_bytes: int,
 ) -> float:
     """Estimate a blocked product. `buffers` has the strides of A, B and C where they are packed."""
@@ -42,7 +43,7 @@ def blocked(
         exposed = rates.EXPOSED_STORE if array < 0 and buffer is not None else 1
         cycles += times * exposed * _memory(loops, stored)
         if buffer is not None:
-            cycles += times * _copy(axes, array, buffer, stored, item, vector_bytes)
+            cycles += times * _copy(axes, array, buffer, stored, item, vector_bytes // item)
     if method is Method.ACROSS and any(buffer is not None for buffer in buffers):
         cycles *= rates.ACROSS_PACKED
     if not step.plain:
@@ -83,12 +84,7 @@ def _memory(loops: Iterable[tuple[int, int, int]], item: int) -> float:
 
 
 def _copy(
-    axes: Sequence[TiledAxis],
-    array: int,
-    buffer: Sequence[int],
-    stored: int,
-    item: int,
-    vector_bytes: int,
+    axes: Sequence[TiledAxis], array: int, buffer: Shape, stored: int, item: int, lanes: int
 ) -> float:
     """Estimate packing a tile: cpp/cpu/contraction/box.cpp."""
     loops: list[tuple[int, int]] = []  # Lengths and the array's strides, in the buffer's order.
@@ -101,7 +97,7 @@ def _copy(
             else:
                 loops.append((x.tile, x.strides[array]))
             span = steps[x.group] = steps[x.group] * x.tile
-    elements, lanes = math.prod(length for length, _ in loops), vector_bytes // item
+    elements = math.prod(length for length, _ in loops)
     inner, stride = loops[0] if loops else (1, 0)
     across = next((length for length, step in loops[1:] if step == stored), 1)
     if stride in (0, stored):

@@ -1,14 +1,13 @@
 """Decides which tiles of a blocked product are used in place, and how the others are packed."""
 
 import itertools
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..._model._dtypes import ITEM_BYTES
 from .._steps import Step
 from ._registers import needs_program
-from ._tiles import BATCH, COLUMNS, ROWS, SUMMED, Method, TiledAxis, divide_up
+from ._tiles import BATCH, COLUMNS, ROWS, SUMMED, Method, TiledAxis, divide_up, tile_sizes
 
 
 class Layout(NamedTuple):
@@ -22,7 +21,7 @@ def lay_out(
     step: Step, method: Method, axes: Sequence[TiledAxis], split: bool = False
 ) -> tuple[Layout, Layout, Layout]:
     item, real = ITEM_BYTES[step.type], "complex" not in step.type
-    size = [math.prod(x.tile for x in axes if x.group == group) for group in range(4)]
+    size = tile_sizes(axes)
 
     def in_place(array: int, contiguous: int | None) -> Layout | None:
         strides = strides_in_place(axes, array, contiguous, item)
@@ -31,11 +30,8 @@ def lay_out(
 
     def packed(array: int, *order: int, room: int = 1, row: int = -1) -> Layout:
         """Lay out a buffer with these groups, outermost first. A row ends with ``order[row]``."""
-        shared = (
-            array >= 0
-            and order[0] == BATCH
-            and not any(x.strides[array] for x in axes if x.group == BATCH)
-        )
+        moves = any(x.strides[array] for x in axes if x.group == BATCH)
+        shared = array >= 0 and order[0] == BATCH and not moves
         strides, span = [0] * 4, item
         for group in reversed(order[shared:]):
             strides[group] = span
@@ -74,11 +70,8 @@ def lay_out(
     a = near(in_place(0, None if real else SUMMED)) or packed(0, BATCH, *order)
     if real and (b_in_place := near(in_place(1, COLUMNS))):
         return a, b_in_place, c
-    if (
-        real
-        and nearest(1) == SUMMED
-        and any(x.group == BATCH and x.tile > 1 and x.strides[1] for x in axes)
-    ):
+    several = any(x.group == BATCH and x.tile > 1 and x.strides[1] for x in axes)
+    if real and nearest(1) == SUMMED and several:
         # Small matrices are transposed all as one, which fills the vectors.
         return a, packed(1, SUMMED, BATCH, COLUMNS, row=1), c
     return a, packed(1, BATCH, SUMMED, COLUMNS, room=room), c
@@ -98,10 +91,8 @@ def strides_in_place(
         members = [x for x in reversed(axes) if x.group == group and x.tile > 1]
         for inner, outer in itertools.pairwise(members):
             moves = inner.strides[array] or outer.strides[array]
-            if moves and (
-                inner.tile < inner.extent
-                or outer.strides[array] != inner.extent * inner.strides[array]
-            ):
+            adjoin = outer.strides[array] == inner.extent * inner.strides[array]
+            if moves and (inner.tile < inner.extent or not adjoin):
                 return None
         if members:
             strides[group] = members[0].strides[array]

@@ -87,13 +87,9 @@ def assemble(step: Step) -> Assembled:
         free += sorted(r for r in dead if r >= first_temporary)
 
     numbered = ports(step)
-    return Assembled(
-        numbered[: len(inputs)],
-        numbered[len(inputs) :],
-        [
-            Uniform(x.type, -1, x.values[0]) if x.op == "literal" else Uniform(x.type, x.slot, 0)
-            for x in (code[i] for i in uniforms)
-        ],
-        temporaries,
-        instructions + copies,
-    )
+    given, made = numbered[: len(inputs)], numbered[len(inputs) :]
+    values = [
+        Uniform(x.type, -1, x.values[0]) if x.op == "literal" else Uniform(x.type, x.slot, 0)
+        for x in (code[i] for i in uniforms)
+    ]
+    return Assembled(given, made, values, temporaries, instructions + copies)

@@ -1,12 +1,11 @@
 """A contraction's schedule for the CPU."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from ..._model._dtypes import ITEM_BYTES
 from ..._runtime._extension import core
 from .._axes import count
-from .._contraction import Contraction, Strided
+from .._contraction import LaidOut
 from .._steps import Step, split
 from . import _blocked, _chain
 from ._registers import assemble, needs_program
@@ -18,14 +17,9 @@ _ENOUGH_CELLS, _NEGLIGIBLE_NANOSECONDS = 8, 2000
 
 
 class Schedule:
-    def __init__(
-        self,
-        contraction: Contraction,
-        arrays: Sequence[Strided],
-        stand_ins: tuple[int, ...],
-        vector_bytes: int,
-    ) -> None:
-        self.steps = split(contraction, arrays, stand_ins, lambda step: _fuses(step, vector_bytes))
+    def __init__(self, laid_out: LaidOut) -> None:
+        vector_bytes = laid_out.vector_bytes
+        self.steps = split(laid_out, lambda step: _fuses(step, vector_bytes))
         self.ways = [choose(step, vector_bytes) for step in self.steps.steps]
         sizes = [shape[0] * ITEM_BYTES[dtype] for shape, dtype in self.steps.temporaries]
         self.in_core = core.Steps([*map(_for_core, self.ways)], sizes)

@@ -45,9 +45,8 @@ def budgets(method: Method, groups: Groups, item: int, tasks: int) -> list[int]:
     elif method is Method.ACROSS:
         m, n = min(m, 8), min(n, 8)
         k = min(k, _streamed_depth(g * item) if m * n == 1 else 64)
-        g = min(
-            g, max(3 * _LINE, (256 if m * n == 1 else 64) * _KB // ((m * k + k * n + m * n) * item))
-        )
+        budget = (256 if m * n == 1 else 64) * _KB
+        g = min(g, max(3 * _LINE, budget // ((m * k + k * n + m * n) * item)))
         least[BATCH] = 4 * _KB // item
     elif m <= 8 and n * item >= 256 and abs(groups.columns[-1].strides[1]) <= item:
         k = min(k, _streamed_depth(n * item))
@@ -71,6 +70,11 @@ def budgets(method: Method, groups: Groups, item: int, tasks: int) -> list[int]:
             break
         sizes[group] = divide_up(sizes[group], 2)
     return sizes
+
+
+def tile_sizes(axes: Sequence[TiledAxis]) -> list[int]:
+    """Return the elements of each group in a tile."""
+    return [math.prod(x.tile for x in axes if x.group == group) for group in range(4)]
 
 
 def divide_up(a: int, b: int) -> int:
@@ -102,15 +106,8 @@ def cut(groups: Groups, sizes: Sequence[int], arrays: Sequence[int]) -> tuple[Ti
             widen(i, axis.extent)
 
     # Each array's axes, from the one that is contiguous in it.
-    orders = [
-        [
-            i
-            for _, i in sorted(
-                (abs(x.strides[a]), i) for i, (_, x) in enumerate(axes) if x.strides[a]
-            )
-        ]
-        for a in arrays
-    ]
+    by_stride = (sorted((abs(x.strides[a]), i) for i, (_, x) in enumerate(axes)) for a in arrays)
+    orders = [[i for stride, i in each if stride] for each in by_stride]
 
     def run(order: list[int]) -> tuple[int, int | None]:
         length = 1

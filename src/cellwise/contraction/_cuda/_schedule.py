@@ -11,7 +11,7 @@ from ..._symbolic import Untraceable
 from ...backends.cuda import _launcher
 from ...backends.cuda._backend import Enqueuer
 from ...frameworks._cuda import Queue
-from .._contraction import Contraction, Strided
+from .._contraction import Contraction, LaidOut
 from .._schedules import Scale
 from .._steps import Step, split
 from . import _ways
@@ -22,14 +22,8 @@ _MOST_CHAIN_ARRAYS = 16
 
 
 class Schedule:
-    def __init__(
-        self,
-        contraction: Contraction,
-        arrays: Sequence[Strided],
-        stand_ins: tuple[int, ...],
-        _: int,
-    ) -> None:
-        self.steps = split(contraction, arrays, stand_ins, _fuses)
+    def __init__(self, laid_out: LaidOut) -> None:
+        self.steps = split(laid_out, _fuses)
         self.ways = [*map(_ways.choose, self.steps.steps)]
         self.modules = [
             functools.cache(lambda aligned, way=way: _launcher.module(source(way, aligned)))
@@ -43,9 +37,7 @@ class StepsEnqueuer(Enqueuer):
 
     def __init__(self, schedule: Schedule, scale: Scale, constants: bytes) -> None:
         self._schedule, self._real = schedule, scale.real
-        self.scratch = tuple(
-            Form((scale.real(n),), dtype) for (n,), dtype in schedule.steps.temporaries
-        )
+        self.scratch = tuple(Form((scale.real(n),), t) for (n,), t in schedule.steps.temporaries)
         words = struct.unpack(f"={len(constants) // 8}q", constants)
         self._words = [
             [*(words[i] for i in constant_words(way.step.program)), *map(scale.real, layout(way))]
@@ -58,9 +50,8 @@ class StepsEnqueuer(Enqueuer):
             addresses = [regions[i].address if i >= 0 else 0 for i in way.step.arrays]
             checks = zip(addresses, way.step.stored, way.stride_divisors, strict=True)
             aligned = tuple((at | steps) % ITEM_BYTES[real_of(t)] == 0 for at, t, steps in checks)
-            module(aligned).launch(
-                queue, way.blocks(self._real), _ways.BLOCK_THREADS, addresses + words
-            )
+            blocks = way.blocks(self._real)
+            module(aligned).launch(queue, blocks, _ways.BLOCK_THREADS, addresses + words)
 
 
 def _fuses(step: Step) -> bool:

@@ -15,11 +15,7 @@ _PLACED = "const Loops& loops, const Loops::At& place"
 def source(way: Way, aligned: Sequence[bool]) -> str:
     """Return the source for arrays of which these are aligned."""
     step, body = way.step, _Body(way, aligned)
-    sizes = (
-        len(step.arrays),
-        len(_epilogue.constant_words(step.program)),
-        *map(len, way.groups),
-    )
+    sizes = (len(step.arrays), len(_epilogue.constant_words(step.program)), *map(len, way.groups))
     words = sizes[0] + sizes[1] + len(layout(way))
     parameters = "".join(f", {str(x).lower()}" for x in way.parameters)
     members = body.operands() if way.division is None else body.cell(way.division)
@@ -77,9 +73,8 @@ class _Body:
 
         def read(array: int, part: int, type: str) -> str:
             if array == 0:
-                return (
-                    f"sum.{('re', 'im')[part]}" if step.type in COMPLEX else f"({C_TYPES[type]})sum"
-                )
+                whole = f"({C_TYPES[type]})sum"
+                return ("sum.re", "sum.im")[part] if step.type in COMPLEX else whole
             return "{}::load({})".format(*self._part(step.factors + array - 1, part, type))
 
         yield f"static CW_FN void finish({_PLACED}, T sum) {{"
@@ -103,25 +98,20 @@ class _Body:
 
         def slot(i: int) -> str:
             terms = (f"{size} * i{self.axes.index(axis)}" for axis, size in slots(cells[i]).items())
-            return f"x{i}[{' + '.join(terms) or 0}]"
+            return f"x{i % len(cells)}[{' + '.join(terms) or 0}]"
 
         yield f"static CW_FN void cell({_PLACED}) {{"
         for i, cell in enumerate(cells):
             yield f"T x{i}[{count(cell)}];"
-            value = (
-                self._factor(i, self._moved(cell))
-                if i < self.step.factors
-                else "cw::cuda::whole<T>(0)"
-            )
+            is_factor, zero = i < self.step.factors, "cw::cuda::whole<T>(0)"
+            value = self._factor(i, self._moved(cell)) if is_factor else zero
             yield from self._over(cell, f"{slot(i)} = {value};")
             if i >= self.step.factors:
                 pair = i - self.step.factors
                 left, right = map(slot, self.step.pairs[pair])
                 term = f"{slot(i)} = cw::cuda::multiply_add({left}, {right}, {slot(i)});"
                 yield from self._over(division.loops[pair], term)
-        yield from self._over(
-            cells[-1], f"finish(loops, {self._moved(cells[-1])}, {slot(len(cells) - 1)});"
-        )
+        yield from self._over(cells[-1], f"finish(loops, {self._moved(cells[-1])}, {slot(-1)});")
         yield "}"
 
     def _over(self, axes: Sequence[Axis], statement: str) -> Iterator[str]:

@@ -51,13 +51,10 @@ class Way(NamedTuple):
 
 def tiny_cells(step: Step) -> Division | None:
     """Return the largest cells that fit a thread's registers, if any do."""
-    fitting = (
-        division
-        for division in divisions(step)
-        if division.numbers * ITEM_BYTES[step.type] <= _CELL_BYTES
-        and division.products <= _CELL_PRODUCTS
-    )
-    return next(fitting, None) if step.factors > 1 else None
+    for x in divisions(step) if step.factors > 1 else ():
+        if x.numbers * ITEM_BYTES[step.type] <= _CELL_BYTES and x.products <= _CELL_PRODUCTS:
+            return x
+    return None
 
 
 def choose(step: Step) -> Way:

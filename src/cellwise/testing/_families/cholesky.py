@@ -7,7 +7,8 @@ import numpy as np
 from ..._model._typing import Array
 from .. import _domains as on
 from .._cells import adjoint
-from .._measures import Errors, distance, holds, main_diagonal, norm
+from .._measures import Errors, distance, holds, norm
+from .._spectra import main_diagonal
 from .._table import SQUARE, SYSTEM, define
 from .lu import solve
 

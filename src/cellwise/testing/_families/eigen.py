@@ -5,20 +5,8 @@ import numpy as np
 from ..._model._typing import Array
 from .. import _domains as on
 from .._cells import adjoint
-from .._measures import (
-    Errors,
-    distance,
-    eigenvalues,
-    from_orthonormal,
-    holds,
-    largest,
-    main_diagonal,
-    norm,
-    or_zero,
-    phases,
-    relative,
-    singular_values,
-)
+from .._measures import Errors, distance, from_orthonormal, holds, largest, norm, relative
+from .._spectra import eigenvalues, main_diagonal, or_zero, phases, singular_values
 from .._table import define
 
 

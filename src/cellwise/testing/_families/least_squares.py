@@ -8,16 +8,8 @@ import numpy as np
 from ..._model._typing import Array
 from .. import _domains as on
 from .._cells import adjoint
-from .._measures import (
-    Errors,
-    distance,
-    holds,
-    largest,
-    norm,
-    normalised,
-    relative,
-    singular_values,
-)
+from .._measures import Errors, distance, holds, largest, norm, relative
+from .._spectra import normalised, singular_values
 from .._table import define
 
 

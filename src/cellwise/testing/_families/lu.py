@@ -6,16 +6,8 @@ import numpy as np
 
 from ..._model._typing import Array
 from .. import _domains as on
-from .._measures import (
-    Errors,
-    before_rounding,
-    determinant,
-    largest,
-    norm,
-    normalised,
-    relative,
-    singular_values,
-)
+from .._measures import Errors, before_rounding, largest, norm, relative
+from .._spectra import determinant, normalised, singular_values
 from .._table import SQUARE, SYSTEM, add, define, on_vectors
 
 
@@ -55,10 +47,8 @@ def slogdet(a: Array, sign: Array, logarithm: Array) -> Errors:
     unit = a / scale[..., None, None]
     error = _determinant_error(unit, sign * size - determinant(unit), rounding)
     yield "sign · exp(logabsdet) is the determinant of a nearby cell", error
-    yield (
-        "the sign has modulus 1, or is 0 if singular",
-        np.abs(np.abs(sign) - (logarithm > -np.inf)),
-    )
+    regular = logarithm > -np.inf
+    yield "the sign has modulus 1, or is 0 if singular", np.abs(np.abs(sign) - regular)
 
 
 define(inv, SQUARE, on.INVERTIBLE, spoil=on.singular)

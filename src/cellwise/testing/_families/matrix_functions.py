@@ -7,7 +7,8 @@ import numpy as np
 from ..._model._typing import Array
 from .. import _domains as on
 from .._cells import adjoint
-from .._measures import Errors, distance, largest, norm, normalised, relative, semidefinite
+from .._measures import Errors, distance, largest, norm, relative
+from .._spectra import normalised, semidefinite
 from .._table import SQUARE, add, by_position, define
 
 

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..._model._typing import Array
 from .. import _domains as on
-from .._measures import Errors, largest, norm, normalised, relative
+from .._measures import Errors, largest, norm, relative
+from .._spectra import normalised
 from .._table import add, define
 
 

@@ -7,21 +7,8 @@ import numpy as np
 from ..._model._typing import Array
 from .. import _domains as on
 from .._cells import adjoint
-from .._measures import (
-    Errors,
-    determinant,
-    distance,
-    from_orthonormal,
-    holds,
-    largest,
-    main_diagonal,
-    norm,
-    normalised,
-    phases,
-    relative,
-    semidefinite,
-    singular_values,
-)
+from .._measures import Errors, distance, from_orthonormal, holds, largest, norm, relative
+from .._spectra import determinant, main_diagonal, normalised, phases, semidefinite, singular_values
 from .._table import add, define
 
 
@@ -61,10 +48,8 @@ def nearest_rotation(a: Array, r: Array) -> Errors:
     yield "Rᵀ @ a is symmetric", distance(stretch.mT, stretch)
     reflected = determinant(a / normalised(a)[1][..., None, None]) < 0
     best = values.sum(axis=-1) - 2 * reflected * values[..., -1]
-    yield (
-        "no rotation is nearer",
-        relative(np.abs(main_diagonal(stretch).sum(axis=-1) - best), best + norm(a)),
-    )
+    trace = main_diagonal(stretch).sum(axis=-1)
+    yield "no rotation is nearer", relative(np.abs(trace - best), best + norm(a))
 
 
 _SVD = define(svd, "a(m,n) -> U(m,m), S(r):real, Vh(n,n)", on.GENERAL, _in_phase)
