@@ -1,4 +1,4 @@
-// The steps of a contraction, built from Python's plan.
+// The steps of a contraction, built from Python's schedule.
 #pragma once
 
 #include <pybind11/pybind11.h>

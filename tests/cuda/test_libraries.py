@@ -123,7 +123,7 @@ def test_a_gradient_is_never_dropped():
 def test_jit_vmap_and_grad_reach_the_kernels_on_xlas_stream(monkeypatch):
     lower = _jax_primitive._on_platform
     monkeypatch.setattr(
-        _jax_primitive, "_on_platform", lambda step, _, *xs: lower(step, "cuda", *xs)
+        _jax_primitive, "_on_platform", lambda node, _, *xs: lower(node, "cuda", *xs)
     )
     function = jax.jit(jax.vmap(jax.grad(lambda cell: cw.linalg.inv(cell)[0, 1])))
     x, inverse = put("jax", A), np.linalg.inv(A)
@@ -186,7 +186,7 @@ def test_a_native_function_and_its_summed_adjoint(library):
 def test_checked_mode_under_jit(inputs, monkeypatch):
     lower = _jax_primitive._on_platform
     monkeypatch.setattr(
-        _jax_primitive, "_on_platform", lambda step, _, *xs: lower(step, "cuda", *xs)
+        _jax_primitive, "_on_platform", lambda node, _, *xs: lower(node, "cuda", *xs)
     )
     take = cw.native("x[n], i():int32 -> y()", "y = x(i);")(functions.named("take"))
     x = put("jax", np.array([2, 4, 8], "float32"))

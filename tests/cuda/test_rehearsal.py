@@ -10,18 +10,19 @@ from pathlib import Path
 
 import pytest
 
-from tests.cuda.gpu import plan
+from tests.cuda.gpu import agenda
 
 # The command itself, but with no build, and with a stage NAME for each test_NAME.py in a folder.
 MAIN = """
 import pathlib, sys
-from tests.cuda.gpu import __main__, plan
+from tests.cuda.gpu import __main__, agenda
 
-stages = plan.stages(plan.ROOT) | {plan.SETUP: plan.Stage("", [plan.Step(["true"])])}
+stages = agenda.stages(agenda.ROOT) | {agenda.SETUP: agenda.Stage("", [agenda.Command(["true"])])}
 for file in pathlib.Path(sys.argv.pop(1)).glob("test_*.py"):
     name = file.stem.removeprefix("test_")
-    stages[name] = plan.Stage("", [plan.pytest_step(file, alone=True, vital=name == plan.SETUP)])
-plan.stages = lambda scratch: stages
+    command = agenda.pytest_command(file, alone=True, vital=name == agenda.SETUP)
+    stages[name] = agenda.Stage("", [command])
+agenda.stages = lambda scratch: stages
 sys.exit(__main__.main())
 """
 
@@ -39,7 +40,7 @@ def rehearse(tmp_path):
         done = subprocess.run(
             [sys.executable, "-c", MAIN, tmp_path, "--rehearse", f"--out={tmp_path}", *arguments],
             env=os.environ | {"PYTHONPATH": path, **dict(variables)},
-            cwd=plan.ROOT,
+            cwd=agenda.ROOT,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,

@@ -33,7 +33,7 @@ def disguise():
     """Lower for CUDA, and answer for the stream, which XLA's CPU lacks. XLA names the device."""
     lower, queue = _jax_primitive._on_platform, _jax_cuda.JaxDevice.queue
     _jax.device_type = lambda device: "cuda"
-    _jax_primitive._on_platform = lambda step, _, *arrays: lower(step, "cuda", *arrays)
+    _jax_primitive._on_platform = lambda node, _, *arrays: lower(node, "cuda", *arrays)
     _jax_cuda.JaxDevice.queue = lambda self, _, x: queue(self, SimpleNamespace(stream=0), x)
 
     # CUDA has a current device for each thread, and the emulator has one for the process.

@@ -5,7 +5,7 @@
 namespace cellwise {
 namespace {
 
-constexpr Index kWidestVector = 16;  // In numbers.
+constexpr Index kMostLanes = 16;  // In numbers.
 
 }  // namespace
 
@@ -21,7 +21,7 @@ Finisher::Finisher(const Blocked& blocked, const Invocation& call, const Copier&
   for (int i = 0; i < blocked.epilogue.ports(); ++i) {
     const Program::Port& port = blocked.epilogue.port(i);
     const Index bytes =
-        (blocked.c.bytes / item_bytes(blocked.type) + kWidestVector) * item_bytes(port.type);
+        (blocked.c.bytes / item_bytes(blocked.type) + kMostLanes) * item_bytes(port.type);
     const bool is_sum = port.array == Program::kSum && port.type == blocked.type;
     buffers_[i] = is_sum ? sum : static_cast<char*>(std::memset(work.take(bytes), 0, bytes));
   }
@@ -44,7 +44,7 @@ void Finisher::finish(const Cursor& tile) {
   const auto in_place = [&](int i) {
     const int array = epilogue.port(i).array;
     return array != Program::kSum && blocked_.rows[array].in_place &&
-           size[kColumns] % kWidestVector == 0;
+           size[kColumns] % kMostLanes == 0;
   };
   const int inputs = static_cast<int>(epilogue.inputs.size());
   bool by_rows = false;

@@ -7,7 +7,7 @@ namespace cellwise {
 
 class Finisher {
  public:
-  // `sum` has the blocked's layout of C.
+  // `sum` has the product's layout of C.
   Finisher(const Blocked& blocked, const Invocation& call, const Copier& copier, char* sum,
            Workspace work);
 

@@ -62,7 +62,7 @@ CW_FN void move_block(const VectorCursor<S>& tile, const int* slot, Address addr
 // real or complex elements of an array whose matrix axes come first.
 template <bool kIn, class S, int E>
 void move_dense(const CellMap& map, char* first, int vectors, const Slots& slots) {
-  constexpr int G = E == 1 ? kLanes<S> : kWidePiece<S>;
+  constexpr int G = E == 1 ? kLanes<S> : kLongPiece<S>;
   for (int start = 0; start < map.count; start += E) {
     int slot[E];
     for (int e = 0; e < E; ++e) slot[e] = map.slot[start + e];
@@ -157,17 +157,17 @@ void move(const CellMap& map, const Cells& cells, const Slots& slots) {
       broadcast(map, cell[0], tile);
     } else if (map.windows == 0 || (!kIn && real < W)) {
       move_singly<kIn>(map, cell, real, tile);
-    } else if (map.width == kNarrowPiece<S>) {
-      move_windows<kIn, kNarrowPiece<S>>(map, cell, tile, ahead);
+    } else if (map.width == kShortPiece<S>) {
+      move_windows<kIn, kShortPiece<S>>(map, cell, tile, ahead);
     } else {
-      move_windows<kIn, kWidePiece<S>>(map, cell, tile, ahead);
+      move_windows<kIn, kLongPiece<S>>(map, cell, tile, ahead);
     }
   }
 }
 
 template <class S>
-constexpr cellwise::Moves kMoves = {kLanes<S>,      kNarrowPiece<S>, kWidePiece<S>, move<true, S>,
-                                    move<false, S>, reader<S>,       writer<S>};
+constexpr cellwise::Moves kMoves = {kLanes<S>,      kShortPiece<S>, kLongPiece<S>, move<true, S>,
+                                    move<false, S>, reader<S>,      writer<S>};
 
 }  // namespace
 

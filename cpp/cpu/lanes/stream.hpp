@@ -15,7 +15,7 @@ inline constexpr int kPrefetchBytes = 2048;
 
 template <bool kIn, class S, int E>
 CW_FN void move_cells(Pack<S> (&v)[E], char* memory) {
-  constexpr int G = E == 1 ? kLanes<S> : kWidePiece<S>;
+  constexpr int G = E == 1 ? kLanes<S> : kLongPiece<S>;
   if constexpr (!kIn) transpose<false, G>(v);
   for_each_step(Const<E>{}, [&](int j) CW_LAMBDA {
     const auto piece = [&](int g) CW_LAMBDA { return memory + (g * E + j) * G * sizeof(S); };

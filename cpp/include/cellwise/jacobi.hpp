@@ -13,11 +13,11 @@ inline constexpr int kMostSweeps = 30;
 
 // Diagonalises [a, g; conj(g), b] by the smaller of the two angles, in the lanes of `where`.
 template <class T>
-struct JacobiStep {
+struct JacobiRotation {
   Rotation<T> rotation;
   Real<T> shift;  // a loses it and b gains it.
 
-  CW_FN JacobiStep(Real<T> a, Real<T> b, T g, Mask<T> where) {
+  CW_FN JacobiRotation(Real<T> a, Real<T> b, T g, Mask<T> where) {
     using R = Real<T>;
     const R denominator = rotation_denominator((b - a) * constant<R>(0.5), abs_squared(g));
     const T tangent = select(where, g / denominator, zero<T>());
@@ -27,9 +27,9 @@ struct JacobiStep {
   }
 };
 
-// Calls step(p, q) on every pair, which returns whether it rotated, until none does.
-template <class N, class Step>
-CW_FN void sweep_pairs(N n, int most_sweeps, Step step) {
+// Calls rotate_pair(p, q) on every pair, which returns whether it rotated, until none does.
+template <class N, class Rotate>
+CW_FN void sweep_pairs(N n, int most_sweeps, Rotate rotate_pair) {
   bool rotated = true;
   CW_ROLLED
   for (int sweep = 0; rotated && sweep < most_sweeps; ++sweep) {
@@ -40,7 +40,7 @@ CW_FN void sweep_pairs(N n, int most_sweeps, Step step) {
       CW_UNROLL
       for (int p = 0; p < n; ++p) {
         const int q = (sum + n - p) % n;
-        if (p < q) rotated |= step(p, q);
+        if (p < q) rotated |= rotate_pair(p, q);
       }
     }
   }
@@ -59,19 +59,19 @@ CW_FN void diagonalise_jacobi(View<T, N, N> a, Values values, Vectors vectors) {
     const R negligible = fma(abs(values(p) * values(q)), tolerance, constant<R>(kTinySquares<T>));
     const Mask<T> active = abs_squared(g) > negligible;
     if (!any(active)) return false;
-    const JacobiStep<T> step(values(p), values(q), g, active);
-    values(p) = values(p) - step.shift;
-    values(q) = values(q) + step.shift;
+    const JacobiRotation<T> turn(values(p), values(q), g, active);
+    values(p) = values(p) - turn.shift;
+    values(q) = values(q) + turn.shift;
     a(q, p) = select(active, zero<T>(), a(q, p));
     CW_UNROLL
     for (int r = 0; r < a.rows; ++r) {
       if (r == p || r == q) continue;
       T x = r > p ? a(r, p) : conj(a(p, r)), y = r > q ? a(r, q) : conj(a(q, r));
-      step.rotation.apply(x, y);
+      turn.rotation.apply(x, y);
       (r > p ? a(r, p) : a(p, r)) = r > p ? x : conj(x);
       (r > q ? a(r, q) : a(q, r)) = r > q ? y : conj(y);
     }
-    rotate_columns(vectors, p, q, step.rotation);
+    rotate_columns(vectors, p, q, turn.rotation);
     return true;
   });
 }
@@ -94,9 +94,9 @@ CW_FN void orthogonalise_jacobi(View<T, M, N> a, Vectors vectors) {
     for (int i = 0; i < a.rows; ++i) g = fma(conj(a(i, p)), a(i, q), g);
     const Mask<T> active = abs_squared(g) > max(first, noise) * max(second, noise) * tolerance;
     if (!any(active)) return false;
-    const JacobiStep<T> step(first, second, g, active);
-    rotate_columns(a, p, q, step.rotation);
-    rotate_columns(vectors, p, q, step.rotation);
+    const JacobiRotation<T> turn(first, second, g, active);
+    rotate_columns(a, p, q, turn.rotation);
+    rotate_columns(vectors, p, q, turn.rotation);
     return true;
   });
 }

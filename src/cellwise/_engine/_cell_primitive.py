@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 class CellPrimitive(Primitive):
-    """Its inputs are floating, so that no library's default dtype matters."""
+    """Integer inputs are converted beforehand, so that no library's default dtype matters."""
 
     operation: "Operation"
     options: tuple[Any, ...]

@@ -38,7 +38,7 @@ class CellProblem(Problem):
         return allocates and not self.intercepted and all(0 in x for x in self.shapes.results)
 
     def in_place(self, backend: str, shapes: Shapes) -> bool:
-        """Not over the matrix of a solver, which other columns or cells still need."""
+        """A result may overwrite an input, but not a solver's matrix, which other columns need."""
         kernel, (inputs, outputs) = self.operation.kernel, self.binding.signature
         if backend == "cuda" and kernel is not None and kernel.columns is not None:
             return False  # Threads that share a matrix read it at different times.

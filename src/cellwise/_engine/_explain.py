@@ -46,8 +46,8 @@ def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Expla
 
     Examples
     --------
-    >>> plan = cw.explain(cw.linalg.inv, np.ones((100, 3, 3))[::2].mT)
-    >>> plan.backend, plan.copies
+    >>> how = cw.explain(cw.linalg.inv, np.ones((100, 3, 3))[::2].mT)
+    >>> how.backend, how.copies
     ('cpu', 0)
     """
     try:

@@ -42,7 +42,7 @@ class Operation(Callee):
     parameters: tuple[str, ...] = ()
     """The inputs, such as a tolerance, whose dtype has no say in that of the result."""
     vector_form: "Operation | None" = None
-    """Takes over when the second input is 1-D."""
+    """The operation that runs in its place when the second input is 1-D."""
     on_vectors: bool = False
     """Whether its second input and its result lack the last axis that its rule expects."""
     for_vectors: str | None = None

@@ -39,7 +39,7 @@ class Binding(NamedTuple):
 
     @property
     def labels(self) -> Labels:
-        """Of all the axes of the inputs, and of the results followed by the batch."""
+        """A label for each axis of the inputs, and of the results followed by the batch."""
         cells = self.signature.cells
         inputs, outputs = (
             with_batch_labels(side, [len(form.shape) for form in forms])

@@ -11,7 +11,7 @@ class Cut(NamedTuple):
     """Counted back from the end of the batch."""
     length: int
     size: int
-    """That of each piece but the last."""
+    """The length of each piece but the last."""
 
     def axis_of(self, x: Array | None, cell: Term) -> int | None:
         """The axis of `x` that is cut, or None if the pieces share it."""

@@ -17,7 +17,7 @@ class Kernel:
     cpu_limit: int = 64
     """Beyond this size, other than of `columns`, the array's library is faster."""
     cuda_limit: int | None = None
-    """The same on CUDA, if that comes before a cell outgrows a thread's memory."""
+    """The limit on CUDA, if the library wins before a cell outgrows a thread's memory."""
     has_team_form: bool = False
     """Whether ``cuda/<family>.hpp`` has a ``Cooperative`` form of it, with a lane for each row."""
     effort: float = 1.0

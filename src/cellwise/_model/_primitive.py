@@ -110,12 +110,12 @@ class Primitive(ABC):
         return joint_batch(*(tuple(shape[: len(shape) - len(cell)]) for shape, cell in pairs))
 
     def sizes(self, inputs: Sequence[Form]) -> dict[str, int]:
-        """Of the labels of the cells."""
+        """The size of each label of the cells."""
         pairs = zip(self.cells.inputs, inputs, strict=True)
         return {a: n for cell, x in pairs for a, n in zip(cell[::-1], x.shape[::-1], strict=False)}
 
     def shape_by_labels(self, inputs: Sequence[Form]) -> Shape:
-        """That of the first result, if the inputs have all its labels."""
+        """The shape of the first result, if the inputs have all its labels."""
         sizes, batch = self.sizes(inputs), self.batch([form.shape for form in inputs])
         return *batch, *(sizes[label] for label in self.cells.outputs[0])
 

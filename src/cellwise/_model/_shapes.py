@@ -21,7 +21,7 @@ class Form(NamedTuple):
 
 
 class Shapes(NamedTuple):
-    """Those of one call's arrays, and of the batch that they broadcast to."""
+    """The shapes of one call's arrays, and of the batch that they broadcast to."""
 
     inputs: Sequence[Shape]
     results: Sequence[Shape]

@@ -62,7 +62,7 @@ _FAILED_WRITE = re.compile(
 class Compiler(NamedTuple):
     command: tuple[str, ...]
     macros: str
-    """Those that it predefines, which tell its version and its target."""
+    """The macros that it predefines, which tell its version and its target."""
 
     def flags(self, isa: str) -> tuple[str, ...]:
         own = _CLANG_FLAGS if "__clang__" in self.macros else _GCC_FLAGS

@@ -15,7 +15,7 @@ class Untraceable(Exception):
 
 
 class Node(NamedTuple):
-    """One step of an expression.
+    """One operation of an expression.
 
     ``op`` is the name of an Array API elementwise function, or "input", "constant", "astype",
     "polynomial" or "sigmoid". Nothing is promoted implicitly: the arguments of a function share one

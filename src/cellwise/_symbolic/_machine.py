@@ -8,7 +8,7 @@ _COMPARISONS = ("if_less", "if_less_equal", "if_equal")
 
 
 class Instruction(NamedTuple):
-    """One step. Its arguments have its own type, except that of "cast".
+    """One operation. Its arguments have its own type, except that of "cast".
 
     ``op`` names a function of cellwise/elementwise.hpp, or is one of these:
 
@@ -78,7 +78,7 @@ class Number:
         return self.builder.emit(instruction)
 
     def choose(self, if_true: "Number", if_false: "Number") -> "Number":
-        """Select by this boolean. If it comes from a comparison, the two become one step."""
+        """Select by this boolean. If it comes from a comparison, the two become one instruction."""
         op, args = self.instruction.op, [Number(self.builder, a) for a in self.instruction.args]
         if op in _COMPARISONS and self.type == if_true.type:
             literals = [x.instruction.values for x in args[2:] if x.instruction.op == "literal"]

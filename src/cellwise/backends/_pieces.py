@@ -38,7 +38,7 @@ class Pieces(NamedTuple):
                 result[(*index, ...)] = part
 
     def join(self, xp: Namespace, compute: Compute, index: Index = ()) -> Arrays:
-        """For a library whose arrays cannot be written. It needs the results twice over."""
+        """Concatenate the results, for arrays that cannot be written. It doubles the memory."""
         axis = len(index)
         if axis == len(self.batch):
             return compute(index)

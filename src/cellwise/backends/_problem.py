@@ -21,7 +21,7 @@ class Runner(NamedTuple):
     run: Callable[[Arrays, bool], Outcome]
     """Takes the inputs, and whether to report failed cells. If not, it waits for no device."""
     run_into: Callable[[Arrays, bool, Arrays], Outcome] | None = None
-    """The same, but it writes the results into arrays that share no memory with the inputs."""
+    """Like `run`, but it writes into given arrays, which share no memory with the inputs."""
 
     def wrapped(self, wrap: Callable[[Callable[..., Outcome]], Callable[..., Outcome]]) -> "Runner":
         return Runner(wrap(self.run), self.run_into and wrap(self.run_into))
@@ -58,7 +58,7 @@ class Problem(ABC):
 
     shapes: Shapes
     dtypes: Sequence[str]
-    """Of the results."""
+    """The dtype of each result."""
 
     failure: str | None = None
     """What a failed cell is, such as "singular"; None if no cell can fail."""
@@ -80,7 +80,7 @@ class Problem(ABC):
     @property
     @abstractmethod
     def labels(self) -> Labels:
-        """Of all the axes of `sized_by`, and of the results followed by the batch."""
+        """A label for each axis of `sized_by`, and of the results followed by the batch."""
 
     def sized_by(self, inputs: Sequence[Shape], values: Any) -> Sequence[Shape]:
         """The shapes from which those of the results follow."""
@@ -99,7 +99,7 @@ class Problem(ABC):
         """Why it has no code for a backend, or None if it has."""
 
     def accept(self, backend: str, reason: str) -> None:  # noqa: B027
-        """Hear the choice of backend, and raise or warn if that is called for."""
+        """Called with the chosen backend, so that a subclass can refuse it or warn."""
 
     @abstractmethod
     def on_host(self) -> FitOnHost: ...
@@ -109,14 +109,14 @@ class Problem(ABC):
 
     @abstractmethod
     def in_array_code(self, backend: str) -> Fit:
-        """For the backends "library" and "reference"."""
+        """Prepare the backend "library" or "reference"."""
 
     @abstractmethod
     def as_primitive(self, backend: str, forced: str | None) -> Fit | None:
         """The call as a node of the arrays' framework, or None if it needs none."""
 
     def around(self, fit: Fit, backend: str, forced: str | None) -> Fit:
-        """Add what it must do around the work of any backend."""
+        """Wrap the work of any backend in what this kind of call needs before and after it."""
         return fit
 
     @abstractmethod

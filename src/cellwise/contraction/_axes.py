@@ -1,4 +1,4 @@
-"""The loops of a contraction, with the step that each array takes in each."""
+"""The loops of a contraction, with the stride of each array in each."""
 
 import math
 from collections.abc import Iterable, Sequence

@@ -77,7 +77,7 @@ class Unfinished:
         return deliver(self._problem.name, adapter, self._problem.specs, value, out)
 
     def traced(self, epilogue: Epilogue) -> Contraction:
-        """It is traced on every call, since what it closes over may have changed."""
+        """Trace the epilogue into the contraction. Nothing is cached: its closure may change."""
         problem, shapes = self._problem, self._job.shapes
         weak: list[int] = []  # JAX's weak arrays have been converted by the time that they arrive.
         if problem.adapter.weak_if_0d and shapes.batch != ():

@@ -26,7 +26,7 @@ class Division(NamedTuple):
 
 
 def slots(cell: Sequence[Axis]) -> dict[Axis, int]:
-    """Return the step along each axis of a dense cell."""
+    """Return the stride along each axis of a dense cell."""
     return {axis: count(cell[i + 1 :]) for i, axis in enumerate(cell)}
 
 

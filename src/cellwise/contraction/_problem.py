@@ -81,7 +81,7 @@ class ContractionProblem(Problem):
     kernel_reason = "compiled kernels read the arrays where they are"
     launch_finds_batch = True
     types: SumTypes
-    """Unless the call has stated its `Contraction`."""
+    """Not set if the call has stated its `Contraction`."""
 
     def __init__(self, callee: Function, request: Request) -> None:
         super().__init__(callee.function, request)
@@ -146,7 +146,7 @@ class ContractionProblem(Problem):
         return lambda shapes, constants: core.Contraction(both, find, constants or b"").run
 
     def _strides(self, device: str, arrays: Arrays, shapes: Shapes) -> tuple[Shape, ...]:
-        """Of the inputs and any given results, and then of dense arrays for the other results."""
+        """The strides of the inputs and any given results. The other results will be dense."""
         dtypes, side = [*(x.dtype for x in self.specs), *self.dtypes], device_for(self.adapter)
         given = (
             side.strides(x, dtype) if side and device == "cuda" else self.adapter.region(x).strides
@@ -208,7 +208,8 @@ class ContractionProblem(Problem):
         return fit_or_hand_over
 
     def _may_hand_over(self, backend: str, forced: str | None) -> bool:
-        """cuBLAS has no product of wide integers. BLAS gets only the plain product of matrices."""
+        """Whether the library's ``matmul`` could serve, if the sizes favour it. cuBLAS has no
+        product of wide integers, and on the CPU only a plain product of two matrices qualifies."""
         (inputs, output), dtype, *_ = self.contraction
         if forced or self.intercepted or backend not in DEVICES or dtype not in FLOATING:
             return False
@@ -224,7 +225,7 @@ class ContractionProblem(Problem):
     def _finish_on_cuda(
         self, order: ByMatmul, values: Any, arrays: Arrays, report: bool, outs: Arrays = ()
     ) -> Outcome:
-        """Have the library compute the sum, and one kernel the rest."""
+        """Have the library compute the sum, and one kernel the epilogue and the conversion."""
         total = order.total(self.adapter, arrays[: self.operands])
         rest = self.contraction.after_sum()
         if rest.epilogue is None and rest.results == (rest.dtype,) and not outs:
@@ -244,7 +245,7 @@ class ContractionProblem(Problem):
             plain = Explanation("library", reason, self.operands if backend == "cuda" else 0)
         how = str(order)
         if self.intercepted:
-            reason = f"{self.adapter.library} takes the sum as one step, and then the epilogue"
+            reason = f"{self.adapter.library} takes the sum as one operation, and then the epilogue"
             plain = replace(plain, reason=reason)
         elif plain.backend in DEVICES:
             pairs = zip(arrays, self.specs, strict=True)

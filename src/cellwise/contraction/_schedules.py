@@ -50,7 +50,7 @@ class Scale(NamedTuple):
 
 
 class Schedules(Generic[_S]):
-    """Those of one plan."""
+    """The schedules of one plan: one for each class of sizes and kind of layout."""
 
     def __init__(
         self,
@@ -137,7 +137,7 @@ class Schedules(Generic[_S]):
         return self._build(laid_out), tuple(stand_ins)
 
     def _shapes_with(self, sizes: Sequence[int]) -> list[Shape]:
-        """Those of all the arrays, if the long axes have these sizes."""
+        """The shapes of all the arrays, if the long axes have these sizes."""
         long = dict(zip(self._long, sizes, strict=True))
         return [
             tuple(n if n == 1 else long.get(x, n) for x, n in zip(term, shape, strict=True))

@@ -36,7 +36,7 @@ def _cofactors_from_minors(xp: Namespace, a: Array) -> Array:
 
 
 def _products(xp: Namespace, d: Array, left_out: int) -> tuple[Array, Array]:
-    """Those of all of a row d but one entry (a row) or but two (a matrix), as weights·2^powers.
+    """The products of d without one entry (a row) or without two (a matrix), as weights·2^powers.
 
     A partial product may leave the range, so the exponents are summed apart.
     """
@@ -90,7 +90,7 @@ def _diagonalised(xp: Namespace, a: Array) -> tuple[Array, Array, Array]:
 
 
 def _exponents(xp: Namespace, a: Array, axis: int) -> Array:
-    """That of the largest entry of each row or column. One of zeros counts as the smallest."""
+    """The exponent of each row's or column's largest entry. One of zeros counts as the smallest."""
     sizes = xp.max(magnitude(xp, a), axis=axis, keepdims=True)
     least = xp.min(xp.where(sizes == 0, math.inf, sizes), axis=CELL, keepdims=True)
     return exponent(xp, xp.where(sizes == 0, xp.where(xp.isinf(least), 1.0, least), sizes))

@@ -70,7 +70,7 @@ class ScalarFunction:
     def _second_derivative(self, xp: Namespace, x: Array, p: Array) -> Array:
         if self.kind != "pow":
             return xp.exp(x) if self.kind == "exp" else -1 / x**2
-        # That of the power, differentiated in p.
+        # The second derivative of the power, differentiated in p.
         return sum(
             xp.where(c == 0, 0.0, c * power_log(xp, x, p - 2, self.logs - i))
             * math.comb(self.logs, i)

@@ -1,7 +1,7 @@
 """NaN in place of a derivative that a rule cannot know.
 
-A rule sees one step of a function. At a tie, the second derivative of a smooth function of the
-eigenvalues is a limit 0/0 that no one step can take, and near a tie it is lost to rounding. The NaN
+A rule sees one operation of a function. At a tie, the second derivative of a smooth function of the
+eigenvalues is a limit 0/0 that no one rule can take, and near a tie it is lost to rounding. The NaN
 is made only for a change that reaches such a cell, so that the rest of a batch stays right.
 """
 

@@ -22,7 +22,7 @@ from ..reference._cells import is_complex, place, real
 
 
 class Composite(Primitive):
-    """Its one result has the dtype that its first and last inputs promote to."""
+    """Array code with one result, in the dtype that the first and last inputs promote to."""
 
     composite = True
     is_real = False
@@ -35,7 +35,7 @@ class Composite(Primitive):
 
     @abstractmethod
     def change(self, xp: Namespace, inputs: Arrays, result: Array, changes: Changes) -> Change:
-        """That of the result."""
+        """The change of the result."""
 
     @abstractmethod
     def compute(self, xp: Namespace, /, *arrays: Array) -> Array: ...

@@ -74,7 +74,7 @@ class Family(ABC):
 
     @abstractmethod
     def parts(self, xp: Namespace, of: Spectrum, da: Change) -> dict[int, Change]:
-        """Each by its sign s."""
+        """The parts of F, each under its sign s."""
 
     @abstractmethod
     def crowded(self, xp: Namespace, a: Array) -> Array:
@@ -96,7 +96,7 @@ class Family(ABC):
         return xp.abs(pairs(of.values, -1)) <= limit
 
     def tied(self, xp: Namespace, of: Spectrum) -> Array:
-        """The close pairs in which it has, whatever is divided."""
+        """The pairs in which a quotient by the gap has lost its digits, whatever the numerator."""
         limit = resolution(xp, of.values, 2) * larger(xp, of.values)
         return xp.abs(pairs(of.values, -1)) <= limit
 
@@ -118,11 +118,11 @@ class Family(ABC):
         return mask if sign >= 0 else mask & off_diagonal(xp, mask)
 
     def change(self, of: Spectrum, da: Change) -> Change:
-        """That of the values."""
+        """The change of the values."""
         return _Slopes(self, self.real_values).of(da, *of)
 
     def weighted_change(self, xp: Namespace, of: Spectrum, weights: Array, da: Change) -> Change:
-        """That of a sum of the values, with weights that are constant around this cell."""
+        """The change of a sum of the values, with weights that are constant around this cell."""
         gradient = _Gradient(self, linear=True).at(*of, weights)
         return product("ij,ij->", conj(xp, gradient), da).real
 

@@ -49,14 +49,14 @@ class Spec(NamedTuple):
     obstacle: str | None = None
     """Why a kernel must not read its memory."""
     traced: bool = False
-    """It has no values yet."""
+    """Whether the array has no values yet."""
     differentiated: bool = False
     needs_copy: bool = False
-    """Its memory does not hold its values as they are."""
+    """Whether its memory differs from its values, as with swapped bytes or a lazy conjugate."""
     intercepted: bool = False
-    """Its framework must see the call, through `Adapter.apply`, and then removes the obstacle."""
+    """Whether the call must go through `Adapter.apply`, after which the obstacle is gone."""
     compiled: bool = False
-    """It need not be intercepted, but its framework's compiled call is quickest on the CPU."""
+    """Whether `Adapter.apply`, though not needed, is the quickest way to a kernel on the CPU."""
 
     @property
     def in_memory(self) -> bool:
@@ -297,7 +297,7 @@ class Adapter:
         return memory, memory
 
     def allocator(self, shape: Shape, dtype: str) -> Allocator:
-        """`allocate` on the host, for a plan that will ask for the same again and again."""
+        """`allocate` on the host, for a job that will ask for the same again and again."""
         return partial(self.allocate, shape, dtype)
 
     def finish(self, allocated: Any, like: Array) -> Array:

@@ -94,7 +94,7 @@ def _broadcast_arrays(*arrays: Array) -> tuple[Array, ...]:
 
 
 def _eye(rows: int, columns: int | None = None, /, **keywords: Any) -> Array:
-    """array-api-compat's fills in place, a step that torch.func.linearize drops without a word."""
+    """array-api-compat's fills in place, which torch.func.linearize drops without a word."""
     return torch.eye(rows, rows if columns is None else columns, **keywords)
 
 

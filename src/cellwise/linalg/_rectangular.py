@@ -14,5 +14,5 @@ def side_of_equal_area(sizes: Mapping[str, int]) -> int:
 
 
 def side_with_full_factors(sizes: Mapping[str, int]) -> int:
-    """Likewise where a square factor of the longer side is formed too."""
+    """`side_of_equal_area`, for a kernel that also forms a square factor of the longer side."""
     return max(side_of_equal_area(sizes), math.ceil(0.7 * max(sizes["m"], sizes["n"])))

@@ -38,7 +38,7 @@ def eye_like(xp: Namespace, a: Array, rows: int, columns: int) -> Array:
 
 
 def top_exponent(xp: Namespace, x: Array, axis: int | tuple[int, int]) -> Array:
-    """That of the largest entry along `axis`, which is kept; 0 if there is none."""
+    """The exponent of the largest entry along `axis`, which is kept; 0 if there is none."""
     size = magnitude(xp, x)
     reduce = xp.sum if 0 in x.shape else xp.max
     return or_zero(xp, exponent(xp, reduce(size, axis=axis, keepdims=True)))

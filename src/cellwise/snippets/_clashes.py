@@ -26,7 +26,7 @@ class Unit:
     declared: frozenset[str]
     """The names that the generated code gives it."""
     callees: frozenset["Unit"]
-    """Those that it uses, directly or not."""
+    """The functions that it uses, directly or not."""
 
 
 def why_clashing(units: Iterable[Unit]) -> str | None:

@@ -57,7 +57,7 @@ def copy(device: Device, x: Array, form: Form) -> Array:
 
 
 class PassEnqueuer(Enqueuer):
-    """Its scratch is the slots that need an array of their own, and in checked mode the Fault."""
+    """Launches a pass. Its scratch holds the slots that are copied or converted, and any Fault."""
 
     def __init__(self, program: Program, shapes: Shapes, dtypes: Sequence[str]) -> None:
         """`dtypes` are those of the pass's arrays and of its results."""

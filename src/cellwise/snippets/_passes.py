@@ -62,7 +62,7 @@ class Program(NamedTuple):
 def forward_program(
     definition: Definition, binding: Binding, device: str, checked: bool
 ) -> Program:
-    """Its arrays are the inputs."""
+    """The forward pass, whose arrays are the inputs."""
     slots = _input_slots(binding)
     for x, form in zip(definition.outputs, binding.outputs, strict=True):
         stored = binding.computing_type_of(x) if x.whole else form.dtype
@@ -73,7 +73,7 @@ def forward_program(
 def backward_program(
     definition: Definition, binding: Binding, device: str, checked: bool, seeds: Sequence[str]
 ) -> Program:
-    """Its arrays are the inputs, any results that it keeps, and adjoints of the dtypes `seeds`."""
+    """The backward pass, on the inputs, any kept results, and adjoints of the dtypes `seeds`."""
     slots, sources = _input_slots(binding), itertools.count(len(binding.inputs))
     if definition.keeps_results(device):
         replayed = words(definition.code[device].replay_snippet)

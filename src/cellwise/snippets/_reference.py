@@ -90,7 +90,7 @@ class Reference(NamedTuple):
         return self.adapter.xp.astype(x, self.adapter.dtype(dtype), copy=copy)
 
     def floating_results(self, arrays: Arrays) -> list[Array]:
-        """Those of its results that have derivatives."""
+        """Run it, and keep the results that have derivatives."""
         try:
             results = self.run(arrays)
         except Exception as error:

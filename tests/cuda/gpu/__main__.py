@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cuda.gpu import plan, runner
+from tests.cuda.gpu import agenda, runner
 
 
 def main():
@@ -19,18 +19,18 @@ def main():
     parser.add_argument("--rehearse", action="store_true", help="on the emulator, at tiny sizes")
     parser.add_argument("-k", metavar="EXPRESSION", help="only the tests that match, as in pytest")
     parser.add_argument(
-        "--seconds", type=float, default=plan.SECONDS, help="for the setup and any one stage"
+        "--seconds", type=float, default=agenda.SECONDS, help="for the setup and any one stage"
     )
     arguments = parser.parse_args()
 
-    scratch = plan.ROOT / "build" / ("gpu-rehearsal" if arguments.rehearse else "gpu")
-    stages = plan.stages(scratch)
+    scratch = agenda.ROOT / "build" / ("gpu-rehearsal" if arguments.rehearse else "gpu")
+    stages = agenda.stages(scratch)
     if arguments.list:
         return print(*(f"{name:13} {stage.about}" for name, stage in stages.items()), sep="\n")
     names = [name for text in arguments.stages for name in text.replace(",", " ").split()]
     if unknown := [name for name in names if name not in stages]:
         parser.error(f"no stage is called {unknown[0]!r}; there are {', '.join(stages)}")
-    chosen = {name: stages[name] for name in [plan.SETUP, *(names or stages)]}
+    chosen = {name: stages[name] for name in [agenda.SETUP, *(names or stages)]}
 
     out = (arguments.out or scratch / "results").resolve()
     out.mkdir(parents=True, exist_ok=True)

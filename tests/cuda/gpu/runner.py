@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.report import Report
-from tests.cuda.gpu.plan import ROOT, SETUP, Stage
+from tests.cuda.gpu.agenda import ROOT, SETUP, Stage
 
 LINES_SHOWN = 25
 SECONDS_TO_END = 5

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from tests.cuda.files import HERE
-from tests.cuda.gpu.plan import SESSION
+from tests.cuda.gpu.agenda import SESSION
 
 
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck"])

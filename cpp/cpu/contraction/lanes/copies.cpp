@@ -58,9 +58,9 @@ void transpose_windows(const char* from, char* to, const Loop outer, const Loop 
 
 template <class S>
 void transpose_plane(const char* from, char* to, const Loop& outer, const Loop& inner) {
-  if (outer.extent >= kWidePiece<S>)
-    return transpose_windows<S, kWidePiece<S>>(from, to, outer, inner);
-  transpose_windows<S, kNarrowPiece<S>>(from, to, outer, inner);
+  if (outer.extent >= kLongPiece<S>)
+    return transpose_windows<S, kLongPiece<S>>(from, to, outer, inner);
+  transpose_windows<S, kShortPiece<S>>(from, to, outer, inner);
 }
 
 template <class S>

@@ -14,9 +14,9 @@ inline constexpr int kLanes = Traits<Pack<S>>::lanes;
 
 // Shuffles within 16 bytes are cheap everywhere, but across a whole vector only with AVX-512.
 template <class S>
-inline constexpr int kNarrowPiece = 16 / sizeof(S);
+inline constexpr int kShortPiece = 16 / sizeof(S);
 template <class S>
-inline constexpr int kWidePiece = kVectorBytes == 64 ? kLanes<S> : kNarrowPiece<S>;
+inline constexpr int kLongPiece = kVectorBytes == 64 ? kLanes<S> : kShortPiece<S>;
 
 template <int... kIndex>
 struct Sequence {};

@@ -77,7 +77,7 @@ struct InLanes {
   template <bool kIn>
   static CW_FN void transposed(char* first, Lanes (&v)[kSize > 0 ? kSize : 1]) {
     if constexpr (kBorrows && kSize > 1) {
-      constexpr int G = kWidePiece<CW_REAL>;
+      constexpr int G = kLongPiece<CW_REAL>;
       if (!kIn) transpose<false, G>(v);
       for (int j = 0; j < kSize; ++j) {
         const auto piece = [&](int g)

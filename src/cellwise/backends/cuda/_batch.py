@@ -115,7 +115,7 @@ class Loop(NamedTuple):
     types: Sequence[str]
     """Its template arguments."""
     parameters: Sequence[str]
-    """Those of the body."""
+    """The body's parameters."""
     group_size: int
     threads_per_cell: int = 1
     heavy: bool = False

@@ -18,7 +18,7 @@ _MOST_NUMBERS = 4096
 _MOST_PRODUCTS = 1 << 16
 
 Position = tuple[int, int, int]
-_Cell = Mapping[Axis, int]  # The step along each of its axes, in vectors.
+_Cell = Mapping[Axis, int]  # The stride along each of its axes, in vectors.
 
 
 class View(NamedTuple):

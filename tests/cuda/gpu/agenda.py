@@ -15,7 +15,7 @@ SECONDS = 450
 SETUP = "setup"
 
 
-class Step(NamedTuple):
+class Command(NamedTuple):
     command: list
     vital: bool = False
     """Whether nothing can work if this fails."""
@@ -23,7 +23,7 @@ class Step(NamedTuple):
 
 class Stage(NamedTuple):
     about: str
-    steps: list[Step]
+    steps: list[Command]
 
 
 SESSION = [
@@ -36,18 +36,18 @@ SESSION = [
 ]
 
 
-def pytest_step(*arguments, alone=False, vital=False):
+def pytest_command(*arguments, alone=False, vital=False):
     """Tests run in workers, which are replaced if they die. Many workers spread NVRTC's work."""
     workers = ["-n1"] if alone else ["-nlogical", "--maxprocesses=16"]
-    return Step([*SESSION, *workers, "--max-worker-restart=100", *arguments], vital)
+    return Command([*SESSION, *workers, "--max-worker-restart=100", *arguments], vital)
 
 
 def _benchmark(part):
     """Compile every kernel on all the cores, and then time with nothing else on the device."""
     file = HERE / "test_benchmark.py"
     return [
-        pytest_step(f"{file}::test_{part}_on_a_small_batch"),
-        pytest_step(f"{file}::test_{part}_timed", alone=True),
+        pytest_command(f"{file}::test_{part}_on_a_small_batch"),
+        pytest_command(f"{file}::test_{part}_timed", alone=True),
     ]
 
 
@@ -63,19 +63,21 @@ def stages(scratch):
         SETUP: Stage(
             "build the package, and try it on each library; comes before any other stage",
             [
-                Step(["rm", "-rf", scratch / "site"]),  # Or a failed build would leave the last.
-                Step(build),
-                pytest_step(f"{probe}::test_cellwise_and_cupy_are_there", alone=True, vital=True),
-                pytest_step(probe, "-k", "not are_there", alone=True),
+                Command(["rm", "-rf", scratch / "site"]),  # Or a failed build would leave the last.
+                Command(build),
+                pytest_command(
+                    f"{probe}::test_cellwise_and_cupy_are_there", alone=True, vital=True
+                ),
+                pytest_command(probe, "-k", "not are_there", alone=True),
             ],
         ),
-        "kernels": Stage("every kernel against its reference, on CuPy", [pytest_step(*KERNELS)]),
+        "kernels": Stage("every kernel against its reference, on CuPy", [pytest_command(*KERNELS)]),
         "time-solvers": Stage("the benchmark of inv, solve and cholesky", _benchmark("solvers")),
         "libraries": Stage(
             "streams, graphs and huge batches; every route on CuPy, torch and JAX",
             [
-                pytest_step(HERE / "test_asynchrony.py", alone=True),
-                pytest_step(*LIBRARIES, HERE / "test_conformance.py"),
+                pytest_command(HERE / "test_asynchrony.py", alone=True),
+                pytest_command(*LIBRARIES, HERE / "test_conformance.py"),
             ],
         ),
         "time-others": Stage(
@@ -83,6 +85,6 @@ def stages(scratch):
         ),
         "sanitizers": Stage(
             "compute-sanitizer's memcheck, racecheck and synccheck",
-            [pytest_step(HERE / "test_sanitizers.py", "--patience=0")],
+            [pytest_command(HERE / "test_sanitizers.py", "--patience=0")],
         ),
     }
