@@ -4,9 +4,9 @@ import inspect
 import re
 from pathlib import Path
 
-from cellwise._engine._operation import OPERATIONS
 from cellwise.testing._table import DEFINITIONS
 from conformance import matrix
+from tests.support.operations import OPERATIONS
 
 PAGE = Path(__file__).parents[1] / "docs" / "support.md"
 _TABLE = re.compile(r"\| Function \|.*?\n(?=\n)", re.S)

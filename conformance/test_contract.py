@@ -9,12 +9,12 @@ import itertools
 import pytest
 
 import cellwise as cw
-from cellwise._engine._operation import OPERATIONS
 from cellwise._runtime._extension import core
 from cellwise.testing._arrays import DTYPES
 from cellwise.testing._table import DEFINITIONS
 from conformance import matrix
 from conformance.matrix import FULL
+from tests.support.operations import OPERATIONS
 from tests.support.routes import taking
 
 NEWEST = list(core.isas)[-1]

@@ -9,9 +9,9 @@ import scipy.sparse
 import torch
 
 import cellwise as cw
-from cellwise._engine._operation import OPERATIONS
 from tests.support.cells import inputs_for
 from tests.support.libraries import to_library
+from tests.support.operations import OPERATIONS
 from tests.support.solvers import CAN_FAIL, NAMES, SOLVERS, run
 
 

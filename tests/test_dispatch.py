@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 
 import cellwise as cw
-from cellwise._engine._operation import OPERATIONS
 from cellwise._runtime._extension import core
 from tests.support.cells import assert_solves, gaussian, inputs_for
 from tests.support.layouts import LAYOUTS
 from tests.support.libraries import to_library
+from tests.support.operations import OPERATIONS
 from tests.support.solvers import (
     CAN_FAIL,
     NAMES,

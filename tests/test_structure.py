@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 
 import cellwise as cw
-from cellwise._engine._operation import OPERATIONS
 from cellwise._model._signature import Signature
 from cellwise._runtime._headers import read
+from tests.support.operations import OPERATIONS
 from tests.support.processes import run_python
 
 ROOT = Path(cw.__file__).parent

@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 
 import cellwise as cw
-from cellwise._engine._operation import OPERATIONS
 from cellwise._runtime._extension import core
 from cellwise.testing._arrays import parts
 from tests.abuse.jobs import JOBS, cells
 from tests.support.cells import assert_same_bits, inputs_for
+from tests.support.operations import OPERATIONS
 
 
 @cw.native(

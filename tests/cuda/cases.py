@@ -10,7 +10,6 @@ import numpy as np
 
 import cellwise as cw
 from cellwise._engine._call import call
-from cellwise._engine._operation import OPERATIONS
 from cellwise._model import _dtypes
 from cellwise._model._binding import bind
 from cellwise._model._memory import Region
@@ -18,6 +17,7 @@ from cellwise._model._promotion import Defaults
 from cellwise._model._shapes import Form
 from cellwise.backends.cuda import _operations
 from tests.cuda.arrays import LAYOUTS, to_device, to_host
+from tests.support.operations import OPERATIONS
 
 NATIVE = [operation for operation in OPERATIONS.values() if operation.kernel is not None]
 

@@ -6,7 +6,7 @@ import numpy as np
 
 import cellwise as cw
 from cellwise.contraction._call import Unfinished
-from cellwise.contraction._contraction import Strided
+from cellwise.contraction._contraction import LaidOut, Strided
 from cellwise.contraction._cuda._schedule import Schedule
 from cellwise.contraction._functions import FUNCTIONS
 from tests.support.einsums import scramble, whole_numbers
@@ -46,7 +46,7 @@ class Case(NamedTuple):
             lambda c, bias, residual: cw.epilogues.gelu(c.real + bias.real) + residual
         )
         strided = [Strided(x.shape, x.strides, self.dtype) for x in arrays]
-        (module,) = Schedule(contraction, strided, (), 0).modules
+        (module,) = Schedule(LaidOut(contraction, strided, (), 0)).modules
         return module((True,) * len(arrays)).source
 
     def __str__(self):

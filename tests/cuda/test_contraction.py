@@ -120,3 +120,13 @@ def test_too_many_arguments_leave_the_epilogue_unfused():
     x = to_device(np.ones((2, 2)))
     plan = cw.explain(cw.contract, x, x, *[x] * 200, epilogue=lambda c, *aux: sum(aux, c))
     assert "too many for a CUDA kernel" in plan.reason
+
+
+@pytest.mark.parametrize("subscripts", ["nij,njk,nlk->nil", "ikn,kjn->ijn", "ni,nj->ij"])
+def test_one_schedule_serves_other_batch_sizes(subscripts):
+    terms, rng = subscripts.partition("->")[0].split(","), np.random.default_rng(0)
+    for size in 300, 33, 512:
+        shapes = ([size if label == "n" else 3 for label in term] for term in terms)
+        arrays = [whole_numbers(rng, shape, "float32") for shape in shapes]
+        got = cw.einsum(subscripts, *map(to_device, arrays))
+        np.testing.assert_array_equal(to_host(got), np.einsum(subscripts, *arrays), strict=True)

@@ -2,11 +2,12 @@
 
 import pytest
 
-from cellwise._engine._operation import OPERATIONS, Operation
+from cellwise._engine._operation import Operation
 from cellwise._model._kernel import Kernel
 from cellwise._model._signature import Signature
 from cellwise._runtime import _headers
 from tests.cuda import cases
+from tests.support.operations import OPERATIONS
 
 HEADER = """
 #include "cellwise/cell.hpp"

@@ -10,11 +10,11 @@ from torch.autograd import forward_ad
 
 import cellwise as cw
 from cellwise._engine._cell_primitive import CellPrimitive
-from cellwise._engine._operation import OPERATIONS
 from cellwise.derivatives import _pieces
 from cellwise.frameworks._torch import TorchAdapter
 from tests.support.cells import definite, gaussian
 from tests.support.libraries import parts
+from tests.support.operations import OPERATIONS
 from tests.support.processes import run_python
 
 la = cw.linalg

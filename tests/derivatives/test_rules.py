@@ -3,10 +3,10 @@
 import pytest
 import torch
 
-from cellwise._engine._operation import OPERATIONS
 from cellwise.derivatives._rule import Rule
 from tests.derivatives.functions import CASES, FUNCTIONS
 from tests.support.libraries import parts
+from tests.support.operations import OPERATIONS
 
 
 def test_every_operation_has_a_rule():

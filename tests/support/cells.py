@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from cellwise._engine._operation import OPERATIONS
 from cellwise.testing._arrays import same_bits
 from cellwise.testing._cells import adjoint, conditioned, definite, gaussian
 from cellwise.testing._measures import THRESHOLD, norm, wide
+from tests.support.operations import OPERATIONS
 
 __all__ = ["THRESHOLD", "adjoint", "conditioned", "definite", "gaussian", "norm", "wide"]
 

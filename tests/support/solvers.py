@@ -3,7 +3,7 @@
 import numpy as np
 
 import cellwise as cw
-from cellwise._engine._operation import OPERATIONS
+from tests.support.operations import OPERATIONS
 
 from .cells import THRESHOLD, adjoint, assert_same_bits, assert_small, assert_solves, norm, wide
 from .libraries import parts, to_numpy

@@ -90,7 +90,7 @@ class Operation(Callee):
         """Enter it in the table. A solver gets a form for a right-hand side that is 1-D."""
         solves = self.kernel is not None and self.kernel.columns is not None
         whole = replace(self, vector_form=self.on_one_column().register()) if solves else self
-        if OPERATIONS.setdefault(self.name, whole) is not whole:
+        if _TABLE.setdefault(self.name, whole) is not whole:
             raise ValueError(f"two operations are named {self.name}")
         return whole
 
@@ -123,7 +123,7 @@ class Operation(Callee):
         return _lookup, (self.name,)
 
 
-OPERATIONS: dict[str, Operation] = {}
+_TABLE: dict[str, Operation] = {}
 _Rest = ParamSpec("_Rest")
 
 
@@ -146,9 +146,14 @@ def _on_vectors(routine: Routine, xp: Any, a: Array, b: Array, *rest: Array, **o
     return x[..., 0], *others
 
 
+def operations() -> dict[str, Operation]:
+    """The table, by name. Importing `cellwise.linalg` fills it, which may not have happened yet."""
+    import_module("cellwise.linalg")
+    return _TABLE
+
+
 def _lookup(name: str) -> Operation:
-    import_module("cellwise.linalg")  # A process that only unpickles has not filled the table yet.
-    return OPERATIONS[name]
+    return operations()[name]
 
 
 def find_derivative(name: str) -> Any:

@@ -6,8 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from .. import linalg  # noqa: F401  It fills the table of operations.
-from .._engine._operation import OPERATIONS, Operation
+from .._engine._operation import Operation, operations
 from .._model._signature import Argument, Signature
 from ._clashes import Unit, why_clashing
 from ._signature import check_name, parse, size_names
@@ -75,7 +74,7 @@ class Definition:
     def kernels(self, device: str, backward: bool) -> list[Operation]:
         """The operations of `cellwise.linalg` that a pass mentions."""
         mentioned = self.mentions(device, backward)
-        return [x for x in OPERATIONS.values() if x.in_snippets in mentioned]
+        return [x for x in operations().values() if x.in_snippets in mentioned]
 
     def keeps_results(self, device: str) -> bool:
         """Whether the backward pass starts from the forward results, or computes them again."""

@@ -1,0 +1,3 @@
+from cellwise._engine._operation import operations
+
+OPERATIONS = operations()
