@@ -80,7 +80,7 @@ Blocked read_blocked(py::handle way, py::handle epilogue) {
           layout(way.attr("b")),
           layout(way.attr("c")),
           list_field(way, "rows", layout),
-          numbers_field<int>(way, "prefetched"),
+          field<bool>(way, "streams"),
           {conjugated == 0, conjugated == 1},
           field<Index>(way, "splits")};
 }

@@ -19,6 +19,19 @@ Index tile_count(const Blocked& blocked, bool summed) {
   return count;
 }
 
+// The arrays whose tiles are fetched during the product before: those too large for the
+// second-level cache. Only a call knows which, since one schedule serves many batch sizes.
+std::vector<int> arrays_to_prefetch(const Blocked& blocked) {
+  std::vector<int> arrays;
+  for (int array = 0; !blocked.streams && array < std::ssize(blocked.stored); ++array) {
+    double bytes = item_bytes(blocked.stored[array]);
+    for (const TiledAxis& axis : blocked.axes)
+      bytes *= axis.stride[array] ? double(axis.extent) : 1;
+    if (bytes > 1 << 20) arrays.push_back(array);
+  }
+  return arrays;
+}
+
 template <class T>
 void add_all(char* sum, const char* term, Index bytes) {
   for (Index i = 0; i < bytes / Index{sizeof(T)}; ++i)
@@ -32,9 +45,10 @@ class Worker {
       : blocked_(blocked),
         isa_(call.isa),
         tasks_(tasks),
+        prefetched_(arrays_to_prefetch(blocked)),
         here_(blocked, call, arena_),
         next_(blocked, call, arena_),
-        lines_(arena_.take<const char*>(blocked.prefetched.empty() ? 0 : kMostLines)),
+        lines_(arena_.take<const char*>(prefetched_.empty() ? 0 : kMostLines)),
         copier_(call.isa, arena_.take<char>(
                               2 * std::max({blocked.a.bytes, blocked.b.bytes, blocked.c.bytes}))),
         packed_{{arena_.take<char>(blocked.a.bytes)}, {arena_.take<char>(blocked.b.bytes)}},
@@ -76,10 +90,10 @@ class Worker {
   // the epilogue compute too little to hide the wait for memory, but the product can.
   Lookahead look_ahead(Index k, bool ends_task) {
     const char** end = lines_;
-    if (blocked_.prefetched.empty()) return {lines_, end, 0};
+    if (prefetched_.empty()) return {lines_, end, 0};
     next_.go_to(tile_ + ends_task);
     next_.go_to_depth(ends_task ? 0 : k + 1);
-    for (const int array : blocked_.prefetched) {
+    for (const int array : prefetched_) {
       const bool is_operand = array < 2;
       const Cursor& tile = is_operand || blocked_.c.in_place ? next_ : here_;
       if (is_operand ? next_.corner(array) == here_.corner(array) : !ends_task) continue;
@@ -106,6 +120,7 @@ class Worker {
   const Blocked& blocked_;
   const int isa_;
   Tasks& tasks_;
+  const std::vector<int> prefetched_;
   Arena arena_;
   Index tile_ = 0;
   Cursor here_, next_;

@@ -36,8 +36,8 @@ struct Blocked : Step {
   Method method;
   std::vector<TiledAxis> axes;  // Within each group, outermost first.
   Layout a, b, c;
-  std::vector<Layout> rows;     // For each array, whether and how the epilogue can use it in place.
-  std::vector<int> prefetched;  // The arrays whose tiles are fetched during the product before.
+  std::vector<Layout> rows;  // For each array, whether and how the epilogue can use it in place.
+  bool streams;  // The kernel walks memory in order, so the processor needs no help to prefetch.
   std::array<bool, 2> conjugate;
   // The tiles of K are shared out among this many tasks, whose sums are then added in order.
   Index splits;

@@ -44,15 +44,6 @@ class Blocked(NamedTuple):
             layouts.append(Layout(strides is not None, strides or (0,) * 4, 0))
         return layouts
 
-    @property
-    def prefetched(self) -> list[int]:
-        """The arrays that are too large for the second-level cache."""
-        sizes = (
-            math.prod(x.extent for x in self.axes if x.strides[array]) * ITEM_BYTES[dtype]
-            for array, dtype in enumerate(self.step.stored)
-        )
-        return [] if self._streams() else [i for i, size in enumerate(sizes) if size > 1 << 20]
-
     def __str__(self) -> str:
         tile = "×".join(map(str, tile_sizes(self.axes)))
         layouts = zip("ABC", (self.a, self.b, self.c), strict=True)
@@ -64,7 +55,8 @@ class Blocked(NamedTuple):
         how = f"tile {tile}, vectors along {along}, {packed} packed{split}"
         return f"blocked product over {self.groups}, {how}"
 
-    def _streams(self) -> bool:
+    @property
+    def streams(self) -> bool:
         """Whether the kernel itself walks memory in order, which the processor foresees."""
         _, m, n, k = tile_sizes(self.axes)
         if not (self.step.plain and (self.c.in_place or m * n <= 16)):
