@@ -107,6 +107,26 @@ def test_with_an_epilogue(isa, tiles, each_kernel, dtype):
     assert ("split" in seen) == (tiles == "tiny tiles")
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int64"])
+def test_small_cells_with_the_batch_last(isa, each_kernel, monkeypatch, dtype):
+    monkeypatch.setattr(_blocked, "budgets", lambda *_: [48, 8, 8, 3])  # So some tiles add to C.
+    rng, seen = np.random.default_rng(0), set()
+    for m, n, k in (2, 1, 1), (3, 1, 4), (2, 2, 7), (3, 2, 2), (3, 3, 3), (5, 4, 5), (7, 7, 1):
+        a, b = whole_numbers(rng, [m, k, 83], dtype), whole_numbers(rng, [k, n, 83], dtype)
+        for got, kernels in each_kernel(lambda a=a, b=b: cw.einsum("mkg,kng->mng", a, b)):
+            assert_equal(got, np.einsum("mkg,kng->mng", a, b), str(kernels[0]))
+            seen.update(kinds(kernels))
+    assert "ACROSS" in seen
+
+
+def test_rows_that_compete_for_the_cache_change_no_bits(isa):
+    """At 4096 cells they do, and another micro-kernel runs."""
+    a, b = np.random.default_rng(0).standard_normal((2, 3, 3, 4096))
+    assert "vectors along G" in str(cw.explain(cw.einsum, "mkg,kng->mng", a, b))
+    fewer = cw.einsum("mkg,kng->mng", a[..., :4001].copy(), b[..., :4001].copy())
+    np.testing.assert_array_equal(cw.einsum("mkg,kng->mng", a, b)[..., :4001], fewer)
+
+
 def test_conjugation(isa, tiles, each_kernel):
     rng = np.random.default_rng(1)
     for shapes in [((40, 19), (40, 19)), ((21, 1, 19), (5, 19)), ((1, 7), (30, 7))]:

@@ -1,6 +1,7 @@
 #include "cpu/contraction/multiply.hpp"
 
 #include <algorithm>
+#include <cstdint>
 
 #include "cpu/contraction/routines.hpp"
 
@@ -51,6 +52,27 @@ void cut_into_vectors(Index count, Index lanes, Body body) {
   });
 }
 
+// Whether the rows that one `across_block` walks side by side fit the first-level cache together.
+// Those that lie a multiple of 4 KB apart compete for eight places, and more make it 4 times
+// slower.
+bool rows_fit_cache(const Product& p, Index rows, Index columns) {
+  constexpr Index kSets = 64, kLine = 64, kMostInSet = 6, kMostWalked = 36;
+  if ((rows + columns) * p.depth + rows * columns > kMostWalked) return false;
+  Index in_set[kSets] = {}, most = 0;
+  const auto count = [&](const char* corner, Index m, Index m_step, Index n, Index n_step) {
+    for (Index i = 0; i < m; ++i) {
+      for (Index j = 0; j < n; ++j) {
+        const auto address = reinterpret_cast<std::uintptr_t>(corner + i * m_step + j * n_step);
+        most = std::max(most, ++in_set[address / kLine % kSets]);
+      }
+    }
+  };
+  count(p.a, rows, p.a_row, p.depth, p.a_depth);
+  count(p.b, columns, p.b_column, p.depth, p.b_depth);
+  count(p.c, rows, p.c_row, columns, p.c_column);
+  return most <= kMostInSet;
+}
+
 }  // namespace
 
 void embed_complex(const Blocked& blocked, const Sizes& size, char* b) {
@@ -90,6 +112,7 @@ void multiply(const Blocked& blocked, int isa, Sizes size, const char* a, const 
                    bs[kSummed],
                    bs[kColumns],
                    cs[kRows],
+                   cs[kColumns],
                    size[kSummed],
                    static_cast<int>(last_lanes),
                    add,
@@ -111,10 +134,26 @@ void multiply(const Blocked& blocked, int isa, Sizes size, const char* a, const 
   };
 
   if (blocked.method == Method::across) {
-    spread_over(size[kRows] * size[kColumns] * pieces(kBatch, kMostVectors * lanes));
+    const Index side = kAcrossSide, whole = size[kBatch] / lanes;
+    const bool in_blocks = whole > 0 && size[kRows] * size[kColumns] > 1 &&
+                           rows_fit_cache(block_at(0, 0, 0, lanes), std::min(size[kRows], side),
+                                          std::min(size[kColumns], side));
+    const Index done = in_blocks ? whole * lanes : 0;
+    spread_over(in_blocks ? pieces(kRows, side) * pieces(kColumns, side) * whole
+                          : size[kRows] * size[kColumns] * pieces(kBatch, kMostVectors * lanes));
+    if (in_blocks) {
+      cut_evenly(size[kRows], side, [&](Index m, Index rows, Index strips) {
+        cut_evenly(size[kColumns], side, [&](Index n, Index columns, Index repeats) {
+          run_blocks(kernels.across_block[rows - 1][columns - 1], block_at(0, m, n, lanes),
+                     along(kRows, strips, rows), along(kColumns, repeats, columns),
+                     along(kBatch, whole, lanes));
+        });
+      });
+    }
+    if (done == size[kBatch]) return;
     return cut_into_vectors(
-        size[kBatch], lanes, [&](Index g, Index vectors, Index repeats, Index last) {
-          run_blocks(kernels.across[vectors - 1], block_at(g, 0, 0, last),
+        size[kBatch] - done, lanes, [&](Index g, Index vectors, Index repeats, Index last) {
+          run_blocks(kernels.across[vectors - 1], block_at(done + g, 0, 0, last),
                      along(kRows, size[kRows], 1), along(kColumns, size[kColumns], 1),
                      along(kBatch, repeats, vectors * lanes));
         });

@@ -17,7 +17,7 @@ struct Lookahead {
 struct Product {
   const char *a, *b;
   char* c;
-  Index a_row, a_depth, b_depth, b_column, c_row;
+  Index a_row, a_depth, b_depth, b_column, c_row, c_column;
   Index depth;
   int last_lanes;  // How much of the last vector is wanted.
   bool add;        // To what C holds.
@@ -28,6 +28,7 @@ struct Product {
 using ProductKernel = void (*)(const Product&);
 
 inline constexpr int kMostRows = 8, kMostVectors = 3, kDotRows = 4, kDotColumns = 2;
+inline constexpr int kAcrossSide = 3;
 
 // Each table is indexed by its block's sizes, less one.
 struct Products {
@@ -35,6 +36,7 @@ struct Products {
   ProductKernel outer[kMostRows][kMostVectors];  // Vectors run along the rows of B and C.
   ProductKernel dot[kDotRows][kDotColumns];      // Vectors run along the sum.
   ProductKernel across[kMostVectors];            // Vectors run along the batch.
+  ProductKernel across_block[kAcrossSide][kAcrossSide];
 };
 
 // Where one position of a loop within a cell is, in vectors from the start of each operand's pack.

@@ -151,6 +151,35 @@ void across(const Product& product) {
   });
 }
 
+// A block of inner products in each lane, which share their loads. It takes only whole vectors.
+template <class S, int kRows, int kColumns>
+void across_block(const Product& product) {
+  using V = typename Arithmetic<S>::Vector;
+  const Product p = product;
+  repeat(p, [&](const char* a, const char* b, char* c, auto fetch) CW_LAMBDA {
+    V sum[kRows][kColumns] = {};
+    for (Index k = p.depth; k > 0; --k, a += p.a_depth, b += p.b_depth) {
+      fetch();
+      CW_IN_REGISTERS
+      for (int i = 0; i < kRows; ++i) {
+        CW_IN_REGISTERS
+        for (int j = 0; j < kColumns; ++j) {
+          sum[i][j] = Arithmetic<S>::multiply_add(load<V>(a + i * p.a_row),
+                                                  load<V>(b + j * p.b_column), sum[i][j]);
+        }
+      }
+    }
+    CW_IN_REGISTERS
+    for (int i = 0; i < kRows; ++i) {
+      CW_IN_REGISTERS
+      for (int j = 0; j < kColumns; ++j) {
+        char* to = c + i * p.c_row + j * p.c_column;
+        store(to, p.add ? load<V>(to) + sum[i][j] : sum[i][j]);
+      }
+    }
+  });
+}
+
 template <class S, int... kRow>
 constexpr Products make_products(Sequence<kRow...>) {
   return {kVectorBytes / sizeof(S),
@@ -160,7 +189,10 @@ constexpr Products make_products(Sequence<kRow...>) {
            {dot<S, 2, 1>, dot<S, 2, 2>},
            {dot<S, 3, 1>, dot<S, 3, 2>},
            {dot<S, 4, 1>, dot<S, 4, 2>}},
-          {across<S, 1>, across<S, 2>, across<S, 3>}};
+          {across<S, 1>, across<S, 2>, across<S, 3>},
+          {{across_block<S, 1, 1>, across_block<S, 1, 2>, across_block<S, 1, 3>},
+           {across_block<S, 2, 1>, across_block<S, 2, 2>, across_block<S, 2, 3>},
+           {across_block<S, 3, 1>, across_block<S, 3, 2>, across_block<S, 3, 3>}}};
 }
 
 // The sums take three quarters of the vector registers.
