@@ -3,6 +3,7 @@
 #include <pybind11/numpy.h>
 
 #include <algorithm>
+#include <span>
 #include <string>
 
 namespace py = pybind11;
@@ -19,9 +20,14 @@ DType parse_dtype(std::string_view name) {
 
 namespace {
 
+std::span<PyObject* const> items_of(PyObject* tuple) {
+  if (!PyTuple_Check(tuple)) throw py::type_error("an array is described by tuples");
+  return {PySequence_Fast_ITEMS(tuple), static_cast<std::size_t>(PyTuple_GET_SIZE(tuple))};
+}
+
 void read_array(py::handle object, DType dtype, bool writable, Array& array) {
   array.dtype = dtype;
-  if (py::isinstance<py::array>(object)) {
+  if (!PyTuple_Check(object.ptr()) && py::isinstance<py::array>(object)) {
     const auto numpy = py::reinterpret_borrow<py::array>(object);
     if (numpy.itemsize() != item_bytes(dtype) || numpy.ndim() > kMaxRank ||
         (writable && !numpy.writeable())) {
@@ -33,17 +39,18 @@ void read_array(py::handle object, DType dtype, bool writable, Array& array) {
     std::copy_n(numpy.strides(), array.rank, array.stride);
     return;
   }
-  const auto parts = object.cast<py::tuple>();
-  const auto shape = parts[1].cast<py::tuple>(), stride = parts[2].cast<py::tuple>();
+  const auto parts = items_of(object.ptr());
+  if (parts.size() != 3) throw py::value_error("an array needs an address, a shape and strides");
+  const auto shape = items_of(parts[1]), stride = items_of(parts[2]);
   if (shape.size() != stride.size() || shape.size() > kMaxRank) {
     throw py::value_error("an array has too many axes");
   }
-  array.data = reinterpret_cast<char*>(parts[0].cast<std::uintptr_t>());
+  array.data = reinterpret_cast<char*>(py::cast<std::uintptr_t>(parts[0]));
   array.rank = static_cast<int>(shape.size());
   bool empty = false;
   for (int a = 0; a < array.rank; ++a) {
-    array.shape[a] = shape[a].cast<Index>();
-    array.stride[a] = stride[a].cast<Index>() * item_bytes(dtype);
+    array.shape[a] = py::cast<Index>(shape[a]);
+    array.stride[a] = py::cast<Index>(stride[a]) * item_bytes(dtype);
     empty = empty || array.shape[a] == 0;
   }
   if (!array.data && !empty) throw py::value_error("an array has no memory");

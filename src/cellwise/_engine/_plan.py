@@ -145,18 +145,18 @@ def make_job(
     if plan is None or (shapes := plan.shapes_for(inputs, values)) is None:
         plan = Plan(callee.check(options, values, adapter, arrays), forced)
         shapes = plan.problem.shapes
-        _keep(callee.plans, plan_key, plan)
+        keep(callee.plans, plan_key, plan)
     if not exact and open_key[-1] is not None and plan.may_leave_open:
         blank = [tuple(OPEN if n > LONGEST_SHORT_AXIS else n for n in x) for x in inputs]
         opened = plan.shapes_for(blank, values)
         if opened and callee.plan_key(blank, values) == of_shapes:  # Or the long size is a cell's.
-            _keep(callee.jobs, open_key, Job(plan, opened, plan.fit(opened, values)))
+            keep(callee.jobs, open_key, Job(plan, opened, plan.fit(opened, values)))
     job = Job(plan, shapes, plan.fit(shapes, values))
-    _keep(callee.jobs, key, job)
+    keep(callee.jobs, key, job)
     return job
 
 
-def _keep(cache: dict[Hashable, Any], key: Hashable, entry: Any) -> None:
+def keep(cache: dict[Hashable, Any], key: Hashable, entry: Any) -> None:
     if len(cache) >= _MOST_ENTRIES:
         cache.clear()
     cache[key] = entry

@@ -60,7 +60,12 @@ def identify(
     For NumPy's own arrays, `numpy_key` gives such a thing in a tenth of the time.
     """
     adapter, arrays = adapt(function, names, arguments)
-    return adapter, arrays, numpy_key(arrays) or (adapter, *map(adapter.key, arrays))
+    if adapter is NUMPY and (quick := numpy_key(arrays)):
+        return adapter, arrays, quick
+    kinds: tuple[Hashable, ...] = (adapter,)
+    for x in arrays:  # Python calls its own functions more quickly than `map` does.
+        kinds += (adapter.key(x),)
+    return adapter, arrays, kinds
 
 
 def as_array(function: str, name: str, x: Any) -> tuple[Adapter, Array]:

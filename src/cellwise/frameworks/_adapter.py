@@ -268,14 +268,16 @@ class Adapter:
         allocators, read, finish = [*map(self.allocator, shapes, dtypes)], self.read, self.finish
 
         def run(arrays: Arrays, report: bool) -> Outcome:
-            like, buffers, results = arrays[0], [*map(read, arrays)], []
+            like, buffers, owners, results = arrays[0], [], [], []
+            for x in arrays:  # In a small call, plain loops are quicker than `map`.
+                buffers.append(read(x))
             for allocate in allocators:
                 owner, buffer = allocate(like)
-                results.append(owner)
+                owners.append(owner)
                 buffers.append(buffer)
             failed = launch(buffers, report)
-            for i, owner in enumerate(results):
-                results[i] = finish(owner, like)
+            for owner in owners:
+                results.append(finish(owner, like))
             return results, None if failed is None else self.from_numpy(failed, like)
 
         return run

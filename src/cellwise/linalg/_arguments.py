@@ -1,20 +1,25 @@
 """For public functions that look at their arguments before, or instead of, one operation."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from .._engine._out import deliver
+from .._engine._plan import keep
 from .._model import _dtypes
 from .._model._errors import named_errors
 from .._model._options import integer
 from .._model._promotion import as_floating
-from .._model._typing import Array, Namespace
-from ..frameworks import adapt, check_one_device
+from .._model._typing import Array, Arrays, Namespace
+from ..frameworks import adapt, check_one_device, numpy_key
 from ..frameworks._adapter import Spec
+from ..frameworks._numpy import ADAPTER as NUMPY
+
+# By `numpy_key`. Checking the arguments would take longer than all the rest of a small call.
+_checked: dict[Hashable, Sequence[Spec]] = {}
 
 
 class Given:
@@ -23,16 +28,20 @@ class Given:
     __slots__ = ("adapter", "arrays", "function", "specs")
 
     def __init__(self, function: str, names: Sequence[str], *arguments: Any) -> None:
-        adapter, arrays = adapt(function, names, arguments)
-        self.function, self.adapter, self.arrays = function, adapter, arrays
-        specs: list[Spec] = []
-        self.specs = specs
-        for x in arrays:  # A quick look first, since these few lines are most of a small call.
-            specs.append(spec := adapter.specify(x))
-            if spec.dtype not in _dtypes.ITEM_BYTES or spec.device != specs[0].device:
-                check_one_device(function, names, specs)
+        self.function, self.adapter = function, NUMPY
+        self.arrays: Arrays = arguments
+        self.specs = _checked.get(key := numpy_key(arguments), ())
+        if self.specs:
+            return
+        self.adapter, self.arrays = adapt(function, names, arguments)
+        self.specs = (*map(self.adapter.specify, self.arrays),)
+        check_one_device(function, names, self.specs)
+        for name, spec in zip(names, self.specs, strict=False):
+            if spec.dtype not in _dtypes.ITEM_BYTES:
                 with named_errors(function):
-                    _dtypes.check_supported(names[len(specs) - 1], spec.dtype)
+                    _dtypes.check_supported(name, spec.dtype)
+        if key is not None:
+            keep(_checked, key, self.specs)
 
     @property
     def xp(self) -> Namespace:

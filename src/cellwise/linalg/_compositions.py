@@ -47,13 +47,11 @@ def matrix_transpose(x: Array, /) -> Array:
 
 def _cells(given: Given, square: bool = False) -> Array:
     spec = given.specs[0]
-    if not (square or spec.traced) and len(spec.shape) > 1:
-        return given.arrays[0]
-    if remedy := hint(spec.shape[-2:]):
+    if (spec.traced or None in spec.shape) and (remedy := hint(spec.shape[-2:])):
         raise ValueError(
             f"{given.function}: the cells of x must be of known size, not {spec.shape}{remedy}"
         )
-    return given.matrices(square)
+    return given.matrices(square) if square or len(spec.shape) < 2 else given.arrays[0]
 
 
 def _diagonal(given: Given, offset: int) -> Array:
