@@ -1,6 +1,7 @@
 """A call of an operation of the table, and how each backend computes it."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -8,7 +9,7 @@ from .._model import _dtypes
 from .._model._binding import Binding
 from .._model._explanation import Explanation
 from .._model._shapes import Labels, Shapes
-from .._model._typing import Array, Arrays, Outcome
+from .._model._typing import Arrays, Outcome
 from ..backends import _array_code, _cpu
 from ..backends._library import Library
 from ..backends._problem import Fit, FitOnDevice, FitOnHost, Problem, Request, Runner
@@ -100,9 +101,10 @@ class CellProblem(Problem):
         index = next((dtype for dtype in self.dtypes if dtype not in _dtypes.FLOATING), "int64")
         primitive = CellPrimitive(self.operation, self.options, forced, index)
         xp, first_entry = adapter.xp, (..., *[0] * len(self.binding.signature.outputs[0].axes))
+        convert = to_floating(self.binding, adapter)
 
         def run(arrays: Arrays, report: bool) -> Outcome:
-            arrays = as_floating_arrays(self.binding, adapter, arrays)
+            arrays = convert(arrays)
             results = adapter.apply(primitive, arrays)
             if not report:
                 return results, None
@@ -121,8 +123,10 @@ class CellProblem(Problem):
         return replace(plain, details=self.binding.heading(self.name))
 
 
-def as_floating_arrays(binding: Binding, adapter: Adapter, arrays: Arrays) -> list[Array]:
-    """Convert integers now: a primitive may run on another library's views, with other defaults."""
+def to_floating(binding: Binding, adapter: Adapter) -> Callable[[Arrays], Arrays]:
+    """Converts integers early: a primitive may run in another library, with other defaults."""
     xp, real = adapter.xp, adapter.dtype(_dtypes.real_of(binding.dtype))
-    stays = (x.pinned or form.dtype in _dtypes.FLOATING for x, form in binding.operands)
-    return [x if kept else xp.astype(x, real) for x, kept in zip(arrays, stays, strict=False)]
+    stays = [x.pinned or form.dtype in _dtypes.FLOATING for x, form in binding.operands]
+    if all(stays):
+        return list
+    return lambda arrays: [x if stays[i] else xp.astype(x, real) for i, x in enumerate(arrays)]

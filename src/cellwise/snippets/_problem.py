@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from .._engine._call import job_for
-from .._engine._cell_problem import as_floating_arrays
+from .._engine._cell_problem import to_floating
 from .._engine._dispatch import DEVICES, choose
 from .._engine._plan import Callee
 from .._engine._report import failed_in
@@ -187,6 +187,7 @@ class PassProblem(Problem):
         if backend == "reference" or not self.intercepted:
             return None
         native, adapter = self.callee.native, self.adapter
+        convert = to_floating(self.binding, adapter)
 
         def fit(shapes: Shapes, dim: Shape | None) -> Runner:
             primitive = native._primitive(dim, self.checked, forced, self.default_float)
@@ -194,7 +195,7 @@ class PassProblem(Problem):
             def run(arrays: Arrays, report: bool) -> Outcome:
                 if self.backward:
                     return primitive.backward(arrays, self.callee.kept or 0), None
-                arrays, failed = as_floating_arrays(self.binding, adapter, arrays), None
+                arrays, failed = convert(arrays), None
                 if report:  # First, and on copies of the mut arguments, which the node changes.
                     pairs = zip(self.definition.inputs, map(adapter.detached, arrays), strict=True)
                     plain = [
