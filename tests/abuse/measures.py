@@ -40,11 +40,15 @@ def leaks():
     print(json.dumps(dict(zip(["references", "objects", "resident bytes"], growth, strict=True))))
 
 
-def scaling(name, count):
-    """CPU time, and peak memory beyond the results, for `count` cells and ten times as many."""
+def scaling(name):
+    """CPU time, and peak memory beyond the results, for 10⁶ cells and ten times as many.
+
+    With fewer, the result would reuse warm pages, and the call could end before the clock has
+    counted the other threads' time.
+    """
     job, seed = JOBS[name], cells(1000, dtype="float32")
     job(seed)
-    for size in count, 10 * count:
+    for size in 10**6, 10**7:
         x, seconds = np.tile(seed, (size // len(seed), 1, 1)), []
         reset_peak_memory()
         before = memory_bytes("VmRSS")
@@ -61,4 +65,4 @@ def scaling(name, count):
 if __name__ == "__main__":
     leaks()
     for name in JOBS:
-        scaling(name, 1_000_000)
+        scaling(name)

@@ -54,7 +54,7 @@ def test_a_hundred_thousand_calls_leave_nothing_behind():
 @linux_only
 @pytest.mark.parametrize("name", JOBS)
 def test_time_and_memory_are_linear(name):
-    code = f"from tests.abuse import measures; measures.scaling({name!r}, 300_000)"
+    code = f"from tests.abuse import measures; measures.scaling({name!r})"
     small, large = map(json.loads, run_python(code).splitlines())
-    assert large["seconds"] < 40 * small["seconds"]  # Ten times the cells, which leave the cache.
-    assert large["extra bytes"] < 16e6  # The input has 108 MB.
+    assert large["seconds"] < 40 * small["seconds"]  # For ten times the cells.
+    assert large["extra bytes"] < 16e6  # The input has 360 MB.
