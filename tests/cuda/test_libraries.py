@@ -15,6 +15,7 @@ import pytest
 import torch
 
 import cellwise as cw
+from cellwise._engine._plan import forget_plans
 from cellwise.backends.cuda import _backend
 from cellwise.frameworks import _cupy, _jax, _jax_cuda, _jax_primitive, _torch
 from tests.cuda.arrays import to_device, to_host
@@ -27,7 +28,15 @@ A = cells.gaussian((40, 3, 3), "float32")
 
 
 @pytest.fixture(autouse=True)
-def stream(monkeypatch, new_plans):
+def _new_plans():
+    """These tests patch what plans are made from. A run on a GPU lacks the root's fixtures."""
+    forget_plans()
+    yield
+    forget_plans()
+
+
+@pytest.fixture(autouse=True)
+def stream(monkeypatch):
     """In emulation, the handle of the stream that both libraries are said to be on."""
     if not EMULATED:
         return None
