@@ -27,7 +27,7 @@ std::span<PyObject* const> items_of(PyObject* tuple) {
 
 void read_array(py::handle object, DType dtype, bool writable, Array& array) {
   array.dtype = dtype;
-  if (!PyTuple_Check(object.ptr()) && py::isinstance<py::array>(object)) {
+  if (py::isinstance<py::array>(object)) {
     const auto numpy = py::reinterpret_borrow<py::array>(object);
     if (numpy.itemsize() != item_bytes(dtype) || numpy.ndim() > kMaxRank ||
         (writable && !numpy.writeable())) {

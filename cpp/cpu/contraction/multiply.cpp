@@ -135,13 +135,11 @@ void multiply(const Blocked& blocked, int isa, Sizes size, const char* a, const 
 
   if (blocked.method == Method::across) {
     const Index side = kAcrossSide, whole = size[kBatch] / lanes;
-    const bool in_blocks = whole > 0 && size[kRows] * size[kColumns] > 1 &&
-                           rows_fit_cache(block_at(0, 0, 0, lanes), std::min(size[kRows], side),
-                                          std::min(size[kColumns], side));
-    const Index done = in_blocks ? whole * lanes : 0;
-    spread_over(in_blocks ? pieces(kRows, side) * pieces(kColumns, side) * whole
-                          : size[kRows] * size[kColumns] * pieces(kBatch, kMostVectors * lanes));
-    if (in_blocks) {
+    Index done = 0;
+    if (whole > 0 && size[kRows] * size[kColumns] > 1 &&
+        rows_fit_cache(block_at(0, 0, 0, lanes), std::min(size[kRows], side),
+                       std::min(size[kColumns], side))) {
+      spread_over(pieces(kRows, side) * pieces(kColumns, side) * whole);
       cut_evenly(size[kRows], side, [&](Index m, Index rows, Index strips) {
         cut_evenly(size[kColumns], side, [&](Index n, Index columns, Index repeats) {
           run_blocks(kernels.across_block[rows - 1][columns - 1], block_at(0, m, n, lanes),
@@ -149,8 +147,11 @@ void multiply(const Blocked& blocked, int isa, Sizes size, const char* a, const 
                      along(kBatch, whole, lanes));
         });
       });
+      done = whole * lanes;
+      if (done == size[kBatch]) return;
+    } else {
+      spread_over(size[kRows] * size[kColumns] * pieces(kBatch, kMostVectors * lanes));
     }
-    if (done == size[kBatch]) return;
     return cut_into_vectors(
         size[kBatch] - done, lanes, [&](Index g, Index vectors, Index repeats, Index last) {
           run_blocks(kernels.across[vectors - 1], block_at(done + g, 0, 0, last),

@@ -127,6 +127,4 @@ def to_floating(binding: Binding, adapter: Adapter) -> Callable[[Arrays], Arrays
     """Converts integers early: a primitive may run in another library, with other defaults."""
     xp, real = adapter.xp, adapter.dtype(_dtypes.real_of(binding.dtype))
     stays = [x.pinned or form.dtype in _dtypes.FLOATING for x, form in binding.operands]
-    if all(stays):
-        return list
     return lambda arrays: [x if stays[i] else xp.astype(x, real) for i, x in enumerate(arrays)]

@@ -51,7 +51,7 @@ def _cells(given: Given, square: bool = False) -> Array:
         raise ValueError(
             f"{given.function}: the cells of x must be of known size, not {spec.shape}{remedy}"
         )
-    return given.matrices(square) if square or len(spec.shape) < 2 else given.arrays[0]
+    return given.matrices(square)
 
 
 def _diagonal(given: Given, offset: int) -> Array:
