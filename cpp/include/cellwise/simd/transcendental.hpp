@@ -117,6 +117,11 @@ CW_FN Pack<S> each_lane(auto function, Pack<S> x, Others... others) {
   return x;
 }
 
+template <class S, class... Others>
+CW_FN Paired<S> each_lane(auto function, Paired<S> x, Others... others) {
+  return {each_lane(function, x.low, others.low...), each_lane(function, x.high, others.high...)};
+}
+
 // sin(x + kQuarters·π/2). The parts of π/2 are so short that, below the limit, each product with n
 // is exact. Beyond it, libm has the long reduction.
 template <int kQuarters, class R>
