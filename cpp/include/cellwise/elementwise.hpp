@@ -132,4 +132,12 @@ CW_FN Integer floor_divide(Integer a, Integer b) {
   return a / b - (a % b != 0 && (a < 0) != (b < 0));
 }
 
+// By repeated squaring. A negative exponent gives the truncated quotient, and zero for a = 0.
+CW_FN Integer pow(Integer a, Integer b) {
+  if (b < 0) return a != 1 && a != -1 ? 0 : b & 1 ? a : 1;
+  Integer power = 1;
+  for (; b != 0; b >>= 1, a = multiply(a, a)) power = b & 1 ? multiply(power, a) : power;
+  return power;
+}
+
 }  // namespace cw::elementwise

@@ -1,7 +1,7 @@
 // The functions of math.hpp on wide numbers.
 #pragma once
 
-#include "cellwise/simd/transcendental.hpp"
+#include "cellwise/simd/math.hpp"
 #include "cellwise/snippet/wide.hpp"
 
 namespace cw::snippet {
@@ -17,13 +17,17 @@ struct OnPacks {
   static CW_FN auto floor(auto x) { return elementwise::floor(x); }
   static CW_FN auto ceil(auto x) { return elementwise::ceil(x); }
   static CW_FN auto trunc(auto x) { return elementwise::trunc(x); }
-  static CW_FN auto exp(auto x) { return elementwise::exp(x); }
-  static CW_FN auto expm1(auto x) { return elementwise::expm1(x); }
-  static CW_FN auto log(auto x) { return elementwise::log(x); }
-  static CW_FN auto log1p(auto x) { return elementwise::log1p(x); }
-  static CW_FN auto tanh(auto x) { return elementwise::tanh(x); }
-  static CW_FN auto sin(auto x) { return elementwise::sin(x); }
-  static CW_FN auto cos(auto x) { return elementwise::cos(x); }
+#define CW_ON_PACKS(name) \
+  static CW_FN auto name(auto... x) { return elementwise::name(x...); }
+  // clang-format off
+  CW_ON_PACKS(exp) CW_ON_PACKS(expm1) CW_ON_PACKS(pow) CW_ON_PACKS(cbrt)
+  CW_ON_PACKS(log) CW_ON_PACKS(log1p) CW_ON_PACKS(log2) CW_ON_PACKS(log10)
+  CW_ON_PACKS(sin) CW_ON_PACKS(cos) CW_ON_PACKS(tan) CW_ON_PACKS(erf) CW_ON_PACKS(erfc)
+  CW_ON_PACKS(asin) CW_ON_PACKS(acos) CW_ON_PACKS(atan) CW_ON_PACKS(atan2)
+  CW_ON_PACKS(sinh) CW_ON_PACKS(cosh) CW_ON_PACKS(tanh)
+  CW_ON_PACKS(asinh) CW_ON_PACKS(acosh) CW_ON_PACKS(atanh)
+  // clang-format on
+#undef CW_ON_PACKS
 };
 
 }  // namespace cw::snippet
