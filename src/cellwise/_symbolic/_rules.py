@@ -7,26 +7,26 @@ from typing import Any
 from ._machine import Number
 
 Rules = dict[str, Callable[..., Any]]
-_Complex = tuple[Number, Number]
+Parts = tuple[Number, Number]  # The real and the imaginary part.
 
 
-def _instructions(names: str) -> Rules:
+def instructions(names: str) -> Rules:
     return {name: lambda x, *rest, op=name: x.apply(op, *rest) for name in names.split()}
 
 
-def _either(p: Number, q: Number) -> Number:
+def either(p: Number, q: Number) -> Number:
     return p.apply("maximum", q)
 
 
-def _is_nan(x: Number) -> Number:
+def is_nan(x: Number) -> Number:
     return x.not_equal(x)
 
 
-def _is_inf(x: Number) -> Number:
+def is_inf(x: Number) -> Number:
     return abs(x).if_equal(math.inf)
 
 
-def _is_finite(x: Number) -> Number:
+def is_finite(x: Number) -> Number:
     return abs(x).if_less(math.inf)
 
 
@@ -49,7 +49,7 @@ def _divmod(x: Number, y: Number) -> tuple[Number, Number]:
 
 
 _SHARED: Rules = {
-    **_instructions("add maximum minimum multiply negative subtract"),
+    **instructions("add maximum minimum multiply negative subtract"),
     **dict.fromkeys(("conj", "positive", "real"), lambda x: x),
     "square": lambda x: x * x,
     "sign": _sign,
@@ -63,14 +63,14 @@ _SHARED: Rules = {
 
 REAL_RULES: Rules = {
     **_SHARED,
-    **_instructions("acos acosh asin asinh atan atan2 atanh cos cosh sin sinh tan tanh"),
-    **_instructions("abs exp expm1 log log1p log2 log10 pow sqrt hypot divide sigmoid"),
-    **_instructions("ceil floor round trunc copysign nextafter"),
+    **instructions("acos acosh asin asinh atan atan2 atanh cos cosh sin sinh tan tanh"),
+    **instructions("abs exp expm1 log log1p log2 log10 pow sqrt hypot divide sigmoid"),
+    **instructions("ceil floor round trunc copysign nextafter"),
     "reciprocal": lambda x: x.like(1) / x,
     "imag": lambda x: x.like(0),
-    "isnan": _is_nan,
-    "isinf": _is_inf,
-    "isfinite": _is_finite,
+    "isnan": is_nan,
+    "isinf": is_inf,
+    "isfinite": is_finite,
     "signbit": lambda x: x.like(1).apply("copysign", x).if_less(0),
     "logaddexp": _logaddexp,
     "floor_divide": lambda x, y: _divmod(x, y)[0],
@@ -80,25 +80,25 @@ REAL_RULES: Rules = {
 # For integers, and for booleans in any type.
 INTEGER_RULES: Rules = {
     **_SHARED,
-    **_instructions("floor_divide remainder bitwise_and bitwise_or bitwise_xor"),
-    **_instructions("bitwise_left_shift bitwise_right_shift"),
+    **instructions("floor_divide remainder bitwise_and bitwise_or bitwise_xor"),
+    **instructions("bitwise_left_shift bitwise_right_shift"),
     **dict.fromkeys(("ceil", "floor", "round", "trunc"), lambda x: x),
     **dict.fromkeys(("isinf", "isnan"), lambda x: x.like(0)),
     "isfinite": lambda x: x.like(1),
     "abs": lambda x: x.apply("maximum", -x),
     "bitwise_not": lambda x: x.apply("bitwise_xor", -1),
     "logical_and": lambda p, q: p * q,
-    "logical_or": _either,
+    "logical_or": either,
     "logical_xor": Number.not_equal,
     "logical_not": lambda p: p.if_equal(0),
 }
 
 
-def _multiply(a: Number, b: Number, c: Number, d: Number) -> _Complex:
+def complex_multiply(a: Number, b: Number, c: Number, d: Number) -> Parts:
     return a * c - b * d, a * d + b * c
 
 
-def _divide(a: Number, b: Number, c: Number, d: Number) -> _Complex:
+def complex_divide(a: Number, b: Number, c: Number, d: Number) -> Parts:
     """Smith's division: scaling by the divisor's larger part avoids needless overflow."""
     swap = abs(c).if_less(abs(d))
     large, small = swap.choose(d, c), swap.choose(c, d)
@@ -109,7 +109,7 @@ def _divide(a: Number, b: Number, c: Number, d: Number) -> _Complex:
     return real / scale, imag / scale
 
 
-def _exp(a: Number, b: Number) -> _Complex:
+def complex_exp(a: Number, b: Number) -> Parts:
     root = (a * 0.5).apply("exp")  # exp(a) may overflow where exp(a) cos(b) does not.
     return root * b.apply("cos") * root, b.if_equal(0, b, root * b.apply("sin") * root)
 
@@ -118,21 +118,21 @@ def _exp(a: Number, b: Number) -> _Complex:
 COMPLEX_RULES: Rules = {
     "add": lambda a, b, c, d: (a + c, b + d),
     "subtract": lambda a, b, c, d: (a - c, b - d),
-    "multiply": _multiply,
-    "divide": _divide,
-    "square": lambda a, b: _multiply(a, b, a, b),
-    "reciprocal": lambda a, b: _divide(a.like(1), a.like(0), a, b),
+    "multiply": complex_multiply,
+    "divide": complex_divide,
+    "square": lambda a, b: complex_multiply(a, b, a, b),
+    "reciprocal": lambda a, b: complex_divide(a.like(1), a.like(0), a, b),
     "positive": lambda a, b: (a, b),
     "negative": lambda a, b: (-a, -b),
     "conj": lambda a, b: (a, -b),
     "real": lambda a, b: a,
     "imag": lambda a, b: b,
     "abs": lambda a, b: a.apply("hypot", b),
-    "exp": _exp,
+    "exp": complex_exp,
     "round": lambda a, b: (a.apply("round"), b.apply("round")),
     "equal": lambda a, b, c, d: a.if_equal(c) * b.if_equal(d),
-    "not_equal": lambda a, b, c, d: _either(a.not_equal(c), b.not_equal(d)),
-    "isnan": lambda a, b: _either(_is_nan(a), _is_nan(b)),
-    "isinf": lambda a, b: _either(_is_inf(a), _is_inf(b)),
-    "isfinite": lambda a, b: _is_finite(a) * _is_finite(b),
+    "not_equal": lambda a, b, c, d: either(a.not_equal(c), b.not_equal(d)),
+    "isnan": lambda a, b: either(is_nan(a), is_nan(b)),
+    "isinf": lambda a, b: either(is_inf(a), is_inf(b)),
+    "isfinite": lambda a, b: is_finite(a) * is_finite(b),
 }
