@@ -24,8 +24,9 @@ endif()
 
 # A file in cpp/cpu/kernels/ is a kernel family, and registers itself by being there.
 file(GLOB family_sources CONFIGURE_DEPENDS cpp/cpu/kernels/*.cpp)
-file(GLOB lane_sources CONFIGURE_DEPENDS cpp/cpu/lanes/*.cpp cpp/cpu/contraction/lanes/*.cpp)
-file(GLOB driver_sources CONFIGURE_DEPENDS cpp/cpu/*.cpp cpp/cpu/contraction/*.cpp)
+file(GLOB lane_sources CONFIGURE_DEPENDS cpp/cpu/lanes/*.cpp cpp/cpu/*/lanes/*.cpp)
+file(GLOB driver_sources CONFIGURE_DEPENDS cpp/cpu/*.cpp cpp/cpu/contraction/*.cpp
+     cpp/cpu/program/*.cpp)
 file(GLOB binding_sources CONFIGURE_DEPENDS cpp/bindings/*.cpp)
 foreach(source ${family_sources})
   get_filename_component(family ${source} NAME_WE)

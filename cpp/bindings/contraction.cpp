@@ -6,6 +6,7 @@
 #include <string>
 
 #include "bindings/arrays.hpp"
+#include "bindings/fields.hpp"
 #include "bindings/gil.hpp"
 #include "cpu/contraction/steps.hpp"
 #include "cpu/copies.hpp"
@@ -16,26 +17,6 @@ namespace py = pybind11;
 namespace cellwise {
 namespace {
 
-// Python's named tuples have the fields of the structs, under the same names.
-template <class T>
-T field(py::handle object, const char* name) {
-  return object.attr(name).cast<T>();
-}
-
-DType dtype_field(py::handle object) { return parse_dtype(field<std::string>(object, "type")); }
-
-template <class Read>
-auto list_field(py::handle object, const char* name, Read read) {
-  std::vector<decltype(read(object))> items;
-  for (const py::handle item : object.attr(name)) items.push_back(read(item));
-  return items;
-}
-
-template <class T>
-std::vector<T> numbers_field(py::handle object, const char* name) {
-  return list_field(object, name, [](py::handle item) { return item.cast<T>(); });
-}
-
 Program read_program(py::handle program) {
   const auto port = [](py::handle x) {
     return Program::Port{field<int>(x, "array"), field<int>(x, "part"), dtype_field(x)};
@@ -44,10 +25,12 @@ Program read_program(py::handle program) {
     return Program::Uniform{dtype_field(x), field<int>(x, "word"), field<double>(x, "literal")};
   };
   const auto instruction = [](py::handle x) {
-    return Program::Instruction{find_operation(field<std::string>(x, "op"), dtype_field(x)),
-                                dtype_field(x), field<int>(x, "result"),
-                                numbers_field<int>(x, "args"),
-                                numbers_field<double>(x, "coefficients")};
+    Program::Instruction read{
+        {}, numbers_field<int>(x, "places"), numbers_field<double>(x, "coefficients")};
+    const auto name = field<std::string>(x, "op");
+    for (int isa = 0; isa < isa_count(); ++isa)
+      read.by_isa[isa] = find_operation(name.c_str(), dtype_field(x), isa);
+    return read;
   };
   return {list_field(program, "inputs", port), list_field(program, "outputs", port),
           list_field(program, "uniforms", uniform), field<int>(program, "temporaries"),

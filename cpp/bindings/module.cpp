@@ -4,6 +4,7 @@
 #include "bindings/arrays.hpp"
 #include "bindings/contraction.hpp"
 #include "bindings/eig.hpp"
+#include "bindings/fused.hpp"
 #include "bindings/gil.hpp"
 #include "bindings/launch.hpp"
 #include "bindings/numpy.hpp"
@@ -49,6 +50,7 @@ PYBIND11_MODULE(_core, module) {
   bind_xla(module);
   bind_contraction(module);
   bind_snippet(module);
+  bind_fused(module);
 
   module.attr("compiler") = CW_COMPILER;
   module.attr("max_threads") = kMaxThreads;

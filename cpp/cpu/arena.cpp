@@ -33,10 +33,12 @@ void refill(Workspace& work, Index bytes) {
   work = {block->begin(), block->begin() + block->bytes, refill, block};
 }
 
-// An arena takes its chain out while it lives. A call holds two at once, and a signal handler may
-// start a call inside another.
+constexpr int kMostArenas = 4;  // That a call holds at once.
+
+// An arena takes its chain out while it lives, since a signal handler may start a call inside
+// another.
 struct Kept {
-  Block* chain[2] = {};
+  Block* chain[kMostArenas] = {};
   int count = 0;
   ~Kept() {
     while (count > 0) delete_blocks(chain[--count]);
@@ -58,7 +60,7 @@ Arena::~Arena() {
     last = last->next;
   }
   delete_blocks(std::exchange(last->next, nullptr));
-  if (kept.count < 2) {
+  if (kept.count < kMostArenas) {
     kept.chain[kept.count++] = static_cast<Block*>(first_);
   } else {
     delete_blocks(static_cast<Block*>(first_));

@@ -9,6 +9,8 @@
 
 namespace cellwise {
 
+inline constexpr int kMostIsas = 3;
+
 // Instruction sets are numbered as built, from the oldest.
 int isa_count();
 const char* isa_name(int isa);

@@ -38,7 +38,7 @@ struct Slots {
 using Move = void (*)(const CellMap&, const Cells&, const Slots&);
 using Convert = void (*)(const char* from, Index from_step, char* to, Index to_step, Index count);
 
-// For tiles of float or of double.
+// For tiles of float, of double or of 64-bit integers.
 struct Moves {
   int vector_lanes;
   int narrow_window, wide_window;
@@ -51,3 +51,4 @@ struct Moves {
 
 CW_PER_ISA(cellwise::Moves, float_moves)
 CW_PER_ISA(cellwise::Moves, double_moves)
+CW_PER_ISA(cellwise::Moves, integer_moves)

@@ -1,7 +1,5 @@
 #include "cpu/snippet.hpp"
 
-#include <dlfcn.h>
-
 #include <algorithm>
 #include <bit>
 #include <chrono>
@@ -11,6 +9,7 @@
 #include <stdexcept>
 
 #include "cpu/copies.hpp"
+#include "cpu/library.hpp"
 #include "cpu/sums.hpp"
 
 namespace cellwise {
@@ -195,10 +194,7 @@ Snippet::Snippet(const std::string& library, int isa, DType computing_type,
                  std::vector<SnippetSlot> slots, bool numbered, bool serial)
     : isa_(isa), slots_(std::move(slots)), numbered_(numbered) {
   if (slots_.size() > kMaxSnippetOperands) throw std::invalid_argument("too many operands");
-  void* handle = dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
-  const void* entry = handle ? dlsym(handle, "cellwise_snippet") : nullptr;
-  if (!entry) throw std::runtime_error(dlerror());
-  entry_ = *static_cast<const SnippetEntry*>(entry);
+  entry_ = *static_cast<const SnippetEntry*>(find_symbol(library, "cellwise_snippet"));
 
   const auto add_operands = [&](bool outputs) {
     for (int s = 0; s < std::ssize(slots_); ++s) {
@@ -264,7 +260,7 @@ void Snippet::run(std::span<const Array> arrays, int inputs, std::span<const Ind
 
 void Snippet::run_slots(std::span<const Array> arrays, std::span<const Index> batch,
                         Failures* failures, Poll poll) const {
-  Array operands[kMaxOperands];
+  Array operands[kMaxSnippetOperands + 1];
   const int count = static_cast<int>(slot_of_.size());
   for (int i = 0; i < count; ++i) {
     if (slot_of_[i] >= 0) copy_array(arrays[slot_of_[i]], operands[i]);

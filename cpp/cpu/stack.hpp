@@ -9,8 +9,8 @@
 
 namespace cellwise {
 
-// The driver's frames take up to 90 KiB, and the largest of a built-in kernel 19 KiB.
-inline constexpr std::size_t kKernelStackBytes = 192 << 10;
+// The driver's frames take up to 190 KiB, and the largest of a built-in kernel 19 KiB.
+inline constexpr std::size_t kKernelStackBytes = 320 << 10;
 // Each function of a snippet may take 1 MiB: FRAME_LIMIT in _runtime/_compiler.py.
 inline constexpr std::size_t kSnippetStackBytes = 1536 << 10;
 // For NumPy's LAPACK. Threaded builds of OpenBLAS keep their tables of jobs on the stack.

@@ -9,7 +9,7 @@
 
 namespace cellwise {
 
-inline constexpr int kMaxOperands = 34;
+inline constexpr int kMaxOperands = 96;
 inline constexpr int kMaxPacks = 64;
 
 // Memory that will be needed soon. Asking for it a little at a time, between packs, lets it arrive

@@ -16,6 +16,7 @@ class Transfer {
   Transfer(const Operand& operand, const Array& array, int cell_rank, bool input, DType tile_type,
            const Moves& moves, Index cells, Arena& arena);
 
+  Index cell_bytes() const { return Index{map_.count} * stored_bytes_; }
   // Scratch memory that `gather` and `scatter` need for each cell.
   Index staging_bytes() const { return convert_ ? Index{map_.count} * tile_bytes_ : 0; }
 

@@ -17,11 +17,12 @@ if _typing.TYPE_CHECKING:
     from ._engine._explain import explain
     from ._namespace import array_namespace
     from .contraction import contract, einsum
+    from .fusion._fused import fuse
     from .snippets._native import native
 else:
     _HOMES = {"contract": ".contraction", "einsum": ".contraction", "native": ".snippets._native"}
     _HOMES.update(array_namespace="._namespace", show_config="._config")
-    _HOMES.update(explain="._engine._explain")
+    _HOMES.update(explain="._engine._explain", fuse=".fusion._fused")
 
     def __getattr__(name: str) -> object:
         """Import the rest on first use, so that a program pays only for what it calls."""
@@ -41,6 +42,7 @@ __all__ = [
     "einsum",
     "epilogues",
     "explain",
+    "fuse",
     "get_num_threads",
     "launch",
     "linalg",

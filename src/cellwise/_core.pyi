@@ -45,6 +45,7 @@ def built_in(
     column_size: int,
     nanoseconds: float,
 ) -> Launch: ...
+def fused(dtypes: Dtypes, program: Any, library: str, /) -> Launch: ...
 
 class Snippet:
     is_wide: bool

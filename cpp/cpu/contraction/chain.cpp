@@ -6,6 +6,8 @@
 namespace cellwise {
 namespace {
 
+constexpr int kMostArrays = 34;
+
 struct Context {
   const Chain& chain;
   const Invocation& invocation;
@@ -82,7 +84,7 @@ void run_tile(Tile& tile) {
   const Chain& chain = context.chain;
   const int isa = context.invocation.isa;
   Workspace work = tile.work;
-  Packs packs[2 * kMaxOperands];
+  Packs packs[2 * kMostArrays];
   Packs* next = packs;
   for (int i = 0; i < tile.operands; ++i) *next++ = {tile.data[i], tile.pack_bytes[i]};
   for (const int vectors : chain.intermediates) {
@@ -128,14 +130,14 @@ void Chain::resize(const Scale& scale) {
 
 void Chain::run(const Invocation& invocation) const {
   const int count = static_cast<int>(stored.size());
-  if (count > kMaxOperands || std::ssize(intermediates) > kMaxOperands) {
+  if (count > kMostArrays || std::ssize(intermediates) > kMostArrays) {
     throw std::invalid_argument("a chain has too many arrays");
   }
   Context context{*this, invocation};
   const int lanes = operations(invocation.isa).vector_bytes / item_bytes(part_of(type));
   Call call{type, {lanes}, {}, {}, count - results, -1, nanoseconds, &context};
   call.operands.reserve(count);
-  Array arrays[kMaxOperands];
+  Array arrays[kMostArrays];
   for (int i = 0; i < count; ++i) {
     const View& view = views[i];
     const bool complex = part_count(i < factors ? type : stored[i]) == 2;

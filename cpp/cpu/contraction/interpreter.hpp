@@ -3,11 +3,10 @@
 #pragma once
 
 #include <span>
-#include <string>
 #include <vector>
 
 #include "cellwise/workspace.hpp"
-#include "cpu/contraction/operations.hpp"
+#include "cpu/program/operations.hpp"
 
 namespace cellwise {
 
@@ -26,10 +25,8 @@ struct Program {
     double literal;
   };
   struct Instruction {
-    int operation;  // Its place in the table of operations.
-    DType type;
-    int result;
-    std::vector<int> args;
+    Operation by_isa[kMostIsas];
+    std::vector<int> places;  // The result's register, and then the arguments'.
     std::vector<double> coefficients;
   };
   static constexpr int kSum = -1;
@@ -46,9 +43,6 @@ struct Program {
   }
 };
 
-// Throws if no operation has this name and type.
-int find_operation(const std::string& name, DType type);
-
 // One thread's registers.
 class Interpreter {
  public:
@@ -64,9 +58,8 @@ class Interpreter {
 
  private:
   const Program& program_;
-  int vector_bytes_;
+  int isa_, vector_bytes_;
   Stream *ports_, *registers_;
-  Operation* operations_;
 };
 
 }  // namespace cellwise

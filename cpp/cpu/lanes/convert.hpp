@@ -9,7 +9,7 @@ namespace cw {
 // Any nonzero byte is true, which C++'s own bool does not promise.
 struct Boolean {
   unsigned char byte;
-  template <Float S>
+  template <class S>
   CW_FN explicit operator S() const {
     return S(byte != 0);
   }
@@ -67,11 +67,19 @@ cellwise::Convert reader(cellwise::DType stored) {
   }
 }
 
-// Integer results are counts, which a kernel computes as whole floating-point numbers.
+// A kernel's integer results are counts, which it computes as whole floating-point numbers.
 template <class S>
 cellwise::Convert writer(cellwise::DType stored) {
   using cellwise::DType;
+  if constexpr (!Float<S>) {  // Narrowing keeps the low bits, whatever the sign.
+    if (stored == DType::int8 || stored == DType::uint8) return convert_all<signed char, S>;
+    if (stored == DType::int16 || stored == DType::uint16) return convert_all<short, S>;
+    if (stored == DType::uint32) return convert_all<int, S>;
+    if (stored == DType::uint64) return convert_all<S, S>;
+  }
   switch (stored) {
+    case DType::bool_:
+      return convert_all<bool, S>;
     case DType::int32:
       return convert_all<int, S>;
     case DType::int64:

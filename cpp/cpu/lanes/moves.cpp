@@ -123,9 +123,9 @@ void move_singly(const CellMap& map, char* const* cell, int cells, const VectorC
 template <class S>
 void broadcast(const CellMap& map, const char* cell, const VectorCursor<S> tile) {
   for (int e = 0; e < map.count; ++e) {
-    S value;
-    __builtin_memcpy(&value, cell + map.offset[e], sizeof value);
-    tile[map.slot[e]] = Pack<S>(value);
+    typename Format<S>::Bits bits;  // No arithmetic may touch them: they can be an integer's.
+    __builtin_memcpy(&bits, cell + map.offset[e], sizeof bits);
+    tile[map.slot[e]] = typename Pack<S>::Vector(typename Pack<S>::Bits{} | bits);
   }
 }
 
@@ -165,13 +165,15 @@ void move(const CellMap& map, const Cells& cells, const Slots& slots) {
   }
 }
 
-template <class S>
+// The tile holds numbers of the type T, which are moved as if they were S.
+template <class S, class T = S>
 constexpr cellwise::Moves kMoves = {kLanes<S>,      kShortPiece<S>, kLongPiece<S>, move<true, S>,
-                                    move<false, S>, reader<S>,      writer<S>};
+                                    move<false, S>, reader<T>,      writer<T>};
 
 }  // namespace
 
 constinit const cellwise::Moves float_moves = kMoves<float>;
 constinit const cellwise::Moves double_moves = kMoves<double>;
+constinit const cellwise::Moves integer_moves = kMoves<double, Index>;
 
 }  // namespace cw

@@ -121,6 +121,17 @@ CW_FN Mask<T> is_suspect(Solver solver, View<T, N, One> x) {
   return !(size >= Real<T>(Limits<T>::safe_min) && is_finite(size));
 }
 
+// Whether rescue_column could change x, if the factors are ordinary. Unlike is_suspect, it passes a
+// solution with an exact zero, which is common.
+template <class Solver, class T, class N>
+CW_FN Mask<T> may_need_rescue(Solver solver, View<T, N, One> b, View<T, N, One> x) {
+  Real<T> top = abs_max(b(0));
+  CW_UNROLL
+  for (int i = 1; i < b.rows; ++i) top = max(top, abs_max(b(i)));
+  const Mask<T> tiny = top > zero<Real<T>>() && top < Real<T>(Limits<T>::safe_min);
+  return tiny || !is_finite(abs1(solver.last(x)));
+}
+
 // Solves for the column b again, in the lanes where scale may have spoilt x. `y` is scratch.
 template <class Solver, class F, class T, class B, class Y>
 CW_OUTLINED void rescue_column(Solver solver, F f, Status<T> status, B b, B x, Y y,

@@ -128,7 +128,7 @@ struct Solve {
     const auto x = operand<T>(cell, 2, n);
     copy(operand<T>(cell, 1, n), x);
     LuSolver{}(lu.view(), x);
-    return lu.trouble || is_suspect(LuSolver{}, x);
+    return lu.trouble || may_need_rescue(LuSolver{}, operand<T>(cell, 1, n), x);
   }
 };
 

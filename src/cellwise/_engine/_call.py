@@ -25,6 +25,8 @@ def call(
     adapter, arrays, kinds = NUMPY, arguments, numpy_key(arguments)
     if kinds is None:
         adapter, arrays, kinds = identify(callee.function, callee.names, arguments)
+        if adapter.records:
+            return adapter.record(callee, arrays, options, on_error, out)
     settings = current.get()
     key, failures = (options, values, settings.backend, kinds), settings.failures
     job = callee.jobs.get(key) or make_job(callee, key, adapter, arrays, out is not None)
@@ -51,7 +53,8 @@ def call(
     if on_error is None and isinstance(failures, list):
         failures.append(failed)
         return result
-    raise failure(callee.function, str(plan.problem.failure), adapter, failed, result)
+    problem = plan.problem
+    raise failure(callee.function, str(problem.failure), adapter, failed, result, problem.error)
 
 
 def job_for(

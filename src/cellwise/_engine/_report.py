@@ -22,7 +22,14 @@ def must_raise(name: str, on_error: str, traced: bool) -> bool:
     return on_error == "raise"
 
 
-def failure(name: str, cause: str, adapter: Adapter, failed: Array, result: Any) -> LinAlgError:
+def failure(
+    name: str,
+    cause: str,
+    adapter: Adapter,
+    failed: Array,
+    result: Any,
+    kind: type[LinAlgError] = LinAlgError,
+) -> LinAlgError:
     """Word the error for a mask with at least one failed cell."""
     where = f"the matrix is {cause}"
     if failed.ndim > 0:
@@ -35,7 +42,7 @@ def failure(name: str, cause: str, adapter: Adapter, failed: Array, result: Any)
             f"the first at batch index {first}"
         )
     advice = 'This error holds .failed and .result; on_error="nan" returns NaN for such cells.'
-    return adapter.own_error(LinAlgError)(f"{name}: {where}. {advice}", failed, result)
+    return adapter.own_error(kind)(f"{name}: {where}. {advice}", failed, result)
 
 
 def failed_in(adapter: Adapter, raising_call: Callable[[], Any]) -> Array | None:

@@ -39,6 +39,10 @@ class LinAlgError(np.linalg.LinAlgError):
         self.result = result
 
 
+class CellIndexError(LinAlgError, IndexError):
+    """Cells of a fused function failed, and an index out of range may be the cause."""
+
+
 class CompileError(RuntimeError):
     """NVRTC or the host's compiler rejected a source. The message holds the compiler's."""
 

@@ -1,7 +1,8 @@
 """The declaration of a kernel that ships with the package."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Literal
 
 
 @dataclass(frozen=True)
@@ -24,6 +25,9 @@ class Kernel:
     """The time per cell, relative to an inverse. It decides when to use threads."""
     measure: Callable[[Mapping[str, int]], int] | None = None
     """Gives the `extent` of a cell that need not be square."""
+    inlined: Literal["attempt", "run"] | None = None
+    """The function of it that a fused kernel calls in place, for a real cell that fits registers.
+    It must need no scratch memory. Any other call goes to the core's copy of the kernel."""
 
     def extent(self, sizes: Mapping[str, int]) -> int:
         """The size that limits apply to."""
@@ -33,11 +37,14 @@ class Kernel:
         return max((sizes[name] for name in named), default=1)
 
 
-def solver_kernel(family: str, name: str, columns: str | None = None, effort: float = 1) -> Kernel:
+def solver_kernel(
+    family: str, name: str, columns: str | None = None, effort: float = 1, attempts: bool = False
+) -> Kernel:
     """One of elimination or substitution.
 
     On a batch these beat LAPACK beyond their limit too. But a lone cell, which fills one lane, is
     by then slower, and a thread's scratch is several megabytes.
     """
     sizes = ("n", columns) if columns else ("n",)
-    return Kernel(family, name, sizes, columns, cpu_limit=128, has_team_form=True, effort=effort)
+    kernel = Kernel(family, name, sizes, columns, cpu_limit=128, has_team_form=True, effort=effort)
+    return replace(kernel, inlined="attempt") if attempts else kernel

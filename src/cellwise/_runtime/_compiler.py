@@ -48,6 +48,8 @@ _GCC_FLAGS = (
 )
 _GCC_WIDE_FLAGS = ("-DCW_INLINE_FROM_TOP", "-fno-tree-vectorize", "-fno-ipa-cp-clone")
 _GCC_NO_LOOP_COPIES = ("-fno-unswitch-loops", "-fno-split-loops", "-fno-version-loops-for-strides")
+_GCC_STRAIGHT_FLAGS = ("-O2", "-fpeel-loops", "-DCW_INLINE_FROM_TOP")
+_LINKING = ("-shared", "-s", *["-Wl,--no-undefined"] * (sys.platform == "linux"))
 _CLANG_FLAGS = ("-mllvm", "-unroll-threshold=2000", "-Wno-pass-failed")
 _AVX2 = ("-mavx2", "-mfma")
 _AVX512 = ("-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw", "-mprefer-vector-width=512")
@@ -178,18 +180,25 @@ def library(
         fatal = b" redefined" if composed else None
         expanded = _run(compiler.command, whole, [*flags, "-E", "-P"], fatal)
         key.append(expanded.decode(errors="replace"))
-    linking = ["-shared", "-s", *["-Wl,--no-undefined"] * (sys.platform == "linux")]
 
     def build() -> bytes:
         if try_wide:
             try:
-                return _run(compiler.command, whole, [*flags, *linking, *wide])
+                return _run(compiler.command, whole, [*flags, *_LINKING, *wide])
             except CompileError:
                 if not or_scalar:  # It needs scalars or less stack, or has an error either way.
                     raise
-        return _run(compiler.command, whole, [*flags, *linking, *scalar])
+        return _run(compiler.command, whole, [*flags, *_LINKING, *scalar])
 
     return _cache.cached_file(key, ".so", build)
+
+
+def vector_library(compiler: Compiler, source: str, isa: str) -> Path:
+    """Like `library`, for a source of cellwise's own that is straight-line code on vectors."""
+    own = ("-O2",) if "__clang__" in compiler.macros else _GCC_STRAIGHT_FLAGS
+    flags, whole = [*compiler.flags(isa), *own, *_LINKING], _headers.inline(source)
+    key = [whole, *compiler.command, compiler.macros, *flags, _processor()]
+    return _cache.cached_file(key, ".so", lambda: _run(compiler.command, whole, flags))
 
 
 def why_too_large(log: str) -> str | None:

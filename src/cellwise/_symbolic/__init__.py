@@ -8,4 +8,4 @@ from ._expression import Expression, Node, Untraceable, polynomial, sigmoid
 from ._lowering import Program, lower, machine_type
 from ._machine import Instruction
 from ._symbol import trace
-from ._typing import Promotion
+from ._typing import Promotion, promotion_of

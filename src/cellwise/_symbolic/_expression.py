@@ -15,7 +15,7 @@ class Untraceable(Exception):
 
 
 class Node(NamedTuple):
-    """One operation of an expression.
+    """One operation of an expression or a `Graph`.
 
     ``op`` is the name of an Array API elementwise function, or "input", "constant", "astype",
     "polynomial" or "sigmoid". Nothing is promoted implicitly: the arguments of a function share one
@@ -26,7 +26,8 @@ class Node(NamedTuple):
     dtype: str
     args: tuple[int, ...] = ()  # Positions of earlier nodes.
     slot: int = 0  # Which input or constant.
-    coefficients: tuple[float, ...] = ()  # Of a polynomial, from the highest power down.
+    params: Any = ()  # For a polynomial its coefficients, from the highest power down.
+    shape: tuple[int, ...] = ()  # In a `Graph`. The arguments of a function broadcast to it.
 
 
 class Expression(NamedTuple):

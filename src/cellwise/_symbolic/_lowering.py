@@ -9,19 +9,21 @@ import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from ._expression import Node, Untraceable, is_floating
 from ._machine import Builder, Instruction, Number
-from ._rules import COMPLEX_RULES, INTEGER_RULES, REAL_RULES
+from ._rules import COMPLEX_RULES, INTEGER_RULES, REAL_RULES, Rules
 from ._typing import COMPLEX, INTEGER, KINDS, REAL_PART
 
 Parts = tuple[Number, ...]  # One number, or a real and an imaginary part.
 
 
 class Port(NamedTuple):
-    """Where a program reads or writes one part of an array's element."""
+    """Where a program reads or writes one number of an array's cell."""
 
     array: int  # Among the inputs, or among the outputs.
-    part: int  # 1 for an imaginary part.
+    part: int  # Counting real and imaginary parts apart. For an epilogue, a cell is one element.
     value: int  # The instruction that reads it, or that computes it.
 
 
@@ -43,27 +45,31 @@ def machine_type(dtype: str) -> str:
 @functools.lru_cache(maxsize=256)
 def lower(nodes: tuple[Node, ...], outputs: tuple[int, ...], dtypes: tuple[str, ...]) -> Program:
     """Return the program for an expression whose outputs are stored with these dtypes."""
-    lowering = _Lowering(nodes)
-    results = [lowering.stored(*output) for output in zip(outputs, dtypes, strict=True)]
-    wanted = [number.position for parts in results for number in parts]
-    instructions, moved = lowering.builder.needed_for(wanted)
-    inputs = [Port(*divmod(x.slot, 2), i) for i, x in enumerate(instructions) if x.op == "input"]
-    ports = [
-        Port(array, part, moved[number.position])
-        for array, parts in enumerate(results)
-        for part, number in enumerate(parts)
-    ]
-    return Program(instructions, tuple(inputs), tuple(ports))
+    lowering = Lowering(nodes)
+    return lowering.program([lowering.stored(*x) for x in zip(outputs, dtypes, strict=True)])
 
 
-class _Lowering:
+class Lowering:
+    """Of elementwise nodes, as an epilogue has them."""
+
     def __init__(self, nodes: Sequence[Node]) -> None:
         self.builder, self.nodes = Builder(), nodes
-        first = nodes[0].dtype
-        self.boolean_type = "float32" if first == "bool" else machine_type(first)
+        self.boolean_type = self._boolean_type()
+        self._rules = functools.cache(self._rules_for)
         self.values: list[Parts] = []
         for node in nodes:
             self.values.append(self._node(node))
+
+    def program(self, results: Sequence[Parts]) -> Program:
+        cells = [np.stack([x.positions for x in parts], -1).ravel().tolist() for parts in results]
+        code, moved = self.builder.needed_for([position for cell in cells for position in cell])
+        inputs = [Port(x.slot, x.values[0], i) for i, x in enumerate(code) if x.op == "input"]
+        outputs = [
+            Port(array, part, moved[position])
+            for array, cell in enumerate(cells)
+            for part, position in enumerate(cell)
+        ]
+        return Program(code, tuple(inputs), tuple(outputs))
 
     def stored(self, position: int, dtype: str) -> Parts:
         parts, source = self.values[position], self.nodes[position].dtype
@@ -72,57 +78,75 @@ class _Lowering:
         # Storing rounds, wraps or compares with zero.
         return parts if dtype == "bool" else (parts[0].cast(machine_type(dtype)),)
 
+    def function(self, op: str, source: str, target: str, args: Sequence[Parts]) -> Parts:
+        """Apply a function of the standard to arguments of the dtype `source`."""
+        numbers = [number.cast(args[0][0].type) for parts in args for number in parts]
+        name = op.replace("bitwise_invert", "bitwise_not")
+        name = name.replace("bitwise", "logical") if source == "bool" else name
+        if (rule := self._rules(source).get(name)) is None:
+            raise Untraceable(f"it applies {op} to {source}, which has no native code")
+        result = rule(*numbers)
+        return result if isinstance(result, tuple) else (_wrap(result, target),)
+
+    def _boolean_type(self) -> str:
+        first = self.nodes[0].dtype
+        return "float32" if first == "bool" else machine_type(first)
+
+    def _rules_for(self, dtype: str) -> Rules:
+        if KINDS[dtype] == COMPLEX:
+            return COMPLEX_RULES
+        return REAL_RULES if is_floating(dtype) else INTEGER_RULES
+
+    def _check_type(self, dtype: str) -> None:
+        if dtype == "uint64":
+            raise Untraceable("it computes in uint64, which has no native code")
+
     def _node(self, node: Node) -> Parts:
         args = [self.values[position] for position in node.args]
         if node.op in ("input", "constant"):
             return self._leaf(node)
         source = self.nodes[node.args[-1]].dtype
         if node.op == "astype":
-            return self._cast(args[0], source, node.dtype)
-        if node.op == "polynomial":
-            return (args[0][0].polynomial(node.coefficients),)
-        if node.op == "where":
+            parts = self._cast(args[0], source, node.dtype)
+        elif node.op == "polynomial":
+            parts = (args[0][0].polynomial(node.params),)
+        elif node.op == "where":
             (condition,), if_true, if_false = args
-            return tuple(map(condition.choose, if_true, if_false))
-        if KINDS[source] == COMPLEX:
-            rules, numbers = COMPLEX_RULES, [number for parts in args for number in parts]
+            parts = tuple(map(condition.choose, if_true, if_false))
         else:
-            rules = REAL_RULES if is_floating(source) else INTEGER_RULES
-            numbers = [number.cast(args[0][0].type) for (number,) in args]
-        op = node.op.replace("bitwise_invert", "bitwise_not")
-        op = op.replace("bitwise", "logical") if source == "bool" else op
-        if op not in rules:
-            raise Untraceable(f"it applies {node.op} to {source}, which has no native code")
-        result = rules[op](*numbers)
-        return result if isinstance(result, tuple) else (_wrap(result, node.dtype),)
+            parts = self.function(node.op, source, node.dtype, args)
+        # A rule may have given a literal, which is a single number.
+        spread = functools.partial(np.broadcast_to, shape=node.shape)
+        return tuple(x if x.shape == node.shape else x.moved(spread) for x in parts)
 
     def _leaf(self, node: Node) -> Parts:
-        _refuse_uint64(node.dtype)
+        self._check_type(node.dtype)
         is_mask = node.dtype == "bool" and node.op == "input"
         type = self.boolean_type if is_mask else machine_type(node.dtype)
         parts = range(2 if node.dtype in REAL_PART else 1)
-        leaves = [Instruction(node.op, type, (), 2 * node.slot + part) for part in parts]
+        if node.op == "constant":
+            words = (Instruction("constant", type, (), 2 * node.slot + part) for part in parts)
+            return tuple(_round(self.builder.emit(x), node.dtype) for x in words)
+        leaves = (Instruction("input", type, (), node.slot, (i,), varying=True) for i in parts)
         numbers = map(self.builder.emit, leaves)
         if is_mask and node.slot == 0:
             return tuple(x.not_equal(0) for x in numbers)  # A sum of booleans arrives as a count.
-        return tuple(_round(x, node.dtype) if node.op == "constant" else x for x in numbers)
+        return tuple(numbers)
+
+    def _converted(self, x: Number, source: str, target: str) -> Number:
+        return x.cast(machine_type(target))
 
     def _cast(self, parts: Parts, source: str, target: str) -> Parts:
         if target == source:
             return parts
-        _refuse_uint64(target)
+        self._check_type(target)
         if target == "bool":
             truths = [number.not_equal(0) for number in parts]
             return (functools.reduce(REAL_RULES["maximum"], truths),)
-        cast = [_round(_wrap(x.cast(machine_type(target)), target), target) for x in parts]
+        cast = [_round(_wrap(self._converted(x, source, target), target), target) for x in parts]
         if KINDS[target] == COMPLEX and len(cast) == 1:
             cast.append(cast[0].like(0))
         return tuple(cast)
-
-
-def _refuse_uint64(dtype: str) -> None:
-    if dtype == "uint64":
-        raise Untraceable("it computes in uint64, which has no native code")
 
 
 def _round(x: Number, dtype: str) -> Number:
@@ -131,7 +155,7 @@ def _round(x: Number, dtype: str) -> Number:
 
 def _wrap(x: Number, dtype: str) -> Number:
     """Reduce an int64 to the range of a narrower integer dtype."""
-    if KINDS[dtype] != INTEGER or dtype == "int64":
+    if KINDS[dtype] != INTEGER or dtype.endswith("64"):
         return x
     bits = int(dtype.lstrip("uint"))
     if dtype.startswith("u"):

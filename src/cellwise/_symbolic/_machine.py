@@ -1,29 +1,75 @@
 """The instructions of a lowered program, and numbers that emit them."""
 
-from collections.abc import Sequence
-from typing import NamedTuple, TypeAlias
+import functools
+import itertools
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from .._model._kernel import Kernel
+from .._model._typing import Shape
 
 Operand: TypeAlias = "Number | float"
+Positions: TypeAlias = Any  # A NumPy array of the positions of instructions.
+
 _COMPARISONS = ("if_less", "if_less_equal", "if_equal")
+_COMMUTING = ("add", "multiply")
+_TRANSCENDENTAL_NAMES = """
+    acos acosh asin asinh atan atan2 atanh cbrt cos cosh erf erfc exp expm1 fmod log log10 log1p
+    log2 nextafter pow sigmoid sin sinh tan tanh
+"""
+TRANSCENDENTAL = frozenset(_TRANSCENDENTAL_NAMES.split())
+# An operation on more numbers than this is a block. Long functions gain nothing from registers.
+_MOST_APART, _MOST_TRANSCENDENTAL_APART = 48, 8
 
 
 class Instruction(NamedTuple):
     """One operation. Its arguments have its own type, except that of "cast".
 
-    ``op`` names a function of cellwise/elementwise.hpp, or is one of these:
+    ``op`` names a function of cellwise/simd/instructions.hpp, or is one of these:
 
-    - "input": part ``slot % 2`` of the input ``slot // 2``;
-    - "constant": word ``slot`` of the expression's constants;
+    - "input": the number ``values[0]`` in the cell of the input ``slot``;
+    - "constant": word ``slot`` of an epilogue's constants;
     - "literal": the number ``values[0]``;
     - "polynomial": with the coefficients ``values``;
-    - "cast".
+    - "dot": the sum of the products of each pair of arguments;
+    - "cast". If its ``slot`` is 1, the argument is an index, and so casting back loses nothing;
+    - "product", a block: of the matrices Aᵀ and B, for C of ``values`` (rows, columns, terms);
+    - "kernel", a block: ``values[0]`` is a `KernelUse`;
+    - "result": a number of the block that is its argument.
+
+    A *block* stays a loop in compiled code. Its results follow it. One of an elementwise function
+    lists the arguments of each result in turn.
     """
 
     op: str
     type: str
     args: tuple[int, ...] = ()
     slot: int = 0
-    values: tuple[float, ...] = ()
+    values: tuple[Any, ...] = ()
+    results: int = 0
+    """How many it has, if it is a block."""
+    varying: bool = False
+    """Whether it can differ between cells."""
+
+
+class KernelUse(NamedTuple):
+    """A built-in kernel on one cell. A last result after its own is 1 if the cell has failed."""
+
+    kernel: Kernel
+    dtype: str
+    sizes: tuple[int, ...]
+    options: tuple[float, ...]
+    inputs: int
+    operands: tuple[tuple[int, bool], ...]
+    """For each input and result, how many elements it has, and whether they are complex."""
+
+    def split(self, numbers: Sequence[Any]) -> list[Sequence[Any]]:
+        """Cut the arguments, followed by the results, into the operands and that last result."""
+        ends = np.cumsum([0, *(count * (1 + parts) for count, parts in self.operands), 1])
+        return [numbers[start:end] for start, end in itertools.pairwise(ends)]
 
 
 class Builder:
@@ -33,67 +79,121 @@ class Builder:
         self.instructions: list[Instruction] = []
         self._positions: dict[Instruction, int] = {}
 
-    def emit(self, instruction: Instruction) -> "Number":
-        position = self._positions.setdefault(instruction, len(self.instructions))
-        if position == len(self.instructions):
-            self.instructions.append(instruction)
-        return Number(self, position)
+    def add(self, x: Instruction) -> int:
+        known = self._positions.setdefault(x, position := len(self.instructions))
+        if known == position:
+            if not x.varying and any(self.instructions[arg].varying for arg in x.args):
+                x = x._replace(varying=True)
+            result = Instruction("result", x.type, (position,), varying=x.varying)
+            self.instructions += [x, *[result] * x.results]
+        return known
+
+    def emit(self, x: Instruction) -> "Number":
+        """The number that it computes, or for a block a row of them."""
+        position = self.add(x)
+        found = np.arange(x.results) + position + 1 if x.results else np.array(position)
+        return Number(self, found, x.type)
+
+    def literal(self, value: float, type: str) -> "Number":
+        # The slot tells 0.0 from -0.0, which are equal.
+        negative = type != "int64" and math.copysign(1, value) < 0
+        return self.emit(Instruction("literal", type, (), negative, (value,)))
+
+    def each(self, model: Instruction, args: Sequence[Positions]) -> "Number":
+        """Apply an instruction to each element of the arguments, which broadcast."""
+        op, type, _, slot, values, *_ = model
+        shapes = {x.shape for x in args}
+        shape = args[0].shape if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+        columns = [(x if x.shape == shape else np.broadcast_to(x, shape)).ravel() for x in args]
+        count = columns[0].size
+        if count > (_MOST_TRANSCENDENTAL_APART if op in TRANSCENDENTAL else _MOST_APART):
+            listed = tuple(np.stack(columns, axis=-1).ravel().tolist())
+            return self.emit(Instruction(op, type, listed, slot, values, count)).reshape(shape)
+        found = []
+        for row in zip(*(x.tolist() for x in columns), strict=True):
+            given = self.instructions[row[0]]
+            undoes = op == given.op and (op == "negative" or (op == "cast" and given.slot))
+            if undoes and self.instructions[given.args[0]].type == type:
+                found.append(given.args[0])
+                continue
+            ordered = tuple(sorted(row)) if op in _COMMUTING else row
+            found.append(self.add(Instruction(op, type, ordered, slot, values)))
+        return Number(self, np.array(found, int).reshape(shape), type)
 
     def needed_for(self, wanted: Sequence[int]) -> tuple[tuple[Instruction, ...], dict[int, int]]:
         """Return the instructions that these depend on, and the new position of each."""
         live = set(wanted)
         for position in reversed(range(len(self.instructions))):
             if position in live:
-                live.update(self.instructions[position].args)
+                x = self.instructions[position]
+                live.update(x.args, range(position + 1, position + 1 + x.results))
         moved = {old: new for new, old in enumerate(sorted(live))}
         kept = (self.instructions[old] for old in moved)
-        return tuple(i._replace(args=tuple(moved[a] for a in i.args)) for i in kept), moved
+        new = (x._replace(args=tuple([moved[a] for a in x.args])) for x in kept)
+        return tuple(new), moved
 
 
 class Number:
-    """The result of an instruction. Arithmetic on it emits more."""
+    """An array of results of instructions, all of one type. Arithmetic on it emits more."""
 
-    def __init__(self, builder: Builder, position: int) -> None:
-        self.builder, self.position = builder, position
-        self.instruction = builder.instructions[position]
-        self.type = self.instruction.type
+    def __init__(self, builder: Builder, positions: Positions, type: str) -> None:
+        self.builder, self.positions, self.type = builder, positions, type
+        self._comparison: tuple[str, Number, Operand] | None = None
+
+    @property
+    def shape(self) -> Shape:
+        return tuple(self.positions.shape)
+
+    def moved(self, function: Callable[[Positions], Positions]) -> "Number":
+        """The same numbers, as a function of arrays rearranges them."""
+        return Number(self.builder, np.asarray(function(self.positions)), self.type)
+
+    def reshape(self, shape: Shape) -> "Number":
+        return self.moved(lambda x: x.reshape(shape))
+
+    def __getitem__(self, index: Any) -> "Number":
+        return self.moved(lambda x: x[index])
+
+    def joined(self, *others: "Number") -> "Number":
+        """Along the last axis, and in this number's type."""
+        parts = [x.cast(self.type).positions for x in (self, *others)]
+        return Number(self.builder, np.concatenate(parts, axis=-1), self.type)
 
     def like(self, other: Operand) -> "Number":
         """Return a number or a literal in this number's type."""
         if isinstance(other, Number):
             return other.cast(self.type)
-        return self.builder.emit(Instruction("literal", self.type, values=(other,)))
+        return self.builder.literal(other, self.type)
 
-    def cast(self, type: str) -> "Number":
+    def cast(self, type: str, is_index: bool = False) -> "Number":
         if type == self.type:
             return self
-        return self.builder.emit(Instruction("cast", type, (self.position,)))
+        return self.builder.each(Instruction("cast", type, (), is_index), [self.positions])
 
     def apply(self, op: str, *others: Operand) -> "Number":
-        args = (self.position, *(self.like(other).position for other in others))
-        return self.builder.emit(Instruction(op, self.type, args))
+        args = [self.positions, *(self.like(other).positions for other in others)]
+        return self.builder.each(Instruction(op, self.type), args)
 
     def polynomial(self, coefficients: tuple[float, ...]) -> "Number":
-        instruction = Instruction("polynomial", self.type, (self.position,), 0, coefficients)
-        return self.builder.emit(instruction)
+        model = Instruction("polynomial", self.type, (), 0, coefficients)
+        return self.builder.each(model, [self.positions])
 
     def choose(self, if_true: "Number", if_false: "Number") -> "Number":
         """Select by this boolean. If it comes from a comparison, the two become one instruction."""
-        op, args = self.instruction.op, [Number(self.builder, a) for a in self.instruction.args]
-        if op in _COMPARISONS and self.type == if_true.type:
-            literals = [x.instruction.values for x in args[2:] if x.instruction.op == "literal"]
-            if literals == [(1,), (0,)]:
-                return args[0].apply(op, args[1], if_true, if_false)
+        if self._comparison is not None and self.type == if_true.type:
+            op, left, right = self._comparison
+            return left.apply(op, right, if_true, if_false)
         return self.cast(if_true.type).if_equal(0, if_false, if_true)
 
-    def if_less(self, other: Operand, then: Operand = 1, otherwise: Operand = 0) -> "Number":
-        return self.apply("if_less", other, then, otherwise)
+    def _compare(
+        self, op: str, other: Operand, then: Operand = 1, otherwise: Operand = 0
+    ) -> "Number":
+        result = self.apply(op, other, then, otherwise)
+        if (then, otherwise) == (1, 0):
+            result._comparison = op, self, other
+        return result
 
-    def if_less_equal(self, other: Operand, then: Operand = 1, otherwise: Operand = 0) -> "Number":
-        return self.apply("if_less_equal", other, then, otherwise)
-
-    def if_equal(self, other: Operand, then: Operand = 1, otherwise: Operand = 0) -> "Number":
-        return self.apply("if_equal", other, then, otherwise)
+    if_less, if_less_equal, if_equal = map(functools.partialmethod, [_compare] * 3, _COMPARISONS)
 
     def not_equal(self, other: Operand) -> "Number":
         return self.if_equal(other, 0, 1)

@@ -11,7 +11,7 @@ from ._expression import Expression, Node, Untraceable, pack_constant
 from ._typing import (
     BOOL,
     COMPLEX,
-    FUNCTIONS,
+    EVERY_FUNCTION,
     INTEGER,
     KINDS,
     REAL,
@@ -22,7 +22,7 @@ from ._typing import (
 
 MAX_NODES = 1000
 _ROOTS = {0.5: "sqrt", -1: "reciprocal"}
-_SCALAR_KINDS = {bool: BOOL, int: INTEGER, float: REAL, complex: COMPLEX}
+SCALAR_KINDS = {bool: BOOL, int: INTEGER, float: REAL, complex: COMPLEX}
 
 
 class Value:
@@ -60,12 +60,16 @@ class Recorder:
             raise self.refuse(f"it has more than {MAX_NODES} operations")
         return self.value_type(self, position, node.dtype, weak)
 
+    def elementwise(
+        self, op: str, dtype: str, args: Sequence[Value], weak: bool, params: Any = ()
+    ) -> Any:
+        """Record a function of values that have been promoted."""
+        return self.record(Node(op, dtype, tuple([x.position for x in args]), 0, params), weak)
+
     def convert(self, x: Any, dtype: str) -> Any:
         """Return a value or a scalar as a value of this dtype."""
         if isinstance(x, Value):
-            if x.dtype_name == dtype:
-                return x
-            return self.record(Node("astype", dtype, (x.position,)), x.weak)
+            return x if x.dtype_name == dtype else self.elementwise("astype", dtype, [x], x.weak)
         if KINDS[dtype] == INTEGER and not _fits(x, dtype):
             raise self.refuse(f"it uses {x}, which {dtype} can't hold")
         self.constants.append(pack_constant(bool(x) if dtype == "bool" else x, dtype))
@@ -82,7 +86,7 @@ class Recorder:
                 owns.append(own)
                 dtype = self.promotion.arrays(dtype, own) if dtype and dtype != own else own
             else:
-                scalar_kinds.append(_SCALAR_KINDS[type(x)])
+                scalar_kinds.append(SCALAR_KINDS[type(x)])
         if len(owns) > 1 and owns[0] != owns[1]:
             self._check_weak(plain, owns, dtype)
         for kind in scalar_kinds:
@@ -114,7 +118,7 @@ class Recorder:
             if x.recorder is not self:
                 raise self.refuse("it uses a value kept from another call")
             return x, x.dtype_name
-        if type(x) in _SCALAR_KINDS:
+        if type(x) in SCALAR_KINDS:
             return x, ""
         if isinstance(x, np.generic) and x.dtype.name in KINDS:
             return x.item(), x.dtype.name if self.promotion.adapter.types_numpy_scalars else ""
@@ -124,30 +128,37 @@ class Recorder:
 
     def call(self, op: str, *args: Any) -> Any:
         """Record an elementwise function of the standard."""
-        if len(args) != FUNCTIONS[op].arity:
+        if len(args) != EVERY_FUNCTION[op].arity:
             raise self.refuse(f"it calls {op} with {len(args)} arguments")
         dtype, plain = self.promote(args)
-        dtype = self.promotion.computed_in(op, dtype)
+        dtype = self._computed_in(op, dtype)
         if op == "pow" and not isinstance(plain[1], Value):
-            if getattr(plain[0], "dtype_name", None) == "bool":
-                raise self.refuse("it takes a power of a bool, whose dtype libraries differ on")
-            base = self.convert(plain[0], dtype)
-            base = self.value_type(self, base.position, dtype, self._is_weak(plain, dtype))
-            if plain[1] in (2, 3):
-                square = self.call("square", base)
-                return square if plain[1] == 2 else self.call("multiply", square, base)
-            as_roots = KINDS[dtype] == REAL and self.promotion.adapter.powers_as_roots
-            if plain[1] in _ROOTS and as_roots:
-                return self.call(_ROOTS[plain[1]], base)
-        positions = tuple([self.convert(x, dtype).position for x in plain])
-        result = result_dtype(op, dtype)
-        return self.record(Node(op, result, positions), self._is_weak(plain, result))
+            power = self._simple_power(plain[0], plain[1], dtype)
+            if power is not None:
+                return power
+        values, result = [self.convert(x, dtype) for x in plain], result_dtype(op, dtype)
+        return self.elementwise(op, result, values, self._is_weak(plain, result))
+
+    def _computed_in(self, op: str, dtype: str) -> str:
+        return self.promotion.computed_in(op, dtype)
+
+    def _simple_power(self, x: Any, exponent: Any, dtype: str) -> Any:
+        """The power without ``pow``, or None."""
+        if getattr(x, "dtype_name", None) == "bool":
+            raise self.refuse("it takes a power of a bool, whose dtype libraries differ on")
+        position = self.convert(x, dtype).position
+        base = self.value_type(self, position, dtype, self._is_weak([x], dtype))
+        if exponent in (2, 3):
+            square = self.call("square", base)
+            return square if exponent == 2 else self.call("multiply", square, base)
+        as_roots = KINDS[dtype] == REAL and self.promotion.adapter.powers_as_roots
+        return self.call(_ROOTS[exponent], base) if exponent in _ROOTS and as_roots else None
 
     def where(self, condition: Any, if_true: Any, if_false: Any) -> Any:
         dtype, branches = self.promote((if_true, if_false))
         test = self.convert(self._classify(condition)[0], "bool")
-        positions = (test.position, *(self.convert(x, dtype).position for x in branches))
-        return self.record(Node("where", dtype, positions), self._is_weak(branches, dtype))
+        values = [test, *(self.convert(x, dtype) for x in branches)]
+        return self.elementwise("where", dtype, values, self._is_weak(branches, dtype))
 
     def clip(self, x: Any, min: Any = None, max: Any = None) -> Any:
         clipped = x if min is None else self.call("maximum", x, min)

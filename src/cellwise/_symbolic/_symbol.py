@@ -14,7 +14,7 @@ from ._type_tests import find_blind_test, is_type_test
 from ._typing import FUNCTIONS, KINDS, Promotion
 
 # NumPy's and torch's names for functions of the standard.
-_ALIASES = {
+ALIASES = {
     **{f"arc{name}": f"a{name}" for name in ("cos", "cosh", "sin", "sinh", "tan", "tan2", "tanh")},
     "absolute": "abs",
     "clamp": "clip",
@@ -61,27 +61,27 @@ class Namespace:
         raise recorder.refuse(f"it calls {name}, which is no elementwise function of the standard")
 
 
-def _unary(op: str) -> Callable[["Symbol"], Any]:
+def _unary(op: str) -> Callable[[Value], Any]:
     return lambda self: self.recorder.call(op, self)
 
 
-def _binary(op: str) -> Callable[["Symbol", Any], Any]:
+def _binary(op: str) -> Callable[[Value, Any], Any]:
     return lambda self, other: self.recorder.call(op, self, other)
 
 
-def _both_ways(op: str) -> tuple[Callable[["Symbol", Any], Any], Callable[["Symbol", Any], Any]]:
+def _both_ways(op: str) -> tuple[Callable[[Value, Any], Any], Callable[[Value, Any], Any]]:
     return _binary(op), lambda self, other: self.recorder.call(op, other, self)
 
 
 def _refused(reason: str) -> Callable[..., NoReturn]:
-    def method(self: "Symbol", *args: Any, **kwargs: Any) -> NoReturn:
+    def method(self: Value, *args: Any, **kwargs: Any) -> NoReturn:
         raise self.recorder.refuse(reason)
 
     return method
 
 
-class Symbol(Value):
-    """Records what is done to it, through operators, its namespace, NumPy or torch."""
+class Operators(Value):
+    """A value that records what Python's operators do to it."""
 
     __slots__ = ()
 
@@ -102,6 +102,17 @@ class Symbol(Value):
     __eq__, __ne__ = _binary("equal"), _binary("not_equal")
     __neg__, __pos__ = _unary("negative"), _unary("positive")
     __abs__, __invert__ = _unary("abs"), _unary("bitwise_invert")
+
+    def __cellwise_node__(self, op: str, coefficients: tuple[float, ...] = ()) -> Any:
+        dtype, _ = self.recorder.promote([self])
+        return self.recorder.elementwise(op, dtype, [self], self.weak, coefficients)
+
+
+class Symbol(Operators):
+    """What an epilogue receives. It takes elementwise functions, also NumPy's and torch's."""
+
+    __slots__ = ()
+
     conj = _unary("conj")
     real, imag = property(_unary("real")), property(_unary("imag"))
 
@@ -138,10 +149,6 @@ class Symbol(Value):
                 self.recorder.refuse(f"it asks for the attribute .{name}")
             raise AttributeError(name)
         raise self.recorder.refuse(f"it uses the attribute .{name}")
-
-    def __cellwise_node__(self, op: str, coefficients: tuple[float, ...] = ()) -> Any:
-        dtype, _ = self.recorder.promote([self])
-        return self.recorder.record(Node(op, dtype, (self.position,), 0, coefficients), self.weak)
 
     def __array_namespace__(self, *, api_version: str | None = None) -> Namespace:
         return self.recorder.namespace  # type: ignore[attr-defined, no-any-return]
@@ -183,7 +190,7 @@ class Symbol(Value):
         return name
 
     def _foreign(self, name: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        function = getattr(self.__array_namespace__(), _ALIASES.get(name, name))
+        function = getattr(self.__array_namespace__(), ALIASES.get(name, name))
         if kwargs.keys() - {"min", "max", "dtype"} or (kwargs and name in FUNCTIONS):
             raise self.recorder.refuse(f"it passes {', '.join(kwargs)} to {name}")
         return function(*args, **kwargs)

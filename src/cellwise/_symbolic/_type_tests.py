@@ -28,19 +28,19 @@ class _Facts(NamedTuple):
     """The attributes too."""
 
 
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+def instructions(code: CodeType) -> Iterator[dis.Instruction]:
     yield from dis.get_instructions(code)
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _instructions(constant)
+            yield from instructions(constant)
 
 
 @functools.lru_cache(maxsize=1024)
 def _facts(code: CodeType) -> _Facts:
-    instructions = list(_instructions(code))
-    operations = [each.opname for each in instructions]
-    loaded = frozenset(each.argval for each in instructions if each.opname == "LOAD_GLOBAL")
-    names = frozenset(each.argval for each in instructions if each.opcode in dis.hasname)
+    listed = list(instructions(code))
+    operations = [each.opname for each in listed]
+    loaded = frozenset(each.argval for each in listed if each.opname == "LOAD_GLOBAL")
+    names = frozenset(each.argval for each in listed if each.opcode in dis.hasname)
     tests = sorted([*loaded.intersection(_BLIND_TESTS), *filter(_is_library_test, names)])
     blind = f"it calls {tests[0]}" if tests else None
     if operations.count("PUSH_EXC_INFO") > operations.count("WITH_EXCEPT_START"):

@@ -54,6 +54,12 @@ FUNCTIONS = {
     **_all("logical_and logical_or logical_xor", Function(2, (BOOL,))),
     "logical_not": Function(1, (BOOL,)),
 }
+# Only a fused function may use those beyond the standard.
+EVERY_FUNCTION = {
+    **FUNCTIONS,
+    **_all("cbrt erf erfc sigmoid", Function(1, (REAL,))),
+    "fmod": Function(2, (REAL,)),
+}
 
 
 class Promotion:
@@ -75,7 +81,7 @@ class Promotion:
 
     def dtype(self, name: str) -> Any:
         """Return the library's own dtype of this name."""
-        return getattr(self.xp, name)
+        return getattr(self.xp, name, None) or self.adapter.dtype(name)
 
     def name(self, dtype: Any) -> str:
         """Return the name of one of the library's dtypes."""
@@ -106,6 +112,11 @@ class Promotion:
         raise Untraceable(f"it applies {op} to {dtype}")
 
 
+@functools.cache
+def promotion_of(adapter: Adapter, defaults: Defaults) -> Promotion:
+    return Promotion(adapter, defaults)
+
+
 def has_kind(dtype: str, kind: str) -> bool:
     """Tell whether a dtype is of this kind or a higher one."""
     return _ORDER.index(kind) <= _ORDER.index(KINDS[dtype])
@@ -113,7 +124,7 @@ def has_kind(dtype: str, kind: str) -> bool:
 
 def result_dtype(op: str, dtype: str) -> str:
     """Return the dtype of a function's result, given the one in which it computes."""
-    result = FUNCTIONS[op].result
+    result = EVERY_FUNCTION[op].result
     if result == "bool":
         return "bool"
     return _dtypes.real_of(dtype) if result == "real" else dtype

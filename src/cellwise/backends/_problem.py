@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
+from .._model._errors import LinAlgError
 from .._model._explanation import Explanation
 from .._model._promotion import Defaults
 from .._model._shapes import Form, Labels, Shapes
@@ -62,6 +63,7 @@ class Problem(ABC):
 
     failure: str | None = None
     """What a failed cell is, such as "singular"; None if no cell can fail."""
+    error: type[LinAlgError] = LinAlgError
     pack: Callable[..., Any] | None = None
     """Makes the return value from the results. With None it is the only result."""
     kernel_reason = "a compiled kernel reads the arrays where they are"

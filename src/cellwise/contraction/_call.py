@@ -13,10 +13,8 @@ from .._engine._explain import amending
 from .._engine._out import deliver
 from .._model._explanation import Explanation
 from .._model._options import dtype_name
-from .._model._promotion import Defaults
 from .._model._typing import Array, Arrays, Term
-from .._symbolic import Promotion, Untraceable, trace
-from ..frameworks._adapter import Adapter
+from .._symbolic import Untraceable, promotion_of, trace
 from ..frameworks._chunked import ChunkedAdapter
 from ._contraction import Contraction
 from ._problem import ContractionProblem, Function, check_broadcast
@@ -82,7 +80,7 @@ class Unfinished:
         weak: list[int] = []  # JAX's weak arrays have been converted by the time that they arrive.
         if problem.adapter.weak_if_0d and shapes.batch != ():
             weak = [i for i, shape in enumerate(shapes.inputs[self._count :], 1) if shape == ()]
-        promotion = _promotion(problem.adapter, problem.defaults)
+        promotion = promotion_of(problem.adapter, problem.defaults)
         expression = trace(epilogue, problem.types.arguments, promotion, weak)
         results = tuple([self._result_dtype(expression.nodes[i].dtype) for i in expression.outputs])
         fused = problem.contraction._replace(results=results, epilogue=expression)
@@ -123,11 +121,6 @@ class Unfinished:
         dtype = adapter.dtype(self._result_dtype(adapter.specify(x).dtype))
         whole = x if tuple(x.shape) == shape else adapter.xp.broadcast_to(x, shape)
         return adapter.xp.astype(whole, dtype, copy=True)  # It may be an input, or stand twice.
-
-
-@functools.cache
-def _promotion(adapter: Adapter, defaults: Defaults) -> Promotion:
-    return Promotion(adapter, defaults)
 
 
 def _with_line(explanation: Explanation, line: str) -> Explanation:

@@ -45,6 +45,8 @@ def adapt(function: str, names: Sequence[str], arguments: Sequence[Any]) -> tupl
     adapter = pairs[0][0]
     for name, (own, _) in zip(names, pairs, strict=False):
         if own is not adapter:
+            if recording := next((x for x, _ in pairs if x.records), None):
+                return recording, [recording.as_array(x) for x in arguments]
             raise TypeError(
                 f"{function}: the arguments mix libraries: {names[0]} is from "
                 f"{adapter.library} and {name} from {own.library}; convert one of them"
@@ -101,6 +103,8 @@ def adapter_for(function: str, name: str, x: Any) -> Adapter:
 
 def library_of(x: Any) -> Adapter | None:
     """None for what is no array, or is one only through DLPack or ``__array__``."""
+    if (known := _by_type.get(type(x))) is not None:
+        return known
     if isinstance(x, _PLAIN_DATA):
         return NUMPY
     for base in type(x).__mro__:
@@ -112,6 +116,11 @@ def library_of(x: Any) -> Adapter | None:
         return None
     xp = array_api_compat.array_namespace(x)
     return _by_namespace.setdefault(xp, Adapter(xp))
+
+
+def register(kind: type, adapter: Adapter) -> None:
+    """Make a class of cellwise's own count as arrays."""
+    _by_type[kind] = adapter
 
 
 def is_foreign(x: Any) -> bool:

@@ -112,6 +112,13 @@ class Adapter:
     """Whether ``x**0.5`` and ``x**-1`` are computed as ``sqrt(x)`` and ``1 / x``."""
     converted_by_numpy = False
     """Whether NumPy's functions accept its arrays, but promote them by NumPy's rules."""
+    gives_scalars = False
+    """Whether a result with no axes is a scalar, which nothing can change in place."""
+    has_tensor_methods = False
+    """Whether its arrays' methods are those of torch, and not those of NumPy."""
+
+    records = False
+    """Whether its arrays are the symbols of a fused function. They stand beside any library's."""
 
     def __init__(self, xp: Namespace | None, library: str | None = None) -> None:
         """`library` is for messages alone. Without `xp`, a subclass provides that when asked."""
@@ -230,6 +237,24 @@ class Adapter:
     def apply(self, primitive: Primitive, arrays: Arrays) -> Arrays:
         """Run a primitive as one node of the framework."""
         return primitive.evaluate(arrays)
+
+    def record(self, callee: Any, arrays: Arrays, options: Any, on_error: Any, out: Any) -> Any:
+        """Take a call in place of the engine, if it `records`."""
+        raise NotImplementedError
+
+    def is_weak(self, x: Array) -> bool:
+        """Whether an array promotes like a Python scalar, whatever its shape."""
+        return False
+
+    def untraced(self) -> AbstractContextManager[Any]:
+        """A context in which the library computes with values at once, even within its compiler."""
+        return nullcontext()
+
+    def constant_values(self, x: Array) -> Array | None:
+        """A NumPy copy of an array that is at hand on the host and needs no gradient, or None."""
+        spec = self.specify(x)
+        at_hand = spec.in_memory and spec.device_type == "cpu"
+        return np.array(self.to_numpy(x)) if at_hand else None
 
     def gathered(self, x: Array, axes: Sequence[int]) -> Array:
         """The same values, placed so that array code may merge or index these axes."""

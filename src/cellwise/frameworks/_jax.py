@@ -83,6 +83,12 @@ class JaxAdapter(Adapter):
 
         return apply(primitive, arrays)
 
+    def is_weak(self, x: Array) -> bool:
+        return bool(x.weak_type)
+
+    def untraced(self) -> Any:
+        return jax.ensure_compile_time_eval()
+
     def gathered(self, x: Array, axes: Sequence[int]) -> Array:
         sharding = internals.explicit_sharding(x)
         if sharding is None or not any(sharding.spec[axis] for axis in axes):

@@ -49,7 +49,7 @@ class LikeNumPy(Adapter):
 
 class NumPyAdapter(LikeNumPy):
     array_type = np.ndarray
-    has_byte_strides = True
+    has_byte_strides = gives_scalars = True
     if load_error is None:
         open_key = staticmethod(core.numpy_open_key)  # type: ignore[assignment]
 

@@ -121,7 +121,7 @@ XP = overlay(
 
 class TorchAdapter(Adapter):
     has_double_width = has_weak_types = weak_if_0d = converted_by_numpy = True
-    types_numpy_scalars = False
+    types_numpy_scalars, has_tensor_methods = False, True
     autodiff = "torch.func"
 
     def is_array(self, x: Any) -> bool:

@@ -20,4 +20,12 @@ class OutOfMemoryError(MemoryError, torch.cuda.OutOfMemoryError):  # type: ignor
     """torch's class is the same for every device, and is a RuntimeError."""
 
 
-OWN: dict[type, Any] = {_errors.LinAlgError: LinAlgError, MemoryError: OutOfMemoryError}
+class CellIndexError(LinAlgError, _errors.CellIndexError):
+    pass
+
+
+OWN: dict[type, Any] = {
+    _errors.LinAlgError: LinAlgError,
+    _errors.CellIndexError: CellIndexError,
+    MemoryError: OutOfMemoryError,
+}

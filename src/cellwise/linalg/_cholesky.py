@@ -15,7 +15,7 @@ CHOLESKY = declare(
     "cholesky: x(n,n) -> factor(n,n)",
     reference.cholesky,
     "_solvers:cholesky",
-    solver_kernel("cholesky", "Cholesky", effort=0.4),
+    solver_kernel("cholesky", "Cholesky", effort=0.4, attempts=True),
     routines.cholesky,
     options=("upper",),
     failure="not positive definite",

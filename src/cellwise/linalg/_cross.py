@@ -20,7 +20,7 @@ CROSS = declare(
     "cross: x1(3), x2(3) -> product(3)",
     reference.cross,
     "_cross:cross",
-    Kernel("cross", "Cross", (3,)),
+    Kernel("cross", "Cross", (3,), inlined="run"),
     lambda library, x1, x2: reference.cross(library.xp, x1, x2),
 )
 

@@ -27,14 +27,15 @@ __all__ = ["matrix_norm", "vector_norm"]
 
 
 def _matrix_kernel(name: str) -> Kernel:
-    return Kernel("norms", name, ("m", "n"), cpu_limit=32, effort=0.1, measure=side_of_equal_area)
+    kernel = Kernel("norms", name, ("m", "n"), cpu_limit=32, effort=0.1, inlined="run")
+    return replace(kernel, measure=side_of_equal_area)
 
 
 VECTOR_NORM = declare(
     "vector_norm: x(n) -> norm():real",
     reference.vector_norm,
     "_norms:vector_norm",
-    Kernel("norms", "EntrywiseNorm", (1, "n"), cpu_limit=256, effort=0.1),
+    Kernel("norms", "EntrywiseNorm", (1, "n"), cpu_limit=256, effort=0.1, inlined="run"),
     routines.vector_norm,
     options=("order",),
     library_streams=True,

@@ -9,7 +9,7 @@ from .._model import _dtypes
 from .._model._promotion import Defaults, call_dtype, dtype_of
 from .._model._signature import Argument
 from .._model._typing import Array, Arrays
-from .._symbolic._symbol import Symbol
+from .._symbolic._recorder import Value
 from ..frameworks import adapt, as_array
 from ..frameworks._adapter import Adapter
 from ..frameworks._numpy import ADAPTER as NUMPY
@@ -17,7 +17,6 @@ from ._definition import Definition
 
 _SCALARS = frozenset([bool, int, float, complex])
 _PLAIN = _SCALARS | {list, tuple}
-_UNUSUAL = _PLAIN | {Symbol}  # A symbol is from a contraction that is tracing its epilogue.
 
 
 def in_order(
@@ -37,7 +36,10 @@ def in_order(
 def as_arrays(definition: Definition, arguments: Sequence[Any]) -> tuple[Adapter, Arrays]:
     """A Python scalar joins the library of the other arguments, and does not widen their dtype."""
     name, inputs = definition.name, definition.inputs
-    if _UNUSUAL.isdisjoint(map(type, arguments)):
+    for x in arguments:
+        if issubclass(type(x), Value):  # From the trace of an epilogue or a fused function.
+            raise x.recorder.refuse(f"it calls the native function {name}")
+    if _PLAIN.isdisjoint(map(type, arguments)):
         return adapt(name, definition.names, arguments)
 
     key = tuple([(type(x), getattr(x, "dtype", None)) for x in arguments])
@@ -48,8 +50,6 @@ def as_arrays(definition: Definition, arguments: Sequence[Any]) -> tuple[Adapter
     arrays = list(arguments)
     for i, x in enumerate(inputs):
         kind = type(arrays[i])
-        if kind is Symbol:
-            raise arrays[i].recorder.refuse(f"it calls the native function {name}")
         if x.mutable and kind in _PLAIN:
             raise TypeError(f"{name}: {x.name} is written in place, so it must be an array")
         if x.pinned and kind in (list, tuple):

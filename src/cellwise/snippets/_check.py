@@ -81,17 +81,17 @@ def check(native: "NativeFunction", arrays: Arrays, dim: Shape | None) -> None:
             _differentiate(wide, inputs, binding)
 
 
-def _cell_axes(x: Argument) -> tuple[int, ...]:
-    return tuple(range(-len(x.axes), 0)) if not x.whole else ()
+def _cell_rank(x: Argument) -> int:
+    return 0 if x.whole else len(x.axes)
 
 
 def _finite_size(values: Host) -> Host:
     return np.where(np.isfinite(values), np.abs(values), 0)
 
 
-def _sizes(x: Argument, values: Host) -> Host:
+def _sizes(rank: int, values: Host) -> Host:
     """The largest magnitude in each cell."""
-    return np.max(_finite_size(values), axis=_cell_axes(x), keepdims=True, initial=0)
+    return np.max(_finite_size(values), axis=tuple(range(-rank, 0)), keepdims=True, initial=0)
 
 
 def _random(rng: np.random.Generator, shape: Shape, dtype: str) -> Host:
@@ -100,36 +100,40 @@ def _random(rng: np.random.Generator, shape: Shape, dtype: str) -> Host:
     return values + 1j * _random(rng, shape, "float64") if dtype in _dtypes.COMPLEX else values
 
 
-def _first(wrong: Host) -> tuple[int, ...]:
+def first_place(wrong: Host) -> tuple[int, ...]:
     return tuple(map(int, np.unravel_index(np.argmax(wrong), np.shape(wrong))))
 
 
+def nudged(x: Host, dtype: str, rng: np.random.Generator) -> Host:
+    """Changed by as much as rounding might have."""
+    return x * (1 + 2 * epsilon(dtype) * _random(rng, x.shape, "")) if epsilon(dtype) else x
+
+
+def agreement(ours: Host, theirs: Host, nearby: Sequence[Host], rank: int, eps: float) -> Host:
+    """Two thirds of the digits must agree, less those that differ for `nudged` inputs."""
+    agree = np.asarray(ours == theirs)
+    if eps and ours.size:
+        scale = np.maximum(_sizes(rank, theirs), np.median(_finite_size(theirs)))
+        drift = np.max([_sizes(rank, other - theirs) for other in nearby], axis=0)
+        allowed = eps ** (2 / 3) * scale + 30 * drift
+        agree |= (np.abs(ours - theirs) <= allowed) | (np.isnan(ours) & np.isnan(theirs))
+    return agree
+
+
 def _compare(snippet: Trial, reference: Trial, inputs: list[Host], binding: Binding) -> None:
-    """Two thirds of the digits must agree, less those that rounding the inputs would change."""
     definition, rng = snippet.native._definition, np.random.default_rng(0)
     dtypes = [form.dtype for form in binding.inputs]
     got, wanted = snippet.run(inputs, dtypes), reference.run(inputs, dtypes)
-    nearby = []
-    for _ in range(3):
-        pairs = zip(inputs, dtypes, strict=True)
-        nudged = [
-            x * (1 + 2 * epsilon(t) * _random(rng, x.shape, "")) if epsilon(t) else x
-            for x, t in pairs
-        ]
-        nearby.append(reference.run(nudged, dtypes))
-
+    pairs = list(zip(inputs, dtypes, strict=True))
+    nearby = [reference.run([nudged(x, t, rng) for x, t in pairs], dtypes) for _ in range(3)]
     written = [(x, t) for x, t in zip(definition.inputs, dtypes, strict=True) if x.mutable]
     results = zip(definition.outputs, (form.dtype for form in binding.outputs), strict=True)
     for number, (x, dtype) in enumerate([*results, *written]):
         ours, theirs = got[number], wanted[number]
-        agree = ours == theirs
-        if epsilon(dtype) and ours.size:
-            scale = np.maximum(_sizes(x, theirs), np.median(_finite_size(theirs)))
-            drift = np.max([_sizes(x, other[number] - theirs) for other in nearby], axis=0)
-            allowed = max(epsilon(dtype), epsilon(binding.dtype)) ** (2 / 3) * scale + 30 * drift
-            agree |= (np.abs(ours - theirs) <= allowed) | (np.isnan(ours) & np.isnan(theirs))
+        eps = epsilon(dtype) and max(epsilon(dtype), epsilon(binding.dtype))
+        agree = agreement(ours, theirs, [other[number] for other in nearby], _cell_rank(x), eps)
         if not np.all(agree):
-            at = _first(~agree)
+            at = first_place(~agree)
             raise AssertionError(
                 f"{definition.name}: {x.name} disagrees with the reference in {np.sum(~agree)} of "
                 f"{ours.size} elements; at {at} the snippet gives {ours[at]} and the reference "
@@ -173,7 +177,7 @@ def _differentiate(trial: Trial, inputs: list[Host], given: Binding) -> None:
         def total(terms: Host, rank: int = rank) -> Host:
             return np.sum(terms, axis=tuple(range(rank, np.ndim(terms))))
 
-        size = _sizes(x, inputs[i])
+        size = _sizes(_cell_rank(x), inputs[i])
         direction = _random(rng, inputs[i].shape, widened[i]) * np.where(size > 0, size, 1)
         terms = np.real(np.conj(next(adjoints)) * direction)
         claimed, scale = total(terms), np.sqrt(total(terms**2))
@@ -198,7 +202,7 @@ def _differentiate(trial: Trial, inputs: list[Host], given: Binding) -> None:
             if np.all(agree):
                 break
         else:
-            at = _first(~agree)
+            at = first_place(~agree)
             where = f" in {np.sum(~agree)} of {agree.size} cells, first at {at}" if rank else ""
             raise AssertionError(
                 f"{definition.name}: adj_{x.name} disagrees with finite differences{where}: along "

@@ -3,12 +3,12 @@
 import functools
 import hashlib
 import pickle
-import sys
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, cast
 
 from .._engine._call import call, job_for
 from .._model._options import flag
+from .._model._pickling import reduced
 from .._model._settings import changed, current
 from .._model._shapes import Shapes
 from .._model._typing import Array, Arrays, OnError, Shape
@@ -310,20 +310,7 @@ class NativeFunction:
         return f"<native function {self.__name__}: {self._recipe[0]}>"
 
     def __reduce__(self) -> str | tuple[Any, ...]:
-        """By name if another process can import it, and otherwise by value."""
-        found: Any = sys.modules.get(self.__module__)
-        for part in self.__qualname__.split("."):
-            found = getattr(found, part, None)
-        if found is self and self.__module__ != "__main__":
-            return str(self.__qualname__)
-        reference = self._definition.reference
-        try:
-            import cloudpickle as pickler  # Unlike pickle, it takes a function without a name.
-        except ImportError:
-            if found is self and reference is not None:
-                return str(self.__qualname__)
-            pickler = pickle
-        return _unpickled, (self.__name__, pickler.dumps(reference), *self._recipe)
+        return reduced(self, self._definition.reference, _unpickled, self._recipe)
 
 
 def _unpickled(name: str, reference: bytes, *recipe: Any) -> NativeFunction:

@@ -23,8 +23,8 @@ class Uniform(NamedTuple):
 class Instruction(NamedTuple):
     op: str
     type: str
-    result: int
-    args: tuple[int, ...]
+    places: tuple[int, ...]
+    """The result's register, and then those of the arguments."""
     coefficients: tuple[float, ...] = ()
 
 
@@ -69,7 +69,7 @@ def assemble(step: Step) -> Assembled:
     copies = []
     for i, port in enumerate(outputs, len(inputs)):
         if register.setdefault(port.value, i) != i:
-            copies.append(Instruction("copy", code[port.value].type, i, (register[port.value],)))
+            copies.append(Instruction("copy", code[port.value].type, (i, register[port.value])))
 
     last_use = {arg: position for position, x in enumerate(code) for arg in x.args}
     instructions, temporaries = [], 0
@@ -82,7 +82,7 @@ def assemble(step: Step) -> Assembled:
             register[position] = free.pop() if free else first_temporary + temporaries - 1
         op = f"from_{code[x.args[0]].type}" if x.op == "cast" else x.op
         args = tuple(register[arg] for arg in x.args)
-        instructions.append(Instruction(op, x.type, register[position], args, x.values))
+        instructions.append(Instruction(op, x.type, (register[position], *args), x.values))
         dead = {register[arg] for arg in x.args if last_use[arg] == position}
         free += sorted(r for r in dead if r >= first_temporary)
 

@@ -24,7 +24,7 @@ def statements(program: Program, read: Callable[[int, int, str], str]) -> Iterat
     for position, x in enumerate(program.instructions):
         type = C_TYPES[x.type]
         if x.op == "input":
-            value = read(*divmod(x.slot, 2), x.type)
+            value = read(x.slot, x.values[0], x.type)
         elif x.op == "constant":
             value = f"loops.constant[{words.index(x.slot)}]"
             value = value if x.type == "int64" else f"{type}(__builtin_bit_cast(double, {value}))"

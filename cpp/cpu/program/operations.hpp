@@ -1,0 +1,47 @@
+// The vector routines that an interpreter strings together: one for each kind of instruction.
+#pragma once
+
+#include "cpu/dtype.hpp"
+#include "cpu/isa.hpp"
+
+namespace cellwise {
+
+// A register: numbers of one type, in whole vectors. A step of 0 repeats one vector.
+struct Stream {
+  char* data;
+  Index step;  // Bytes from one vector to the next.
+};
+
+struct Arguments {
+  const int* places;  // For each row, the register of the result and then those of the arguments.
+  int rows;
+  int terms;  // Of a polynomial or a dot product.
+  const double* coefficients;
+};
+
+// `count` is that of the numbers in a register. The routine rounds it up to whole vectors.
+using Operation = void (*)(const Arguments&, const Stream* registers, Index count);
+
+struct NamedOperation {
+  const char* name;
+  Operation of_float32, of_float64, of_int64;  // By the type of the result; null if there is none.
+};
+
+// Copies some vectors of each of some registers, from the vector `first` on, to or from the dense
+// slots that a kernel takes.
+using Carry = void (*)(const int* places, Index count, const Stream* registers, Index first,
+                       int vectors, char* slots);
+
+struct Operations {
+  int vector_bytes;
+  Carry pack, unpack;
+  const NamedOperation* entries;
+  int count;
+};
+
+// Throws if no operation has this name and type.
+Operation find_operation(const char* name, DType type, int isa);
+
+}  // namespace cellwise
+
+CW_PER_ISA(cellwise::Operations, operations)

@@ -1,0 +1,165 @@
+"""Lowers the graph of a fused function, whose values are small arrays."""
+
+import math
+from collections.abc import Collection, Sequence
+
+import numpy as np
+
+from .._model._dtypes import COMPLEX, HALF, computing_type
+from . import _axes, _rules
+from . import _further_rules as further
+from ._expression import Node
+from ._graph import Call, Graph, positions_of
+from ._lowering import Lowering, Parts, Program, machine_type
+from ._machine import Instruction, KernelUse, Number
+from ._rules import Rules
+from ._typing import KINDS, REAL
+
+# A product with more terms than this, in all or in each sum, is a block.
+_MOST_TERMS_APART, _LONGEST_DOT = 400, 32
+
+
+def lower_graph(graph: Graph, shared: Collection[int]) -> Program:
+    """The `shared` inputs are the same for every cell. A last output tells if the cell fails."""
+    lowering = _CellLowering(graph, shared)
+    results = [lowering.values[position] for position in graph.outputs]
+    if graph.failed is not None:
+        results.append((lowering.values[graph.failed][0].cast(lowering.boolean_type),))
+    return lowering.program(results)
+
+
+class _CellLowering(Lowering):
+    def __init__(self, graph: Graph, shared: Collection[int]) -> None:
+        self._graph, self._shared = graph, shared
+        self._results: dict[int, list[Parts]] = {}
+        super().__init__(graph.nodes)
+
+    def _boolean_type(self) -> str:
+        """One that the cells have anyway, since a second type would halve the lanes."""
+        varying = [x for x in self.nodes if x.op == "input" and x.slot not in self._shared]
+        types = [machine_type(x.dtype) for x in varying if x.dtype != "bool"]
+        return "float32" if "float32" in types or not types else "float64"
+
+    def _node(self, node: Node) -> Parts:
+        op, args = node.op, [self.values[position] for position in node.args]
+        source = self.nodes[node.args[0]].dtype if node.args else ""
+        if op == "literal":
+            type = self.boolean_type if node.dtype == "bool" else machine_type(node.dtype)
+            values = (node.params, 0)[: 1 + (node.dtype in COMPLEX)]
+            return tuple(self.builder.literal(value, type) for value in values)
+        if op == "move":
+            flat = ([x.reshape((-1,)) for x in part] for part in zip(*args, strict=True))
+            return tuple(Number.joined(*part)[positions_of(node)] for part in flat)
+        if op == "call":
+            self._results[len(self.values)] = self._call(node, args)
+            return ()
+        if op == "result":
+            return self._results[node.args[0]][node.slot]
+        if op == "matmul":
+            return self._matmul(*args)
+        if op in ("reduce", "accumulate"):
+            along = _axes.reduced if op == "reduce" else _axes.accumulated
+            return along(lambda x, y: self.function(node.params, source, source, [x, y]), args[0])
+        if op == "take":
+            return _axes.taken(args[0], args[1][0])
+        if op in _axes.BY_ORDER:
+            # Flipping the sign bit gives unsigned numbers the order of signed ones.
+            flip = (lambda x: x.apply("bitwise_xor", -(2**63))) if source == "uint64" else None
+            found = _axes.BY_ORDER[op](flip(args[0][0]) if flip else args[0][0])
+            if op == "sort":
+                return (flip(found) if flip else found,)
+            return (found.cast("int64", is_index=True),)
+        return super()._node(node)
+
+    def _leaf(self, node: Node) -> Parts:
+        type = self.boolean_type if node.dtype == "bool" else machine_type(node.dtype)
+        array, start = (node.slot, 0) if node.op == "input" else self._graph.place_of(node)
+        parts, varying = 1 + (node.dtype in COMPLEX), array not in self._shared
+        numbers = range(start * parts, (start + math.prod(node.shape)) * parts)
+        inputs = (Instruction("input", type, (), array, (i,), 0, varying) for i in numbers)
+        found = np.array([*map(self.builder.add, inputs)], int).reshape(*node.shape, parts)
+        return tuple(Number(self.builder, found[..., part], type) for part in range(parts))
+
+    def _rules_for(self, dtype: str) -> Rules:
+        if dtype in COMPLEX:
+            return _rules.COMPLEX_RULES | further.FURTHER_COMPLEX_RULES
+        if KINDS[dtype] == REAL:
+            return _rules.REAL_RULES | further.FURTHER_REAL_RULES
+        unsigned = further.UINT64_RULES if dtype == "uint64" else {}
+        return _rules.INTEGER_RULES | further.FURTHER_INTEGER_RULES | unsigned
+
+    def _check_type(self, dtype: str) -> None:
+        pass
+
+    def _converted(self, x: Number, source: str, target: str) -> Number:
+        type = machine_type(target)
+        if source == "uint64" and type != "int64":
+            return further.uint64_to_float(x, type)
+        if target == "uint64" and KINDS[source] == REAL:
+            return further.float_to_uint64(x)
+        if source in HALF and target not in HALF:  # Arithmetic in it has not been rounded so far.
+            x = x.apply(f"round_to_{source}")
+        return x.cast(type)
+
+    def _matmul(self, a: Parts, b: Parts) -> Parts:
+        """Of the shapes (g, m, k) and (g, k, n). Complex numbers make each sum twice as long."""
+        b = tuple(x.moved(np.matrix_transpose) for x in b)
+        if len(a) == 1:
+            return (self._products(a[0], b[0]),)
+        both = b[0].joined(b[1])
+        return self._products(a[0].joined(-a[1]), both), self._products(a[1].joined(a[0]), both)
+
+    def _products(self, a: Number, b: Number) -> Number:
+        """The dot product of each row of a and each row of b, for each of a stack of them."""
+        builder, (count, m, k), n = self.builder, a.shape, b.shape[1]
+        found = np.empty((count, m, n), int)
+        for g, (left, right) in enumerate(zip(a.positions, b.positions, strict=True)):
+            if m * n * k > _MOST_TERMS_APART or k > _LONGEST_DOT:
+                args = (*self._alike(left.T, a.type), *self._alike(right.T, a.type))
+                block = Instruction("product", a.type, args, 0, (m, n, k), m * n)
+                found[g] = builder.emit(block).positions.reshape(m, n)
+                continue
+            for i, j in np.ndindex(m, n):
+                # In order, so that the two halves of a symmetric product are computed once.
+                terms = np.sort(np.stack([left[i], right[j]], axis=-1)).ravel().tolist()
+                op = "dot" if k > 1 else "multiply"
+                found[g, i, j] = builder.add(Instruction(op, a.type, tuple(terms)))
+        return Number(builder, found, a.type)
+
+    def _alike(self, positions: np.ndarray, type: str) -> list[int]:
+        """A factor of a block varies between cells in all its numbers, or in none."""
+        listed: list[int] = positions.ravel().tolist()
+        varies = [self.builder.instructions[x].varying for x in listed]
+        if not any(varies):
+            return listed
+        return [
+            x if own else self.builder.add(Instruction("copy", type, (x,), varying=True))
+            for x, own in zip(listed, varies, strict=True)
+        ]
+
+    def _call(self, node: Node, args: Sequence[Parts]) -> list[Parts]:
+        """The kernel runs once for each place on the node's axes. They lead every argument."""
+        call: Call = node.params
+        count, type = math.prod(node.shape), machine_type(node.dtype)
+        rows = [np.stack([x.positions for x in parts], -1) for parts in args]
+        given = [(math.prod(x.shape[len(node.shape) : -1]), x.shape[-1] == 2) for x in rows]
+        made = [(math.prod(shape), dtype in COMPLEX) for shape, dtype in call.results]
+        dtype, options = computing_type(node.dtype), tuple(map(float, call.options))
+        operands = (*given, *made)
+        use = KernelUse(call.operation.kernel, dtype, call.sizes, options, len(args), operands)
+        widths = [elements * (1 + parts) for elements, parts in made]
+        flat = np.concatenate([x.reshape(count, x.size // max(count, 1)) for x in rows], axis=1)
+        found = np.full((count, sum(widths) + 1), self.builder.literal(0, type).positions)
+        for i, row in enumerate(flat.tolist() if any(widths) else ()):
+            block = Instruction("kernel", type, tuple(row), 0, (use,), found.shape[1])
+            found[i] = self.builder.emit(block).positions
+        results = []
+        pieces = np.split(found, np.cumsum(widths), axis=1)
+        for piece, (shape, dtype) in zip(pieces, (*call.results, ((), "bool")), strict=True):
+            parts = piece.reshape(*node.shape, *shape, 1 + (dtype in COMPLEX))
+            numbers = (
+                Number(self.builder, x, type) for x in map(np.array, np.moveaxis(parts, -1, 0))
+            )
+            wanted = type if dtype == "bool" else machine_type(dtype)
+            results.append(tuple(x.cast(wanted) for x in numbers))
+        return results

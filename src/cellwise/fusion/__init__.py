@@ -1,0 +1,1 @@
+"""`cellwise.fuse`: a plain Python function of arrays becomes one kernel."""

@@ -1,0 +1,116 @@
+"""Sorting the arguments of a call into the inputs of the signature and the options."""
+
+import inspect
+import math
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._model._signature import Signature
+
+_BY_POSITION = (inspect.Parameter.POSITIONAL_ONLY, inspect.Parameter.POSITIONAL_OR_KEYWORD)
+_BY_VALUE = frozenset([type(None), bool, int, str, bytes, range])
+
+
+def parse(text: str) -> Signature:
+    """Raises ValueError."""
+    if not isinstance(text, str):
+        raise TypeError(
+            f'cw.fuse takes a signature, as in @cw.fuse("x(3), a(3,3)"), not {type(text).__name__}'
+        )
+    signature = Signature.parse(text)
+    inputs, outputs = signature
+    if not inputs:
+        raise ValueError("the signature needs at least one input")
+    for side in signature:
+        names = [x.name for x in side]
+        if repeated := [name for name in names if names.count(name) > 1]:
+            raise ValueError(f"the signature has {repeated[0]} twice")
+    if written := [x.name for x in inputs if x.mutable]:
+        raise ValueError(f"{written[0]} is mut, but a fused function writes only its results")
+    if whole := [x.name for x in outputs if x.whole]:
+        raise ValueError(f"the result {whole[0]} must be a cell, in round brackets")
+    if taken := [x.name for x in inputs if x.name in ("out", "on_error")]:
+        raise ValueError(f"the name {taken[0]} is that of a keyword of every call; choose another")
+    return signature
+
+
+class Options(NamedTuple):
+    """The arguments of a call that are not in the signature. The function gets them as they are."""
+
+    by_position: tuple[Any, ...]
+    """Its arguments by position, with None in the place of each input."""
+    by_name: Mapping[str, Any]
+
+    @property
+    def values(self) -> list[Any]:
+        return [*self.by_position, *self.by_name.values()]
+
+    def key(self) -> Hashable:
+        return _key(self.by_position), *((name, _key(x)) for name, x in self.by_name.items())
+
+
+def _key(x: Any) -> Any:
+    """An object counts by its identity. Its trace keeps it alive, and watches its insides."""
+    kind = type(x)
+    if kind in _BY_VALUE:
+        return kind, x
+    if kind in (float, complex) or isinstance(x, np.generic):
+        return kind, np.asarray(x).tobytes()
+    return (kind, *map(_key, x)) if kind is tuple else id(x)
+
+
+class Parameters:
+    """Where the inputs of the signature are among the parameters of the function."""
+
+    def __init__(self, name: str, function: Callable[..., Any], names: Sequence[str]) -> None:
+        self._name, self._names = name, names
+        try:
+            own = inspect.signature(function).parameters
+        except ValueError:  # A function in C need not tell.
+            own = {}  # type: ignore[assignment]
+        in_order = [x.name for x in own.values() if x.kind in _BY_POSITION]
+        has_rest = not own or any(x.kind is x.VAR_POSITIONAL for x in own.values())
+        if set(names) <= set(own) and set(names) != set(in_order[: len(names)]):
+            self._places = [in_order.index(x) if x in in_order else math.inf for x in names]
+            self._keywords = list(names)
+        elif len(in_order) >= len(names) or has_rest:
+            self._places = list(range(len(names)))
+            self._keywords = [*in_order, *names[len(in_order) :]][: len(names)]
+        else:
+            raise TypeError(
+                f"{name} takes {len(in_order)} arguments, but its signature has {len(names)} inputs"
+            )
+        self.lead = self._places == list(range(len(names)))
+        """Whether the inputs are the first parameters, in order."""
+        self._defaults = [
+            getattr(own.get(x), "default", inspect.Parameter.empty) for x in self._keywords
+        ]
+
+    def sort(self, args: Sequence[Any], named: dict[str, Any]) -> tuple[list[Any], Options]:
+        inputs, rest, named = [], list(args), dict(named)
+        for name, keyword, place, default in zip(
+            self._names, self._keywords, self._places, self._defaults, strict=True
+        ):
+            given = [named.pop(x) for x in dict.fromkeys((name, keyword)) if x in named]
+            if place < len(args):
+                given.append(args[int(place)])
+                rest[int(place)] = None
+            if len(given) > 1 or (not given and default is inspect.Parameter.empty):
+                fault = "got two values for" if given else "is missing"
+                raise TypeError(f"{self._name}({', '.join(self._names)}) {fault} {name}")
+            inputs.append(given[0] if given else default)
+        return inputs, Options(tuple(rest), named)
+
+    def place(self, options: Options, inputs: Sequence[Any]) -> tuple[list[Any], dict[str, Any]]:
+        """The reverse of `sort`."""
+        args, named = list(options.by_position), dict(options.by_name)
+        for place, keyword, x in sorted(
+            zip(self._places, self._keywords, inputs, strict=True), key=lambda x: x[0]
+        ):
+            if place <= len(args):
+                args[int(place) : int(place) + 1] = [x]
+            else:
+                named[keyword] = x
+        return args, named

@@ -1,0 +1,174 @@
+"""A program in the form that the core reads: the structs of cpu/program/fused.hpp."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._model._shapes import Form
+from ..._model._typing import Shape
+from ..._symbolic import Program, machine_type
+from ..._symbolic._machine import KernelUse
+from ._frame import Frame
+from ._stages import LEAVES, Stage, length
+
+# For one vector of cells: an instruction of the processor, and moving one number in or out.
+_NANOSECONDS_PER_INSTRUCTION, _NANOSECONDS_PER_NUMBER = 0.25, 1.0
+
+
+class Instruction(NamedTuple):
+    op: str
+    type: str
+    places: Sequence[int]
+    rows: int = 1
+    terms: int = 0
+    coefficients: Sequence[float] = ()
+
+
+class KernelCall(NamedTuple):
+    kernel: str
+    type: str
+    sizes: Sequence[int]
+    options: Sequence[float]
+    operands: Sequence[Sequence[int]]
+    inputs: int
+    failed: int
+    first_is_uniform: bool
+
+
+class Port(NamedTuple):
+    array: int
+    stored: str
+    cell_shape: Shape
+    type: str
+    offset: int
+    uniform: bool
+
+
+class CoreStage(NamedTuple):
+    instructions: Sequence[Instruction | KernelCall]
+    name: str = ""
+    """Of its compiled function, if it has one."""
+    group: int = 0
+
+
+class Assembled(NamedTuple):
+    isa: int
+    lanes: int
+    granule: int
+    nanoseconds: float
+    frame_bytes: int
+    uniform_bytes: int
+    literals: bytes
+    registers: Sequence[tuple[int, int]]
+    inputs: Sequence[Port]
+    outputs: Sequence[Port]
+    failed: int
+    failed_type: str
+    prologue: Sequence[Instruction | KernelCall]
+    stages: Sequence[CoreStage]
+
+
+class Assembler:
+    def __init__(self, program: Program, frame: Frame, vector_bytes: int) -> None:
+        self._program, self._frame, self._vector_bytes = program, frame, vector_bytes
+        self._code = program.instructions
+        self._used = {arg for x in self._code for arg in x.args} | {
+            x.value for x in program.outputs
+        }
+
+    def assemble(
+        self,
+        stages: Sequence[Stage],
+        groups: Sequence[int],
+        inputs: Sequence[Form],
+        results: Sequence[Form],
+        isa: int,
+    ) -> Assembled:
+        """`groups` has the lanes that the compiled function of each stage takes."""
+        frame, code, outputs = self._frame, self._code, self._program.outputs
+        listed = [
+            CoreStage([*map(self._instruction, x.positions)], f"stage{i}" * x.compiled, groups[i])
+            for i, x in enumerate(stages)
+        ]
+        copies: dict[str, list[int]] = {}
+        first: dict[int, tuple[str, int]] = {}
+        for (array, _, value), register in zip(outputs, frame.of_output, strict=True):
+            first.setdefault(array, (code[value].type, register))
+            if frame.register[value] != register:
+                copies.setdefault(code[value].type, []).extend((register, frame.register[value]))
+        listed.append(
+            CoreStage([Instruction("copy", t, x, len(x) // 2) for t, x in copies.items()])
+        )
+
+        types = {x.array: code[x.value].type for x in self._program.inputs}
+        given = [self._port(i, inputs[i], types[i], at) for i, at in frame.first_of_input.items()]
+        made = [
+            self._port(len(inputs) + i, x, *first.get(i, (machine_type(x.dtype), 0)))
+            for i, x in enumerate(results)
+        ]
+        failed_type, failed = first.get(len(results), ("float32", -1))
+        prologue = [i for i, x in enumerate(code) if not x.varying and x.op not in LEAVES]
+        return Assembled(
+            isa,
+            frame.lanes,
+            frame.granule,
+            self._nanoseconds(stages),
+            frame.ends[-1],
+            frame.uniform_bytes,
+            self._literals(),
+            [(offset, self._step(i)) for i, offset in enumerate(frame.offsets)],
+            given,
+            [port._replace(uniform=False) for port in made],
+            failed,
+            failed_type,
+            [*map(self._instruction, prologue)],
+            listed,
+        )
+
+    def _step(self, register: int) -> int:
+        return 0 if self._frame.is_uniform(register) else self._vector_bytes
+
+    def _port(self, array: int, form: Form, type: str, register: int) -> Port:
+        offset, uniform = self._frame.offsets[register], self._frame.is_uniform(register)
+        return Port(array, form.dtype, form.shape, type, offset, uniform)
+
+    def _literals(self) -> bytes:
+        memory = np.zeros(self._frame.literal_bytes, np.uint8)
+        for position, x in enumerate(self._code):
+            if x.op == "literal":
+                start = self._frame.offsets[self._frame.register[position]]
+                with np.errstate(over="ignore"):
+                    memory[start : start + self._vector_bytes].view(x.type)[:] = x.values[0]
+        return memory.tobytes()
+
+    def _nanoseconds(self, stages: Sequence[Stage]) -> float:
+        code, program = self._code, self._program
+        moved = sum(code[x.value].varying for x in program.inputs) + len(program.outputs)
+        own = (code[position] for stage in stages for position in stage.positions)
+        work = sum(length(x) * (1 if x.op == "kernel" else x.results or 1) for x in own)
+        time = work * _NANOSECONDS_PER_INSTRUCTION + moved * _NANOSECONDS_PER_NUMBER
+        return time / self._frame.vector_lanes
+
+    def _instruction(self, position: int) -> Instruction | KernelCall:
+        x, frame = self._code[position], self._frame
+        values = range(position + 1, position + 1 + x.results) if x.results else [position]
+        args, made = ([frame.register[i] for i in side] for side in (x.args, values))
+        if x.op == "kernel":
+            use: KernelUse = x.values[0]
+            *operands, (failed,) = use.split(args + made)
+            shared = x.varying and all(map(frame.is_uniform, operands[0]))
+            failed = failed if values[-1] in self._used else -1
+            fields = use.dtype, use.sizes, use.options, operands, use.inputs, failed, shared
+            return KernelCall(use.kernel.name, *fields)
+        if x.op == "product":
+            rows, columns, terms = x.values
+            steps = map(self._step, (args[0], args[-1]))
+            tables = (frame.offsets[register] for register in args + made)
+            return Instruction(x.op, x.type, [rows, columns, *steps, *tables], 1, terms)
+        op = f"from_{self._code[x.args[0]].type}" if x.op == "cast" else x.op
+        places = made + args
+        if x.results:
+            places = np.column_stack([made, np.reshape(args, (x.results, -1))]).ravel().tolist()
+        terms = len(args) // 2 if op == "dot" else len(x.values)
+        return Instruction(op, x.type, places, len(made), terms, x.values)

@@ -1,0 +1,143 @@
+"""Placing a program's numbers in the frame of registers: see cpu/program/fused.hpp."""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+
+from ..._model._dtypes import COMPLEX, ITEM_BYTES
+from ..._model._shapes import Form
+from ..._symbolic import Program
+from ._stages import LEAVES, Stage
+
+# The parts of the frame, in order. Threads copy the first two, which hold all that stages read of
+# the prologue. Compiled code touches none of the last two, so they take no room in the cache.
+_LITERALS, _SHARED, _BETWEEN, _LOCAL, _PROLOGUE = range(5)
+_MOST_LANES = 64  # The failures of a block are the bits of one word.
+# The bytes of a block's registers. The interpreter needs longer ones, to spread its overhead.
+_COMPILED_BYTES, _INTERPRETED_BYTES = 24 << 10, 72 << 10
+
+
+def numbers_in(form: Form) -> int:
+    return math.prod(form.shape) * (1 + (form.dtype in COMPLEX))
+
+
+class Frame:
+    """Register 0 is the start of the frame. A register is used again once its value is dead."""
+
+    def __init__(
+        self,
+        program: Program,
+        stages: Sequence[Stage],
+        inputs: Sequence[Form],
+        vector_bytes: int,
+    ) -> None:
+        self._code, self._vector_bytes = program.instructions, vector_bytes
+        self._kinds: list[tuple[int, str]] = [
+            (_LITERALS, "")
+        ]  # The part and type of each register.
+        self._free: dict[tuple[int, str], list[int]] = defaultdict(list)
+        self.register: dict[int, int] = {}
+        """By the position of a value."""
+        self.first_of_input: dict[int, int] = {}
+        self.of_output: list[int] = []
+        """For each of the program's outputs, which may be another than the value's own."""
+        self._place_ends(program, inputs)
+        self._place_values(stages, set(self.register), {x.value for x in program.outputs})
+
+        types = {x.type for x in self._code if x.varying} or {"float64"}
+        self.vector_lanes = vector_bytes // min(map(ITEM_BYTES.__getitem__, types))
+        """Of the narrowest type."""
+        self.mixed = len({ITEM_BYTES[type] for type in types}) > 1
+        self.granule = 2 * self.vector_lanes  # A kernel may take two vectors at a time.
+        self.lanes = self._lanes(any(stage.compiled for stage in stages))
+        self.offsets, self.ends = self._offsets()
+
+    def _new(self, part: int, type: str) -> int:
+        self._kinds.append((part, type))
+        return len(self._kinds) - 1
+
+    def _place_ends(self, program: Program, inputs: Sequence[Form]) -> None:
+        """The cell of an array takes consecutive registers."""
+        code = self._code
+        for array, part, value in program.inputs:
+            if array not in self.first_of_input:
+                kind = _BETWEEN if code[value].varying else _SHARED, code[value].type
+                self.first_of_input[array] = len(self._kinds)
+                self._kinds += [kind] * numbers_in(inputs[array])
+            self.register[value] = self.first_of_input[array] + part
+        for position, x in enumerate(code):
+            if x.op == "literal":
+                self.register[position] = self._new(_LITERALS, x.type)
+        for _, _, value in program.outputs:
+            self.of_output.append(self._new(_BETWEEN, code[value].type))
+            if code[value].varying:
+                self.register.setdefault(value, self.of_output[-1])
+
+    def _place_values(
+        self, stages: Sequence[Stage], placed: Collection[int], outputs: Collection[int]
+    ) -> None:
+        code = self._code
+        prologue = [i for i, x in enumerate(code) if not x.varying and x.op not in LEAVES]
+        runs = [Stage(prologue, False), *stages]
+        last_use = {
+            arg: (s, i) for s, run in enumerate(runs) for i in run.positions for arg in code[i].args
+        }
+        for s, (positions, compiled) in enumerate(runs):
+            # A compiled stage that gives up is done again, so its inputs must last.
+            spent: list[int] = []
+            for position in positions:
+                x = code[position]
+                made = range(position + 1, position + 1 + x.results) if x.results else [position]
+                for value in made:
+                    if value not in placed:
+                        escapes = value in outputs or last_use.get(value, (s,))[0] > s
+                        local = (_LOCAL if compiled else _BETWEEN) if s else _PROLOGUE
+                        kind = (_BETWEEN if s else _SHARED) if escapes else local, x.type
+                        free = self._free[kind]
+                        self.register[value] = free.pop() if free else self._new(*kind)
+                dead = {arg for arg in x.args if last_use[arg] == (s, position)}
+                for value in sorted(dead.union(v for v in made if v not in last_use)):
+                    kind = self._kinds[register := self.register[value]]
+                    if value not in placed and value not in outputs and kind[0] != _SHARED:
+                        later = compiled and kind[0] == _BETWEEN
+                        (spent if later else self._free[kind]).append(register)
+            for register in spent:
+                self._free[self._kinds[register]].append(register)
+
+    def _lanes(self, compiled: bool) -> int:
+        cell_bytes = sum(ITEM_BYTES[type] for part, type in self._kinds if part == _BETWEEN)
+        lanes, most = self.granule, _COMPILED_BYTES if compiled else _INTERPRETED_BYTES
+        while lanes < _MOST_LANES and 2 * lanes * cell_bytes <= most:
+            lanes *= 2
+        return lanes
+
+    def is_uniform(self, register: int) -> bool:
+        return self._kinds[register][0] not in (_BETWEEN, _LOCAL)
+
+    def is_local(self, register: int) -> bool:
+        """Whether only the interpreter needs it."""
+        return self._kinds[register][0] == _LOCAL
+
+    def _offsets(self) -> tuple[list[int], list[int]]:
+        """Of each register, and of the end of each part."""
+        sizes = [
+            self._vector_bytes if self.is_uniform(i) else self.lanes * ITEM_BYTES[type]
+            for i, (_, type) in enumerate(self._kinds)
+        ]
+        totals = [0] * (_PROLOGUE + 1)
+        within = []
+        for (part, _), size in zip(self._kinds, sizes, strict=True):
+            within.append(totals[part])
+            totals[part] += size
+        ends = [*itertools.accumulate(-(-total // 64) * 64 for total in totals)]
+        starts = [0, *ends]
+        return [starts[part] + at for (part, _), at in zip(self._kinds, within, strict=True)], ends
+
+    @property
+    def literal_bytes(self) -> int:
+        return self.ends[_LITERALS]
+
+    @property
+    def uniform_bytes(self) -> int:
+        return self.ends[_SHARED]

@@ -1,0 +1,64 @@
+"""A graph as a kernel of the core, for one instruction set."""
+
+import functools
+import os
+from collections.abc import Collection
+
+from ..._model._errors import warn
+from ..._runtime import _compiler
+from ..._runtime._cache import Unwritable
+from ..._runtime._extension import core
+from ..._symbolic._cell_lowering import lower_graph
+from ..._symbolic._graph import Graph
+from ._assembly import Assembler
+from ._frame import Frame
+from ._source import Source
+from ._stages import stages_of
+
+
+def why_interpreted() -> str | None:
+    """Why nothing is to be compiled for the CPU, or None."""
+    if os.environ.get("CELLWISE_COMPILE") == "0":
+        return "CELLWISE_COMPILE is 0"
+    try:
+        return None if _compiler.find() else "no C++20 compiler was found"
+    except Unwritable as error:
+        return f"nothing can be compiled, since {error}"
+
+
+class CpuKernel:
+    """The `shared` inputs are the same for every cell."""
+
+    def __init__(self, graph: Graph, shared: Collection[int], compiling: bool) -> None:
+        self._graph, self._isa, self._width = graph, core.current_isa(), core.vector_bytes()
+        self.program = lower_graph(graph, shared)
+        self.stages = stages_of(self.program.instructions, compiling)
+        self.frame = Frame(self.program, self.stages, graph.operands, self._width)
+        self.source = Source(self.program, self.stages, self.frame)
+
+    @functools.cached_property
+    def launch(self) -> "core.Launch":
+        inputs, results = self._graph.operands, self._graph.results
+        assembled = Assembler(self.program, self.frame, self._width).assemble(
+            self.stages, self.source.groups, inputs, results, core.isas[self._isa]
+        )
+        dtypes = core.Dtypes([x.dtype for x in inputs], [x.dtype for x in results])
+        if self.source.text:
+            try:
+                compiler = _compiler.find()
+                assert compiler is not None
+                library = _compiler.vector_library(compiler, self.source.text, self._isa)
+                return core.fused(dtypes, assembled, str(library))
+            except (OSError, RuntimeError) as error:  # As on a full disk, or one mounted noexec.
+                warn(f"a fused function is interpreted, since it cannot be compiled: {error}")
+        return core.fused(dtypes, assembled, "")
+
+    def describe(self) -> list[str]:
+        code = self.program.instructions
+        once = sum(not x.varying and bool(x.args) and x.op != "result" for x in code)
+        compiled = sum(len(stage.positions) for stage in self.stages if stage.compiled)
+        total = sum(len(stage.positions) for stage in self.stages)
+        return [
+            f"instructions: {total} for each cell, {compiled} of them compiled; {once} done once",
+            f"lanes: one cell in each, in blocks of {self.frame.lanes}",
+        ]

@@ -1,0 +1,69 @@
+"""A graph as something that the engine can call."""
+
+import functools
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from .._engine._plan import Callee, keep
+from .._model._errors import named_errors
+from .._model._signature import Argument, Signature
+from .._model._typing import Shape
+from .._runtime._extension import core
+from .._symbolic._graph import Graph
+from ..backends._problem import Request
+from ._cpu._kernel import CpuKernel, why_interpreted
+from ._problem import FusedProblem
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class FusedOperation(Callee):
+    """It takes the graph's inputs and pools, with any batch, and gives a tuple or an array."""
+
+    function: str
+    names: tuple[str, ...]
+    graph: Graph
+    causes: tuple[str, ...]
+    """What a failed cell may be."""
+    interpreted: str | None
+    """Why its kernels for the CPU are not compiled."""
+    _kernels: dict[Hashable, CpuKernel] = field(default_factory=dict)
+
+    @functools.cached_property
+    def signature(self) -> Signature:
+        graph = self.graph
+        inputs = (Argument(name, *x) for name, x in zip(self.names, graph.operands, strict=True))
+        return Signature(tuple(inputs), tuple(Argument("", *x) for x in graph.results))
+
+    def plan_key(self, shapes: Sequence[Shape], values: None) -> Hashable:
+        return self.signature.plan_key(shapes)
+
+    def problem(self, request: Request) -> FusedProblem:
+        with named_errors(self.function):
+            return FusedProblem(self, request)
+
+    def cpu_kernel(self, shared: frozenset[int]) -> CpuKernel:
+        """For the current instruction set."""
+        if (key := (shared, core.current_isa())) not in self._kernels:
+            self._kernels[key] = CpuKernel(self.graph, shared, self.interpreted is None)
+        return self._kernels[key]
+
+    def __repr__(self) -> str:
+        return f"{self.function}:{self.graph.digest}"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return operation_for, (self.function, self.names, self.graph, self.causes)
+
+
+_operations: dict[Hashable, FusedOperation] = {}
+
+
+def operation_for(
+    function: str, names: tuple[str, ...], graph: Graph, causes: tuple[str, ...]
+) -> FusedOperation:
+    """Equal graphs share one operation, and so their plans and kernels."""
+    interpreted = why_interpreted()
+    key = function, names, graph.digest, causes, interpreted
+    if (found := _operations.get(key)) is None:
+        keep(_operations, key, found := FusedOperation(function, names, graph, causes, interpreted))
+    return found

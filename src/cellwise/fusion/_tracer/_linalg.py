@@ -1,0 +1,162 @@
+"""Linear algebra in a trace: cellwise's functions, under NumPy's names and keywords too."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ... import linalg
+from ...contraction import einsum
+from ._axes import in_cell, places_of
+from ._moves import flattened, moveaxis, reshape
+from ._table import FUNCTIONS, LINALG, entered, known, traced
+from ._traced import Traced, traced_in
+
+
+def _array(x: Any) -> Any:
+    """Lists of traced arrays are stacked. All else is cellwise's to read."""
+    return traced(x) if isinstance(x, list | tuple) and any(True for _ in traced_in(x)) else x
+
+
+def _on_arrays(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda *args, **named: function(*map(_array, args), **named)
+
+
+LINALG.update({name: _on_arrays(getattr(linalg, name)) for name in linalg.__all__})  # type: ignore[attr-defined]
+FUNCTIONS.update({name: LINALG[name] for name in ("matmul", "matvec", "vecdot")})
+matmul = LINALG["matmul"]
+
+
+@known("einsum")
+def _einsum(*args: Any, optimize: Any = None, **named: Any) -> Any:
+    return einsum(*args, **named)
+
+
+@known()
+@entered(LINALG)
+def tensordot(a: Any, b: Any, /, axes: Any = 2) -> Any:
+    return linalg.tensordot(_array(a), _array(b), axes=axes)
+
+
+@known()
+def dot(a: Any, b: Any, /) -> Any:
+    a, b = traced(a), traced(b)
+    return a * b if 0 in (a.ndim, b.ndim) else tensordot(a, b, ([-1], [-min(2, b.ndim)]))
+
+
+@known()
+def inner(a: Any, b: Any, /) -> Any:
+    a, b = traced(a), traced(b)
+    return a * b if 0 in (a.ndim, b.ndim) else tensordot(a, b, ([-1], [-1]))
+
+
+@known()
+def vdot(a: Any, b: Any, /) -> Any:
+    return linalg.vecdot(flattened(a), flattened(b))
+
+
+@known()
+def vecmat(v: Any, a: Any, /) -> Any:
+    return matmul(traced(v).conj()[..., None, :], a)[..., 0, :]
+
+
+@known()
+def outer(a: Any, b: Any, /) -> Any:
+    return flattened(a)[:, None] * flattened(b)
+
+
+@known()
+def kron(a: Any, b: Any, /) -> Traced:
+    rank = max(traced(a).ndim, traced(b).ndim)
+    a, b = (reshape(x, (1,) * (rank - x.ndim) + x.axes) for x in map(traced, (a, b)))
+    product = a[(slice(None), None) * rank] * b[(None, slice(None)) * rank]
+    return reshape(product, [m * n for m, n in zip(a.axes, b.axes, strict=True)])
+
+
+@known()
+def cross(
+    a: Any, b: Any, /, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: int | None = None
+) -> Any:
+    axisa, axisb, axisc = (axisa, axisb, axisc) if axis is None else (axis,) * 3
+    a, b = moveaxis(a, axisa, -1), moveaxis(b, axisb, -1)
+    if a.axes[-1] == b.axes[-1] == 2:
+        return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
+    return moveaxis(linalg.cross(a, b), -1, axisc)
+
+
+@known()
+def trace(x: Any, /, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None) -> Any:
+    x = traced(x)
+    in_cell("trace", x.axes, places_of((axis1, axis2), x.ndim))
+    return FUNCTIONS["sum"](FUNCTIONS["diagonal"](x, offset, axis1, axis2), -1, dtype)
+
+
+@entered(LINALG)
+def norm(x: Any, /, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    x = traced(x)
+    places = places_of(axis, x.ndim)
+    in_cell("norm", x.axes, places)
+    if len(places) != 2 or ord is None:
+        return linalg.vector_norm(x, axis=places, keepdims=keepdims, ord=2 if ord is None else ord)
+    size = linalg.matrix_norm(moveaxis(x, places, (-2, -1)), ord=ord)
+    return FUNCTIONS["expand_dims"](size, places) if keepdims else size
+
+
+@entered(LINALG)
+def vector_norm(x: Any, /, *, axis: Any = None, **named: Any) -> Any:
+    in_cell("vector_norm", traced(x).axes, places_of(axis, traced(x).ndim))
+    return linalg.vector_norm(traced(x), axis=axis, **named)
+
+
+@entered(LINALG)
+def multi_dot(arrays: Sequence[Any]) -> Any:
+    return functools.reduce(matmul, arrays)
+
+
+def _lower(x: Any, UPLO: str) -> Any:
+    if UPLO not in ("L", "U", "l", "u"):
+        raise ValueError(f'UPLO must be "L" or "U", not {UPLO!r}')
+    return _array(x) if UPLO in "Ll" else _array(x).mT.conj()
+
+
+@entered(LINALG)
+def eigh(x: Any, /, UPLO: str = "L", **named: Any) -> Any:
+    return linalg.eigh(_lower(x, UPLO), **named)
+
+
+@entered(LINALG)
+def eigvalsh(x: Any, /, UPLO: str = "L", **named: Any) -> Any:
+    return linalg.eigvalsh(_lower(x, UPLO), **named)
+
+
+@entered(LINALG)
+def svd(x: Any, /, full_matrices: bool = True, compute_uv: bool = True) -> Any:
+    x = _array(x)
+    return linalg.svd(x, full_matrices=bool(full_matrices)) if compute_uv else linalg.svdvals(x)
+
+
+@entered(LINALG)
+def qr(x: Any, /, mode: Any = "reduced") -> Any:
+    return linalg.qr(_array(x)).R if mode == "r" else linalg.qr(_array(x), mode=mode)
+
+
+@entered(LINALG)
+def pinv(x: Any, /, rcond: Any = None, *, rtol: Any = None, **named: Any) -> Any:
+    return linalg.pinv(_array(x), rtol=rcond if rtol is None else rtol, **named)
+
+
+@entered(LINALG)
+def matrix_rank(x: Any, /, tol: Any = None, **named: Any) -> Any:
+    if tol is None:
+        return linalg.matrix_rank(_array(x), **named)
+    return FUNCTIONS["sum"](linalg.svdvals(traced(x)) > traced(tol)[..., None], -1)
+
+
+@entered(LINALG)
+def cond(x: Any, /, p: Any = None, **named: Any) -> Any:
+    if p in (None, 2, -2):
+        ratio = linalg.cond(_array(x), **named)
+        return 1 / ratio if p == -2 else ratio
+    x = traced(x)
+    ratio = linalg.matrix_norm(x, ord=p) * linalg.matrix_norm(linalg.inv(x, on_error="nan"), ord=p)
+    singular = (ratio != ratio) & FUNCTIONS["all"](x == x, (-2, -1))
+    return FUNCTIONS["where"](singular, float("inf"), ratio)

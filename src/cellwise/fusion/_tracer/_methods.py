@@ -1,0 +1,72 @@
+"""The methods and attributes of a traced array, which are those of its library's arrays."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from ._foreign import invoke
+from ._indexing import At
+from ._table import FUNCTIONS, Table
+from ._torch import TORCH
+from ._traced import Traced
+
+_F = FUNCTIONS
+_FUNCTIONS = """
+    all any argmax argmin argsort astype clip conj conjugate cumprod cumsum diagonal dot max mean
+    min prod ravel repeat round squeeze std sum swapaxes take trace var
+"""
+_ATTRIBUTES: Table = {
+    "T": _F["transpose"],
+    "mT": _F["matrix_transpose"],
+    "mH": lambda x: x.mT.conj(),
+    "real": _F["real"],
+    "imag": _F["imag"],
+}
+
+
+def _one_or_all(given: tuple[Any, ...]) -> Any:
+    return given[0] if len(given) == 1 else given
+
+
+def _in_place(function: Callable[..., Any]) -> Callable[..., Any]:
+    def method(x: Traced, *args: Any, **named: Any) -> Traced:
+        x[...] = function(x, *args, **named)
+        return x
+
+    return method
+
+
+_METHODS: Table = {
+    **{name: _F[name] for name in _FUNCTIONS.split()},
+    "copy": lambda x, *order: x.aliased(x.weak),
+    "fill": _in_place(lambda x, value: value),
+    "flatten": lambda x: _F["ravel"](x).aliased(),
+    "reshape": lambda x, *shape, **named: _F["reshape"](x, _one_or_all(shape), **named),
+    "transpose": lambda x, *axes: _F["transpose"](x, _one_or_all(axes) if axes else None),
+}
+_WRITTEN: Table = {"copy": lambda x, y: y, "fill": lambda x, y: y, "zero": lambda x: 0}
+
+
+def attribute(x: Traced, name: str) -> Any:
+    host = x.recorder.host
+    if name in _ATTRIBUTES:
+        return _ATTRIBUTES[name](x)
+    if host.has_tensor_methods:
+        plain = (_WRITTEN | TORCH).get(name[:-1]) if name.endswith("_") else None
+        method = _in_place(plain) if plain else TORCH.get(name)
+        if name == "where":  # The method takes the condition second.
+            return lambda condition, other: _F["where"](condition, x, other)
+    elif name in ("at", "size"):
+        return At(x) if name == "at" else _F["size"](x)
+    elif name == "sort":
+        method = _in_place(_F["sort"]) if host.has_views else _F["sort"]
+    else:
+        method = _METHODS.get(name)
+    if method is not None:
+        return functools.partial(invoke, method, x)
+    if not hasattr(x.recorder.sample(x), name):
+        raise AttributeError(f"an array has no attribute {name!r}")
+    raise x.recorder.refuse(
+        f"it uses the attribute .{name}, which cellwise cannot trace. Write that step with "
+        "functions of the Array API standard, or take it out of the fused function"
+    )

@@ -1,0 +1,50 @@
+"""What ``array_namespace`` gives for traced arrays."""
+
+import functools
+from collections.abc import Mapping
+from types import ModuleType
+from typing import Any
+
+from ..._model._typing import Namespace
+from ..._symbolic import Promotion
+from . import _foreign
+from ._recorder import current
+from ._table import FUNCTIONS, LINALG, STANDARD
+from ._torch import TORCH
+
+# These names are not in the standard, and so keep torch's meaning in a namespace for tensors.
+_NOT_STANDARD = "amax amin cross cumprod cumsum diag diagonal dot median split trace transpose"
+
+
+def _namespace(base: Namespace, functions: Mapping[str, Any], **own: Any) -> Namespace:
+    """It has the name of `base`, by which array-api-compat tells that they go together."""
+
+    def find(name: str) -> Any:
+        if name in functions:
+            return functools.partial(_foreign.invoke, functions[name])
+        value = getattr(base, name)
+        if isinstance(value, type) or not callable(value) or name.startswith("__"):
+            return value
+        return lambda *args, **named: _foreign.call(current(), value, args, named)
+
+    namespace = ModuleType(base.__name__, f"{base.__name__}, for the arrays of a fused function.")
+    vars(namespace).update(own, __getattr__=find)
+    return namespace
+
+
+@functools.cache
+def namespace_of(promotion: Promotion) -> Namespace:
+    base, functions = promotion.xp, FUNCTIONS | STANDARD
+    if promotion.adapter.has_tensor_methods:
+        shared = {name for name in functions if hasattr(base, name)} - {*_NOT_STANDARD.split()}
+        functions = TORCH | {name: _with_torch_keywords(name, functions[name]) for name in shared}
+    linalg = _namespace(getattr(base, "linalg", base), LINALG)
+    return _namespace(base, functions, linalg=linalg)
+
+
+def _with_torch_keywords(name: str, function: Any) -> Any:
+    def either(*args: Any, **named: Any) -> Any:
+        is_torchs = name in TORCH and not {"dim", "keepdim"}.isdisjoint(named)
+        return (TORCH[name] if is_torchs else function)(*args, **named)
+
+    return either

@@ -1,0 +1,60 @@
+"""The functions that a trace knows, by their names in NumPy and in the standard.
+
+Each takes the arguments of both. `_torch` has those that differ in torch.
+"""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from ..._model._options import dtype_name
+from ._recorder import current
+from ._traced import Traced
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+Table = dict[str, Callable[..., Any]]
+FUNCTIONS: Table = {}
+LINALG: Table = {}
+STANDARD: Table = {}
+"""Where the standard's function gives something else than NumPy's of that name."""
+
+
+def entered(table: Table, also: str = "") -> Callable[[_Function], _Function]:
+    """Enter a function under its name, less a final ``_``, and under further names."""
+
+    def enter(function: _Function) -> _Function:
+        table.update(dict.fromkeys([function.__name__.rstrip("_"), *also.split()], function))
+        return function
+
+    return enter
+
+
+known = functools.partial(entered, FUNCTIONS)
+
+
+def traced(x: Any) -> Traced:
+    """An argument of a function as an array."""
+    recorder = current()
+    if type(x) is Traced and x.recorder is recorder:
+        return x
+    dtype, (plain,) = recorder.promote([x])
+    return (
+        plain
+        if type(plain) is Traced
+        else recorder.constant(plain, dtype, recorder.host.has_weak_types)
+    )
+
+
+def promoted(*args: Any) -> list[Traced]:
+    recorder = current()
+    dtype, plain = recorder.promote(args)
+    return [recorder.convert(x, dtype) for x in plain]
+
+
+def dtype_named(dtype: Any) -> str:
+    """The name of a dtype of the library or of NumPy, or of what one of Python's types means."""
+    recorder = current()
+    if isinstance(dtype, type) and dtype in (float, int, complex):
+        return recorder.held({float: "float64", int: "int64", complex: "complex128"}[dtype])
+    return recorder.held(dtype_name("fuse", dtype))

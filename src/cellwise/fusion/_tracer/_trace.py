@@ -1,0 +1,153 @@
+"""Tracing a call: from a function and its arguments to a graph."""
+
+import linecache
+import traceback
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._model._settings import changed
+from ..._model._shapes import Form
+from ..._model._signature import MAX_RANK, Signature
+from ..._model._typing import Array, Arrays
+from ..._symbolic import Untraceable, promotion_of
+from ..._symbolic._graph import Graph
+from ...frameworks._adapter import Adapter
+from .._rebinding import Rebinder, is_library
+from .._structure import Structure, flatten
+from . import _stand_ins
+from ._axes import batch_axis, batch_of_rank, is_batch, mixes
+from ._recorder import CellRecorder, active
+from ._table import traced
+from ._traced import Traced
+
+NUMBER_DTYPES = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
+
+
+class Traceable(NamedTuple):
+    """A call of a fused function, as the tracer needs it."""
+
+    name: str
+    function: Callable[..., Any]
+    signature: Signature
+    sizes: Mapping[str, int]
+    host: Adapter
+    like: Array
+    """An array of the host, which tells the device."""
+    arguments: Arrays
+    """One for each input of the signature: an array, or a Python number."""
+    place: Callable[[Sequence[Any]], tuple[Sequence[Any], dict[str, Any]]]
+    """Gives the function's arguments, by position and by name, from those."""
+
+
+class Trace(NamedTuple):
+    graph: Graph
+    """Its inputs are the arguments, and then the `captured` arrays."""
+    captured: Arrays
+    pools: Sequence[np.ndarray]
+    causes: tuple[str, ...]
+    """What a failed cell may be."""
+    structure: Structure
+    read: frozenset[int]
+    """The arguments that are Python numbers, and whose values the graph depends on."""
+
+
+def trace(call: Traceable) -> Trace:
+    """A Python number is an operand, unless the function reads it. Then it is traced again."""
+    numbers = {i for i, x in enumerate(call.arguments) if type(x) in NUMBER_DTYPES}
+    promotion = promotion_of(call.host, call.host.default_dtypes(call.like))
+    read: set[int] = set()
+    while True:
+        recorder = CellRecorder(promotion, Traced, call.like)
+        token = active.set(recorder)
+        try:
+            with changed(backend=None, explaining=False, failures=None), call.host.untraced():
+                return _trace(call, recorder, frozenset(read))
+        except Exception as error:
+            wanted = {i for i in range(len(recorder.inputs)) if recorder.read_inputs >> i & 1}
+            if not wanted or not wanted <= numbers - read:
+                raise _located(call.name, recorder.refusal or error) from None
+            read |= wanted
+        finally:
+            active.reset(token)
+
+
+def _trace(call: Traceable, recorder: CellRecorder, read: frozenset[int]) -> Trace:
+    given, rank = [], 0
+    for i, (argument, x) in enumerate(zip(call.signature.inputs, call.arguments, strict=True)):
+        if type(x) in NUMBER_DTYPES:
+            number = recorder.input(Form((), recorder.held(NUMBER_DTYPES[type(x)])), (), True)
+            number.is_number = True
+            given.append(x if i in read else number)
+            continue
+        cell, own = argument.cell_shape(call.sizes), x.ndim - len(argument.axes)
+        dtype, weak = (x.dtype_name, x.weak) if type(x) is Traced else _type_of(call.host, x)
+        given.append(recorder.input(Form(cell, dtype), batch_of_rank(own) + cell, weak))
+        rank = max(rank, own)
+    args, named = call.place(given)
+    function = Rebinder(_stand_ins.for_tracing, _stand_ins.BUILTINS).rebuilt(call.function)
+    leaves, structure = flatten(function(*args, **named), call.signature.outputs)
+    if recorder.refusal is not None:  # The function has swallowed it.
+        raise recorder.refusal
+    outputs = _outputs(call, [*map(traced, leaves)], rank)
+    graph = recorder.graph(outputs)
+    pools = [
+        np.concatenate([recorder.values[node.slot].ravel() for node in nodes])
+        for nodes in graph.constants.values()
+    ]
+    return Trace(graph, recorder.captured, pools, tuple(recorder.causes), structure, read)
+
+
+def _type_of(host: Adapter, x: Array) -> tuple[str, bool]:
+    return host.specify(x).dtype, host.is_weak(x)
+
+
+def _outputs(call: Traceable, results: Sequence[Traced], rank: int) -> list[int]:
+    """The node of each result's cell. The batch must lead, as it does in the arguments."""
+    sizes, outputs = dict(call.sizes), []
+    for i, x in enumerate(results):
+        declared = call.signature.outputs[i] if call.signature.outputs else None
+        name = f"its result {declared.name if declared and declared.name else i}"
+        batch = [(place, axis) for place, axis in enumerate(x.axes) if is_batch(axis)]
+        split = batch[-1][0] + batch[-1][1].distance if batch else 0
+        if declared is not None and not batch:
+            split = max(x.ndim - len(declared.axes), 0)
+        leading = zip(range(split, 0, -1), x.axes, strict=False)
+        if split > min(rank, x.ndim) or any(a not in (1, batch_axis(d)) for d, a in leading):
+            if batch:
+                advice = "Put new axes after the batch, as xp.stack(parts, axis=-1) does"
+                raise mixes(f"{name} has the shape {x.axes}, and not the batch first", advice)
+            split = 0
+        cell = x.axes[split:]
+        if declared is not None:
+            pairs = zip(declared.axes, cell, strict=False)
+            wanted = [a if isinstance(a, int) else sizes.setdefault(a, n) for a, n in pairs]
+            if len(cell) != len(declared.axes) or tuple(wanted) != cell:
+                known = "".join(
+                    f", {a} = {sizes[a]}" for a in map(str, declared.axes) if a in call.sizes
+                )
+                raise ValueError(f"{name} has the shape {x.axes}, but must have {declared}{known}")
+        if len(cell) > MAX_RANK:
+            raise ValueError(f"{name} has a cell of {len(cell)} axes; the limit is {MAX_RANK}")
+        x = x.recorder.convert(x, x.recorder.promote([x])[0])
+        outputs.append(x.recorder.move([x.position], np.arange(x.places.size).reshape(cell)))
+    return outputs
+
+
+def _located(name: str, error: Exception) -> Exception:
+    """The error, with the last line of the user's code that led to it."""
+    where = ""
+    for frame, number in traceback.walk_tb(error.__traceback__):
+        if not is_library(frame.f_globals.get("__name__")):
+            file = frame.f_code.co_filename
+            where = (
+                f'\n  File "{file}", line {number}\n    {linecache.getline(file, number).strip()}'
+            )
+    if isinstance(error, Untraceable):
+        return TypeError(f"{name} cannot be fused: {error}{where}").with_traceback(
+            error.__traceback__
+        )
+    if type(error) in (TypeError, ValueError, IndexError, np.linalg.LinAlgError):
+        return type(error)(f"{name}: {error}{where}").with_traceback(error.__traceback__)
+    return error

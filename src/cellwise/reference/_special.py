@@ -1,0 +1,41 @@
+"""Elementwise functions that the standard lacks."""
+
+import math
+
+from ._cells import Array, Namespace
+
+# Below this the series converges in 30 terms, and above it the fraction in 90.
+_SWITCH = 1.5
+
+
+def _erf_by_series(xp: Namespace, x: Array) -> Array:
+    """2/√π · exp(-x²) · Σ (2x²)ⁿ x / (2n + 1)!!, whose terms do not cancel."""
+    x, total = xp.where(xp.abs(x) > _SWITCH, _SWITCH, x), 1.0
+    for n in range(30, 0, -1):
+        total = 1 + total * (x * x * (2 / (2 * n + 1)))
+    return 2 / math.sqrt(math.pi) * xp.exp(-x * x) * x * total
+
+
+def _erfc_by_fraction(xp: Namespace, x: Array) -> Array:
+    """Of |x|: exp(-x²)/√π over the continued fraction x + (1/2) / (x + (2/2) / (x + ...))."""
+    size = tail = xp.clip(xp.abs(x), _SWITCH, 30.0)
+    for n in range(90, 0, -1):
+        tail = size + (n / 2) / tail
+    return xp.exp(-size * size) / (math.sqrt(math.pi) * tail)
+
+
+def erf(xp: Namespace, x: Array) -> Array:
+    far = xp.copysign(1 - _erfc_by_fraction(xp, x), x)
+    return xp.where(xp.abs(x) > _SWITCH, far, _erf_by_series(xp, x))
+
+
+def erfc(xp: Namespace, x: Array) -> Array:
+    return xp.where(x > _SWITCH, _erfc_by_fraction(xp, x), 1 - erf(xp, x))
+
+
+def cbrt(xp: Namespace, x: Array) -> Array:
+    return xp.copysign(xp.abs(x) ** (1 / 3), x)
+
+
+def fmod(xp: Namespace, x: Array, y: Array) -> Array:
+    return xp.copysign(xp.remainder(xp.abs(x), xp.abs(y)), x)
