@@ -18,6 +18,7 @@ SUITES = (
     "frameworks",
     "native",
     "calls",
+    "fusion",
 )
 
 
