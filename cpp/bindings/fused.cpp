@@ -89,6 +89,7 @@ class FusedLaunch final : public Launch {
 }  // namespace
 
 void bind_fused(py::module_& module) {
+  module.def("has_constant_sizes", [] { return operations(current_isa()).has_constant_sizes; });
   module.def("fused", [](Dtypes dtypes, py::handle program, const std::string& library) {
     return std::unique_ptr<Launch>(new FusedLaunch(std::move(dtypes), program, library));
   });

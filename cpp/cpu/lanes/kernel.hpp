@@ -190,7 +190,7 @@ constexpr cellwise::KernelEntry iterative_entry(const char* name) {
 // The same, for the operations that are worth more build time.
 template <class Kernel, int... kOthers>
 constexpr cellwise::KernelEntry tuned_square_entry(const char* name) {
-  return entry<Kernel, Sizes<2, kOthers...>, Sizes<3, kOthers...>, RealSizes<4, kOthers...>,
+  return entry<Kernel, Sizes<2, kOthers...>, Sizes<3, kOthers...>, Sizes<4, kOthers...>,
                RealSizes<5, kOthers...>, RealSizes<6, kOthers...>, RealSizes<7, kOthers...>,
                RealSizes<8, kOthers...>, RealSizes<9, kOthers...>, Sizes<kAny, kOthers...>>(name);
 }

@@ -22,7 +22,7 @@ class Prefetcher {
     for (Index left = share_; left > 0 && next_ < count_;) {
       Range& range = ranges_[next_];
       for (; left > 0 && range.bytes > 0; --left, range.first += 64, range.bytes -= 64)
-        __builtin_prefetch(range.first, 0, 2);
+        __builtin_prefetch(range.first);
       next_ += range.bytes <= 0;
     }
   }
@@ -61,7 +61,7 @@ class Frame {
   void call(const KernelCall& call, Index count);
 
   const Fused& fused_;
-  const int vector_bytes_;
+  const Operations& routines_;
   Workspace work_;
   char* data_;
   Stream* registers_;

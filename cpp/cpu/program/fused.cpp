@@ -49,7 +49,8 @@ template <class S>
 unsigned long long nonzero_lanes(Stream x, int count) {
   const S* const lanes = reinterpret_cast<const S*>(x.data);
   if (x.step == 0) return lanes[0] != 0 ? ~0ull >> (64 - count) : 0;
-  if (std::count(lanes, lanes + count, S(0)) == count) return 0;
+  static constexpr S kZeros[64] = {};
+  if (std::memcmp(lanes, kZeros, count * sizeof(S)) == 0) return 0;
   unsigned long long bits = 0;
   for (int i = 0; i < count; ++i) bits |= static_cast<unsigned long long>(lanes[i] != 0) << i;
   return bits;

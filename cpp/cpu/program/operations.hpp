@@ -27,13 +27,14 @@ struct NamedOperation {
   Operation of_float32, of_float64, of_int64;  // By the type of the result; null if there is none.
 };
 
-// Copies some vectors of each of some registers, from the vector `first` on, to or from the dense
-// slots that a kernel takes.
+// Copies some registers, from their vector `first` on, to or from the packs of a kernel's operand.
+// A slot of those has one or two `vectors`.
 using Carry = void (*)(const int* places, Index count, const Stream* registers, Index first,
-                       int vectors, char* slots);
+                       int vectors, int packs, char* slots);
 
 struct Operations {
   int vector_bytes;
+  bool has_constant_sizes;  // Of the built-in kernels.
   Carry pack, unpack;
   const NamedOperation* entries;
   int count;

@@ -26,8 +26,10 @@ class Kernel:
     measure: Callable[[Mapping[str, int]], int] | None = None
     """Gives the `extent` of a cell that need not be square."""
     inlined: Literal["attempt", "run"] | None = None
-    """The function of it that a fused kernel calls in place, for a real cell that fits registers.
-    It must need no scratch memory. Any other call goes to the core's copy of the kernel."""
+    """The function of it that a fused kernel holds a copy of, for cells that fit in registers. It
+    must need no scratch memory. Any other call goes to the core's copy of the kernel."""
+    most_inlined: int = 16
+    """The most elements that the first operand of such a cell has."""
 
     def extent(self, sizes: Mapping[str, int]) -> int:
         """The size that limits apply to."""

@@ -19,8 +19,11 @@ class EighResult(NamedTuple):
 
 
 def eigh_kernel(family: str, name: str) -> Kernel:
-    """A CUDA thread runs Jacobi sweeps, whose cost soon outgrows the library's."""
-    return Kernel(family, name, cuda_limit=8, effort=8)
+    """A CUDA thread runs Jacobi sweeps, whose cost soon outgrows the library's.
+
+    A 2×2 cell takes one rotation, so a fused function does without the call.
+    """
+    return Kernel(family, name, cuda_limit=8, effort=8, inlined="run", most_inlined=4)
 
 
 EIGH = declare(

@@ -1,4 +1,5 @@
 // Each instruction of a lowered program as a loop over vectors.
+#include "cpu/lanes/kernel.hpp"
 #include "cpu/program/lanes/products.hpp"
 
 namespace cw::elementwise {
@@ -21,13 +22,14 @@ template <class T, class F, int... kInput>
 CW_FN void map(const int* places, const Stream* registers, Index end, F f, Sequence<kInput...>) {
   const Stream result = registers[places[0]], input[] = {registers[places[kInput + 1]]...};
   if constexpr (sizeof(T) == kVectorBytes) {
-    Index i = 0;
-    for (; i + 2 <= end; i += 2) {
-      const T first = f(at<T>(input[kInput], i)...), second = f(at<T>(input[kInput], i + 1)...);
-      set(result, i, first);
-      set(result, i + 1, second);
-    }
-    if (i < end) set(result, i, f(at<T>(input[kInput], i)...));
+    char *to = result.data, *from[] = {input[kInput].data...};
+    const auto next = [&]() CW_LAMBDA {
+      put(to, f(get<T>(from[kInput])...));
+      to += result.step;
+      ((from[kInput] += input[kInput].step), ...);
+    };
+    for (; end >= 4; end -= 4) next(), next(), next(), next();
+    for (; end > 0; --end) next();
   } else {
     using P = Pack<Scalar<T>>;
     for (Index i = 0; i < end; i += 2) {
@@ -82,12 +84,17 @@ void cast_all(const Arguments& args, const Stream* registers, Index count) {
 
 template <bool kIn>
 void carry(const int* places, Index count, const Stream* registers, Index first, int vectors,
-           char* slots) {
-  for (int v = 0; v < vectors; ++v) {
-    char* slot = slots + v * kVectorBytes;
-    for (Index i = 0; i < count; ++i, slot += vectors * kVectorBytes) {
-      const Stream x = registers[places[i]];
-      kIn ? put(slot, at<Pack<float>>(x, first + v)) : set(x, first + v, get<Pack<float>>(slot));
+           int packs, char* slots) {
+  const Index slot_bytes = vectors * kVectorBytes;
+  for (Index i = 0; i < count; ++i) {
+    const Stream x = registers[places[i]];
+    const auto move = [&](char* slot, Index v) CW_LAMBDA {
+      kIn ? put(slot, at<Pack<float>>(x, v)) : set(x, v, get<Pack<float>>(slot));
+    };
+    char* slot = slots + i * slot_bytes;
+    for (Index v = first; v < first + packs * vectors; v += vectors, slot += count * slot_bytes) {
+      move(slot, v);
+      if (vectors == 2) move(slot + kVectorBytes, v + 1);
     }
   }
 }
@@ -150,5 +157,9 @@ constexpr NamedOperation kEntries[] = {
 }  // namespace cw::elementwise
 
 constinit const cellwise::Operations cw::operations = {
-    kVectorBytes, elementwise::carry<true>, elementwise::carry<false>, elementwise::kEntries,
+    kVectorBytes,
+    kConstantSizes,
+    elementwise::carry<true>,
+    elementwise::carry<false>,
+    elementwise::kEntries,
     sizeof elementwise::kEntries / sizeof(cellwise::NamedOperation)};

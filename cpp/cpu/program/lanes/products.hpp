@@ -14,29 +14,50 @@ CW_FN Index vector_count(Index count) {
   return (count * Index{sizeof(S)} + kVectorBytes - 1) / kVectorBytes;
 }
 
-// The places are the result, and then the two factors of each term.
+// The places are the result, and then the two factors of each term. Each register is dense or
+// uniform, and if only one factor is uniform it is the first.
 template <class S>
-void dot(const Arguments& args, const Stream* registers, Index count) {
-  const Index vectors = vector_count<S>(count);
-  const Stream result = registers[args.places[0]];
-  const int *const first = args.places + 1, *const end = first + 2 * args.terms;
+CW_FN void dot_row(const int* places, int terms, const Stream* registers, Index bytes) {
+  using P = Pack<S>;
+  const int *const first = places + 1, *const end = first + 2 * terms;
+  char* const result = registers[places[0]].data;
   Index done = 0;
   const auto together = [&]<int... k>(Sequence<k...>) CW_LAMBDA {
-    const auto at = [&](Stream x, int i) CW_LAMBDA { return x.data + (done + i) * x.step; };
-    for (; done + Index{sizeof...(k)} <= vectors; done += sizeof...(k)) {
-      Stream a = registers[first[0]], b = registers[first[1]];
-      Pack<S> sum[] = {get<Pack<S>>(at(a, k)) * get<Pack<S>>(at(b, k))...};
-      for (const int* term = first + 2; term != end; term += 2) {
-        a = registers[term[0]], b = registers[term[1]];
-        ((sum[k] = fma(get<Pack<S>>(at(a, k)), get<Pack<S>>(at(b, k)), sum[k])), ...);
-      }
-      (put(at(result, k), sum[k]), ...);
+    for (; done + Index{sizeof...(k)} * kVectorBytes <= bytes;
+         done += sizeof...(k) * kVectorBytes) {
+      P sum[sizeof...(k)];
+      const auto add = [&](const int* term, auto combine) CW_LAMBDA {
+        const Stream a = registers[term[0]], b = registers[term[1]];
+        const char *left = a.data + done, *right = b.data + done;
+        asm("" : "+r"(left), "+r"(right));  // Or GCC keeps a register for each sum of offsets.
+        const auto at = [](const char* x, int i) CW_LAMBDA { return get<P>(x + i * kVectorBytes); };
+        if (a.step != 0) {
+          (combine(at(left, k), at(right, k), sum[k]), ...);
+        } else if (const P uniform = get<P>(a.data); b.step != 0) {
+          (combine(uniform, at(right, k), sum[k]), ...);
+        } else {
+          (combine(uniform, get<P>(b.data), sum[k]), ...);
+        }
+      };
+      add(first, [](P a, P b, P& total) CW_LAMBDA { total = a * b; });
+      for (const int* term = first + 2; term != end; term += 2)
+        add(term, [](P a, P b, P& total) CW_LAMBDA { total = fma(a, b, total); });
+      (put(result + done + k * kVectorBytes, sum[k]), ...);
     }
   };
   together(UpTo<8>{});
+  if (done == bytes) return;
   together(UpTo<4>{});
   together(UpTo<2>{});
   together(UpTo<1>{});
+}
+
+template <class S>
+void dot(const Arguments& arguments, const Stream* registers, Index count) {
+  const Arguments args = arguments;  // A local copy, which no store can change.
+  const Index bytes = vector_count<S>(count) * kVectorBytes;
+  for (int row = 0; row < args.rows; ++row)
+    dot_row<S>(args.places + row * (1 + 2 * args.terms), args.terms, registers, bytes);
 }
 
 // One vector of the matrices of a product. The tables are row-major, and hold offsets in bytes.

@@ -112,7 +112,16 @@ CW_FN void put(char* to, Integers<kCount> value) {
 // From a register that is one vector long, since all its lanes hold the same.
 template <class T>
 CW_FN T get_uniform(const char* from) {
-  return T(get<typename LaneOf<T>::Type>(from));
+  if constexpr (requires(T x) { x.low; }) {
+    return {get<Pack<Scalar<T>>>(from), get<Pack<Scalar<T>>>(from)};
+  } else if constexpr (sizeof(T) == kVectorBytes) {
+    return get<T>(from);
+  } else {
+    return T(get<Integer>(from));
+  }
 }
+
+// Hides from the compiler that the pointers stay the same, and so what it has loaded through them.
+CW_FN void forget(char*& a, char*& b, char*& c) { asm("" : "+r"(a), "+r"(b), "+r"(c)); }
 
 }  // namespace cw::elementwise

@@ -14,6 +14,7 @@ from ._stages import LEAVES, Stage, length
 
 # For one vector of cells: an instruction of the processor, and moving one number in or out.
 _NANOSECONDS_PER_INSTRUCTION, _NANOSECONDS_PER_NUMBER = 0.25, 1.0
+_MOST_ROWS = 16  # The core prefetches between instructions.
 
 
 class Instruction(NamedTuple):
@@ -23,6 +24,10 @@ class Instruction(NamedTuple):
     rows: int = 1
     terms: int = 0
     coefficients: Sequence[float] = ()
+
+    def continues(self, last: "Instruction") -> bool:
+        alike = self._replace(places=(), rows=0) == last._replace(places=(), rows=0)
+        return alike and self.op != "product" and last.rows < _MOST_ROWS
 
 
 class KernelCall(NamedTuple):
@@ -88,7 +93,7 @@ class Assembler:
         """`groups` has the lanes that the compiled function of each stage takes."""
         frame, code, outputs = self._frame, self._code, self._program.outputs
         listed = [
-            CoreStage([*map(self._instruction, x.positions)], f"stage{i}" * x.compiled, groups[i])
+            CoreStage(self._instructions(x.positions), f"stage{i}" * x.compiled, groups[i])
             for i, x in enumerate(stages)
         ]
         copies: dict[str, list[int]] = {}
@@ -122,7 +127,7 @@ class Assembler:
             [port._replace(uniform=False) for port in made],
             failed,
             failed_type,
-            [*map(self._instruction, prologue)],
+            self._instructions(prologue),
             listed,
         )
 
@@ -150,6 +155,19 @@ class Assembler:
         time = work * _NANOSECONDS_PER_INSTRUCTION + moved * _NANOSECONDS_PER_NUMBER
         return time / self._frame.vector_lanes
 
+    def _instructions(self, positions: Sequence[int]) -> list[Instruction | KernelCall]:
+        """Neighbours that do the same become rows of one, which spares the interpreter calls."""
+        listed: list[Instruction | KernelCall] = []
+        for x in map(self._instruction, positions):
+            last = listed[-1] if listed else None
+            if isinstance(x, Instruction) and isinstance(last, Instruction) and x.continues(last):
+                listed[-1] = last._replace(
+                    places=[*last.places, *x.places], rows=last.rows + x.rows
+                )
+            else:
+                listed.append(x)
+        return listed
+
     def _instruction(self, position: int) -> Instruction | KernelCall:
         x, frame = self._code[position], self._frame
         values = range(position + 1, position + 1 + x.results) if x.results else [position]
@@ -167,8 +185,11 @@ class Assembler:
             tables = (frame.offsets[register] for register in args + made)
             return Instruction(x.op, x.type, [rows, columns, *steps, *tables], 1, terms)
         op = f"from_{self._code[x.args[0]].type}" if x.op == "cast" else x.op
+        if op == "dot":
+            pairs = zip(args[::2], args[1::2], strict=True)
+            ordered = (factor for term in pairs for factor in sorted(term, key=self._step))
+            return Instruction(op, x.type, [*made, *ordered], 1, len(args) // 2)
         places = made + args
         if x.results:
             places = np.column_stack([made, np.reshape(args, (x.results, -1))]).ravel().tolist()
-        terms = len(args) // 2 if op == "dot" else len(x.values)
-        return Instruction(op, x.type, places, len(made), terms, x.values)
+        return Instruction(op, x.type, places, len(made), len(x.values), x.values)

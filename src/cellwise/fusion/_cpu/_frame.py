@@ -15,7 +15,8 @@ from ._stages import LEAVES, Stage
 _LITERALS, _SHARED, _BETWEEN, _LOCAL, _PROLOGUE = range(5)
 _MOST_LANES = 64  # The failures of a block are the bits of one word.
 # The bytes of a block's registers. The interpreter needs longer ones, to spread its overhead.
-_COMPILED_BYTES, _INTERPRETED_BYTES = 24 << 10, 72 << 10
+
+_COMPILED_BYTES, _INTERPRETED_BYTES = 48 << 10, 96 << 10
 
 
 def numbers_in(form: Form) -> int:

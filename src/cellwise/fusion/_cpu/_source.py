@@ -1,20 +1,27 @@
 """The C++ of a program's compiled stages. Each is a function on one group of lanes of the frame."""
 
-import os
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
-from ..._model._dtypes import C_TYPES, ITEM_BYTES
+import numpy as np
+
+from ..._model._dtypes import COMPLEX, ITEM_BYTES
 from ..._symbolic import Program
 from ..._symbolic._machine import TRANSCENDENTAL, Instruction, KernelUse
 from ..._symbolic._printing import expression, literal
 from ._frame import Frame
-from ._stages import Stage
+from ._stages import Stage, gains_from_pairs, length
 
 _TYPES = {"float32": "F", "float64": "D", "int64": "I"}
 # Further calls of long functions share one copy of each, which is quicker to compile.
 _MOST_INLINED = 12
+# After so many reads, a number in the frame is loaded anew. The compiler would rather keep it, and
+# for lack of registers copy it to the stack.
+_READS_IN_REGISTERS = 80
+_MOST_PAIRED = 2000  # Pairs double the time to compile.
 
 _SOURCE = """\
+#define CW_SHARED CW_FN
 {includes}
 namespace cw::elementwise {{
 {stages}}}
@@ -22,11 +29,11 @@ namespace cw::elementwise {{
 _OUTLINED = "CW_OUTLINED auto outlined_{0}(auto... x) {{ return {0}(x...); }}"
 _STAGE = """\
 extern "C" __attribute__((visibility("default"), flatten))
-bool stage{number}(char* __restrict frame, Index first) {{
+bool stage{number}(char* frame, Index first) {{
   using F = {single};
   using D = {double};
   using I = Integers<{lanes}>;
-  char *const narrow = frame + 4 * first, *const wide = frame + 8 * first;
+  char *narrow = frame + 4 * first, *wide = frame + 8 * first;
   bool ordinary = true;
 {body}
   return ordinary;
@@ -36,96 +43,194 @@ bool stage{number}(char* __restrict frame, Index first) {{
 
 class Source:
     def __init__(self, program: Program, stages: Sequence[Stage], frame: Frame) -> None:
-        self._code, self._frame, self._long_calls = program.instructions, frame, 0
-        self._families: dict[str, None] = {}
+        self.code, self.frame, self._long_calls = program.instructions, frame, 0
+        self.headers = {"simd/instructions": None}
         self._outlined: dict[str, None] = {}
+        own = (self.code[i] for stage in stages if stage.compiled for i in stage.positions)
+        self._is_short = sum(map(length, own)) <= _MOST_PAIRED
         self.groups = [self._group(stage) for stage in stages]
         """The lanes that the function of each stage takes."""
         texts = [self._stage(i, stage) for i, stage in enumerate(stages) if stage.compiled]
         texts[:0] = (_OUTLINED.format(op) for op in self._outlined)
-        headers = ["simd/instructions", *self._families]
-        includes = "\n".join(f'#include "cellwise/{header}.hpp"' for header in headers)
+        includes = "\n".join(f'#include "cellwise/{header}.hpp"' for header in self.headers)
         self.text = _SOURCE.format(includes=includes, stages="\n".join(texts)) if texts else ""
 
     def _group(self, stage: Stage) -> int:
-        """Two vectors at a time hide the latency of long chains, but need twice the registers."""
-        if os.environ.get("PAIR") and not self._frame.mixed:
-            return self._frame.granule
-        return self._frame.vector_lanes
+        code, frame = self.code, self.frame
+        pairs = self._is_short and not frame.mixed and gains_from_pairs(stage, code)
+        return frame.granule if pairs else frame.vector_lanes
 
     def _stage(self, number: int, stage: Stage) -> str:
-        lanes, frame = self.groups[number], self._frame
-        names: dict[int, str] = {}
-        lines = [line for position in stage.positions for line in self._lines(position, names)]
-        paired = lanes > frame.vector_lanes
+        lanes, body = self.groups[number], _Body(self)
+        for position in stage.positions:
+            body.add(position)
+        paired = lanes > self.frame.vector_lanes
         return _STAGE.format(
             number=number,
             single="Paired<float>" if paired else "Pack<float>",
-            double="Paired<double>" if paired or frame.mixed else "Pack<double>",
+            double="Paired<double>" if paired or self.frame.mixed else "Pack<double>",
             lanes=lanes,
-            body="\n".join(f"  {line}" for line in lines),
+            body="\n".join(f"  {line}" for line in body.lines),
         )
 
-    def _address(self, value: int) -> str:
-        register = self._frame.register[value]
-        base = "narrow" if ITEM_BYTES[self._code[value].type] == 4 else "wide"
-        base = "frame" if self._frame.is_uniform(register) else base
-        return f"{base} + {self._frame.offsets[register]}"
+    def expression(self, x: Instruction, args: Sequence[str]) -> str:
+        self._long_calls += x.op in TRANSCENDENTAL
+        if x.op in TRANSCENDENTAL and self._long_calls > _MOST_INLINED:
+            self._outlined[x.op] = None
+            return f"outlined_{x.op}({', '.join(args)})"
+        return expression(x, args, _TYPES[x.type])
 
-    def _read(self, value: int, names: dict[int, str]) -> str:
+
+class _Place(NamedTuple):
+    """Where a value is in memory: `form`, with `number` in the place of its ``{}``."""
+
+    form: str
+    number: int
+
+    def __str__(self) -> str:
+        return self.form.format(self.number)
+
+
+class _Body:
+    """The statements of one stage."""
+
+    def __init__(self, source: Source) -> None:
+        self._source, self._code, self._frame = source, source.code, source.frame
+        self.lines: list[str] = []
+        self._made: dict[int, str | _Place] = {}
+        self._reads = 0
+
+    def add(self, position: int) -> None:
+        x = self._code[position]
+        self._reads += len(x.args)
+        if self._reads > _READS_IN_REGISTERS:
+            self.lines.append("forget(frame, narrow, wide);")
+            self._reads = 0
+        if x.op == "kernel":
+            self._keep(dict(enumerate(self._kernel(position, x), position + 1)))
+        elif x.results:
+            self._block(position, x)
+        else:
+            value = self._source.expression(x, [str(self._find(arg)) for arg in x.args])
+            self.lines.append(f"const {_TYPES[x.type]} v{position} = {value};")
+            self._keep({position: f"v{position}"})
+
+    def _find(self, value: int) -> str | _Place:
         """What an earlier stage made is loaded at each use, and so takes no register between."""
         x = self._code[value]
-        if value in names or x.op == "literal":
-            return names.get(value) or expression(x, (), _TYPES[x.type])
-        return f"{'get' if x.varying else 'get_uniform'}<{_TYPES[x.type]}>({self._address(value)})"
+        if value in self._made or x.op == "literal":
+            return self._made.get(value) or expression(x, (), _TYPES[x.type])
+        load = f"{'get' if x.varying else 'get_uniform'}<{_TYPES[x.type]}>"
+        return _Place(f"{load}({self._base(value)} + {{}})", self._offset(value))
 
-    def _lines(self, position: int, names: dict[int, str]) -> Iterator[str]:
-        x = self._code[position]
-        type, args = _TYPES[x.type], [self._read(arg, names) for arg in x.args]
-        if x.op == "kernel":
-            made = dict(enumerate((yield from self._kernel(position, x, args)), position + 1))
+    def _named(self, value: int) -> str:
+        """A variable, by which the compiler knows the value again."""
+        if isinstance(found := self._find(value), _Place) and value not in self._made:
+            self.lines.append(f"const {_TYPES[self._code[value].type]} v{value} = {found};")
+            found = self._made[value] = f"v{value}"
+        return str(found)
+
+    def _base(self, value: int) -> str:
+        if self._frame.is_uniform(self._frame.register[value]):
+            return "frame"
+        return "narrow" if ITEM_BYTES[self._code[value].type] == 4 else "wide"
+
+    def _offset(self, value: int) -> int:
+        return self._frame.offsets[self._frame.register[value]]
+
+    def _escapes(self, value: int) -> bool:
+        return not self._frame.is_local(self._frame.register[value])
+
+    def _keep(self, made: dict[int, str]) -> None:
+        self._made.update(made)
+        for value in filter(self._escapes, made):
+            self.lines.append(f"put({self._base(value)} + {self._offset(value)}, {made[value]});")
+
+    def _subscript(self, numbers: np.ndarray, counters: str) -> str:
+        """An expression in a counter for each axis. Evenly spaced numbers need no table."""
+        first = int(numbers.flat[0])
+        steps = [np.diff(numbers, axis=axis) for axis in range(numbers.ndim)]
+        if all(step.size == 0 or (step == step.flat[0]).all() for step in steps):
+            pairs = zip(steps, counters, strict=True)
+            return " + ".join([str(first), *(f"{s.flat[0]} * {i}" for s, i in pairs if s.size)])
+        name, extents = f"table{len(self.lines)}", "".join(f"[{n}]" for n in numbers.shape)
+        listed = ", ".join(map(str, numbers.ravel().tolist()))
+        self.lines.append(f"static constexpr int {name}{extents} = {{{listed}}};")
+        return name + "".join(f"[{i}]" for i in counters)
+
+    def _element(self, values: np.ndarray, counters: str) -> str:
+        """One of an array of values, within loops over its axes."""
+        distinct, inverse = np.unique(values, return_inverse=True)
+        found = [*map(self._find, distinct.tolist())]
+        if len(found) == 1:
+            return str(found[0])
+        places = [x for x in found if isinstance(x, _Place)]
+        if len(places) < len(found) or len({x.form for x in places}) > 1:
+            name, type = f"joined{len(self.lines)}", _TYPES[self._code[distinct[0]].type]
+            self.lines.append(f"const {type} {name}[] = {{{', '.join(map(str, found))}}};")
+            places = [_Place(f"{name}[{{}}]", i) for i in range(len(found))]
+        numbers = np.array([x.number for x in places])[inverse].reshape(values.shape)
+        return places[0].form.format(self._subscript(numbers, counters))
+
+    def _block(self, position: int, x: Instruction) -> None:
+        name, args = f"block{position}", np.array(x.args)
+        self.lines.append(f"{_TYPES[x.type]} {name}[{x.results}];")
+        if x.op == "product":
+            self._source.headers["simd/product"] = None
+            rows, columns, terms = x.values
+            factors = (side.reshape(terms, -1) for side in np.split(args, [rows * terms]))
+            a, b = (f"[&](int k, int i) {{ return {self._element(y, 'ki')}; }}" for y in factors)
+            self.lines.append(f"product<{rows}, {columns}, {terms}>({a}, {b}, {name});")
         else:
-            self._long_calls += x.op in TRANSCENDENTAL
-            if x.op in TRANSCENDENTAL and self._long_calls > _MOST_INLINED:
-                self._outlined[x.op] = None
-                text = f"outlined_{x.op}({', '.join(args)})"
-            else:
-                text = expression(x, args, type)
-            yield f"const {type} v{position} = {text};"
-            made = {position: f"v{position}"}
-        names.update(made)
-        for value, name in made.items():
-            if not self._frame.is_local(self._frame.register[value]):
-                yield f"put({self._address(value)}, {name});"
+            given = [self._element(column, "i") for column in args.reshape(x.results, -1).T]
+            self._loop(x.results, f"{name}[i] = {self._source.expression(x, given)};")
+        values = range(position + 1, position + 1 + x.results)
+        self._made.update({value: _Place(f"{name}[{{}}]", i) for i, value in enumerate(values)})
+        if kept := [*filter(self._escapes, values)]:
+            offset = self._subscript(np.array([*map(self._offset, kept)]), "i")
+            value = self._element(np.array(kept), "i")
+            self._loop(len(kept), f"put({self._base(kept[0])} + {offset}, {value});")
 
-    def _kernel(
-        self, position: int, x: Instruction, args: list[str]
-    ) -> Generator[str, None, list[str]]:
+    def _loop(self, count: int, statement: str) -> None:
+        self.lines += ["#pragma GCC unroll 1", f"for (int i = 0; i < {count}; ++i) {statement}"]
+
+    def _kernel(self, position: int, x: Instruction) -> list[str]:
         """The compiler sees that calls on one matrix factor it alike, and does so once."""
         use: KernelUse = x.values[0]
-        kernel, type = use.kernel, _TYPES[x.type]
-        self._families[kernel.family] = None
+        kernel, real = use.kernel, _TYPES[x.type]
+        self._source.headers[kernel.family] = None
+        types = [f"Complex<{real}>" if is_complex else real for _, is_complex in use.operands]
         columns = use.sizes[kernel.sizes.index(kernel.columns)] if kernel.columns else 1
         sizes = use.sizes[:1] if kernel.inlined == "attempt" else use.sizes
-        given = use.split(args)[: use.inputs]
-        counts = [count // columns for count, _ in use.operands[use.inputs :]]
+        given = [
+            [f"{{{a}, {b}}}" for a, b in zip(own[::2], own[1::2], strict=True)] if parts else own
+            for own, (_, parts) in zip(
+                use.split([*map(self._named, x.args)]),
+                use.operands[: use.inputs],
+                strict=False,
+            )
+        ]
         options = ", ".join(literal(option, "float64") for option in use.options or [0])
-        yield f"const double options{position}[] = {{{options}}};"
+        self.lines.append(f"const double options{position}[] = {{{options}}};")
+        function = f"{kernel.inlined}<{f'Complex<{real}>' if use.dtype in COMPLEX else real}>"
         for column in range(columns):
             arrays = [f"k{position}_{column}_{i}" for i in range(len(use.operands))]
-            for i, numbers in enumerate(given):
-                own = numbers[column::columns] if i else numbers
-                yield f"{type} {arrays[i]}[] = {{{', '.join(own)}}};"
-            for array, count in zip(arrays[use.inputs :], counts, strict=True):
-                yield f"{type} {array}[{count}];"
-            cell = f"cell{position}_{column}"
-            yield f"Cell {cell}{{{{{', '.join(arrays)}}}, options{position}, {{}}}};"
-            constants = "".join(f", Const<{size}>{{}}" for size in sizes)
-            yield f"ordinary &= !any({kernel.name}::{kernel.inlined}<{type}>({cell}{constants}));"
+            for i, (array, type) in enumerate(zip(arrays, types, strict=True)):
+                if i < use.inputs:
+                    own = given[i][column::columns] if i else given[i]
+                    self.lines.append(f"{type} {array}[] = {{{', '.join(own)}}};")
+                else:
+                    self.lines.append(f"{type} {array}[{use.operands[i][0] // columns}];")
+            cell, constants = f"cell{position}_{column}", [f"Const<{n}>{{}}" for n in sizes]
+            self.lines += [
+                f"Cell {cell}{{{{{', '.join(arrays)}}}, options{position}, {{}}}};",
+                f"ordinary &= !any({kernel.name}::{function}({', '.join([cell, *constants])}));",
+            ]
         results = [
-            f"k{position}_{column}_{i}[{element}]"
-            for i, count in enumerate(counts, use.inputs)
-            for element in range(count)
+            f"k{position}_{column}_{i}[{element}]{part}"
+            for i, (count, is_complex) in enumerate(use.operands[use.inputs :], use.inputs)
+            for element in range(count // columns)
             for column in range(columns)
+            for part in ((".re", ".im") if is_complex else ("",))
         ]
-        return [*results, f"{type}({C_TYPES[x.type]}(0))"]
+        return [*results, f"{real}({literal(0, x.type)})"]

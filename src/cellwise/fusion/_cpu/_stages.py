@@ -1,13 +1,12 @@
 """Cutting the work for each cell into stages.
 
-Straight-line code can be compiled. Blocks and most kernels need not be: the core has loops for
-them, which are as fast and take no time to build.
+Most kernels are not compiled again: the core's copies are as fast, and take no time to build.
 """
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..._model._dtypes import COMPLEX
+from ..._runtime._extension import core
 from ..._symbolic._machine import TRANSCENDENTAL, Instruction, KernelUse
 
 LEAVES = ("input", "literal", "result")
@@ -16,7 +15,11 @@ LEAVES = ("input", "literal", "result")
 _LONGEST_STAGE = 700
 # Past this, the rest is interpreted. So much code has left the caches, and gains little.
 _MOST_COMPILED = 60_000
-_LARGEST_INLINED, _MOST_COLUMNS_INLINED, _MOST_ELEMENTS_INLINED = 4, 8, 16
+# A compiled block keeps its arrays on the stack, and takes about as long to compile as this many
+# instructions. Larger ones are left to the core's loops, since they are bound by memory anyway.
+_LARGEST_BLOCK, _MOST_ON_STACK, _LENGTH_OF_LOOP, _LENGTH_OF_PRODUCT = 2048, 4096, 20, 150
+_MOST_COLUMNS_INLINED = 8
+_MOST_LIVE_IN_PAIRS = 44  # With more values at once, spilling two of each costs more than it gains.
 
 
 class Stage(NamedTuple):
@@ -24,16 +27,17 @@ class Stage(NamedTuple):
     compiled: bool
 
 
-def is_inlined(x: Instruction, code: Sequence[Instruction]) -> bool:
+def _is_inlined(x: Instruction, code: Sequence[Instruction]) -> bool:
     """Whether compiled code holds this kernel, and so need not pass its operands through memory."""
     use: KernelUse = x.values[0]
-    if use.kernel.inlined is None or use.dtype in COMPLEX:
+    kernel, elements = use.kernel, use.operands[0][0]
+    if kernel.inlined is None or not 0 < elements <= kernel.most_inlined:
         return False
-    if use.kernel.inlined == "run":
-        return use.operands[0][0] <= _MOST_ELEMENTS_INLINED
+    if kernel.columns is None:
+        # The core's forms of an iteration are not the same at all sizes, or for all processors.
+        return kernel.effort <= 1 or (use.sizes[0] > 1 and core.has_constant_sizes())
     shared = not any(code[arg].varying for arg in use.split(x.args)[0])  # The core factors it once.
-    small = 0 < use.sizes[0] <= _LARGEST_INLINED and max(use.sizes) <= _MOST_COLUMNS_INLINED
-    return small and not shared
+    return not shared and 0 < use.sizes[-1] <= _MOST_COLUMNS_INLINED
 
 
 def length(x: Instruction) -> int:
@@ -47,17 +51,44 @@ def length(x: Instruction) -> int:
     return 30 if x.op in TRANSCENDENTAL else 1
 
 
+def _can_compile(x: Instruction, code: Sequence[Instruction]) -> bool:
+    return (
+        _is_inlined(x, code) if x.op == "kernel" else len(x.args) + x.results <= 2 * _LARGEST_BLOCK
+    )
+
+
+def _code_length(x: Instruction) -> int:
+    if x.op == "product":
+        return _LENGTH_OF_PRODUCT
+    return length(x) + (_LENGTH_OF_LOOP if x.results and x.op != "kernel" else 0)
+
+
 def stages_of(code: Sequence[Instruction], compiling: bool) -> list[Stage]:
     stages: list[Stage] = []
-    own = total = 0
+    own = total = on_stack = 0
     for position, x in enumerate(code):
         if not x.varying or x.op in LEAVES:
             continue
-        straight = not x.results or (x.op == "kernel" and is_inlined(x, code))
-        compiled = compiling and straight and total < _MOST_COMPILED
-        if not stages or stages[-1].compiled != compiled or (compiled and own > _LONGEST_STAGE):
+        compiled = compiling and total < _MOST_COMPILED and _can_compile(x, code)
+        is_full = compiled and (own > _LONGEST_STAGE or on_stack > _MOST_ON_STACK)
+        if not stages or stages[-1].compiled != compiled or is_full:
             stages.append(Stage([], compiled))
-            own = 0
+            own = on_stack = 0
         stages[-1].positions.append(position)
-        own, total = own + length(x), total + compiled * length(x)
+        own, total = own + _code_length(x), total + compiled * _code_length(x)
+        on_stack += x.results and x.results + len(set(x.args))
     return stages
+
+
+def gains_from_pairs(stage: Stage, code: Sequence[Instruction]) -> bool:
+    """Two vectors at a time hide the latency of long chains, but need twice the registers."""
+    live: set[int] = set()
+    waits = False
+    for position in reversed(stage.positions):
+        x = code[position]
+        waits = waits or x.op in TRANSCENDENTAL or x.op in ("divide", "sqrt", "kernel")
+        live.difference_update(range(position, position + 1 + x.results))
+        live.update(arg for arg in x.args if arg >= stage.positions[0] and code[arg].varying)
+        if len(live) + x.results > _MOST_LIVE_IN_PAIRS or (x.results and x.op != "kernel"):
+            return False
+    return waits
