@@ -149,6 +149,9 @@ class _Writer:
         needs = 2 if on_matrices else family is not _ELEMENTWISE
         if any(self.ranks[x] < needs for x in used):
             return False
+        # Integers get no noise, and are often singular.
+        if family is _LINALG and any(self.scopes[0][x].dtype.kind not in "fc" for x in used):
+            return False
         try:
             rank = self.cell_rank(lines, name)
             for scope in self.scopes:

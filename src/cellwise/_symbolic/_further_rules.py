@@ -9,7 +9,7 @@ from ._rules import INTEGER_RULES, Rules, instructions
 
 _LOWEST, _HIGHEST = -(2**63), 2**63 - 1
 
-FURTHER_REAL_RULES: Rules = instructions("cbrt erf erfc fmod")
+FURTHER_REAL_RULES: Rules = {**instructions("cbrt erf erfc fmod"), "complex": lambda a, b: (a, b)}
 
 # These take the real and the imaginary part of each argument.
 FURTHER_COMPLEX_RULES: Rules = {

@@ -6,10 +6,10 @@ rebuilt around the same code with other globals, and so is each helper that it n
 """
 
 import builtins
+import contextlib
 import dis
 import functools
-import itertools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any, NamedTuple
 
@@ -17,11 +17,14 @@ from .._symbolic._type_tests import instructions
 
 # Their own functions are never rebuilt.
 _LIBRARIES = """
-    array_api_compat array_api_extra array_api_strict builtins cellwise cmath collections contextlib
-    copy cupy cupyx dask dataclasses enum functools itertools jax jaxlib logging math numpy operator
-    os scipy sys torch typing warnings
+    abc array_api_compat array_api_extra array_api_strict builtins cellwise cmath collections
+    contextlib copy cupy cupyx dask dataclasses enum functools inspect itertools jax jaxlib logging
+    math numbers numpy operator os scipy sys torch typing warnings
 """
 _KEPT = ("__name__", "__package__", "__spec__", "__file__")
+# These reach the dict of globals directly, where a stand-in has next to nothing.
+_DIRECT = ("STORE_GLOBAL", "DELETE_GLOBAL", "LOAD_NAME")
+_DIRECT_FUNCTIONS = ("globals", "eval", "exec")
 
 # Given a library's function and the name of its module: its stand-in, or None.
 StandIns = Callable[[Any, str], Any]
@@ -30,21 +33,36 @@ StandIns = Callable[[Any, str], Any]
 class _Facts(NamedTuple):
     assigned: frozenset[str]
     """The variables of enclosing functions that it assigns."""
-    assigns_globals: bool
-    compares_identities: bool
-    """Other than with a constant. A stand-in would not be the function that it stands for."""
+    needs_real_globals: bool
+    compared: frozenset[tuple[str, ...]]
+    """The outer names, each with its attributes, that stand beside ``is``."""
+
+
+def _name_before(listed: Sequence[dis.Instruction], end: int) -> tuple[tuple[str, ...], int]:
+    """The outer name that the instructions up to `end` load, if any, and where they start."""
+    start = end - 1
+    while start > 0 and listed[start].opname == "LOAD_ATTR":
+        start -= 1
+    is_outer = listed[start].opname in ("LOAD_GLOBAL", "LOAD_DEREF")
+    return tuple(x.argval for x in listed[start:end]) if is_outer else (), start
+
+
+def _compared(listed: Sequence[dis.Instruction]) -> Iterator[tuple[str, ...]]:
+    for i, x in enumerate(listed):
+        if x.opname == "IS_OP" and listed[i - 1].opcode not in dis.hasconst:
+            right, start = _name_before(listed, i)
+            yield from filter(None, (right, _name_before(listed, start)[0]))
 
 
 @functools.lru_cache(maxsize=1024)
 def _facts(code: CodeType) -> _Facts:
-    listed = list(instructions(code))
+    listed = [x for x in instructions(code) if x.opname != "EXTENDED_ARG"]
     assigned = frozenset(x.argval for x in listed if x.opname in ("STORE_DEREF", "DELETE_DEREF"))
-    pairs = itertools.pairwise(listed)
-    return _Facts(
-        assigned,
-        any(x.opname in ("STORE_GLOBAL", "DELETE_GLOBAL") for x in listed),
-        any(x.opname == "IS_OP" and before.opcode not in dis.hasconst for before, x in pairs),
+    direct = (
+        x.opname in _DIRECT or (x.opname == "LOAD_GLOBAL" and x.argval in _DIRECT_FUNCTIONS)
+        for x in listed
     )
+    return _Facts(assigned, any(direct), frozenset(_compared(listed)))
 
 
 @functools.cache
@@ -53,113 +71,145 @@ def is_library(module: str | None) -> bool:
 
 
 class _StandIn:
-    """It is called in place of a function, and is equal to it."""
+    """It has the attributes and the class of the original, and is equal to it."""
 
-    def __init__(self, original: Any, make: Callable[[], Any]) -> None:
-        vars(self).update(__wrapped__=original, _make=functools.cache(make))
+    def __init__(
+        self, original: Any, make: Callable[[], Any], replace: Callable[[Any], Any]
+    ) -> None:
+        object.__setattr__(self, "_own", (original, functools.cache(make), replace))
 
-    def __call__(self, /, *args: Any, **named: Any) -> Any:
-        return self._make()(*args, **named)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self.__wrapped__, name)
+    def __getattribute__(self, name: str) -> Any:
+        original, _, replace = own = object.__getattribute__(self, "_own")
+        return own if name == "_own" else replace(getattr(original, name))
 
     def __setattr__(self, name: str, value: Any) -> None:
-        setattr(self.__wrapped__, name, value)
+        setattr(original_of(self), name, value)
 
     def __eq__(self, other: object) -> bool:
-        return bool(self.__wrapped__ == getattr(other, "_original", other))
+        return bool(original_of(self) == original_of(other))
 
     def __hash__(self) -> int:
-        return hash(self.__wrapped__)
+        return hash(original_of(self))
 
-    @property
-    def _original(self) -> Any:
-        return self.__wrapped__
+    def __repr__(self) -> str:
+        return repr(original_of(self))
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return original_of, (original_of(self),)
 
 
-class _Module(ModuleType):
-    def __init__(self, module: ModuleType, replace: Callable[[Any], Any]) -> None:
-        vars(self).update(_module=module, _replace=replace)
+class _Callable(_StandIn):
+    def __call__(self, /, *args: Any, **named: Any) -> Any:
+        return self._own[1]()(*args, **named)
 
-    def __getattr__(self, name: str) -> Any:
-        return self._replace(getattr(self._module, name))
 
-    def __setattr__(self, name: str, value: Any) -> None:
-        setattr(self._module, name, value)
+def original_of(x: Any) -> Any:
+    return x._own[0] if type(x) in (_StandIn, _Callable) else x
 
 
 class _Globals(dict[str, Any]):
     def __init__(self, real: dict[str, Any], replace: Callable[[Any], Any], builtins: Any) -> None:
-        super().__init__(
-            {name: real[name] for name in _KEPT if name in real}, __builtins__=builtins
-        )
+        super().__init__({x: real[x] for x in _KEPT if x in real}, __builtins__=builtins)
         self._real, self._replace = real, replace
 
     def __missing__(self, name: str) -> Any:
         return self._replace(self._real[name])
 
 
+def _is_jitted(x: Any) -> bool:
+    """The fused function is compiled anyway, and ``jax.jit`` would reject a traced array."""
+    return type(x).__name__ == "PjitFunction" and hasattr(x, "__wrapped__")
+
+
 class Rebinder:
-    """For one call."""
+    """For one call. The objects in `unchanged`, by their ids, get no stand-in."""
 
-    def __init__(self, stand_ins: StandIns, own_builtins: Mapping[str, Any]) -> None:
+    def __init__(
+        self,
+        stand_ins: StandIns,
+        own_builtins: Mapping[str, Any],
+        unchanged: dict[int, Any] | None = None,
+    ) -> None:
         self._stand_ins, self._own_builtins = stand_ins, own_builtins
-        self._made: dict[tuple[int, bool], tuple[Any, Any]] = {}
+        self._unchanged = {} if unchanged is None else unchanged
+        self._made: dict[int, tuple[Any, Any]] = {}
+        self.must_repeat = False
+        """Whether ``is`` may have met a stand-in. `unchanged` has grown, for another call."""
 
-    def replaced(self, x: Any, careful: bool = False) -> Any:
-        """What a rebuilt function sees for x. If `careful`, only libraries' functions change."""
-        if not callable(x) and type(x) is not ModuleType:
+    def replaced(self, x: Any) -> Any:
+        """What a rebuilt function sees for x."""
+        if not (callable(x) or type(x) is ModuleType) or id(x) in self._unchanged:
             return x
-        if (key := (id(x), careful)) not in self._made:
-            self._made[key] = x, self._stand_in(x, careful)
-        return self._made[key][1]
+        if id(x) not in self._made:
+            self._made[id(x)] = x, self._stand_in(x)
+        return self._made[id(x)][1]
 
-    def _stand_in(self, x: Any, careful: bool) -> Any:
-        kind, module = type(x), getattr(x, "__module__", None)
+    def _stand_in(self, x: Any) -> Any:
+        kind = type(x)
         if kind is ModuleType:
-            return _Module(x, functools.partial(self.replaced, careful=careful))
-        if is_library(module) and not isinstance(x, type) and kind is not functools.partial:
-            own = self._stand_ins(x, str(module))
-            return x if own is None else _StandIn(x, lambda: own)
-        if careful or kind not in (FunctionType, MethodType, functools.partial):
+            return _StandIn(x, lambda: x, self.replaced)
+        if issubclass(kind, _StandIn | type):
             return x
-        return _StandIn(x, lambda: self.rebuilt(x))
+        module = getattr(x, "__module__", None)
+        if is_library(module) and kind is not functools.partial:
+            own = self._stand_ins(x, str(module))
+            return x if own is None else _Callable(x, lambda: own, lambda member: member)
+        if kind in (FunctionType, MethodType, functools.partial) or _is_jitted(x):
+            return _Callable(x, lambda: self.rebuilt(x), lambda member: member)
+        return x
 
     def rebuilt(self, function: Any) -> Any:
         """Any callable, to be called in its place."""
-        kind = type(function)
+        kind = type(function := original_of(function))
         if kind is functools.partial:
-            return functools.partial(
-                self.rebuilt(function.func), *function.args, **function.keywords
-            )
+            args, named = map(self.replaced, function.args), self.each_replaced(function.keywords)
+            return functools.partial(self.rebuilt(function.func), *args, **named)
         if kind is MethodType:
             return functools.partial(self.rebuilt(function.__func__), function.__self__)
         if is_library(getattr(function, "__module__", None)):
             return self.replaced(function)
+        if _is_jitted(function):
+            return self.rebuilt(function.__wrapped__)
         if kind is not FunctionType:
             call = getattr(kind, "__call__", None)  # noqa: B004
             is_plain = type(call) is FunctionType and not is_library(call.__module__)
             return self.rebuilt(MethodType(call, function)) if is_plain else function  # type: ignore[arg-type]
-        code = function.__code__
-        facts = _facts(code)
-        if facts.assigns_globals:  # They would go to the stand-in for its globals.
+        return self._with_other_scope(function)
+
+    def each_replaced(self, named: Mapping[str, Any] | None) -> dict[str, Any]:
+        return {name: self.replaced(x) for name, x in (named or {}).items()}
+
+    def _with_other_scope(self, function: FunctionType) -> FunctionType:
+        code, facts = function.__code__, _facts(function.__code__)
+        cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
+        for name, *members in facts.compared:
+            with contextlib.suppress(KeyError, ValueError):  # It has no value yet.
+                x = cells[name].cell_contents if name in cells else function.__globals__[name]
+                self._keep(functools.reduce(_member, members, x))
+        if facts.needs_real_globals:
             return function
-        replace = functools.partial(self.replaced, careful=facts.compares_identities)
-        cells = [
-            cell if name in facts.assigned else _with_stand_in(cell, replace)
-            for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True)
-        ]
-        own = {"__import__": lambda *args: replace(__import__(*args)), **self._own_builtins}
-        scope = _Globals(function.__globals__, replace, vars(builtins) | own)
-        made = FunctionType(code, scope, None, function.__defaults__, tuple(cells))
-        made.__kwdefaults__ = function.__kwdefaults__
+        own = {name: x for name, x in self._own_builtins.items() if (name,) not in facts.compared}
+        own["__import__"] = lambda *args, **named: self.replaced(__import__(*args, **named))
+        scope = _Globals(function.__globals__, self.replaced, vars(builtins) | own)
+        closure = tuple(x if name in facts.assigned else self._cell(x) for name, x in cells.items())
+        defaults = tuple(map(self.replaced, function.__defaults__ or ()))
+        made = FunctionType(code, scope, None, defaults, closure)
+        made.__kwdefaults__ = self.each_replaced(function.__kwdefaults__)
         return made
 
+    def _keep(self, x: Any) -> None:
+        if id(x) not in self._unchanged:
+            self._unchanged[id(x)] = x
+            self.must_repeat |= self._made.get(id(x), (x, x))[1] is not x
 
-def _with_stand_in(cell: CellType, replace: Callable[[Any], Any]) -> CellType:
-    try:
-        own = replace(given := cell.cell_contents)
-    except ValueError:  # The variable has no value yet.
-        return cell
-    return cell if own is given else CellType(own)
+    def _cell(self, cell: CellType) -> CellType:
+        try:
+            own = self.replaced(given := cell.cell_contents)
+        except ValueError:  # The variable has no value yet.
+            return cell
+        return cell if own is given else CellType(own)
+
+
+def _member(x: Any, name: str) -> Any:
+    """Only modules hand out stand-ins, and another object's attribute might run code."""
+    return getattr(x, name, None) if type(x) is ModuleType else None

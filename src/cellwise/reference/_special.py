@@ -1,5 +1,6 @@
 """Elementwise functions that the standard lacks."""
 
+import builtins
 import math
 
 from ._cells import Array, Namespace
@@ -39,3 +40,14 @@ def cbrt(xp: Namespace, x: Array) -> Array:
 
 def fmod(xp: Namespace, x: Array, y: Array) -> Array:
     return xp.copysign(xp.remainder(xp.abs(x), xp.abs(y)), x)
+
+
+def complex(xp: Namespace, real: Array, imag: Array) -> Array:
+    """``real + 1j * imag`` would make NaN of the real part beside an infinity, and lose -0."""
+    dtype = xp.complex128 if real.dtype == xp.float64 else xp.complex64
+    whole = xp.astype(real, dtype)
+    z = whole + 1j * xp.astype(xp.where(xp.isfinite(imag), imag, 0.0), dtype)
+    for value in (math.inf, -math.inf, math.nan):
+        here = xp.isnan(imag) if math.isnan(value) else imag == value
+        z = xp.where(here, whole + builtins.complex(0, value), z)
+    return xp.where((imag == 0) & xp.signbit(imag), xp.conj(z), z)

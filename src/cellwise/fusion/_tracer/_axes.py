@@ -1,61 +1,29 @@
 """The shapes of traced arrays, in which an axis of the batch has no size."""
 
-import functools
 import operator
 from collections.abc import Iterable, Sequence
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from ..._model._typing import Shape
-from ..._symbolic import Untraceable
-
-
-class BatchAxis:
-    """Stands in a shape for the size of one axis of the batch. It is equal only to itself."""
-
-    def __init__(self, distance: int) -> None:
-        self.distance = distance
-        """From the end of the batch. The last axis has 1."""
-
-    def __repr__(self) -> str:
-        return "batch" if self.distance == 1 else f"batch{self.distance}"
-
-    def _refuse(self, *others: Any) -> NoReturn:
-        raise Untraceable(
-            "it computes with the size of the batch, which a cell does not know. Use it only in a "
-            "shape, as in xp.zeros((*x.shape[:-1], 3)) or xp.reshape(x, (*x.shape[:-2], 9))"
-        )
-
-    __index__ = __int__ = __float__ = __bool__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
-    __add__ = __radd__ = __sub__ = __rsub__ = __truediv__ = __rtruediv__ = __pow__ = _refuse
-    __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = __neg__ = _refuse
-
-    def __mul__(self, other: Any) -> "BatchAxis":
-        return self if type(other) is int and other == 1 else self._refuse()
-
-    __rmul__ = __mul__
-
+from ._batch import BatchAxis, batch_axis, is_batch, mixes
+from ._state import refuse
 
 Axes: TypeAlias = tuple[Any, ...]  # Each is a size, or a `BatchAxis`.
-batch_axis = functools.cache(BatchAxis)
 
 
 def batch_of_rank(rank: int) -> Axes:
     return tuple(batch_axis(distance) for distance in range(rank, 0, -1))
 
 
-def is_batch(axis: Any) -> bool:
-    return type(axis) is BatchAxis
-
-
 def cell_of(axes: Axes) -> Shape:
     """The shape for a batch of one cell, which is how the graph sees an array."""
-    return tuple([1 if type(axis) is BatchAxis else axis for axis in axes])
+    return tuple([axis.width if type(axis) is BatchAxis else axis for axis in axes])
 
 
-def mixes(what: str, advice: str) -> Untraceable:
-    return Untraceable(f"{what}, which mixes the cells of the batch. {advice}")
+def is_selection(axes: Iterable[Any]) -> bool:
+    return any(is_batch(axis) and axis.live is not None for axis in axes)
 
 
 def broadcast(shapes: Iterable[Axes]) -> Axes:
@@ -68,6 +36,11 @@ def broadcast(shapes: Iterable[Axes]) -> Axes:
         for place, axis in enumerate(shape, rank - len(shape)):
             if axis == 1 or axis == joint[place]:
                 continue
+            if joint[place] != 1 and is_selection([axis, joint[place]]):
+                raise refuse(
+                    f"it lines up what a mask selects with something else, in the shapes {listed}. "
+                    "Select all with the same mask, as in z[mask] = x[mask] + y[mask]"
+                )
             if joint[place] != 1 and (is_batch(axis) or is_batch(joint[place])):
                 raise mixes(
                     f"it lines up the batch with another axis, in the shapes {listed}",
@@ -82,7 +55,7 @@ def broadcast(shapes: Iterable[Axes]) -> Axes:
 
 def checked(axes: Sequence[Any], what: str) -> Axes:
     """Refuse a shape that has one axis of the batch twice."""
-    batch = [*filter(is_batch, axes)]
+    batch = [part for axis in axes if is_batch(axis) for part in axis.parts]
     if len(set(batch)) < len(batch):
         advice = "Add new axes after the batch; to index each cell, use xp.take_along_axis"
         raise mixes(f"{what} and so pairs every cell with every other", advice)
@@ -104,7 +77,13 @@ def places_of(axis: Any, rank: int) -> tuple[int, ...]:
 
 def in_cell(name: str, axes: Axes, places: Iterable[int]) -> None:
     """Refuse a function along an axis of the batch."""
-    if any(is_batch(axes[place]) for place in places):
+    along = [axes[place] for place in places]
+    if is_selection(along):
+        raise refuse(
+            f"it applies {name} along what a mask selects, whose length differs between cells. "
+            "Replace the other elements instead, as in xp.sum(xp.where(mask, x, 0), axis=-1)"
+        )
+    if any(map(is_batch, along)):
         own = tuple(i - len(axes) for i, axis in enumerate(axes) if not is_batch(axis))
         advice = f"Name axes of the cell, as in axis={own[0] if len(own) == 1 else own}"
         raise mixes(

@@ -1,29 +1,41 @@
 """Making traced arrays, and converting them."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
+from ..._model import _dtypes
 from ..._symbolic._recorder import SCALAR_KINDS
 from ..._symbolic._typing import COMPLEX, INTEGER, KINDS, REAL
-from ._axes import as_shape, is_batch, mixes
-from ._moves import broadcast_to, joined, reshape, stack, with_fill
-from ._recorder import CellRecorder, current
-from ._table import FUNCTIONS, dtype_named, known, traced
+from ._axes import as_shape
+from ._batch import CellNumbers, is_batch
+from ._copies import with_fill
+from ._moves import broadcast_to, joined, reshape, stack
+from ._operators import is_number
+from ._recorder import CellRecorder
+from ._state import current
+from ._table import FUNCTIONS, dtype_named, known, operand, traced
 from ._traced import Traced, traced_in
 
 
-def from_data(recorder: CellRecorder, x: Any) -> Traced:
+def from_data(recorder: CellRecorder, x: Any, dtype: str | None) -> Traced:
     if not isinstance(x, list | tuple | range):
         return recorder.capture(x)
     if not _is_plain_data(x):
-        stacked: Traced = stack(list(x))
-        return stacked
+        return stack([recorder.as_dtype(item, dtype) for item in x] if dtype else x)
     values = np.asarray(x)
     if values.dtype.name not in KINDS:
         raise TypeError(f"an array must hold numbers, not {values.dtype}")
-    return recorder.constant(values, recorder.promotion.defaults[KINDS[values.dtype.name]])
+    if dtype is not None and KINDS[values.dtype.name] != COMPLEX:
+        return recorder.constant(x, dtype)
+    return recorder.constant(
+        values,
+        dtype
+        if dtype in _dtypes.COMPLEX
+        else recorder.promotion.defaults[KINDS[values.dtype.name]],
+    )
 
 
 def _is_plain_data(x: Any) -> bool:
@@ -32,36 +44,49 @@ def _is_plain_data(x: Any) -> bool:
     return type(x) in SCALAR_KINDS or type(x) is range
 
 
-def _fresh(x: Traced) -> Traced:
+def _fresh(x: Traced, weak: bool = False) -> Traced:
     """A copy, which is an array even if it has no axes."""
-    made = x.aliased()
+    made = x.aliased(weak)
     made.is_scalar = False
     return made
 
 
 @known()
 def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> Traced:
-    x, name = traced(x), dtype_named(dtype)
-    if KINDS[x.dtype_name] == COMPLEX and KINDS[name] in (INTEGER, REAL):
-        raise x.recorder.refuse(f"it casts {x.dtype_name} to {name}. Take xp.real of it first")
-    converted = x.recorder.convert(x, name)
+    converted = current().as_dtype(x := operand(x), dtype_named(dtype))
     return x if converted is x and not copy and not x.weak else _fresh(converted)
 
 
-@known("asanyarray ascontiguousarray asfortranarray")
+@known("asanyarray")
 def asarray(
     x: Any, /, dtype: Any = None, order: Any = None, *, device: Any = None, copy: Any = None
 ) -> Traced:
-    if dtype is not None and _is_plain_data(x):
-        return _fresh(current().constant(x, dtype_named(dtype)))
-    own = type(x) is Traced
+    if type(x) is CellNumbers:
+        return x  # type: ignore[return-value]
+    if dtype is not None and (type(x) is not Traced or x.is_number):
+        x = current().as_dtype(x, dtype_named(dtype))
     x = traced(x)
-    if x.is_number and dtype is None:
-        dtype = x.recorder.promotion.defaults[KINDS[x.dtype_name]]
-    converted = astype(x, dtype or x.dtype_name, copy=bool(copy) or x.is_scalar)
-    if converted is x and not own and x.recorder.listed[x.position].op == "constant":
-        x.store.is_argument = True  # The plain function would write to the caller's array.
-    return converted
+    if copy or x.is_scalar or (order in ("C", "F") and not _is_dense(x, order)):
+        x = _fresh(x, x.weak)
+    return x if dtype is None else astype(x, dtype, copy=False)
+
+
+def _is_dense(x: Traced, order: str) -> bool:
+    """Whether NumPy would leave it as it is. Every store counts as being in C order."""
+    if order == "F":
+        return x.ndim < 2 and _is_dense(x, "C")
+    whole = np.arange(math.prod(x.recorder.listed[x.store.position].shape))
+    batch = [axis.distance for axis in x.axes if is_batch(axis)]
+    leads = all(map(is_batch, x.axes[: len(batch)])) and batch == sorted(batch, reverse=True)
+    is_whole = x.store.root is x.store and np.array_equal(x.places.ravel(), whole)
+    return is_whole and (leads or not x.is_view)
+
+
+def _in_order(order: str) -> Callable[..., Traced]:
+    return lambda x, dtype=None: FUNCTIONS["atleast_1d"](asarray(x, dtype, order))
+
+
+FUNCTIONS.update(ascontiguousarray=_in_order("C"), asfortranarray=_in_order("F"))
 
 
 @known("copy")
@@ -75,7 +100,7 @@ def array(
 def _filled(shape: Any, value: Traced) -> Traced:
     if any(not is_batch(n) and n < 0 for n in as_shape(shape)):
         raise ValueError(f"the shape {shape} has a negative size")
-    return _fresh(broadcast_to(value, shape))
+    return _fresh(broadcast_to(value, shape), value.weak and not value.recorder.host.weak_if_0d)
 
 
 @known()
@@ -88,7 +113,8 @@ def full_like(
     x: Any, /, fill_value: Any, dtype: Any = None, *, shape: Any = None, device: Any = None
 ) -> Traced:
     x = traced(x)
-    return full(x.axes if shape is None else shape, fill_value, dtype or x.dtype_name)
+    made = full(x.axes if shape is None else shape, fill_value, dtype or x.dtype_name)
+    return _fresh(made, dtype is None and x.weak)
 
 
 def _floating(dtype: Any) -> str:
@@ -101,7 +127,8 @@ def _filling(value: int) -> tuple[Callable[..., Traced], Callable[..., Traced]]:
 
     def like(x: Any, /, dtype: Any = None, *, shape: Any = None, device: Any = None) -> Traced:
         x = traced(x)
-        return new(x.axes if shape is None else shape, dtype or x.dtype_name)
+        made = new(x.axes if shape is None else shape, dtype or x.dtype_name)
+        return _fresh(made, dtype is None and x.weak)
 
     return new, like
 
@@ -133,12 +160,12 @@ def _numbers(values: Any, dtype: Any) -> Traced:
 @known()
 def arange(
     start: Any, /, stop: Any = None, step: Any = 1, dtype: Any = None, *, device: Any = None
-) -> Traced:
-    if any(map(is_batch, (start, stop))):
-        advice = "To index each cell by its own index, use xp.take_along_axis(x, i[..., None], -1)"
-        raise mixes("it numbers the cells", advice)
+) -> Any:
     start, stop, step = (x.item() if type(x) is Traced else x for x in (start, stop, step))
     start, stop = (0, start) if stop is None else (start, stop)
+    if is_batch(stop):
+        numbers = CellNumbers((stop,))
+        return numbers if (start, step) == (0, 1) else numbers.refuse()
     current().check_size((int((stop - start) / step),))
     return _numbers(np.arange(start, stop, step), dtype)
 
@@ -155,12 +182,15 @@ def linspace(
     device: Any = None,
     axis: int = 0,
 ) -> Traced:
-    current().check_size((int(num),))
+    current().check_size((num := int(num),))
+    start, stop = (x.item() if is_number(x) else x for x in (start, stop))
     if not any(True for _ in traced_in((start, stop))):
         return _numbers(np.linspace(start, stop, num, endpoint, axis=axis), dtype)
     steps = np.linspace(0, 1, num, endpoint).tolist()
     points = [stop * 1.0 + 0 * start if t == 1 else start + t * (stop - start) for t in steps]
-    return asarray(stack(points, axis), dtype)
+    line = stack(points, axis)
+    is_whole = dtype is not None and KINDS[dtype_named(dtype)] == INTEGER
+    return asarray(FUNCTIONS["floor"](line) if is_whole else line, dtype)
 
 
 @known()

@@ -11,7 +11,8 @@ import numpy as np
 from ..._model import _dtypes
 from ..._symbolic._symbol import ALIASES
 from ..._symbolic._typing import COMPLEX, EVERY_FUNCTION, KINDS
-from ._recorder import current
+from ._state import current
+from ._stores import PartStore
 from ._table import FUNCTIONS, STANDARD, dtype_named, entered, known, promoted, traced
 from ._traced import Traced
 
@@ -33,8 +34,10 @@ def _promoting_fully(op: str) -> Callable[..., Traced]:
 
     def function(*args: Any) -> Traced:
         recorder = current()
-        given = recorder.promote(args)[1]
-        if recorder.host.weak_if_0d and all(type(x) is Traced and not x.is_number for x in given):
+        if not recorder.host.weak_if_0d:
+            return FUNCTIONS[op](*args)
+        given = [*args[:-2], *recorder.promote(args[-2:])[1]]
+        if len(given) > 1 and all(type(x) is Traced and not x.is_number for x in given[-2:]):
             dtype = recorder.promotion.arrays(*(x.dtype_name for x in given[-2:]))
             given[-2:] = (recorder.convert(x, dtype) for x in given[-2:])
         return FUNCTIONS[op](*given)
@@ -104,11 +107,23 @@ def _part(op: str) -> Callable[[Any], Traced]:
     def part(x: Any, /) -> Traced:
         if KINDS[(x := traced(x)).dtype_name] != COMPLEX:
             return x if op == "real" else FUNCTIONS["zeros_like"](x)
-        own = apply(op, x)
-        own.store.is_argument = True  # It would be a view, and a write would not reach x.
-        return own
+        if not x.recorder.host.has_views:
+            return apply(op, x)
+        store = PartStore(x.recorder, x.store, op)
+        whole = Traced(x.recorder, store.position, x.axes, x.weak)
+        whole.store = store
+        view = whole.view_of(x.places, x.axes)
+        view.is_scalar = x.is_scalar
+        return view
 
     return part
+
+
+@known()
+def complex_(real: Any, imag: Any) -> Traced:
+    """Unlike ``real + 1j * imag`` it keeps infinities and signed zeros."""
+    parts = [*map(floating, promoted(real, imag))]
+    return current().elementwise("complex", _dtypes.complex_of(parts[0].dtype_name), parts, False)
 
 
 FUNCTIONS.update(real=_part("real"), imag=_part("imag"))
@@ -121,23 +136,27 @@ def angle(z: Any, /, deg: bool = False) -> Traced:
 
 
 @known()
-def nan_to_num(x: Any, /, *, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Traced:
+def nan_to_num(
+    x: Any, /, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None
+) -> Traced:
+    if not copy:
+        return traced(x).updated(nan_to_num(x, True, nan, posinf, neginf))
     if (x := traced(x)).dtype_name not in _dtypes.FLOATING:
         return x.aliased()
     if KINDS[x.dtype_name] == COMPLEX:
         real, imag = (
             nan_to_num(part, nan=nan, posinf=posinf, neginf=neginf) for part in (x.real, x.imag)
         )
-        return real + 1j * imag
+        return complex_(real, imag)
     top = float(x.recorder.promotion.xp.finfo(x.dtype).max)
     finite = where(x == math.inf, top if posinf is None else posinf, x)
     finite = where(x == -math.inf, -top if neginf is None else neginf, finite)
-    return where(x != x, nan, finite)
+    return x.recorder.convert(where(x != x, nan, finite), x.dtype_name)
 
 
 @known()
 def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Traced:
-    a, b = promoted(a, traced(b) * 1.0)
+    a, b = (x * 1.0 for x in promoted(a, b))
     close = ((abs(a - b) <= atol + rtol * abs(b)) & apply("isfinite", b)) | (a == b)
     return close | ((a != a) & (b != b)) if equal_nan else close
 

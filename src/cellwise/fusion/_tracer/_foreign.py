@@ -4,42 +4,73 @@ A function is known by its identity and never by its name, which ``np.emath.sqrt
 """
 
 import functools
+import re
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from ... import epilogues
-from . import _calls, _creation, _indexing, _linalg  # noqa: F401 - They fill the tables.
-from ._recorder import CellRecorder, current
-from ._reductions import logsumexp, softmax
-from ._table import FUNCTIONS, LINALG, STANDARD, Table, traced
-from ._torch import TORCH, TORCH_LINALG
+from . import _calls, _computed, _copies, _creation, _linalg  # noqa: F401 - They fill the tables.
+from ._indexing import put
+from ._operators import is_number
+from ._special import JAX_LAX, JAX_NN, SPECIAL
+from ._state import active, refuse
+from ._table import FUNCTIONS, LINALG, STANDARD, Table, dtype_named, traced
+from ._torch import TENSOR_METHODS, TORCH
+from ._torch_extensions import TORCH_FUNCTIONAL, TORCH_LINALG
 from ._traced import Traced, traced_in
 
-_SPECIAL: Table = {
-    name: FUNCTIONS[name] for name in ("cbrt", "erf", "erfc", "expit", "expm1", "log1p")
-}
-_SPECIAL.update(logsumexp=logsumexp, softmax=softmax, sigmoid=FUNCTIONS["sigmoid"])
-_ACTIVATIONS = {name: getattr(epilogues, name) for name in ("relu", "silu", "softplus")}
+
+def _in_double(name: str) -> Callable[..., Any]:
+    return lambda shape, dtype=None, *args, **named: FUNCTIONS[name](
+        shape, dtype_named(float) if dtype is None else dtype, *args, **named
+    )
+
+
+# NumPy's defaults hold for its own functions, whichever library the arguments are from.
+_OF_NUMPY: Table = {name: _in_double(name) for name in ("empty", "ones", "zeros")}
+_OF_NUMPY["full"] = lambda shape, fill_value, *args, **named: FUNCTIONS["full"](
+    shape, np.array(fill_value) if type(fill_value) is float else fill_value, *args, **named
+)
 # Those of NumPy's functions that differ from cellwise's in their results.
 _AS_IN_NUMPY = {name: x for name, x in LINALG.items() if name not in ("lstsq", "polar")}
+
+_IN_TORCH_SPECIAL = "erf erfc exp2 expit expm1 log1p log_softmax logit logsumexp sinc softmax xlogy"
 
 # A later module overrides an earlier one, which may have taken a function from it.
 _MODULES: dict[str, Table] = {
     **{f"array_api_compat.{x}": FUNCTIONS | STANDARD for x in ("numpy", "cupy", "dask.array")},
     "array_api_compat.torch": FUNCTIONS | STANDARD,
     "array_api_strict": FUNCTIONS,
-    **dict.fromkeys(("numpy", "cupy", "dask.array", "jax.numpy"), FUNCTIONS),
-    **dict.fromkeys(("scipy.special", "cupyx.scipy.special", "jax.scipy.special"), _SPECIAL),
-    "jax.nn": _ACTIVATIONS
-    | {"sigmoid": FUNCTIONS["sigmoid"], "softmax": lambda x, axis=-1: softmax(x, axis)},
-    **dict.fromkeys(("torch.special", "torch.nn.functional", "torch"), TORCH),
+    **dict.fromkeys(("cupy", "dask.array", "jax.numpy"), FUNCTIONS),
+    "numpy": FUNCTIONS | _OF_NUMPY,
+    **dict.fromkeys(("scipy.special", "cupyx.scipy.special", "jax.scipy.special"), SPECIAL),
+    "jax.lax": JAX_LAX,
+    "jax.nn": JAX_NN,
+    "torch.nn.functional": TORCH_FUNCTIONAL,
+    "torch.special": {name: TORCH[name] for name in _IN_TORCH_SPECIAL.split()},
+    "torch": TORCH,
 }
-_IGNORED = ("casting", "layout", "memory_format", "subok")
+_IGNORED = ("casting", "layout", "memory_format", "subok", "precision", "non_blocking")
+_UNSET = ("requires_grad", "pin_memory", "inplace", "like")
+_WRONG_CALL = re.compile(r"\(\) (got|takes|missing) (.*)")
+_WITH_OWN_MASK = {FUNCTIONS[name] for name in ("sum", "prod", "max", "min", "copyto")}
 _REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
 _REDUCTIONS |= {"logical_and": "all", "logical_or": "any"}
+_RUNNING = {"add": "cumsum", "multiply": "cumprod"}
+_ELEMENTWISE = {x for name, x in FUNCTIONS.items() if isinstance(vars(np).get(name), np.ufunc)}
+_ELEMENTWISE |= {*SPECIAL.values(), *(x for name, x in STANDARD.items() if name != "clip")}
+_ADVICE = {
+    **dict.fromkeys(
+        ("nonzero", "argwhere", "flatnonzero", "unique", "extract", "compress"),
+        "Its result has another shape for each cell; choose with xp.where(mask, a, b)",
+    ),
+    **dict.fromkeys(
+        ("allclose", "array_equal"),
+        "It gives one answer for the whole batch; use xp.all(close, axis=-1), or check outside",
+    ),
+}
 
 
 @functools.cache
@@ -47,19 +78,15 @@ def _by_identity(loaded: tuple[str, ...]) -> dict[int, tuple[Any, Callable[..., 
     found = {}
     for name in loaded:
         module, table = sys.modules[name], _MODULES[name]
-        pairs = [(module, table), (getattr(module, "linalg", None), _AS_IN_NUMPY)]
+        pairs = [(module, table)]
         if table is TORCH:
-            pairs[1:] = [(getattr(module, "linalg", None), TORCH_LINALG)]
-            pairs += [(getattr(module, "Tensor", None), TORCH)]
+            pairs += [(module.linalg, TORCH_LINALG), (module.Tensor, TORCH | TENSOR_METHODS)]
+        elif "matmul" in table:
+            pairs += [(getattr(module, "linalg", None), _AS_IN_NUMPY)]
         for holder, functions in pairs:
             own = set(dir(holder)).intersection(functions) if holder is not None else ()
-            found.update(
-                {
-                    id(x := getattr(holder, key)): (x, functions[key])
-                    for key in own
-                    if callable(getattr(holder, key))
-                }
-            )
+            members = ((getattr(holder, key), functions[key]) for key in own)
+            found.update({id(x): (x, form) for x, form in members if callable(x)})
     return found
 
 
@@ -71,34 +98,61 @@ def traced_form(function: Any) -> Callable[..., Any] | None:
 
 def invoke(function: Callable[..., Any], /, *args: Any, **named: Any) -> Any:
     """Call a function of the tables, and see to the keywords that they all have."""
-    for name in _IGNORED:
+    for name in (*_IGNORED, *(x for x in _UNSET if named.get(x) is None or named[x] is False)):
         named.pop(name, None)
-    out = named.pop("out", None)
-    if out is None:
-        return function(*args, **named)
+    if (out := named.pop("out", None)) is None:
+        return _result_of(function, args, named)
     (out,) = out if type(out) is tuple else (out,)
     if type(out) is not Traced:
-        raise current().refuse(
+        raise refuse(
             "it writes to an array that was made elsewhere, which all cells would share. Make it "
             "with xp.zeros or xp.zeros_like, where xp = array_namespace(x), or write a = a + b"
         )
-    mask = named.pop("where", True) if function is not FUNCTIONS["sum"] else True
-    result = function(*args, **named)
+    mask = True if function in _WITH_OWN_MASK else named.pop("where", True)
+    if mask is not True and function not in _ELEMENTWISE:
+        raise refuse("it gives a mask to a function that takes none in a trace. Use xp.where")
+    result = _result_of(function, args, named)
     out[...] = result if mask is True else out.recorder.where(mask, result, out)
     return out
 
 
-def call(recorder: CellRecorder, function: Any, args: Sequence[Any], named: dict[str, Any]) -> Any:
-    if (known := traced_form(function)) is not None:
+def _result_of(function: Callable[..., Any], args: Sequence[Any], named: dict[str, Any]) -> Any:
+    try:
+        result = function(*args, **named)
+    except TypeError as error:
+        if (found := _WRONG_CALL.search(str(error))) is None:
+            raise
+        raise refuse(
+            f"it calls a function in a way that cellwise cannot trace: it {found[1]} {found[2]}. "
+            "Use the arguments that the Array API standard has, and name the optional ones"
+        ) from None
+    if type(result) is not Traced or not result.is_view or result.store.is_foreign:
+        return result
+    # A view of a temporary is a new array in C order, which decides whether a reshape copies it.
+    stores = (x.store.root for x in traced_in((args, named)) if type(x) is Traced)
+    return result if result.store.root in stores else result.aliased(result.weak)
+
+
+def call(function: Any, args: Sequence[Any], named: dict[str, Any]) -> Any:
+    given, known = [*traced_in((args, named))], traced_form(function)
+    if (recorder := active.get(None)) is None:
+        return function(*_concrete(args), **_concrete(named))
+    # NumPy makes a float64 of a Python number, though the arguments' library might not.
+    is_numpys = isinstance(function, np.ufunc | type(np.sum)) and not recorder.host.gives_scalars
+    if known is not None and not (is_numpys and given and all(map(is_number, given))):
         return invoke(known, *args, **named)
-    if all(type(x) is Traced and recorder.known(x) is not None for x in traced_in((args, named))):
+    if all(type(x) is Traced and (x.is_number or x.recorder.known(x) is not None) for x in given):
         return function(*_concrete(args), **_concrete(named))
     home = getattr(function, "__module__", None)
     name = f"{home}.{function.__name__}" if home else function.__name__
-    raise recorder.refuse(
-        f"it calls {name}, which cellwise cannot trace. Write that step with functions of the "
-        "Array API standard, or take it out of the fused function"
+    advice = _ADVICE.get(function.__name__) or (
+        "Write that step with functions of the Array API standard, or take it out of the fused "
+        "function"
     )
+    for x in given:
+        if type(x) is Traced:
+            recorder.read_inputs |= recorder.sources[x.position]
+    raise refuse(f"it calls {name}, which cellwise cannot trace. {advice}")
 
 
 def _concrete(x: Any) -> Any:
@@ -108,19 +162,19 @@ def _concrete(x: Any) -> Any:
         return type(x)(map(_concrete, x))
     if type(x) is not Traced:
         return x
-    host = x.recorder.host
-    return x.concrete() if host.array_type is np.ndarray else host.xp.asarray(np.array(x))
+    return x.item() if x.is_number else x.kept()
 
 
-def call_ufunc(
-    recorder: CellRecorder, ufunc: Any, method: str, args: Sequence[Any], named: dict[str, Any]
-) -> Any:
+def call_ufunc(ufunc: Any, method: str, args: Sequence[Any], named: dict[str, Any]) -> Any:
     if method == "__call__":
-        return call(recorder, ufunc, args, named)
-    known, name = traced_form(ufunc), _REDUCTIONS.get(ufunc.__name__)
+        return call(ufunc, args, named)
+    known, name = active.get(None) and traced_form(ufunc), ufunc.__name__
     if known and method == "outer":
         a, b = map(traced, args)
         return invoke(known, a[(..., *[None] * b.ndim)], b, **named)
-    if known and name and method == "reduce":
-        return invoke(FUNCTIONS[name], *args, **({"axis": 0} if len(args) == 1 else {}) | named)
-    return call(recorder, getattr(ufunc, method), args, named)
+    if known and method == "at" and name in _REDUCTIONS:
+        return put(traced(args[0]), args[1], args[2], name)
+    along = {"reduce": _REDUCTIONS, "accumulate": _RUNNING}.get(method, {})
+    if known and name in along:
+        return invoke(FUNCTIONS[along[name]], *args, **{"axis": 0} | named)
+    return call(getattr(ufunc, method), args, named)

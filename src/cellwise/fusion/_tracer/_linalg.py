@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from ... import linalg
 from ...contraction import einsum
 from ._axes import in_cell, places_of
@@ -26,9 +28,23 @@ FUNCTIONS.update({name: LINALG[name] for name in ("matmul", "matvec", "vecdot")}
 matmul = LINALG["matmul"]
 
 
+def swapped_matmul(b: Any, a: Any) -> Any:
+    return matmul(a, b)
+
+
 @known("einsum")
 def _einsum(*args: Any, optimize: Any = None, **named: Any) -> Any:
-    return einsum(*args, **named)
+    result = einsum(*map(_array, args) if isinstance(args[0], str) else args, **named)
+    x = args[1] if isinstance(args[0], str) else args[0]
+    if named or len(args) > 3 - isinstance(args[0], str) or type(x) is not Traced:
+        return result
+
+    def rearranged(places: np.ndarray) -> Any:
+        return np.einsum(*(places if given is x else given for given in args))
+
+    # With one operand and no sum, NumPy and torch give a view, which code writes diagonals with.
+    is_view = x.recorder.host.has_views and np.may_share_memory(rearranged(x.places), x.places)
+    return x.view_of(rearranged(x.places), result.axes) if is_view else result
 
 
 @known()

@@ -6,13 +6,14 @@ from typing import Any
 
 from ._foreign import invoke
 from ._indexing import At
+from ._state import refuse
 from ._table import FUNCTIONS, Table
 from ._torch import TORCH
 from ._traced import Traced
 
 _F = FUNCTIONS
 _FUNCTIONS = """
-    all any argmax argmin argsort astype clip conj conjugate cumprod cumsum diagonal dot max mean
+    all any argmax argmin argsort astype clip cumprod cumsum diagonal dot max mean
     min prod ravel repeat round squeeze std sum swapaxes take trace var
 """
 _ATTRIBUTES: Table = {
@@ -38,21 +39,33 @@ def _in_place(function: Callable[..., Any]) -> Callable[..., Any]:
 
 _METHODS: Table = {
     **{name: _F[name] for name in _FUNCTIONS.split()},
-    "copy": lambda x, *order: x.aliased(x.weak),
+    **dict.fromkeys(("conj", "conjugate"), lambda x: x if _F["isrealobj"](x) else _F["conj"](x)),
+    "copy": lambda x, order=None: _F["array"](x),
     "fill": _in_place(lambda x, value: value),
-    "flatten": lambda x: _F["ravel"](x).aliased(),
+    "flatten": lambda x: _F["ravel"](x).aliased(x.weak),
+    "to_device": lambda x, device, stream=None: x,
     "reshape": lambda x, *shape, **named: _F["reshape"](x, _one_or_all(shape), **named),
     "transpose": lambda x, *axes: _F["transpose"](x, _one_or_all(axes) if axes else None),
 }
+_OF_ANY_LIKE_IT = ("is_cpu", "is_cuda", "itemsize")
+# In place, these would change the view and not the values.
+_RESHAPING = ("squeeze", "swapaxes", "t", "transpose", "unsqueeze")
 _WRITTEN: Table = {"copy": lambda x, y: y, "fill": lambda x, y: y, "zero": lambda x: 0}
 
 
 def attribute(x: Traced, name: str) -> Any:
     host = x.recorder.host
+    if x.is_number:
+        return getattr(
+            x.item() if hasattr(x.recorder.sample(x), name) else x.recorder.sample(x), name
+        )
     if name in _ATTRIBUTES:
         return _ATTRIBUTES[name](x)
+    if name in _OF_ANY_LIKE_IT and hasattr(x.recorder.like, name):
+        return getattr(x.recorder.like if name != "itemsize" else x.recorder.sample(x), name)
     if host.has_tensor_methods:
         plain = (_WRITTEN | TORCH).get(name[:-1]) if name.endswith("_") else None
+        plain = None if name[:-1] in _RESHAPING else plain
         method = _in_place(plain) if plain else TORCH.get(name)
         if name == "where":  # The method takes the condition second.
             return lambda condition, other: _F["where"](condition, x, other)
@@ -66,7 +79,9 @@ def attribute(x: Traced, name: str) -> Any:
         return functools.partial(invoke, method, x)
     if not hasattr(x.recorder.sample(x), name):
         raise AttributeError(f"an array has no attribute {name!r}")
-    raise x.recorder.refuse(
+    if x.recorder.known(x) is not None and not name.endswith("_"):
+        return getattr(x.recorder.as_plain(x.concrete()), name)
+    raise refuse(
         f"it uses the attribute .{name}, which cellwise cannot trace. Write that step with "
         "functions of the Array API standard, or take it out of the fused function"
     )

@@ -11,9 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from ._axes import Axes, as_shape, broadcast, cell_of, in_cell, is_batch, mixes, places_of
-from ._recorder import current
-from ._table import FUNCTIONS, known, promoted, traced
+from ._axes import Axes, as_shape, broadcast, cell_of, in_cell, is_selection, places_of
+from ._batch import is_batch, merged, mixes
+from ._state import current
+from ._table import FUNCTIONS, STANDARD, entered, known, promoted, traced
 from ._traced import Traced
 
 _ADVICE = "Name axes of the cell, counted from the end, as in x[..., 0] or axis=-1"
@@ -39,7 +40,8 @@ def _followed(
             raise ValueError(f"{name} cannot take the shapes {shapes}") from None
         grown = [i for i, (m, n) in enumerate(zip(both.shape, axes, strict=False)) if m != n]
         at = [i for i in grown if not is_batch(axes[i])]
-        if not at or not np.array_equal(
+        apart = at and places.shape[at[0]] == axis.width
+        if not apart or not np.array_equal(
             both, np.concatenate([places, places + second[places]], at[0])
         ):
             raise mixes(f"it applies {name} to the batch, in the shape {shapes}", _ADVICE)
@@ -59,9 +61,15 @@ def moved(name: str, function: Callable[[Any], Any], x: Any) -> Traced:
     return view if np.may_share_memory(view.places, x.places) else view.aliased(x.weak)
 
 
+def _parts_of(name: str, arrays: Any) -> list[Any]:
+    if not (parts := list(arrays)):
+        raise ValueError(f"{name} needs at least one array")
+    return parts
+
+
 def joined(name: str, function: Callable[[list[Any]], Any], arrays: Any) -> Traced:
     recorder = current()
-    operands = promoted(*map(traced, arrays))
+    operands = promoted(*map(traced, _parts_of(name, arrays)))
     sizes = [math.prod(x.cell) for x in operands]
     ends = [*itertools.accumulate(sizes)]
     given = [
@@ -99,6 +107,26 @@ moveaxis, permute_dims, concat, stack = map(
 )
 
 
+@entered(STANDARD, "flip")
+def _standard_flip(x: Any, /, axis: Any = None) -> Traced:
+    flipped = FUNCTIONS["flip"](x, axis)
+    return flipped.aliased() if flipped.recorder.host.has_tensor_methods else flipped
+
+
+@known()
+def block(arrays: Any) -> Traced:
+    leaves: list[Any] = []
+
+    def outline(x: Any) -> Any:
+        return [*map(outline, x)] if type(x) is list else leaves.append(x) or len(leaves) - 1  # type: ignore[func-returns-value]
+
+    def filled(x: Any, parts: list[Any]) -> Any:
+        return [filled(item, parts) for item in x] if type(x) is list else parts[x]
+
+    numbered = outline(arrays)
+    return joined("block", lambda parts: np.block(filled(numbered, parts)), leaves)
+
+
 @known()
 def expand_dims(x: Any, /, axis: Any = 0) -> Traced:
     return moved("expand_dims", lambda places: np.expand_dims(places, axis), x)
@@ -116,13 +144,19 @@ def squeeze(x: Any, /, axis: Any = None) -> Traced:
 def reshape(x: Any, /, shape: Any, order: str = "C", *, copy: bool | None = None) -> Traced:
     """Each axis of the batch must stay, with as many elements of a cell before it."""
     x, axes = traced(x), list(as_shape(shape))
-    lost = [axis for axis in x.axes if is_batch(axis) and axis not in axes]
-    if len(lost) == 1 and -1 in axes and math.prod(cell_of(tuple(axes))) == -math.prod(x.cell):
-        axes[axes.index(-1)] = lost.pop()
+    kept = [part for axis in axes if is_batch(axis) for part in axis.parts]
+    lost = [part for axis in x.axes if is_batch(axis) for part in axis.parts if part not in kept]
+    if lost and -1 in axes:
+        axes[axes.index(-1)], lost = merged(tuple(lost)) if len(lost) > 1 else lost[0], []
+    if -1 not in axes and math.prod(cell_of(tuple(axes))) != math.prod(x.cell):
+        if not any(map(is_batch, (*x.axes, *axes))):
+            raise ValueError(f"the shape {x.axes} cannot be reshaped to {tuple(axes)}")
+        lost = [None]
 
     def runs(shape: Sequence[Any]) -> list[Any]:
         sizes = itertools.accumulate(cell_of(tuple(shape)), operator.mul)
-        return [(axis, size) for axis, size in zip(shape, sizes, strict=True) if is_batch(axis)]
+        pairs = zip(shape, sizes, strict=True)
+        return [(part, size) for axis, size in pairs if is_batch(axis) for part in axis.parts]
 
     places = None if lost else x.places.reshape(cell_of(tuple(axes)), order=order)
     if places is not None:
@@ -143,7 +177,15 @@ def flattened(x: Any) -> Traced:
 @known()
 def broadcast_to(x: Any, /, shape: Any) -> Traced:
     x, axes = traced(x), as_shape(shape)
-    if broadcast([x.axes, axes]) != axes:
+    if (joint := broadcast([x.axes, axes])) != axes:
+        if is_selection(x.axes):
+            raise current().refuse(
+                "it writes what a mask selects to other places. Write it back through the same "
+                "mask, as in y[mask] = x[mask], or choose with xp.where(mask, a, b)"
+            )
+        if any(is_batch(axis) and axis not in axes for axis in joint):
+            advice = "Give that array the batch too, as in xp.zeros((*x.shape[:-1], 3))"
+            raise mixes(f"it puts the shape {x.axes} into the shape {axes}", advice)
         raise ValueError(f"the shape {x.axes} does not broadcast to {axes}")
     x.recorder.check_size(cell_of(axes))
     return x if axes == x.axes else x.view_of(np.broadcast_to(x.places, cell_of(axes)), axes)
@@ -158,113 +200,3 @@ def broadcast_shapes(*shapes: Any) -> Axes:
 def broadcast_arrays(*arrays: Any) -> tuple[Traced, ...]:
     given = [*map(traced, arrays)]
     return tuple(broadcast_to(x, broadcast_shapes(*(x.axes for x in given))) for x in given)
-
-
-def _along(name: str, function: Callable[..., Any], x: Any, amount: Any, axis: Any) -> Traced:
-    """For a function whose effect on two cells does not tell its effect on more."""
-    x = traced(x)
-    in_cell(name, x.axes, places_of(axis, x.ndim))
-    return moved(name, lambda places: function(places, amount, axis), x).aliased(x.weak)
-
-
-@known()
-def roll(x: Any, /, shift: Any, axis: Any = None) -> Traced:
-    return _along("roll", np.roll, x, shift, axis)
-
-
-@known()
-def delete(x: Any, /, obj: Any, axis: Any = None) -> Traced:
-    return _along("delete", np.delete, x, obj, axis)
-
-
-def _spread(x: Traced, counts: Axes) -> tuple[Traced, Axes]:
-    """Repeating an axis of size 1 as often as there are cells gives it the batch."""
-    pairs = list(zip(x.axes, counts, strict=True))
-    if any(is_batch(count) and axis != 1 for axis, count in pairs):
-        raise mixes(f"it repeats the shape {x.axes} by {counts}", "Use xp.broadcast_to")
-    return broadcast_to(x, [count if is_batch(count) else axis for axis, count in pairs]), cell_of(
-        counts
-    )
-
-
-@known()
-def repeat(x: Any, /, repeats: Any, axis: Any = None) -> Traced:
-    if is_batch(repeats) and axis is not None:
-        (place,), x = places_of(axis, traced(x).ndim), traced(x)
-        return _spread(x, tuple(repeats if i == place else 1 for i in range(x.ndim)))[0].aliased()
-    return _along("repeat", np.repeat, x, np.asarray(repeats), axis)
-
-
-@known()
-def tile(x: Any, /, reps: Any) -> Traced:
-    x, counts = traced(x), as_shape(reps)
-    x = reshape(x, (1,) * (len(counts) - x.ndim) + x.axes)
-    x, counts = _spread(x, (1,) * (x.ndim - len(counts)) + counts)
-    x.recorder.check_size((*x.cell, *counts))
-    return moved("tile", lambda places: np.tile(places, counts), x).aliased(x.weak)
-
-
-@known()
-def unstack(x: Any, /, *, axis: int = 0) -> tuple[Traced, ...]:
-    x = traced(x)
-    in_cell("unstack", x.axes, places_of(axis, x.ndim))
-    return tuple(moveaxis(x, axis, 0))
-
-
-def _splitting(function: Callable[..., Any]) -> Callable[..., list[Traced]]:
-    def split(x: Any, /, indices_or_sections: Any, axis: int = 0) -> list[Traced]:
-        x = traced(x)
-        (place,) = places_of(axis, x.ndim)
-        in_cell("split", x.axes, [place])
-        pieces = function(np.arange(x.axes[place]), indices_or_sections)
-        spans = [slice(p[0], p[-1] + 1) if p.size else slice(0) for p in pieces]
-        return [x[(*[slice(None)] * place, span)] for span in spans]
-
-    return split
-
-
-FUNCTIONS.update(split=_splitting(np.split), array_split=_splitting(np.array_split))
-
-
-@known()
-def append(x: Any, /, values: Any, axis: int | None = None) -> Traced:
-    parts = [x, values] if axis is not None else [flattened(x), flattened(values)]
-    whole: Traced = concat(parts, axis or 0)
-    return whole
-
-
-def with_fill(name: str, function: Callable[[Any], Any], x: Any, fill: Any = None) -> Traced:
-    """For a function that puts zeros among the elements. They become `fill`."""
-    x = traced(x)
-    zero = x.recorder.literal(0, x.dtype_name)
-    filler = zero if fill is None else x.recorder.convert(traced(fill), x.dtype_name)
-    return joined(name, lambda parts: function(parts[1]), [filler, x])
-
-
-@known()
-def tril(x: Any, /, k: int = 0) -> Traced:
-    in_cell("tril", traced(x).axes, range(-min(2, traced(x).ndim), 0))
-    return with_fill("tril", lambda places: np.tril(places, k), x)
-
-
-@known()
-def triu(x: Any, /, k: int = 0) -> Traced:
-    in_cell("triu", traced(x).axes, range(-min(2, traced(x).ndim), 0))
-    return with_fill("triu", lambda places: np.triu(places, k), x)
-
-
-@known()
-def diag(x: Any, /, k: int = 0) -> Traced:
-    if any(map(is_batch, (x := traced(x)).axes)):
-        advice = "Write v[..., None] * xp.eye(n), or xp.linalg.diagonal(m)"
-        raise mixes(f"it applies diag to the shape {x.axes}", advice)
-    return with_fill("diag", lambda places: np.diag(places, k), x)
-
-
-@known()
-def pad(x: Any, /, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Traced:
-    if mode not in ("constant", "edge", "reflect", "symmetric", "wrap"):
-        raise current().refuse(f"it pads in the mode {mode!r}. Join the parts with xp.concat")
-    if np.ndim(constant_values):
-        raise current().refuse("it pads with several values. Join the parts with xp.concat")
-    return with_fill("pad", lambda places: np.pad(places, pad_width, mode), x, constant_values)  # type: ignore[call-overload]

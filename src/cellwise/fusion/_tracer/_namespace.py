@@ -8,7 +8,7 @@ from typing import Any
 from ..._model._typing import Namespace
 from ..._symbolic import Promotion
 from . import _foreign
-from ._recorder import current
+from ._state import active
 from ._table import FUNCTIONS, LINALG, STANDARD
 from ._torch import TORCH
 
@@ -20,12 +20,13 @@ def _namespace(base: Namespace, functions: Mapping[str, Any], **own: Any) -> Nam
     """It has the name of `base`, by which array-api-compat tells that they go together."""
 
     def find(name: str) -> Any:
-        if name in functions:
+        own = getattr(base, name, None)  # torch.bool is a dtype, though tensors have that method.
+        if name in functions and (own is None or callable(own)) and active.get(None) is not None:
             return functools.partial(_foreign.invoke, functions[name])
         value = getattr(base, name)
         if isinstance(value, type) or not callable(value) or name.startswith("__"):
             return value
-        return lambda *args, **named: _foreign.call(current(), value, args, named)
+        return lambda *args, **named: _foreign.call(value, args, named)
 
     namespace = ModuleType(base.__name__, f"{base.__name__}, for the arrays of a fused function.")
     vars(namespace).update(own, __getattr__=find)

@@ -8,7 +8,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from ..._model._options import dtype_name
-from ._recorder import current
+from ..._symbolic._typing import KINDS
+from ._state import current
 from ._traced import Traced
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -33,17 +34,23 @@ def entered(table: Table, also: str = "") -> Callable[[_Function], _Function]:
 known = functools.partial(entered, FUNCTIONS)
 
 
-def traced(x: Any) -> Traced:
-    """An argument of a function as an array."""
+def operand(x: Any) -> Traced:
+    """An argument of a function as a traced value, which may stand for a Python number."""
     recorder = current()
     if type(x) is Traced and x.recorder is recorder:
         return x
     dtype, (plain,) = recorder.promote([x])
-    return (
-        plain
-        if type(plain) is Traced
-        else recorder.constant(plain, dtype, recorder.host.has_weak_types)
-    )
+    weak = recorder.host.has_weak_types
+    return plain if type(plain) is Traced else recorder.constant(plain, dtype, weak)
+
+
+def traced(x: Any) -> Traced:
+    """An argument of a function as an array."""
+    if not (x := operand(x)).is_number:
+        return x
+    recorder = x.recorder
+    own = recorder.convert(x, recorder.promotion.defaults[KINDS[x.dtype_name]])
+    return own.aliased(recorder.host.has_weak_types)
 
 
 def promoted(*args: Any) -> list[Traced]:

@@ -8,17 +8,19 @@ from typing import Any
 
 from ... import epilogues, linalg
 from ..._symbolic._typing import EVERY_FUNCTION
+from . import _computed, _copies, _creation, _linalg  # noqa: F401 - They fill the tables.
 from ._elementwise import apply, where
 from ._moves import broadcast_to, reshape
-from ._reductions import logsumexp, softmax
+from ._special import SPECIAL
+from ._statistics import log_softmax, logsumexp, softmax
 from ._table import FUNCTIONS, LINALG, Table, dtype_named, entered, traced
 from ._traced import Traced
 
 TORCH: Table = {}
-TORCH_LINALG: Table = {}
 _torch = functools.partial(entered, TORCH)
 _F = FUNCTIONS
 _KEYWORDS = {"dim": "axis", "dims": "axis", "keepdim": "keepdims", "diagonal": "k"}
+_KEYWORDS |= {"shifts": "shift", "steps": "num", "size": "shape"}
 Chosen = namedtuple("Chosen", ["values", "indices"])
 
 _SAME = """
@@ -26,7 +28,7 @@ _SAME = """
     atleast_1d atleast_2d broadcast_shapes broadcast_to clamp clip column_stack concat concatenate
     cumprod cumsum deg2rad diag diff dstack einsum empty_like exp2 expit eye fix flip fmax fmin full
     full_like heaviside hstack isclose isneginf isposinf kron linspace matmul moveaxis mul
-    nan_to_num neg ones_like outer rad2deg result_type roll sinc stack sub swapaxes
+    neg ones_like outer rad2deg result_type roll sinc stack sub swapaxes
     tensordot tril triu true_divide vstack where zeros_like
 """
 _RENAMED = {"cat": "concat", "movedim": "moveaxis", "unsqueeze": "expand_dims", "clone": "copy"}
@@ -36,7 +38,7 @@ _RENAMED |= {"tensor": "array", "take_along_dim": "take_along_axis", "div": "div
 _RENAMED |= {"bmm": "matmul", "mm": "matmul", "mv": "matmul", "dot": "matmul"}
 
 
-def _renaming(function: Callable[..., Any]) -> Callable[..., Any]:
+def renaming(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda *args, **named: function(
         *args, **{_KEYWORDS.get(k, k): x for k, x in named.items()}
     )
@@ -50,7 +52,8 @@ def _sizes(given: tuple[Any, ...]) -> Any:
 def _reduction(function: Callable[..., Any]) -> Callable[..., Any]:
     def reduce(x: Any, /, dim: Any = None, keepdim: bool = False, **named: Any) -> Any:
         axis, kept = named.pop("axis", dim), named.pop("keepdims", keepdim)
-        return function(x, tuple(axis) if type(axis) is list else axis, keepdims=kept, **named)
+        several = isinstance(axis, list | tuple)
+        return function(x, (tuple(axis) or None) if several else axis, keepdims=kept, **named)
 
     return reduce
 
@@ -69,6 +72,7 @@ def _spread(name: str) -> Callable[..., Any]:
     def spread(
         x: Any, /, dim: Any = None, unbiased: Any = True, keepdim: Any = False, **named: Any
     ) -> Any:
+        dim, unbiased = (None, dim) if type(dim) is bool else (dim, unbiased)
         named.setdefault("correction", int(unbiased))
         return _reduction(_F[name])(x, dim, keepdim, **named)
 
@@ -85,7 +89,7 @@ def _new(name: str) -> Callable[..., Any]:
 
 _REDUCTIONS = "all amax amin any argmax argmin count_nonzero mean nanmean nansum prod sum"
 for _name in (*EVERY_FUNCTION, *_SAME.split(), *_RENAMED):
-    TORCH[_name] = _renaming(_F[_RENAMED.get(_name, _name)])
+    TORCH[_name] = renaming(_F[_RENAMED.get(_name, _name)])
 del TORCH["equal"]  # It gives one bool for the whole tensor.
 TORCH.update(
     {name: _reduction(_F[name]) for name in _REDUCTIONS.split()},
@@ -93,19 +97,16 @@ TORCH.update(
     **{name: _spread(name) for name in ("std", "var")},
     **{name: _creating(name) for name in ("empty", "ones", "zeros")},
     **{f"new_{name}": _new(name) for name in ("empty", "full", "ones", "tensor", "zeros")},
-    **{
-        name: getattr(epilogues, name) for name in ("relu", "silu", "softplus", "elu", "leaky_relu")
-    },
     **dict.fromkeys(("reshape", "view"), lambda x, *shape: reshape(x, _sizes(shape))),
     adjoint=lambda x: x.mT.conj(),
     broadcast_tensors=_F["broadcast_arrays"],
     clamp_max=lambda x, max: _F["clip"](x, None, max),
     clamp_min=lambda x, min: _F["clip"](x, min),
-    complex=lambda real, imag: where(imag == 0, real + 0j, real + 1j * imag),
-    contiguous=lambda x: x,
+    complex=_F["complex"],
+    conj=lambda x: x if _F["isrealobj"](x) else _F["conj"](x),
+    contiguous=lambda x: _F["asarray"](x, None, "C"),
     cross=lambda a, b, dim: linalg.cross(traced(a), traced(b), axis=dim),
     det=linalg.det,
-    diagonal=lambda x, offset=0, dim1=0, dim2=1: _F["diagonal"](x, offset, dim1, dim2),
     dim=lambda x: x.ndim,
     double=lambda x: _F["astype"](x, "float64", copy=False),
     expand_as=lambda x, other: broadcast_to(x, other.shape),
@@ -119,15 +120,32 @@ TORCH.update(
     is_floating_point=lambda x: "float" in x.dtype_name,
     lerp=lambda start, end, weight: start + weight * (end - start),
     logdet=lambda x: apply("log", linalg.slogdet(x).sign) + linalg.slogdet(x).logabsdet,
+    log_softmax=lambda x, dim: log_softmax(x, dim),
+    logit=SPECIAL["logit"],
+    xlogy=SPECIAL["xlogy"],
+    addcmul=lambda x, a, b, value=1: x + value * a * b,
+    half=lambda x: _F["astype"](x, "float16", copy=False),
+    nan_to_num=lambda x, nan=0.0, posinf=None, neginf=None: _F["nan_to_num"](
+        x, True, nan or 0.0, posinf, neginf
+    ),
+    narrow=lambda x, dim, start, length: x[
+        (*[slice(None)] * (dim % x.ndim), slice(start, start + length or None))
+    ],
+    numel=_F["size"],
+    repeat_interleave=lambda x, repeats, dim=None: _F["repeat"](x, repeats, dim),
+    reshape_as=lambda x, other: reshape(x, other.shape),
+    select=lambda x, dim, index: x[(*[slice(None)] * (dim % x.ndim), index)],
+    view_as=lambda x, other: reshape(x, other.shape),
     logsumexp=_reduction(logsumexp),
     long=lambda x: _F["astype"](x, "int64", copy=False),
     masked_fill=lambda x, mask, value: _F["astype"](where(mask, value, x), x.dtype),
     matrix_exp=linalg.expm,
     matrix_power=linalg.matrix_power,
     permute=lambda x, *order, dims=None: _F["permute_dims"](x, dims or _sizes(order)),
+    relu=epilogues.relu,
     rsqrt=lambda x: 1 / apply("sqrt", x),
     sign=lambda x: where(x != x, 0, apply("sign", x)),
-    size=lambda x, dim=None: x.axes if dim is None else x.axes[dim],
+    size=lambda x, dim=None: x.shape if dim is None else x.axes[dim],
     softmax=lambda x, dim: softmax(x, dim),
     t=lambda x: _F["transpose"](x),
     tensordot=lambda a, b, dims=2: _F["tensordot"](a, b, dims),
@@ -145,6 +163,18 @@ def to(x: Traced, *args: Any, dtype: Any = None, device: Any = None) -> Any:
         if hasattr(arg, "dtype") or not isinstance(arg, str | type(x.device)):
             dtype = getattr(arg, "dtype", arg)
     return x if dtype is None else _F["astype"](x, dtype_named(dtype), copy=False)
+
+
+@_torch()
+def diagonal(x: Any, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Traced:
+    """Unlike NumPy's, it can be written to."""
+    view, is_writable = _F["diagonal"](x, offset, dim1, dim2), traced(x).places.flags.writeable
+    return view.view_of(view.places.copy(), view.axes) if is_writable else view
+
+
+@_torch()
+def topk(x: Any, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
+    return Chosen(*(TORCH["narrow"](y, dim, 0, k).aliased() for y in sort(x, dim, largest)))
 
 
 @_torch()
@@ -171,12 +201,13 @@ def unflatten(x: Traced, dim: int, sizes: Any) -> Traced:
 
 @_torch()
 def sort(x: Any, dim: int = -1, descending: bool = False, *, stable: bool = False) -> Any:
-    return Chosen(*(_F[name](x, dim, descending=descending) for name in ("sort", "argsort")))
+    both = (_F[name](x, dim, descending=descending) for name in ("sort", "argsort"))
+    return Chosen(*(y.aliased() for y in both))
 
 
 @_torch()
 def argsort(x: Any, dim: int = -1, descending: bool = False, *, stable: bool = False) -> Any:
-    return sort(x, dim, descending).indices
+    return _F["argsort"](x, dim, descending=descending)
 
 
 @_torch()
@@ -205,7 +236,8 @@ def chunk(x: Traced, chunks: int, dim: int = 0) -> tuple[Traced, ...]:
 
 @_torch()
 def diag_embed(x: Traced) -> Traced:
-    return where(_F["eye"](x.axes[-1], dtype=bool), x[..., None], 0)
+    zero = x.recorder.literal(0, x.dtype_name)
+    return where(_F["eye"](x.axes[-1], dtype=bool), x[..., None], zero)
 
 
 @_torch()
@@ -216,49 +248,14 @@ def norm(x: Any, p: Any = "fro", dim: Any = None, keepdim: bool = False) -> Any:
     return LINALG["vector_norm"](x, axis=axis, keepdims=keepdim, ord=order)
 
 
-@_torch()
-def normalize(x: Any, p: float = 2.0, dim: int = 1, eps: float = 1e-12) -> Any:
-    return x / _F["clip"](norm(x, p, dim, True), eps)
-
-
-@_torch()
-def linear(x: Any, weight: Any, bias: Any = None) -> Any:
-    product = x @ traced(weight).mT
-    return product if bias is None else product + bias
-
-
-@_torch()
-def gelu(x: Any, approximate: str = "none") -> Any:
-    return epilogues.gelu_tanh(x) if approximate == "tanh" else epilogues.gelu(x)
-
-
-def _solve(a: Any, b: Any) -> Any:
-    """torch takes b for a batch of vectors if it has the shape of one."""
-    return (linalg.solve_vector if b.shape == a.shape[:-1] else linalg.solve)(a, b)
-
-
-def _matrix_norm(x: Any, ord: Any = "fro", dim: Any = (-2, -1), keepdim: bool = False) -> Any:
-    return LINALG["norm"](x, ord, tuple(dim), keepdim)
-
-
-_SAME_IN_LINALG = """
-    cholesky cond cross det eig eigh eigvals eigvalsh inv matmul matrix_power matrix_rank multi_dot
-    norm pinv qr slogdet solve_triangular svd svdvals vecdot
-"""
-TORCH_LINALG.update(
-    {name: _renaming(LINALG[name]) for name in _SAME_IN_LINALG.split()},
-    matrix_exp=linalg.expm,
-    matrix_norm=_matrix_norm,
-    solve=_solve,
-    vector_norm=lambda x, ord=2, dim=None, keepdim=False: norm(x, ord, dim, keepdim),
-)
-
-
 def _operator(name: str) -> Callable[..., Any]:
     """A tensor's operator reaches a traced array on its right through torch's dispatch."""
     return lambda tensor, other: getattr(traced(tensor), name)(other)
 
 
 _OPERATORS = "add and eq floordiv ge gt le lt matmul mod mul ne or pow sub truediv xor"
-TORCH.update({f"__{name}__": _operator(f"__{name}__") for name in _OPERATORS.split()})
-TORCH["__getitem__"] = _operator("__getitem__")
+TENSOR_METHODS: Table = {
+    f"__{x}__": _operator(f"__{x}__") for x in (*_OPERATORS.split(), "getitem")
+}
+TENSOR_METHODS["where"] = lambda x, condition, other: where(condition, x, other)
+"""For a real tensor with a traced argument, where the method is not the function."""

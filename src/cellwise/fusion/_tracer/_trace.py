@@ -1,6 +1,5 @@
 """Tracing a call: from a function and its arguments to a graph."""
 
-import linecache
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -14,11 +13,13 @@ from ..._model._typing import Array, Arrays
 from ..._symbolic import Untraceable, promotion_of
 from ..._symbolic._graph import Graph
 from ...frameworks._adapter import Adapter
-from .._rebinding import Rebinder, is_library
+from .._rebinding import Rebinder
 from .._structure import Structure, flatten
 from . import _stand_ins
-from ._axes import batch_axis, batch_of_rank, is_batch, mixes
-from ._recorder import CellRecorder, active
+from ._axes import batch_of_rank, is_selection
+from ._batch import batch_axis, is_batch, mixes
+from ._recorder import CellRecorder
+from ._state import active, quoted, refuse, users_line
 from ._table import traced
 from ._traced import Traced
 
@@ -57,23 +58,31 @@ def trace(call: Traceable) -> Trace:
     """A Python number is an operand, unless the function reads it. Then it is traced again."""
     numbers = {i for i, x in enumerate(call.arguments) if type(x) in NUMBER_DTYPES}
     promotion = promotion_of(call.host, call.host.default_dtypes(call.like))
-    read: set[int] = set()
+    # A bool is an option rather than a quantity, and code tests it with `is`.
+    read = {i for i in numbers if type(call.arguments[i]) is bool}
+    unchanged: dict[int, Any] = {}
     while True:
         recorder = CellRecorder(promotion, Traced, call.like)
+        rebinder = Rebinder(_stand_ins.for_tracing, _stand_ins.BUILTINS, unchanged)
         token = active.set(recorder)
         try:
             with changed(backend=None, explaining=False, failures=None), call.host.untraced():
-                return _trace(call, recorder, frozenset(read))
+                found = _trace(call, recorder, rebinder, frozenset(read))
+            if not rebinder.must_repeat:
+                return found
         except Exception as error:
             wanted = {i for i in range(len(recorder.inputs)) if recorder.read_inputs >> i & 1}
-            if not wanted or not wanted <= numbers - read:
-                raise _located(call.name, recorder.refusal or error) from None
-            read |= wanted
+            if wanted and wanted <= numbers - read:
+                read |= wanted
+            elif not rebinder.must_repeat:
+                raise _located(call, recorder, error) from None
         finally:
             active.reset(token)
 
 
-def _trace(call: Traceable, recorder: CellRecorder, read: frozenset[int]) -> Trace:
+def _trace(
+    call: Traceable, recorder: CellRecorder, rebinder: Rebinder, read: frozenset[int]
+) -> Trace:
     given, rank = [], 0
     for i, (argument, x) in enumerate(zip(call.signature.inputs, call.arguments, strict=True)):
         if type(x) in NUMBER_DTYPES:
@@ -86,10 +95,12 @@ def _trace(call: Traceable, recorder: CellRecorder, read: frozenset[int]) -> Tra
         given.append(recorder.input(Form(cell, dtype), batch_of_rank(own) + cell, weak))
         rank = max(rank, own)
     args, named = call.place(given)
-    function = Rebinder(_stand_ins.for_tracing, _stand_ins.BUILTINS).rebuilt(call.function)
-    leaves, structure = flatten(function(*args, **named), call.signature.outputs)
+    function = rebinder.rebuilt(call.function)
+    result = function(*map(rebinder.replaced, args), **rebinder.each_replaced(named))
+    leaves, structure = flatten(result, call.signature.outputs)
     if recorder.refusal is not None:  # The function has swallowed it.
         raise recorder.refusal
+    recorder.refused_at = _definition(call.function)
     outputs = _outputs(call, [*map(traced, leaves)], rank)
     graph = recorder.graph(outputs)
     pools = [
@@ -109,6 +120,14 @@ def _outputs(call: Traceable, results: Sequence[Traced], rank: int) -> list[int]
     for i, x in enumerate(results):
         declared = call.signature.outputs[i] if call.signature.outputs else None
         name = f"its result {declared.name if declared and declared.name else i}"
+        if is_selection(x.axes):
+            raise refuse(
+                f"{name} is what a mask selects, which has another shape for each cell. Choose "
+                "with xp.where(mask, a, b), or write it back as in y[mask] = x[mask]"
+            )
+        if any(is_batch(axis) and not axis.distance for axis in x.axes):
+            advice = "Reshape it back, as in xp.reshape(y, (*x.shape[:-1], 3))"
+            raise mixes(f"{name} has the shape {x.axes}", advice)
         batch = [(place, axis) for place, axis in enumerate(x.axes) if is_batch(axis)]
         split = batch[-1][0] + batch[-1][1].distance if batch else 0
         if declared is not None and not batch:
@@ -135,19 +154,21 @@ def _outputs(call: Traceable, results: Sequence[Traced], rank: int) -> list[int]
     return outputs
 
 
-def _located(name: str, error: Exception) -> Exception:
+def _definition(function: Any) -> str:
+    code = getattr(function, "__code__", None)
+    return "" if code is None else quoted(code.co_filename, code.co_firstlineno)
+
+
+def _located(call: Traceable, recorder: CellRecorder, error: Exception) -> Exception:
     """The error, with the last line of the user's code that led to it."""
-    where = ""
-    for frame, number in traceback.walk_tb(error.__traceback__):
-        if not is_library(frame.f_globals.get("__name__")):
-            file = frame.f_code.co_filename
-            where = (
-                f'\n  File "{file}", line {number}\n    {linecache.getline(file, number).strip()}'
-            )
+    frames = reversed([*traceback.walk_tb(error.__traceback__)])
+    where = users_line(frames) or _definition(call.function)
+    if recorder.refusal is not None:
+        error, where = recorder.refusal, recorder.refused_at or where
     if isinstance(error, Untraceable):
-        return TypeError(f"{name} cannot be fused: {error}{where}").with_traceback(
-            error.__traceback__
-        )
-    if type(error) in (TypeError, ValueError, IndexError, np.linalg.LinAlgError):
-        return type(error)(f"{name}: {error}{where}").with_traceback(error.__traceback__)
-    return error
+        located: Exception = TypeError(f"{call.name} cannot be fused: {error}{where}")
+    elif type(error) in (TypeError, ValueError, IndexError, OverflowError, np.linalg.LinAlgError):
+        located = type(error)(f"{call.name}: {error}{where}")
+    else:
+        return error
+    return located.with_traceback(error.__traceback__)

@@ -1,0 +1,139 @@
+"""Indexing by integers that differ between cells."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..._symbolic import Node
+from ..._symbolic._typing import INTEGER, KINDS
+from ._axes import broadcast, cell_of, in_cell, places_of
+from ._batch import CellNumbers, is_batch
+from ._items import ALL, Index, is_basic
+from ._moves import broadcast_to, flattened, moveaxis, reshape
+from ._state import refuse
+from ._table import known, traced
+from ._traced import Traced
+
+
+def _in_range(index: Traced, size: int) -> Traced:
+    """Counted from the front. A cell with an index out of range fails."""
+    recorder = index.recorder
+    if KINDS[index.dtype_name] != INTEGER:
+        raise IndexError(f"an index must be an integer, not {index.dtype_name}")
+    if size == 0:
+        raise IndexError("an axis of size 0 cannot be indexed")
+    wide = recorder.convert(index, recorder.promotion.defaults[INTEGER]).aliased()
+    if recorder.bounds.get(index.position, math.inf) <= size:
+        return wide
+    is_signed = not index.dtype_name.startswith("u")
+    counted = recorder.where(wide < 0, wide + size, wide) if is_signed else wide
+    outside = (counted < 0) | (counted >= size)
+    recorder.fail(outside, "indexed out of range")
+    safe: Traced = recorder.where(outside, 0, counted)
+    recorder.bounds[safe.position] = size
+    return safe
+
+
+def _along_last(x: Traced, index: Traced) -> Traced:
+    recorder, axes = x.recorder, (*broadcast([x.axes[:-1], index.axes[:-1]]), index.axes[-1])
+    x, index = broadcast_to(x, (*axes[:-1], x.axes[-1])), broadcast_to(index, axes)
+    recorder.spend(math.prod(x.cell) * index.cell[-1])
+    result = recorder.array(Node("take", x.dtype_name, (x.position, index.position)), axes, x.weak)
+    if x.position in recorder.bounds:
+        recorder.bounds[result.position] = recorder.bounds[x.position]
+    return result
+
+
+class Gather:
+    """As in NumPy, the arrays of an index broadcast, to the *joint* shape.
+
+    The array is seen with three groups of axes: those that slices keep, the joint ones, and those
+    that are indexed. It has only such joint axes as `CellNumbers` index; the others are 1.
+    """
+
+    def __init__(self, x: Traced, index: Index) -> None:
+        items = index.items
+        if any(
+            np.asarray(item).dtype == bool for item in items if type(item) in (bool, np.ndarray)
+        ):
+            raise refuse("it has a mask beside other arrays in one index. Index in two steps")
+        places = [i for i, item in enumerate(items) if not is_basic(item)]
+        cells = [i for i in places if type(items[i]) is CellNumbers]
+        arrays = {i: traced(items[i]) for i in places if i not in cells}
+        self._joint = broadcast(
+            [*(items[i].axes for i in cells), *(a.axes for a in arrays.values())]
+        )
+        cells.sort(key=lambda i: self._joint.index(items[i].axis))
+        rest = x[tuple(ALL if i in places else item for i, item in enumerate(items))]
+        rest = moveaxis(rest, [*cells, *arrays], range(-len(places), 0))
+        self._kept, self._sizes = rest.axes[: -len(places)], rest.axes[rest.ndim - len(arrays) :]
+        own = [ALL if any(items[i].axis is a for i in cells) else None for a in self._joint]
+        self._whole = rest[(*[ALL] * len(self._kept), *own, ...)]
+        flat = [_in_range(a, size) for a, size in zip(arrays.values(), self._sizes, strict=True)]
+        self._flat = flat[0] if flat else traced(0)
+        for further, size in zip(flat[1:], self._sizes[1:], strict=True):
+            self._flat = self._flat * size + further
+        rank, first = len(self._joint), places[0] if index.is_adjacent else 0
+        self._last, self._shown_at = range(-rank, 0), range(first, first + rank)
+
+    def get(self) -> Traced:
+        x, lead = self._whole, self._whole.axes[: len(self._kept) + len(self._joint)]
+        rows = reshape(x, (*lead, math.prod(self._sizes)))
+        found = _along_last(rows, broadcast_to(self._flat, self._joint)[..., None])[..., 0]
+        return moveaxis(found, self._last, self._shown_at).aliased(x.weak)
+
+    def put(self, value: Traced, combine: Any = None) -> None:
+        """One place of the index at a time, so that the last write to an element stays."""
+        x, first, spread = self._whole, self._shown_at.start, (..., *[None] * len(self._sizes))
+        shown = (*self._kept[:first], *self._joint, *self._kept[first:])
+        value = moveaxis(broadcast_to(value, shown), self._shown_at, self._last).aliased()
+        flat = broadcast_to(self._flat, self._joint)
+        numbers = np.arange(math.prod(self._sizes)).reshape(self._sizes)
+        for place in np.ndindex(cell_of(tuple(1 if is_batch(a) else a for a in self._joint))):
+            at = (
+                ...,
+                *(
+                    ALL if is_batch(a) else slice(i, i + 1)
+                    for a, i in zip(self._joint, place, strict=True)
+                ),
+            )
+            new = combine(x, value[at][spread]) if combine else value[at][spread]
+            x[...] = x.recorder.where(flat[at][spread] == numbers, new, x)
+
+
+@known()
+def take(x: Any, /, indices: Any, axis: int | None = None) -> Traced:
+    x = flattened(x) if axis is None else traced(x)
+    (place,) = places_of(axis or 0, x.ndim)
+    if traced(indices).dtype_name == "bool":
+        raise TypeError("take needs integers, not a mask; write x[..., mask]")
+    return x[(*[ALL] * place, indices)].aliased(x.weak)
+
+
+def _in_rows(name: str, x: Any, indices: Any, axis: int | None) -> tuple[Traced, Traced, int]:
+    x, index = flattened(x) if axis is None else traced(x), traced(indices)
+    if x.ndim != index.ndim:
+        raise ValueError(f"the indices must have as many axes as the array, not {index.axes}")
+    (place,) = places_of(axis or 0, x.ndim)
+    in_cell(name, x.axes, [place])
+    in_cell(name, index.axes, [place])
+    return moveaxis(x, place, -1), _in_range(moveaxis(index, place, -1), x.axes[place]), place
+
+
+@known()
+def take_along_axis(x: Any, /, indices: Any, axis: int | None = -1) -> Traced:
+    rows, index, place = _in_rows("take_along_axis", x, indices, axis)
+    return moveaxis(_along_last(rows, index), -1, place)
+
+
+@known()
+def put_along_axis(x: Any, /, indices: Any, values: Any, axis: int | None) -> None:
+    rows, index, place = _in_rows("put_along_axis", x, indices, axis)
+    axes = [*broadcast([rows.axes[:-1], index.axes[:-1]])]
+    axes.insert(place, index.axes[-1])
+    values = broadcast_to(rows.recorder.as_dtype(values, rows.dtype_name), axes)
+    values = moveaxis(values, place, -1).aliased()
+    for i in range(index.axes[-1]):
+        chosen = index[..., i, None] == np.arange(rows.axes[-1])
+        rows[...] = rows.recorder.where(chosen, values[..., i, None], rows)
