@@ -10,6 +10,7 @@
 #include "bindings/gil.hpp"
 #include "cpu/contraction/steps.hpp"
 #include "cpu/copies.hpp"
+#include "cpu/library.hpp"
 #include "cpu/stack.hpp"
 
 namespace py = pybind11;
@@ -32,9 +33,16 @@ Program read_program(py::handle program) {
       read.by_isa[isa] = find_operation(name.c_str(), dtype_field(x), isa);
     return read;
   };
-  return {list_field(program, "inputs", port), list_field(program, "outputs", port),
-          list_field(program, "uniforms", uniform), field<int>(program, "temporaries"),
-          list_field(program, "instructions", instruction)};
+  Program read{list_field(program, "inputs", port), list_field(program, "outputs", port),
+               list_field(program, "uniforms", uniform), field<int>(program, "temporaries"),
+               list_field(program, "instructions", instruction)};
+  if (const auto library = field<std::string>(program, "library"); !library.empty()) {
+    // A schedule serves one instruction set.
+    read.temporaries = 0;
+    read.instructions.assign(1, {});
+    std::ranges::fill(read.instructions[0].by_isa, find_function<Operation>(library, "epilogue"));
+  }
+  return read;
 }
 
 Step read_step(py::handle way, py::handle epilogue) {

@@ -37,9 +37,10 @@ class FusedLaunch final : public Launch {
     fused_.prologue = list_field(program, "prologue", instruction);
     fused_.stages = list_field(program, "stages", [&](py::handle x) {
       const auto name = field<std::string>(x, "name");
-      const void* code = library.empty() || name.empty() ? nullptr : find_symbol(library, name);
+      const bool compiled = !library.empty() && !name.empty();
       return Stage{list_field(x, "instructions", instruction),
-                   reinterpret_cast<Compiled>(const_cast<void*>(code)), field<int>(x, "group")};
+                   compiled ? find_function<Compiled>(library, name) : nullptr,
+                   field<int>(x, "group")};
     });
   }
 

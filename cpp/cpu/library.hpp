@@ -16,4 +16,9 @@ inline const void* find_symbol(const std::string& library, const std::string& na
   return symbol;
 }
 
+template <class Function>
+Function find_function(const std::string& library, const std::string& name) {
+  return reinterpret_cast<Function>(const_cast<void*>(find_symbol(library, name)));
+}
+
 }  // namespace cellwise

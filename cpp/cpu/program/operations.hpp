@@ -1,16 +1,11 @@
 // The vector routines that an interpreter strings together: one for each kind of instruction.
 #pragma once
 
+#include "cellwise/simd/stream.hpp"
 #include "cpu/dtype.hpp"
 #include "cpu/isa.hpp"
 
 namespace cellwise {
-
-// A register: numbers of one type, in whole vectors. A step of 0 repeats one vector.
-struct Stream {
-  char* data;
-  Index step;  // Bytes from one vector to the next.
-};
 
 struct Arguments {
   const int* places;  // For each row, the register of the result and then those of the arguments.

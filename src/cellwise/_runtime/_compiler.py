@@ -193,8 +193,20 @@ def library(
     return _cache.cached_file(key, ".so", build)
 
 
-def vector_library(compiler: Compiler, source: str, isa: str) -> Path:
+def why_interpreted() -> str | None:
+    """Why fused functions and epilogues are not to be compiled for the CPU, or None."""
+    if os.environ.get("CELLWISE_COMPILE") == "0":
+        return "CELLWISE_COMPILE is 0"
+    try:
+        return None if find() else "no C++20 compiler was found"
+    except _cache.Unwritable as error:
+        return f"nothing can be compiled, since {error}"
+
+
+def vector_library(source: str, isa: str) -> Path:
     """Like `library`, for a source of cellwise's own that is straight-line code on vectors."""
+    if (compiler := find()) is None:
+        raise CompileError("no C++20 compiler was found")
     own = ("-O2",) if "__clang__" in compiler.macros else _GCC_STRAIGHT_FLAGS
     flags, whole = [*compiler.flags(isa), *own, *_LINKING], _headers.inline(source)
     key = [whole, *compiler.command, compiler.macros, *flags, _processor()]

@@ -6,7 +6,14 @@ from collections.abc import Sequence
 from .._model._dtypes import C_TYPES
 from ._machine import Instruction
 
+VECTOR_TYPES = {"float32": "F", "float64": "D", "int64": "I"}
 _OPERATORS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
+
+
+def vector_aliases(lanes: int, vector_bytes: int) -> str:
+    """Defines the `VECTOR_TYPES` for the CPU. Those of a program have as many lanes as each other."""
+    single, double = ("Paired" if lanes * size > vector_bytes else "Pack" for size in (4, 8))
+    return f"using F = {single}<float>; using D = {double}<double>; using I = Integers<{lanes}>;"
 
 
 def literal(value: float, type: str) -> str:

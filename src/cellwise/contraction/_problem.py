@@ -1,6 +1,7 @@
 """A call of a contraction, and how each backend computes it."""
 
 import functools
+import math
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -29,7 +30,7 @@ from .._model._shapes import (
 from .._model._typing import Array, Arrays, Outcome, Shape
 from .._runtime._extension import core
 from ..backends._problem import Fit, FitOnDevice, FitOnHost, Problem, Request, Runner
-from ..frameworks._adapter import Adapter
+from ..frameworks._adapter import Adapter, HostLaunch
 from ..frameworks._chunked import ChunkedAdapter
 from ..frameworks._cuda import device_for
 from ._contraction import Contraction
@@ -134,16 +135,26 @@ class ContractionProblem(Problem):
     def why_not(self, backend: str) -> str | None:
         return None
 
-    def _schedules(self, device: str) -> Schedules[Any]:
+    def _schedules(self, device: str, **options: bool) -> Schedules[Any]:
         package = import_module(f"._{device}._schedule", __package__)
         shapes = [*self.shapes.inputs, *self.shapes.results]
         dtypes = [*(spec.dtype for spec in self.specs), *self.dtypes]
-        return Schedules(self.contraction, shapes, dtypes, package.Schedule)
+        return Schedules(
+            self.contraction, shapes, dtypes, functools.partial(package.Schedule, **options)
+        )
 
     def on_host(self) -> FitOnHost:
-        find, dtypes = self._schedules("cpu").find, [spec.dtype for spec in self.specs]
-        both = core.Dtypes(dtypes, self.dtypes)
-        return lambda shapes, constants: core.Contraction(both, find, constants or b"").run
+        from ._cpu._compiled import LEAST_ELEMENTS
+
+        finder = functools.cache(lambda large: self._schedules("cpu", compiling=large).find)
+        both = core.Dtypes([spec.dtype for spec in self.specs], self.dtypes)
+        has_epilogue = self.contraction.epilogue is not None
+
+        def fit(shapes: Shapes, constants: bytes | None) -> HostLaunch:
+            find = finder(has_epilogue and math.prod(shapes.batch) >= LEAST_ELEMENTS)
+            return core.Contraction(both, find, constants or b"").run
+
+        return fit
 
     def _strides(self, device: str, arrays: Arrays, shapes: Shapes) -> tuple[Shape, ...]:
         """The strides of the inputs and any given results. The other results will be dense."""

@@ -9,10 +9,11 @@ from .._engine._plan import Callee, keep
 from .._model._errors import named_errors
 from .._model._signature import Argument, Signature
 from .._model._typing import Shape
+from .._runtime._compiler import why_interpreted
 from .._runtime._extension import core
 from .._symbolic._graph import Graph
 from ..backends._problem import Request
-from ._cpu._kernel import CpuKernel, why_interpreted
+from ._cpu._kernel import CpuKernel
 from ._problem import FusedProblem
 
 

@@ -36,6 +36,8 @@ class Assembled(NamedTuple):
     uniforms: list[Uniform]
     temporaries: int
     instructions: list[Instruction]
+    library: str = ""
+    """If there is one, its routine runs in place of the instructions."""
 
 
 def needs_program(step: Step) -> bool:

@@ -33,7 +33,7 @@ class Frame:
         inputs: Sequence[Form],
         vector_bytes: int,
     ) -> None:
-        self._code, self._vector_bytes = program.instructions, vector_bytes
+        self._code, self.vector_bytes = program.instructions, vector_bytes
         self._kinds: list[tuple[int, str]] = [
             (_LITERALS, "")
         ]  # The part and type of each register.
@@ -123,7 +123,7 @@ class Frame:
     def _offsets(self) -> tuple[list[int], list[int]]:
         """Of each register, and of the end of each part."""
         sizes = [
-            self._vector_bytes if self.is_uniform(i) else self.lanes * ITEM_BYTES[type]
+            self.vector_bytes if self.is_uniform(i) else self.lanes * ITEM_BYTES[type]
             for i, (_, type) in enumerate(self._kinds)
         ]
         totals = [0] * (_PROLOGUE + 1)

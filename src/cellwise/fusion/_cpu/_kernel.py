@@ -1,12 +1,10 @@
 """A graph as a kernel of the core, for one instruction set."""
 
 import functools
-import os
 from collections.abc import Collection
 
 from ..._model._errors import warn
 from ..._runtime import _compiler
-from ..._runtime._cache import Unwritable
 from ..._runtime._extension import core
 from ..._symbolic._cell_lowering import lower_graph
 from ..._symbolic._graph import Graph
@@ -14,16 +12,6 @@ from ._assembly import Assembler
 from ._frame import Frame
 from ._source import Source
 from ._stages import stages_of
-
-
-def why_interpreted() -> str | None:
-    """Why nothing is to be compiled for the CPU, or None."""
-    if os.environ.get("CELLWISE_COMPILE") == "0":
-        return "CELLWISE_COMPILE is 0"
-    try:
-        return None if _compiler.find() else "no C++20 compiler was found"
-    except Unwritable as error:
-        return f"nothing can be compiled, since {error}"
 
 
 class CpuKernel:
@@ -45,9 +33,7 @@ class CpuKernel:
         dtypes = core.Dtypes([x.dtype for x in inputs], [x.dtype for x in results])
         if self.source.text:
             try:
-                compiler = _compiler.find()
-                assert compiler is not None
-                library = _compiler.vector_library(compiler, self.source.text, self._isa)
+                library = _compiler.vector_library(self.source.text, self._isa)
                 return core.fused(dtypes, assembled, str(library))
             except (OSError, RuntimeError) as error:  # As on a full disk, or one mounted noexec.
                 warn(f"a fused function is interpreted, since it cannot be compiled: {error}")

@@ -8,11 +8,10 @@ import numpy as np
 from ..._model._dtypes import COMPLEX, ITEM_BYTES
 from ..._symbolic import Program
 from ..._symbolic._machine import TRANSCENDENTAL, Instruction, KernelUse
-from ..._symbolic._printing import expression, literal
+from ..._symbolic._printing import VECTOR_TYPES, expression, literal, vector_aliases
 from ._frame import Frame
 from ._stages import Stage, gains_from_pairs, length
 
-_TYPES = {"float32": "F", "float64": "D", "int64": "I"}
 # Further calls of long functions share one copy of each, which is quicker to compile.
 _MOST_INLINED = 12
 # After so many reads, a number in the frame is loaded anew. The compiler would rather keep it, and
@@ -30,9 +29,7 @@ _OUTLINED = "CW_OUTLINED auto outlined_{0}(auto... x) {{ return {0}(x...); }}"
 _STAGE = """\
 extern "C" __attribute__((visibility("default"), flatten))
 bool stage{number}(char* frame, Index first) {{
-  using F = {single};
-  using D = {double};
-  using I = Integers<{lanes}>;
+  {aliases}
   char *narrow = frame + 4 * first, *wide = frame + 8 * first;
   bool ordinary = true;
 {body}
@@ -64,12 +61,9 @@ class Source:
         lanes, body = self.groups[number], _Body(self)
         for position in stage.positions:
             body.add(position)
-        paired = lanes > self.frame.vector_lanes
         return _STAGE.format(
             number=number,
-            single="Paired<float>" if paired else "Pack<float>",
-            double="Paired<double>" if paired or self.frame.mixed else "Pack<double>",
-            lanes=lanes,
+            aliases=vector_aliases(lanes, self.frame.vector_bytes),
             body="\n".join(f"  {line}" for line in body.lines),
         )
 
@@ -78,7 +72,7 @@ class Source:
         if x.op in TRANSCENDENTAL and self._long_calls > _MOST_INLINED:
             self._outlined[x.op] = None
             return f"outlined_{x.op}({', '.join(args)})"
-        return expression(x, args, _TYPES[x.type])
+        return expression(x, args, VECTOR_TYPES[x.type])
 
 
 class _Place(NamedTuple):
@@ -112,21 +106,21 @@ class _Body:
             self._block(position, x)
         else:
             value = self._source.expression(x, [str(self._find(arg)) for arg in x.args])
-            self.lines.append(f"const {_TYPES[x.type]} v{position} = {value};")
+            self.lines.append(f"const {VECTOR_TYPES[x.type]} v{position} = {value};")
             self._keep({position: f"v{position}"})
 
     def _find(self, value: int) -> str | _Place:
         """What an earlier stage made is loaded at each use, and so takes no register between."""
         x = self._code[value]
         if value in self._made or x.op == "literal":
-            return self._made.get(value) or expression(x, (), _TYPES[x.type])
-        load = f"{'get' if x.varying else 'get_uniform'}<{_TYPES[x.type]}>"
+            return self._made.get(value) or expression(x, (), VECTOR_TYPES[x.type])
+        load = f"{'get' if x.varying else 'get_uniform'}<{VECTOR_TYPES[x.type]}>"
         return _Place(f"{load}({self._base(value)} + {{}})", self._offset(value))
 
     def _named(self, value: int) -> str:
         """A variable, by which the compiler knows the value again."""
         if isinstance(found := self._find(value), _Place) and value not in self._made:
-            self.lines.append(f"const {_TYPES[self._code[value].type]} v{value} = {found};")
+            self.lines.append(f"const {VECTOR_TYPES[self._code[value].type]} v{value} = {found};")
             found = self._made[value] = f"v{value}"
         return str(found)
 
@@ -166,7 +160,7 @@ class _Body:
             return str(found[0])
         places = [x for x in found if isinstance(x, _Place)]
         if len(places) < len(found) or len({x.form for x in places}) > 1:
-            name, type = f"joined{len(self.lines)}", _TYPES[self._code[distinct[0]].type]
+            name, type = f"joined{len(self.lines)}", VECTOR_TYPES[self._code[distinct[0]].type]
             self.lines.append(f"const {type} {name}[] = {{{', '.join(map(str, found))}}};")
             places = [_Place(f"{name}[{{}}]", i) for i in range(len(found))]
         numbers = np.array([x.number for x in places])[inverse].reshape(values.shape)
@@ -174,7 +168,7 @@ class _Body:
 
     def _block(self, position: int, x: Instruction) -> None:
         name, args = f"block{position}", np.array(x.args)
-        self.lines.append(f"{_TYPES[x.type]} {name}[{x.results}];")
+        self.lines.append(f"{VECTOR_TYPES[x.type]} {name}[{x.results}];")
         if x.op == "product":
             self._source.headers["simd/product"] = None
             rows, columns, terms = x.values
@@ -197,7 +191,7 @@ class _Body:
     def _kernel(self, position: int, x: Instruction) -> list[str]:
         """The compiler sees that calls on one matrix factor it alike, and does so once."""
         use: KernelUse = x.values[0]
-        kernel, real = use.kernel, _TYPES[x.type]
+        kernel, real = use.kernel, VECTOR_TYPES[x.type]
         self._source.headers[kernel.family] = None
         types = [f"Complex<{real}>" if is_complex else real for _, is_complex in use.operands]
         columns = use.sizes[kernel.sizes.index(kernel.columns)] if kernel.columns else 1

@@ -14,10 +14,11 @@ LEAVES = ("input", "literal", "result")
 # A compiler's time grows faster than the length of a function, so long code is cut into several.
 _LONGEST_STAGE = 700
 # Past this, the rest is interpreted. So much code has left the caches, and gains little.
-_MOST_COMPILED = 60_000
+_MOST_COMPILED = 30_000
 # A compiled block keeps its arrays on the stack, and takes about as long to compile as this many
 # instructions. Larger ones are left to the core's loops, since they are bound by memory anyway.
 _LARGEST_BLOCK, _MOST_ON_STACK, _LENGTH_OF_LOOP, _LENGTH_OF_PRODUCT = 2048, 4096, 20, 150
+_LENGTH_OF_CALL = 8  # All but the first few calls of long functions are not inlined.
 _MOST_COLUMNS_INLINED = 8
 _MOST_LIVE_IN_PAIRS = 44  # With more values at once, spilling two of each costs more than it gains.
 
@@ -60,7 +61,8 @@ def _can_compile(x: Instruction, code: Sequence[Instruction]) -> bool:
 def _code_length(x: Instruction) -> int:
     if x.op == "product":
         return _LENGTH_OF_PRODUCT
-    return length(x) + (_LENGTH_OF_LOOP if x.results and x.op != "kernel" else 0)
+    own = _LENGTH_OF_CALL if x.op in TRANSCENDENTAL else length(x)
+    return own + (_LENGTH_OF_LOOP if x.results and x.op != "kernel" else 0)
 
 
 def stages_of(code: Sequence[Instruction], compiling: bool) -> list[Stage]:
