@@ -8,8 +8,8 @@
 // Each kernel strides over its grid, and sums in an order that depends on the shapes alone.
 #pragma once
 
-#include "cellwise/elementwise.hpp"
 #include "cuda/batch.hpp"
+#include "cuda/instructions.hpp"
 
 namespace cw::cuda {
 

@@ -23,14 +23,16 @@ def source(way: Way, aligned: Sequence[bool]) -> str:
         '#include "cuda/contraction.hpp"',
         f"using Loops = cw::cuda::Loops<{', '.join(map(str, sizes))}>;",
         f"static_assert(sizeof(Loops) == {8 * words});",
+        "namespace cw::elementwise {",
         "struct Body {",
         f"using T = {body.type};",
         *body.finish(),
         *members,
         "};",
+        "}",
         f'extern "C" __global__ void __launch_bounds__({BLOCK_THREADS})',
         "kernel(const Loops loops) {",
-        f"cw::cuda::{way.function}<Body{parameters}>(loops);",
+        f"cw::cuda::{way.function}<cw::elementwise::Body{parameters}>(loops);",
         "}",
     ]
     return "\n".join(lines)
