@@ -211,3 +211,29 @@ def test_checked_mode_under_jit(inputs, monkeypatch):
         run(2, 3)
     with pytest.raises(IndexError, match="index 3 is out of range for axis 0 of x"):
         take(x, put("jax", np.array([3], "int32")), checked=True)
+
+
+def stretch(a, factor):
+    xp = cw.array_namespace(a)
+    inverse = xp.linalg.inv(a + 9 * xp.eye(3, dtype=a.dtype))
+    return inverse * xp.exp(factor)[..., None, None], xp.argmax(a[..., 0], axis=-1)
+
+
+@pytest.mark.parametrize("library", ["torch", "jax"])
+def test_a_fused_function_with_shared_work(library):
+    fused, factor = cw.fuse("a(3,3), factor()")(stretch), np.array(0.5, "float32")
+    with cw.backend("cuda"):
+        results = fused(put(library, A), put(library, factor), on_error="raise")
+    for got, wanted in zip(results, stretch(A, factor), strict=True):
+        np.testing.assert_allclose(get(got), wanted, atol=1e-6)
+
+
+def test_a_fused_function_under_jit_and_vmap(monkeypatch):
+    lower = _jax_primitive._on_platform
+    monkeypatch.setattr(
+        _jax_primitive, "_on_platform", lambda node, _, *xs: lower(node, "cuda", *xs)
+    )
+    fused, factor = cw.fuse("a(3,3), factor()")(stretch), np.array(0.5, "float32")
+    function, arrays = jax.jit(jax.vmap(fused, (0, None))), (put("jax", A), put("jax", factor))
+    assert function.lower(*arrays).as_text().count("custom_call @cellwise_kernel") == 1
+    np.testing.assert_allclose(get(function(*arrays)[0]), stretch(A, factor)[0], atol=1e-6)

@@ -7,9 +7,11 @@ import cupy
 import pytest
 
 import cellwise as cw
+from benchmarks.fusion_functions import JOBS
 from cellwise._runtime import _headers
 from cellwise.backends.cuda import _compiler
 from tests.cuda import contractions
+from tests.cuda.arrays import to_device
 from tests.cuda.cases import NATIVE, Case
 from tests.snippets import functions
 
@@ -154,3 +156,15 @@ def test_a_snippet_that_does_not_return_is_an_error():
     f = cw.native("x() -> ()", "if (x > 0) return x;")(functions.named("f"))
     with pytest.raises(RuntimeError, match="missing return"):
         f(cupy.empty(3))
+
+
+@pytest.mark.parametrize(
+    ("name", "architecture"), list(zip(JOBS, itertools.cycle(ARCHITECTURES), strict=False))
+)
+def test_fused_functions_compile_and_small_ones_stay_in_registers(name, architecture):
+    job = JOBS[name]
+    source = cw.fuse(job.signature)(job.function).source(*map(to_device, job.inputs(23)))
+    kernels = [_headers.inline(f"// {text}") for text in source.split("// The kernel ")[1:]]
+    used = [local_memory(kernel, architecture) for kernel in kernels]
+    assert len(used) == 1 + (name == "diffusion")
+    assert name not in ("splat", "neo_hookean", "snow", "mimo", "normals") or used == [0]

@@ -17,8 +17,8 @@ from ._batch import Launch, Operand
 
 # Limits on the bytes of an operation's largest cell, for a thread to take it.
 _REGISTER_BYTES = 256  # It fits in registers: 8 × 8 in float32, 5 × 5 in float64.
-_UNROLLED_BYTES = 512  # Some of it spills, which is still better than loops if there is no team.
-_MEMORY_BYTES = 1152  # The driver reserves a few times this for every thread that a device holds.
+UNROLLED_BYTES = 512  # Some of it spills, which is still better than loops if there is no team.
+MEMORY_BYTES = 1152  # The driver reserves a few times this for every thread that a device holds.
 # Up to this n, threads share the right-hand sides, and each factors the matrix for itself.
 _SMALL = 4
 # A team takes at most this many times n right-hand sides, and more are shared among teams.
@@ -53,9 +53,9 @@ def style(kernel: Kernel, binding: Binding) -> str | None:
         return "team" if n <= _teams.MAX_SIZE else None
     if kernel.cuda_limit is not None and n > kernel.cuda_limit:
         return None
-    if largest <= _UNROLLED_BYTES:
+    if largest <= UNROLLED_BYTES:
         return "registers"
-    return "memory" if largest <= _MEMORY_BYTES else None
+    return "memory" if largest <= MEMORY_BYTES else None
 
 
 class KernelEnqueuer(Enqueuer):

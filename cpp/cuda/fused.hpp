@@ -1,0 +1,67 @@
+// What the generated code of a fused function calls. That code sees every cell as a flat array of
+// real numbers, in which a complex element takes two places.
+#pragma once
+
+#include "cuda/instructions.hpp"
+#include "cuda/threads.hpp"
+
+namespace cw::cuda {
+
+// An input that all cells share. Each number is read from the array when it is needed, so a thread
+// holds none of it, and the threads of a warp ask for the same address. `E` loads one of the kParts
+// numbers of an element. With no extents the input is dense, and needs no strides.
+template <class E, int kParts, int... kExtents>
+struct InPlace {
+  Index word[1 + sizeof...(kExtents)];  // The address, and the stride of each axis.
+
+  CW_FN typename E::Value operator[](int number) const {
+    const char* address = reinterpret_cast<const char*>(word[0]);
+    if constexpr (sizeof...(kExtents) == 0) {
+      return E::load(address + number * E::kBytes);
+    } else {
+      const int element = number / kParts;
+      int axis = 0, span = (1 * ... * kExtents);
+      ((span /= kExtents, address += element / span % kExtents * word[++axis]), ...);
+      return E::load(address + number % kParts * E::kBytes);
+    }
+  }
+};
+
+template <class T>
+CW_FN T* numbers(T* cell) {
+  return cell;
+}
+template <class R>
+CW_FN R* numbers(Complex<R>* cell) {
+  return reinterpret_cast<R*>(cell);
+}
+
+// The result of a failed cell: NaN, or 0 if it is not floating.
+template <int kCount, class T>
+CW_FN void blank(T* result) {
+  CW_UNROLL
+  for (int i = 0; i < kCount; ++i) {
+    if constexpr (Float<T>) {
+      result[i] = nan<T>();
+    } else {
+      result[i] = T(0);
+    }
+  }
+}
+
+// c(i, j) = Σ a(k, i) · b(k, j), into a dense c. The terms are added in order, as on the CPU.
+template <int kRows, int kColumns, int kTerms, class T, class A, class B>
+CW_FN void product(T* c, A a, B b) {
+  CW_ROLLED
+  for (int i = 0; i < kRows; ++i) {
+    CW_ROLLED
+    for (int j = 0; j < kColumns; ++j) {
+      T sum = a(0, i) * b(0, j);
+#pragma unroll 4
+      for (int k = 1; k < kTerms; ++k) sum = fma(a(k, i), b(k, j), sum);
+      c[i * kColumns + j] = sum;
+    }
+  }
+}
+
+}  // namespace cw::cuda

@@ -1,0 +1,182 @@
+"""Instructions as the statements of one thread.
+
+A plain instruction defines a variable. A block is a loop that writes a span of the frame. It reads
+an argument where it is if all its numbers lie in one array, and otherwise gathers them first.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+
+import numpy as np
+
+from ..._symbolic import Instruction
+from ..._symbolic._machine import KernelUse
+from ..._symbolic._printing import expression
+from ._frame import TYPES, Frame, Place
+from ._indexing import Indexer
+from ._kernels import Kernels
+
+Value = Place | str
+"""Where a number is: in an array, or in an expression that names a variable or a literal."""
+
+# A loop would force an array that is this short out of registers.
+MOST_COPIED_APART = 32
+# NVRTC's time grows faster than the length of a function, so long code is cut into several.
+_LONGEST_WHOLE, _LONGEST_PIECE = 1500, 150
+
+
+def arguments_of(block: Instruction) -> list[np.ndarray]:
+    """The instructions that make up each argument of an elementwise block, or of a product."""
+    if block.op != "product":
+        return [*np.reshape(block.args, (block.results, -1)).T]
+    rows, _, terms = block.values
+    return [part.reshape(terms, -1) for part in np.split(np.array(block.args), [terms * rows])]
+
+
+class Statements:
+    """Those of the instructions at `positions`. It adds what they compute to `values`."""
+
+    def __init__(
+        self,
+        code: Sequence[Instruction],
+        positions: Sequence[int],
+        values: dict[int, Value],
+        last_use: Mapping[int, float],
+        frame: Frame,
+    ) -> None:
+        self._values, self._last_use, self.frame, self._now = values, last_use, frame, 0
+        self._code = code
+        self.kernels = Kernels(code[i].values[0] for i in positions if code[i].op == "kernel")
+        self.indexer = Indexer()
+        self.pieces: list[list[str]] = []
+        """Those that come before `lines`, each a function. They share values only by the frame."""
+        self.lines: list[str] = []
+        self.reads = {arg for position in positions for arg in code[position].args}
+        """The instructions whose values it needs."""
+        self.length = 0
+        """Roughly how many operations the compiler sees, apart from those inside kernels."""
+        if len(positions) <= _LONGEST_WHOLE:
+            self._run(positions)
+            return
+        for start in range(0, len(positions), _LONGEST_PIECE):
+            made = self._run(positions[start : start + _LONGEST_PIECE])
+            later = [i for i in made if last_use.get(i, 0) > self._now]
+            self.move_to_frame([i for i in later if isinstance(values[i], str)])
+            self.pieces.append(self.lines)
+            self.lines = []
+
+    def _run(self, positions: Sequence[int]) -> list[int]:
+        """Return the values that these instructions make."""
+        made: list[int] = []
+        for self._now in positions:
+            x = self._code[self._now]
+            if x.results:
+                block = {"kernel": self._kernel, "product": self._product}.get(x.op, self._each)
+                new = dict(enumerate(block(x), self._now + 1))
+            else:
+                args = [str(self._values[arg]) for arg in x.args]
+                text = expression(x, args, TYPES[x.type])
+                self._emit(f"const {TYPES[x.type]} v{self._now} = {text};", len(args) // 2)
+                new = {self._now: f"v{self._now}"}
+            self._values.update(new)
+            made += new
+        return made
+
+    def move_to_frame(self, moved: Collection[int]) -> None:
+        """Store these values in the frame, from which they are read from now on."""
+        for type in TYPES:
+            if own := sorted(i for i in moved if self._code[i].type == type):
+                until = max(self._last_use[i] for i in own)
+                array, start = place = self.frame.take(type, len(own), self._now, until)
+                self.copy(own, place)
+                self._values.update((i, Place(array, at)) for at, i in enumerate(own, start))
+
+    def copy(self, sources: Sequence[int], to: Place) -> None:
+        """Store the values of these instructions one after another."""
+        self.reads.update(sources)
+        groups: dict[str, list[int]] = defaultdict(list)
+        for offset, source in enumerate(sources):
+            value = self._values[source]
+            groups[value if isinstance(value, str) else value.array].append(offset)
+        for offsets in groups.values():
+            if len(offsets) > MOST_COPIED_APART:
+                target = self.indexer.expression(np.add(offsets, to.at), "i")
+                read = self._read(np.take(sources, offsets), "i")
+                self._loop(len(offsets), f"{to.array}[{target}] = {read};")
+                continue
+            for offset in offsets:
+                self._emit(f"{to.array}[{to.at + offset}] = {self._values[sources[offset]]};")
+
+    def _emit(self, line: str, length: int = 1) -> None:
+        self.lines.append(line)
+        self.length += max(length, 1)
+
+    def _loop(self, count: int, statement: str) -> None:
+        self._emit(f"CW_ROLLED for (int i = 0; i < {count}; ++i) {statement}", 10)
+
+    def _gathered(self, sources: Sequence[int], type: str) -> Place:
+        place = self.frame.take(type, len(sources), self._now, self._now)
+        self.copy(sources, place)
+        return place
+
+    def _read(self, sources: np.ndarray, counters: Sequence[str]) -> str:
+        """Return C++ for the value of the instruction ``sources[counters]``."""
+        values = [self._values[source] for source in sources.ravel().tolist()]
+        if len(set(values)) == 1:
+            return str(values[0])
+        places = [value for value in values if isinstance(value, Place)]
+        if len(places) == len(values) and len({place.array for place in places}) == 1:
+            array, indices = places[0].array, np.array([place.at for place in places])
+        else:
+            order = {x: i for i, x in enumerate(dict.fromkeys(sources.ravel().tolist()))}
+            array, start = self._gathered([*order], self._code[sources.flat[0]].type)
+            indices = start + np.array([order[source] for source in sources.ravel().tolist()])
+        return f"{array}[{self.indexer.expression(indices.reshape(sources.shape), counters)}]"
+
+    def _results(self, x: Instruction) -> list[Place]:
+        made = range(self._now + 1, self._now + 1 + x.results)
+        until = max(self._last_use.get(value, self._now) for value in made)
+        array, start = self.frame.take(x.type, x.results, self._now, until)
+        return [Place(array, start + i) for i in range(x.results)]
+
+    def _each(self, x: Instruction) -> Sequence[Value]:
+        args = [self._read(argument, "i") for argument in arguments_of(x)]
+        results = self._results(x)
+        text = expression(x, args, TYPES[x.type])
+        self._loop(x.results, f"{results[0].array}[{results[0].at} + i] = {text};")
+        return results
+
+    def _product(self, x: Instruction) -> Sequence[Value]:
+        rows, columns, terms = x.values
+        reads = [self._read(factor, "ki") for factor in arguments_of(x)]
+        a, b = (f"[&](int k, int i) {{ return {read}; }}" for read in reads)
+        results = self._results(x)
+        self._emit(f"cuda::product<{rows}, {columns}, {terms}>(&{results[0]}, {a}, {b});", 30)
+        return results
+
+    def _kernel(self, x: Instruction) -> Sequence[Value]:
+        use: KernelUse = x.values[0]
+        given = use.split(x.args)[: use.inputs]
+        counts = [count * (1 + is_complex) for count, is_complex in use.operands[use.inputs :]]
+        if self.kernels.in_registers(use):
+            return self._kernel_in_registers(x, given, [*counts, 1])
+        operands = [self._gathered(sources, x.type) for sources in given]
+        results = self._results(x)
+        operands += [results[start] for start in np.cumsum([0, *counts[:-1]])]
+        pointers = ", ".join(f"&{place}" for place in operands)
+        self._emit(f"{results[-1]} = {self.kernels.name(use)}({pointers});")
+        return results
+
+    def _kernel_in_registers(
+        self, x: Instruction, given: Sequence[Sequence[int]], counts: Sequence[int]
+    ) -> Sequence[Value]:
+        """Its results are not `Place`s, or a loop that indexed them would force them to memory."""
+        type, names = TYPES[x.type], [f"k{self._now}_{i}" for i in range(len(given) + len(counts))]
+        for name, sources in zip(names, given, strict=False):
+            numbers = ", ".join(str(self._values[source]) for source in sources)
+            self._emit(f"{type} {name}[] = {{{numbers or 0}}};", len(sources))
+        made = [*zip(names[len(given) :], counts, strict=True)]
+        self._emit(f"{type} {', '.join(f'{name}[{max(count, 1)}]' for name, count in made[:-1])};")
+        call = f"{self.kernels.name(x.values[0])}({', '.join(names[:-1])})"
+        self._emit(f"[[maybe_unused]] const {type} {names[-1]}[] = {{{type}({call})}};")
+        return [f"{name}[{i}]" for name, count in made for i in range(count)]
