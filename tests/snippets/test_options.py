@@ -10,6 +10,8 @@ import torch
 import cellwise as cw
 from cellwise._model._shapes import Form
 from cellwise._runtime._extension import core
+from cellwise._runtime._headers import read
+from cellwise.snippets._cpu_source import _COSTLY
 from tests.snippets import functions as f
 from tests.support.cells import assert_same_bits, gaussian
 
@@ -134,6 +136,15 @@ def test_explain_says_why_a_snippet_has_no_lanes(signature, snippet, reason):
     arguments = [np.ones((9, 3)), np.ones(9, bool)][: signature.count(",") + 1]
     details = cw.explain(function, *arguments).details
     assert re.search(f"lanes: only if .*{reason}", details)
+
+
+def test_a_function_that_is_vector_code_earns_a_snippet_its_lanes():
+    listed = re.findall(r"CW_ON_PACKS\((?!name)(\w+)\)", read("cellwise/snippet/wide_math.hpp"))
+    assert {x for name in listed for x in (name, f"{name}f")} == _COSTLY
+    function = cw.native("x() -> y()", "y = x > 0 ? pow(x, 3) : atan2(x, 2);")(f.named("costly"))
+    x = np.linspace(-1, 1, 9)
+    assert "lanes: one cell in each" in cw.explain(function, x).details
+    np.testing.assert_allclose(function(x), np.where(x > 0, x**3, np.arctan2(x, 2)), rtol=1e-15)
 
 
 def test_explain_tells_of_lanes_threads_and_chunks():

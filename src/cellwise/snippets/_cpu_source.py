@@ -11,8 +11,9 @@ from ._text import code_of, outline_of, words
 _MOST_WIDE_ELEMENTS = 1024  # Each takes a whole vector of the stack.
 
 _BRANCHES = {"if", "?", "while"}
-# Compilers do not vectorise calls of these.
-_COSTLY = {"exp", "expm1", "log", "log1p", "tanh", "sin", "cos"}
+# Compilers do not vectorise calls of these, and snippet/wide_math.hpp has them for packs.
+_COSTLY = {"exp", "expm1", "log", "log1p", "log2", "log10", "pow", "cbrt", "erf", "erfc", "atan2"}
+_COSTLY |= {f"{a}{name}{h}" for name in ("sin", "cos", "tan") for a in ("", "a") for h in ("", "h")}
 _COSTLY |= {f"{name}f" for name in _COSTLY}
 # With any of these, code could have a side effect, or tell a wide `T` from a scalar.
 _OPAQUE = {"tid", "static", "extern", "thread_local", "volatile", "asm", "printf", "atomic_add"}
