@@ -115,13 +115,13 @@ f = lambda: [x.a for x in things]
     assert (watch.volatile, watch.unchanged(), scope["calls"]) == (None, True, [])
 
 
-def test_a_gradient_counts_even_while_gradients_are_off():
-    a = torch.ones(2)
+def test_a_parameter_is_watched_until_gradients_are_switched_on():
+    a = torch.ones(2, requires_grad=True)
     with torch.no_grad():
         watch = Watch(lambda: a)
-        a.requires_grad_()
-        assert not watch.unchanged()
-        assert "gradient" in Watch(lambda: a).volatile
+        assert watch.unchanged()
+    assert not watch.unchanged()
+    assert "gradient" in Watch(lambda: a).volatile
 
 
 def test_a_traced_array_is_volatile():

@@ -77,6 +77,8 @@ def signatures():
     """For each public callable: the name, kind and default of each parameter."""
     native = type(native_functions()[0])
     methods = {f"native.{x}": getattr(native, x) for x in ("__call__", "vjp", "check", "source")}
+    fused = type(cw.fuse("x()")(np.sin))
+    methods |= {f"fused.{x}": getattr(fused, x) for x in ("__call__", "check", "source")}
     explanation = {"explanation": type(cw.explain(cw.linalg.inv, MATRICES))}
     return {
         name: [

@@ -23,9 +23,11 @@ def check_outs(job: Job, out: Any) -> Arrays:
 def writes_directly(job: Job, arrays: Arrays, outs: Arrays) -> bool:
     """Whether the runner can write `outs` itself while it reads the arrays."""
     problem, specs = job.plan.problem, map(job.plan.problem.adapter.specify, outs)
-    in_place = problem.in_place(job.plan.backend, job.shapes)
     if job.runner.run_into is None or any(x.obstacle is not None or x.needs_copy for x in specs):
         return False
+    if all(problem.adapter.is_apart(x, (*arrays, *outs[:i])) for i, x in enumerate(outs)):
+        return True
+    in_place = problem.in_place(job.plan.backend, job.shapes)
     regions = [*map(problem.adapter.region, (*arrays, *outs))]
     places = range(len(arrays), len(regions))
     return all(safe_to_write(regions[i], regions[:i], in_place=in_place) for i in places)

@@ -87,6 +87,10 @@ class Primitive(ABC):
         """The primitive to run in its place if the results will be differentiated."""
         return self
 
+    def for_adjoints(self, wanted: Sequence[bool]) -> "Primitive":
+        """The primitive whose `pull_back` to call, if only these inputs' adjoints are needed."""
+        return self
+
     def cut(self, inputs: Arrays, results: Arrays) -> Cut | None:
         """How to differentiate a piece of the batch at a time, if all at once takes much memory."""
         return None

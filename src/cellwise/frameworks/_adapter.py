@@ -250,6 +250,10 @@ class Adapter:
         """A context in which the library computes with values at once, even within its compiler."""
         return nullcontext()
 
+    def lasting(self) -> AbstractContextManager[Any]:
+        """A context in which to make arrays that later calls will use, whatever their mode."""
+        return nullcontext()
+
     def constant_values(self, x: Array) -> Array | None:
         """A NumPy copy of an array that is at hand on the host and needs no gradient, or None."""
         spec = self.specify(x)
@@ -338,6 +342,10 @@ class Adapter:
         return Region(view.__array_interface__["data"][0], view.shape, view.strides, view.itemsize)
 
     # out=
+
+    def is_apart(self, out: Array, others: Arrays) -> bool:
+        """A quick test that `out` overlaps neither itself nor the others. False if in doubt."""
+        return False
 
     def why_read_only(self, out: Array) -> str | None:
         if not array_api_compat.is_writeable_array(out):

@@ -120,6 +120,10 @@ class DaskAdapter(LikeNumPy, ChunkedAdapter):
     def computed(self, x: Array) -> Array:
         return x.compute()
 
+    def constant(self, value: Any, dtype: str, like: Array) -> Array:
+        """One chunk, of the same library as those of `like`."""
+        return da.from_array(np.asarray(value, dtype, like=example(like)), chunks=-1)
+
     def scalar(self, value: float, dtype: str, like: Array) -> Array:
         return da.from_array(np.asarray(value, like=example(like)), chunks=())
 

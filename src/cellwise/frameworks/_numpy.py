@@ -93,6 +93,9 @@ class NumPyAdapter(LikeNumPy):
         """Arrays are their own buffers, so there is nothing to view and nothing to finish."""
         return partial(core.run_allocating, launch, [*shapes], [*map(np.dtype, dtypes)])
 
+    def is_apart(self, out: Array, others: Arrays) -> bool:
+        return out.flags.forc and not any(map(partial(np.may_share_memory, out), others))
+
     def routine(self, name: str) -> Callable[..., Any] | None:
         return _ROUTINES.get(name) or super().routine(name)
 

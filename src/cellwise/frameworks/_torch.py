@@ -193,6 +193,15 @@ class TorchAdapter(Adapter):
 
         return apply(primitive, *arrays)
 
+    def constant(self, value: Any, dtype: str, like: Array) -> Array:
+        if type(value) is float and dtype == "float64":  # In a third of the time.
+            return torch.scalar_tensor(value, dtype=torch.float64, device=like.device)
+        return super().constant(value, dtype, like)
+
+    def lasting(self) -> AbstractContextManager[Any]:
+        # Autograd refuses to save a tensor that was made in inference mode.
+        return torch.inference_mode(False) if torch.is_inference_mode_enabled() else nullcontext()
+
     def detached(self, x: Array) -> Array:
         return x.detach()
 

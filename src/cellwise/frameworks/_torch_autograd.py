@@ -70,9 +70,9 @@ class Node(torch.autograd.Function):  # type: ignore[misc]
     def backward(context: Any, *adjoints: Array | None) -> tuple[Array | None, ...]:
         primitive, saved, count = context.primitive, context.saved_tensors, context.count
         inputs, results = saved[:count], saved[count:]
-        if primitive.has_own_modes:
-            return None, *primitive.pull_back(xp, inputs, results, adjoints)
         wanted = context.needs_input_grad[1:]
+        if primitive.has_own_modes:
+            return None, *primitive.for_adjoints(wanted).pull_back(xp, inputs, results, adjoints)
         found = vjp(primitive, inputs, results, adjoints, wanted)
         if all(adjoint is None for adjoint in adjoints):
             return None, *found

@@ -1,12 +1,13 @@
 """The node that stands for a cellwise function in Dynamo's graph. Later stages trace through it."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 
 from ._opaque import FUNCTIONS
 
+_F = TypeVar("_F", bound=Callable[..., Any])
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
 
 
@@ -32,6 +33,18 @@ def _call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
 outside_graph = torch.compiler.disable(_call)
 
 
+def breaking_graph(reason: str) -> Callable[..., Any]:
+    """Like `outside_graph`. With ``fullgraph=True``, the error gives the reason."""
+    broken: Callable[..., Any] = torch.compiler.disable(_call, reason=reason)
+    return broken
+
+
+def at_compile_time(function: _F) -> _F:
+    """Dynamo runs such a function on real objects, and guards their identities."""
+    marked: _F = torch.compiler.assume_constant_result(function)
+    return marked
+
+
 def is_tensor(x: Any) -> bool:
     return isinstance(x, torch.Tensor)
 
@@ -54,7 +67,12 @@ def in_subclass(result: Any, arguments: Sequence[Any]) -> Any:
     for x in models:
         if type(x) is not type(model) and isinstance(x, type(model)):
             model = x
-    if not isinstance(result, tuple):
+    if not isinstance(result, (tuple, list)):
         return torch.broadcast_tensors(result, model.new_empty(()))[0]
-    parts = [in_subclass(x, [model]) for x in result]
-    return tuple(parts) if type(result) is tuple else type(result)(*parts)
+    return like(result, [in_subclass(x, [model]) for x in result])
+
+
+def like(container: Any, parts: list[Any]) -> Any:
+    """A list, tuple or named tuple of the same class."""
+    kind = type(container)
+    return kind(parts) if kind in (tuple, list) else kind(*parts)

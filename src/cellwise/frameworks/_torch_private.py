@@ -7,7 +7,7 @@ error that says which releases work.
 import functools
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch.autograd import forward_ad
@@ -97,6 +97,42 @@ outside_transforms = _find("torch._C._DisableFuncTorch")
 forward_mode = _find("torch.autograd.forward_ad._set_fwd_grad_enabled")
 # Without it, torch's functions in an epilogue are not fused when an operand is of a subclass.
 torch_function_enabled = _find("torch._C._EnableTorchFunction", nullcontext)
+outside_modes = _find("torch.utils._python_dispatch._disable_current_modes")
+
+# What Dynamo is doing
+
+
+class Deferred(NamedTuple):
+    """The changes that compiled code has made so far. They take effect only after its graph."""
+
+    objects: set[int]
+    """The ids of the objects and of the variables of closures."""
+    names: set[str]
+    """Of the globals."""
+    written: list[Array]
+    """The real tensors from outside the graph that it writes."""
+
+
+def deferred_changes() -> Deferred | None:
+    """For a function that Dynamo runs while it traces. None if this torch does not tell."""
+    try:
+        output = torch._dynamo.symbolic_convert.InstructionTranslator.current_tx().output
+        effects, found = output.side_effects, Deferred(set(), set(), [])
+        # `functional_call` swaps a module's tensors, and these changes are not marked.
+        unmarked = getattr(effects, "ignore_mutation_on_these_variables", ())
+        for address, variable in effects.id_to_variable.items():
+            is_marked = variable.mutation_type is not None and effects.is_modified(variable)
+            if is_marked or variable in unmarked:
+                found.objects.add(address)
+                if "Global" in type(variable).__name__ or "Module" in type(variable).__name__:
+                    found.names.update(effects.store_attr_mutations.get(variable, ()))
+        for x in output.graphargs:
+            if (fake := x.fake_tensor) is not None and (fake.is_inference() or fake._version):
+                found.written.append(x.example)
+        return found
+    except (AttributeError, TypeError):
+        return None
+
 
 # Operators
 

@@ -61,18 +61,35 @@ def _loaded(name: str, x: Any) -> Array:
     return adapter.detached(x)
 
 
+def _compare_forms(name: str, ours: Array, theirs: Any) -> None:
+    if type(theirs) in NUMBER_DTYPES:
+        return
+    pairs = (as_array("check", "a result", x) for x in (ours, theirs))
+    (shape, dtype), (own_shape, own_dtype) = (adapter.specify(x).form for adapter, x in pairs)
+    sizes = zip(reversed(own_shape), reversed(shape), strict=False)
+    if len(own_shape) > len(shape) or any(n not in (1, wanted) for n, wanted in sizes):
+        raise AssertionError(f"{name} has shape {shape}, but the plain function gives {own_shape}")
+    if dtype != own_dtype and type(ours) is type(theirs):  # Another library's array is converted.
+        raise AssertionError(f"{name} is {dtype}, but the plain function gives {own_dtype}")
+
+
 def check(fused: "FusedFunction", inputs: Sequence[Any], options: Options) -> None:
     name, outputs, rng = fused.__name__, fused._signature.outputs, np.random.default_rng(0)
     inputs = [_loaded(name, x) for x in inputs]
-    found, operands = fused._find(inputs, options)
+    found, operands = fused._traces.find(inputs, options)
     with changed(failures=(masks := list[Array]())):
-        got = [*map(_on_host, flatten(found.run(operands, None, None), ())[0])]
+        computed = flatten(found.run(operands, None, None), ())[0]
+    got = [*map(_on_host, computed)]
+    names = [f"{name}: {x.name or 'the result'}" for x in outputs]
+    names = names or [f"{name}: result {i}" for i in range(len(got))]
     function = Rebinder(_with_our_linalg, {}).rebuilt(fused.reference)
 
     def plain(arrays: Arrays) -> list[Any]:
         args, named = fused._parameters.place(options, arrays)
         with changed(failures=()):
             results = flatten(function(*args, **named), ())[0]
+        for label, ours, theirs in zip(names, computed, results, strict=True):
+            _compare_forms(label, ours, theirs)
         return [np.broadcast_to(_on_host(x), y.shape) for x, y in zip(results, got, strict=True)]
 
     graph = found.operation.graph
@@ -86,9 +103,9 @@ def check(fused: "FusedFunction", inputs: Sequence[Any], options: Options) -> No
             for mask in masks:  # A failed cell has no answer to compare.
                 agree = agree | _on_host(mask)[(..., *[None] * len(shape))]
             if not np.all(agree):
-                at, result = first_place(~agree), outputs[i].name if outputs else ""
+                at = first_place(~agree)
                 raise AssertionError(
-                    f"{name}: {result or f'result {i}'} disagrees with the plain function in "
+                    f"{names[i]} disagrees with the plain function in "
                     f"{np.sum(~agree)} of {agree.size} elements; at {at} the kernel gives "
                     f"{got[i][at]} and the function {wanted[i][at]}"
                 )

@@ -1,23 +1,22 @@
 """The decorator, and the function that it makes."""
 
 import functools
+import os
 import pickle
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from types import MethodType
 from typing import Any
 
 from .._engine._call import job_for
-from .._engine._explain import amending
-from .._model._explanation import Explanation
+from .._model._errors import LinAlgError
 from .._model._pickling import reduced
 from .._model._typing import Arrays, OnError
 from ..frameworks._opaque import FUNCTIONS, in_dynamo
 from ..frameworks._subclasses import all_plain, on_plain
-from ._arguments import Options, Parameters, parse
+from ._arguments import NO_OPTIONS, Options, Parameters, parse
 from ._problem import FusedProblem
-from ._specialised import Specialisations, Specialised
-
-_NO_OPTIONS = Options((), {})
+from ._specialisations import Specialisations
+from ._structure import BARE, Structure, restructured
 
 
 def fuse(signature: str) -> Callable[[Callable[..., Any]], "FusedFunction"]:
@@ -52,9 +51,7 @@ def fuse(signature: str) -> Callable[[Callable[..., Any]], "FusedFunction"]:
     def decorate(function: Callable[..., Any]) -> FusedFunction:
         if not callable(function):
             raise TypeError(f"cw.fuse decorates a function, not {type(function).__name__}")
-        made = FusedFunction(getattr(function, "__name__", "fused"), function, signature)
-        functools.update_wrapper(made, function, updated=())
-        return made
+        return FusedFunction(getattr(function, "__name__", "fused"), function, signature)
 
     return decorate
 
@@ -76,39 +73,54 @@ class FusedFunction:
     def __init__(self, name: str, function: Callable[..., Any], signature: str) -> None:
         self.__name__: str = name
         self.__qualname__: str = name
+        functools.update_wrapper(self, function, updated=())
         self.reference, self._text, self._signature = function, signature, parse(signature)
         self._names = [x.name for x in self._signature.inputs]
         self._parameters = Parameters(name, function, self._names)
         self._traces = Specialisations(name, function, self._signature, self._parameters)
         self._usual_count = len(self._names) if self._parameters.lead else -1
-        self._graph_name = f"fused {id(self)}"
+        self._sites: list[Any] = []
+        """Its calls in graphs of torch.compile, which hold only their names."""
+        self._stays_outside_graphs = False
+        self._rename()
+
+    def _rename(self) -> None:
+        """Dynamo tells fused functions apart by this name. An id would be used again."""
+        self._graph_name = f"fused {os.urandom(12).hex()}"
         FUNCTIONS[self._graph_name] = self
 
     def __call__(
         self, /, *args: Any, on_error: OnError = None, out: Any = None, **named: Any
     ) -> Any:
         if in_dynamo():
-            from ..frameworks._torch_dynamo import graph_node
+            from ._compiled_call import call_in_graph  # Dynamo really runs an import.
 
-            return graph_node(self._graph_name, *args, on_error=on_error, out=out, **named)
-        inputs: Sequence[Any] = args
-        options = _NO_OPTIONS
+            return call_in_graph(self, args, named, on_error, out)
         if named or len(args) != self._usual_count:
-            inputs, options = self._parameters.sort(args, named)
-        if all_plain(inputs) and (out is None or all_plain(out if type(out) is tuple else [out])):
-            return self._run(options, on_error, inputs, out)
-        run = functools.partial(self._run, options, on_error)
-        return on_plain(self.__name__, self._names, inputs, run, out)
+            return self._call(*self._parameters.sort(args, named), on_error, out)
+        return self._call(args, NO_OPTIONS, on_error, out)
 
-    def _find(self, inputs: Arrays, options: Options) -> tuple[Specialised, Arrays]:
-        return self._traces.find(inputs, options, None if options is _NO_OPTIONS else options.key())
+    def _call(self, inputs: Sequence[Any], options: Options, on_error: OnError, out: Any) -> Any:
+        outs = out if isinstance(out, tuple) else (out,)
+        if all_plain(inputs) and (out is None or all_plain(outs)):
+            found, operands = self._traces.find(inputs, options)
+            return found.run(operands, on_error, out)
 
-    def _run(self, options: Options, on_error: OnError, inputs: Arrays, out: Any) -> Any:
-        found, operands = self._find(inputs, options)
-        if found.retraced is None:
-            return found.run(operands, on_error, out)
-        with amending(functools.partial(_traced_again, found.retraced)):
-            return found.run(operands, on_error, out)
+        structure: Structure = BARE
+
+        def run(arrays: Arrays, out: Any) -> Any:
+            nonlocal structure
+            found, operands = self._traces.find(arrays, options)
+            structure = found.structure
+            return found.run_flat(operands, on_error, out)
+
+        out = outs[0] if len(outs) == 1 else out
+        try:  # Subclasses know how to wrap only an array or a tuple.
+            flat = on_plain(self.__name__, self._names, inputs, run, out)
+        except LinAlgError as error:
+            error.result = restructured(structure, error.result)
+            raise
+        return restructured(structure, flat)
 
     def check(self, /, *args: Any, **named: Any) -> None:
         """Test the kernel against the plain function, on these arguments.
@@ -134,7 +146,7 @@ class FusedFunction:
         >>> "sin(" in cw.fuse("x(3)")(lambda x: np.sin(x).sum(-1)).source(np.ones((5, 3)))
         True
         """
-        found, operands = self._find(*self._parameters.sort(args, named))
+        found, operands = self._traces.find(*self._parameters.sort(args, named))
         plan = job_for(found.operation, operands)[0].plan
         assert isinstance(plan.problem, FusedProblem)
         graph = "".join(f"// {line}\n" for line in str(found.operation.graph).splitlines())
@@ -142,18 +154,45 @@ class FusedFunction:
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         """As a method it takes the instance first, which is then one of its options."""
-        return self if instance is None else functools.partial(self, instance)
+        return self if instance is None else BoundFunction(self, instance)
 
     def __repr__(self) -> str:
         return f"<fused function {self.__name__}: {self._text}>"
+
+    def __copy__(self, memo: Any = None) -> "FusedFunction":
+        """As for a plain function. A copy by way of a pickle would stop following its globals."""
+        return self
+
+    __deepcopy__ = __copy__
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         return reduced(self, self.reference, _unpickled, [self._text])
 
 
+class BoundFunction:
+    """A fused method, and its instance."""
+
+    __cellwise_watched__ = ("__func__", "__self__")
+
+    def __init__(self, function: FusedFunction, instance: Any) -> None:
+        self.__func__, self.__self__ = function, instance
+
+    def __call__(self, /, *args: Any, **named: Any) -> Any:
+        return self.__func__(self.__self__, *args, **named)
+
+    def check(self, /, *args: Any, **named: Any) -> None:
+        self.__func__.check(self.__self__, *args, **named)
+
+    def source(self, /, *args: Any, **named: Any) -> str:
+        return self.__func__.source(self.__self__, *args, **named)
+
+    @property
+    def reference(self) -> Callable[..., Any]:
+        return MethodType(self.__func__.reference, self.__self__)
+
+    def __repr__(self) -> str:
+        return f"<{self.__func__!r} bound to {self.__self__!r}>"
+
+
 def _unpickled(name: str, function: bytes, signature: str) -> FusedFunction:
     return FusedFunction(name, pickle.loads(function), signature)
-
-
-def _traced_again(reason: str, told: Explanation) -> Explanation:
-    return replace(told, details=f"{told.details}\ntraced again at every call, because {reason}")

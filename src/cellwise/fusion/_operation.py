@@ -1,11 +1,13 @@
 """A graph as something that the engine can call."""
 
 import functools
+from collections import deque
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+from weakref import WeakValueDictionary
 
-from .._engine._plan import Callee, keep
+from .._engine._plan import Callee
 from .._model._errors import named_errors
 from .._model._signature import Argument, Signature
 from .._model._typing import Shape
@@ -56,7 +58,10 @@ class FusedOperation(Callee):
         return operation_for, (self.function, self.names, self.graph, self.causes)
 
 
-_operations: dict[Hashable, FusedOperation] = {}
+# A kernel can take many megabytes, so one that no trace holds is kept only while it is recent. That
+# serves closures that are made again and again, and the workers of Dask.
+_operations: "WeakValueDictionary[Hashable, FusedOperation]" = WeakValueDictionary()
+_recent: deque[FusedOperation] = deque(maxlen=64)
 
 
 def operation_for(
@@ -66,5 +71,7 @@ def operation_for(
     interpreted = why_interpreted()
     key = function, names, graph.digest, causes, interpreted
     if (found := _operations.get(key)) is None:
-        keep(_operations, key, found := FusedOperation(function, names, graph, causes, interpreted))
+        found = _operations[key] = FusedOperation(function, names, graph, causes, interpreted)
+    if found not in _recent.copy():  # Another thread may add one meanwhile.
+        _recent.append(found)
     return found

@@ -11,7 +11,7 @@ from .._model._errors import CellIndexError, warn
 from .._model._explanation import Explanation
 from .._model._settings import changed
 from .._model._shapes import Form, Labels, Shapes, joint_batch
-from .._model._typing import Array, Arrays, Outcome
+from .._model._typing import Array, Arrays, Outcome, Shape
 from .._runtime._extension import core
 from ..backends import _array_code
 from ..backends._problem import Fit, FitOnDevice, FitOnHost, Problem, Request, Runner
@@ -27,6 +27,11 @@ OUT_OF_RANGE = "indexed out of range"
 MAX_ARRAYS = 96  # With a batch, arguments and results together: kMaxOperands in cpu/tile.hpp.
 
 
+def _is_one_cell(shape: Shape, cell_rank: int) -> bool:
+    """A size that is symbolic or unknown counts as long."""
+    return all(type(n) is int and n == 1 for n in shape[: len(shape) - cell_rank])
+
+
 class FusedProblem(Problem):
     kernel_reason = "one kernel reads the arrays where they are"
     falls_back_to_library = launch_finds_batch = True
@@ -40,9 +45,7 @@ class FusedProblem(Problem):
         self.binding = Binding(signature, batch, {}, "float64", inputs, results)
         self.shapes, self.dtypes = self.binding.shapes, [form.dtype for form in results]
         pairs = enumerate(zip(inputs, signature.inputs, strict=True))
-        self.shared = frozenset(
-            i for i, (x, own) in pairs if {1}.issuperset(x.shape[: len(x.shape) - len(own.axes)])
-        )
+        self.shared = frozenset(i for i, (x, own) in pairs if _is_one_cell(x.shape, len(own.axes)))
         """The inputs that are the same for every cell."""
         if (count := len(inputs) - len(self.shared) + len(results)) > MAX_ARRAYS:
             raise ValueError(

@@ -8,12 +8,12 @@ from .._model._typing import Array
 
 
 def named_tuple(names: tuple[str, ...], *values: Array) -> tuple[Array, ...]:
-    result: tuple[Array, ...] = _result_type(names)(*values)
+    result: tuple[Array, ...] = result_type(names)(*values)
     return result
 
 
 @functools.cache
-def _result_type(names: tuple[str, ...]) -> Any:
+def result_type(names: tuple[str, ...]) -> Any:
     def reduce(result: tuple[Array, ...]) -> tuple[Any, ...]:
         return named_tuple, (names, *result)  # No module holds the type.
 

@@ -7,10 +7,10 @@ watched, and whatever cannot be watched makes the function *volatile*.
 `_record` keeps what was found there. `_trust` lists the libraries at which the walk stops.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
-from ._record import Record, Unwatchable
+from ._record import NeedsGradient, Record, Unwatchable
 from ._walk import Walk
 
 __all__ = ["Watch"]
@@ -26,14 +26,30 @@ class Watch:
         self._record = Record()
         self.volatile: str | None = None
         """Why a change could not be seen, or None if it could."""
+        self.needs_gradient = False
+        """Whether that is because it reaches an array that needs a gradient."""
+        walk = Walk(self._record)
         try:
-            Walk(self._record).run([function, *options])
+            walk.run([function, *options])
         except Unwatchable as reason:
-            self.volatile = str(reason)
+            self.volatile, self.needs_gradient = str(reason), type(reason) is NeedsGradient
         except Exception as error:  # Such as a deleted array, or another thread's change.
             self.volatile = f"it reaches something that could not be read ({type(error).__name__})"
         if self.volatile is not None:
-            self._record = Record()
+            self._record, walk = Record(), Walk(Record())
+        self._reached = walk.seen
+        self.arrays = [*walk.ndarrays, *walk.other_arrays]
+        """Those whose memory it watches."""
+
+    def may_read(self, objects: Collection[int], names: Collection[str]) -> bool:
+        """Whether it could see a change to the objects with these ids, or to such globals."""
+        if self.volatile is not None:
+            return bool(objects or names)
+        record = self._record
+        holders = [x for x, _, _ in record.entries] + [x for _, x, _ in record.reads]
+        if any(at in objects for at in (*self._reached, *map(id, holders))):
+            return True
+        return any(key in names for _, key, _ in record.entries)
 
     def unchanged(self) -> bool:
         """False if it is volatile, or if anything that the function could read may have changed."""

@@ -10,7 +10,7 @@ import numpy as np
 from ... import frameworks
 from ..._model._dtypes import ITEM_BYTES
 from ...frameworks._adapter import Adapter
-from ._record import Record, Unwatchable
+from ._record import NeedsGradient, Record, Unwatchable
 
 
 def watch_ndarray(record: Record, x: Any) -> list[Any]:
@@ -34,8 +34,8 @@ def watch_array(record: Record, x: Any) -> None:
     spec = adapter.specify(x)
     if spec.traced:
         raise Unwatchable("it reaches an array that is traced or lazy")
-    if spec.differentiated or getattr(x, "requires_grad", False):
-        raise Unwatchable("it reaches an array that needs a gradient")
+    if spec.differentiated:  # The key below changes when gradients are switched on.
+        raise NeedsGradient("it reaches an array that needs a gradient")
     if not adapter.has_views:
         return
     if spec.device_type != "cpu":
@@ -46,7 +46,7 @@ def watch_array(record: Record, x: Any) -> None:
     record.spend(size=math.prod(spec.shape) * size)
     adapter.key(x)  # The first key for a kind of array may differ from the later ones.
     # In this order: the memory is read only if the array is still of the kind that was checked.
-    record.state(functools.partial(_kind, adapter), x)
+    record.state(adapter.key, x)
     record.state(functools.partial(_memory, adapter, size, spec.needs_copy), x)
 
 
@@ -64,11 +64,6 @@ def _values(x: Any) -> tuple[Any, ...]:
 
 def _values_of_subclass(x: Any) -> tuple[Any, ...]:
     return _values(_plain(x))
-
-
-def _kind(adapter: Adapter, x: Any) -> tuple[Any, ...]:
-    # A spec does not say that a gradient is needed while gradients are switched off.
-    return getattr(x, "requires_grad", False), adapter.key(x)
 
 
 def _memory(adapter: Adapter, size: int, needs_copy: bool, x: Any) -> bytes:

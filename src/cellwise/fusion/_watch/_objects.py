@@ -78,7 +78,7 @@ def visit_instance(walk: "Walk", x: Any) -> None:
     elif _is_array_class(kind):
         watch_array(walk.record, x)
         _add_attributes(walk, x, whole=False)
-        walk.has_other_arrays = True
+        walk.other_arrays.append(x)
     elif not _is_inert(walk, x):
         _visit_parts(walk, x)
 

@@ -22,6 +22,10 @@ class Unwatchable(Exception):
     """Ends the walk. Its text is the reason why the function is volatile."""
 
 
+class NeedsGradient(Unwatchable):
+    """An array that is reached must be an input of the call, for autograd to see it."""
+
+
 def hidden(what: str) -> Unwatchable:
     return Unwatchable(f"it reaches {what}, whose state cannot be watched")
 

@@ -54,8 +54,8 @@ ESCAPES = words("__globals__ __builtins__ __subclasses__ f_globals f_locals f_ba
 HARMLESS_IN_SYS = words("float_info maxsize version_info platform byteorder stdout stderr")
 COPIERS = words("copy dataclasses")
 """Modules whose functions read every attribute of an object, and make another."""
-TREE_WALKERS = words("jax.tree jax.tree_util jax.flatten_util torch.utils._pytree")
-"""Modules whose functions do so for the classes that are registered with them."""
+TREE_WALKERS = words("jax.tree jax.tree_util jax.flatten_util torch.utils.pytree")
+"""Modules whose functions do so for registered classes. The names lack what marks them private."""
 
 module_members: Callable[[Any], dict[str, Any]] = vars(ModuleType)["__dict__"].__get__
 

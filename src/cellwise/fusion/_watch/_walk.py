@@ -51,7 +51,7 @@ _VISITORS = {id(kind): visit_builtin for kind in _BUILTINS}
 class Walk:
     def __init__(self, record: Record) -> None:
         self.record, self.names = record, Names()
-        self._seen: dict[int, Any] = {}
+        self.seen: dict[int, Any] = {}
         self._pending: list[Any] = []
         self._spaces: list[Space] = []
         self.class_spaces: dict[int, Space | None] = {}
@@ -61,7 +61,8 @@ class Walk:
         self.labelled: list[Any] = []
         """Functions and classes, whose names matter only to code that asks for them."""
         self.ndarrays: list[Any] = []
-        self.has_sys = self.has_other_arrays = False
+        self.other_arrays: list[Any] = []
+        self.has_sys = False
         # These tell ``np.load`` from ``beam.load``.
         self.loads: set[tuple[str | None, str]] = set()
         self.owned: set[str] = set()
@@ -90,10 +91,10 @@ class Walk:
         is_module = issubclass(kind, types.ModuleType)
         if name and is_module and origin_of(module_members(x).get("__name__")) is not Origin.USER:
             self.library_names.add(name)
-        if id(x) not in self._seen:
-            self._seen[id(x)] = x
+        if id(x) not in self.seen:
+            self.seen[id(x)] = x
             self._pending.append(x)
-            if len(self._seen) > MOST_OBJECTS:
+            if len(self.seen) > MOST_OBJECTS:
                 raise Unwatchable(f"it reaches more than {MOST_OBJECTS} objects")
 
     def reach_all(self, objects: Iterable[Any]) -> None:
@@ -135,7 +136,7 @@ class Walk:
             self.names.add(CONSTRUCTING)
         if name in ("isinstance", "issubclass"):  # `ABCMeta.register` changes their answers.
             self.record.state(operator.call, abc.get_cache_token)
-        copies = module in COPIERS or module.replace("._src", "") in TREE_WALKERS
+        copies = module in COPIERS or module.replace("._src", "").replace("._", ".") in TREE_WALKERS
         if copies:
             self.names.add(COPYING)
         if copies or name in REFLECTING:
@@ -186,7 +187,7 @@ class Walk:
         for owner, name in self.possible_loads():
             if name in STATEFUL_NAMES and (name not in self.owned or owner in self.library_names):
                 raise hidden(f"{owner}.{name}" if owner else name)
-            if name in ESCAPES or (name in BEYOND_TENSOR and self.has_other_arrays):
+            if name in ESCAPES or (name in BEYOND_TENSOR and self.other_arrays):
                 raise hidden(name)
             if name in LAYOUT and self.ndarrays and name not in self.owned:
                 raise hidden(f"the {name} of an array")
