@@ -22,7 +22,7 @@ _ELEMENTWISE = """
     {a} + {b}; {a} - {b}; {a} * {b}; {a} * {c} + {b}; {a} / (2 + xp.abs({b})); -{a}; {c} - {a}
     {a} ** 2; {a} ** 3; xp.abs({a}) ** 1.5; xp.sqrt(xp.abs({a}) + 1); xp.sin({a}); xp.cos({a})
     xp.exp({a} / 4); xp.tanh({a}); xp.log1p(xp.abs({a})); xp.atan2({a}, 1 + xp.abs({b}))
-    xp.hypot({a}, {b}); xp.maximum({a}, {b}); xp.minimum({a}, {c}); xp.clip({a}, -1, 1)
+    xp.hypot({a}, {b}); xp.maximum({a}, {b}); xp.minimum({a}, {c}); xp.clip({a} * 1, -1, 1)
     xp.floor({a}); xp.sign({a}); {a} % 3; {a} // 2; xp.conj({a}); xp.real({a}); xp.imag({a}) * 1
     {a} < {b}; {a} >= {c}; xp.round({a}) == 1; {a} & {b}; {a} ^ {b}; ~{a}; {a} != {c}
     xp.where({a} > {c}, {a}, {b}); xp.where({b} < 0, {c}, {a}); {a} * 1j; {a} * {b}[..., None]

@@ -92,15 +92,15 @@ class Evaluation:
             return self._move(node, args)
         if op == "matmul":
             return matmul(*args)
+        if op == "accumulate" and node.dtype == "bool":
+            is_any, ones = node.params == "logical_or", xp.astype(args[0], xp.int32)
+            return (xp.cumulative_sum if is_any else xp.cumulative_prod)(ones, axis=-1) > 0
         if op in ("reduce", "accumulate"):
             prefix = "cumulative_" if op == "accumulate" else ""
             return getattr(xp, prefix + _REDUCTIONS[node.params])(args[0], axis=-1)
         if op in ("argmax", "argmin", "argsort", "sort"):
-            x = (
-                xp.astype(args[0], xp.uint8)
-                if self._nodes[node.args[0]].dtype == "bool"
-                else args[0]
-            )
+            is_bool = self._nodes[node.args[0]].dtype == "bool"
+            x = xp.astype(args[0], xp.uint8) if is_bool else args[0]
             return getattr(xp, op)(x, axis=-1)
         if op == "take":
             x, index = (a[..., None] for a in args)
@@ -126,7 +126,7 @@ class Evaluation:
         sizes = [math.prod(self._nodes[position].shape) for position in node.args]
         batches = [*map(self._batch, args, node.args)]
         rows = [xp.reshape(x, (*b, n)) for x, b, n in zip(args, batches, sizes, strict=True)]
-        if len({*batches}) > 1:
+        if any(b != batches[0] for b in batches):  # A symbolic size cannot be hashed.
             batch = joint_batch(*batches)
             rows = [xp.broadcast_to(x, (*batch, x.shape[-1])) for x in rows]
         row = rows[0] if len(rows) == 1 else xp.concat(rows, axis=-1)

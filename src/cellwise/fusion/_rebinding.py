@@ -7,104 +7,33 @@ rebuilt around the same code with other globals, and so is each helper that it n
 
 import builtins
 import contextlib
-import dis
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType
-from typing import Any, NamedTuple
+import sys
+from collections.abc import Callable, Mapping
+from types import CellType, FunctionType, MethodType, ModuleType
+from typing import Any
 
-from .._symbolic._type_tests import instructions
+from ._tracer._bytecode import facts_of
+from ._tracer._proxies import CallableStandIn, StandIn, original_of
 
 # Their own functions are never rebuilt.
 _LIBRARIES = """
-    abc array_api_compat array_api_extra array_api_strict builtins cellwise cmath collections
-    contextlib copy cupy cupyx dask dataclasses enum functools inspect itertools jax jaxlib logging
-    math numbers numpy operator os scipy sys torch typing warnings
+    array_api_compat array_api_extra array_api_strict cellwise cupy cupyx dask jax jaxlib ml_dtypes
+    numpy scipy torch
 """
 _KEPT = ("__name__", "__package__", "__spec__", "__file__")
-# These reach the dict of globals directly, where a stand-in has next to nothing.
-_DIRECT = ("STORE_GLOBAL", "DELETE_GLOBAL", "LOAD_NAME")
-_DIRECT_FUNCTIONS = ("globals", "eval", "exec")
+_ORDINARY = """
+    __annotate_func__ __call__ __delattr__ __eq__ __getstate__ __hash__ __init__ __post_init__
+    __replace__ __repr__ __setattr__ __setstate__
+"""
 
 # Given a library's function and the name of its module: its stand-in, or None.
 StandIns = Callable[[Any, str], Any]
 
 
-class _Facts(NamedTuple):
-    assigned: frozenset[str]
-    """The variables of enclosing functions that it assigns."""
-    needs_real_globals: bool
-    compared: frozenset[tuple[str, ...]]
-    """The outer names, each with its attributes, that stand beside ``is``."""
-
-
-def _name_before(listed: Sequence[dis.Instruction], end: int) -> tuple[tuple[str, ...], int]:
-    """The outer name that the instructions up to `end` load, if any, and where they start."""
-    start = end - 1
-    while start > 0 and listed[start].opname == "LOAD_ATTR":
-        start -= 1
-    is_outer = listed[start].opname in ("LOAD_GLOBAL", "LOAD_DEREF")
-    return tuple(x.argval for x in listed[start:end]) if is_outer else (), start
-
-
-def _compared(listed: Sequence[dis.Instruction]) -> Iterator[tuple[str, ...]]:
-    for i, x in enumerate(listed):
-        if x.opname == "IS_OP" and listed[i - 1].opcode not in dis.hasconst:
-            right, start = _name_before(listed, i)
-            yield from filter(None, (right, _name_before(listed, start)[0]))
-
-
-@functools.lru_cache(maxsize=1024)
-def _facts(code: CodeType) -> _Facts:
-    listed = [x for x in instructions(code) if x.opname != "EXTENDED_ARG"]
-    assigned = frozenset(x.argval for x in listed if x.opname in ("STORE_DEREF", "DELETE_DEREF"))
-    direct = (
-        x.opname in _DIRECT or (x.opname == "LOAD_GLOBAL" and x.argval in _DIRECT_FUNCTIONS)
-        for x in listed
-    )
-    return _Facts(assigned, any(direct), frozenset(_compared(listed)))
-
-
 @functools.cache
 def is_library(module: str | None) -> bool:
-    return str(module).partition(".")[0] in _LIBRARIES.split()
-
-
-class _StandIn:
-    """It has the attributes and the class of the original, and is equal to it."""
-
-    def __init__(
-        self, original: Any, make: Callable[[], Any], replace: Callable[[Any], Any]
-    ) -> None:
-        object.__setattr__(self, "_own", (original, functools.cache(make), replace))
-
-    def __getattribute__(self, name: str) -> Any:
-        original, _, replace = own = object.__getattribute__(self, "_own")
-        return own if name == "_own" else replace(getattr(original, name))
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        setattr(original_of(self), name, value)
-
-    def __eq__(self, other: object) -> bool:
-        return bool(original_of(self) == original_of(other))
-
-    def __hash__(self) -> int:
-        return hash(original_of(self))
-
-    def __repr__(self) -> str:
-        return repr(original_of(self))
-
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        return original_of, (original_of(self),)
-
-
-class _Callable(_StandIn):
-    def __call__(self, /, *args: Any, **named: Any) -> Any:
-        return self._own[1]()(*args, **named)
-
-
-def original_of(x: Any) -> Any:
-    return x._own[0] if type(x) in (_StandIn, _Callable) else x
+    return str(module).partition(".")[0] in (*_LIBRARIES.split(), *sys.stdlib_module_names)
 
 
 class _Globals(dict[str, Any]):
@@ -116,46 +45,74 @@ class _Globals(dict[str, Any]):
         return self._replace(self._real[name])
 
 
+@functools.lru_cache(maxsize=1024)
+def _is_plain_class(kind: Any) -> bool:
+    """Whether it is the user's, and has no operators or protocols that a stand-in would lack."""
+    bases = [x for x in kind.__mro__[:-1] if x.__module__ not in ("abc", "typing")]
+    special = (
+        name.startswith("__") and callable(member) and name not in _ORDINARY.split()
+        for base in bases
+        for name, member in vars(base).items()
+    )
+    return bool(bases) and not any(is_library(x.__module__) for x in bases) and not any(special)
+
+
 def _is_jitted(x: Any) -> bool:
     """The fused function is compiled anyway, and ``jax.jit`` would reject a traced array."""
     return type(x).__name__ == "PjitFunction" and hasattr(x, "__wrapped__")
 
 
 class Rebinder:
-    """For one call. The objects in `unchanged`, by their ids, get no stand-in."""
+    """For one call. The objects in `unchanged`, by their ids, get no stand-in.
+
+    If it `reaches_methods`, the user's own objects get stand-ins too, whose methods are rebuilt.
+    """
 
     def __init__(
         self,
         stand_ins: StandIns,
         own_builtins: Mapping[str, Any],
         unchanged: dict[int, Any] | None = None,
+        reaches_methods: bool = False,
     ) -> None:
         self._stand_ins, self._own_builtins = stand_ins, own_builtins
         self._unchanged = {} if unchanged is None else unchanged
         self._made: dict[int, tuple[Any, Any]] = {}
+        self._reaches_methods = reaches_methods
+        self.has_met_objects = False
+        """Whether reaching methods would make a difference."""
+        self.is_doubtful = False
+        """Whether ``is`` may have met the stand-in for an object, which nothing can prevent."""
         self.must_repeat = False
         """Whether ``is`` may have met a stand-in. `unchanged` has grown, for another call."""
 
     def replaced(self, x: Any) -> Any:
         """What a rebuilt function sees for x."""
-        if not (callable(x) or type(x) is ModuleType) or id(x) in self._unchanged:
+        kind: Any = type(x)
+        if _is_plain_class(kind):
+            self.has_met_objects = True
+            if not self._reaches_methods:
+                return x
+        elif not (callable(x) or kind is ModuleType) or id(x) in self._unchanged:
             return x
         if id(x) not in self._made:
             self._made[id(x)] = x, self._stand_in(x)
         return self._made[id(x)][1]
 
     def _stand_in(self, x: Any) -> Any:
-        kind = type(x)
-        if kind is ModuleType:
-            return _StandIn(x, lambda: x, self.replaced)
-        if issubclass(kind, _StandIn | type):
+        kind: Any = type(x)
+        if kind is ModuleType or _is_plain_class(kind):
+            return (CallableStandIn if callable(x) else StandIn)(
+                x, lambda: self.rebuilt(x), self.replaced
+            )
+        if issubclass(kind, StandIn):
             return x
         module = getattr(x, "__module__", None)
         if is_library(module) and kind is not functools.partial:
             own = self._stand_ins(x, str(module))
-            return x if own is None else _Callable(x, lambda: own, lambda member: member)
+            return x if own is None else CallableStandIn(x, lambda: own, lambda member: member)
         if kind in (FunctionType, MethodType, functools.partial) or _is_jitted(x):
-            return _Callable(x, lambda: self.rebuilt(x), lambda member: member)
+            return CallableStandIn(x, lambda: self.rebuilt(x), lambda member: member)
         return x
 
     def rebuilt(self, function: Any) -> Any:
@@ -165,7 +122,9 @@ class Rebinder:
             args, named = map(self.replaced, function.args), self.each_replaced(function.keywords)
             return functools.partial(self.rebuilt(function.func), *args, **named)
         if kind is MethodType:
-            return functools.partial(self.rebuilt(function.__func__), function.__self__)
+            return functools.partial(
+                self.rebuilt(function.__func__), self.replaced(function.__self__)
+            )
         if is_library(getattr(function, "__module__", None)):
             return self.replaced(function)
         if _is_jitted(function):
@@ -180,15 +139,16 @@ class Rebinder:
         return {name: self.replaced(x) for name, x in (named or {}).items()}
 
     def _with_other_scope(self, function: FunctionType) -> FunctionType:
-        code, facts = function.__code__, _facts(function.__code__)
+        code, facts = function.__code__, facts_of(function.__code__)
         cells = dict(zip(code.co_freevars, function.__closure__ or (), strict=True))
-        for name, *members in facts.compared:
+        self.is_doubtful |= self._reaches_methods and bool(facts.compared)
+        for name, *members in filter(None, facts.compared):
             with contextlib.suppress(KeyError, ValueError):  # It has no value yet.
                 x = cells[name].cell_contents if name in cells else function.__globals__[name]
                 self._keep(functools.reduce(_member, members, x))
         if facts.needs_real_globals:
             return function
-        own = {name: x for name, x in self._own_builtins.items() if (name,) not in facts.compared}
+        own = dict(self._own_builtins)
         own["__import__"] = lambda *args, **named: self.replaced(__import__(*args, **named))
         scope = _Globals(function.__globals__, self.replaced, vars(builtins) | own)
         closure = tuple(x if name in facts.assigned else self._cell(x) for name, x in cells.items())

@@ -45,9 +45,11 @@ def fmod(xp: Namespace, x: Array, y: Array) -> Array:
 def complex(xp: Namespace, real: Array, imag: Array) -> Array:
     """``real + 1j * imag`` would make NaN of the real part beside an infinity, and lose -0."""
     dtype = xp.complex128 if real.dtype == xp.float64 else xp.complex64
-    whole = xp.astype(real, dtype)
+    negated = (real == 0) & xp.signbit(real)
+    whole, imag = xp.astype(xp.where(negated, -real, real), dtype), xp.where(negated, -imag, imag)
     z = whole + 1j * xp.astype(xp.where(xp.isfinite(imag), imag, 0.0), dtype)
     for value in (math.inf, -math.inf, math.nan):
         here = xp.isnan(imag) if math.isnan(value) else imag == value
         z = xp.where(here, whole + builtins.complex(0, value), z)
-    return xp.where((imag == 0) & xp.signbit(imag), xp.conj(z), z)
+    z = xp.where((imag == 0) & xp.signbit(imag), xp.conj(z), z)
+    return xp.where(negated, -z, z)

@@ -1,5 +1,6 @@
 """Indexing by integers that differ between cells."""
 
+import itertools
 import math
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from ..._symbolic import Node
 from ..._symbolic._typing import INTEGER, KINDS
-from ._axes import broadcast, cell_of, in_cell, places_of
+from ._axes import broadcast, in_cell, places_of
 from ._batch import CellNumbers, is_batch
 from ._items import ALL, Index, is_basic
 from ._moves import broadcast_to, flattened, moveaxis, reshape
@@ -90,14 +91,8 @@ class Gather:
         value = moveaxis(broadcast_to(value, shown), self._shown_at, self._last).aliased()
         flat = broadcast_to(self._flat, self._joint)
         numbers = np.arange(math.prod(self._sizes)).reshape(self._sizes)
-        for place in np.ndindex(cell_of(tuple(1 if is_batch(a) else a for a in self._joint))):
-            at = (
-                ...,
-                *(
-                    ALL if is_batch(a) else slice(i, i + 1)
-                    for a, i in zip(self._joint, place, strict=True)
-                ),
-            )
+        spans = [[ALL] if is_batch(a) else [slice(i, i + 1) for i in range(a)] for a in self._joint]
+        for at in itertools.product([...], *spans):
             new = combine(x, value[at][spread]) if combine else value[at][spread]
             x[...] = x.recorder.where(flat[at][spread] == numbers, new, x)
 

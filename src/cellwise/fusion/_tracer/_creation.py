@@ -16,7 +16,7 @@ from ._moves import broadcast_to, joined, reshape, stack
 from ._operators import is_number
 from ._recorder import CellRecorder
 from ._state import current
-from ._table import FUNCTIONS, dtype_named, known, operand, traced
+from ._table import FUNCTIONS, dtype_named, known, operand, promoted, traced
 from ._traced import Traced, traced_in
 
 
@@ -186,8 +186,9 @@ def linspace(
     start, stop = (x.item() if is_number(x) else x for x in (start, stop))
     if not any(True for _ in traced_in((start, stop))):
         return _numbers(np.linspace(start, stop, num, endpoint, axis=axis), dtype)
-    steps = np.linspace(0, 1, num, endpoint).tolist()
-    points = [stop * 1.0 + 0 * start if t == 1 else start + t * (stop - start) for t in steps]
+    start, stop = FUNCTIONS["broadcast_arrays"](*promoted(start * 1.0, stop * 1.0))
+    step = (stop - start) / max(num - bool(endpoint), 1)
+    points = [stop if endpoint and 0 < i == num - 1 else i * step + start for i in range(num)]
     line = stack(points, axis)
     is_whole = dtype is not None and KINDS[dtype_named(dtype)] == INTEGER
     return asarray(FUNCTIONS["floor"](line) if is_whole else line, dtype)

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from . import _calls, _computed, _copies, _creation, _linalg  # noqa: F401 - They fill the tables.
+from . import _calls, _composed, _computed, _copies, _creation, _linalg  # noqa: F401 - They fill the tables.
 from ._indexing import put
 from ._operators import is_number
-from ._special import JAX_LAX, JAX_NN, SPECIAL
+from ._special import JAX_LAX, JAX_NN, SCIPY, SPECIAL
 from ._state import active, refuse
 from ._table import FUNCTIONS, LINALG, STANDARD, Table, dtype_named, traced
 from ._torch import TENSOR_METHODS, TORCH
@@ -45,13 +45,15 @@ _MODULES: dict[str, Table] = {
     "array_api_strict": FUNCTIONS,
     **dict.fromkeys(("cupy", "dask.array", "jax.numpy"), FUNCTIONS),
     "numpy": FUNCTIONS | _OF_NUMPY,
-    **dict.fromkeys(("scipy.special", "cupyx.scipy.special", "jax.scipy.special"), SPECIAL),
+    **dict.fromkeys(("scipy.special", "cupyx.scipy.special"), SCIPY),
+    "jax.scipy.special": SPECIAL,
     "jax.lax": JAX_LAX,
     "jax.nn": JAX_NN,
     "torch.nn.functional": TORCH_FUNCTIONAL,
     "torch.special": {name: TORCH[name] for name in _IN_TORCH_SPECIAL.split()},
     "torch": TORCH,
 }
+_MEMBERS = {"torch": {"linalg": TORCH_LINALG, "Tensor": TORCH | TENSOR_METHODS}}
 _IGNORED = ("casting", "layout", "memory_format", "subok", "precision", "non_blocking")
 _UNSET = ("requires_grad", "pin_memory", "inplace", "like")
 _WRONG_CALL = re.compile(r"\(\) (got|takes|missing) (.*)")
@@ -59,8 +61,8 @@ _WITH_OWN_MASK = {FUNCTIONS[name] for name in ("sum", "prod", "max", "min", "cop
 _REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
 _REDUCTIONS |= {"logical_and": "all", "logical_or": "any"}
 _RUNNING = {"add": "cumsum", "multiply": "cumprod"}
-_ELEMENTWISE = {x for name, x in FUNCTIONS.items() if isinstance(vars(np).get(name), np.ufunc)}
-_ELEMENTWISE |= {*SPECIAL.values(), *(x for name, x in STANDARD.items() if name != "clip")}
+_UFUNCS = [name for name, x in vars(np).items() if isinstance(x, np.ufunc)]
+_ELEMENTWISE = {table.get(name) for table in (FUNCTIONS, STANDARD) for name in _UFUNCS}
 _ADVICE = {
     **dict.fromkeys(
         ("nonzero", "argwhere", "flatnonzero", "unique", "extract", "compress"),
@@ -78,11 +80,8 @@ def _by_identity(loaded: tuple[str, ...]) -> dict[int, tuple[Any, Callable[..., 
     found = {}
     for name in loaded:
         module, table = sys.modules[name], _MODULES[name]
-        pairs = [(module, table)]
-        if table is TORCH:
-            pairs += [(module.linalg, TORCH_LINALG), (module.Tensor, TORCH | TENSOR_METHODS)]
-        elif "matmul" in table:
-            pairs += [(getattr(module, "linalg", None), _AS_IN_NUMPY)]
+        inner = _MEMBERS.get(name, {"linalg": _AS_IN_NUMPY} if "matmul" in table else {})
+        pairs = [(module, table), *((getattr(module, x, None), inner[x]) for x in inner)]
         for holder, functions in pairs:
             own = set(dir(holder)).intersection(functions) if holder is not None else ()
             members = ((getattr(holder, key), functions[key]) for key in own)
@@ -138,7 +137,8 @@ def call(function: Any, args: Sequence[Any], named: dict[str, Any]) -> Any:
     if (recorder := active.get(None)) is None:
         return function(*_concrete(args), **_concrete(named))
     # NumPy makes a float64 of a Python number, though the arguments' library might not.
-    is_numpys = isinstance(function, np.ufunc | type(np.sum)) and not recorder.host.gives_scalars
+    is_numpys = isinstance(function, np.ufunc) or vars(np).get(function.__name__) is function
+    is_numpys = is_numpys and not recorder.host.gives_scalars
     if known is not None and not (is_numpys and given and all(map(is_number, given))):
         return invoke(known, *args, **named)
     if all(type(x) is Traced and (x.is_number or x.recorder.known(x) is not None) for x in given):

@@ -47,7 +47,7 @@ def put(x: Traced, given: Any, value: Any, op: str | None = None) -> None:
         value = value[0]
     value = broadcast_to(value, target.axes).aliased()
     wanted, sources = target.places.ravel(), np.arange(target.places.size)
-    while True:
+    while True:  # Each round combines one value into every element that still has some.
         new = combine(target, value) if combine else value
         now = np.unique(wanted, return_index=True)[1] if combine else np.arange(wanted.size)
         _overwrite(x, wanted[now], recorder.convert(new, x.dtype_name), sources[now])
@@ -100,15 +100,11 @@ class At:
         return changed
 
     set = functools.partialmethod(_changed, None)
-    add, subtract = (
-        functools.partialmethod(_changed, "add"),
-        functools.partialmethod(_changed, "subtract"),
-    )
+    add = functools.partialmethod(_changed, "add")
+    subtract = functools.partialmethod(_changed, "subtract")
     multiply = mul = functools.partialmethod(_changed, "multiply")
-    min, max = (
-        functools.partialmethod(_changed, "minimum"),
-        functools.partialmethod(_changed, "maximum"),
-    )
+    min = functools.partialmethod(_changed, "minimum")
+    max = functools.partialmethod(_changed, "maximum")
 
     def _with_all_factors(self, op: str, values: Any, **named: Any) -> Traced:
         """JAX multiplies the values for an element first, and promotes as for the operator."""

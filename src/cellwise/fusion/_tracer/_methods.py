@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from ._elementwise import conjugated
 from ._foreign import invoke
 from ._indexing import At
 from ._state import refuse
@@ -39,7 +40,7 @@ def _in_place(function: Callable[..., Any]) -> Callable[..., Any]:
 
 _METHODS: Table = {
     **{name: _F[name] for name in _FUNCTIONS.split()},
-    **dict.fromkeys(("conj", "conjugate"), lambda x: x if _F["isrealobj"](x) else _F["conj"](x)),
+    **dict.fromkeys(("conj", "conjugate"), conjugated),
     "copy": lambda x, order=None: _F["array"](x),
     "fill": _in_place(lambda x, value: value),
     "flatten": lambda x: _F["ravel"](x).aliased(x.weak),

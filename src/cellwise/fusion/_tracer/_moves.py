@@ -40,7 +40,7 @@ def _followed(
             raise ValueError(f"{name} cannot take the shapes {shapes}") from None
         grown = [i for i, (m, n) in enumerate(zip(both.shape, axes, strict=False)) if m != n]
         at = [i for i in grown if not is_batch(axes[i])]
-        apart = at and places.shape[at[0]] == axis.width
+        apart = bool(at) and places.shape[at[0]] == axis.width
         if not apart or not np.array_equal(
             both, np.concatenate([places, places + second[places]], at[0])
         ):
@@ -118,7 +118,10 @@ def block(arrays: Any) -> Traced:
     leaves: list[Any] = []
 
     def outline(x: Any) -> Any:
-        return [*map(outline, x)] if type(x) is list else leaves.append(x) or len(leaves) - 1  # type: ignore[func-returns-value]
+        if type(x) is list:
+            return [*map(outline, x)]
+        leaves.append(x)
+        return len(leaves) - 1
 
     def filled(x: Any, parts: list[Any]) -> Any:
         return [filled(item, parts) for item in x] if type(x) is list else parts[x]

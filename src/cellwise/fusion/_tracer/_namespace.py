@@ -45,7 +45,7 @@ def namespace_of(promotion: Promotion) -> Namespace:
 
 def _with_torch_keywords(name: str, function: Any) -> Any:
     def either(*args: Any, **named: Any) -> Any:
-        is_torchs = name in TORCH and not {"dim", "keepdim"}.isdisjoint(named)
-        return (TORCH[name] if is_torchs else function)(*args, **named)
+        is_torchs = not {"dim", "keepdim"}.isdisjoint(named)
+        return (TORCH.get(name, function) if is_torchs else function)(*args, **named)
 
     return either

@@ -6,11 +6,11 @@ from typing import Any
 
 from ..._symbolic._recorder import SCALAR_KINDS, Value
 from ._batch import is_batch
+from ._promotion import COMPARISONS
 from ._state import active
 
-_COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 # Python's integers never wrap, and its other operators raise, so those need the values.
-_ON_FLOATS = ("add", "subtract", "multiply", "divide", "negative", "positive", "abs", *_COMPARISONS)
+_ON_FLOATS = ("add", "subtract", "multiply", "divide", "negative", "positive", "abs", *COMPARISONS)
 
 
 def is_number(x: Any) -> bool:
@@ -29,7 +29,7 @@ def _between_numbers(op: str, in_python: Callable[..., Any], args: tuple[Any, ..
     if not is_simple or float not in kinds or not kinds <= {*SCALAR_KINDS} - {complex}:
         return in_python(*(x.item() if is_number(x) else x for x in args))
     wide = [recorder.convert(x, recorder.held("float64")).aliased() for x in args]
-    result = recorder.call(op, *((wide[0], args[1]) if op == "pow" else wide))
+    result = recorder.call(op, *((wide[0], args[1]) if op == "pow" else wide)).aliased()
     result.is_number = result.weak = True
     return result
 

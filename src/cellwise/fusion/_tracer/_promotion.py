@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ..._model._dtypes import HALF
 from ..._model._promotion import with_weak
 from ..._symbolic import Promotion
 from ..._symbolic._recorder import SCALAR_KINDS, Recorder, Value
-from ..._symbolic._typing import BOOL, COMPLEX, EVERY_FUNCTION, INTEGER, KINDS, REAL
+from ..._symbolic._typing import BOOL, COMPLEX, EVERY_FUNCTION, INTEGER, KINDS, REAL, has_kind
 from ._batch import CellNumbers, is_batch
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 _NARROWER = {"float64": "float32", "complex128": "complex64", "int64": "int32", "uint64": "uint32"}
 _OF_BOOLS = {"add": "logical_or", "multiply": "logical_and"}
 _LONGEST_PRODUCT = 16  # A whole power up to this is multiplied out.
-_COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
+COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 
 
 class PromotingRecorder(Recorder):
@@ -39,7 +40,7 @@ class PromotingRecorder(Recorder):
             x = x.item()  # It may be out of range.
         if isinstance(x, Value):
             converted: Traced = super().convert(x, dtype)
-            return converted
+            return converted.aliased(True) if converted.is_number else converted
         if type(x) is int and KINDS[dtype] == INTEGER and self.host.has_weak_types:
             x = np.array(x).astype(dtype)  # Such libraries wrap it, where NumPy raises.
         return self.constant(x, dtype)
@@ -51,7 +52,7 @@ class PromotingRecorder(Recorder):
         if kind == COMPLEX and KINDS[dtype] in (INTEGER, REAL):
             raise self.refuse(f"it casts complex numbers to {dtype}. Take xp.real of them first")
         converted = self.convert(x, dtype)
-        return converted.aliased() if converted.is_number else converted
+        return converted.aliased() if getattr(x, "is_number", False) else converted
 
     def _classify(self, x: Any) -> tuple[Any, str]:
         if type(x) in SCALAR_KINDS:
@@ -73,7 +74,7 @@ class PromotingRecorder(Recorder):
         pairs, by_weakness = [*map(self._classify, args)], ["", ""]
         for x, own in pairs:
             if own:
-                weak = x.weak or (self.host.weak_if_0d and not x.axes)
+                weak = self.host.has_weak_types and (not x.axes if self.host.weak_if_0d else x.weak)
                 by_weakness[weak] = self.promotion.arrays(by_weakness[weak] or own, own)
         dtype = with_weak(*by_weakness) if all(by_weakness) else "".join(by_weakness)
         for x, own in pairs:
@@ -83,7 +84,12 @@ class PromotingRecorder(Recorder):
         return dtype, [x for x, _ in pairs]
 
     def _is_weak(self, args: Sequence[Any], dtype: str) -> bool:
-        return not self.host.weak_if_0d and super()._is_weak(args, dtype)
+        """JAX's ``sin`` of an integer is not weak, though its kind is from no array."""
+        if self.host.weak_if_0d or not super()._is_weak(args, dtype):
+            return False
+        weak = [x for x in args if not isinstance(x, Value) or x.weak]
+        kinds = (x.dtype_name if isinstance(x, Value) else np.dtype(type(x)).name for x in weak)
+        return len(weak) == len(args) or any(has_kind(own, KINDS[dtype]) for own in kinds)
 
     def sampled(self, function: Callable[..., Any], *args: Any, **named: Any) -> str:
         """The dtype that a function of the library gives, where the standard leaves that open."""
@@ -102,11 +108,15 @@ class PromotingRecorder(Recorder):
 
     def _computed_in(self, op: str, dtype: str) -> str:
         function, kind = EVERY_FUNCTION[op], KINDS[dtype]
+        if op == "nextafter" and dtype in HALF:
+            raise self.refuse(f"it applies {op} to {dtype}. Convert to float32 with astype")
         if kind in function.kinds:
             return dtype
         if function.kinds == (BOOL,):
             return "bool"
-        if kind == COMPLEX or REAL not in function.kinds:
+        if kind == COMPLEX:
+            raise self.refuse(f"it applies {op} to complex numbers. Use their xp.abs or xp.real")
+        if REAL not in function.kinds:
             raise self.refuse(f"it applies {op} to {dtype}. Convert the argument with astype")
         if function.result == "bool":
             return dtype
@@ -117,29 +127,35 @@ class PromotingRecorder(Recorder):
     def call(self, op: str, *args: Any) -> "Traced":
         if op in _OF_BOOLS and all(_is_bool(self._classify(x)[0]) for x in args):
             op = _OF_BOOLS[op]
-        if op in _COMPARISONS and not self.host.has_weak_types:
+        if op == "positive" and self.host.has_tensor_methods and isinstance(args[0], self.traced):
+            return args[0]
+        scales = op in ("multiply", "divide") and self.host.weak_if_0d and len(args) == 2
+        if scales and (dtype := self.promote(args)[0]) in HALF:  # torch leaves a factor unrounded.
+            wide = (self.convert(self._classify(x)[0], "float32").aliased() for x in args)
+            return self.convert(self.call(op, *wide), dtype)
+        if op in COMPARISONS and len(args) == 2 and not self.host.has_weak_types:
             args = self._comparable([self._classify(x)[0] for x in args])
         result: Traced = super().call(op, *args)
         return result
 
     def _comparable(self, args: Sequence[Any]) -> tuple[Any, ...]:
         """NumPy compares integers exactly, even if neither's dtype holds the other."""
-        if (dtype := self.promote(args)[0]) == "int64" and all(isinstance(x, Value) for x in args):
-            return tuple(args)
-        given = [x.item() if _is_whole_number(x) and KINDS[dtype] == INTEGER else x for x in args]
+        dtype, given = self.promote(args)[0], list(args)
+        if KINDS[dtype] == INTEGER and dtype != "int64":
+            given = [x.item() if _is_whole_number(x) else x for x in args]
         dtypes = [getattr(x, "dtype_name", "") for x in given]
-        if sorted(dtypes)[-1] == "uint64" and sorted(dtypes)[0].startswith("int"):
-            negative = given[dtypes.index(min(dtypes))] < 0
-            pairs = zip(given, dtypes, strict=True)
-            return tuple(
-                self.where(negative, int(own == "uint64"), self.convert(x, "uint64"))
-                for x, own in pairs
-            )
-        if KINDS.get(dtype := max(dtypes)) == INTEGER and not min(dtypes):
-            limits, at = np.iinfo(dtype), dtypes.index("")
-            if type(given[at]) is int and not limits.min <= given[at] <= limits.max:
+        low, high = sorted(dtypes)
+        if high == "uint64" and low.startswith("int"):
+            negative = given[dtypes.index(low)] < 0  # There 1 and 0 have the same order.
+            unsigned = (self.convert(x, high) for x in given)
+            pairs = zip(dtypes, unsigned, strict=True)
+            return tuple(self.where(negative, int(own == high), x) for own, x in pairs)
+        at = dtypes.index(low)
+        if KINDS.get(high) == INTEGER and type(n := given[at]) is int:
+            limits = np.iinfo(high)
+            if not limits.min <= n <= limits.max:  # Only its sign matters.
                 zeros = self.convert(given[1 - at] & 0, "int8")
-                given[at], given[1 - at] = 1 if given[at] > 0 else -1, zeros
+                given[at], given[1 - at] = 1 if n > 0 else -1, zeros
         return tuple(given)
 
     def _simple_power(self, x: Any, exponent: Any, dtype: str) -> "Traced | None":

@@ -1,19 +1,23 @@
 """The functions of scipy.special, jax.nn and jax.lax that a trace knows."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from ... import epilogues
+from ..._model._dtypes import ITEM_BYTES
+from . import _composed  # noqa: F401 - It fills the table.
 from ._elementwise import apply, floating, where
+from ._state import refuse
 from ._statistics import log_softmax, logsumexp, softmax
-from ._table import FUNCTIONS, Table, entered, promoted
+from ._table import FUNCTIONS, Table, entered, promoted, traced
 
 _F = FUNCTIONS
 SPECIAL: Table = {
     name: _F[name] for name in ("cbrt", "erf", "erfc", "exp2", "expit", "expm1", "log1p")
 }
 SPECIAL.update(
-    log_softmax=lambda x, axis=None: log_softmax(floating(x), axis),
+    log_softmax=lambda x, axis=None: log_softmax(floating(x), axis, False),
     logsumexp=logsumexp,
     ndtr=lambda x: 0.5 * apply("erfc", floating(x) * -math.sqrt(0.5)),
     softmax=lambda x, axis=None: softmax(floating(x), axis),
@@ -34,13 +38,26 @@ def xlogy(x: Any, y: Any, /) -> Any:
     return where((x == 0) & (y == y), 0, x * apply("log", y))
 
 
-JAX_NN: Table = {
-    x: getattr(epilogues, x) for x in ("elu", "leaky_relu", "relu", "silu", "softplus")
-}
+def _on_wide_types(function: Callable[..., Any]) -> Callable[..., Any]:
+    def run(x: Any, /, *args: Any, **named: Any) -> Any:
+        if ITEM_BYTES[dtype := traced(x).dtype_name] < 4:
+            raise refuse(f"it gives {dtype} to SciPy. Convert it to float32 or float64 with astype")
+        return function(x, *args, **named)
+
+    return run
+
+
+def silu(x: Any, /) -> Any:
+    return x * apply("sigmoid", x)
+
+
+SCIPY: Table = {name: _on_wide_types(function) for name, function in SPECIAL.items()}
+JAX_NN: Table = {x: getattr(epilogues, x) for x in ("elu", "leaky_relu", "relu", "softplus")}
 JAX_NN.update(
     gelu=lambda x, approximate=True: (epilogues.gelu_tanh if approximate else epilogues.gelu)(x),
     log_softmax=lambda x, axis=-1: log_softmax(x, axis),
     sigmoid=_F["sigmoid"],
+    silu=silu,
     softmax=lambda x, axis=-1: softmax(x, axis),
 )
 

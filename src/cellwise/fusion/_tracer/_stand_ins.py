@@ -11,10 +11,10 @@ import numpy as np
 from ... import _namespace as public
 from ..._model._dtypes import ITEM_BYTES
 from ...frameworks import adapter_for
-from .._rebinding import original_of
 from . import _foreign
 from ._batch import is_batch
 from ._namespace import namespace_of
+from ._proxies import original_of
 from ._recorder import MAX_ELEMENTS
 from ._state import active
 from ._table import FUNCTIONS
@@ -43,7 +43,11 @@ class _LikeType(type):
     """``type`` is also a class, which code compares with and inherits from."""
 
     def __call__(cls, *args: Any) -> Any:
-        return _on_samples(type)(*args) if len(args) == 1 else type(*args)
+        found = _on_samples(type)(*args) if len(args) == 1 else type(*args)
+        return cls if found is type else found
+
+    def __subclasscheck__(cls, other: type) -> bool:
+        return other is cls or issubclass(other, type)
 
     def __getattr__(cls, name: str) -> Any:
         return getattr(type, name)
@@ -88,6 +92,16 @@ def _unless_plain(function: Any, creates: bool) -> Callable[..., Any]:
     return stand_in
 
 
+def _on_a_copy_if_immutable(at: Any) -> Callable[..., Any]:
+    """array-api-extra would write to a traced array in place, though it stands for one of JAX."""
+
+    def stand_in(x: Any, /, *index: Any) -> Any:
+        is_immutable = type(x) is Traced and not x.recorder.host.has_views
+        return at(x.aliased(x.weak) if is_immutable else x, *index)
+
+    return stand_in
+
+
 def _writable(x: Any) -> Any:
     """A new array as a traced one, unless it is of a kind that only plain code would make."""
     if str(x.dtype).rpartition(".")[2] not in ITEM_BYTES or math.prod(x.shape) > MAX_ELEMENTS:
@@ -100,6 +114,9 @@ def _writable(x: Any) -> Any:
 def for_tracing(function: Any, module: str) -> Any:
     """The stand-in for a function of a library's module, or None if it needs none."""
     name = getattr(function, "__name__", "")
+    if isinstance(function, type):
+        is_update = name == "at" and module.startswith("array_api_extra.")
+        return _on_a_copy_if_immutable(function) if is_update else None
     if function is array_api_compat.array_namespace or function is public.array_namespace:
         return _namespace_for(function)
     if name in _TYPE_TESTS or (name.startswith("is_") and name.endswith("_array")):

@@ -7,7 +7,7 @@ from typing import Any
 from ..._model import _dtypes
 from ..._symbolic._typing import COMPLEX, KINDS
 from ._axes import places_of
-from ._elementwise import apply, where
+from ._elementwise import apply, floating, where
 from ._moves import broadcast_to, concat, moveaxis, reshape
 from ._reductions import any_, count_true, in_rows, kept, max_, min_, sum_, widened
 from ._sorting import sort
@@ -74,6 +74,10 @@ def ptp(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
 @known()
 def diff(x: Any, /, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Traced:
     rows = in_rows("diff", x := traced(x), axis)
+    if n < 0:
+        raise ValueError(f"the order of a difference cannot be negative, but is {n}")
+    if n == 0:
+        return x.aliased() if x.recorder.host.has_tensor_methods else x
 
     def end(given: Any) -> Any:
         own = traced(given)
@@ -118,7 +122,7 @@ FUNCTIONS.update(nanmax=_skipping_nan(max_, -math.inf), nanmin=_skipping_nan(min
 
 
 def logsumexp(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Traced:
-    top = max_(x, axis, keepdims=True)
+    top = max_(x := floating(x), axis, keepdims=True)
     top = where(apply("isfinite", top), top, 0)
     total = apply("log", sum_(apply("exp", x - top), axis, keepdims=True)) + top
     return total if keepdims else FUNCTIONS["squeeze"](total, places_of(axis, total.ndim))
@@ -129,6 +133,7 @@ def softmax(x: Any, /, axis: Any) -> Any:
     return weights / sum_(weights, axis, keepdims=True)
 
 
-def log_softmax(x: Any, /, axis: Any) -> Any:
-    shifted = x - max_(x, axis, keepdims=True)
+def log_softmax(x: Any, /, axis: Any, shifts_by_infinity: bool = True) -> Any:
+    top = max_(x, axis, keepdims=True)
+    shifted = x - (top if shifts_by_infinity else where(apply("isfinite", top), top, 0))
     return shifted - apply("log", sum_(apply("exp", shifted), axis, keepdims=True))

@@ -21,27 +21,30 @@ class Store:
         self.places: np.ndarray | None = None
         """Those of all its elements, once a view needs them."""
         self.root = self
+        """The store that really holds the values."""
 
 
 class PartStore(Store):
-    """The real or the imaginary parts in a complex store."""
+    """The "real" or the "imag" parts in a complex store, or its "conj"."""
 
     def __init__(self, recorder: "CellRecorder", whole: Store, part: str) -> None:
-        self._recorder, self._part, self.root = recorder, part, whole
-        self.is_foreign, self.places = whole.is_foreign, None
+        self._recorder, self._part, self._whole = recorder, part, whole
+        self.is_foreign, self.places, self.root = whole.is_foreign, None, whole.root
 
-    def _read(self, part: str) -> int:
-        whole = self._recorder.listed[position := self.root.position]
-        return self._recorder.add(Node(part, real_of(whole.dtype), (position,), 0, (), whole.shape))
+    def _node(self, op: str, *args: int) -> int:
+        whole = self._recorder.listed[self._whole.position]
+        dtype = real_of(whole.dtype) if op in ("real", "imag") else whole.dtype
+        return self._recorder.add(Node(op, dtype, args, 0, (), whole.shape))
 
     @property
     def position(self) -> int:
-        return self._read(self._part)
+        return self._node(self._part, self._whole.position)
 
     @position.setter
     def position(self, new: int) -> None:
-        parts = tuple([new if x == self._part else self._read(x) for x in ("real", "imag")])
-        whole = self._recorder.listed[self.root.position]
-        self.root.position = self._recorder.add(
-            Node("complex", whole.dtype, parts, 0, (), whole.shape)
-        )
+        if self._part == "conj":
+            self._whole.position = self._node("conj", new)
+            return
+        old = self._whole.position
+        parts = (new if x == self._part else self._node(x, old) for x in ("real", "imag"))
+        self._whole.position = self._node("complex", *parts)

@@ -22,10 +22,11 @@ STANDARD: Table = {}
 
 
 def entered(table: Table, also: str = "") -> Callable[[_Function], _Function]:
-    """Enter a function under its name, less a final ``_``, and under further names."""
+    """Enter a function under further names, and its own if public, less a final ``_``."""
 
     def enter(function: _Function) -> _Function:
-        table.update(dict.fromkeys([function.__name__.rstrip("_"), *also.split()], function))
+        own = [] if function.__name__.startswith("_") else [function.__name__.rstrip("_")]
+        table.update(dict.fromkeys([*own, *also.split()], function))
         return function
 
     return enter
@@ -64,4 +65,5 @@ def dtype_named(dtype: Any) -> str:
     recorder = current()
     if isinstance(dtype, type) and dtype in (float, int, complex):
         return recorder.held({float: "float64", int: "int64", complex: "complex128"}[dtype])
-    return recorder.held(dtype_name("fuse", dtype))
+    name = str(dtype).rpartition(".")[2]
+    return recorder.held(name if name in KINDS else dtype_name("fuse", dtype))

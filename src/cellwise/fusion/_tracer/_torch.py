@@ -8,8 +8,9 @@ from typing import Any
 
 from ... import epilogues, linalg
 from ..._symbolic._typing import EVERY_FUNCTION
-from . import _computed, _copies, _creation, _linalg  # noqa: F401 - They fill the tables.
-from ._elementwise import apply, where
+from . import _composed, _computed, _copies, _creation, _linalg  # noqa: F401 - They fill the tables.
+from ._axes import in_cell
+from ._elementwise import apply, conjugated, where
 from ._moves import broadcast_to, reshape
 from ._special import SPECIAL
 from ._statistics import log_softmax, logsumexp, softmax
@@ -27,7 +28,7 @@ _SAME = """
     absolute angle arange arccos arccosh arcsin arcsinh arctan arctan2 arctanh argsort asarray
     atleast_1d atleast_2d broadcast_shapes broadcast_to clamp clip column_stack concat concatenate
     cumprod cumsum deg2rad diag diff dstack einsum empty_like exp2 expit eye fix flip fmax fmin full
-    full_like heaviside hstack isclose isneginf isposinf kron linspace matmul moveaxis mul
+    full_like hstack isclose isneginf isposinf kron linspace matmul moveaxis mul
     neg ones_like outer rad2deg result_type roll sinc stack sub swapaxes
     tensordot tril triu true_divide vstack where zeros_like
 """
@@ -103,7 +104,7 @@ TORCH.update(
     clamp_max=lambda x, max: _F["clip"](x, None, max),
     clamp_min=lambda x, min: _F["clip"](x, min),
     complex=_F["complex"],
-    conj=lambda x: x if _F["isrealobj"](x) else _F["conj"](x),
+    conj=conjugated,
     contiguous=lambda x: _F["asarray"](x, None, "C"),
     cross=lambda a, b, dim: linalg.cross(traced(a), traced(b), axis=dim),
     det=linalg.det,
@@ -144,7 +145,8 @@ TORCH.update(
     permute=lambda x, *order, dims=None: _F["permute_dims"](x, dims or _sizes(order)),
     relu=epilogues.relu,
     rsqrt=lambda x: 1 / apply("sqrt", x),
-    sign=lambda x: where(x != x, 0, apply("sign", x)),
+    sign=lambda x: x.aliased() if x.dtype_name == "bool" else where(x != x, 0, apply("sign", x)),
+    heaviside=lambda x, values: where(x == 0, values, _F["astype"](x > 0, x.dtype)),
     size=lambda x, dim=None: x.shape if dim is None else x.axes[dim],
     softmax=lambda x, dim: softmax(x, dim),
     t=lambda x: _F["transpose"](x),
@@ -235,9 +237,12 @@ def chunk(x: Traced, chunks: int, dim: int = 0) -> tuple[Traced, ...]:
 
 
 @_torch()
-def diag_embed(x: Traced) -> Traced:
-    zero = x.recorder.literal(0, x.dtype_name)
-    return where(_F["eye"](x.axes[-1], dtype=bool), x[..., None], zero)
+def diag_embed(x: Traced, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Traced:
+    in_cell("diag_embed", (x := traced(x)).axes, [-1])
+    size = x.axes[-1] + abs(offset)
+    matrices = _F["zeros"]((*x.axes[:-1], size, size), x.dtype)
+    diagonal(matrices, offset, -2, -1)[...] = x
+    return _F["moveaxis"](matrices, (-2, -1), (dim1, dim2))
 
 
 @_torch()

@@ -5,12 +5,13 @@ from typing import Any
 
 from ... import epilogues, linalg
 from ._elementwise import where
+from ._special import silu
 from ._statistics import log_softmax, softmax
 from ._table import FUNCTIONS, LINALG, Table, entered, traced
 from ._torch import TORCH, norm, renaming
 
 TORCH_LINALG: Table = {}
-TORCH_FUNCTIONAL: Table = {x: getattr(epilogues, x) for x in ("elu", "leaky_relu", "relu", "silu")}
+TORCH_FUNCTIONAL: Table = {x: getattr(epilogues, x) for x in ("elu", "leaky_relu", "relu")}
 _F = FUNCTIONS
 
 
@@ -24,12 +25,19 @@ def _along(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 TORCH_FUNCTIONAL.update(log_softmax=_along(log_softmax), softmax=_along(softmax))
-TORCH_FUNCTIONAL.update(sigmoid=_F["sigmoid"], tanh=_F["tanh"])
+TORCH_FUNCTIONAL.update(silu=silu, sigmoid=_F["sigmoid"], tanh=_F["tanh"])
 
 
 @entered(TORCH_FUNCTIONAL)
 def softplus(x: Any, beta: float = 1.0, threshold: float = 20.0) -> Any:
     return where(x * beta > threshold, x, epilogues.softplus(x * beta) / beta)
+
+
+@entered(TORCH_FUNCTIONAL)
+def one_hot(x: Any, num_classes: int) -> Any:
+    if num_classes < 1:
+        raise ValueError("give num_classes, which otherwise depends on the whole batch")
+    return _F["take"](_F["eye"](num_classes, dtype="int64"), x, 0)
 
 
 @entered(TORCH_FUNCTIONAL)

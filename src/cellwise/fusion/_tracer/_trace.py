@@ -24,6 +24,7 @@ from ._table import traced
 from ._traced import Traced
 
 NUMBER_DTYPES = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
+_REFUSED = "cannot be fused"
 
 
 class Traceable(NamedTuple):
@@ -55,6 +56,19 @@ class Trace(NamedTuple):
 
 
 def trace(call: Traceable) -> Trace:
+    """Stand-ins for the user's objects are the likeliest to be noticed, so they come last."""
+    first, rebinder = _attempt(call, False)
+    if isinstance(first, Exception) and rebinder.has_met_objects:
+        second, rebinder = _attempt(call, True)
+        is_refusal = isinstance(second, TypeError) and _REFUSED in str(second)
+        if not rebinder.is_doubtful and (is_refusal or isinstance(second, Trace)):
+            first = second
+    if isinstance(first, Exception):
+        raise first
+    return first
+
+
+def _attempt(call: Traceable, reaches_methods: bool) -> tuple[Trace | Exception, Rebinder]:
     """A Python number is an operand, unless the function reads it. Then it is traced again."""
     numbers = {i for i, x in enumerate(call.arguments) if type(x) in NUMBER_DTYPES}
     promotion = promotion_of(call.host, call.host.default_dtypes(call.like))
@@ -63,19 +77,19 @@ def trace(call: Traceable) -> Trace:
     unchanged: dict[int, Any] = {}
     while True:
         recorder = CellRecorder(promotion, Traced, call.like)
-        rebinder = Rebinder(_stand_ins.for_tracing, _stand_ins.BUILTINS, unchanged)
+        rebinder = Rebinder(_stand_ins.for_tracing, _stand_ins.BUILTINS, unchanged, reaches_methods)
         token = active.set(recorder)
         try:
             with changed(backend=None, explaining=False, failures=None), call.host.untraced():
                 found = _trace(call, recorder, rebinder, frozenset(read))
             if not rebinder.must_repeat:
-                return found
+                return found, rebinder
         except Exception as error:
             wanted = {i for i in range(len(recorder.inputs)) if recorder.read_inputs >> i & 1}
             if wanted and wanted <= numbers - read:
                 read |= wanted
             elif not rebinder.must_repeat:
-                raise _located(call, recorder, error) from None
+                return _located(call, recorder, error), rebinder
         finally:
             active.reset(token)
 
@@ -166,7 +180,7 @@ def _located(call: Traceable, recorder: CellRecorder, error: Exception) -> Excep
     if recorder.refusal is not None:
         error, where = recorder.refusal, recorder.refused_at or where
     if isinstance(error, Untraceable):
-        located: Exception = TypeError(f"{call.name} cannot be fused: {error}{where}")
+        located: Exception = TypeError(f"{call.name} {_REFUSED}: {error}{where}")
     elif type(error) in (TypeError, ValueError, IndexError, OverflowError, np.linalg.LinAlgError):
         located = type(error)(f"{call.name}: {error}{where}")
     else:

@@ -1,5 +1,6 @@
 """The stand-in for an array that a fused function receives."""
 
+import copy
 import dis
 import math
 import operator
@@ -170,7 +171,7 @@ class Traced(Operators):
     __getitem__ = _by_module("_indexing", "get", operator.getitem)
     real, imag = _part("real"), _part("imag")
 
-    __bool__, __int__, __index__ = _read(bool), _read(int), _read(operator.index)
+    __bool__, __int__ = _read(bool), _read(int)
     __float__, __complex__ = _read(float), _read(complex)
     __round__, __trunc__ = _read(round), _read(math.trunc)
 
@@ -179,6 +180,14 @@ class Traced(Operators):
 
     def __rdivmod__(self, other: Any) -> Any:
         return other // self, other % self
+
+    def __index__(self) -> int:
+        if self.axes:  # NumPy asks this of any index, and then goes on to `__array__`.
+            raise TypeError(
+                f"an array of shape {self.axes} is no Python integer, and may differ between "
+                "cells. Choose with xp.where, or index with xp.take_along_axis"
+            )
+        return operator.index(self.item())
 
     def __hash__(self) -> int:
         if not (self.is_number or self.is_scalar):
@@ -191,7 +200,7 @@ class Traced(Operators):
     def __format__(self, spec: str) -> str:
         return format(self.item(), spec) if spec or self.is_number else repr(self)
 
-    def __imatmul__(self, other: Any) -> Any:
+    def __imatmul__(self, other: Any) -> Any:  # type: ignore[misc]
         return self.updated(self @ other)
 
     def __setitem__(self, index: Any, value: Any) -> None:
@@ -230,10 +239,18 @@ class Traced(Operators):
     def __repr__(self) -> str:
         return f"<traced {self.dtype_name} array of shape {self.axes}>"
 
-    def __copy__(self, memo: Any = None) -> "Traced":
+    def __copy__(self) -> "Traced":
+        """A shallow copy of a tensor shares its memory."""
+        return self if self.recorder.host.has_tensor_methods else self.__deepcopy__(None)
+
+    def __deepcopy__(self, memo: Any) -> "Traced":
+        if self.is_kept:
+            return copy.deepcopy(self.kept())
         return self if self.is_number else self.aliased(self.weak)
 
-    __deepcopy__ = __copy__
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        real = self.kept() if self.is_kept else self.__array__()
+        return real.__reduce_ex__(protocol)
 
     def item(self) -> Any:
         return self.concrete().item()
@@ -263,7 +280,10 @@ class Traced(Operators):
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
-        if not self.is_kept and is_type_test(sys._getframe(1)):
+        # array-api-extra only chooses among ways to compute the same.
+        asking = sys._getframe(1)
+        is_choice = asking.f_globals.get("__name__", "").startswith("array_api_extra.")
+        if not (self.is_kept or is_choice) and is_type_test(asking):
             refuse(
                 "it tests the type of an array, in code that cannot be given the true answer. "
                 "Move the test out of it, or into a plain function that it calls by name"
