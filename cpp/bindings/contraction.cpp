@@ -188,9 +188,9 @@ class Contraction {
       }
       return py::object(each);
     };
-    const py::tuple answer =
-        find_schedule_(of_each(&Array::shape), row_major ? py::none() : of_each(&Array::stride),
-                       operations(isa).vector_bytes);
+    const py::tuple answer = call_or_throw(find_schedule_, of_each(&Array::shape),
+                                           row_major ? py::none() : of_each(&Array::stride),
+                                           py::int_(operations(isa).vector_bytes));
     const py::sequence stand_ins = answer[1].attr("stand_ins"), sizes = answer[1].attr("sizes");
     schedule_ = answer[0].attr("in_core").cast<std::shared_ptr<Steps>>();
     scale_ = {};

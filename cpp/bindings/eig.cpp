@@ -9,6 +9,8 @@
 #include <limits>
 #include <vector>
 
+#include "bindings/gil.hpp"
+
 namespace py = pybind11;
 
 namespace cellwise {
@@ -85,7 +87,7 @@ py::object ordinary_eig_of(const Dense<T>& a, const py::object& lapack) {
     }
   }
 
-  const py::object found = lapack(scaled);
+  const py::object found = call_or_throw(lapack, scaled);
   const bool with_vectors = py::isinstance<py::tuple>(found);
   Dense<std::complex<S>> values(with_vectors ? found[py::int_(0)] : found);
   for (py::ssize_t i = 0; i < values.size(); ++i) {

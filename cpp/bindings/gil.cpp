@@ -20,9 +20,9 @@ void check_signals() {
 
 // At exit, Python ends a daemon thread that asks for the GIL by unwinding it, which would release
 // objects without the GIL. Such a thread sleeps instead, as it does from Python 3.14.
-void take_gil(PyThreadState* state) {
+auto without_unwinding(auto body) {
   try {
-    PyEval_RestoreThread(state);
+    return body();
   } catch (...) {
     for (;;) pause();
   }
@@ -36,6 +36,11 @@ void remember_main_thread() {
   pthread_atfork(nullptr, nullptr, [] { main_thread = PyThread_get_thread_ident(); });
 }
 
+PyObject* call_python(PyObject* function, std::initializer_list<PyObject*> arguments) {
+  return without_unwinding(
+      [&] { return PyObject_Vectorcall(function, arguments.begin(), arguments.size(), nullptr); });
+}
+
 void run_without_gil(void (*body)(void*, Poll), void* context) {
   const Poll poll = PyThread_get_thread_ident() == main_thread ? check_signals : nullptr;
   std::exception_ptr error;
@@ -45,7 +50,7 @@ void run_without_gil(void (*body)(void*, Poll), void* context) {
   } catch (...) {
     error = std::current_exception();
   }
-  take_gil(state);
+  without_unwinding([&] { PyEval_RestoreThread(state); });
   if (error) std::rethrow_exception(error);
 }
 

@@ -27,12 +27,12 @@ namespace {
 
 // Calls a Python function, on a new thread if this one has too little stack for LAPACK.
 py::object call_with_stack(const py::function& function) {
-  if (has_stack(kLapackStackBytes)) return function();
+  if (has_stack(kLapackStackBytes)) return call_or_throw(function);
   py::object result;
   run_without_gil([&](Poll poll) {
     run_with_stack(kLapackStackBytes, poll, [&](Poll) {
       const py::gil_scoped_acquire gil;
-      result = function();
+      result = call_or_throw(function);
     });
   });
   return result;

@@ -6,6 +6,8 @@
 #include <span>
 #include <utility>
 
+#include "bindings/gil.hpp"
+
 namespace py = pybind11;
 
 namespace cellwise {
@@ -81,7 +83,7 @@ PyObject* run_allocating(PyObject*, PyObject* const* given, Py_ssize_t count) {
     const py::object shape = own(filled_in(PyList_GET_ITEM(given[1], i), all.ptr()));
     if (!shape) return nullptr;
     PyObject* const form[] = {shape.ptr(), PyList_GET_ITEM(given[2], i)};
-    const py::object result = own(PyObject_Vectorcall(empty, form, 2, nullptr));
+    const py::object result = own(call_python(empty, {form[0], form[1]}));
     if (!result && PyErr_ExceptionMatches(PyExc_ValueError)) {  // The size does not fit 63 bits.
       PyErr_Clear();
       PyErr_Format(PyExc_MemoryError, "cannot allocate a %S result of shape %S", form[1], form[0]);
@@ -90,8 +92,7 @@ PyObject* run_allocating(PyObject*, PyObject* const* given, Py_ssize_t count) {
         PyList_Append(all.ptr(), result.ptr()))
       return nullptr;
   }
-  PyObject* const arguments[] = {all.ptr(), given[4]};
-  const py::object failed = own(PyObject_Vectorcall(given[0], arguments, 2, nullptr));
+  const py::object failed = own(call_python(given[0], {all.ptr(), given[4]}));
   return failed ? PyTuple_Pack(2, results.ptr(), failed.ptr()) : nullptr;
 }
 

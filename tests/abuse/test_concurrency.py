@@ -126,3 +126,23 @@ def test_exit_with_calls_in_flight(calls):
         sys.exit(0)
     """)
     assert printed == "True"
+
+
+def test_exit_while_the_core_has_called_back_into_python():
+    """As it has while a kernel is compiled. Python ends such threads at a moment of its own."""
+    code = """
+        import threading, time
+        import numpy as np
+        from cellwise import _core
+
+        def launch(buffers, report):
+            while True:
+                time.sleep(0.0005)
+
+        arguments = launch, [(1000,)], [np.dtype(float)], [np.ones(3)], False
+        for _ in range(8):
+            threading.Thread(target=_core.run_allocating, args=arguments, daemon=True).start()
+        time.sleep(0.05)
+        print("done")
+    """
+    assert [run_python(code) for _ in range(4)] == ["done"] * 4
