@@ -16,7 +16,6 @@ import scipy.special
 import torch
 
 import cellwise as cw
-from cellwise._model._options import name_of
 from tests.support.libraries import to_library, to_numpy
 
 HOSTS = ["numpy", "torch", "jax", "jax32", "strict"]
@@ -35,8 +34,6 @@ _TOLERANCES = {"float16": 4e-3, "bfloat16": 3e-2, "float32": 3e-5, "complex64": 
 @pytest.fixture(autouse=True)
 def interpreted(monkeypatch):
     monkeypatch.setenv("CELLWISE_COMPILE", "0")
-    yield
-    name_of.cache_clear()  # A dtype of array-api-strict in it would warn when it meets NumPy's.
 
 
 def cases(text):

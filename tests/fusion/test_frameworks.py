@@ -304,3 +304,16 @@ def test_dask_keeps_the_values_of_the_call_and_tells_calls_apart():
 def test_dask_s_processes_run_the_kernel():
     result = solved(*map(ARRAYS["dask"], inputs(6)))
     assert_same(dask.compute(*result, scheduler="processes", num_workers=1), solved(*inputs(6)))
+
+
+def test_steps_without_gradients_are_refused_only_where_that_matters():
+    def scaled(x):
+        with torch.no_grad():
+            size = x.abs().sum(-1, keepdim=True)
+        return x / size
+
+    x, fused = torch.ones(4, 3), cw.fuse("x(3)")(scaled)
+    torch.testing.assert_close(fused(x), scaled(x))
+    for function in fused, cw.fuse("x(3)")(lambda x: fused(x * 2)):
+        with pytest.raises(TypeError, match="turns gradients off"):
+            function(x.clone().requires_grad_())

@@ -12,9 +12,6 @@ from cellwise.fusion._tracer import _foreign
 from tests.fusion import tables
 from tests.fusion.agreement import agree, interpreted  # noqa: F401
 
-# Its dtypes hash as NumPy's do, so a cache that holds both compares them.
-pytestmark = pytest.mark.filterwarnings("ignore:You are comparing a array_api_strict dtype")
-
 BY_HOST = {
     "numpy": [
         *(tables.STANDARD + tables.OWN + tables.LIKE_NUMPY + tables.NUMPY_ONLY),

@@ -31,7 +31,8 @@ def flag(name: str, value: Any) -> bool:
     raise TypeError(f"{name} must be True or False, not {value!r}")
 
 
-@functools.lru_cache(maxsize=64)
+# The dtypes of array-api-strict hash as NumPy's do, and warn if they are compared with them.
+@functools.lru_cache(maxsize=64, typed=True)
 def name_of(dtype: Any) -> str:
     """The name of a dtype of any library."""
     name = str(dtype).rpartition(".")[2]

@@ -40,6 +40,7 @@ class Graph:
     Beyond those of an `Expression`, there are these:
 
     - "literal": the number ``params``, which unlike a constant is part of the graph;
+    - "complex": of a real and an imaginary part;
     - "move": slices, transposes, joins or overwrites, as `positions_of` says;
     - "matmul": of the shapes (g, m, k) and (g, k, n), in floating point;
     - "reduce" and "accumulate": the function ``params`` along the last axis;

@@ -11,7 +11,7 @@ _OPERATORS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/"}
 
 
 def vector_aliases(lanes: int, vector_bytes: int) -> str:
-    """Defines the `VECTOR_TYPES` for the CPU. Those of a program have as many lanes as each other."""
+    """Defines the `VECTOR_TYPES` for the CPU. All three have this many lanes."""
     single, double = ("Paired" if lanes * size > vector_bytes else "Pack" for size in (4, 8))
     return f"using F = {single}<float>; using D = {double}<double>; using I = Integers<{lanes}>;"
 

@@ -246,6 +246,10 @@ class Adapter:
         """Whether an array promotes like a Python scalar, whatever its shape."""
         return False
 
+    def tracks_gradients(self) -> bool:
+        """False in a block whose steps the library leaves out of any gradient."""
+        return True
+
     def untraced(self) -> AbstractContextManager[Any]:
         """A context in which the library computes with values at once, even within its compiler."""
         return nullcontext()

@@ -87,7 +87,7 @@ class JaxAdapter(Adapter):
         return bool(x.weak_type)
 
     def untraced(self) -> Any:
-        return jax.ensure_compile_time_eval()
+        return internals.evaluating_at_once()
 
     def gathered(self, x: Array, axes: Sequence[int]) -> Array:
         sharding = internals.explicit_sharding(x)

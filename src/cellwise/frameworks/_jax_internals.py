@@ -66,6 +66,7 @@ _lower_fun = _find("jax.interpreters.mlir:lower_fun")
 _typeof = _find("jax:typeof")
 _shard_map = _find("jax:shard_map")
 _pvary = _find("jax.lax:pcast", "jax.lax:pvary")
+evaluating_at_once = _find("jax:ensure_compile_time_eval", use="cw.fuse")
 is_undefined_primal = _find("jax.interpreters.ad:is_undefined_primal")
 
 _FOR_PRIMITIVES = (

@@ -202,6 +202,9 @@ class TorchAdapter(Adapter):
         # Autograd refuses to save a tensor that was made in inference mode.
         return torch.inference_mode(False) if torch.is_inference_mode_enabled() else nullcontext()
 
+    def tracks_gradients(self) -> bool:
+        return bool(torch.is_grad_enabled())
+
     def detached(self, x: Array) -> Array:
         return x.detach()
 

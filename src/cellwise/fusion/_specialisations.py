@@ -16,7 +16,7 @@ from ..frameworks._adapter import Adapter
 from ..frameworks._numpy import ADAPTER as NUMPY
 from ._arguments import NO_OPTIONS, Options, Parameters
 from ._specialised import Specialised
-from ._tracer._recorder import current
+from ._tracer._state import current
 from ._tracer._trace import NUMBER_DTYPES, Traceable
 
 _MOST_TRACES = 256

@@ -76,6 +76,7 @@ def _product(a: _Tensor, b: _Tensor, needed: set[str]) -> _Tensor:
 
     x, y = grouped(x, of_x, g, m, k), grouped(y, of_y, g, k, n)
     if x.dtype_name in _dtypes.FLOATING and x.axes[2] > 1:
+        # The terms are a loop, and take only time.
         recorder.spend(math.prod(x.axes) + math.prod(y.axes))
         node = Node("matmul", x.dtype_name, (x.position, y.position))
         product = recorder.array(node, (*x.axes[:2], y.axes[2]))

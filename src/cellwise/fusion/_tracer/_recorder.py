@@ -56,6 +56,7 @@ class CellRecorder(PromotingRecorder):
         self.selections: dict[tuple[int, Axes], BatchAxis] = {}
         """The axis that each mask selects."""
         self.refused_at = ""
+        self.may_be_differentiated = False
         self._numbers = 0
         self._twins: list[int] = []
         self._first_twins: dict[Node, int] = {}
@@ -69,6 +70,11 @@ class CellRecorder(PromotingRecorder):
     # Nodes
 
     def add(self, node: Node) -> int:
+        if self.may_be_differentiated and not self.host.tracks_gradients():
+            raise self.refuse(
+                "it turns gradients off for some of its steps, but the kernel is differentiated as "
+                "a whole. Do those steps outside it, and pass their result as an argument"
+            )
         position = self.nodes.setdefault(node, count := len(self.listed))
         if position == count:
             size, sources = self.check_size(node.shape), 1 << node.slot if node.op == "input" else 0
@@ -185,6 +191,7 @@ class CellRecorder(PromotingRecorder):
                 f"{self.host.library}. Convert the arguments"
             )
         self.captured.append(x)
+        self.may_be_differentiated |= spec.intercepted and adapter.tracks_gradients()
         return self.input(Form(shape, spec.dtype), shape, weak)
 
     def known(self, x: "Traced") -> np.ndarray | None:

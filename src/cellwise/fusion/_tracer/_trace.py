@@ -108,6 +108,7 @@ def _trace(
         dtype, weak = (x.dtype_name, x.weak) if type(x) is Traced else _type_of(call.host, x)
         given.append(recorder.input(Form(cell, dtype), batch_of_rank(own) + cell, weak))
         rank = max(rank, own)
+        recorder.may_be_differentiated |= _may_be_differentiated(call.host, x)
     args, named = call.place(given)
     function = rebinder.rebuilt(call.function)
     result = function(*map(rebinder.replaced, args), **rebinder.each_replaced(named))
@@ -122,6 +123,11 @@ def _trace(
         for nodes in graph.constants.values()
     ]
     return Trace(graph, recorder.captured, pools, tuple(recorder.causes), structure, read)
+
+
+def _may_be_differentiated(host: Adapter, x: Array) -> bool:
+    seen = x.recorder.may_be_differentiated if type(x) is Traced else host.specify(x).intercepted
+    return seen and host.tracks_gradients()
 
 
 def _type_of(host: Adapter, x: Array) -> tuple[str, bool]:
