@@ -60,7 +60,8 @@ class FusedLaunch final : public Launch {
             {stored, part_count(stored) == 2, numbers_field<int>(x, "cell_shape"), false},
             dtype_field(x),
             field<Index>(x, "offset"),
-            field<bool>(x, "uniform")};
+            field<bool>(x, "uniform"),
+            field<int>(x, "ahead")};
   }
 
   Instruction read_instruction(py::handle x) {

@@ -45,7 +45,7 @@ void Frame::run(const Stage& stage, Index count) {
   bool done = stage.compiled != nullptr;
   for (Index first = 0; done && first < count; first += stage.group) {
     prefetcher.fetch_some();
-    done = stage.compiled(data_, first);
+    done = stage.compiled(data_, first, ahead);
   }
   if (!done) interpret(stage.instructions, count);
 }
@@ -62,7 +62,8 @@ void Frame::call(const KernelCall& call, Index count) {
   Index pack_bytes = kernel.state_bytes + 1;
   for (int i = 0; i < operands; ++i)
     pack_bytes += tile_.pack_bytes[i] = std::ssize(call.operands[i]) * slot_bytes;
-  const Index together = kept ? 1 : std::clamp<Index>(kOperandBytes / pack_bytes, 1, packs);
+  const Index most = kept ? 1 : std::min<Index>(packs, kMaxPacks);
+  const Index together = std::clamp<Index>(kOperandBytes / pack_bytes, 1, most);
 
   Workspace work = work_;
   const auto take = [&](Index bytes) { return static_cast<char*>(work.take(bytes * together)); };

@@ -51,6 +51,7 @@ class Frame {
   void run(const Stage& stage, Index count);
 
   Prefetcher prefetcher;
+  const char* ahead[kMaxOperands];
 
  private:
   // The operand 0 and the state of a kernel of two stages.

@@ -13,6 +13,8 @@
 namespace cellwise {
 namespace {
 
+constexpr int kWord = 64;  // The most lanes in a pack of the driver, whose failures are one word.
+
 // What the threads of one call share.
 struct Run {
   Run(const Fused& of, const char* computed) : fused(of), uniforms(computed) {}
@@ -46,10 +48,9 @@ Index register_count(const Port& port) {
 }
 
 template <class S>
-unsigned long long nonzero_lanes(Stream x, int count) {
-  const S* const lanes = reinterpret_cast<const S*>(x.data);
-  if (x.step == 0) return lanes[0] != 0 ? ~0ull >> (64 - count) : 0;
-  static constexpr S kZeros[64] = {};
+unsigned long long nonzero_lanes(const char* data, int first, int count) {
+  const S* const lanes = reinterpret_cast<const S*>(data) + first;
+  static constexpr S kZeros[kWord] = {};
   if (std::memcmp(lanes, kZeros, count * sizeof(S)) == 0) return 0;
   unsigned long long bits = 0;
   for (int i = 0; i < count; ++i) bits |= static_cast<unsigned long long>(lanes[i] != 0) << i;
@@ -57,10 +58,10 @@ unsigned long long nonzero_lanes(Stream x, int count) {
 }
 
 // Makes the results of the failed cells NaN, or 0 where they are not floating.
-void blank(const Fused& fused, char* frame, unsigned long long failed) {
+void blank(const Fused& fused, char* frame, int first, unsigned long long failed) {
   for (const Port& port : fused.outputs) {
     const auto fill = [&]<class S>(S value) {
-      S* const slots = reinterpret_cast<S*>(frame + port.offset);
+      S* const slots = reinterpret_cast<S*>(frame + port.offset) + first;
       for (Index at = 0, end = register_count(port) * fused.lanes; at < end; at += fused.lanes) {
         for (auto left = failed; left != 0; left &= left - 1)
           slots[at + __builtin_ctzll(left)] = value;
@@ -74,8 +75,8 @@ void blank(const Fused& fused, char* frame, unsigned long long failed) {
   }
 }
 
-// Takes `count` cells of the tile, from the cell `first` on. Returns the lanes that failed.
-unsigned long long run_block(const Run& run, Frame& frame, const Tile& tile, int first, int count) {
+// Takes `count` cells of the tile, from the cell `first` on.
+void run_block(const Run& run, Frame& frame, Tile& tile, int first, int count) {
   const Fused& fused = run.fused;
   char* const staging = static_cast<char*>(frame.scratch().take(run.staging_bytes));
   const auto cells = [&](int i) {
@@ -93,22 +94,26 @@ unsigned long long run_block(const Run& run, Frame& frame, const Tile& tile, int
     const Cells these = cells(i);
     const Index bytes = these.step * count;
     const Index wanted = run.transfer[i].cell_bytes() * count;
-    if (bytes >= wanted && bytes <= 2 * wanted) frame.prefetcher.add(these.first + bytes, bytes);
+    const int ahead = run.port[i]->ahead;
+    if (ahead >= 0) frame.ahead[ahead] = bytes == wanted ? these.first + bytes : frame.data();
+    if (bytes >= wanted + (ahead >= 0) && bytes <= 2 * wanted)
+      frame.prefetcher.add(these.first + bytes, bytes);
     if (i < run.inputs) run.transfer[i].gather(these, slots(i), staging);
   }
   const Index padded = (count + fused.granule - 1) & -fused.granule;
   for (const Stage& stage : fused.stages) frame.run(stage, padded);
 
-  unsigned long long failed = 0;
-  if (fused.failed >= 0) {
-    const bool single = fused.failed_type == DType::float32;
-    failed = (single ? nonzero_lanes<float> : nonzero_lanes<double>)(frame[fused.failed], count);
-    if (failed) blank(fused, frame.data(), failed);
+  const auto find =
+      fused.failed_type == DType::float32 ? nonzero_lanes<float> : nonzero_lanes<double>;
+  for (int lane = 0; lane < count; lane += kWord) {
+    auto& failed = tile.failed[(first + lane) / tile.size[0]];
+    failed =
+        fused.failed < 0 ? 0 : find(frame[fused.failed].data, lane, std::min(kWord, count - lane));
+    if (failed) blank(fused, frame.data(), lane, failed);
   }
   // A kernel may have kept the memory that was free before.
   char* const spare = static_cast<char*>(frame.scratch().take(run.staging_bytes));
   for (int i = run.inputs; i < run.ports; ++i) run.transfer[i].scatter(cells(i), slots(i), spare);
-  return failed;
 }
 
 void run_tile(Tile& tile) {
@@ -121,10 +126,9 @@ void run_tile(Tile& tile) {
     tile.local = fresh;
   }
   const int lanes = run.fused.lanes;
-  for (int pack = 0; pack < tile.packs; ++pack) {
-    const int first = pack * lanes, count = std::min(lanes, tile.cells - first);
-    tile.failed[pack] = run_block(run, *static_cast<Frame*>(tile.local), tile, first, count);
-  }
+  for (int first = 0; first < tile.cells; first += lanes)
+    run_block(run, *static_cast<Frame*>(tile.local), tile, first,
+              std::min(lanes, tile.cells - first));
 }
 
 TileKernel select_kernel(DType, const int* size) { return {run_tile, size[0], 0}; }
@@ -145,7 +149,7 @@ void Fused::run(std::span<const Array> arrays, Failures* failures, Poll poll) co
   Run run(*this, shared.data());
   // The driver only steps through the batch, so it is shown the arrays without their cells.
   Array* const batches = arena.take<Array>(std::ssize(inputs) + std::ssize(outputs));
-  Call call{DType::float32, {lanes}, {}, {}, 0, -1, nanoseconds, &run};
+  Call call{DType::float32, {std::min(lanes, kWord)}, {}, {}, 0, -1, nanoseconds, &run};
   call.operands.reserve(inputs.size() + outputs.size());
   const auto connect = [&](const Port& port, bool input) {
     const Array& array = arrays[port.array];

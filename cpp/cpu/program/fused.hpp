@@ -33,7 +33,8 @@ struct Instruction {
 
 // Does the lanes from `first` on, for one group. False if it met a cell that is not ordinary, and
 // so may have written anything.
-using Compiled = bool (*)(char* frame, Index first);
+// `ahead` has an address for each array, from which it may prefetch the next block's cells.
+using Compiled = bool (*)(char* frame, Index first, const char* const* ahead);
 
 struct Stage {
   std::vector<Instruction> instructions;
@@ -48,6 +49,7 @@ struct Port {
   DType part;
   Index offset;
   bool uniform;
+  int ahead;  // Its place among the addresses that a stage prefetches from, or -1.
 };
 
 struct Fused {

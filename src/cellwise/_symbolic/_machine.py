@@ -22,7 +22,7 @@ _TRANSCENDENTAL_NAMES = """
 """
 TRANSCENDENTAL = frozenset(_TRANSCENDENTAL_NAMES.split())
 # An operation on more numbers than this is a block. Long functions gain nothing from registers.
-_MOST_APART, _MOST_TRANSCENDENTAL_APART = 48, 8
+_MOST_APART, _MOST_TRANSCENDENTAL_APART = 48, 12
 
 
 class Instruction(NamedTuple):

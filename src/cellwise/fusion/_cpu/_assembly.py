@@ -10,7 +10,7 @@ from ..._model._typing import Shape
 from ..._symbolic import Program, machine_type
 from ..._symbolic._machine import KernelUse
 from ._frame import Frame
-from ._stages import LEAVES, Stage, length
+from ._stages import LEAVES, Stage, time_of
 
 # For one vector of cells: an instruction of the processor, and moving one number in or out.
 _NANOSECONDS_PER_INSTRUCTION, _NANOSECONDS_PER_NUMBER = 0.25, 1.0
@@ -48,6 +48,7 @@ class Port(NamedTuple):
     type: str
     offset: int
     uniform: bool
+    ahead: int = -1
 
 
 class CoreStage(NamedTuple):
@@ -86,11 +87,12 @@ class Assembler:
         self,
         stages: Sequence[Stage],
         groups: Sequence[int],
+        fetched: Sequence[int],
         inputs: Sequence[Form],
         results: Sequence[Form],
         isa: int,
     ) -> Assembled:
-        """`groups` has the lanes that the compiled function of each stage takes."""
+        """`groups` and `fetched` are as in `Source`."""
         frame, code, outputs = self._frame, self._code, self._program.outputs
         listed = [
             CoreStage(self._instructions(x.positions), f"stage{i}" * x.compiled, groups[i])
@@ -112,6 +114,8 @@ class Assembler:
             self._port(len(inputs) + i, x, *first.get(i, (machine_type(x.dtype), 0)))
             for i, x in enumerate(results)
         ]
+        ahead = {array: place for place, array in enumerate(fetched)}
+        given, made = ([x._replace(ahead=ahead.get(x.array, -1)) for x in y] for y in (given, made))
         failed_type, failed = first.get(len(results), ("float32", -1))
         prologue = [i for i, x in enumerate(code) if not x.varying and x.op not in LEAVES]
         return Assembled(
@@ -150,8 +154,7 @@ class Assembler:
     def _nanoseconds(self, stages: Sequence[Stage]) -> float:
         code, program = self._code, self._program
         moved = sum(code[x.value].varying for x in program.inputs) + len(program.outputs)
-        own = (code[position] for stage in stages for position in stage.positions)
-        work = sum(length(x) * (1 if x.op == "kernel" else x.results or 1) for x in own)
+        work = sum(time_of(code[position]) for stage in stages for position in stage.positions)
         time = work * _NANOSECONDS_PER_INSTRUCTION + moved * _NANOSECONDS_PER_NUMBER
         return time / self._frame.vector_lanes
 

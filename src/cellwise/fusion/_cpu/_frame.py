@@ -13,10 +13,8 @@ from ._stages import LEAVES, Stage
 # The parts of the frame, in order. Threads copy the first two, which hold all that stages read of
 # the prologue. Compiled code touches none of the last two, so they take no room in the cache.
 _LITERALS, _SHARED, _BETWEEN, _LOCAL, _PROLOGUE = range(5)
-_MOST_LANES = 64  # The failures of a block are the bits of one word.
-# The bytes of a block's registers. The interpreter needs longer ones, to spread its overhead.
-
-_COMPILED_BYTES, _INTERPRETED_BYTES = 48 << 10, 96 << 10
+# The most bytes and lanes of a block. The interpreter needs more, to spread its overhead.
+_COMPILED, _INTERPRETED = (48 << 10, 128), (96 << 10, 256)
 
 
 def numbers_in(form: Form) -> int:
@@ -108,8 +106,8 @@ class Frame:
 
     def _lanes(self, compiled: bool) -> int:
         cell_bytes = sum(ITEM_BYTES[type] for part, type in self._kinds if part == _BETWEEN)
-        lanes, most = self.granule, _COMPILED_BYTES if compiled else _INTERPRETED_BYTES
-        while lanes < _MOST_LANES and 2 * lanes * cell_bytes <= most:
+        lanes, (most_bytes, most_lanes) = self.granule, _COMPILED if compiled else _INTERPRETED
+        while lanes < most_lanes and 2 * lanes * cell_bytes <= most_bytes:
             lanes *= 2
         return lanes
 

@@ -1,6 +1,7 @@
 """The C++ of a program's compiled stages. Each is a function on one group of lanes of the frame."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +11,14 @@ from ..._symbolic import Program
 from ..._symbolic._machine import TRANSCENDENTAL, Instruction, KernelUse
 from ..._symbolic._printing import VECTOR_TYPES, expression, literal, vector_aliases
 from ._frame import Frame
-from ._stages import Stage, gains_from_pairs, length
+from ._stages import Stage, gains_from_pairs, length, time_of
 
 # Further calls of long functions share one copy of each, which is quicker to compile.
 _MOST_INLINED = 12
 # After so many reads, a number in the frame is loaded anew. The compiler would rather keep it, and
 # for lack of registers copy it to the stack.
 _READS_IN_REGISTERS = 80
+_LINE, _MOST_FETCHED = 64, 128  # The bytes of a cache line, and the lines for one group.
 _MOST_PAIRED = 2000  # Pairs double the time to compile.
 
 _SOURCE = """\
@@ -28,7 +30,7 @@ namespace cw::elementwise {{
 _OUTLINED = "CW_OUTLINED auto outlined_{0}(auto... x) {{ return {0}(x...); }}"
 _STAGE = """\
 extern "C" __attribute__((visibility("default"), flatten))
-bool stage{number}(char* frame, Index first) {{
+bool stage{number}(char* frame, Index first, const char* const* ahead) {{
   {aliases}
   char *narrow = frame + 4 * first, *wide = frame + 8 * first;
   bool ordinary = true;
@@ -39,7 +41,11 @@ bool stage{number}(char* frame, Index first) {{
 
 
 class Source:
-    def __init__(self, program: Program, stages: Sequence[Stage], frame: Frame) -> None:
+    """`moved` has the bytes of a cell, by the number of each array that has a batch."""
+
+    def __init__(
+        self, program: Program, stages: Sequence[Stage], frame: Frame, moved: Mapping[int, int]
+    ) -> None:
         self.code, self.frame, self._long_calls = program.instructions, frame, 0
         self.headers = {"simd/instructions": None}
         self._outlined: dict[str, None] = {}
@@ -47,6 +53,10 @@ class Source:
         self._is_short = sum(map(length, own)) <= _MOST_PAIRED
         self.groups = [self._group(stage) for stage in stages]
         """The lanes that the function of each stage takes."""
+        self._fetching = self._fetching_stage(stages, sum(moved.values()))
+        self._moved = moved
+        self.fetched = [] if self._fetching is None else [*moved]
+        """The arrays whose next cells that stage prefetches. The core does so for any others."""
         texts = [self._stage(i, stage) for i, stage in enumerate(stages) if stage.compiled]
         texts[:0] = (_OUTLINED.format(op) for op in self._outlined)
         includes = "\n".join(f'#include "cellwise/{header}.hpp"' for header in self.headers)
@@ -57,9 +67,27 @@ class Source:
         pairs = self._is_short and not frame.mixed and gains_from_pairs(stage, code)
         return frame.granule if pairs else frame.vector_lanes
 
+    def _fetching_stage(self, stages: Sequence[Stage], cell_bytes: int) -> int | None:
+        """One that takes most of the time. The core could prefetch only between its calls, and so
+        many lines at once that the processor would stall."""
+        times = [sum(time_of(self.code[i]) for i in stage.positions) for stage in stages]
+        for i, stage in enumerate(stages):
+            few = cell_bytes * self.groups[i] <= _MOST_FETCHED * _LINE
+            if stage.compiled and few and 2 * times[i] > sum(times):
+                return i
+        return None
+
     def _stage(self, number: int, stage: Stage) -> str:
         lanes, body = self.groups[number], _Body(self)
-        for position in stage.positions:
+        fetches = [
+            f"__builtin_prefetch(ahead[{i}] + first * {size} + {at});"
+            for i, size in enumerate(self._moved.values() if number == self._fetching else ())
+            for at in range(0, size * lanes, _LINE)
+        ]
+        times = np.cumsum([0, *(time_of(self.code[i]) for i in stage.positions)])
+        shares = itertools.pairwise((times * len(fetches) // times[-1]).tolist())
+        for position, (start, end) in zip(stage.positions, shares, strict=True):
+            body.lines += fetches[start:end]
             body.add(position)
         return _STAGE.format(
             number=number,

@@ -52,6 +52,11 @@ def length(x: Instruction) -> int:
     return 30 if x.op in TRANSCENDENTAL else 1
 
 
+def time_of(x: Instruction) -> int:
+    """`length`, for all of a block."""
+    return length(x) * (1 if x.op == "kernel" else x.results or 1)
+
+
 def _can_compile(x: Instruction, code: Sequence[Instruction]) -> bool:
     return (
         _is_inlined(x, code) if x.op == "kernel" else len(x.args) + x.results <= 2 * _LARGEST_BLOCK
