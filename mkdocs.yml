@@ -15,6 +15,7 @@ nav:
   - index.md
   - examples.md
   - Guide:
+      - fuse.md
       - linalg.md
       - arrays.md
       - decompositions.md
