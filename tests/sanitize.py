@@ -38,6 +38,7 @@ SANITIZERS = {
         [
             "conformance/test_contract.py",
             "tests/contraction/test_kernels.py",
+            "tests/fusion/test_cpu.py",
             "tests/abuse/test_concurrency.py",
             "-k",
             "not (torch or jax or strict or dask or library- or reference)",

@@ -13,15 +13,25 @@ def snippet(a):
     return a * a.mT
 
 
+@cw.fuse("a(n,n)")
+def fused(a):
+    values, vectors = cw.linalg.eigh(a + a.mT)
+    return cw.linalg.inv(a) @ vectors * values[..., None, :] + 1
+
+
 JOBS = {
     "inv": cw.linalg.inv,
     "einsum": lambda x: cw.einsum("...ij,...kj->...ik", x, x, epilogue=cw.epilogues.silu),
     "native": snippet,
+    "fused": fused,
 }
 
 
 @cw.native("x() -> y()", "y = x; for (int i = 0; i < 2000; ++i) y = y * y - x;")
 def _slow_snippet(x): ...
+
+
+_slow_fused = cw.fuse("a(n,n)")(lambda a: 1 / cw.linalg.cond(a))
 
 
 def _endless(cell, count):
@@ -36,6 +46,7 @@ LONG_JOBS = {
     "linalg": lambda: cw.linalg.cond(_endless((24, 24), 8_000_000)),
     "einsum": lambda: cw.einsum("ik,jk->ij", *[_endless((1_000_000,), 3000)] * 2),
     "native": lambda: _slow_snippet(_endless((), 20_000_000)),
+    "fused": lambda: _slow_fused(_endless((24, 24), 8_000_000)),
 }
 
 

@@ -23,7 +23,7 @@ def run_with_stack_limit(limit, code):
 
 # The least that Python works with (3.14 keeps 36 KiB in reserve), and a little more than what
 # keeps a built-in kernel on the caller's thread.
-@pytest.mark.parametrize("kibibytes", [32 if sys.version_info < (3, 14) else 64, 208])
+@pytest.mark.parametrize("kibibytes", [32 if sys.version_info < (3, 14) else 64, 336])
 def test_a_small_stack_gives_the_same_bits(kibibytes):
     count = run_python(f"""
         from tests.abuse.stacks import compare
@@ -106,4 +106,4 @@ def test_xla_may_run_a_kernel_on_the_callers_small_stack():
             expected = np.asarray(job(x))
             print((on_thread(2**16, lambda: np.asarray(job(x))) == expected).all())
     """
-    assert run_python(code).split() == ["True"] * 3
+    assert run_python(code).split() == ["True"] * 4

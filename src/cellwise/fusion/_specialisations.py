@@ -135,7 +135,7 @@ class Specialisations:
             self._known.pop(full, None)
             self._recent.clear()
         traceable = self._traceable(adapter, arguments, like, options)
-        found = Specialised(traceable, options)
+        found = adapter.with_enough_stack(lambda: Specialised(traceable, options))
         self._read = tuple(sorted({*self._read, *found.read}))
         if found.retraced is None:
             self._keep(full, found)
