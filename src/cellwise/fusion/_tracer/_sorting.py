@@ -6,7 +6,7 @@ from typing import Any
 
 from ..._symbolic import Node
 from ..._symbolic._typing import INTEGER
-from ._elementwise import apply, where
+from ._elementwise import where
 from ._moves import flattened, moveaxis
 from ._reductions import any_, count_true, in_rows, kept, ordered
 from ._table import FUNCTIONS, dtype_named, known, promoted, traced
@@ -62,7 +62,7 @@ FUNCTIONS.update(
 
 @known()
 def searchsorted(x1: Any, x2: Any, /, side: str = "left") -> Traced:
-    """The count of the elements that sort before each value."""
+    """Bisection, in which each step keeps the half of the edges that holds the value."""
     if (x1 := traced(x1)).ndim != 1 or side not in ("left", "right"):
         raise ValueError(
             f'searchsorted takes a vector and the side "left" or "right", not {x1.axes} and '
@@ -70,9 +70,20 @@ def searchsorted(x1: Any, x2: Any, /, side: str = "left") -> Traced:
         )
     edges, values = promoted(ordered("searchsorted", flattened(x1)), x2)
     values = values[..., None]
-    if side == "left":
-        return count_true((edges < values) | ((values != values) & (edges == edges)), -1)
-    return count_true((edges <= values) | (values != values), -1)
+
+    def is_before(edge: Traced) -> Any:
+        if side == "left":
+            return (edge < values) | ((values != values) & (edge == edge))
+        return (edge <= values) | (values != values)
+
+    passed: Any = 0
+    while (n := edges.axes[-1]) > 1:
+        half = n // 2
+        is_beyond = is_before(edges[..., half - 1 : half])
+        edges = where(is_beyond, edges[..., half:], edges[..., : n - half])
+        passed = passed + half * count_true(is_beyond, -1)
+    found: Traced = passed + count_true(is_before(edges), -1)
+    return found
 
 
 @known()
@@ -94,11 +105,17 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Tra
     wide = dtype_named(float)
     x, knots = (FUNCTIONS["astype"](a, wide) for a in (x, flattened(xp)))
     values = flattened(fp) * x.recorder.literal(1, wide)
-    after = searchsorted(knots, x, "right")
-    i, j = apply("maximum", after - 1, 0), apply("minimum", after, knots.axes[0] - 1)
-    x.recorder.bounds.update({i.position: knots.axes[0], j.position: knots.axes[0]})
-    start, low = knots[i], values[i]
-    line = (values[j] - low) / (knots[j] - start) * (x - start) + low
-    inner = where(x == start, low, line)
+    if not knots.axes[0] or knots.axes != values.axes:
+        raise ValueError(
+            f"interp needs one value for each knot, not {values.axes} for {knots.axes}"
+        )
+    near, heights = knots, values
+    while (intervals := near.axes[-1] - 1) > 1:  # Bisection, as in `searchsorted`.
+        half = intervals // 2
+        is_beyond = x[..., None] >= near[..., half : half + 1]
+        near, heights = (where(is_beyond, a[..., half:], a[..., :-half]) for a in (near, heights))
+    start, low = near[..., 0], heights[..., 0]
+    line = (heights[..., -1] - low) / (near[..., -1] - start) * (x - start) + low
+    inner = where(x == knots[-1], values[-1], where(x == start, low, line))
     inner = where(x < knots[0], values[0] if left is None else left, inner)
     return where(x > knots[-1], values[-1] if right is None else right, inner)
