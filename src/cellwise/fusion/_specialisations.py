@@ -135,11 +135,11 @@ class Specialisations:
             self._known.pop(full, None)
             self._recent.clear()
         traceable = self._traceable(adapter, arguments, like, options)
-        found = adapter.with_enough_stack(lambda: Specialised(traceable, options))
-        self._read = tuple(sorted({*self._read, *found.read}))
-        if found.retraced is None:
-            self._keep(full, found)
-        return found
+        made: Specialised = adapter.with_enough_stack(lambda: Specialised(traceable, options))
+        self._read = tuple(sorted({*self._read, *made.read}))
+        if made.retraced is None:
+            self._keep(full, made)
+        return made
 
     def _keep(self, key: Hashable, found: Specialised) -> None:
         if len(self._known) >= _MOST_TRACES or len(self._with_objects) >= _MOST_WITH_OBJECTS:

@@ -61,7 +61,7 @@ def _enter_code(walk: "Walk", x: FunctionType, facts: Facts) -> None:
     walk.strings |= facts.strings
     if facts.matches_class or any(name in REFLECTING for _, name in facts.loads):
         walk.reflect()
-    scope, builtins = x.__globals__, x.__builtins__  # type: ignore[attr-defined]
+    scope, builtins = x.__globals__, x.__builtins__  # type: ignore[attr-defined, unused-ignore]
     for name in facts.globals:
         if (id(scope), name) in walk.globals and name not in _LOOKUPS:
             continue
