@@ -312,3 +312,39 @@ OWN = cases("""
     cw.epilogues.hardswish(v), cw.epilogues.sigmoid(v), cw.epilogues.softplus(v)
     cw.epilogues.gelu_tanh(v)
 """)
+
+# For test_extensions.py.
+FURTHER_NUMPY = cases("""
+    np.quantile(w, 0.3, axis=1); np.percentile(r, [10, 90], (1, 2), keepdims=True)[1]
+    np.quantile(j, 0.5, -1); np.quantile(w, np.float64(0.5), -1)
+    np.nanvar(np.where(w > 1, np.nan, w), 1); np.nanstd(c, 1, ddof=1, keepdims=True)
+    np.trapezoid(r, axis=1), np.trapezoid(u, v), np.trapezoid(a, [0, 1, 3], axis=1)
+    np.trapezoid(j, dx=2); np.gradient(r, 0.5, axis=(1, 2)); np.gradient(j, axis=1)
+    np.choose(j, [u, v, 1.0]); np.vander(s, 3), np.vander(i, 2, increasing=True)
+    np.hsplit(r, 2); np.partition(w, 2, 1)[:, 2], np.argpartition(r, 1, axis=1)[:, 1]
+    np.maximum.accumulate(w, 1), np.minimum.accumulate(r, axis=1); np.outer(s, [1, 2])
+    np.mean(a, 1, where=np.eye(3) < 1); np.linalg.solve(np.tri(3), v.T).T
+    np.take(np.arange(3.0), 3 * j - 2, mode="clip"), np.take(np.arange(4), 3 * j - 2, mode="wrap")
+""")
+FURTHER_TORCH = cases("""
+    torch.add(u, v, alpha=2), u.sub(v, alpha=0.5), u.clone().add_(v, alpha=3), torch.div(j, 2)
+    torch.div(3 * j - 4, 3, rounding_mode="trunc"), (j - 2).div(2, rounding_mode="floor")
+    u.div(v, rounding_mode="trunc"); torch.einsum("bij,bj->bi", [a, v]); torch.addcdiv(u, u, v)
+    torch.baddbmm(a, a, b, beta=2, alpha=3), torch.baddbmm(a / 0, a, b, beta=0), v.frac()
+    torch.addmm(u, v, torch.ones(3, 3, dtype=v.dtype)); torch.cdist(r, a), torch.cdist(a, a, 1)
+    torch.addmv(s, v, torch.ones(3, dtype=v.dtype)); torch.polar(u.abs(), v)
+    w.scatter(1, k, v), v.scatter(-1, k, 2.0), torch.zeros_like(v).scatter_add_(1, j, u)
+    r.scatter_add(1, k[:, None], a); x = torch.svd(r) | x.U * x.S[:, None] @ x.V.mT
+    torch.cholesky_solve(a, torch.linalg.cholesky(p))
+    a.cholesky_solve(torch.linalg.cholesky(p).mT, upper=True)
+    torch.bucketize(j, torch.arange(3)), torch.searchsorted(torch.arange(3), j, right=True)
+    F.layer_norm(r, (4, 3)), F.dropout(v, training=False), F.cosine_similarity(u, v)
+    y = torch.tensor([1, 2, 3, 4], dtype=r.dtype) | F.batch_norm(r, y, y, y), F.prelu(r, y)
+    F.mish(v), F.relu6(9 * v), F.selu(v), F.hardswish(v), F.hardtanh(v), F.logsigmoid(v)
+    F.softsign(v); y = v.clone() | F.relu(y, inplace=True) | y
+""")
+FURTHER_JAX = cases("""
+    jax.nn.one_hot(j, 2), jax.nn.log_sigmoid(v), jax.nn.swish(v), jax.nn.logsumexp(v, -1)
+    jax.nn.mish(v), jax.nn.relu6(v), jax.nn.selu(v), jnp.take(jnp.arange(2), j - 1, mode="clip")
+    jnp.quantile(w, 0.3, 1), jnp.trapezoid(w), jnp.vander(s, 3), jnp.gradient(w, axis=1)
+""")

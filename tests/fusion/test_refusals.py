@@ -57,8 +57,8 @@ WITH_ADVICE = {
     """),
     "Array API standard": cases("""
         np.fft.fft(v); np.emath.sqrt(v); scipy.special.gamma(v); np.linalg.lstsq(a, b)
-        v.view(np.int64); np.maximum.accumulate(v, 1); np.take(v, [5], 1, mode="clip"); np.cov(v)
-        v.flat; np.gradient(v)
+        v.view(np.int64); np.logaddexp.accumulate(v, 1); np.nansum(v, 1, where=m); np.cov(v)
+        v.flat; np.unwrap(v)
     """),
     "astype": cases("xp.clip(m, -1, 1); m << m; scipy.special.erf(m)"),
     "xp.real": cases("z < 0; np.sort(z); z.astype(float); y = v * 1 | y[...] = z | y"),
@@ -90,9 +90,10 @@ def test_mixing_two_axes_of_the_batch_is_refused(case):
         v.mean(); v.max(); v.norm(); v.softmax(0); v.flip(0); v.roll(1); v.flatten(); v.view(-1)
         v.unbind(); v.repeat(2, 1); torch.cat([u, v]); v.gather(0, j); v.chunk(2); v.t() @ v
         v.numel() * v; F.normalize(v, dim=0); torch.equal(u, v); v.detach(); v.add_(1); (v * 1).t_()
-        torch.cross(u, v); torch.add(u, v, alpha=2); u.div(v, rounding_mode="floor")
-        F.relu(v * 1, inplace=True); v.numpy(); torch.zeros(len(v), requires_grad=True)
-        y = torch.tensor([0.0]) | y += s | y; torch.svd(a)
+        torch.cross(u, v); torch.svd(a, compute_uv=False); v.scatter(0, j, u)
+        F.relu(v, inplace=True); v.numpy(); torch.zeros(len(v), requires_grad=True)
+        y = torch.tensor([0.0]) | y += s | y; F.dropout(v)
+        F.batch_norm(v, None, None, training=True)
         y = torch.tensor([0.0, 1]) | y[0] = s | y; torch.rand_like(v); v.median(1)
     """),
 )

@@ -10,10 +10,11 @@ from ..._symbolic import Node
 from ..._symbolic._typing import INTEGER, KINDS
 from ._axes import broadcast, in_cell, places_of
 from ._batch import CellNumbers, is_batch
+from ._elementwise import clip
 from ._items import ALL, Index, is_basic
 from ._moves import broadcast_to, flattened, moveaxis, reshape
 from ._state import refuse
-from ._table import known, traced
+from ._table import dtype_named, known, traced
 from ._traced import Traced
 
 
@@ -98,9 +99,15 @@ class Gather:
 
 
 @known()
-def take(x: Any, /, indices: Any, axis: int | None = None) -> Traced:
+def take(x: Any, /, indices: Any, axis: int | None = None, *, mode: Any = None) -> Traced:
     x = flattened(x) if axis is None else traced(x)
     (place,) = places_of(axis or 0, x.ndim)
+    if mode in ("clip", "wrap"):
+        in_cell("take", x.axes, [place])
+        wide, size = x.recorder.as_dtype(indices, dtype_named(int)), x.axes[place]
+        indices = wide % size if mode == "wrap" else clip(wide, 0, size - 1)
+    elif mode not in (None, "raise"):
+        raise refuse(f"it takes in the mode {mode!r}. Clip the index, and fill in with xp.where")
     if traced(indices).dtype_name == "bool":
         raise TypeError("take needs integers, not a mask; write x[..., mask]")
     return x[(*[ALL] * place, indices)].aliased(x.weak)

@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from . import _calls, _composed, _computed, _copies, _creation, _linalg  # noqa: F401 - They fill the tables.
+from . import _calls, _layers, _torch_composed  # noqa: F401 - They fill the tables.
 from ._indexing import put
+from ._numpy_extensions import running_extreme
 from ._operators import is_number
 from ._special import JAX_LAX, JAX_NN, SCIPY, SPECIAL
 from ._state import active, refuse
@@ -57,7 +58,7 @@ _MEMBERS = {"torch": {"linalg": TORCH_LINALG, "Tensor": TORCH | TENSOR_METHODS}}
 _IGNORED = ("casting", "layout", "memory_format", "subok", "precision", "non_blocking")
 _UNSET = ("requires_grad", "pin_memory", "inplace", "like")
 _WRONG_CALL = re.compile(r"\(\) (got|takes|missing) (.*)")
-_WITH_OWN_MASK = {FUNCTIONS[name] for name in ("sum", "prod", "max", "min", "copyto")}
+_WITH_OWN_MASK = {FUNCTIONS[name] for name in ("sum", "prod", "max", "min", "mean", "copyto")}
 _REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
 _REDUCTIONS |= {"logical_and": "all", "logical_or": "any"}
 _RUNNING = {"add": "cumsum", "multiply": "cumprod"}
@@ -99,6 +100,8 @@ def invoke(function: Callable[..., Any], /, *args: Any, **named: Any) -> Any:
     """Call a function of the tables, and see to the keywords that they all have."""
     for name in (*_IGNORED, *(x for x in _UNSET if named.get(x) is None or named[x] is False)):
         named.pop(name, None)
+    if named.pop("inplace", False):
+        named["out"] = args[0]
     if (out := named.pop("out", None)) is None:
         return _result_of(function, args, named)
     (out,) = out if type(out) is tuple else (out,)
@@ -174,6 +177,8 @@ def call_ufunc(ufunc: Any, method: str, args: Sequence[Any], named: dict[str, An
         return invoke(known, a[(..., *[None] * b.ndim)], b, **named)
     if known and method == "at" and name in _REDUCTIONS:
         return put(traced(args[0]), args[1], args[2], name)
+    if known and method == "accumulate" and name in ("maximum", "minimum"):
+        return invoke(running_extreme, name, *args, **named)
     along = {"reduce": _REDUCTIONS, "accumulate": _RUNNING}.get(method, {})
     if known and name in along:
         return invoke(FUNCTIONS[along[name]], *args, **{"axis": 0} | named)

@@ -9,6 +9,7 @@ import numpy as np
 from ... import linalg
 from ...contraction import einsum
 from ._axes import in_cell, places_of
+from ._batch import is_batch
 from ._moves import flattened, moveaxis, reshape
 from ._table import FUNCTIONS, LINALG, entered, known, traced
 from ._traced import Traced, traced_in
@@ -77,7 +78,8 @@ def vecmat(v: Any, a: Any, /) -> Any:
 
 @known()
 def outer(a: Any, b: Any, /) -> Any:
-    return flattened(a)[:, None] * flattened(b)
+    a, b = (x if x.ndim == 1 else flattened(x) for x in map(traced, (a, b)))
+    return a[:, None] * b
 
 
 @known()
@@ -121,6 +123,15 @@ def norm(x: Any, /, ord: Any = None, axis: Any = None, keepdims: bool = False) -
 def vector_norm(x: Any, /, *, axis: Any = None, **named: Any) -> Any:
     in_cell("vector_norm", traced(x).axes, places_of(axis, traced(x).ndim))
     return linalg.vector_norm(traced(x), axis=axis, **named)
+
+
+@entered(LINALG)
+def solve(a: Any, b: Any, /, **named: Any) -> Any:
+    """In ``solve(a, x.T).T`` the columns are the batch, and each is solved for on its own."""
+    a, b = _array(a), _array(b)
+    if type(b) is Traced and b.ndim == traced(a).ndim == 2 and is_batch(b.axes[1]):
+        return linalg.solve_vector(a, b.mT, **named).mT
+    return linalg.solve(a, b, **named)
 
 
 @entered(LINALG)

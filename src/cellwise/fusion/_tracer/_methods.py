@@ -7,7 +7,7 @@ from typing import Any
 from ._elementwise import conjugated
 from ._foreign import invoke
 from ._indexing import At
-from ._state import refuse
+from ._state import UNKNOWN_CODE, refuse
 from ._table import FUNCTIONS, Table
 from ._torch import TORCH
 from ._traced import Traced
@@ -82,6 +82,8 @@ def attribute(x: Traced, name: str) -> Any:
         raise AttributeError(f"an array has no attribute {name!r}")
     if x.recorder.known(x) is not None and not name.endswith("_"):
         return getattr(x.recorder.as_plain(x.concrete()), name)
+    if name in ("aval", "weak_type"):  # JAX asks an argument for these.
+        raise refuse(UNKNOWN_CODE)
     raise refuse(
         f"it uses the attribute .{name}, which cellwise cannot trace. Write that step with "
         "functions of the Array API standard, or take it out of the fused function"

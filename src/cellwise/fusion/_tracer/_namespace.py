@@ -13,7 +13,10 @@ from ._table import FUNCTIONS, LINALG, STANDARD
 from ._torch import TORCH
 
 # These names are not in the standard, and so keep torch's meaning in a namespace for tensors.
-_NOT_STANDARD = "amax amin cross cumprod cumsum diag diagonal dot median split trace transpose"
+_NOT_STANDARD = """
+    amax amin cross cumprod cumsum diag diagonal dot gradient hsplit median quantile split trace
+    transpose trapezoid vander
+"""
 
 
 def _namespace(base: Namespace, functions: Mapping[str, Any], **own: Any) -> Namespace:

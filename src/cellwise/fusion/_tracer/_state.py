@@ -13,6 +13,11 @@ if TYPE_CHECKING:
     from ._recorder import CellRecorder
 
 active: ContextVar["CellRecorder"] = ContextVar("cellwise.trace")
+UNKNOWN_CODE = (
+    "it hands a value to a function that cellwise does not know, or indexes an array that was made "
+    "elsewhere. Write that step with functions of the Array API standard, and index a table as in "
+    "xp.take(table, i, axis=0), where xp = array_namespace(x)"
+)
 
 
 def current() -> "CellRecorder":

@@ -15,7 +15,7 @@ from ._table import FUNCTIONS, known, promoted, traced
 from ._traced import Traced
 
 
-def _for_mean(x: Any, dtype: Any = None) -> Traced:
+def for_mean(x: Any, dtype: Any = None) -> Traced:
     recorder = (x := traced(x)).recorder
     if dtype is None and x.dtype_name not in _dtypes.FLOATING:
         dtype = recorder.sampled(recorder.promotion.xp.mean, x.aliased())
@@ -23,16 +23,20 @@ def _for_mean(x: Any, dtype: Any = None) -> Traced:
 
 
 @known()
-def mean(x: Any, /, axis: Any = None, dtype: Any = None, *, keepdims: bool = False) -> Traced:
-    count = in_rows("mean", x := _for_mean(x, dtype), axis).axes[-1]
-    return sum_(x, axis, keepdims=keepdims) / count
+def mean(
+    x: Any, /, axis: Any = None, dtype: Any = None, *, keepdims: bool = False, where: Any = None
+) -> Traced:
+    count = in_rows("mean", x := for_mean(x, dtype), axis).axes[-1]
+    if where is not None:
+        count = sum_(broadcast_to(where, x.axes), axis, x.dtype_name, keepdims=keepdims)
+    return sum_(x, axis, keepdims=keepdims, where=where) / count
 
 
 @known()
 def var(
     x: Any, /, axis: Any = None, *, ddof: float = 0, correction: float = 0, keepdims: bool = False
 ) -> Traced:
-    count = in_rows("var", x := _for_mean(x), axis).axes[-1]
+    count = in_rows("var", x := for_mean(x), axis).axes[-1]
     gap = x - mean(x, axis, keepdims=True)
     squares = gap.real**2 + gap.imag**2 if KINDS[x.dtype_name] == COMPLEX else gap**2
     return sum_(squares, axis, keepdims=keepdims) / max(count - ddof - correction, 0)
@@ -47,7 +51,7 @@ def std(x: Any, /, axis: Any = None, **named: Any) -> Traced:
 def average(x: Any, /, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Any:
     if weights is None:
         return mean(x, axis, keepdims=keepdims)
-    x, weights = promoted(_for_mean(x), weights)
+    x, weights = promoted(for_mean(x), weights)
     if weights.axes != x.axes:
         weights = moveaxis(reshape(weights, (1,) * (x.ndim - 1) + weights.axes), -1, axis)
     return sum_(x * weights, axis, keepdims=keepdims) / sum_(weights, axis, keepdims=keepdims)
@@ -55,7 +59,7 @@ def average(x: Any, /, axis: Any = None, weights: Any = None, *, keepdims: bool 
 
 @known()
 def median(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Traced:
-    rows = sort(in_rows("median", x := _for_mean(x), axis))
+    rows = sort(in_rows("median", x := for_mean(x), axis))
     n, last = rows.axes[-1], rows[..., -1]
     middle = mean(rows[..., (n - 1) // 2 : n // 2 + 1], -1)
     return kept(where(last != last, last, middle), x, axis, keepdims)
@@ -104,7 +108,7 @@ def nansum(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Traced:
 
 @known()
 def nanmean(x: Any, /, axis: Any = None, *, keepdims: bool = False) -> Any:
-    count = sum_((x := _for_mean(x)) == x, axis, x.dtype_name, keepdims=keepdims)
+    count = sum_((x := for_mean(x)) == x, axis, x.dtype_name, keepdims=keepdims)
     return nansum(x, axis, keepdims=keepdims) / count
 
 

@@ -19,12 +19,16 @@ from . import _stand_ins
 from ._axes import batch_of_rank, is_selection
 from ._batch import batch_axis, is_batch, mixes
 from ._recorder import CellRecorder
-from ._state import active, quoted, refuse, users_line
+from ._state import UNKNOWN_CODE, active, quoted, refuse, users_line
 from ._table import traced
 from ._traced import Traced
 
 NUMBER_DTYPES = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
 _REFUSED = "cannot be fused"
+_LOCATED = (
+    *(TypeError, ValueError, IndexError, OverflowError),
+    *(np.exceptions.AxisError, np.linalg.LinAlgError),
+)
 
 
 class Traceable(NamedTuple):
@@ -185,9 +189,11 @@ def _located(call: Traceable, recorder: CellRecorder, error: Exception) -> Excep
     where = users_line(frames) or _definition(call.function)
     if recorder.refusal is not None:
         error, where = recorder.refusal, recorder.refused_at or where
+    if f"{Traced.__module__}.Traced" in str(error) or "Got <traced " in str(error):
+        error = Untraceable(UNKNOWN_CODE).with_traceback(error.__traceback__)
     if isinstance(error, Untraceable):
         located: Exception = TypeError(f"{call.name} {_REFUSED}: {error}{where}")
-    elif type(error) in (TypeError, ValueError, IndexError, OverflowError, np.linalg.LinAlgError):
+    elif type(error) in _LOCATED:
         located = type(error)(f"{call.name}: {error}{where}")
     else:
         return error
