@@ -13,9 +13,10 @@
 #pragma once
 
 #include "cellwise/simd/error_function.hpp"
+#include "cellwise/simd/hyperbolic.hpp"
 #include "cellwise/simd/inverse_trigonometric.hpp"
 #include "cellwise/simd/power.hpp"
-#include "cellwise/simd/transcendental.hpp"
+#include "cellwise/simd/trigonometric.hpp"
 
 namespace cw::elementwise {
 
