@@ -15,6 +15,12 @@ struct Integers {
   CW_FN explicit Integers(Integer value) {
     for (Integer& lane : v) lane = value;
   }
+  // By lanes: GCC would copy the whole in halves, and a vector load of those stalls.
+  CW_FN static Integers load(const char* from) {
+    Integers x;
+    for (int i = 0; i < kCount; ++i) __builtin_memcpy(&x.v[i], from + 8 * i, 8);
+    return x;
+  }
 };
 
 template <int kCount, class... Others>
@@ -106,7 +112,7 @@ CW_FN void put(char* to, Paired<S> value) {
 }
 template <int kCount>
 CW_FN void put(char* to, Integers<kCount> value) {
-  __builtin_memcpy(to, &value, sizeof value);
+  for (int i = 0; i < kCount; ++i) __builtin_memcpy(to + 8 * i, &value.v[i], 8);
 }
 
 // From a register that is one vector long, since all its lanes hold the same.
