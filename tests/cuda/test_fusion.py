@@ -158,6 +158,15 @@ def test_computed_indices():
         on_device(picked, x, i, table, on_error="raise")
 
 
+def test_an_index_into_a_long_axis():
+    def picked(table, own, i):
+        return np.exp(table)[i] + table[i, ::-1], np.take_along_axis(own * 2, i % 40, axis=-1)
+
+    i = np.random.default_rng(0).integers(-3000, 3000, (37, 3))
+    arrays = gaussian((3000, 2), "float64"), gaussian((37, 40), "float32"), i
+    assert_agrees(cw.fuse("table[m,2], own(40), i(3)")(picked), *arrays)
+
+
 def test_loops_read_their_arguments_in_any_order():
     order = np.random.default_rng(0).permutation(60).tolist()
 

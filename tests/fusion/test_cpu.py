@@ -1,5 +1,7 @@
 """The stages, blocks and frame of a fused function on the CPU."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -97,3 +99,27 @@ def test_a_long_program_is_compiled_in_part(monkeypatch):
 def test_work_on_shared_operands_is_not_done_for_each_cell():
     fused = cw.fuse("x(), a(9,9)")(lambda x, a: x * np.sum(np.exp(L.inv(a) @ a.mT)))
     assert "instructions: 1 for each cell" in cw.explain(fused, np.ones(5), np.eye(9)).details
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128", "int16", "bool"])
+def test_each_lane_indexes_a_long_axis_by_itself(isa, dtype):
+    def picked(table, own, i):
+        mixed = np.concat([own, np.broadcast_to(table[:9, 0], (*own.shape[:-1], 9))], axis=-1)
+        return (
+            table[i],
+            np.take_along_axis(mixed, i % 29, axis=-1),
+            table[np.argmax(table[:, 0] != 0)],
+        )
+
+    rng = np.random.default_rng(0)
+    table, own = (
+        rng.integers(0, 3, shape) * rng.normal(0, 99, shape) for shape in [(3000, 2), (333, 20)]
+    )
+    arrays = table.astype(dtype), own.astype(dtype), rng.integers(-3000, 3000, (333, 5))
+    fused = cw.fuse("table[m,2], own(20), i(5) -> a(5,2), b(5), c(2)")(picked)
+    count = re.search(r"instructions: (\d+)", cw.explain(fused, *arrays).details)
+    assert int(count[1]) < 200
+    nested = cw.fuse("table[m,2], own(20), i(5)")(lambda *given: tuple(fused(*given)))
+    assert all(map(np.array_equal, nested(*arrays), fused(*arrays)))
+    for ours, theirs in zip(fused(*arrays), picked(*arrays), strict=True):
+        np.testing.assert_array_equal(ours, np.broadcast_to(theirs, ours.shape), strict=True)

@@ -39,7 +39,7 @@ def test_statistics_treat_nan_and_infinity_as_numpy_does(case):
     assert agree(case, batch=(300,), special=True)
 
 
-@pytest.mark.parametrize("size", [1, 2, 3, 6, 7, 8, 37])
+@pytest.mark.parametrize("size", [1, 2, 3, 6, 7, 8, 37, 1000, 1024])
 def test_bisection_finds_every_edge_and_every_interval(size):
     rng = np.random.default_rng(size)
     knots, values = np.sort(rng.integers(0, size, size)).astype(float), rng.normal(size=size)
@@ -50,7 +50,38 @@ def test_bisection_finds_every_edge_and_every_interval(size):
         places = [np.searchsorted(e, x, side) for e in (knots, edges) for side in ("left", "right")]
         return *places, np.digitize(x, knots[::-1]), np.interp(x, knots, values)
 
-    assert_same(cw.fuse("x()")(search)(x), search(x))
+    fused = cw.fuse("x()")(search)
+    assert_same(fused(x), search(x))
+    assert_same(cw.fuse("x()")(lambda x: fused(x))(x), search(x))
+    with cw.backend("reference"):
+        assert_same(fused(x), search(x))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "int8", "uint64"])
+def test_bisection_counts_further_than_the_dtype_of_the_edges(dtype):
+    edges, x = np.repeat(np.arange(101), 31).astype(dtype), np.arange(102).astype(dtype)
+    found = cw.fuse("e[n], x()")(lambda e, x: np.searchsorted(e, x))(edges, x)
+    assert np.array_equal(found, 31 * np.minimum(np.arange(102), 101))
+
+
+def test_a_cell_looks_up_many_places_in_a_large_table():
+    rng = np.random.default_rng(0)
+    grid, corners = rng.normal(size=(32, 32, 32)), np.indices((2, 2, 2))
+
+    def mean_of_corners(i):
+        x, y, z = (i[..., axis, None, None, None] + corners[axis] for axis in range(3))
+        return np.take(grid, (x * 32 + y) * 32 + z).mean(axis=(-3, -2, -1))
+
+    i = rng.integers(0, 31, (4, 50, 3))
+    assert_same(cw.fuse("i(3)")(mean_of_corners)(i), mean_of_corners(i))
+
+
+def test_the_gradient_of_a_shared_table_needs_no_copy_for_each_cell():
+    rng = np.random.default_rng(0)
+    table = torch.ones((30_000, 2), dtype=torch.float64, requires_grad=True)
+    i = rng.integers(0, len(table), 1_000_000)  # Copies would take 480 GB.
+    cw.fuse("table[m,2], i()")(lambda t, i: t[i])(table, torch.asarray(i)).sum().backward()
+    assert np.array_equal(table.grad[:, 1], np.bincount(i, minlength=len(table)))
 
 
 def test_a_network_runs_in_evaluation_mode_and_is_refused_in_training():

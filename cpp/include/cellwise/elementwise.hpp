@@ -104,6 +104,12 @@ CW_FN To cast(From x) {
   }
 }
 
+// An index of a lookup. The program keeps it in range; this makes sure that no read is ever wild.
+template <class T>
+CW_FN int within(T index, int count) {
+  return index > T(0) && index < T(count) ? int(index) : 0;
+}
+
 CW_FN Integer if_less(Integer a, Integer b, Integer x, Integer y) { return a < b ? x : y; }
 CW_FN Integer if_less_equal(Integer a, Integer b, Integer x, Integer y) { return a <= b ? x : y; }
 CW_FN Integer if_equal(Integer a, Integer b, Integer x, Integer y) { return a == b ? x : y; }

@@ -1,17 +1,19 @@
 """Operations along the last axis of lowered arrays, as a few steps on whole arrays.
 
-No lane can branch or index by itself, so sorting is a network, and indexing a tree of selects.
+No lane can branch by itself, so sorting is a network, and indexing a short axis a tree of selects.
 """
 
 import functools
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 
 import numpy as np
 
 from ._lowering import Parts
-from ._machine import Number
+from ._machine import Instruction, Number
 
 _Combine = Callable[[Parts, Parts], Parts]
+_MOST_SELECTED = 16  # From a longer axis, each lane fetches its own element.
 
 
 def _part(x: Parts, index: slice | int) -> Parts:
@@ -39,6 +41,8 @@ def accumulated(combine: _Combine, x: Parts) -> Parts:
 
 def taken(x: Parts, index: Number) -> Parts:
     """``take_along_axis``, for indices within range. Each step keeps the half that holds it."""
+    if x[0].shape[-1] > _MOST_SELECTED:
+        return tuple(_looked_up(number, index.cast(number.type)) for number in x)
     x, index = tuple(number[..., None, :] for number in x), index[..., None].cast(x[0].type)
     while (n := x[0].shape[-1]) > 1:
         half = (n + 1) // 2
@@ -49,6 +53,21 @@ def taken(x: Parts, index: Number) -> Parts:
         index = index.if_less(half, index, index - half) if half > 1 else index
     shape = np.broadcast_shapes(x[0].shape, index.shape)
     return tuple(number.moved(lambda p: np.broadcast_to(p, shape)[..., 0]) for number in x)
+
+
+def _looked_up(x: Number, index: Number) -> Number:
+    """One block for each distinct row of x. Both have the same leading axes."""
+    tables: dict[bytes, list[int]] = defaultdict(list)
+    rows = x.positions.reshape(-1, x.shape[-1])
+    wanted = index.positions.reshape(len(rows), index.shape[-1])
+    for i, row in enumerate(rows if wanted.size else ()):
+        tables[row.tobytes()].append(i)
+    found = np.empty_like(wanted)
+    for own in tables.values():
+        args = (*rows[own[0]].tolist(), *wanted[own].ravel().tolist())
+        block = Instruction("lookup", x.type, args, results=wanted[own].size)
+        found[own] = x.builder.emit(block).positions.reshape(len(own), -1)
+    return Number(x.builder, found.reshape(index.shape), x.type)
 
 
 def _indices(x: Number) -> Number:

@@ -60,6 +60,8 @@ class _CellLowering(Lowering):
         if op in ("reduce", "accumulate"):
             along = _axes.reduced if op == "reduce" else _axes.accumulated
             return along(lambda x, y: self.function(node.params, source, source, [x, y]), args[0])
+        if op == "index":
+            return (args[0][0].cast("int64", is_index=True),)
         if op == "take":
             return _axes.taken(args[0], args[1][0])
         if op in _axes.BY_ORDER:

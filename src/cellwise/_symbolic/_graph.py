@@ -45,6 +45,7 @@ class Graph:
     - "matmul": of the shapes (g, m, k) and (g, k, n), in floating point;
     - "reduce" and "accumulate": the function ``params`` along the last axis;
     - "argmax", "argmin", "argsort", "sort" and "take": along the last axis;
+    - "index": small whole numbers of any dtype, as integers;
     - "call": a `Call` for each place in its shape. It has no value, but "result" nodes pick one.
 
     The values of the constants are not here, so that a new one needs no new code. They arrive in

@@ -37,6 +37,7 @@ class Instruction(NamedTuple):
     - "dot": the sum of the products of each pair of arguments;
     - "cast". If its ``slot`` is 1, the argument is an index, and so casting back loses nothing;
     - "product", a block: of the matrices Aᵀ and B, for C of ``values`` (rows, columns, terms);
+    - "lookup", a block: of a table, followed by an index into it for each result;
     - "kernel", a block: ``values[0]`` is a `KernelUse`;
     - "result": a number of the block that is its argument.
 

@@ -102,6 +102,11 @@ class Evaluation:
             is_bool = self._nodes[node.args[0]].dtype == "bool"
             x = xp.astype(args[0], xp.uint8) if is_bool else args[0]
             return getattr(xp, op)(x, axis=-1)
+        if op == "take" and not self._batch(args[0], node.args[0]):
+            # Broadcast to the batch, a shared table would get a gradient for each cell.
+            (*lead, n), flat = args[0].shape, xp.reshape(args[0], (-1,))
+            starts = self.constant(n * np.arange(math.prod(lead)), self._nodes[node.args[1]].dtype)
+            return flat[args[1] + xp.reshape(starts, (*lead, 1))]
         if op == "take":
             x, index = (a[..., None] for a in args)
             x, index = xp.broadcast_arrays(xp.matrix_transpose(x), index)
@@ -114,7 +119,7 @@ class Evaluation:
             if len(cell) < len(node.shape) and x.ndim > len(cell):
                 ones = (1,) * (len(node.shape) - len(cell))
                 args[i] = self._xp.reshape(x, (*self._batch(x, position), *ones, *cell))
-        if node.op == "astype":
+        if node.op in ("astype", "index"):
             return self._xp.astype(args[0], self._adapter.dtype(node.dtype))
         if node.op in ("polynomial", "sigmoid"):
             return sigmoid(*args) if node.op == "sigmoid" else polynomial(args[0], node.params)

@@ -82,6 +82,26 @@ void cast_all(const Arguments& args, const Stream* registers, Index count) {
   }
 }
 
+// The places are the `terms` of a table, and then an index and a result for each row. All are dense
+// or uniform.
+template <class S>
+void lookup(const Arguments& arguments, const Stream* registers, Index count) {
+  const Arguments args = arguments;  // A local copy, which no store can change.
+  const auto element = [&](int place, Index lane) CW_LAMBDA {
+    const Stream x = registers[place];
+    return get<S>(x.data + (x.step == 0 ? 0 : lane * sizeof(S)));
+  };
+  for (int row = 0; row < args.rows; ++row) {
+    const int index = args.places[args.terms + row];
+    char* const to = registers[args.places[args.terms + args.rows + row]].data;
+    for (Index lane = 0, end = vector_count<S>(count) * kVectorBytes / sizeof(S); lane < end;
+         ++lane) {
+      const S value = element(args.places[within(element(index, lane), args.terms)], lane);
+      __builtin_memcpy(to + lane * sizeof value, &value, sizeof value);
+    }
+  }
+}
+
 template <bool kIn>
 void carry(const int* places, Index count, const Stream* registers, Index first, int vectors,
            int packs, char* slots) {
@@ -144,6 +164,7 @@ constexpr NamedOperation kEntries[] = {
     CW_INTEGERS(bitwise_and), CW_INTEGERS(bitwise_or), CW_INTEGERS(bitwise_xor),
     CW_INTEGERS(bitwise_left_shift), CW_INTEGERS(bitwise_right_shift),
     CW_INTEGERS(floor_divide), CW_INTEGERS(remainder), CW_INTEGERS(pow),
+    {"lookup", lookup<float>, lookup<double>, lookup<Integer>},
     {"product", product<float>, product<double>, nullptr},
     {"polynomial", polynomial<float, 0, 1, 2, 3>, polynomial<double, 0, 1, 2, 3>, nullptr},
     CW_ROUND_TO("round_to_float16", Float16), CW_ROUND_TO("round_to_bfloat16", BFloat16),

@@ -27,7 +27,7 @@ class Instruction(NamedTuple):
 
     def continues(self, last: "Instruction") -> bool:
         alike = self._replace(places=(), rows=0) == last._replace(places=(), rows=0)
-        return alike and self.op != "product" and last.rows < _MOST_ROWS
+        return alike and self.op not in ("product", "lookup") and last.rows < _MOST_ROWS
 
 
 class KernelCall(NamedTuple):
@@ -182,6 +182,8 @@ class Assembler:
             failed = failed if values[-1] in self._used else -1
             fields = use.dtype, use.sizes, use.options, operands, use.inputs, failed, shared
             return KernelCall(use.kernel.name, *fields)
+        if x.op == "lookup":
+            return Instruction(x.op, x.type, args + made, x.results, len(args) - x.results)
         if x.op == "product":
             rows, columns, terms = x.values
             steps = map(self._step, (args[0], args[-1]))

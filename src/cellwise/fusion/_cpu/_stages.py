@@ -49,7 +49,7 @@ def length(x: Instruction) -> int:
         return int(max(use.kernel.effort, 1) * (10 + n * (len(x.args) + x.results)))
     if x.op in ("dot", "product", "polynomial"):
         return {"dot": len(x.args) // 2, "polynomial": len(x.values)}.get(x.op) or int(x.values[2])
-    return 30 if x.op in TRANSCENDENTAL else 1
+    return 30 if x.op in TRANSCENDENTAL or x.op == "lookup" else 1
 
 
 def time_of(x: Instruction) -> int:
@@ -58,9 +58,9 @@ def time_of(x: Instruction) -> int:
 
 
 def _can_compile(x: Instruction, code: Sequence[Instruction]) -> bool:
-    return (
-        _is_inlined(x, code) if x.op == "kernel" else len(x.args) + x.results <= 2 * _LARGEST_BLOCK
-    )
+    if x.op == "kernel":
+        return _is_inlined(x, code)
+    return x.op != "lookup" and len(x.args) + x.results <= 2 * _LARGEST_BLOCK
 
 
 def _code_length(x: Instruction) -> int:

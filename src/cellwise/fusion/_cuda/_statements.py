@@ -26,7 +26,9 @@ _LONGEST_WHOLE, _LONGEST_PIECE = 1500, 150
 
 
 def arguments_of(block: Instruction) -> list[np.ndarray]:
-    """The instructions that make up each argument of an elementwise block, or of a product."""
+    """The instructions that make up each argument of a block that is no kernel."""
+    if block.op == "lookup":
+        return np.split(np.array(block.args), [-block.results])
     if block.op != "product":
         return [*np.reshape(block.args, (block.results, -1)).T]
     rows, _, terms = block.values
@@ -68,10 +70,11 @@ class Statements:
     def _run(self, positions: Sequence[int]) -> list[int]:
         """Return the values that these instructions make."""
         made: list[int] = []
+        blocks = {"kernel": self._kernel, "product": self._product, "lookup": self._lookup}
         for self._now in positions:
             x = self._code[self._now]
             if x.results:
-                block = {"kernel": self._kernel, "product": self._product}.get(x.op, self._each)
+                block = blocks.get(x.op, self._each)
                 new = dict(enumerate(block(x), self._now + 1))
             else:
                 args = [str(self._values[arg]) for arg in x.args]
@@ -144,6 +147,14 @@ class Statements:
         results = self._results(x)
         text = expression(x, args, TYPES[x.type])
         self._loop(x.results, f"{results[0].array}[{results[0].at} + i] = {text};")
+        return results
+
+    def _lookup(self, x: Instruction) -> Sequence[Value]:
+        table, indices = arguments_of(x)
+        entry, index = self._read(table, "k"), self._read(indices, "i")
+        results = self._results(x)
+        found = f"[&](int k) {{ return {entry}; }}(within({index}, {table.size}))"
+        self._loop(x.results, f"{results[0].array}[{results[0].at} + i] = {found};")
         return results
 
     def _product(self, x: Instruction) -> Sequence[Value]:

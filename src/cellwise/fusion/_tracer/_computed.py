@@ -40,7 +40,7 @@ def _in_range(index: Traced, size: int) -> Traced:
 def _along_last(x: Traced, index: Traced) -> Traced:
     recorder, axes = x.recorder, (*broadcast([x.axes[:-1], index.axes[:-1]]), index.axes[-1])
     x, index = broadcast_to(x, (*axes[:-1], x.axes[-1])), broadcast_to(index, axes)
-    recorder.spend(math.prod(x.cell) * index.cell[-1])
+    recorder.spend(math.prod(index.cell) * min(x.cell[-1], 16))
     result = recorder.array(Node("take", x.dtype_name, (x.position, index.position)), axes, x.weak)
     if x.position in recorder.bounds:
         recorder.bounds[result.position] = recorder.bounds[x.position]
@@ -80,10 +80,15 @@ class Gather:
         self._last, self._shown_at = range(-rank, 0), range(first, first + rank)
 
     def get(self) -> Traced:
-        x, lead = self._whole, self._whole.axes[: len(self._kept) + len(self._joint)]
-        rows = reshape(x, (*lead, math.prod(self._sizes)))
-        found = _along_last(rows, broadcast_to(self._flat, self._joint)[..., None])[..., 0]
-        return moveaxis(found, self._last, self._shown_at).aliased(x.weak)
+        # The index's axes after its batch all pick from one row, which is so not repeated.
+        joint = self._joint
+        rank = max((i + 1 for i, axis in enumerate(joint) if is_batch(axis)), default=0)
+        lead = self._whole.axes[: len(self._kept) + rank]
+        rows = reshape(self._whole, (*lead, math.prod(self._sizes)))
+        index = reshape(broadcast_to(self._flat, joint), (*joint[:rank], math.prod(joint[rank:])))
+        found = _along_last(rows, index)
+        found = reshape(found, (*found.axes[:-1], *joint[rank:]))
+        return moveaxis(found, self._last, self._shown_at).aliased(self._whole.weak)
 
     def put(self, value: Traced, combine: Any = None) -> None:
         """One place of the index at a time, so that the last write to an element stays."""

@@ -4,19 +4,21 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from ..._symbolic import Node
 from ..._symbolic._typing import INTEGER
-from ._elementwise import where
+from ._elementwise import apply, where
 from ._moves import flattened, moveaxis
 from ._reductions import any_, count_true, in_rows, kept, ordered
 from ._table import FUNCTIONS, dtype_named, known, promoted, traced
 from ._traced import Traced
 
 
-def _indices(op: str, rows: Traced, axes: tuple[Any, ...]) -> Traced:
+def _indices(op: str, rows: Traced, axes: tuple[Any, ...], bound: int = 0) -> Traced:
     recorder = rows.recorder
     found = recorder.array(Node(op, recorder.promotion.defaults[INTEGER], (rows.position,)), axes)
-    recorder.bounds[found.position] = rows.axes[-1]
+    recorder.bounds[found.position] = bound or rows.axes[-1]
     return found
 
 
@@ -62,28 +64,30 @@ FUNCTIONS.update(
 
 @known()
 def searchsorted(x1: Any, x2: Any, /, side: str = "left") -> Traced:
-    """Bisection, in which each step keeps the half of the edges that holds the value."""
+    """Bisection. Each step finds a bit of the result, by the edge that the bits so far pick."""
     if (x1 := traced(x1)).ndim != 1 or side not in ("left", "right"):
         raise ValueError(
             f'searchsorted takes a vector and the side "left" or "right", not {x1.axes} and '
             f"{side!r}. For each cell's own edges write xp.sum(edges < x[..., None], axis=-1)"
         )
     edges, values = promoted(ordered("searchsorted", flattened(x1)), x2)
-    values = values[..., None]
-
-    def is_before(edge: Traced) -> Any:
+    n, recorder = edges.axes[0], edges.recorder
+    if not n:
+        return count_true(edges < values[..., None], -1)
+    # Counted in the lanes of the edges, since conversions would take most of the time.
+    is_float = edges.dtype_name in ("float32", "float64")
+    dtype = edges.dtype_name if is_float else recorder.promotion.defaults[INTEGER]
+    passed, one = recorder.literal(0, dtype), recorder.literal(1, dtype)
+    for step in range(depth := n.bit_length()):
+        stride = 1 << (depth - 1 - step)  # The last edge stands in for those past the end.
+        candidates = edges[np.minimum(np.arange(stride - 1, 1 << depth, 2 * stride), n - 1)]
+        edge = candidates[_indices("index", passed, passed.axes, 1 << step) if step else 0]
         if side == "left":
-            return (edge < values) | ((values != values) & (edge == edge))
-        return (edge <= values) | (values != values)
-
-    passed: Any = 0
-    while (n := edges.axes[-1]) > 1:
-        half = n // 2
-        is_beyond = is_before(edges[..., half - 1 : half])
-        edges = where(is_beyond, edges[..., half:], edges[..., : n - half])
-        passed = passed + half * count_true(is_beyond, -1)
-    found: Traced = passed + count_true(is_before(edges), -1)
-    return found
+            is_beyond = (edge < values) | ((values != values) & (edge == edge))
+        else:
+            is_beyond = (edge <= values) | (values != values)
+        passed = where(is_beyond, passed + passed + one, passed + passed)
+    return _indices("index", apply("minimum", passed, n), passed.axes, n + 1)
 
 
 @known()
@@ -109,13 +113,10 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Tra
         raise ValueError(
             f"interp needs one value for each knot, not {values.axes} for {knots.axes}"
         )
-    near, heights = knots, values
-    while (intervals := near.axes[-1] - 1) > 1:  # Bisection, as in `searchsorted`.
-        half = intervals // 2
-        is_beyond = x[..., None] >= near[..., half : half + 1]
-        near, heights = (where(is_beyond, a[..., half:], a[..., :-half]) for a in (near, heights))
-    start, low = near[..., 0], heights[..., 0]
-    line = (heights[..., -1] - low) / (near[..., -1] - start) * (x - start) + low
+    i = searchsorted(knots[1:-1], x, "right")
+    later = slice(min(1, knots.axes[0] - 1), None)
+    start, low = knots[i], values[i]
+    line = (values[later][i] - low) / (knots[later][i] - start) * (x - start) + low
     inner = where(x == knots[-1], values[-1], where(x == start, low, line))
     inner = where(x < knots[0], values[0] if left is None else left, inner)
     return where(x > knots[-1], values[-1] if right is None else right, inner)
