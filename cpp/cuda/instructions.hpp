@@ -47,7 +47,8 @@ CW_BINARY(nextafter);
 
 template <Float S>
 CW_FN S sigmoid(S x) {
-  return sigmoid(x, exp(-abs(x)));
+  const S small = exp(-abs(x));  // It cannot overflow.
+  return (x < S(0) ? small : S(1)) / (S(1) + small);
 }
 
 // A thread has one lane.

@@ -28,6 +28,10 @@ def mixed(c, bias, count):
     return np.where(c > 0, c * count, bias), count // 3 + (c > bias)
 
 
+def widened(c, bias, count):
+    return c * np.exp(1j * count) + bias
+
+
 def rotated(c, bias, count):
     return c * np.exp(1j * bias) + 0.5j
 
@@ -36,8 +40,11 @@ def rotated(c, bias, count):
     ("subscripts", "shapes", "dtype", "epilogue"),
     [
         ("ik,kj->ij", [(67, 40), (40, 48)], "float32", activation),
+        ("ik,kj->ij", [(7, 40), (40, 3)], "float32", activation),  # A pair of vectors, and a rest.
+        ("ik,kj->ij", [(35, 40), (40, 37)], "float64", activation),
         ("ik,kj->ij", [(35, 40), (40, 37)], "float32", mixed),
         ("nik,nkj->nij", [(101, 3, 3), (101, 3, 3)], "complex128", rotated),
+        ("nik,nkj->nij", [(101, 3, 3), (101, 3, 3)], "complex64", widened),
     ],
 )
 def test_it_gives_the_interpreters_bits(compiled, monkeypatch, subscripts, shapes, dtype, epilogue):

@@ -80,15 +80,6 @@ CW_FN R hypot(R a, R b) {
   return select(abs(a) == inf || abs(b) == inf, inf, abs(Complex<R>(a, b)));
 }
 
-// 1 / (1 + exp(-x)), given exp(-|x|), which cannot overflow.
-template <class R>
-CW_FN R sigmoid(R x, R small) {
-  // Below this the divisor rounds to 1, and dividing a subnormal number would be very slow.
-  const R negligible = R(Limits<R>::eps / 4), bounded = max(negligible, small);
-  const R quotient = select(x < zero<R>(), bounded, one<R>()) / (one<R>() + bounded);
-  return select(x < zero<R>() && small < negligible, small, quotient);
-}
-
 template <class Half>
 CW_FN float round_to(float x) {
   return float(Half(x));

@@ -92,9 +92,13 @@ CW_FN R expm1(R x) {
   return select(abs(x) < R(Limits<R>::eps / 4), x, half + half);
 }
 
+// Both sides of the quotient are scaled by 2^64, so that only its result can be subnormal.
 template <class R>
 CW_FN R sigmoid(R x) {
-  return sigmoid(x, exp(-abs(x)));
+  const ReducedExp<R> e(-abs(x), kExpLowest<R>, kExpHighest<R>);
+  const R unit = constant<R>(0x1p64), scale = power_of_two(e.n + constant<R>(64));
+  const R small = select(x < constant<R>(kExpLowest<R>), zero<R>(), fma(e.excess(), scale, scale));
+  return select(x < zero<R>(), small, unit) / (unit + small);
 }
 
 }  // namespace cw::elementwise

@@ -7,6 +7,7 @@ from ..._model._dtypes import ITEM_BYTES
 from ..._runtime import _compiler
 from ..._runtime._extension import core
 from ..._symbolic import Program
+from ..._symbolic._machine import TRANSCENDENTAL
 from ..._symbolic._printing import VECTOR_TYPES, expression, vector_aliases
 
 # Compiling takes about a second. A result with fewer elements would take hundreds of calls to repay
@@ -19,14 +20,20 @@ _SOURCE = """\
 namespace cw::elementwise {{
 extern "C" __attribute__((visibility("default"), flatten))
 void epilogue(const void*, const cellwise::Stream* registers, Index count) {{
-  {aliases}
-  {before}
-  for (Index i = 0; i * {lanes} < count; ++i) {{
-    {body}
-  }}
+  {ports}
+  Index i = 0;
+  {loops}
 }}
 }}
 """
+_LOOP = """\
+if ({applies}) {{
+    {aliases}
+    {before}
+    for (; (i + {vectors} - 1) * {lanes} < count; i += {vectors}) {{
+      {body}
+    }}
+  }}"""
 
 
 def source(program: Program, vector_bytes: int) -> str:
@@ -40,8 +47,7 @@ def source(program: Program, vector_bytes: int) -> str:
         vectors = ITEM_BYTES[code[ports[port]].type] // min(widths)
         return f"port{port}.data + i * {vectors} * port{port}.step"
 
-    before = [f"const auto port{i} = registers[{i}];" for i in range(len(ports))]
-    before += [
+    before = [
         f"const auto v{i} = get_uniform<{VECTOR_TYPES[code[i].type]}>(registers[{register}].data);"
         for register, i in enumerate(uniforms, len(ports))
     ]
@@ -54,12 +60,24 @@ def source(program: Program, vector_bytes: int) -> str:
             value = expression(x, [f"v{arg}" for arg in x.args], VECTOR_TYPES[x.type])
             body.append(f"const auto v{position} = {value};")
     body += [f"put({address(i)}, v{x.value});" for i, x in enumerate(outputs, len(inputs))]
-    return _SOURCE.format(
-        aliases=vector_aliases(lanes, vector_bytes),
-        before="\n  ".join(before),
-        lanes=lanes,
-        body="\n    ".join(body),
-    )
+
+    # Two vectors at a time hide the latency of long chains. Mixed widths are in pairs already.
+    in_pairs = len(widths) == 1 and any(x.op in TRANSCENDENTAL for x in code)
+    # The parts of complex cells take turns, and so a port's vectors may lie apart.
+    adjacent = " && ".join(f"port{i}.step == kVectorBytes" for i in range(len(ports)))
+    loops = [
+        _LOOP.format(
+            applies=adjacent if vectors > 1 else "true",
+            aliases=vector_aliases(vectors * lanes, vector_bytes),
+            before="\n    ".join(before),
+            vectors=vectors,
+            lanes=lanes,
+            body="\n      ".join(body),
+        )
+        for vectors in ((2, 1) if in_pairs else (1,))
+    ]
+    own = (f"const auto port{i} = registers[{i}];" for i in range(len(ports)))
+    return _SOURCE.format(ports="\n  ".join(own), loops="\n  ".join(loops))
 
 
 def library(program: Program) -> str:
