@@ -31,11 +31,6 @@ _KINDS = {**dict.fromkeys("zc", "complex128"), **dict.fromkeys("ijk", "int64"), 
 _TOLERANCES = {"float16": 4e-3, "bfloat16": 3e-2, "float32": 3e-5, "complex64": 3e-5}
 
 
-@pytest.fixture(autouse=True)
-def interpreted(monkeypatch):
-    monkeypatch.setenv("CELLWISE_COMPILE", "0")
-
-
 def cases(text):
     """Lines, or parts of lines between semicolons. `` | `` separates the statements of one."""
     return [x.strip() for x in re.split(r"[;\n]", text) if x.strip()]

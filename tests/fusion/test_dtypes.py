@@ -8,8 +8,10 @@ import pytest
 import cellwise as cw
 from cellwise._symbolic._typing import COMPLEX, FUNCTIONS, KINDS
 from tests.fusion import tables
-from tests.fusion.agreement import SPECIAL, agree, cases, interpreted, refusal, sample  # noqa: F401
+from tests.fusion.agreement import SPECIAL, agree, cases, sample
 from tests.support.libraries import INTEGERS
+
+pytestmark = pytest.mark.usefixtures("interpreted")
 
 FLOATING = ["float16", "bfloat16", "float32", "float64", "complex64", "complex128"]
 REFUSED = {"bool": ("bitwise_left_shift", "bitwise_right_shift")}

@@ -7,7 +7,9 @@ import torch
 
 import cellwise as cw
 from tests.fusion import tables
-from tests.fusion.agreement import agree, assert_same, interpreted, refusal  # noqa: F401
+from tests.fusion.agreement import agree, assert_same, refusal
+
+pytestmark = pytest.mark.usefixtures("interpreted")
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,9 @@ import cellwise as cw
 from cellwise._symbolic._typing import FUNCTIONS as ELEMENTWISE
 from cellwise.fusion._tracer import _foreign
 from tests.fusion import tables
-from tests.fusion.agreement import agree, interpreted  # noqa: F401
+from tests.fusion.agreement import agree
+
+pytestmark = pytest.mark.usefixtures("interpreted")
 
 BY_HOST = {
     "numpy": [

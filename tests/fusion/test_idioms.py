@@ -10,7 +10,9 @@ import pytest
 import torch
 
 import cellwise as cw
-from tests.fusion.agreement import assert_same, fused, interpreted, moved_to, sample  # noqa: F401
+from tests.fusion.agreement import assert_same, fused, moved_to, sample
+
+pytestmark = pytest.mark.usefixtures("interpreted")
 
 
 def rodrigues(v):

@@ -9,17 +9,14 @@ import cellwise as cw
 from tests.fusion import programs
 from tests.fusion.programs import assert_close, assert_same_bits
 
+pytestmark = pytest.mark.usefixtures("interpreted")
+
 BATCHES = [(19,), (19,), (), (2, 11)]
 
 
 @functools.cache
 def program(seed):
     return programs.program(seed, BATCHES[seed % 4])
-
-
-@pytest.fixture(autouse=True)
-def interpreted(monkeypatch):
-    monkeypatch.setenv("CELLWISE_COMPILE", "0")
 
 
 @pytest.mark.parametrize("seed", range(60))

@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 import cellwise as cw
-from tests.fusion.agreement import cases, interpreted, refusal  # noqa: F401
+from tests.fusion.agreement import cases, refusal
+
+pytestmark = pytest.mark.usefixtures("interpreted")
 
 MIXING = cases("""
     xp.mean(v); v.sum(); v.sum(0); np.max(v, axis=(0, 1)); v.std(); v.argmax(); np.median(v, 0)

@@ -11,6 +11,8 @@ import pytest
 
 import cellwise as cw
 
+pytestmark = pytest.mark.usefixtures("interpreted")
+
 X = np.arange(6.0).reshape(2, 3)
 SOURCE = """
 import numpy as np
@@ -33,11 +35,6 @@ def counted(x):
 """
 helpers = types.ModuleType("helpers")
 exec(SOURCE, vars(helpers))
-
-
-@pytest.fixture(autouse=True)
-def interpreted(monkeypatch):
-    monkeypatch.setenv("CELLWISE_COMPILE", "0")
 
 
 def agree(function, *others, signature="x(3)", **options):

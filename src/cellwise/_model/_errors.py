@@ -39,6 +39,10 @@ class LinAlgError(np.linalg.LinAlgError):
         self.result = result
 
 
+OUT_OF_RANGE = "indexed out of range"
+"""The cause of failure that makes the error a `CellIndexError`."""
+
+
 class CellIndexError(LinAlgError, IndexError):
     """Cells of a fused function failed, and an index out of range may be the cause."""
 

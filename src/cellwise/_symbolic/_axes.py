@@ -13,7 +13,7 @@ from ._lowering import Parts
 from ._machine import Instruction, Number
 
 _Combine = Callable[[Parts, Parts], Parts]
-_MOST_SELECTED = 16  # From a longer axis, each lane fetches its own element.
+MOST_SELECTED = 16  # From a longer axis, each lane fetches its own element.
 
 
 def _part(x: Parts, index: slice | int) -> Parts:
@@ -41,7 +41,7 @@ def accumulated(combine: _Combine, x: Parts) -> Parts:
 
 def taken(x: Parts, index: Number) -> Parts:
     """``take_along_axis``, for indices within range. Each step keeps the half that holds it."""
-    if x[0].shape[-1] > _MOST_SELECTED:
+    if x[0].shape[-1] > MOST_SELECTED:
         return tuple(_looked_up(number, index.cast(number.type)) for number in x)
     x, index = tuple(number[..., None, :] for number in x), index[..., None].cast(x[0].type)
     while (n := x[0].shape[-1]) > 1:

@@ -65,8 +65,7 @@ class _CellLowering(Lowering):
         if op == "take":
             return _axes.taken(args[0], args[1][0])
         if op in _axes.BY_ORDER:
-            # Flipping the sign bit gives unsigned numbers the order of signed ones.
-            flip = (lambda x: x.apply("bitwise_xor", -(2**63))) if source == "uint64" else None
+            flip = further.ordered if source == "uint64" else None
             found = _axes.BY_ORDER[op](flip(args[0][0]) if flip else args[0][0])
             if op == "sort":
                 return (flip(found) if flip else found,)

@@ -44,13 +44,13 @@ FURTHER_INTEGER_RULES: Rules = {
 }
 
 
-def _ordered(x: Number) -> Number:
-    """Return an int64 whose order is that of the uint64."""
+def ordered(x: Number) -> Number:
+    """Return an int64 whose order is that of the uint64. It is its own inverse."""
     return x.apply("bitwise_xor", _LOWEST)
 
 
 def _compare(name: str, x: Number, y: Number) -> Number:
-    result: Number = INTEGER_RULES[name](_ordered(x), _ordered(y))
+    result: Number = INTEGER_RULES[name](ordered(x), ordered(y))
     return result
 
 
@@ -79,8 +79,8 @@ UINT64_RULES: Rules = {
     **{
         name: partial(_compare, name) for name in ("less", "less_equal", "greater", "greater_equal")
     },
-    "maximum": lambda x, y: _ordered(x).if_less(_ordered(y), y, x),
-    "minimum": lambda x, y: _ordered(x).if_less(_ordered(y), x, y),
+    "maximum": lambda x, y: ordered(x).if_less(ordered(y), y, x),
+    "minimum": lambda x, y: ordered(x).if_less(ordered(y), x, y),
     "abs": lambda x: x,
     "sign": lambda x: x.not_equal(0),
     "signbit": lambda x: x.like(0),

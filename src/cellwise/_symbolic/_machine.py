@@ -55,6 +55,21 @@ class Instruction(NamedTuple):
     varying: bool = False
     """Whether it can differ between cells."""
 
+    def made(self, position: int) -> range:
+        """The positions of its values, given its own."""
+        first = position + bool(self.results)
+        return range(first, position + 1 + self.results)
+
+    def arguments(self) -> list[Positions]:
+        """Those of a block that is no kernel, each as an array."""
+        args = np.array(self.args)
+        if self.op == "lookup":
+            return np.split(args, [-self.results])
+        if self.op != "product":
+            return [*args.reshape(self.results, -1).T]
+        rows, _, terms = self.values
+        return [part.reshape(terms, -1) for part in np.split(args, [terms * rows])]
+
 
 class KernelUse(NamedTuple):
     """A built-in kernel on one cell. A last result after its own is 1 if the cell has failed."""
@@ -127,7 +142,7 @@ class Builder:
         for position in reversed(range(len(self.instructions))):
             if position in live:
                 x = self.instructions[position]
-                live.update(x.args, range(position + 1, position + 1 + x.results))
+                live.update(x.args, x.made(position))
         moved = {old: new for new, old in enumerate(sorted(live))}
         kept = (self.instructions[old] for old in moved)
         new = (x._replace(args=tuple([moved[a] for a in x.args])) for x in kept)

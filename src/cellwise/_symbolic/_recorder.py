@@ -38,6 +38,10 @@ class Value:
         self.recorder, self.position, self.dtype_name = recorder, position, dtype_name
         self.weak = weak
 
+    def __cellwise_node__(self, op: str, coefficients: tuple[float, ...] = ()) -> Any:
+        dtype, _ = self.recorder.promote([self])
+        return self.recorder.elementwise(op, dtype, [self], self.weak, coefficients)
+
 
 class Recorder:
     """The state of one trace. ``value_type`` is what the traced function gets to handle."""

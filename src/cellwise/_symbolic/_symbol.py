@@ -80,8 +80,8 @@ def _refused(reason: str) -> Callable[..., NoReturn]:
     return method
 
 
-class Operators(Value):
-    """A value that records what Python's operators do to it."""
+class Symbol(Value):
+    """What an epilogue receives. It takes elementwise functions, also NumPy's and torch's."""
 
     __slots__ = ()
 
@@ -102,17 +102,6 @@ class Operators(Value):
     __eq__, __ne__ = _binary("equal"), _binary("not_equal")
     __neg__, __pos__ = _unary("negative"), _unary("positive")
     __abs__, __invert__ = _unary("abs"), _unary("bitwise_invert")
-
-    def __cellwise_node__(self, op: str, coefficients: tuple[float, ...] = ()) -> Any:
-        dtype, _ = self.recorder.promote([self])
-        return self.recorder.elementwise(op, dtype, [self], self.weak, coefficients)
-
-
-class Symbol(Operators):
-    """What an epilogue receives. It takes elementwise functions, also NumPy's and torch's."""
-
-    __slots__ = ()
-
     conj = _unary("conj")
     real, imag = property(_unary("real")), property(_unary("imag"))
 

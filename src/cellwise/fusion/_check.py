@@ -11,7 +11,7 @@ from .._model import _dtypes
 from .._model._settings import changed
 from .._model._typing import Array, Arrays
 from ..frameworks import adapter_for, as_array
-from ..snippets._check import agreement, first_place, nudged
+from ..snippets._check import agreement, first_place, from_host, nudged, to_host
 from ._arguments import Options
 from ._rebinding import Rebinder
 from ._structure import flatten
@@ -37,8 +37,7 @@ def _on_host(x: Any) -> Any:
     """A NumPy copy. It holds the 16-bit types as float32."""
     adapter, x = as_array("check", "a result", x)
     x = adapter.computed(x)
-    adapter = adapter_for("check", "a result", x)
-    return np.array(adapter.to_numpy(x), _dtypes.computing_type(adapter.specify(x).dtype))
+    return to_host(adapter_for("check", "a result", x), x)
 
 
 def _nearby(x: Any, rng: np.random.Generator) -> Any:
@@ -46,9 +45,7 @@ def _nearby(x: Any, rng: np.random.Generator) -> Any:
         return x
     adapter = adapter_for("check", "an argument", x)
     dtype = adapter.specify(x).dtype
-    moved = np.asarray(nudged(_on_host(x), dtype, rng), _dtypes.computing_type(dtype))
-    with adapter.placed(x):
-        return adapter.xp.astype(adapter.from_numpy(moved, x), x.dtype)
+    return from_host(adapter, nudged(to_host(adapter, x), dtype, rng), dtype, x)
 
 
 def _loaded(name: str, x: Any) -> Array:

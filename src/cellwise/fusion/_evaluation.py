@@ -21,8 +21,8 @@ from ..frameworks._adapter import Adapter
 from ..linalg import matmul
 from ..reference import _special
 
-_REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
-_REDUCTIONS |= {"logical_or": "any", "logical_and": "all"}
+REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
+REDUCTIONS |= {"logical_or": "any", "logical_and": "all"}
 
 
 def evaluate(adapter: Adapter, graph: Graph, arrays: Arrays, batch: Shape) -> list[Array]:
@@ -97,7 +97,7 @@ class Evaluation:
             return (xp.cumulative_sum if is_any else xp.cumulative_prod)(ones, axis=-1) > 0
         if op in ("reduce", "accumulate"):
             prefix = "cumulative_" if op == "accumulate" else ""
-            return getattr(xp, prefix + _REDUCTIONS[node.params])(args[0], axis=-1)
+            return getattr(xp, prefix + REDUCTIONS[node.params])(args[0], axis=-1)
         if op in ("argmax", "argmin", "argsort", "sort"):
             is_bool = self._nodes[node.args[0]].dtype == "bool"
             x = xp.astype(args[0], xp.uint8) if is_bool else args[0]
@@ -157,11 +157,11 @@ class Evaluation:
             ]
         # Without values there is no mask. A failed cell is NaN, though its inputs were finite.
         first, cells = results[0], zip(args, operation.signature.inputs, strict=True)
-        failed = _in_cell(xp, xp.any, xp.isnan(first), len(stated.results[0].shape))
+        failed = over_cell(xp.any, xp.isnan(first), len(stated.results[0].shape))
         for x, argument in cells:
-            failed = failed & _in_cell(xp, xp.all, xp.isfinite(x), len(argument.axes))
+            failed = failed & over_cell(xp.all, xp.isfinite(x), len(argument.axes))
         return [*results, failed]
 
 
-def _in_cell(xp: Any, reduce: Any, mask: Array, rank: int) -> Array:
+def over_cell(reduce: Any, mask: Array, rank: int) -> Array:
     return reduce(mask, axis=tuple(range(-rank, 0))) if rank else mask

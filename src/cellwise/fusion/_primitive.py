@@ -16,7 +16,7 @@ from ..backends._problem import Request
 from ..frameworks import adapter_for, is_readable, may_hold
 from ..frameworks._adapter import Adapter
 from ..frameworks._autodiff import Function, jvp, vjp
-from ._evaluation import evaluate
+from ._evaluation import evaluate, over_cell
 
 if TYPE_CHECKING:
     from ._operation import FusedOperation
@@ -103,8 +103,7 @@ class FusedPrimitive(Primitive):
         results = adapter.apply(self, inputs) if results[0] is None else results
         for x, (shape, dtype) in zip(results, self.operation.graph.results, strict=True):
             if dtype in FLOATING and 0 not in shape:
-                own = xp.isnan(x)
-                own = xp.all(own, axis=tuple(range(-len(shape), 0))) if shape else own
+                own = over_cell(xp.all, xp.isnan(x), len(shape))
                 mask = own if mask is None else mask & own
         return mask
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from .._engine._report import failed_in
 from .._model import _dtypes
 from .._model._binding import Binding
-from .._model._errors import CellIndexError, warn
+from .._model._errors import OUT_OF_RANGE, CellIndexError, warn
 from .._model._explanation import Explanation
 from .._model._settings import changed
 from .._model._shapes import Form, Labels, Shapes, joint_batch
@@ -23,7 +23,6 @@ from ._primitive import FusedPrimitive
 if TYPE_CHECKING:
     from ._operation import FusedOperation
 
-OUT_OF_RANGE = "indexed out of range"
 MAX_ARRAYS = 96  # With a batch, arguments and results together: kMaxOperands in cpu/tile.hpp.
 
 

@@ -22,6 +22,19 @@ if TYPE_CHECKING:
 Host = Any  # A NumPy array. It holds the 16-bit types as float32.
 
 
+def to_host(adapter: Adapter, x: Array) -> Host:
+    dtype = adapter.specify(x).dtype
+    if dtype in _dtypes.HALF:
+        x = adapter.xp.astype(x, adapter.dtype("float32"))
+    return np.array(adapter.to_numpy(x), _dtypes.computing_type(dtype))
+
+
+def from_host(adapter: Adapter, x: Host, dtype: str, like: Array) -> Array:
+    with adapter.placed(like):
+        array = adapter.from_numpy(np.array(x, _dtypes.computing_type(dtype)), like)
+        return adapter.xp.astype(array, adapter.dtype(dtype)) if dtype in _dtypes.HALF else array
+
+
 class Trial(NamedTuple):
     """Runs one backend in checked mode, on fresh copies of host arrays."""
 
@@ -32,17 +45,10 @@ class Trial(NamedTuple):
     backend: str
 
     def to_host(self, x: Array) -> Host:
-        adapter, dtype = self.adapter, self.adapter.specify(x).dtype
-        if dtype in _dtypes.HALF:
-            x = adapter.xp.astype(x, adapter.dtype("float32"))
-        return np.array(adapter.to_numpy(x), _dtypes.computing_type(dtype))
+        return to_host(self.adapter, x)
 
     def from_host(self, x: Host, dtype: str) -> Array:
-        adapter = self.adapter
-        with adapter.placed(self.like):
-            array = adapter.from_numpy(np.array(x, _dtypes.computing_type(dtype)), self.like)
-            narrow = dtype in _dtypes.HALF
-            return adapter.xp.astype(array, adapter.dtype(dtype)) if narrow else array
+        return from_host(self.adapter, x, dtype, self.like)
 
     def forward(self, arrays: Arrays) -> list[Array]:
         with changed(backend=self.backend):

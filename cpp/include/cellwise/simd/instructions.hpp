@@ -30,7 +30,7 @@ CW_FN Integers<kCount> each_integer(auto function, Integers<kCount> x, Others...
 }
 
 #define CW_ON_INTEGERS(name, parameters, ...)                                         \
-  template <int kCount, class I = Integers<kCount>>                                   \
+  template <int kCount>                                                               \
   CW_FN Integers<kCount> name parameters {                                            \
     return each_integer([](auto... x) CW_LAMBDA { return name(x...); }, __VA_ARGS__); \
   }
@@ -43,16 +43,16 @@ CW_BINARY(add) CW_BINARY(subtract) CW_BINARY(multiply) CW_BINARY(maximum) CW_BIN
 CW_BINARY(bitwise_and) CW_BINARY(bitwise_or) CW_BINARY(bitwise_xor) CW_BINARY(bitwise_left_shift)
 CW_BINARY(bitwise_right_shift) CW_BINARY(floor_divide) CW_BINARY(remainder) CW_BINARY(pow)
 CW_CHOICE(if_less) CW_CHOICE(if_less_equal) CW_CHOICE(if_equal)
-// clang-format on
 #undef CW_CHOICE
 #undef CW_BINARY
 #undef CW_N
 #undef CW_ON_INTEGERS
 
-                template <class T>
-                struct LaneOf {
+template <class T>
+struct LaneOf {
   using Type = Scalar<T>;
 };
+// clang-format on
 template <int kCount>
 struct LaneOf<Integers<kCount>> {
   using Type = Integer;

@@ -10,7 +10,7 @@ from ..._model._typing import Shape
 from ..._symbolic import Program, machine_type
 from ..._symbolic._machine import KernelUse
 from ._frame import Frame
-from ._stages import LEAVES, Stage, time_of
+from ._stages import Stage, prologue_of, time_of
 
 # For one vector of cells: an instruction of the processor, and moving one number in or out.
 _NANOSECONDS_PER_INSTRUCTION, _NANOSECONDS_PER_NUMBER = 0.25, 1.0
@@ -117,7 +117,6 @@ class Assembler:
         ahead = {array: place for place, array in enumerate(fetched)}
         given, made = ([x._replace(ahead=ahead.get(x.array, -1)) for x in y] for y in (given, made))
         failed_type, failed = first.get(len(results), ("float32", -1))
-        prologue = [i for i, x in enumerate(code) if not x.varying and x.op not in LEAVES]
         return Assembled(
             isa,
             frame.lanes,
@@ -131,7 +130,7 @@ class Assembler:
             [port._replace(uniform=False) for port in made],
             failed,
             failed_type,
-            self._instructions(prologue),
+            self._instructions(prologue_of(code)),
             listed,
         )
 
@@ -173,7 +172,7 @@ class Assembler:
 
     def _instruction(self, position: int) -> Instruction | KernelCall:
         x, frame = self._code[position], self._frame
-        values = range(position + 1, position + 1 + x.results) if x.results else [position]
+        values = x.made(position)
         args, made = ([frame.register[i] for i in side] for side in (x.args, values))
         if x.op == "kernel":
             use: KernelUse = x.values[0]

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from ..._model._dtypes import COMPLEX, ITEM_BYTES
 from ..._model._shapes import Form
 from ..._symbolic import Program
-from ._stages import LEAVES, Stage
+from ._stages import Stage, prologue_of
 
 # The parts of the frame, in order. Threads copy the first two, which hold all that stages read of
 # the prologue. Compiled code touches none of the last two, so they take no room in the cache.
@@ -77,8 +77,7 @@ class Frame:
         self, stages: Sequence[Stage], placed: Collection[int], outputs: Collection[int]
     ) -> None:
         code = self._code
-        prologue = [i for i, x in enumerate(code) if not x.varying and x.op not in LEAVES]
-        runs = [Stage(prologue, False), *stages]
+        runs = [Stage(prologue_of(code), False), *stages]
         last_use = {
             arg: (s, i) for s, run in enumerate(runs) for i in run.positions for arg in code[i].args
         }
@@ -87,7 +86,7 @@ class Frame:
             spent: list[int] = []
             for position in positions:
                 x = code[position]
-                made = range(position + 1, position + 1 + x.results) if x.results else [position]
+                made = x.made(position)
                 for value in made:
                     if value not in placed:
                         escapes = value in outputs or last_use.get(value, (s,))[0] > s

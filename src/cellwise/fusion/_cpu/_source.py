@@ -195,18 +195,17 @@ class _Body:
         return places[0].form.format(self._subscript(numbers, counters))
 
     def _block(self, position: int, x: Instruction) -> None:
-        name, args = f"block{position}", np.array(x.args)
+        name, args = f"block{position}", x.arguments()
         self.lines.append(f"{VECTOR_TYPES[x.type]} {name}[{x.results}];")
         if x.op == "product":
             self._source.headers["simd/product"] = None
             rows, columns, terms = x.values
-            factors = (side.reshape(terms, -1) for side in np.split(args, [rows * terms]))
-            a, b = (f"[&](int k, int i) {{ return {self._element(y, 'ki')}; }}" for y in factors)
+            a, b = (f"[&](int k, int i) {{ return {self._element(y, 'ki')}; }}" for y in args)
             self.lines.append(f"product<{rows}, {columns}, {terms}>({a}, {b}, {name});")
         else:
-            given = [self._element(column, "i") for column in args.reshape(x.results, -1).T]
+            given = [self._element(column, "i") for column in args]
             self._loop(x.results, f"{name}[i] = {self._source.expression(x, given)};")
-        values = range(position + 1, position + 1 + x.results)
+        values = x.made(position)
         self._made.update({value: _Place(f"{name}[{{}}]", i) for i, value in enumerate(values)})
         if kept := [*filter(self._escapes, values)]:
             offset = self._subscript(np.array([*map(self._offset, kept)]), "i")

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from ..._runtime._extension import core
 from ..._symbolic._machine import TRANSCENDENTAL, Instruction, KernelUse
 
-LEAVES = ("input", "literal", "result")
+_LEAVES = ("input", "literal", "result")
 
 # A compiler's time grows faster than the length of a function, so long code is cut into several.
 _LONGEST_STAGE = 700
@@ -70,11 +70,16 @@ def _code_length(x: Instruction) -> int:
     return own + (_LENGTH_OF_LOOP if x.results and x.op != "kernel" else 0)
 
 
+def prologue_of(code: Sequence[Instruction]) -> list[int]:
+    """The work that is done once for a call."""
+    return [i for i, x in enumerate(code) if not x.varying and x.op not in _LEAVES]
+
+
 def stages_of(code: Sequence[Instruction], compiling: bool) -> list[Stage]:
     stages: list[Stage] = []
     own = total = on_stack = 0
     for position, x in enumerate(code):
-        if not x.varying or x.op in LEAVES:
+        if not x.varying or x.op in _LEAVES:
             continue
         compiled = compiling and total < _MOST_COMPILED and _can_compile(x, code)
         is_full = compiled and (own > _LONGEST_STAGE or on_stack > _MOST_ON_STACK)
@@ -94,7 +99,7 @@ def gains_from_pairs(stage: Stage, code: Sequence[Instruction]) -> bool:
     for position in reversed(stage.positions):
         x = code[position]
         waits = waits or x.op in TRANSCENDENTAL or x.op in ("divide", "sqrt", "kernel")
-        live.difference_update(range(position, position + 1 + x.results))
+        live.difference_update(x.made(position))
         live.update(arg for arg in x.args if arg >= stage.positions[0] and code[arg].varying)
         if len(live) + x.results > _MOST_LIVE_IN_PAIRS or (x.results and x.op != "kernel"):
             return False

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from ..._symbolic import Instruction
 from ..._symbolic._machine import TRANSCENDENTAL
-from ._statements import MOST_COPIED_APART, arguments_of
+from ._statements import MOST_COPIED_APART
 
 # Up to this many plain instructions on shared operands cost every thread less than a launch does.
 _MOST_REPEATED = 16
@@ -28,7 +28,7 @@ def _joined_leaves(code: Sequence[Instruction]) -> set[int]:
     inputs and literals of all such arguments join the rest in the scratch.
     """
     blocks = (x for x in code if x.varying and x.results and x.op != "kernel")
-    arguments = (set(x.ravel().tolist()) for block in blocks for x in arguments_of(block))
+    arguments = (set(x.ravel().tolist()) for block in blocks for x in block.arguments())
     long = [x for x in arguments if len(x) > MOST_COPIED_APART]
     shared = [x for x in long if not any(code[i].varying for i in x)]
     if all(len({_home(code[i]) for i in x}) == 1 for x in shared):

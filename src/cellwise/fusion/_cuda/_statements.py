@@ -25,16 +25,6 @@ MOST_COPIED_APART = 32
 _LONGEST_WHOLE, _LONGEST_PIECE = 1500, 150
 
 
-def arguments_of(block: Instruction) -> list[np.ndarray]:
-    """The instructions that make up each argument of a block that is no kernel."""
-    if block.op == "lookup":
-        return np.split(np.array(block.args), [-block.results])
-    if block.op != "product":
-        return [*np.reshape(block.args, (block.results, -1)).T]
-    rows, _, terms = block.values
-    return [part.reshape(terms, -1) for part in np.split(np.array(block.args), [terms * rows])]
-
-
 class Statements:
     """Those of the instructions at `positions`. It adds what they compute to `values`."""
 
@@ -137,20 +127,20 @@ class Statements:
         return f"{array}[{self.indexer.expression(indices.reshape(sources.shape), counters)}]"
 
     def _results(self, x: Instruction) -> list[Place]:
-        made = range(self._now + 1, self._now + 1 + x.results)
+        made = x.made(self._now)
         until = max(self._last_use.get(value, self._now) for value in made)
         array, start = self.frame.take(x.type, x.results, self._now, until)
         return [Place(array, start + i) for i in range(x.results)]
 
     def _each(self, x: Instruction) -> Sequence[Value]:
-        args = [self._read(argument, "i") for argument in arguments_of(x)]
+        args = [self._read(argument, "i") for argument in x.arguments()]
         results = self._results(x)
         text = expression(x, args, TYPES[x.type])
         self._loop(x.results, f"{results[0].array}[{results[0].at} + i] = {text};")
         return results
 
     def _lookup(self, x: Instruction) -> Sequence[Value]:
-        table, indices = arguments_of(x)
+        table, indices = x.arguments()
         entry, index = self._read(table, "k"), self._read(indices, "i")
         results = self._results(x)
         found = f"[&](int k) {{ return {entry}; }}(within({index}, {table.size}))"
@@ -159,7 +149,7 @@ class Statements:
 
     def _product(self, x: Instruction) -> Sequence[Value]:
         rows, columns, terms = x.values
-        reads = [self._read(factor, "ki") for factor in arguments_of(x)]
+        reads = [self._read(factor, "ki") for factor in x.arguments()]
         a, b = (f"[&](int k, int i) {{ return {read}; }}" for read in reads)
         results = self._results(x)
         self._emit(f"cuda::product<{rows}, {columns}, {terms}>(&{results[0]}, {a}, {b});", 30)

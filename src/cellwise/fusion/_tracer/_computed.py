@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ..._model._errors import OUT_OF_RANGE
 from ..._symbolic import Node
+from ..._symbolic._axes import MOST_SELECTED
 from ..._symbolic._typing import INTEGER, KINDS
 from ._axes import broadcast, in_cell, places_of
 from ._batch import CellNumbers, is_batch
@@ -31,7 +33,7 @@ def _in_range(index: Traced, size: int) -> Traced:
     is_signed = not index.dtype_name.startswith("u")
     counted = recorder.where(wide < 0, wide + size, wide) if is_signed else wide
     outside = (counted < 0) | (counted >= size)
-    recorder.fail(outside, "indexed out of range")
+    recorder.fail(outside, OUT_OF_RANGE)
     safe: Traced = recorder.where(outside, 0, counted)
     recorder.bounds[safe.position] = size
     return safe
@@ -40,7 +42,7 @@ def _in_range(index: Traced, size: int) -> Traced:
 def _along_last(x: Traced, index: Traced) -> Traced:
     recorder, axes = x.recorder, (*broadcast([x.axes[:-1], index.axes[:-1]]), index.axes[-1])
     x, index = broadcast_to(x, (*axes[:-1], x.axes[-1])), broadcast_to(index, axes)
-    recorder.spend(math.prod(index.cell) * min(x.cell[-1], 16))
+    recorder.spend(math.prod(index.cell) * min(x.cell[-1], MOST_SELECTED))
     result = recorder.array(Node("take", x.dtype_name, (x.position, index.position)), axes, x.weak)
     if x.position in recorder.bounds:
         recorder.bounds[result.position] = recorder.bounds[x.position]
@@ -140,7 +142,11 @@ def put_along_axis(x: Any, /, indices: Any, values: Any, axis: int | None) -> No
     axes = [*broadcast([rows.axes[:-1], index.axes[:-1]])]
     axes.insert(place, index.axes[-1])
     values = broadcast_to(rows.recorder.as_dtype(values, rows.dtype_name), axes)
-    values = moveaxis(values, place, -1).aliased()
+    write_rows(rows, index, moveaxis(values, place, -1).aliased())
+
+
+def write_rows(rows: Traced, index: Traced, values: Traced, combine: Any = None) -> None:
+    """Along the last axis, and in order, so that the last write to an element stays."""
     for i in range(index.axes[-1]):
-        chosen = index[..., i, None] == np.arange(rows.axes[-1])
-        rows[...] = rows.recorder.where(chosen, values[..., i, None], rows)
+        chosen, new = index[..., i, None] == np.arange(rows.axes[-1]), values[..., i, None]
+        rows[...] = rows.recorder.where(chosen, combine(rows, new) if combine else new, rows)

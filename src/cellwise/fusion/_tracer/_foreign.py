@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from .._evaluation import REDUCTIONS
 from . import _calls, _layers, _torch_composed  # noqa: F401 - They fill the tables.
 from ._indexing import put
 from ._numpy_extensions import running_extreme
@@ -59,8 +60,6 @@ _IGNORED = ("casting", "layout", "memory_format", "subok", "precision", "non_blo
 _UNSET = ("requires_grad", "pin_memory", "inplace", "like")
 _WRONG_CALL = re.compile(r"\(\) (got|takes|missing) (.*)")
 _WITH_OWN_MASK = {FUNCTIONS[name] for name in ("sum", "prod", "max", "min", "mean", "copyto")}
-_REDUCTIONS = {"add": "sum", "multiply": "prod", "maximum": "max", "minimum": "min"}
-_REDUCTIONS |= {"logical_and": "all", "logical_or": "any"}
 _RUNNING = {"add": "cumsum", "multiply": "cumprod"}
 _UFUNCS = [name for name, x in vars(np).items() if isinstance(x, np.ufunc)]
 _ELEMENTWISE = {table.get(name) for table in (FUNCTIONS, STANDARD) for name in _UFUNCS}
@@ -175,11 +174,11 @@ def call_ufunc(ufunc: Any, method: str, args: Sequence[Any], named: dict[str, An
     if known and method == "outer":
         a, b = map(traced, args)
         return invoke(known, a[(..., *[None] * b.ndim)], b, **named)
-    if known and method == "at" and name in _REDUCTIONS:
+    if known and method == "at" and name in REDUCTIONS:
         return put(traced(args[0]), args[1], args[2], name)
     if known and method == "accumulate" and name in ("maximum", "minimum"):
         return invoke(running_extreme, name, *args, **named)
-    along = {"reduce": _REDUCTIONS, "accumulate": _RUNNING}.get(method, {})
+    along = {"reduce": REDUCTIONS, "accumulate": _RUNNING}.get(method, {})
     if known and name in along:
         return invoke(FUNCTIONS[along[name]], *args, **{"axis": 0} | named)
     return call(getattr(ufunc, method), args, named)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ._traced import Traced
 
 _NARROWER = {"float64": "float32", "complex128": "complex64", "int64": "int32", "uint64": "uint32"}
-_OF_BOOLS = {"add": "logical_or", "multiply": "logical_and"}
+OF_BOOLS = {"add": "logical_or", "multiply": "logical_and"}
 _LONGEST_PRODUCT = 16  # A whole power up to this is multiplied out.
 COMPARISONS = ("equal", "not_equal", "less", "less_equal", "greater", "greater_equal")
 
@@ -125,8 +125,8 @@ class PromotingRecorder(Recorder):
         return self.sampled(own, *[ones] * function.arity) if own else self.sampled(xp.exp, ones)
 
     def call(self, op: str, *args: Any) -> "Traced":
-        if op in _OF_BOOLS and all(_is_bool(self._classify(x)[0]) for x in args):
-            op = _OF_BOOLS[op]
+        if op in OF_BOOLS and all(_is_bool(self._classify(x)[0]) for x in args):
+            op = OF_BOOLS[op]
         if op == "positive" and self.host.has_tensor_methods and isinstance(args[0], self.traced):
             return args[0]
         scales = op in ("multiply", "divide") and self.host.weak_if_0d and len(args) == 2

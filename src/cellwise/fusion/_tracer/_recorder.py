@@ -18,7 +18,6 @@ from .._evaluation import Evaluation
 from ._axes import Axes, broadcast, cell_of
 from ._batch import BatchAxis, is_batch
 from ._promotion import PromotingRecorder
-from ._state import current as current
 from ._state import users_line
 
 if TYPE_CHECKING:

@@ -9,11 +9,11 @@ from ..._symbolic import Node
 from ..._symbolic._typing import COMPLEX, INTEGER, KINDS
 from ._axes import in_cell, places_of
 from ._moves import broadcast_to, concat, moveaxis, reshape
+from ._promotion import OF_BOOLS
 from ._table import FUNCTIONS, dtype_named, traced
 from ._traced import Traced
 
 _IDENTITIES = {"add": 0, "multiply": 1, "logical_or": 0, "logical_and": 1}
-_OF_BOOLS = {"add": "logical_or", "multiply": "logical_and"}
 
 
 def in_rows(name: str, x: Traced, axis: Any) -> Traced:
@@ -58,7 +58,7 @@ def widened(x: Any, dtype: Any) -> Traced:
 
 
 def _for(x: Traced, op: str) -> str:
-    return _OF_BOOLS.get(op, op) if x.dtype_name == "bool" else op
+    return OF_BOOLS.get(op, op) if x.dtype_name == "bool" else op
 
 
 def _total(name: str, op: str) -> Callable[..., Traced]:

@@ -25,12 +25,12 @@ _KEYWORDS |= {"shifts": "shift", "steps": "num", "size": "shape"}
 Chosen = namedtuple("Chosen", ["values", "indices"])
 
 _SAME = """
-    absolute angle arange arccos arccosh arcsin arcsinh arctan arctan2 arctanh argsort asarray
+    absolute angle arange arccos arccosh arcsin arcsinh arctan arctan2 arctanh asarray
     atleast_1d atleast_2d broadcast_shapes broadcast_to clamp clip column_stack concat concatenate
-    cumprod cumsum deg2rad diag diff dstack empty_like exp2 expit eye fix flip fmax fmin full
+    cumprod cumsum deg2rad diag diff dstack empty_like exp2 expit eye fix fmax fmin full
     full_like hstack isclose isneginf isposinf kron linspace matmul moveaxis mul
     neg ones_like outer rad2deg result_type roll sinc stack swapaxes
-    tensordot tril triu true_divide vstack where zeros_like
+    tril triu true_divide vstack where zeros_like
 """
 _RENAMED = {"cat": "concat", "movedim": "moveaxis", "unsqueeze": "expand_dims", "clone": "copy"}
 _RENAMED |= {"eq": "equal", "ne": "not_equal", "lt": "less", "le": "less_equal", "gt": "greater"}

@@ -5,11 +5,11 @@ from collections import namedtuple
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-
 from ... import linalg
 from ..._model import _dtypes
-from ._elementwise import apply, complex_, where
+from ..._model._errors import OUT_OF_RANGE
+from ._computed import write_rows
+from ._elementwise import apply, complex_
 from ._moves import moveaxis
 from ._reductions import in_rows
 from ._table import FUNCTIONS, entered, promoted, traced
@@ -51,7 +51,7 @@ def addmm(x: Any, a: Any, b: Any, *, beta: Any = 1, alpha: Any = 1) -> Any:
     return product if beta == 0 else product + beta * x
 
 
-def _scattering(combine: Callable[[Any, Any], Any]) -> Callable[..., Traced]:
+def _scattering(combine: Callable[[Any, Any], Any] | None) -> Callable[..., Traced]:
     def scatter(x: Any, dim: int, index: Any, src: Any = None, *, value: Any = None) -> Traced:
         """As `gather` does, it goes only as far as the index goes."""
         result, index = traced(x).aliased(), traced(index)
@@ -61,10 +61,8 @@ def _scattering(combine: Callable[[Any, Any], Any]) -> Callable[..., Traced]:
         reach[dim] = slice(None)
         rows = in_rows("scatter", result[tuple(reach)], dim)
         index, values = in_rows("scatter", index, dim), moveaxis(values, dim, -1)
-        result.recorder.fail((index < 0) | (index >= rows.axes[-1]), "indexed out of range")
-        for i in range(index.axes[-1]):
-            chosen = index[..., i, None] == np.arange(rows.axes[-1])
-            rows[...] = where(chosen, combine(rows, values[..., i, None]), rows)
+        result.recorder.fail((index < 0) | (index >= rows.axes[-1]), OUT_OF_RANGE)
+        write_rows(rows, index, values, combine)
         return result
 
     return scatter
@@ -98,6 +96,6 @@ TORCH.update(
     bucketize=lambda x, boundaries, *, right=False: searchsorted(boundaries, x, right=right),
     frac=lambda x: x - apply("trunc", x),
     polar=lambda abs, angle: complex_(abs * apply("cos", angle), abs * apply("sin", angle)),
-    scatter=_scattering(lambda old, new: new),
+    scatter=_scattering(None),
     scatter_add=_scattering(lambda old, new: old + new),
 )

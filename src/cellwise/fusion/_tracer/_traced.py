@@ -14,7 +14,6 @@ import array_api_compat
 import numpy as np
 
 from ..._symbolic._recorder import Value
-from ..._symbolic._symbol import Operators
 from ..._symbolic._type_tests import is_type_test
 from ..._symbolic._typing import KINDS, has_kind
 from ._axes import Axes, cell_of, in_cell
@@ -57,7 +56,7 @@ def _part(name: str) -> Any:
     return property(lambda self: self.__getattr__(name), write)
 
 
-class Traced(Operators):
+class Traced(Value):
     """Its `axes` are its shape. If it is a view, `places` tells its elements in `store`."""
 
     __slots__ = ("_places", "axes", "is_number", "is_scalar", "store")

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from types import CodeType
 from typing import Any, NamedTuple
 
+from ..._symbolic._type_tests import instructions
 from ._names import COMPARING, CONSTRUCTING, FORMATTING, STORING
 
 _GLOBAL_LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")
@@ -34,7 +35,7 @@ class Facts(NamedTuple):
 
 @functools.lru_cache(maxsize=2048)
 def facts_of(code: CodeType) -> Facts:
-    steps = [*_instructions(code)]
+    steps = [x for x in instructions(code) if x.opname not in _FILLERS]
     loaded, implied, loads, stores, imports = set(), set[str](), set(), set(), set()
     literal, imported = {"getattr", "hasattr"}, None
     for i, step in enumerate(steps):
@@ -70,13 +71,6 @@ def facts_of(code: CodeType) -> Facts:
         frozenset(literal),
         any(step.opname == "MATCH_CLASS" for step in steps),
     )
-
-
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from (x for x in dis.get_instructions(code) if x.opname not in _FILLERS)
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _instructions(constant)
 
 
 def _strings(constant: Any) -> Iterator[str]:
