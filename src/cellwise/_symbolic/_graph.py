@@ -58,6 +58,8 @@ class Graph:
     outputs: tuple[int, ...]
     failed: int | None
     """The node that tells whether the cell has failed, if any can."""
+    summed: tuple[tuple[bool, ...], ...] = ()
+    """For each result, along which of the last axes of the batch it is summed, to a size of 1."""
 
     @functools.cached_property
     def digest(self) -> str:

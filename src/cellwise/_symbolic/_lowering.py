@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._model._shapes import Form
 from ._expression import Node, Untraceable, is_floating
 from ._machine import Builder, Instruction, Number
 from ._rules import COMPLEX_RULES, INTEGER_RULES, REAL_RULES, Rules
@@ -33,6 +34,9 @@ class Program(NamedTuple):
     instructions: tuple[Instruction, ...]
     inputs: tuple[Port, ...]
     outputs: tuple[Port, ...]
+    """A result that "store" or "sum" writes has none."""
+    scratch: tuple[Form, ...] = ()
+    """Arrays that each cell has to itself while it runs. They start with any values."""
 
 
 def machine_type(dtype: str) -> str:
