@@ -3,25 +3,28 @@
 #pragma once
 
 #include "cuda/instructions.hpp"
+#include "cuda/strided.hpp"
 #include "cuda/threads.hpp"
 
 namespace cw::cuda {
 
-// An input that all cells share. Each number is read from the array when it is needed, so a thread
-// holds none of it, and the threads of a warp ask for the same address. `E` loads one of the kParts
-// numbers of an element. With no extents the input is dense, and needs no strides.
-template <class E, int kParts, int... kExtents>
+// An input that all cells share, or a cell that is too long to copy. Each number is read from the
+// array when it is needed, so a thread holds none of it. `E` loads one of the kParts numbers of an
+// element. With no extents the cell is dense, and needs no strides.
+template <class E, int kParts, Index... kExtents>
 struct InPlace {
-  Index word[1 + sizeof...(kExtents)];  // The address, and the stride of each axis.
+  const char* start;
+  Index stride[sizeof...(kExtents) > 0 ? sizeof...(kExtents) : 1];
 
-  CW_FN typename E::Value operator[](int number) const {
-    const char* address = reinterpret_cast<const char*>(word[0]);
+  CW_FN typename E::Value operator[](Index number) const {
     if constexpr (sizeof...(kExtents) == 0) {
-      return E::load(address + number * E::kBytes);
+      return E::load(start + number * E::kBytes);
     } else {
-      const int element = number / kParts;
-      int axis = 0, span = (1 * ... * kExtents);
-      ((span /= kExtents, address += element / span % kExtents * word[++axis]), ...);
+      const char* address = start;
+      const Index element = number / kParts;
+      Index span = (1 * ... * kExtents);
+      int axis = 0;
+      ((span /= kExtents, address += element / span % kExtents * stride[axis++]), ...);
       return E::load(address + number % kParts * E::kBytes);
     }
   }

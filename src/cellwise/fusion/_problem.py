@@ -102,7 +102,12 @@ class FusedProblem(Problem):
         from ._cuda import FusedEnqueuer
 
         enqueuer = functools.cache(lambda report: FusedEnqueuer(self.graph, self.shared, report))
-        return lambda shapes, values: lambda arrays, report: enqueuer(report)
+
+        def fit(shapes: Shapes, values: Any) -> Any:
+            fitted = functools.cache(lambda report: enqueuer(report).fitted(shapes))
+            return lambda arrays, report: fitted(report)
+
+        return fit
 
     def in_array_code(self, backend: str) -> Fit:
         """With "library", each step goes to the backend that suits it."""

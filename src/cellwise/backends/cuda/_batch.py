@@ -38,6 +38,10 @@ class Operand(NamedTuple):
         batch, cell = (shape[:split], strides[:split]), (shape[split:], strides[split:])
         return cls(*batch, *cell, stored, computed, aligned, is_output)
 
+    def steps_only(self) -> "Operand":
+        """An operand of which the driver moves nothing, but knows where each cell is."""
+        return Operand(*self[:2], (0,), (0,), "uint8", "uint8", True, False)
+
     @property
     def element(self) -> str:
         """The C++ type that loads and stores its elements."""
@@ -92,6 +96,10 @@ class Launch(NamedTuple):
         """`extras` are the 64-bit words that the kernel finds in ``batch.extra``."""
         words = (*pointers, *(extras or (0,)), *self.layout)
         self.module.launch(queue, self.groups, self.group_size, words)
+
+    def within(self, threads: int) -> "Launch":
+        """With at most this many threads, which take the cells in turn."""
+        return self._replace(groups=min(self.groups, threads // self.group_size))
 
 
 _SOURCE = """\

@@ -2,20 +2,24 @@
 
 import functools
 import math
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..._model._dtypes import COMPLEX
-from ..._symbolic import Instruction, Program, machine_type
-from ..._symbolic._cell_lowering import lower_graph
+from ..._model._shapes import Form
+from ..._symbolic import Program, machine_type
+from ..._symbolic._flow_lowering import lower_graph
 from ..._symbolic._graph import Graph
-from ..._symbolic._machine import KernelUse
+from ..._symbolic._machine import LENGTH, KernelUse
 from ..._symbolic._printing import expression
+from ._analysis import aliases, shared_first, sums_of, too_long_to_copy
 from ._frame import TYPES, Frame, Place
 from ._kernels import NOT_INLINED
+from ._pieces import Piece, written
 from ._sharing import shared_work
-from ._statements import Statements, Value
+from ._statements import Listing, Statements, Value
 
 _TEXT = """\
 #include "cuda/fused.hpp"
@@ -30,13 +34,20 @@ CW_FN bool fused({parameters}) {{
 
 
 class Function(NamedTuple):
-    """Defines ``fused(scratch, inputs..., results...)``, which returns whether the cell failed."""
+    """Defines ``fused(scratch, lengths..., inputs..., arrays..., results...)``.
+
+    That returns whether the cell has failed.
+    """
 
     text: str
+    lengths: tuple[int, ...]
+    """Those of the loops. They are arguments, so that one kernel serves every length."""
     inputs: dict[int, str]
-    """Those that it reads, and the machine type in which it takes each."""
+    """Those that it reads as flat arrays, and the machine type in which it takes each."""
+    arrays: tuple[int, ...]
+    """Those that it loads from, stores in or adds to, numbered as the program's are."""
     results: dict[int, str]
-    """Those that it writes, and the computing type of each."""
+    """Those that it writes as flat arrays, and the computing type of each."""
     kernels: list[KernelUse]
     frame_bytes: int
     length: int
@@ -46,50 +57,74 @@ class Code(NamedTuple):
     prologue: Function | None
     """One thread runs it first. Its frame is the scratch, where the body finds what it made."""
     body: Function
+    in_place: frozenset[int]
+    """The inputs of which no thread makes a copy."""
+    scratch: dict[int, Form]
+    """The arrays that each cell has to itself while it runs."""
+    sums: dict[int, bool]
+    """The arrays that cells add to, and whether any does so at a computed index."""
 
 
 @functools.lru_cache(maxsize=64)
 def code_for(graph: Graph, shared: frozenset[int]) -> Code:
-    program = lower_graph(graph, shared)
-    code, values = program.instructions, _leaves(program)
-    work = [i for i, x in enumerate(code) if i not in values and x.op not in ("copy", "result")]
-    # A "copy" only makes a shared value a varying one, and a thread has no need to tell them apart.
-    origin = [x.args[0] if x.op == "copy" else i for i, x in enumerate(code)]
-    code = tuple(x._replace(args=tuple([origin[arg] for arg in x.args])) for x in code)
+    program = shared_first(lower_graph(graph, shared))
+    listing = _listing(program, [*graph.operands, *graph.results, *program.scratch])
+    code, values = listing.code, listing.values
+    needless = {*values, *aliases(program)}
+    work = [i for i, x in enumerate(code) if i not in needless and x.op != "result"]
     once, joined = shared_work(code, work)
     each = sorted(set(work).difference(once))
 
     outputs: dict[int, list[int]] = defaultdict(list)
     for array, _, value in program.outputs:
-        outputs[array].append(origin[value])
+        outputs[array].append(value)
     stored = {value: math.inf for cell in outputs.values() for value in cell}
     last_use = {arg: float(i) for i in each for arg in code[i].args} | stored
+    # The "repeat" of a loop does not list the shared work that has been moved out of it.
+    last_use |= {i: math.inf for i in each if i in last_use and not code[i].varying}
 
     prologue, scratch = None, Frame("once")
     if once or joined:
         kept = dict.fromkeys(last_use, math.inf)
         last_in_prologue = {arg: i for i in once for arg in code[i].args} | kept
-        first = Statements(code, once, values, last_in_prologue, scratch)
+        first = Statements(listing, once, last_in_prologue, scratch)
+        lines = written(first, once)
         made = (i for i in kept if i in values and code[i].op not in ("input", "literal"))
         # What its blocks make is in the scratch already.
         first.move_to_frame(joined.union(i for i in made if isinstance(values[i], str)))
-        prologue = _function(code, first, scratch, {}, ["return false;"])
+        lines += [*first.take_lines(), "return false;"]
+        prologue = _function(listing, first, lines, scratch, {})
 
-    body = Statements(code, each, values, last_use, Frame("own"))
+    body = Statements(listing, each, last_use, Frame("own"))
+    lines = written(body, each)
     failed = outputs.pop(len(graph.results), None)
     ending = [f"const bool failed = {values[failed[0]] if failed else 0} != 0;"]
     body.reads.update(failed or ())
     for array, cell in outputs.items():
         body.copy(cell, Place(f"y{array}", 0))
         ending += [f"if (failed) cuda::blank<{len(cell)}>(y{array});"] * (failed is not None)
+    lines += [*body.take_lines(), *ending, "return failed;"]
     results = {array: _computing_type(graph.results[array].dtype) for array in outputs}
-    return Code(prologue, _function(code, body, scratch, results, [*ending, "return failed;"]))
+    return Code(
+        prologue,
+        _function(listing, body, lines, scratch, results),
+        shared.union(too_long_to_copy(graph, program)),
+        dict(enumerate(program.scratch, len(graph.operands) + len(graph.results))),
+        sums_of(graph, program),
+    )
 
 
-def _leaves(program: Program) -> dict[int, Value]:
-    literals = ((i, x) for i, x in enumerate(program.instructions) if x.op == "literal")
-    values: dict[int, Value] = {i: expression(x, (), TYPES[x.type]) for i, x in literals}
-    return values | {value: Place(f"x{array}", part) for array, part, value in program.inputs}
+def _listing(program: Program, forms: Sequence[Form]) -> Listing:
+    lengths: dict[int, str] = {}
+    values: dict[int, Value] = {i: Place(f"x{array}", part) for array, part, i in program.inputs}
+    for i, x in enumerate(program.instructions):
+        if x.op == "loop" or (x.op == "literal" and x.slot == LENGTH):
+            name = lengths.setdefault(int(x.values[0]), f"n{len(lengths)}")
+        if x.op == "literal":
+            type = TYPES[x.type]
+            values[i] = f"{type}({name})" if x.slot == LENGTH else expression(x, (), type)
+    parts = [1 + (form.dtype in COMPLEX) for form in forms]
+    return Listing(program.instructions, values, parts, lengths)
 
 
 def _computing_type(dtype: str) -> str:
@@ -97,34 +132,47 @@ def _computing_type(dtype: str) -> str:
 
 
 def _function(
-    code: Sequence[Instruction],
+    listing: Listing,
     statements: Statements,
+    main: Sequence[str | Piece],
     scratch: Frame,
     results: dict[int, str],
-    ending: Sequence[str],
 ) -> Function:
-    read = (code[value] for value in statements.reads)
+    read = (listing.code[value] for value in statements.reads)
     inputs = dict(sorted((x.slot, x.type) for x in read if x.op == "input"))
-    kernels, frame = statements.kernels, statements.frame
+    kernels, frame, arrays = statements.kernels, statements.frame, tuple(sorted(statements.arrays))
     definitions = [*statements.indexer.declarations(), *kernels.definitions()]
     lines = [
         *scratch.declared_at("scratch"),
         *(() if frame is scratch else frame.declared_locally()),
     ]
-    seen = [*(f"x{i}" for i in inputs), *dict.fromkeys([*scratch.arrays, *frame.arrays])]
-    for i, piece in enumerate(statements.pieces):
-        taken = ", ".join(f"const auto {name}" for name in seen)
-        definitions += [f"{NOT_INLINED} void piece{i}({taken}) {{", _indented(piece), "}"]
-        lines.append(f"piece{i}({', '.join(seen)});")
-    parameters = [*(f"const auto x{i}" for i in inputs), *(f"auto* y{i}" for i in results)]
+    given = [*listing.lengths.values(), *(f"x{i}" for i in inputs), *(f"a{i}" for i in arrays)]
+    seen = dict.fromkeys([*given, *scratch.arrays, *frame.arrays])
+    for i, line in enumerate(main):
+        if isinstance(line, str):
+            lines.append(line)
+            continue
+        body = _indented(line.lines)
+        words = set(re.findall(r"\w+", body))
+        used = [name for name in seen if name in words]
+        taken = ", ".join(f"const auto {name}" for name in used)
+        definitions += [f"{NOT_INLINED} void piece{i}({taken}) {{", body, "}"]
+        lines.append(f"piece{i}({', '.join(used)});")
+    parameters = [*(f"const auto {name}" for name in given), *(f"auto* y{i}" for i in results)]
     text = _TEXT.format(
         includes="\n".join(kernels.includes()),
         definitions="\n".join(definitions),
         parameters=", ".join(["char* scratch", *parameters]),
-        body=_indented([*lines, *statements.lines, *ending]),
+        body=_indented(lines),
     )
-    return Function(text, inputs, results, kernels.uses, frame.bytes, statements.length)
+    sizes = frame.bytes, statements.length
+    return Function(text, tuple(listing.lengths), inputs, arrays, results, kernels.uses, *sizes)
 
 
 def _indented(lines: Sequence[str]) -> str:
-    return "\n".join(f"  {line}" for line in lines)
+    depth, shifted = 1, []
+    for line in lines:
+        depth -= line == "}"
+        shifted.append("  " * depth + line)
+        depth += line.endswith("{")
+    return "\n".join(shifted)

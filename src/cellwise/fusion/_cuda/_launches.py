@@ -1,20 +1,17 @@
 """The launches of a graph's functions, for operands of given layouts."""
 
-import itertools
 import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ..._model._dtypes import COMPLEX, ITEM_BYTES, real_of
+from ..._model._dtypes import ITEM_BYTES
 from ...backends.cuda import _batch, _launcher, _threads
 from ...backends.cuda._batch import Launch, Operand
 from ...backends.cuda._operations import MEMORY_BYTES
+from ._call import Call, Roles, call_of
 from ._code import Function
 
 MAX_WORDS = _launcher.MAX_PARAMETER_BYTES // 8
-# The words of ``batch.extra`` are the addresses of the flag and the scratch, and then the address
-# of each shared input, followed by its strides unless it is dense.
-FIRST_SHARED_WORD = 2
 # A longer function is bound by arithmetic.
 _LONGEST_LIGHT = 200
 
@@ -30,16 +27,16 @@ extern "C" __global__ void __launch_bounds__(1) kernel(const Arguments batch) {{
 """
 
 
+class PrologueLaunch(NamedTuple):
+    module: _launcher.Module
+    call: Call
+
+
 class BodyLaunch(NamedTuple):
     launch: Launch
+    call: Call
     offsets: Sequence[Sequence[int]]
     """For each time that it is launched, the bytes to add to the address of each operand."""
-
-
-def strides_passed(x: Operand) -> tuple[int, ...]:
-    """Of a shared input."""
-    dense = _batch.is_dense(x.cell_shape, x.cell_strides, ITEM_BYTES[x.stored])
-    return () if dense else x.cell_strides
 
 
 def parameter_words(cell_ranks: Sequence[int], batch_rank: int, extras: int) -> int:
@@ -47,49 +44,35 @@ def parameter_words(cell_ranks: Sequence[int], batch_rank: int, extras: int) -> 
     return len(cell_ranks) * (1 + batch_rank + max([2, *cell_ranks])) + extras + 1 + batch_rank
 
 
-def prologue_module(function: Function, shared: Mapping[int, Operand]) -> _launcher.Module:
-    call, words = _call(function, shared)
-    return _launcher.module(_PROLOGUE.format(text=function.text, words=words, call=call))
+def prologue_launch(function: Function, operands: Mapping[int, Operand]) -> PrologueLaunch:
+    call = call_of(function, operands, Roles((), (), ()))
+    text = _PROLOGUE.format(text=function.text, words=call.word_count, call=call.text)
+    return PrologueLaunch(_launcher.module(text), call)
 
 
 def body_launch(
-    function: Function, shared: Mapping[int, Operand], cells: Sequence[Operand], report: bool
+    function: Function, operands: Mapping[int, Operand], roles: Roles, report: bool
 ) -> BodyLaunch:
-    """`cells` are the inputs that are not shared, the results, and the mask if it reports."""
-    call, words = _call(function, shared)
-    lines = [f"{call};"]
+    """If it reports, the mask is the last of the copied arrays."""
+    call = call_of(function, operands, roles)
+    lines = [f"{call.text};"]
     if report:
-        record = f"*x{len(cells) - 1} = failed;"
-        lines = [f"const bool failed = {call};", record, _batch.RAISE_FLAG.format(0)]
-    operands, offsets = _within_limit(_batch.merge_axes(cells), words)
+        record = f"*x{len(roles.copied) - 1} = failed;"
+        lines = [f"const bool failed = {call.text};", record, _batch.RAISE_FLAG.format(0)]
+    if roles.located:
+        lines.insert(0, "const cw::cuda::Position<Batch> at(batch, index);")
+    cells = [operands[i] for i in roles.copied] + [operands[i].steps_only() for i in roles.located]
+    merged, offsets = _within_limit(_batch.merge_axes(cells), call.word_count)
     largest = max(math.prod(x.cell_shape) * ITEM_BYTES[x.computed] for x in cells)
     launch = _threads.launch_for(
         function.text,
         "\n".join(f"    {line}" for line in lines),
-        tuple(operands),
-        words,
+        tuple(merged),
+        call.word_count,
         unroll=largest <= MEMORY_BYTES,
         heavy=bool(function.kernels) or function.length > _LONGEST_LIGHT,
     )
-    return BodyLaunch(launch, offsets)
-
-
-def _call(function: Function, shared: Mapping[int, Operand]) -> tuple[str, int]:
-    """Return the call of the function, and how many words of ``batch.extra`` there are."""
-    cells = (f"cw::cuda::numbers(x{i})" for i in itertools.count())
-    arguments, used = ["reinterpret_cast<char*>(batch.extra[1])"], FIRST_SHARED_WORD
-    for i in function.inputs:
-        if (x := shared.get(i)) is None:
-            arguments.append(next(cells))
-            continue
-        rank, part = len(strides_passed(x)), real_of(x.stored)
-        element = x._replace(stored=part, computed=real_of(x.computed)).element
-        sizes = ", ".join(map(str, [1 + (x.stored in COMPLEX), *x.cell_shape[:rank]]))
-        words = ", ".join(f"batch.extra[{word}]" for word in range(used, used + 1 + rank))
-        arguments.append(f"cw::cuda::InPlace<{element}, {sizes}>{{{{{words}}}}}")
-        used += 1 + rank
-    arguments += itertools.islice(cells, len(function.results))
-    return "cw::elementwise::fused(\n      {})".format(",\n      ".join(arguments)), used
+    return BodyLaunch(launch, call, offsets)
 
 
 def _within_limit(merged: list[Operand], extras: int) -> tuple[list[Operand], list[list[int]]]:

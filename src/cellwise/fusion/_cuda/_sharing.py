@@ -27,7 +27,7 @@ def _joined_leaves(code: Sequence[Instruction]) -> set[int]:
     So if a long shared argument does, as a complex matrix and its negated imaginary part do, the
     inputs and literals of all such arguments join the rest in the scratch.
     """
-    blocks = (x for x in code if x.varying and x.results and x.op != "kernel")
+    blocks = (x for x in code if x.varying and x.results and x.op not in ("kernel", "load"))
     arguments = (set(x.ravel().tolist()) for block in blocks for x in block.arguments())
     long = [x for x in arguments if len(x) > MOST_COPIED_APART]
     shared = [x for x in long if not any(code[i].varying for i in x)]

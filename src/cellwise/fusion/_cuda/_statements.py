@@ -6,12 +6,14 @@ an argument where it is if all its numbers lie in one array, and otherwise gathe
 
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from ..._symbolic import Instruction
-from ..._symbolic._machine import KernelUse
+from ..._symbolic._machine import EFFECTS, KernelUse
 from ..._symbolic._printing import expression
+from ._boxes import Access
 from ._frame import TYPES, Frame, Place
 from ._indexing import Indexer
 from ._kernels import Kernels
@@ -21,49 +23,54 @@ Value = Place | str
 
 # A loop would force an array that is this short out of registers.
 MOST_COPIED_APART = 32
-# NVRTC's time grows faster than the length of a function, so long code is cut into several.
-_LONGEST_WHOLE, _LONGEST_PIECE = 1500, 150
+# A box of an array is loaded or stored number by number up to this size, that of an 8 × 8 matrix.
+_LARGEST_BOX_APART = 64
+
+
+class Listing(NamedTuple):
+    """A program, and what the statements of all its launches know about it."""
+
+    code: Sequence[Instruction]
+    values: dict[int, Value]
+    """At first those of the leaves. Statements add what they compute."""
+    parts: Sequence[int]
+    """How many numbers an element of each array has."""
+    lengths: Mapping[int, str]
+    """The parameter that holds each length of a loop."""
 
 
 class Statements:
-    """Those of the instructions at `positions`. It adds what they compute to `values`."""
+    """Those of the instructions at `positions`, which are to be `run` in their order."""
 
     def __init__(
         self,
-        code: Sequence[Instruction],
+        listing: Listing,
         positions: Sequence[int],
-        values: dict[int, Value],
         last_use: Mapping[int, float],
         frame: Frame,
     ) -> None:
-        self._values, self._last_use, self.frame, self._now = values, last_use, frame, 0
-        self._code = code
-        self.kernels = Kernels(code[i].values[0] for i in positions if code[i].op == "kernel")
+        self.code, self._values, self._parts, self._lengths = listing
+        self._last_use, self.frame, self._now = last_use, frame, 0
+        own = [self.code[position] for position in positions]
+        self.kernels = Kernels(x.values[0] for x in own if x.op == "kernel")
         self.indexer = Indexer()
-        self.pieces: list[list[str]] = []
-        """Those that come before `lines`, each a function. They share values only by the frame."""
-        self.lines: list[str] = []
-        self.reads = {arg for position in positions for arg in code[position].args}
+        self._lines: list[str] = []
+        self.reads = {arg for x in own for arg in x.args}
         """The instructions whose values it needs."""
+        self.arrays: set[int] = set()
+        """Those that it loads from, stores in or adds to."""
         self.length = 0
         """Roughly how many operations the compiler sees, apart from those inside kernels."""
-        if len(positions) <= _LONGEST_WHOLE:
-            self._run(positions)
-            return
-        for start in range(0, len(positions), _LONGEST_PIECE):
-            made = self._run(positions[start : start + _LONGEST_PIECE])
-            later = [i for i in made if last_use.get(i, 0) > self._now]
-            self.move_to_frame([i for i in later if isinstance(values[i], str)])
-            self.pieces.append(self.lines)
-            self.lines = []
 
-    def _run(self, positions: Sequence[int]) -> list[int]:
-        """Return the values that these instructions make."""
+    def run(self, positions: Sequence[int]) -> list[int]:
+        """Write the lines of these instructions, and return the values that they make."""
         made: list[int] = []
         blocks = {"kernel": self._kernel, "product": self._product, "lookup": self._lookup}
         for self._now in positions:
-            x = self._code[self._now]
-            if x.results:
+            x = self.code[self._now]
+            if x.op in EFFECTS:
+                new = self._effect(x)
+            elif x.results:
                 block = blocks.get(x.op, self._each)
                 new = dict(enumerate(block(x), self._now + 1))
             else:
@@ -75,10 +82,20 @@ class Statements:
             made += new
         return made
 
+    def take_lines(self) -> list[str]:
+        """Those that have been written since the last time."""
+        lines, self._lines = self._lines, []
+        return lines
+
+    def keep(self, made: Sequence[int]) -> None:
+        """Let those of these values that are still needed outlast the C++ function."""
+        later = (i for i in made if self._last_use.get(i, 0) > self._now)
+        self.move_to_frame([i for i in later if isinstance(self._values[i], str)])
+
     def move_to_frame(self, moved: Collection[int]) -> None:
         """Store these values in the frame, from which they are read from now on."""
         for type in TYPES:
-            if own := sorted(i for i in moved if self._code[i].type == type):
+            if own := sorted(i for i in moved if self.code[i].type == type):
                 until = max(self._last_use[i] for i in own)
                 array, start = place = self.frame.take(type, len(own), self._now, until)
                 self.copy(own, place)
@@ -101,7 +118,7 @@ class Statements:
                 self._emit(f"{to.array}[{to.at + offset}] = {self._values[sources[offset]]};")
 
     def _emit(self, line: str, length: int = 1) -> None:
-        self.lines.append(line)
+        self._lines.append(line)
         self.length += max(length, 1)
 
     def _loop(self, count: int, statement: str) -> None:
@@ -122,7 +139,7 @@ class Statements:
             array, indices = places[0].array, np.array([place.at for place in places])
         else:
             order = {x: i for i, x in enumerate(dict.fromkeys(sources.ravel().tolist()))}
-            array, start = self._gathered([*order], self._code[sources.flat[0]].type)
+            array, start = self._gathered([*order], self.code[sources.flat[0]].type)
             indices = start + np.array([order[source] for source in sources.ravel().tolist()])
         return f"{array}[{self.indexer.expression(indices.reshape(sources.shape), counters)}]"
 
@@ -131,6 +148,55 @@ class Statements:
         until = max(self._last_use.get(value, self._now) for value in made)
         array, start = self.frame.take(x.type, x.results, self._now, until)
         return [Place(array, start + i) for i in range(x.results)]
+
+    def _effect(self, x: Instruction) -> Mapping[int, Value]:
+        now = self._now
+        if x.op == "load":
+            return self._load(x)
+        if x.op in ("store", "sum"):
+            self._store(x)
+        elif x.op == "variable":
+            self._emit(f"[[maybe_unused]] {TYPES[x.type]} v{now} = {self._values[x.args[0]]};")
+            return {now: f"v{now}"}
+        elif x.op == "assign":
+            self._emit(f"{self._values[x.args[0]]} = {self._values[x.args[1]]};")
+        elif x.op == "loop":
+            tests = [f"s{now} < {self._lengths[x.values[0]]}"]
+            tests += (f"{self._values[going]} != 0" for going in x.args)
+            self._emit(f"CW_ROLLED for (Index s{now} = 0; {' && '.join(tests)}; ++s{now}) {{")
+        else:
+            self._emit("}")
+        return {}
+
+    def _access(self, x: Instruction) -> Access:
+        self.arrays.add(x.slot)
+        indices = [str(self._values[arg]) for arg in x.args[: len(x.values[0].axes)]]
+        return Access(x, self._parts[x.slot], indices)
+
+    def _load(self, x: Instruction) -> Mapping[int, Value]:
+        type, first = TYPES[x.type], self._now + 1
+        if not (used := [i for i in range(first, first + x.results) if i in self._last_use]):
+            return {}
+        access = self._access(x)
+        if len(used) <= _LARGEST_BOX_APART:
+            for i in used:
+                self._emit(
+                    f"const {type} v{i} = cuda::load<{type}>({access.of_number(i - first)});"
+                )
+            return {i: f"v{i}" for i in used}
+        results = self._results(x)
+        read = f"cuda::load<{type}>({access.in_loop(self.indexer)})"
+        self._loop(x.results, f"{results[0].array}[{results[0].at} + i] = {read};")
+        return dict(enumerate(results, first))
+
+    def _store(self, x: Instruction) -> None:
+        access, numbers = self._access(x), x.args[len(x.values[0].axes) :]
+        if access.count > _LARGEST_BOX_APART:
+            value = self._read(np.array(numbers), "i")
+            self._loop(access.count, f"cuda::{x.op}({value}, {access.in_loop(self.indexer)});")
+            return
+        for i, number in enumerate(numbers):
+            self._emit(f"cuda::{x.op}({self._values[number]}, {access.of_number(i)});")
 
     def _each(self, x: Instruction) -> Sequence[Value]:
         args = [self._read(argument, "i") for argument in x.arguments()]
