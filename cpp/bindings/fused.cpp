@@ -24,6 +24,8 @@ class FusedLaunch final : public Launch {
     fused_.isa = field<int>(program, "isa");
     fused_.lanes = field<int>(program, "lanes");
     fused_.granule = field<int>(program, "granule");
+    fused_.padding = field<int>(program, "padding");
+    fused_.vector_nanoseconds = field<double>(program, "vector_nanoseconds");
     fused_.nanoseconds = field<double>(program, "nanoseconds");
     fused_.frame_bytes = field<Index>(program, "frame_bytes");
     fused_.uniform_bytes = field<Index>(program, "uniform_bytes");
@@ -33,24 +35,23 @@ class FusedLaunch final : public Launch {
     fused_.outputs = list_field(program, "outputs", read_port);
     fused_.failed = field<int>(program, "failed");
     fused_.failed_type = dtype_field(program, "failed_type");
-    const auto instruction = [&](py::handle x) { return read_instruction(x); };
-    fused_.prologue = list_field(program, "prologue", instruction);
-    fused_.stages = list_field(program, "stages", [&](py::handle x) {
-      const auto name = field<std::string>(x, "name");
-      const bool compiled = !library.empty() && !name.empty();
-      return Stage{list_field(x, "instructions", instruction),
-                   compiled ? find_function<Compiled>(library, name) : nullptr,
-                   field<int>(x, "group")};
+    fused_.forms = list_field(program, "forms", [](py::handle x) {
+      return CellForm{dtype_field(x, "dtype"), numbers_field<Index>(x, "shape")};
     });
+    fused_.first_result = this->dtypes().inputs;
+    fused_.first_scratch = static_cast<int>(this->dtypes().each.size());
+    fused_.summed = numbers_field<int>(program, "summed");
+    fused_.prologue = read_instructions(program, "prologue");
+    fused_.stages = read_stages(program, library);
   }
 
   void run(std::span<const Array> arrays, Failures* failures, Poll poll) const override {
     run_with_stack(kSnippetStackBytes, poll, [&](Poll own) { fused_.run(arrays, failures, own); });
   }
 
-  std::span<const Index> batch(std::span<const Array> arrays) const override {
-    const Port& port = fused_.outputs.at(0);
-    return {arrays[port.array].shape, arrays[port.array].rank - port.operand.cell_shape.size()};
+  std::vector<Index> batch(std::span<const Array> arrays) const override {
+    const BatchShape shape = fused_.batch(arrays);
+    return {shape.extent, shape.extent + shape.rank};
   }
 
  private:
@@ -62,6 +63,47 @@ class FusedLaunch final : public Launch {
             field<Index>(x, "offset"),
             field<bool>(x, "uniform"),
             field<int>(x, "ahead")};
+  }
+
+  static BoxAccess read_access(py::handle x) {
+    using enum BoxAccess::Kind;
+    const auto op = field<std::string>(x, "op");
+    const py::object box = x.attr("box");
+    return {op == "load"    ? load
+            : op == "store" ? store
+                            : sum,
+            field<int>(x, "array"),
+            dtype_field(x),
+            numbers_field<int>(box, "axes"),
+            numbers_field<Index>(box, "start"),
+            numbers_field<int>(box, "shape"),
+            field<std::vector<std::vector<Index>>>(box, "steps"),
+            numbers_field<int>(x, "indices"),
+            numbers_field<int>(x, "numbers")};
+  }
+
+  std::vector<Stage> read_stages(py::handle owner, const std::string& library) {
+    return list_field(owner, "stages", [&](py::handle x) {
+      const auto name = field<std::string>(x, "name");
+      const bool compiled = !library.empty() && !name.empty();
+      Stage stage{read_instructions(x, "instructions"),
+                  compiled ? find_function<Compiled>(library, name) : nullptr,
+                  field<int>(x, "group")};
+      if (const py::object access = x.attr("access"); !access.is_none()) {
+        stage.access = static_cast<int>(fused_.accesses.size());
+        fused_.accesses.push_back(read_access(access));
+      }
+      if (const py::object loop = x.attr("loop"); !loop.is_none()) {
+        fused_.loops.push_back({field<Index>(loop, "steps"), field<int>(loop, "condition"),
+                                dtype_field(loop), read_stages(loop, library)});
+        stage.loop = static_cast<int>(fused_.loops.size()) - 1;
+      }
+      return stage;
+    });
+  }
+
+  std::vector<Instruction> read_instructions(py::handle owner, const char* name) {
+    return list_field(owner, name, [&](py::handle x) { return read_instruction(x); });
   }
 
   Instruction read_instruction(py::handle x) {

@@ -38,9 +38,10 @@ class BuiltIn final : public Launch {
                    [&](Poll own) { run_batch(call_, select_[isa], isa, arrays, failures, own); });
   }
 
-  std::span<const Index> batch(std::span<const Array> arrays) const override {
+  std::vector<Index> batch(std::span<const Array> arrays) const override {
     const Array& result = arrays[call_.inputs];
-    return {result.shape, result.rank - call_.operands[call_.inputs].cell_shape.size()};
+    return {result.shape,
+            result.shape + result.rank - call_.operands[call_.inputs].cell_shape.size()};
   }
 
  private:

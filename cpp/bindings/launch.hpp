@@ -22,7 +22,7 @@ class Launch {
   virtual void run(std::span<const Array> arrays, Failures* failures, Poll poll) const = 0;
 
   // The shape of the mask of failed cells.
-  virtual std::span<const Index> batch(std::span<const Array> arrays) const = 0;
+  virtual std::vector<Index> batch(std::span<const Array> arrays) const = 0;
 
  private:
   Dtypes dtypes_;

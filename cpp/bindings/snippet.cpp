@@ -54,7 +54,7 @@ class SnippetLaunch final : public Launch {
     });
   }
 
-  std::span<const Index> batch(std::span<const Array>) const override { return batch_; }
+  std::vector<Index> batch(std::span<const Array>) const override { return batch_; }
 
  private:
   std::shared_ptr<const Snippet> snippet_;

@@ -114,6 +114,17 @@ Transfer::Transfer(const Operand& operand, const Array& array, int cell_rank, bo
   if (cells > 1) add_windows(convert_ ? staged_map_ : map_, tile_bytes_, input, moves, arena);
 }
 
+void Transfer::renumber(const int* slots, Arena& arena) {
+  const auto renumbered = [&](const int* old, int count) {
+    int* const fresh = arena.take<int>(count);
+    for (int i = 0; i < count; ++i) fresh[i] = old[i] < 0 ? -1 : slots[old[i]];
+    return fresh;
+  };
+  CellMap& map = convert_ ? staged_map_ : map_;
+  map.slot = renumbered(map.slot, map.count);
+  map.window_slot = renumbered(map.window_slot, map.windows * map.width);
+}
+
 void Transfer::gather(const Cells& cells, const Slots& slots, char* staging) const {
   if (!convert_) return moves_->gather(map_, cells, slots);
   convert(cells, staging, true);

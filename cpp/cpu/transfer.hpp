@@ -7,6 +7,11 @@
 
 namespace cellwise {
 
+inline const Moves& moves_for(DType tile_type, int isa) {
+  if (tile_type == DType::int64) return integer_moves(isa);
+  return tile_type == DType::float32 ? float_moves(isa) : double_moves(isa);
+}
+
 // Made once per call, and then shared by the threads.
 class Transfer {
  public:
@@ -19,6 +24,9 @@ class Transfer {
   Index cell_bytes() const { return Index{map_.count} * stored_bytes_; }
   // Scratch memory that `gather` and `scatter` need for each cell.
   Index staging_bytes() const { return convert_ ? Index{map_.count} * tile_bytes_ : 0; }
+
+  // From now on, the number that belonged in slot s belongs in `slots[s]`.
+  void renumber(const int* slots, Arena& arena);
 
   void gather(const Cells& cells, const Slots& slots, char* staging) const;
   void scatter(const Cells& cells, const Slots& slots, char* staging) const;

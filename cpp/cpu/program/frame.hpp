@@ -44,6 +44,7 @@ class Frame {
 
   char* data() const { return data_; }
   Stream operator[](int place) const { return registers_[place]; }
+  const Stream* registers() const { return registers_; }
   Workspace scratch() const { return work_; }
 
   // On the first `count` lanes.

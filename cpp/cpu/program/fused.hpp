@@ -40,6 +40,42 @@ struct Stage {
   std::vector<Instruction> instructions;
   Compiled compiled = nullptr;  // If there is one, it does what the instructions do.
   int group = 0;                // In lanes.
+  int access = -1, loop = -1;   // Which of the program's follows the instructions, if any.
+};
+
+struct StageLoop {
+  Index steps;
+  int condition;  // A register, or -1. The loop ends once it is 0 for all cells of the block.
+  DType type;     // Of that register.
+  std::vector<Stage> body;
+};
+
+// Reads or writes some elements of an array's cell: `Box` in _symbolic/_machine.py.
+struct BoxAccess {
+  enum class Kind { load, store, sum } kind;
+  int array;
+  DType part;  // The type of the registers of the numbers, none of which is uniform.
+  std::vector<int> axes;
+  std::vector<Index> start;
+  std::vector<int> shape;
+  std::vector<std::vector<Index>> steps;
+  std::vector<int> indices, numbers;  // Registers.
+};
+
+struct CellForm {
+  DType dtype;
+  std::vector<Index> shape;
+};
+
+struct BatchShape {
+  int rank = 0;
+  Index extent[kMaxRank];
+
+  Index cells() const {
+    Index product = 1;
+    for (int a = 0; a < rank; ++a) product *= extent[a];
+    return product;
+  }
 };
 
 // Where an array's cell is in the frame: in consecutive registers.
@@ -56,7 +92,9 @@ struct Fused {
   int isa;
   int lanes;
   int granule;  // Every stage and kernel can do any multiple of this many lanes.
+  int padding;  // With effects, the lanes of a block are rounded up to a multiple of this.
   double nanoseconds;
+  double vector_nanoseconds;  // For one vector of cells. It is the same for all instruction sets.
   Index frame_bytes;
   Index uniform_bytes;   // What the stages read of the prologue's work. It starts the frame.
   std::string literals;  // The first of those bytes.
@@ -64,6 +102,12 @@ struct Fused {
   std::vector<Port> inputs, outputs;
   int failed;  // The register that tells the failed cells, or -1.
   DType failed_type;
+
+  std::vector<CellForm> forms;  // Of the inputs, the results and the scratch arrays.
+  int first_result, first_scratch;
+  std::vector<int> summed;  // The results that cells add to.
+  std::vector<StageLoop> loops;
+  std::vector<BoxAccess> accesses;
 
   std::vector<Instruction> prologue;
   std::vector<Stage> stages;
@@ -73,6 +117,12 @@ struct Fused {
   std::vector<std::vector<int>> places;
   std::vector<std::vector<double>> coefficients;
 
+  // A result without a port is stored or summed.
+  bool has_effects() const {
+    return !loops.empty() || !accesses.empty() ||
+           std::ssize(outputs) < first_scratch - first_result;
+  }
+  BatchShape batch(std::span<const Array> arrays) const;
   // `failures` and `poll` may be null.
   void run(std::span<const Array> arrays, Failures* failures, Poll poll) const;
 };

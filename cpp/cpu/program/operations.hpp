@@ -27,10 +27,16 @@ struct NamedOperation {
 using Carry = void (*)(const int* places, Index count, const Stream* registers, Index first,
                        int vectors, int packs, char* slots);
 
+// Adds the sum of the first `lanes` of each of some registers to `totals[offsets[i]]`, in an order
+// that is the same for all instruction sets.
+using AddLanes = void (*)(const int* places, Index count, const Stream* registers, int lanes,
+                          double* totals, const Index* offsets);
+
 struct Operations {
   int vector_bytes;
   bool has_constant_sizes;  // Of the built-in kernels.
   Carry pack, unpack;
+  AddLanes add_float32, add_float64;
   const NamedOperation* entries;
   int count;
 };

@@ -1,6 +1,7 @@
 // Each instruction of a lowered program as a loop over vectors.
 #include "cpu/lanes/kernel.hpp"
 #include "cpu/program/lanes/products.hpp"
+#include "cpu/program/lanes/totals.hpp"
 
 namespace cw::elementwise {
 namespace {
@@ -182,5 +183,7 @@ constinit const cellwise::Operations cw::operations = {
     kConstantSizes,
     elementwise::carry<true>,
     elementwise::carry<false>,
+    elementwise::add_lanes<float>,
+    elementwise::add_lanes<double>,
     elementwise::kEntries,
     sizeof elementwise::kEntries / sizeof(cellwise::NamedOperation)};

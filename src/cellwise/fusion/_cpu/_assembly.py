@@ -8,12 +8,13 @@ import numpy as np
 from ..._model._shapes import Form
 from ..._model._typing import Shape
 from ..._symbolic import Program, machine_type
-from ..._symbolic._machine import KernelUse
+from ..._symbolic._machine import Box, KernelUse
 from ._frame import Frame
-from ._stages import Stage, prologue_of, time_of
+from ._stages import ACCESSES, Stage, prologue_of, time_of
 
 # For one vector of cells: an instruction of the processor, and moving one number in or out.
 _NANOSECONDS_PER_INSTRUCTION, _NANOSECONDS_PER_NUMBER = 0.25, 1.0
+_STEPS_WITH_CONDITION = 16  # A guess, for a loop that may end early.
 _MOST_ROWS = 16  # The core prefetches between instructions.
 
 
@@ -51,18 +52,38 @@ class Port(NamedTuple):
     ahead: int = -1
 
 
+class BoxAccess(NamedTuple):
+    op: str
+    array: int
+    type: str
+    box: Box
+    indices: Sequence[int]
+    numbers: Sequence[int]
+
+
+class StageLoop(NamedTuple):
+    steps: int
+    condition: int
+    type: str
+    stages: "list[CoreStage]"
+
+
 class CoreStage(NamedTuple):
     instructions: Sequence[Instruction | KernelCall]
     name: str = ""
     """Of its compiled function, if it has one."""
     group: int = 0
+    access: BoxAccess | None = None
+    loop: StageLoop | None = None
 
 
 class Assembled(NamedTuple):
     isa: int
     lanes: int
     granule: int
+    padding: int
     nanoseconds: float
+    vector_nanoseconds: float
     frame_bytes: int
     uniform_bytes: int
     literals: bytes
@@ -71,6 +92,8 @@ class Assembled(NamedTuple):
     outputs: Sequence[Port]
     failed: int
     failed_type: str
+    forms: Sequence[Form]
+    summed: Sequence[int]
     prologue: Sequence[Instruction | KernelCall]
     stages: Sequence[CoreStage]
 
@@ -90,14 +113,12 @@ class Assembler:
         fetched: Sequence[int],
         inputs: Sequence[Form],
         results: Sequence[Form],
+        summed: Sequence[int],
         isa: int,
     ) -> Assembled:
-        """`groups` and `fetched` are as in `Source`."""
+        """`groups` and `fetched` are as in `Source`. The `summed` results start as zero."""
         frame, code, outputs = self._frame, self._code, self._program.outputs
-        listed = [
-            CoreStage(self._instructions(x.positions), f"stage{i}" * x.compiled, groups[i])
-            for i, x in enumerate(stages)
-        ]
+        listed = self._nested(stages, groups)
         copies: dict[str, list[int]] = {}
         first: dict[int, tuple[str, int]] = {}
         for (array, _, value), register in zip(outputs, frame.of_output, strict=True):
@@ -110,18 +131,25 @@ class Assembler:
 
         types = {x.array: code[x.value].type for x in self._program.inputs}
         given = [self._port(i, inputs[i], types[i], at) for i, at in frame.first_of_input.items()]
+        sums = {x.slot for x in code if x.op == "sum"} | {len(inputs) + i for i in summed}
+        has_effects = bool(sums) or any(x.op in ("loop", *ACCESSES) for x in code)
         made = [
             self._port(len(inputs) + i, x, *first.get(i, (machine_type(x.dtype), 0)))
             for i, x in enumerate(results)
+            if i in first or not has_effects  # The batch driver needs even an empty result.
         ]
         ahead = {array: place for place, array in enumerate(fetched)}
         given, made = ([x._replace(ahead=ahead.get(x.array, -1)) for x in y] for y in (given, made))
         failed_type, failed = first.get(len(results), ("float32", -1))
+        in_pairs = frame.granule in groups or any(x.op == "kernel" and x.varying for x in code)
+        time = self._vector_nanoseconds(stages)
         return Assembled(
             isa,
             frame.lanes,
             frame.granule,
-            self._nanoseconds(stages),
+            frame.granule if in_pairs else frame.vector_lanes,
+            time / frame.vector_lanes,
+            time,
             frame.ends[-1],
             frame.uniform_bytes,
             self._literals(),
@@ -130,9 +158,43 @@ class Assembler:
             [port._replace(uniform=False) for port in made],
             failed,
             failed_type,
+            [*inputs, *results, *self._program.scratch],
+            sorted(sums),
             self._instructions(prologue_of(code)),
             listed,
         )
+
+    def _nested(self, stages: Sequence[Stage], groups: Sequence[int]) -> list[CoreStage]:
+        """The stages of a loop go inside it."""
+        bodies: list[list[CoreStage]] = [[]]
+        for i, (positions, compiled) in enumerate(stages):
+            x = self._code[positions[0]]
+            if x.op == "loop":
+                condition, type = -1, "int64"
+                if x.args:
+                    condition, type = self._frame.register[x.args[0]], self._code[x.args[0]].type
+                loop = StageLoop(min(x.values[0], 2**63 - 1), condition, type, [])
+                bodies[-1].append(CoreStage([], loop=loop))
+                bodies.append(loop.stages)
+            elif x.op == "repeat":
+                bodies.pop()
+            elif x.op not in ACCESSES:
+                name = f"stage{i}" * compiled
+                bodies[-1].append(CoreStage(self._instructions(positions), name, groups[i]))
+            elif 0 not in x.values[0].shape:
+                bodies[-1].append(self._access(positions[0]))
+        return bodies[0]
+
+    def _access(self, position: int) -> CoreStage:
+        x, register = self._code[position], self._frame.register
+        box: Box = x.values[0]
+        indices = [register[arg] for arg in x.args[: len(box.axes)]]
+        values = x.made(position) if x.op == "load" else x.args[len(box.axes) :]
+        spread = self._frame.spread.get(position, {})
+        numbers = [spread.get(value, register[value]) for value in values]
+        places = [place for value, to in spread.items() for place in (to, register[value])]
+        copies = [Instruction("copy", x.type, places, len(spread))] if spread else []
+        return CoreStage(copies, access=BoxAccess(x.op, x.slot, x.type, box, indices, numbers))
 
     def _step(self, register: int) -> int:
         return 0 if self._frame.is_uniform(register) else self._vector_bytes
@@ -150,12 +212,20 @@ class Assembler:
                     memory[start : start + self._vector_bytes].view(x.type)[:] = x.values[0]
         return memory.tobytes()
 
-    def _nanoseconds(self, stages: Sequence[Stage]) -> float:
+    def _vector_nanoseconds(self, stages: Sequence[Stage]) -> float:
         code, program = self._code, self._program
         moved = sum(code[x.value].varying for x in program.inputs) + len(program.outputs)
-        work = sum(time_of(code[position]) for stage in stages for position in stage.positions)
-        time = work * _NANOSECONDS_PER_INSTRUCTION + moved * _NANOSECONDS_PER_NUMBER
-        return time / self._frame.vector_lanes
+        times, runs = [moved * _NANOSECONDS_PER_NUMBER], [1.0]
+        for x in (code[position] for stage in stages for position in stage.positions):
+            if x.op == "loop":
+                steps = min(x.values[0], _STEPS_WITH_CONDITION) if x.args else x.values[0]
+                runs.append(runs[-1] * steps)
+            elif x.op == "repeat":
+                runs.pop()
+            else:
+                unit = _NANOSECONDS_PER_NUMBER if x.op in ACCESSES else _NANOSECONDS_PER_INSTRUCTION
+                times.append(runs[-1] * time_of(x) * unit)
+        return sum(times)
 
     def _instructions(self, positions: Sequence[int]) -> list[Instruction | KernelCall]:
         """Neighbours that do the same become rows of one, which spares the interpreter calls."""
@@ -172,6 +242,9 @@ class Assembler:
 
     def _instruction(self, position: int) -> Instruction | KernelCall:
         x, frame = self._code[position], self._frame
+        if x.op == "assign":
+            places = [frame.register[arg] for arg in x.args]
+            return Instruction("copy", self._code[x.args[0]].type, places)
         values = x.made(position)
         args, made = ([frame.register[i] for i in side] for side in (x.args, values))
         if x.op == "kernel":
@@ -188,6 +261,8 @@ class Assembler:
             steps = map(self._step, (args[0], args[-1]))
             tables = (frame.offsets[register] for register in args + made)
             return Instruction(x.op, x.type, [rows, columns, *steps, *tables], 1, terms)
+        if x.op == "variable":
+            return Instruction("copy", x.type, made + args)
         op = f"from_{self._code[x.args[0]].type}" if x.op == "cast" else x.op
         if op == "dot":
             pairs = zip(args[::2], args[1::2], strict=True)

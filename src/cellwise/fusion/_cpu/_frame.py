@@ -8,13 +8,15 @@ from collections.abc import Collection, Sequence
 from ..._model._dtypes import COMPLEX, ITEM_BYTES
 from ..._model._shapes import Form
 from ..._symbolic import Program
-from ._stages import Stage, prologue_of
+from ._stages import WITHOUT_VALUE, Stage, prologue_of
 
 # The parts of the frame, in order. Threads copy the first two, which hold all that stages read of
 # the prologue. Compiled code touches none of the last two, so they take no room in the cache.
 _LITERALS, _SHARED, _BETWEEN, _LOCAL, _PROLOGUE = range(5)
 # The most bytes and lanes of a block. The interpreter needs more, to spread its overhead.
 _COMPILED, _INTERPRETED = (48 << 10, 128), (96 << 10, 256)
+# The lanes fix the order of a sum, so with one they follow from the program's length alone.
+_SUMMING_LANES, _SUMMING_LANES_IF_LONG, _LONG_PROGRAM = 64, 32, 2000
 
 
 def numbers_in(form: Form) -> int:
@@ -41,10 +43,14 @@ class Frame:
         self.first_of_input: dict[int, int] = {}
         self.of_output: list[int] = []
         """For each of the program's outputs, which may be another than the value's own."""
+        self.spread: dict[int, dict[int, int]] = {}
+        """For each store or sum, the registers into which its uniform numbers are copied first."""
         self._place_ends(program, inputs)
         self._place_values(stages, set(self.register), {x.value for x in program.outputs})
 
-        types = {x.type for x in self._code if x.varying} or {"float64"}
+        types = {x.type for x in self._code if x.varying and x.op not in WITHOUT_VALUE}
+        types |= {self._code[value].type for own in self.spread.values() for value in own}
+        types = types or {"float64"}
         self.vector_lanes = vector_bytes // min(map(ITEM_BYTES.__getitem__, types))
         """Of the narrowest type."""
         self.mixed = len({ITEM_BYTES[type] for type in types}) > 1
@@ -55,6 +61,10 @@ class Frame:
     def _new(self, part: int, type: str) -> int:
         self._kinds.append((part, type))
         return len(self._kinds) - 1
+
+    def _take(self, part: int, type: str) -> int:
+        free = self._free[part, type]
+        return free.pop() if free else self._new(part, type)
 
     def _place_ends(self, program: Program, inputs: Sequence[Form]) -> None:
         """The cell of an array takes consecutive registers."""
@@ -86,14 +96,16 @@ class Frame:
             spent: list[int] = []
             for position in positions:
                 x = code[position]
-                made = x.made(position)
+                made = range(0) if x.op in WITHOUT_VALUE else x.made(position)
+                if x.op in ("store", "sum"):
+                    self._place_spread(position)
                 for value in made:
                     if value not in placed:
                         escapes = value in outputs or last_use.get(value, (s,))[0] > s
                         local = (_LOCAL if compiled else _BETWEEN) if s else _PROLOGUE
-                        kind = (_BETWEEN if s else _SHARED) if escapes else local, x.type
-                        free = self._free[kind]
-                        self.register[value] = free.pop() if free else self._new(*kind)
+                        lasts = escapes or x.op == "variable"
+                        part = (_BETWEEN if s else _SHARED) if lasts else local
+                        self.register[value] = self._take(part, x.type)
                 dead = {arg for arg in x.args if last_use[arg] == (s, position)}
                 for value in sorted(dead.union(v for v in made if v not in last_use)):
                     kind = self._kinds[register := self.register[value]]
@@ -103,7 +115,16 @@ class Frame:
             for register in spent:
                 self._free[self._kinds[register]].append(register)
 
+    def _place_spread(self, position: int) -> None:
+        x = self._code[position]
+        numbers = dict.fromkeys(x.args[len(x.values[0].axes) :])
+        own = {arg: self._take(_BETWEEN, x.type) for arg in numbers if not self._code[arg].varying}
+        self.spread[position] = own
+        self._free[_BETWEEN, x.type] += own.values()
+
     def _lanes(self, compiled: bool) -> int:
+        if any(x.op == "sum" for x in self._code):
+            return _SUMMING_LANES_IF_LONG if len(self._code) > _LONG_PROGRAM else _SUMMING_LANES
         cell_bytes = sum(ITEM_BYTES[type] for part, type in self._kinds if part == _BETWEEN)
         lanes, (most_bytes, most_lanes) = self.granule, _COMPILED if compiled else _INTERPRETED
         while lanes < most_lanes and 2 * lanes * cell_bytes <= most_bytes:

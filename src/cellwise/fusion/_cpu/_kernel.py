@@ -2,27 +2,39 @@
 
 import functools
 import math
+from collections import Counter
 from collections.abc import Collection
 
 from ..._model._dtypes import ITEM_BYTES
 from ..._model._errors import warn
+from ..._model._shapes import Form
 from ..._runtime import _compiler
 from ..._runtime._extension import core
 from ..._symbolic import Program
-from ..._symbolic._cell_lowering import lower_graph
+from ..._symbolic._flow_lowering import lower_graph
 from ..._symbolic._graph import Graph
 from ._assembly import Assembler
 from ._frame import Frame
 from ._source import Source
-from ._stages import stages_of
+from ._stages import ACCESSES, stages_of
+
+
+def _bytes_of(form: Form) -> int:
+    return math.prod(form.shape) * ITEM_BYTES[form.dtype]
 
 
 def _moved(graph: Graph, program: Program) -> dict[int, int]:
-    """The bytes of a cell, for each array that is read or written for every cell."""
+    """The bytes of a cell, for each array that is read or written whole for every cell.
+
+    A stage within a loop would prefetch them at every step, so with loops there are none.
+    """
+    if any(x.op == "loop" for x in program.instructions):
+        return {}
     forms = [*graph.operands, *graph.results]
     read = [x.array for x in program.inputs if program.instructions[x.value].varying]
-    arrays = [*read, *range(len(graph.operands), len(forms))]
-    return {i: math.prod(forms[i].shape) * ITEM_BYTES[forms[i].dtype] for i in arrays}
+    written = {len(graph.operands) + x.array for x in program.outputs}
+    arrays = [*read, *sorted(written - {len(forms)})]
+    return {i: _bytes_of(forms[i]) for i in arrays}
 
 
 class CpuKernel:
@@ -44,6 +56,7 @@ class CpuKernel:
             self.source.fetched,
             inputs,
             results,
+            [i for i, axes in enumerate(self._graph.summed) if any(axes)],
             core.isas[self._isa],
         )
         dtypes = core.Dtypes([x.dtype for x in inputs], [x.dtype for x in results])
@@ -60,7 +73,15 @@ class CpuKernel:
         once = sum(not x.varying and bool(x.args) and x.op != "result" for x in code)
         compiled = sum(len(stage.positions) for stage in self.stages if stage.compiled)
         total = sum(len(stage.positions) for stage in self.stages)
-        return [
+        counts = Counter(x.op for x in code)
+        effects = ", ".join(f"{counts[op]} {op}" for op in ("loop", *ACCESSES) if counts[op])
+        scratch = sum(map(_bytes_of, self.program.scratch))
+        lines = [
             f"instructions: {total} for each cell, {compiled} of them compiled; {once} done once",
             f"lanes: one cell in each, in blocks of {self.frame.lanes}",
         ]
+        if effects:
+            lines.append(f"instructions that the core runs between the stages: {effects}")
+        if scratch:
+            lines.append(f"scratch: {scratch} bytes for each cell of a block")
+        return lines

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._model._dtypes import COMPLEX, ITEM_BYTES
 from ..._symbolic import Program
-from ..._symbolic._machine import TRANSCENDENTAL, Instruction, KernelUse
+from ..._symbolic._machine import LENGTH, TRANSCENDENTAL, Instruction, KernelUse
 from ..._symbolic._printing import VECTOR_TYPES, expression, literal, vector_aliases
 from ._frame import Frame
 from ._stages import Stage, gains_from_pairs, length, time_of
@@ -41,7 +41,7 @@ bool stage{number}(char* frame, Index first, const char* const* ahead) {{
 
 
 class Source:
-    """`moved` has the bytes of a cell, by the number of each array that has a batch."""
+    """`moved` has the bytes of a cell, by the number of each array that a stage may prefetch."""
 
     def __init__(
         self, program: Program, stages: Sequence[Stage], frame: Frame, moved: Mapping[int, int]
@@ -53,7 +53,7 @@ class Source:
         self._is_short = sum(map(length, own)) <= _MOST_PAIRED
         self.groups = [self._group(stage) for stage in stages]
         """The lanes that the function of each stage takes."""
-        self._fetching = self._fetching_stage(stages, sum(moved.values()))
+        self._fetching = self._fetching_stage(stages, sum(moved.values())) if moved else None
         self._moved = moved
         self.fetched = [] if self._fetching is None else [*moved]
         """The arrays whose next cells that stage prefetches. The core does so for any others."""
@@ -130,6 +130,12 @@ class _Body:
             self._reads = 0
         if x.op == "kernel":
             self._keep(dict(enumerate(self._kernel(position, x), position + 1)))
+        elif x.op == "assign":
+            variable, source = x.args
+            self._put(variable, self._find(source))
+            self._made.pop(variable, None)
+        elif x.op == "variable":
+            self._put(position, self._find(x.args[0]))
         elif x.results:
             self._block(position, x)
         else:
@@ -140,7 +146,7 @@ class _Body:
     def _find(self, value: int) -> str | _Place:
         """What an earlier stage made is loaded at each use, and so takes no register between."""
         x = self._code[value]
-        if value in self._made or x.op == "literal":
+        if value in self._made or (x.op == "literal" and x.slot != LENGTH):
             return self._made.get(value) or expression(x, (), VECTOR_TYPES[x.type])
         load = f"{'get' if x.varying else 'get_uniform'}<{VECTOR_TYPES[x.type]}>"
         return _Place(f"{load}({self._base(value)} + {{}})", self._offset(value))
@@ -166,7 +172,10 @@ class _Body:
     def _keep(self, made: dict[int, str]) -> None:
         self._made.update(made)
         for value in filter(self._escapes, made):
-            self.lines.append(f"put({self._base(value)} + {self._offset(value)}, {made[value]});")
+            self._put(value, made[value])
+
+    def _put(self, value: int, number: str | _Place) -> None:
+        self.lines.append(f"put({self._base(value)} + {self._offset(value)}, {number});")
 
     def _subscript(self, numbers: np.ndarray, counters: str) -> str:
         """An expression in a counter for each axis. Evenly spaced numbers need no table."""

@@ -1,6 +1,7 @@
 """Cutting the work for each cell into stages.
 
 Most kernels are not compiled again: the core's copies are as fast, and take no time to build.
+The core also runs the loops and reaches the arrays, so each such instruction is a stage of its own.
 """
 
 from collections.abc import Sequence
@@ -8,8 +9,12 @@ from typing import NamedTuple
 
 from ..._runtime._extension import core
 from ..._symbolic._machine import TRANSCENDENTAL, Instruction, KernelUse
+from ._order import reordered
 
 _LEAVES = ("input", "literal", "result")
+ACCESSES = ("load", "store", "sum")
+OF_CORE = (*ACCESSES, "loop", "repeat")
+WITHOUT_VALUE = ("assign", "store", "sum", "loop", "repeat")
 
 # A compiler's time grows faster than the length of a function, so long code is cut into several.
 _LONGEST_STAGE = 700
@@ -54,13 +59,15 @@ def length(x: Instruction) -> int:
 
 def time_of(x: Instruction) -> int:
     """`length`, for all of a block."""
+    if x.op in ("store", "sum"):
+        return len(x.args)
     return length(x) * (1 if x.op == "kernel" else x.results or 1)
 
 
 def _can_compile(x: Instruction, code: Sequence[Instruction]) -> bool:
     if x.op == "kernel":
         return _is_inlined(x, code)
-    return x.op != "lookup" and len(x.args) + x.results <= 2 * _LARGEST_BLOCK
+    return x.op not in ("lookup", *OF_CORE) and len(x.args) + x.results <= 2 * _LARGEST_BLOCK
 
 
 def _code_length(x: Instruction) -> int:
@@ -78,14 +85,19 @@ def prologue_of(code: Sequence[Instruction]) -> list[int]:
 def stages_of(code: Sequence[Instruction], compiling: bool) -> list[Stage]:
     stages: list[Stage] = []
     own = total = on_stack = 0
-    for position, x in enumerate(code):
-        if not x.varying or x.op in _LEAVES:
-            continue
+    ops: set[str] = set()  # Of the last stage.
+    work = (i for i, x in enumerate(code) if x.varying and x.op not in _LEAVES)
+    for position in reordered(code, work):
+        x = code[position]
         compiled = compiling and total < _MOST_COMPILED and _can_compile(x, code)
         is_full = compiled and (own > _LONGEST_STAGE or on_stack > _MOST_ON_STACK)
-        if not stages or stages[-1].compiled != compiled or is_full:
+        # A stage whose kernel gives up is done again, and must find its variables unchanged.
+        clashes = compiled and {"assign", "kernel"} <= ops | {x.op}
+        apart = x.op in OF_CORE or not ops.isdisjoint(OF_CORE)
+        if not stages or stages[-1].compiled != compiled or is_full or clashes or apart:
             stages.append(Stage([], compiled))
-            own = on_stack = 0
+            own, on_stack, ops = 0, 0, set()
+        ops.add(x.op)
         stages[-1].positions.append(position)
         own, total = own + _code_length(x), total + compiled * _code_length(x)
         on_stack += x.results and x.results + len(set(x.args))

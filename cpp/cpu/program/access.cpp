@@ -1,0 +1,176 @@
+#include "cpu/program/access.hpp"
+
+#include <algorithm>
+#include <cstring>
+#include <stdexcept>
+
+namespace cellwise {
+namespace {
+
+constexpr int kFewestAddedTogether = 8;
+
+void require(bool condition) {
+  if (!condition) throw std::invalid_argument("a program's access does not suit its array");
+}
+
+bool all_equal(const Index* values, int count) {
+  return count == 1 || (values[0] == values[1] &&
+                        std::memcmp(values, values + 1, (count - 1) * sizeof(Index)) == 0);
+}
+
+// Gives the cells a list of offsets that may be changed.
+void list_offsets(Cells& cells, Index* offsets) {
+  if (!cells.offset) {
+    for (Index i = 0, step = cells.step, count = cells.count; i < count; ++i) offsets[i] = i * step;
+  } else if (cells.offset != offsets) {
+    std::copy_n(cells.offset, cells.count, offsets);
+  }
+  cells.offset = offsets;
+}
+
+void pad(Cells& cells, int padded, Index* offsets) {
+  if (!cells.offset && (cells.count == 1 || cells.step == 0)) {
+    cells.step = 0;
+  } else {
+    list_offsets(cells, offsets);
+    std::fill(offsets + cells.count, offsets + padded, offsets[cells.count - 1]);
+  }
+  cells.count = padded;
+}
+
+template <class S>
+void add_singly(const Cells& cells, std::span<const int> places, const Index* elements,
+                const Frame& frame) {
+  for (std::size_t e = 0; e < places.size(); ++e) {
+    const S* const numbers = reinterpret_cast<const S*>(frame[places[e]].data);
+    char* const first = cells.first + elements[e] * Index{sizeof(double)};
+    for (int i = 0; i < cells.count; ++i)
+      *reinterpret_cast<double*>(first + cells.offset[i]) += numbers[i];
+  }
+}
+
+}  // namespace
+
+Accessor::Accessor(const Fused& fused, const BoxAccess& access, const Index* stride, Index cells,
+                   Arena& arena)
+    : access_(access), routines_(operations(fused.isa)) {
+  const CellForm& form = fused.forms.at(access.array);
+  const bool is_sum = access.kind == BoxAccess::Kind::sum,
+             is_load = access.kind == BoxAccess::Kind::load;
+  require(is_sum == (std::ranges::count(fused.summed, access.array) > 0));
+  require(is_load || access.array >= fused.first_result);
+  require(!is_sum || access.part != DType::int64);
+  find_ranges(form, stride, arena);
+
+  // The box, as if it were a cell.
+  Array box;
+  box.dtype = form.dtype, box.rank = 0;
+  Operand operand{form.dtype, part_count(form.dtype) == 2, {}, false};
+  Index count = part_count(form.dtype);
+  for (std::size_t j = 0; j < access.shape.size(); ++j) {
+    if (access.shape[j] == 1) continue;
+    require(box.rank < kMaxCellRank);
+    Index& bytes = box.stride[box.rank++] = 0;
+    for (std::size_t a = 0; a < form.shape.size(); ++a) bytes += access.steps[j][a] * stride[a];
+    operand.cell_shape.push_back(access.shape[j]);
+    count *= access.shape[j];
+  }
+  require(count == std::ssize(access.numbers));
+
+  if (is_sum) {
+    elements_ = arena.take<Index>(count);
+    Index listed = 0;
+    for (; listed < part_count(form.dtype); ++listed) elements_[listed] = listed;
+    for (int j = box.rank - 1; j >= 0; listed *= operand.cell_shape[j--]) {
+      for (Index e = listed; e < listed * operand.cell_shape[j]; ++e)
+        elements_[e] = elements_[e - listed] + box.stride[j] / Index{sizeof(double)};
+    }
+    return;
+  }
+  transfer_ = Transfer(operand, box, box.rank, is_load, access.part,
+                       moves_for(access.part, fused.isa), cells, arena);
+  staging_bytes_ = transfer_.staging_bytes();
+  // With each vector of the frame as a slot, the numbers may be in any registers.
+  int* const slots = arena.take<int>(count);
+  for (Index e = 0; e < count; ++e)
+    slots[e] = static_cast<int>(fused.registers[access.numbers[e]].first / routines_.vector_bytes);
+  transfer_.renumber(slots, arena);
+}
+
+void Accessor::find_ranges(const CellForm& form, const Index* stride, Arena& arena) {
+  const auto& [kind, array, part, axes, start, shape, steps, indices, numbers] = access_;
+  require(start.size() == form.shape.size() && steps.size() == shape.size() &&
+          indices.size() == axes.size());
+  ranges_ = {arena.take<IndexRange>(std::ssize(axes)), axes.size()};
+  std::size_t found = 0;
+  for (int a = 0; a < std::ssize(start); ++a) {
+    Index least = start[a], most = start[a];
+    for (std::size_t j = 0; j < shape.size(); ++j) {
+      const Index span = (shape[j] - 1) * steps[j].at(a);
+      (span < 0 ? least : most) += span;
+    }
+    origin_ += start[a] * stride[a];
+    const Index low = -least, high = form.shape[a] - 1 - most;
+    if (const auto own = std::ranges::find(axes, a); own != axes.end()) {
+      ranges_[found++] = {indices[own - axes.begin()], stride[a], low, high};
+      fits_ = fits_ && low <= high;
+    } else {
+      fits_ = fits_ && low <= 0 && high >= 0;
+    }
+  }
+  require(found == axes.size());
+}
+
+// Moves each cell to its box.
+inline void Accessor::locate(Cells& cells, const Frame& frame, Index* offsets) const {
+  cells.first += origin_;
+  for (const auto [place, stride, low, high] : ranges_) {
+    const Stream own = frame[place];
+    const Index* const index = reinterpret_cast<const Index*>(own.data);
+    if (own.step == 0 || all_equal(index, cells.count)) {
+      cells.first += std::clamp(index[0], low, high) * stride;
+      continue;
+    }
+    list_offsets(cells, offsets);
+    for (int i = 0, count = cells.count; i < count; ++i)
+      offsets[i] += std::clamp(index[i], low, high) * stride;
+  }
+}
+
+// The order of the terms follows from the addresses alone, and not from how they are listed.
+void Accessor::add(Cells cells, const Frame& frame, Index* offsets) const {
+  const bool single = access_.part == DType::float32;
+  const auto& places = access_.numbers;
+  if (cells.count >= kFewestAddedTogether &&
+      (cells.offset ? all_equal(cells.offset, cells.count) : cells.step == 0)) {
+    char* const totals = cells.first + (cells.offset ? cells.offset[0] : 0);
+    return (single ? routines_.add_float32 : routines_.add_float64)(
+        places.data(), std::ssize(places), frame.registers(), cells.count,
+        reinterpret_cast<double*>(totals), elements_);
+  }
+  if (!cells.offset) list_offsets(cells, offsets);
+  (single ? add_singly<float> : add_singly<double>)(cells, places, elements_, frame);
+}
+
+void Accessor::run(Cells cells, int padded, Frame& frame, const AccessSpace& space) const {
+  const int part_bytes = access_.part == DType::float32 ? 4 : 8;
+  if (!fits_) {
+    if (access_.kind != BoxAccess::Kind::load) return;
+    for (const int place : access_.numbers) std::memset(frame[place].data, 0, padded * part_bytes);
+    return;
+  }
+  locate(cells, frame, space.offsets);
+  const int vector_bytes = routines_.vector_bytes;
+  const Slots slots{frame.data(), vector_bytes, vector_bytes >> (part_bytes == 4 ? 2 : 3)};
+  switch (access_.kind) {
+    case BoxAccess::Kind::load:
+      if (cells.count < padded) pad(cells, padded, space.offsets);
+      return transfer_.gather(cells, slots, space.staging);
+    case BoxAccess::Kind::store:
+      return transfer_.scatter(cells, slots, space.staging);
+    case BoxAccess::Kind::sum:
+      return add(cells, frame, space.offsets);
+  }
+}
+
+}  // namespace cellwise
