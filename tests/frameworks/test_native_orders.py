@@ -8,8 +8,8 @@ import torch
 from numpy.testing import assert_allclose
 
 import cellwise as cw
-from tests.snippets.functions import matvec, named, square
-from tests.support.cells import gaussian
+from tests.snippets.functions import matvec, named, solve_symmetric, square
+from tests.support.cells import definite, gaussian
 from tests.support.libraries import to_library
 
 TRANSFORMS = {"torch": torch.func, "jax": jax}
@@ -55,6 +55,19 @@ def test_the_hessian_of_whole_arrays(library):
     x = to_library(library, [1.0, 2.0, 3.0])
     hessian = TRANSFORMS[library].hessian(lambda x: (square(x, dim=3) ** 2).sum())(x)
     assert_allclose(hessian, np.diag([12.0, 48.0, 108.0]))
+
+
+def test_a_hessian_for_each_cell_in_torch():
+    a, v = (torch.tensor(gaussian(shape)) for shape in [(3, 3), (4, 3)])
+    hessian = torch.func.hessian(lambda v: (matvec(a, v) * v).sum())
+    assert_allclose(torch.func.vmap(hessian)(v), [(a + a.T).numpy()] * 4, rtol=1e-12)
+
+
+def test_forward_mode_under_torch_compile():
+    a, b = torch.tensor(definite((3, 3), "float64")), torch.tensor(gaussian(3))
+    jacobians = [torch.func.jacfwd(f) for f in (solve_symmetric, torch.linalg.solve)]
+    compiled = torch.compile(jacobians[0], fullgraph=True, backend="aot_eager")
+    assert_allclose(compiled(a, b), jacobians[1](a, b), rtol=1e-10)
 
 
 def test_complex_cells_in_torch_autograd():

@@ -116,6 +116,7 @@ XP = overlay(
     eye=_eye,
     is_recording=lambda: torch.compiler.is_compiling() or torch.jit.is_tracing(),
     matrix_transpose=lambda x: x.transpose(-2, -1),
+    moveaxis=torch.movedim,  # The same, but vmap has a rule only under this name.
 )
 
 
@@ -185,6 +186,9 @@ class TorchAdapter(Adapter):
 
     def default_dtypes(self, like: Array) -> Defaults:
         return Defaults(name_of(torch.get_default_dtype()), "int64")
+
+    def added_at(self, total: Array, places: Array, values: Array) -> Array:
+        return total.index_add(0, places, values)
 
     def apply(self, primitive: Primitive, arrays: Arrays) -> Arrays:
         if not is_intercepted([self.specify(x) for x in arrays]):

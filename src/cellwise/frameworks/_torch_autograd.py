@@ -86,7 +86,8 @@ class Node(torch.autograd.Function):  # type: ignore[misc]
     def jvp(context: Any, _: None, *tangents: Array | None) -> tuple[Array | None, ...]:
         # torch turns forward mode off here, for every level, so an outer jacfwd would see zeros.
         with forward_mode(True):
-            saved = [forward_ad.unpack_dual(x).primal for x in context.saved_tensors]
+            # There is only one level. A compiled graph enters it without telling `forward_ad`.
+            saved = [forward_ad.unpack_dual(x, level=0).primal for x in context.saved_tensors]
             inputs, results = saved[: context.count], saved[context.count :]
             changes = jvp(context.primitive, inputs, results, tangents)
             return tuple(
