@@ -41,6 +41,7 @@ class FusedLaunch final : public Launch {
     fused_.first_result = this->dtypes().inputs;
     fused_.first_scratch = static_cast<int>(this->dtypes().each.size());
     fused_.summed = numbers_field<int>(program, "summed");
+    fused_.streamed = numbers_field<int>(program, "streamed");
     fused_.prologue = read_instructions(program, "prologue");
     fused_.stages = read_stages(program, library);
   }

@@ -43,6 +43,8 @@ struct Moves {
   int vector_lanes;
   int narrow_window, wide_window;
   Move gather, scatter;  // The memory holds the tile's own type.
+  // The same for a few numbers of each cell, where a pack is one vector and the packs abut.
+  Move gather_box, scatter_box;
   Convert (*reader)(DType stored);
   Convert (*writer)(DType stored);
 };

@@ -94,6 +94,8 @@ void add_windows(CellMap& map, Index bytes, bool input, const Moves& moves, Aren
 Transfer::Transfer(const Operand& operand, const Array& array, int cell_rank, bool input,
                    DType tile_type, const Moves& moves, Index cells, Arena& arena)
     : moves_(&moves),
+      gather_(moves.gather),
+      scatter_(moves.scatter),
       stored_bytes_(item_bytes(part_of(array.dtype))),
       tile_bytes_(item_bytes(tile_type)),
       map_(map_cell(operand, array, cell_rank, arena)),
@@ -114,7 +116,7 @@ Transfer::Transfer(const Operand& operand, const Array& array, int cell_rank, bo
   if (cells > 1) add_windows(convert_ ? staged_map_ : map_, tile_bytes_, input, moves, arena);
 }
 
-void Transfer::renumber(const int* slots, Arena& arena) {
+void Transfer::use_frame(const int* slots, Arena& arena) {
   const auto renumbered = [&](const int* old, int count) {
     int* const fresh = arena.take<int>(count);
     for (int i = 0; i < count; ++i) fresh[i] = old[i] < 0 ? -1 : slots[old[i]];
@@ -123,17 +125,18 @@ void Transfer::renumber(const int* slots, Arena& arena) {
   CellMap& map = convert_ ? staged_map_ : map_;
   map.slot = renumbered(map.slot, map.count);
   map.window_slot = renumbered(map.window_slot, map.windows * map.width);
+  gather_ = moves_->gather_box, scatter_ = moves_->scatter_box;
 }
 
 void Transfer::gather(const Cells& cells, const Slots& slots, char* staging) const {
-  if (!convert_) return moves_->gather(map_, cells, slots);
+  if (!convert_) return gather_(map_, cells, slots);
   convert(cells, staging, true);
-  moves_->gather(staged_map_, staged(cells, staging), slots);
+  gather_(staged_map_, staged(cells, staging), slots);
 }
 
 void Transfer::scatter(const Cells& cells, const Slots& slots, char* staging) const {
-  if (!convert_) return moves_->scatter(map_, cells, slots);
-  moves_->scatter(staged_map_, staged(cells, staging), slots);
+  if (!convert_) return scatter_(map_, cells, slots);
+  scatter_(staged_map_, staged(cells, staging), slots);
   convert(cells, staging, false);
 }
 

@@ -25,8 +25,9 @@ class Transfer {
   // Scratch memory that `gather` and `scatter` need for each cell.
   Index staging_bytes() const { return convert_ ? Index{map_.count} * tile_bytes_ : 0; }
 
-  // From now on, the number that belonged in slot s belongs in `slots[s]`.
-  void renumber(const int* slots, Arena& arena);
+  // From now on the slots are the vectors of a frame, and the number that belonged in slot s starts
+  // at `slots[s]`.
+  void use_frame(const int* slots, Arena& arena);
 
   void gather(const Cells& cells, const Slots& slots, char* staging) const;
   void scatter(const Cells& cells, const Slots& slots, char* staging) const;
@@ -36,6 +37,7 @@ class Transfer {
   Cells staged(const Cells& cells, char* staging) const;
 
   const Moves* moves_;
+  Move gather_, scatter_;
   int stored_bytes_, tile_bytes_;
   CellMap map_;
   // A type other than the tile's passes through dense cells of the tile's type.

@@ -13,6 +13,7 @@ using cellwise::CellMap, cellwise::Cells, cellwise::Slots;
 
 // Longer runs than this go through windows.
 constexpr int kLongestDenseRun = 18;
+constexpr int kLargestBox = 16;  // In numbers, for `move_across`.
 // In longer packs the processor finds each cell's stream by itself.
 constexpr Index kLongestFetched = 24 << 10;
 
@@ -165,10 +166,69 @@ void move(const CellMap& map, const Cells& cells, const Slots& slots) {
   }
 }
 
+// Takes G numbers of every cell, and then the next G. For a few numbers that is quicker than
+// `move`, since the inner loop has nothing to look up.
+template <bool kIn, int G, class S, class Offset>
+CW_FN void move_across(char* first, Offset offset_of, Index count, const int* slot, char* frame) {
+  constexpr int W = kLanes<S>;
+  int own[G];
+  for (int e = 0; e < G; ++e) own[e] = slot[e];
+  VectorCursor<S> tile({frame, kVectorBytes, W});
+  for (Index start = 0; start < count; start += W, ++tile.first) {
+    if constexpr (G > 1) {
+      move_block<kIn, G, G>(
+          tile, own, [&](int j, int g) CW_LAMBDA { return first + offset_of(start + g * G + j); },
+          [](int wanted) CW_LAMBDA { return wanted >= 0; });
+    } else {
+      Pack<S> lanes = kIn ? Pack<S>(S(0)) : tile[own[0]];
+      for (int lane = 0; lane < W; ++lane) {
+        char* const memory = first + offset_of(start + lane);
+        S value = lanes.v[lane];
+        kIn ? __builtin_memcpy(&value, memory, sizeof value)
+            : __builtin_memcpy(memory, &value, sizeof value);
+        lanes.v[lane] = value;
+      }
+      if (kIn) tile[own[0]] = lanes;
+    }
+  }
+}
+
+template <bool kIn, class S>
+void move_box(const CellMap& map, const Cells& cells, const Slots& slots) {
+  constexpr int W = kLanes<S>, G = kShortPiece<S>;
+  const Index count = cells.count, step = cells.step;
+  if (!cells.offset && step == 0 && kIn) {
+    VectorCursor<S> tile({slots.data, kVectorBytes, W});
+    for (Index start = 0; start < count; start += W, ++tile.first)
+      broadcast(map, cells.first, tile);
+    return;
+  }
+  if (!kIn && count == 1 && !cells.offset)
+    return move_singly<false>(map, &cells.first, 1, VectorCursor<S>({slots.data, kVectorBytes, W}));
+  const bool dense = !cells.offset && step == map.run * Index(sizeof(S));
+  if (dense || count % W != 0 || map.count > kLargestBox || (map.windows > 0 && map.width != G))
+    return move<kIn, S>(map, cells, slots);
+  const auto each = [&](auto offset_of) CW_LAMBDA {
+    for (int w = 0; w < map.windows; ++w) {
+      move_across<kIn, G, S>(cells.first + map.window_offset[w], offset_of, count,
+                             map.window_slot + w * G, slots.data);
+    }
+    for (int e = 0; map.windows == 0 && e < map.count; ++e)
+      move_across<kIn, 1, S>(cells.first + map.offset[e], offset_of, count, map.slot + e,
+                             slots.data);
+  };
+  if (const Index* const offset = cells.offset) {
+    each([offset](Index i) CW_LAMBDA { return offset[i]; });
+  } else {
+    each([step](Index i) CW_LAMBDA { return i * step; });
+  }
+}
+
 // The tile holds numbers of the type T, which are moved as if they were S.
 template <class S, class T = S>
-constexpr cellwise::Moves kMoves = {kLanes<S>,      kShortPiece<S>, kLongPiece<S>, move<true, S>,
-                                    move<false, S>, reader<T>,      writer<T>};
+constexpr cellwise::Moves kMoves = {kLanes<S>,          kShortPiece<S>, kLongPiece<S>,
+                                    move<true, S>,      move<false, S>, move_box<true, S>,
+                                    move_box<false, S>, reader<T>,      writer<T>};
 
 }  // namespace
 

@@ -1,12 +1,15 @@
 #include "cpu/program/access.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <cstring>
 #include <stdexcept>
+#include <utility>
 
 namespace cellwise {
 namespace {
 
+constexpr Index kLine = 64;
 constexpr int kFewestAddedTogether = 8;
 
 void require(bool condition) {
@@ -41,26 +44,33 @@ void pad(Cells& cells, int padded, Index* offsets) {
 template <class S>
 void add_singly(const Cells& cells, std::span<const int> places, const Index* elements,
                 const Frame& frame) {
+  const Index* const offsets = cells.offset;
+  const int count = cells.count;
   for (std::size_t e = 0; e < places.size(); ++e) {
     const S* const numbers = reinterpret_cast<const S*>(frame[places[e]].data);
     char* const first = cells.first + elements[e] * Index{sizeof(double)};
-    for (int i = 0; i < cells.count; ++i)
-      *reinterpret_cast<double*>(first + cells.offset[i]) += numbers[i];
+    for (int i = 0; i < count; ++i) *reinterpret_cast<double*>(first + offsets[i]) += numbers[i];
   }
 }
 
 }  // namespace
 
 Accessor::Accessor(const Fused& fused, const BoxAccess& access, const Index* stride, Index cells,
-                   Arena& arena)
-    : access_(access), routines_(operations(fused.isa)) {
+                   bool prefetches, Arena& arena)
+    : access_(access),
+      routines_(operations(fused.isa)),
+      array_(access.array),
+      kind_(access.kind),
+      vector_bytes_(routines_.vector_bytes),
+      vector_lanes_(vector_bytes_ / item_bytes(access.part)),
+      prefetches_(prefetches) {
   const CellForm& form = fused.forms.at(access.array);
   const bool is_sum = access.kind == BoxAccess::Kind::sum,
              is_load = access.kind == BoxAccess::Kind::load;
   require(is_sum == (std::ranges::count(fused.summed, access.array) > 0));
   require(is_load || access.array >= fused.first_result);
   require(!is_sum || access.part != DType::int64);
-  find_ranges(form, stride, arena);
+  find_ranges(fused, form, stride, arena);
 
   // The box, as if it were a cell.
   Array box;
@@ -94,10 +104,11 @@ Accessor::Accessor(const Fused& fused, const BoxAccess& access, const Index* str
   int* const slots = arena.take<int>(count);
   for (Index e = 0; e < count; ++e)
     slots[e] = static_cast<int>(fused.registers[access.numbers[e]].first / routines_.vector_bytes);
-  transfer_.renumber(slots, arena);
+  transfer_.use_frame(slots, arena);
 }
 
-void Accessor::find_ranges(const CellForm& form, const Index* stride, Arena& arena) {
+void Accessor::find_ranges(const Fused& fused, const CellForm& form, const Index* stride,
+                           Arena& arena) {
   const auto& [kind, array, part, axes, start, shape, steps, indices, numbers] = access_;
   require(start.size() == form.shape.size() && steps.size() == shape.size() &&
           indices.size() == axes.size());
@@ -112,7 +123,8 @@ void Accessor::find_ranges(const CellForm& form, const Index* stride, Arena& are
     origin_ += start[a] * stride[a];
     const Index low = -least, high = form.shape[a] - 1 - most;
     if (const auto own = std::ranges::find(axes, a); own != axes.end()) {
-      ranges_[found++] = {indices[own - axes.begin()], stride[a], low, high};
+      const auto [offset, step] = fused.registers[indices[own - axes.begin()]];
+      ranges_[found++] = {offset, step == 0, stride[a], low, high};
       fits_ = fits_ && low <= high;
     } else {
       fits_ = fits_ && low <= 0 && high >= 0;
@@ -122,19 +134,55 @@ void Accessor::find_ranges(const CellForm& form, const Index* stride, Arena& are
 }
 
 // Moves each cell to its box.
-inline void Accessor::locate(Cells& cells, const Frame& frame, Index* offsets) const {
-  cells.first += origin_;
-  for (const auto [place, stride, low, high] : ranges_) {
-    const Stream own = frame[place];
-    const Index* const index = reinterpret_cast<const Index*>(own.data);
-    if (own.step == 0 || all_equal(index, cells.count)) {
-      cells.first += std::clamp(index[0], low, high) * stride;
-      continue;
+inline Cells Accessor::locate(const Cells& block, const char* frame, Index* offsets) const {
+  char* first = block.first + origin_;
+  const Index* listed = block.offset;
+  const Index step = block.step;
+  const int count = block.count;
+  for (const IndexRange& range : ranges_) {
+    const Index* const index = reinterpret_cast<const Index*>(frame + range.offset);
+    const Index stride = range.stride, low = range.low, high = range.high;
+    const auto bytes = [&](int i) { return std::min(std::max(index[i], low), high) * stride; };
+    if (range.uniform || all_equal(index, count)) {
+      first += bytes(0);
+    } else if (const Index* const before = std::exchange(listed, offsets)) {
+      for (int i = 0; i < count; ++i) offsets[i] = before[i] + bytes(i);
+    } else {
+      for (int i = 0; i < count; ++i) offsets[i] = i * step + bytes(i);
     }
-    list_offsets(cells, offsets);
-    for (int i = 0, count = cells.count; i < count; ++i)
-      offsets[i] += std::clamp(index[i], low, high) * stride;
   }
+  return {first, step, listed, count};
+}
+
+// It guesses that the box goes on moving as it last did. A wrong address is harmless to prefetch.
+void Accessor::prefetch(const Cells& cells, Trail& trail) const {
+  const auto address = reinterpret_cast<std::uintptr_t>(cells.first);
+  const auto move = static_cast<Index>(address - std::exchange(trail.address, address));
+  const auto fetch = [&](Index offset) {
+    __builtin_prefetch(reinterpret_cast<const char*>(address + offset), 0, 2);
+  };
+  const Index step = cells.step, count = cells.count;
+  if (std::abs(move) > std::abs(step)) {
+    // The cells lie side by side, and each step is elsewhere.
+    if (step < 0 || step > 2 * transfer_.cell_bytes()) return;
+    for (Index at = 0; at < step * count; at += kLine) fetch(move + at);
+    return;
+  }
+  // Each cell is a stream, and needs a new line only now and then. So the lanes take turns.
+  const Index lines = (std::abs(move) * count + kLine - 1) / kLine;
+  const Index ahead = move + (move < 0 ? -2 * kLine : 2 * kLine);
+  if (lines >= count) {
+    for (Index lane = 0; lane < count; ++lane) {
+      for (Index at = 0; at < transfer_.cell_bytes(); at += kLine) fetch(lane * step + ahead + at);
+    }
+    return;
+  }
+  Index lane = trail.lane;
+  for (Index i = 0; i < lines; ++i) {
+    if (++lane >= count) lane = 0;
+    fetch(lane * step + ahead);
+  }
+  trail.lane = lane;
 }
 
 // The order of the terms follows from the addresses alone, and not from how they are listed.
@@ -152,17 +200,18 @@ void Accessor::add(Cells cells, const Frame& frame, Index* offsets) const {
   (single ? add_singly<float> : add_singly<double>)(cells, places, elements_, frame);
 }
 
-void Accessor::run(Cells cells, int padded, Frame& frame, const AccessSpace& space) const {
-  const int part_bytes = access_.part == DType::float32 ? 4 : 8;
+void Accessor::run(const Cells& block, int padded, Frame& frame, const AccessSpace& space,
+                   Trail& trail) const {
   if (!fits_) {
-    if (access_.kind != BoxAccess::Kind::load) return;
-    for (const int place : access_.numbers) std::memset(frame[place].data, 0, padded * part_bytes);
+    if (kind_ != BoxAccess::Kind::load) return;
+    for (const int place : access_.numbers)
+      std::memset(frame[place].data, 0, padded * item_bytes(access_.part));
     return;
   }
-  locate(cells, frame, space.offsets);
-  const int vector_bytes = routines_.vector_bytes;
-  const Slots slots{frame.data(), vector_bytes, vector_bytes >> (part_bytes == 4 ? 2 : 3)};
-  switch (access_.kind) {
+  Cells cells = locate(block, frame.data(), space.offsets);
+  if (prefetches_ && !cells.offset) prefetch(cells, trail);
+  const Slots slots{frame.data(), vector_bytes_, vector_lanes_};
+  switch (kind_) {
     case BoxAccess::Kind::load:
       if (cells.count < padded) pad(cells, padded, space.offsets);
       return transfer_.gather(cells, slots, space.staging);

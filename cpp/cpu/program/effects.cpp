@@ -38,10 +38,12 @@ class PartWorker : Shared {
         homes_(arena_.take<Total::Window>(std::ssize(fused.forms))),
         cells_(arena_.take<Cells>(std::ssize(fused.forms))),
         offsets_(arena_.take<Index>(Index{layout.axes.tracks} * fused.lanes)),
+        last_(arena_.take<Trail>(std::ssize(accessors))),
         scratch_(arena_.take<char>(layout.scratch_bytes)),
         space_{arena_.take<Index>(fused.lanes), arena_.take<char>(staging_bytes())},
         frame_(fused, arena_.rest()) {
     std::memcpy(frame_.data(), uniforms, fused.uniform_bytes);
+    std::fill_n(last_, accessors.size(), Trail{});
     for (int i = 0; i < fused.first_scratch; ++i) homes_[i] = {arrays[i].data, 0};
   }
 
@@ -120,6 +122,10 @@ class PartWorker : Shared {
     Cells of_ports[kMaxOperands];
     for (int i = 0; i < ports.size(); ++i) of_ports[i] = cells_[ports[i].array];
     ports.read(frame_, of_ports);
+    for (const int i : fused.streamed) {
+      if (const Cells& these = cells_[i]; layout.places[i].is_fetched_whole && !these.offset)
+        frame_.prefetcher.add(these.first + these.step * count_, these.step * count_);
+    }
     if (!run_stages(fused.stages)) return;
     const Track& number = tracks_[layout.axes.tracks - 1];
     for (int lane = 0; lane < count_; lane += kWord) {
@@ -139,7 +145,7 @@ class PartWorker : Shared {
       if (!stage.instructions.empty()) frame_.run(stage, padded_);
       if (stage.access >= 0) {
         const Accessor& accessor = accessors[stage.access];
-        accessor.run(cells_[accessor.array()], padded_, frame_, space_);
+        accessor.run(cells_[accessor.array()], padded_, frame_, space_, last_[stage.access]);
       } else if (stage.loop >= 0 && !run_loop(fused.loops[stage.loop])) {
         return false;
       }
@@ -163,6 +169,7 @@ class PartWorker : Shared {
   Total::Window* const homes_;  // Of each array, or for a sum of this part's accumulators.
   Cells* const cells_;          // The block's, in each array.
   Index* const offsets_;
+  Trail* const last_;  // Of each accessor.
   char* const scratch_;
   const AccessSpace space_;
   Frame frame_;
@@ -178,9 +185,11 @@ void run_with_effects(const Fused& fused, std::span<const Array> arrays, const B
   BatchLayout layout(fused, arrays, batch, arena);
   std::vector<Accessor> accessors;
   accessors.reserve(fused.accesses.size());
-  for (const BoxAccess& access : fused.accesses)
-    accessors.emplace_back(fused, access, layout.places.at(access.array).stride, layout.cells,
+  for (const BoxAccess& access : fused.accesses) {
+    const BatchLayout::Place& place = layout.places.at(access.array);
+    accessors.emplace_back(fused, access, place.stride, layout.cells, place.is_fetched_by_step,
                            arena);
+  }
 
   const Shared shared{fused, arrays, ports, uniforms, layout, accessors, failures};
   const int threads = threads_for(fused.nanoseconds * static_cast<double>(layout.cells));

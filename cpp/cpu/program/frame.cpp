@@ -43,9 +43,14 @@ void Frame::interpret(std::span<const Instruction> instructions, Index count) {
 
 void Frame::run(const Stage& stage, Index count) {
   bool done = stage.compiled != nullptr;
-  for (Index first = 0; done && first < count; first += stage.group) {
+  if (done && stage.group == 0) {
     prefetcher.fetch_some();
-    done = stage.compiled(data_, first, ahead);
+    done = stage.compiled(data_, count, ahead);
+  } else {
+    for (Index first = 0; done && first < count; first += stage.group) {
+      prefetcher.fetch_some();
+      done = stage.compiled(data_, first, ahead);
+    }
   }
   if (!done) interpret(stage.instructions, count);
 }

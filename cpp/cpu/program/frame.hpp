@@ -14,6 +14,7 @@ class Prefetcher {
     count_ = next_ = 0, lines_ = calls_ = 0;
   }
   void add(const char* first, Index bytes) {
+    if (count_ == kMaxOperands) return;
     ranges_[count_++] = {first, bytes};
     lines_ += bytes / 64 + 1;
   }

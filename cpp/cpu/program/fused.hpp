@@ -33,13 +33,14 @@ struct Instruction {
 
 // Does the lanes from `first` on, for one group. False if it met a cell that is not ordinary, and
 // so may have written anything.
+// A short stage may have no group. It then loops by itself, over all the lanes before `first`.
 // `ahead` has an address for each array, from which it may prefetch the next block's cells.
 using Compiled = bool (*)(char* frame, Index first, const char* const* ahead);
 
 struct Stage {
   std::vector<Instruction> instructions;
   Compiled compiled = nullptr;  // If there is one, it does what the instructions do.
-  int group = 0;                // In lanes.
+  int group = 0;                // In lanes, or 0.
   int access = -1, loop = -1;   // Which of the program's follows the instructions, if any.
 };
 
@@ -105,7 +106,8 @@ struct Fused {
 
   std::vector<CellForm> forms;  // Of the inputs, the results and the scratch arrays.
   int first_result, first_scratch;
-  std::vector<int> summed;  // The results that cells add to.
+  std::vector<int> summed;    // The results that cells add to.
+  std::vector<int> streamed;  // The arguments and results that a loop goes through.
   std::vector<StageLoop> loops;
   std::vector<BoxAccess> accesses;
 

@@ -7,6 +7,9 @@
 namespace cellwise {
 namespace {
 
+constexpr Index kFewestFetchedCells = 8;  // The processor follows a few streams by itself.
+constexpr Index kMostFetchedWhole = 128 << 10;
+
 int batch_rank(const CellForm& form, const Array& array) {
   return array.rank - static_cast<int>(form.shape.size());
 }
@@ -45,6 +48,12 @@ Index least_accumulators(std::span<const Total> totals) {
   return count;
 }
 
+Index cell_bytes(const CellForm& form) {
+  Index bytes = item_bytes(form.dtype);
+  for (const Index extent : form.shape) bytes *= extent;
+  return bytes;
+}
+
 }  // namespace
 
 BatchLayout::BatchLayout(const Fused& fused, std::span<const Array> arrays, const BatchShape& batch,
@@ -55,6 +64,7 @@ BatchLayout::BatchLayout(const Fused& fused, std::span<const Array> arrays, cons
       places(fused.forms.size()) {
   for (Total& total : totals) total.set_parts(division.parts);
   collect_axes(fused, arrays, batch);
+  plan_prefetching(fused);
   place_scratch(fused, arena);
 }
 
@@ -86,6 +96,18 @@ void BatchLayout::collect_axes(const Fused& fused, std::span<const Array> arrays
   // Sums take the cells in C order, whatever the strides are.
   if (totals.empty()) axes.sort_by_stride();
   axes.merge();
+}
+
+void BatchLayout::plan_prefetching(const Fused& fused) {
+  for (const int i : fused.streamed) {
+    Place& place = places[i];
+    if (place.track < 0 || cells < kFewestFetchedCells) continue;
+    const Index bytes = cell_bytes(fused.forms[i]);
+    const Index step = axes.axis[0].stride[place.track];
+    place.is_fetched_whole =
+        bytes <= step && step <= 2 * bytes && step * division.block_cells <= kMostFetchedWhole;
+    place.is_fetched_by_step = !place.is_fetched_whole && step != 0;
+  }
 }
 
 void BatchLayout::place_scratch(const Fused& fused, Arena& arena) {

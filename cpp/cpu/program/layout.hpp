@@ -18,6 +18,8 @@ struct BatchLayout {
     const Index* stride;  // Along each axis of the cell.
     int track = -1;       // Of `axes`, if it has more than one cell.
     Index start = 0;      // For a scratch array: among a thread's scratch memory.
+    // Short cells that a loop goes through are prefetched a block ahead, and others a step ahead.
+    bool is_fetched_whole = false, is_fetched_by_step = false;
   };
 
   const Index cells;
@@ -30,6 +32,7 @@ struct BatchLayout {
 
  private:
   void collect_axes(const Fused& fused, std::span<const Array> arrays, const BatchShape& batch);
+  void plan_prefetching(const Fused& fused);
   void place_scratch(const Fused& fused, Arena& arena);
 };
 

@@ -10,6 +10,7 @@ from ..._model._typing import Shape
 from ..._symbolic import Program, machine_type
 from ..._symbolic._machine import Box, KernelUse
 from ._frame import Frame
+from ._source import Source
 from ._stages import ACCESSES, Stage, prologue_of, time_of
 
 # For one vector of cells: an instruction of the processor, and moving one number in or out.
@@ -94,6 +95,7 @@ class Assembled(NamedTuple):
     failed_type: str
     forms: Sequence[Form]
     summed: Sequence[int]
+    streamed: Sequence[int]
     prologue: Sequence[Instruction | KernelCall]
     stages: Sequence[CoreStage]
 
@@ -109,15 +111,15 @@ class Assembler:
     def assemble(
         self,
         stages: Sequence[Stage],
-        groups: Sequence[int],
-        fetched: Sequence[int],
+        source: Source,
         inputs: Sequence[Form],
         results: Sequence[Form],
         summed: Sequence[int],
         isa: int,
     ) -> Assembled:
-        """`groups` and `fetched` are as in `Source`. The `summed` results start as zero."""
+        """The `summed` results start as zero."""
         frame, code, outputs = self._frame, self._code, self._program.outputs
+        groups = [0 if i in source.sweeps else lanes for i, lanes in enumerate(source.groups)]
         listed = self._nested(stages, groups)
         copies: dict[str, list[int]] = {}
         first: dict[int, tuple[str, int]] = {}
@@ -138,10 +140,11 @@ class Assembler:
             for i, x in enumerate(results)
             if i in first or not has_effects  # The batch driver needs even an empty result.
         ]
-        ahead = {array: place for place, array in enumerate(fetched)}
+        ahead = {array: place for place, array in enumerate(source.fetched)}
         given, made = ([x._replace(ahead=ahead.get(x.array, -1)) for x in y] for y in (given, made))
         failed_type, failed = first.get(len(results), ("float32", -1))
-        in_pairs = frame.granule in groups or any(x.op == "kernel" and x.varying for x in code)
+        has_kernel = any(x.op == "kernel" and x.varying for x in code)
+        in_pairs = has_kernel or frame.granule in source.groups
         time = self._vector_nanoseconds(stages)
         return Assembled(
             isa,
@@ -160,6 +163,7 @@ class Assembler:
             failed_type,
             [*inputs, *results, *self._program.scratch],
             sorted(sums),
+            sorted(self._streamed() & {*range(len(inputs) + len(results))} - sums),
             self._instructions(prologue_of(code)),
             listed,
         )
@@ -184,6 +188,18 @@ class Assembler:
             elif 0 not in x.values[0].shape:
                 bodies[-1].append(self._access(positions[0]))
         return bodies[0]
+
+    def _streamed(self) -> set[int]:
+        """The arrays that are reached within loops, none of which can end early."""
+        arrays, conditions = set(), []
+        for x in self._code:
+            if x.op == "loop":
+                conditions.append(bool(x.args))
+            elif x.op == "repeat":
+                conditions.pop()
+            elif x.op in ACCESSES and conditions and not any(conditions):
+                arrays.add(x.slot)
+        return arrays
 
     def _access(self, position: int) -> CoreStage:
         x, register = self._code[position], self._frame.register

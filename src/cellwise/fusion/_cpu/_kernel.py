@@ -52,8 +52,7 @@ class CpuKernel:
         inputs, results = self._graph.operands, self._graph.results
         assembled = Assembler(self.program, self.frame, self._width).assemble(
             self.stages,
-            self.source.groups,
-            self.source.fetched,
+            self.source,
             inputs,
             results,
             [i for i, axes in enumerate(self._graph.summed) if any(axes)],

@@ -11,7 +11,7 @@ from ..._symbolic import Program
 from ..._symbolic._machine import LENGTH, TRANSCENDENTAL, Instruction, KernelUse
 from ..._symbolic._printing import VECTOR_TYPES, expression, literal, vector_aliases
 from ._frame import Frame
-from ._stages import Stage, gains_from_pairs, length, time_of
+from ._stages import OF_CORE, Stage, gains_from_pairs, length, time_of
 
 # Further calls of long functions share one copy of each, which is quicker to compile.
 _MOST_INLINED = 12
@@ -20,6 +20,8 @@ _MOST_INLINED = 12
 _READS_IN_REGISTERS = 80
 _LINE, _MOST_FETCHED = 64, 128  # The bytes of a cache line, and the lines for one group.
 _MOST_PAIRED = 2000  # Pairs double the time to compile.
+# Loops and accesses leave stages so short that a call for each group would take most of the time.
+_LONGEST_SWEEP = 150
 
 _SOURCE = """\
 #define CW_SHARED CW_FN
@@ -35,6 +37,18 @@ bool stage{number}(char* frame, Index first, const char* const* ahead) {{
   char *narrow = frame + 4 * first, *wide = frame + 8 * first;
   bool ordinary = true;
 {body}
+  return ordinary;
+}}
+"""
+_SWEEP = """\
+extern "C" __attribute__((visibility("default"), flatten))
+bool stage{number}(char* frame, Index count, const char* const*) {{
+  {aliases}
+  bool ordinary = true;
+  for (Index first = 0; first < count; first += {lanes}) {{
+    char *narrow = frame + 4 * first, *wide = frame + 8 * first;
+{body}
+  }}
   return ordinary;
 }}
 """
@@ -57,6 +71,9 @@ class Source:
         self._moved = moved
         self.fetched = [] if self._fetching is None else [*moved]
         """The arrays whose next cells that stage prefetches. The core does so for any others."""
+        cut = any(x.op in OF_CORE for x in self.code)
+        self.sweeps = {i for i, stage in enumerate(stages) if cut and self._can_sweep(i, stage)}
+        """The stages whose functions loop over the whole block."""
         texts = [self._stage(i, stage) for i, stage in enumerate(stages) if stage.compiled]
         texts[:0] = (_OUTLINED.format(op) for op in self._outlined)
         includes = "\n".join(f'#include "cellwise/{header}.hpp"' for header in self.headers)
@@ -66,6 +83,10 @@ class Source:
         code, frame = self.code, self.frame
         pairs = self._is_short and not frame.mixed and gains_from_pairs(stage, code)
         return frame.granule if pairs else frame.vector_lanes
+
+    def _can_sweep(self, number: int, stage: Stage) -> bool:
+        time = sum(time_of(self.code[i]) for i in stage.positions)
+        return number != self._fetching and time <= _LONGEST_SWEEP
 
     def _fetching_stage(self, stages: Sequence[Stage], cell_bytes: int) -> int | None:
         """One that takes most of the time. The core could prefetch only between its calls, and so
@@ -89,10 +110,12 @@ class Source:
         for position, (start, end) in zip(stage.positions, shares, strict=True):
             body.lines += fetches[start:end]
             body.add(position)
-        return _STAGE.format(
+        form, indent = (_SWEEP, "    ") if number in self.sweeps else (_STAGE, "  ")
+        return form.format(
             number=number,
+            lanes=lanes,
             aliases=vector_aliases(lanes, self.frame.vector_bytes),
-            body="\n".join(f"  {line}" for line in body.lines),
+            body="\n".join(indent + line for line in body.lines),
         )
 
     def expression(self, x: Instruction, args: Sequence[str]) -> str:
