@@ -18,11 +18,15 @@ if _typing.TYPE_CHECKING:
     from ._namespace import array_namespace
     from .contraction import contract, einsum
     from .fusion._fused import fuse
+    from .fusion._gradients import grad, hessian, jacobian
+    from .fusion._loops import scan, while_loop
     from .snippets._native import native
 else:
     _HOMES = {"contract": ".contraction", "einsum": ".contraction", "native": ".snippets._native"}
     _HOMES.update(array_namespace="._namespace", show_config="._config")
     _HOMES.update(explain="._engine._explain", fuse=".fusion._fused")
+    _HOMES.update(dict.fromkeys(["scan", "while_loop"], ".fusion._loops"))
+    _HOMES.update(dict.fromkeys(["grad", "hessian", "jacobian"], ".fusion._gradients"))
 
     def __getattr__(name: str) -> object:
         """Import the rest on first use, so that a program pays only for what it calls."""
@@ -44,12 +48,17 @@ __all__ = [
     "explain",
     "fuse",
     "get_num_threads",
+    "grad",
+    "hessian",
+    "jacobian",
     "launch",
     "linalg",
     "native",
+    "scan",
     "set_num_threads",
     "show_config",
     "testing",
+    "while_loop",
 ]
 
 

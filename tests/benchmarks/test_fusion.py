@@ -25,7 +25,7 @@ def unfused(monkeypatch):
 
     monkeypatch.delenv("CELLWISE_COMPILE", raising=False)
     monkeypatch.setattr(cw, "fuse", lambda _: lambda f: partial(call, f), raising=False)
-    monkeypatch.setattr(fusion, "_jitted", lambda job, inputs: partial(job.function, *inputs))
+    monkeypatch.setattr(fusion, "jitted", partial)
     monkeypatch.setattr(fusion, "find_spec", lambda name: None)
     monkeypatch.setattr(fusion._FirstCall, "_seconds", lambda self: 1.0)
     monkeypatch.setattr(harness, "wait_for_quiet", lambda: None)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .._model._errors import LinAlgError
+from .._model._errors import OUT_OF_RANGE, STILL_GOING, LinAlgError
 from .._model._typing import Array
 from ..frameworks._adapter import Adapter
 
@@ -31,7 +31,9 @@ def failure(
     kind: type[LinAlgError] = LinAlgError,
 ) -> LinAlgError:
     """Word the error for a mask with at least one failed cell."""
-    where = f"the matrix is {cause}"
+    where = (
+        f"the {'cell' if OUT_OF_RANGE in cause or STILL_GOING in cause else 'matrix'} is {cause}"
+    )
     if failed.ndim > 0:
         with adapter.placed(failed):
             (numbers,) = adapter.xp.nonzero(adapter.xp.reshape(failed, (-1,)))

@@ -41,6 +41,7 @@ class LinAlgError(np.linalg.LinAlgError):
 
 OUT_OF_RANGE = "indexed out of range"
 """The cause of failure that makes the error a `CellIndexError`."""
+STILL_GOING = "still going at max_steps"
 
 
 class CellIndexError(LinAlgError, IndexError):

@@ -1,17 +1,18 @@
-"""Lowers the graph of a fused function, whose values are small arrays."""
+"""Lowers the nodes of a fused function whose values are small arrays, held in registers."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
 from .._model._dtypes import COMPLEX, HALF, computing_type
+from .._model._shapes import Form
 from . import _axes, _rules
 from . import _further_rules as further
 from ._expression import Node
-from ._graph import Call, Graph, positions_of
-from ._lowering import Lowering, Parts, Program, machine_type
-from ._machine import Instruction, KernelUse, Number
+from ._graph import Call, positions_of
+from ._lowering import Lowering, Parts, machine_type
+from ._machine import ABSENT, LENGTH, Builder, Instruction, KernelUse, Number
 from ._rules import Rules
 from ._typing import KINDS, REAL
 
@@ -19,39 +20,28 @@ from ._typing import KINDS, REAL
 _MOST_TERMS_APART, _LONGEST_DOT = 400, 32
 
 
-def lower_graph(graph: Graph, shared: Collection[int]) -> Program:
-    """The `shared` inputs are the same for every cell. A last output tells if the cell fails."""
-    lowering = _CellLowering(graph, shared)
-    results = [lowering.values[position] for position in graph.outputs]
-    if graph.failed is not None:
-        results.append((lowering.values[graph.failed][0].cast(lowering.boolean_type),))
-    return lowering.program(results)
-
-
-class _CellLowering(Lowering):
-    def __init__(self, graph: Graph, shared: Collection[int]) -> None:
-        self._graph, self._shared = graph, shared
+class CellLowering(Lowering):
+    def __init__(self, nodes: Sequence[Node], builder: Builder, boolean_type: str) -> None:
+        super().__init__(nodes, builder, boolean_type)
         self._results: dict[int, list[Parts]] = {}
-        super().__init__(graph.nodes)
-
-    def _boolean_type(self) -> str:
-        """One that the cells have anyway, since a second type would halve the lanes."""
-        varying = [x for x in self.nodes if x.op == "input" and x.slot not in self._shared]
-        types = [machine_type(x.dtype) for x in varying if x.dtype != "bool"]
-        return "float32" if "float32" in types or not types else "float64"
 
     def _node(self, node: Node) -> Parts:
         op, args = node.op, [self.values[position] for position in node.args]
         source = self.nodes[node.args[0]].dtype if node.args else ""
         if op == "literal":
             type = self.boolean_type if node.dtype == "bool" else machine_type(node.dtype)
+            if node.slot == LENGTH:
+                return (self.builder.emit(Instruction(op, type, (), LENGTH, (node.params,))),)
             values = (node.params, 0)[: 1 + (node.dtype in COMPLEX)]
-            return tuple(self.builder.literal(value, type) for value in values)
+            return tuple(self.builder.literal(x, type, node.slot == ABSENT) for x in values)
+        if op == "spared":
+            (mask,), parts = args[1], args[0]
+            return tuple(mask.choose(abs(x).if_less(math.inf, x, 0), x) for x in parts)
         if op == "move":
             flat = ([x.reshape((-1,)) for x in part] for part in zip(*args, strict=True))
             return tuple(Number.joined(*part)[positions_of(node)] for part in flat)
         if op == "call":
-            self._results[len(self.values)] = self._call(node, args)
+            self._results[len(self.values.listed)] = self._call(node, args)
             return ()
         if op == "result":
             return self._results[node.args[0]][node.slot]
@@ -72,13 +62,13 @@ class _CellLowering(Lowering):
             return (found.cast("int64", is_index=True),)
         return super()._node(node)
 
-    def _leaf(self, node: Node) -> Parts:
-        type = self.boolean_type if node.dtype == "bool" else machine_type(node.dtype)
-        array, start = (node.slot, 0) if node.op == "input" else self._graph.place_of(node)
-        parts, varying = 1 + (node.dtype in COMPLEX), array not in self._shared
-        numbers = range(start * parts, (start + math.prod(node.shape)) * parts)
+    def ports(self, array: int, start: int, form: Form, varying: bool) -> Parts:
+        """The elements of an input from `start` on."""
+        type = self.boolean_type if form.dtype == "bool" else machine_type(form.dtype)
+        parts = 1 + (form.dtype in COMPLEX)
+        numbers = range(start * parts, (start + math.prod(form.shape)) * parts)
         inputs = (Instruction("input", type, (), array, (i,), 0, varying) for i in numbers)
-        found = np.array([*map(self.builder.add, inputs)], int).reshape(*node.shape, parts)
+        found = np.array([*map(self.builder.add, inputs)], int).reshape(*form.shape, parts)
         return tuple(Number(self.builder, found[..., part], type) for part in range(parts))
 
     def _rules_for(self, dtype: str) -> Rules:
@@ -115,17 +105,27 @@ class _CellLowering(Lowering):
         builder, (count, m, k), n = self.builder, a.shape, b.shape[1]
         found = np.empty((count, m, n), int)
         for g, (left, right) in enumerate(zip(a.positions, b.positions, strict=True)):
-            if m * n * k > _MOST_TERMS_APART or k > _LONGEST_DOT:
+            present = [~np.isin(x, [*builder.absent]) for x in (left, right)]
+            lengths = present[0].astype(int) @ present[1].T
+            if lengths.sum() > _MOST_TERMS_APART or lengths.max(initial=0) > _LONGEST_DOT:
                 args = (*self._alike(left.T, a.type), *self._alike(right.T, a.type))
                 block = Instruction("product", a.type, args, 0, (m, n, k), m * n)
                 found[g] = builder.emit(block).positions.reshape(m, n)
                 continue
             for i, j in np.ndindex(m, n):
                 # In order, so that the two halves of a symmetric product are computed once.
-                terms = np.sort(np.stack([left[i], right[j]], axis=-1)).ravel().tolist()
-                op = "dot" if k > 1 else "multiply"
-                found[g, i, j] = builder.add(Instruction(op, a.type, tuple(terms)))
+                terms = np.sort(np.stack([left[i], right[j]], axis=-1))[
+                    present[0][i] & present[1][j]
+                ]
+                found[g, i, j] = self._dot(terms, a.type)
         return Number(builder, found, a.type)
+
+    def _dot(self, terms: np.ndarray, type: str) -> int:
+        builder = self.builder
+        if len(terms) > 1:
+            return builder.add(Instruction("dot", type, tuple(terms.ravel().tolist())))
+        one = builder.each(Instruction("multiply", type), [*terms.T]) if len(terms) else None
+        return int((builder.literal(0, type, True) if one is None else one).positions.item())
 
     def _alike(self, positions: np.ndarray, type: str) -> list[int]:
         """A factor of a block varies between cells in all its numbers, or in none."""

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from array_api_compat import array_namespace
 
+from .._model._shapes import Form
+
 # A constant takes two 8-byte words: a real and an imaginary part, or one 64-bit integer.
 _FLOATING, _INTEGER = struct.Struct("=dd"), struct.Struct("=q8x")
 CONSTANT_BYTES = _FLOATING.size
@@ -28,6 +30,10 @@ class Node(NamedTuple):
     slot: int = 0  # Which input or constant.
     params: Any = ()  # For a polynomial its coefficients, from the highest power down.
     shape: tuple[int, ...] = ()  # In a `Graph`. The arguments of a function broadcast to it.
+
+    @property
+    def form(self) -> Form:
+        return Form(self.shape, self.dtype)
 
 
 class Expression(NamedTuple):

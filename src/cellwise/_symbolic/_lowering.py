@@ -6,7 +6,7 @@ each step, and a boolean is 0 or 1 in whichever type is at hand.
 """
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -49,23 +49,49 @@ def machine_type(dtype: str) -> str:
 @functools.lru_cache(maxsize=256)
 def lower(nodes: tuple[Node, ...], outputs: tuple[int, ...], dtypes: tuple[str, ...]) -> Program:
     """Return the program for an expression whose outputs are stored with these dtypes."""
-    lowering = Lowering(nodes)
+    first = nodes[0].dtype
+    lowering = Lowering(nodes, Builder(), "float32" if first == "bool" else machine_type(first))
+    lowering.run()
     return lowering.program([lowering.stored(*x) for x in zip(outputs, dtypes, strict=True)])
+
+
+class Values:
+    """Those of the nodes so far. One that is given as a function is made when it is first read."""
+
+    def __init__(self) -> None:
+        self.listed: list[Parts | Callable[[], Parts]] = []
+
+    def __getitem__(self, position: int) -> Parts:
+        made = self.listed[position] = self.uncached(position)()
+        return made
+
+    def uncached(self, position: int) -> Callable[[], Parts]:
+        """For the body of a loop, whose instructions are of no use outside it."""
+        found = self.listed[position]
+        return found if callable(found) else lambda: found
 
 
 class Lowering:
     """Of elementwise nodes, as an epilogue has them."""
 
-    def __init__(self, nodes: Sequence[Node]) -> None:
-        self.builder, self.nodes = Builder(), nodes
-        self.boolean_type = self._boolean_type()
+    def __init__(self, nodes: Sequence[Node], builder: Builder, boolean_type: str) -> None:
+        self.builder, self.nodes, self.boolean_type = builder, nodes, boolean_type
         self._rules = functools.cache(self._rules_for)
-        self.values: list[Parts] = []
-        for node in nodes:
-            self.values.append(self._node(node))
+        self.values = Values()
 
-    def program(self, results: Sequence[Parts]) -> Program:
-        cells = [np.stack([x.positions for x in parts], -1).ravel().tolist() for parts in results]
+    def run(self) -> None:
+        for position, node in enumerate(self.nodes):
+            self.values.listed.append(self._value(position, node))
+
+    def _value(self, position: int, node: Node) -> Parts | Callable[[], Parts]:
+        return self._node(node)
+
+    def program(self, results: Sequence[Parts | None]) -> Program:
+        """A result of None has no ports."""
+        cells = [
+            np.stack([x.positions for x in parts], -1).ravel().tolist() if parts else []
+            for parts in results
+        ]
         code, moved = self.builder.needed_for([position for cell in cells for position in cell])
         inputs = [Port(x.slot, x.values[0], i) for i, x in enumerate(code) if x.op == "input"]
         outputs = [
@@ -91,10 +117,6 @@ class Lowering:
             raise Untraceable(f"it applies {op} to {source}, which has no native code")
         result = rule(*numbers)
         return result if isinstance(result, tuple) else (_wrap(result, target),)
-
-    def _boolean_type(self) -> str:
-        first = self.nodes[0].dtype
-        return "float32" if first == "bool" else machine_type(first)
 
     def _rules_for(self, dtype: str) -> Rules:
         if KINDS[dtype] == COMPLEX:

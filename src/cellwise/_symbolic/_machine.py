@@ -3,13 +3,15 @@
 import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from .._model._kernel import Kernel
 from .._model._typing import Shape
+from ._folding import FOLDED, folded
 
 Operand: TypeAlias = "Number | float"
 Positions: TypeAlias = Any  # A NumPy array of the positions of instructions.
@@ -139,15 +141,46 @@ class Builder:
     def __init__(self) -> None:
         self.instructions: list[Instruction] = []
         self._positions: dict[Instruction, int] = {}
+        self.literals: dict[int, float] = {}
+        self.absent: set[int] = set()
+        """The positions of the `ABSENT` zeros."""
 
     def add(self, x: Instruction) -> int:
-        known = self._positions.setdefault(x, position := len(self.instructions))
+        position = len(self.instructions)
+        known = position if x.op in EFFECTS else self._positions.setdefault(x, position)
         if known == position:
-            if not x.varying and any(self.instructions[arg].varying for arg in x.args):
-                x = x._replace(varying=True)
+            varies = x.op in EFFECTS or any(self.instructions[arg].varying for arg in x.args)
+            x = x._replace(varying=True) if varies and not x.varying else x
             result = Instruction("result", x.type, (position,), varying=x.varying)
             self.instructions += [x, *[result] * x.results]
         return known
+
+    def variable(self, start: "Number") -> "Number":
+        made = [self.add(Instruction("variable", start.type, (x,))) for x in _listed(start)]
+        return Number(self, np.array(made, int).reshape(start.shape), start.type)
+
+    def assign(self, variables: Sequence["Number"], values: Sequence["Number"]) -> None:
+        """All at once: a value may be another of the variables."""
+        pairs = []
+        for variable, value in zip(variables, values, strict=True):
+            for x, new in zip(_listed(variable), _listed(variable.like(value)), strict=True):
+                if new != x and self.instructions[new].op == "variable":
+                    new = self.add(Instruction("copy", variable.type, (new,)))
+                pairs += [Instruction("assign", variable.type, (x, new))] * (new != x)
+        for assignment in pairs:
+            self.add(assignment)
+
+    @contextmanager
+    def loop(self, steps: int, going: "Number | None") -> Iterator[None]:
+        args = () if going is None else (int(going.positions),)
+        type = "int64" if going is None else going.type
+        start = self.add(Instruction("loop", type, args, 0, (steps,)))
+        yield
+        self.add(Instruction("repeat", type))
+        # What the body has computed is gone, and would mean something else now.
+        for key, position in [*self._positions.items()]:
+            if position > start and key.op != "input" and self.instructions[position].varying:
+                del self._positions[key]
 
     def emit(self, x: Instruction) -> "Number":
         """The number that it computes, or for a block a row of them."""
@@ -155,21 +188,37 @@ class Builder:
         found = np.arange(x.results) + position + 1 if x.results else np.array(position)
         return Number(self, found, x.type)
 
-    def literal(self, value: float, type: str) -> "Number":
+    def literal(self, value: float, type: str, is_absent: bool = False) -> "Number":
         # The slot tells 0.0 from -0.0, which are equal.
         negative = type != "int64" and math.copysign(1, value) < 0
-        return self.emit(Instruction("literal", type, (), negative, (value,)))
+        found = self.emit(
+            Instruction("literal", type, (), ABSENT if is_absent else negative, (value,))
+        )
+        self.literals[int(found.positions)] = (
+            float(np.float32(value)) if type == "float32" and abs(value) < 1e38 else value
+        )
+        self.absent.update([int(found.positions)] * is_absent)
+        return found
 
     def each(self, model: Instruction, args: Sequence[Positions]) -> "Number":
         """Apply an instruction to each element of the arguments, which broadcast."""
-        op, type, _, slot, values, *_ = model
+        op, type, *_ = model
         shapes = {x.shape for x in args}
         shape = args[0].shape if len(shapes) == 1 else np.broadcast_shapes(*shapes)
         columns = [(x if x.shape == shape else np.broadcast_to(x, shape)).ravel() for x in args]
-        count = columns[0].size
+        if self.absent and op in FOLDED:
+            rows = zip(*(x.tolist() for x in columns), strict=True)
+            simple = (folded(self, model, row) for row in rows)
+            made = np.array([-1 if x is None else x for x in simple], int)
+            made[made < 0] = self._each(model, [x[made < 0] for x in columns]).positions
+            return Number(self, made.reshape(shape), type)
+        return self._each(model, columns).reshape(shape)
+
+    def _each(self, model: Instruction, columns: Sequence[Positions]) -> "Number":
+        (op, type, _, slot, values, *_), count = model, columns[0].size
         if count > (_MOST_TRANSCENDENTAL_APART if op in TRANSCENDENTAL else _MOST_APART):
             listed = tuple(np.stack(columns, axis=-1).ravel().tolist())
-            return self.emit(Instruction(op, type, listed, slot, values, count)).reshape(shape)
+            return self.emit(Instruction(op, type, listed, slot, values, count))
         found = []
         for row in zip(*(x.tolist() for x in columns), strict=True):
             given = self.instructions[row[0]]
@@ -179,19 +228,41 @@ class Builder:
                 continue
             ordered = tuple(sorted(row)) if op in _COMMUTING else row
             found.append(self.add(Instruction(op, type, ordered, slot, values)))
-        return Number(self, np.array(found, int).reshape(shape), type)
+        return Number(self, np.array(found, int), type)
 
     def needed_for(self, wanted: Sequence[int]) -> tuple[tuple[Instruction, ...], dict[int, int]]:
         """Return the instructions that these depend on, and the new position of each."""
-        live = set(wanted)
-        for position in reversed(range(len(self.instructions))):
-            if position in live:
-                x = self.instructions[position]
-                live.update(x.args, x.made(position))
+        code, live = self.instructions, set[int]()
+        assigning = {x.args[0]: i for i, x in enumerate(code) if x.op == "assign"}
+        roots = (i for i, x in enumerate(code) if x.op in ("loop", "repeat", "store", "sum"))
+        pending = [*wanted, *roots]
+        while pending:
+            if (position := pending.pop()) not in live:
+                live.update([position, *code[position].made(position)])
+                pending += [*code[position].args, assigning.get(position, position)]
         moved = {old: new for new, old in enumerate(sorted(live))}
-        kept = (self.instructions[old] for old in moved)
-        new = (x._replace(args=tuple([moved[a] for a in x.args])) for x in kept)
-        return tuple(new), moved
+        kept = (code[old] for old in moved)
+        return _with_lasting(
+            [x._replace(args=tuple([moved[a] for a in x.args])) for x in kept]
+        ), moved
+
+
+def _listed(x: "Number") -> list[int]:
+    listed: list[int] = x.positions.ravel().tolist()
+    return listed
+
+
+def _with_lasting(code: list[Instruction]) -> tuple[Instruction, ...]:
+    """Give each "repeat" its arguments."""
+    starts = []
+    for position, x in enumerate(code):
+        if x.op == "loop":
+            starts.append(position)
+        elif x.op == "repeat":
+            start = starts.pop()
+            earlier = {arg for y in code[start:position] for arg in y.args if arg < start}
+            code[position] = x._replace(args=tuple(sorted(earlier)))
+    return tuple(code)
 
 
 class Number:

@@ -20,7 +20,11 @@ _SURELY_FITS = 2**28  # Bytes.
 
 
 def prepare(
-    problem: Problem, binding: Binding, routine: Callable[..., Arrays], streams: bool
+    problem: Problem,
+    binding: Binding,
+    routine: Callable[..., Arrays],
+    streams: bool,
+    splits: bool = True,
 ) -> Fit:
     """Wrap a routine of the inputs with the conversions, the pieces and the mask of failures."""
     adapter, specs, inputs = problem.adapter, problem.specs, binding.signature.inputs
@@ -52,7 +56,7 @@ def prepare(
         forms = [*map(Form, shapes.results, problem.dtypes)]
         result_bytes = sum(math.prod(shape) * ITEM_BYTES[dtype] for shape, dtype in forms)
         forms += [Form(shapes.batch, "bool")] * can_fail
-        pieces = cut_into_pieces(binding, shapes, on_host, streams) if plain else None
+        pieces = cut_into_pieces(binding, shapes, on_host, streams) if plain and splits else None
 
         def in_pieces(arrays: Arrays, outs: Arrays) -> list[Array]:
             assert pieces is not None

@@ -6,6 +6,7 @@ from typing import Any
 from .._model._change import ZERO, Change, batch_of
 from .._model._shapes import joint_batch
 from .._model._typing import Array, Arrays, Namespace, Shape, Term
+from ..frameworks import adapter_for
 from ..reference._cells import adjoint, conj, identity, is_complex
 from ._call import contract_cells as contract
 
@@ -71,7 +72,7 @@ def skew(change: Change) -> Change:
 
 def _mean_with_adjoint(xp: Namespace, x: Array, sign: int) -> Array:
     """(x ± xᴴ) / 2. On tiny cells one product is several times faster than adding a transpose."""
-    if x.shape[-1] > 4 or is_complex(xp, x):
+    if x.shape[-1] > 4 or is_complex(xp, x) or adapter_for("", "", x).records:
         return (x + adjoint(xp, x) if sign > 0 else x - adjoint(xp, x)) * 0.5
     eye = identity(xp, x)
     same = eye[:, None, :, None] * eye[None, :, None, :]

@@ -14,7 +14,7 @@ from ..frameworks import may_hold
 from ..reference._cells import adjoint, indices, is_complex
 from ._doubt import first_order_only, lost_where, resolution
 from ._operator import Operator, reciprocal
-from ._rule import rule
+from ._rule import SortedValues, rule
 from ._spectrum import Hermitian, Spectrum, in_bases, largest_end, pairs, where_crowded
 
 
@@ -65,7 +65,7 @@ def phase_drift(xp: Namespace, vectors: Array, change: Change) -> Change:
     return product("ij,ij->j", reciprocal(xp.where(top, vectors, 0.0)), change).imaginary
 
 
-@rule()
+@rule(spectrum=SortedValues(0))
 def eigh(
     xp: Namespace, a: Array, values: Array, vectors: Array, da: Change
 ) -> tuple[Change, Change]:
@@ -76,7 +76,7 @@ def eigh(
     return dw, dv - product("ij,j->ij", vectors, phase_drift(xp, vectors, dv))
 
 
-@rule()
+@rule(spectrum=SortedValues(0, False, linalg.eigh))
 def eigvalsh(xp: Namespace, a: Array, values: Array, da: Change) -> Change:
     vectors = linalg.eigh(a).eigenvectors
     return Hermitian().change(Spectrum(vectors, values, vectors, a), hermitian(da))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Generic, ParamSpec, TypeVar
+from typing import Any, Generic, NamedTuple, ParamSpec, TypeVar
 
 from .._engine._cell_primitive import CellPrimitive
 from .._model._change import ZERO, Change, Changes, batch_of, widened
@@ -16,6 +16,16 @@ _P = ParamSpec("_P")
 _C = TypeVar("_C", bound=Change | Changes)
 
 
+class SortedValues(NamedTuple):
+    """An operation's eigenvalues or singular values, which `cw.fuse` moves apart where they tie."""
+
+    place: int
+    """Among its results."""
+    are_singular: bool = False
+    with_vectors: Callable[[Array], Arrays] | None = None
+    """If it gives only values, the function that gives vectors too."""
+
+
 @dataclass(frozen=True)
 class Rule(Generic[_P, _C]):
     """An `Operation` names one of these as its `derivative`."""
@@ -26,6 +36,7 @@ class Rule(Generic[_P, _C]):
     for_gradient: Callable[[Primitive], Primitive] = lambda primitive: primitive
     cut: Callable[[Primitive, Arrays, Arrays], Cut | None] = lambda *_: None
     """These two are the methods of `Primitive` of the same names."""
+    spectrum: SortedValues | None = None
 
     def __call__(self, *args: _P.args, **kwargs: _P.kwargs) -> _C:
         return self.function(*args, **kwargs)

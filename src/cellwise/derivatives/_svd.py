@@ -1,5 +1,7 @@
 """Singular values and vectors. As in `_eigh`, turning within a repeated value counts as zero."""
 
+from functools import partial
+
 from .. import linalg
 from .._model._change import Change
 from .._model._typing import Array, Namespace
@@ -9,7 +11,7 @@ from ._doubt import first_order_only
 from ._eigh import over_gaps, phase_drift
 from ._operator import reciprocal
 from ._qr import with_complement
-from ._rule import rule
+from ._rule import SortedValues, rule
 from ._spectrum import Singular, Spectrum, in_bases, pairs, where_crowded
 
 
@@ -27,7 +29,7 @@ def _vectors(xp: Namespace, u: Array, s: Array, v: Array, da: Change, turn: Chan
     return du + moved - times(u, product("lk,lj->kj", conj(xp, u), moved))
 
 
-@rule()
+@rule(spectrum=SortedValues(1, True))
 def svd(
     xp: Namespace, a: Array, left: Array, s: Array, vh: Array, da: Change
 ) -> tuple[Change, ...]:
@@ -45,7 +47,7 @@ def svd(
     return with_complement(xp, left, k, du), ds, with_complement(xp, right, k, dv).H
 
 
-@rule()
+@rule(spectrum=SortedValues(0, True, partial(linalg.svd, full_matrices=False)))
 def svdvals(xp: Namespace, a: Array, s: Array, da: Change) -> Change:
     return Singular().change(singular_spectrum(xp, a)._replace(values=s), da)
 

@@ -136,7 +136,7 @@ def is_readable(x: Array) -> bool:
 
 def may_hold(xp: Namespace, mask: Array) -> bool:
     """False if no element is true, where that can be seen."""
-    return not is_readable(mask) or bool(xp.any(mask))
+    return bool(xp.any(mask)) if is_readable(mask) else adapter_for("", "", mask).may_hold(mask)
 
 
 def _plain_items(function: str, name: str, items: Sequence[Any]) -> Sequence[Any]:

@@ -242,6 +242,16 @@ class Adapter:
         """Take a call in place of the engine, if it `records`."""
         raise NotImplementedError
 
+    def may_hold(self, mask: Array) -> bool:
+        """What a rule should assume of a mask that it cannot read: that some element is true."""
+        return True
+
+    def added_at(self, total: Array, places: Array, values: Array) -> Array:
+        """A copy of a vector, with each value added at its place. Places may repeat."""
+        sums = np.array(self.to_numpy(total))
+        np.add.at(sums, self.to_numpy(places), self.to_numpy(values))
+        return self.from_numpy(sums, total)
+
     def is_weak(self, x: Array) -> bool:
         """Whether an array promotes like a Python scalar, whatever its shape."""
         return False

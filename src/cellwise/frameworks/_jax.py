@@ -78,6 +78,9 @@ class JaxAdapter(Adapter):
             return super().key(x)
         return x.shape, x.dtype, x.sharding, x.committed, _mode.get(), jax.config.jax_enable_x64
 
+    def added_at(self, total: Array, places: Array, values: Array) -> Array:
+        return total.at[places].add(values)
+
     def apply(self, primitive: Primitive, arrays: Arrays) -> Arrays:
         from ._jax_primitive import apply
 

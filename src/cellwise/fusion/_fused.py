@@ -10,9 +10,10 @@ from typing import Any
 from .._engine._call import job_for
 from .._model._errors import LinAlgError
 from .._model._pickling import reduced
-from .._model._typing import Arrays, OnError
+from .._model._typing import Array, Arrays, OnError
 from ..frameworks._opaque import FUNCTIONS, in_dynamo
 from ..frameworks._subclasses import all_plain, on_plain
+from . import _products
 from ._arguments import NO_OPTIONS, Options, Parameters, parse
 from ._problem import FusedProblem
 from ._specialisations import Specialisations
@@ -122,6 +123,49 @@ class FusedFunction:
             raise
         return restructured(structure, flat)
 
+    def vjp(
+        self, /, *args: Any, wrt: Any = None, on_error: OnError = None, **named: Any
+    ) -> tuple[Any, Callable[..., tuple[Array, ...]]]:
+        """Call the function, and return its result and its pullback.
+
+        The pullback takes an adjoint for each floating result, or None for zeros. It returns a
+        gradient for each name in ``wrt``, which by default has all the floating inputs. It keeps
+        copies of the inputs, so they may be overwritten.
+
+        Examples
+        --------
+        >>> scaled = cw.fuse("x(), k()")(lambda x, k: k * x * x)
+        >>> y, pullback = scaled.vjp(np.array([1.0, 3.0]), 2.0)
+        >>> pullback(np.ones(2))
+        (array([ 4., 12.]), array(10.))
+        """
+        if "wrt" in self._names and wrt is not None:
+            named, wrt = named | {"wrt": wrt}, None
+        return _products.vjp(self, *self._parameters.sort(args, named), wrt, on_error)
+
+    def jvp(
+        self,
+        args: Sequence[Any],
+        tangents: Sequence[Any],
+        /,
+        *,
+        on_error: OnError = None,
+        **named: Any,
+    ) -> tuple[Any, Any]:
+        """Return the result for a tuple of arguments, and its change along the inputs' tangents.
+
+        `tangents` has an array or None for each input of the signature.
+
+        Examples
+        --------
+        >>> scaled = cw.fuse("x(), k()")(lambda x, k: k * x * x)
+        >>> scaled.jvp((np.array([1.0, 3.0]), 2.0), (None, 1.0))
+        (array([ 2., 18.]), array([1., 9.]))
+        """
+        if not isinstance(args, tuple | list):
+            raise TypeError(f"{self.__name__}: jvp takes its arguments in a tuple, as in (x,)")
+        return _products.jvp(self, *self._parameters.sort(args, named), tangents, on_error)
+
     def check(self, /, *args: Any, **named: Any) -> None:
         """Test the kernel against the plain function, on these arguments.
 
@@ -179,6 +223,12 @@ class BoundFunction:
 
     def __call__(self, /, *args: Any, **named: Any) -> Any:
         return self.__func__(self.__self__, *args, **named)
+
+    def vjp(self, /, *args: Any, **named: Any) -> tuple[Any, Callable[..., tuple[Array, ...]]]:
+        return self.__func__.vjp(self.__self__, *args, **named)
+
+    def jvp(self, args: Sequence[Any], tangents: Sequence[Any], /, **named: Any) -> tuple[Any, Any]:
+        return self.__func__.jvp((self.__self__, *args), tangents, **named)
 
     def check(self, /, *args: Any, **named: Any) -> None:
         self.__func__.check(self.__self__, *args, **named)

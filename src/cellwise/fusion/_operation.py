@@ -4,7 +4,7 @@ import functools
 from collections import deque
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakValueDictionary
 
 from .._engine._plan import Callee
@@ -13,10 +13,14 @@ from .._model._signature import Argument, Signature
 from .._model._typing import Shape
 from .._runtime._compiler import why_interpreted
 from .._runtime._extension import core
+from .._symbolic import Untraceable
 from .._symbolic._graph import Graph
 from ..backends._problem import Request
 from ._cpu._kernel import CpuKernel
 from ._problem import FusedProblem
+
+if TYPE_CHECKING:
+    from ._derivatives._transforms import Transform
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -31,6 +35,34 @@ class FusedOperation(Callee):
     interpreted: str | None
     """Why its kernels for the CPU are not compiled."""
     _kernels: dict[Hashable, CpuKernel] = field(default_factory=dict)
+    _derived: "dict[Transform, FusedOperation]" = field(default_factory=dict)
+
+    def derived(self, transform: "Transform") -> "FusedOperation":
+        """One of its derivatives."""
+        if transform not in self._derived:
+            try:
+                graph = transform(self.graph)
+            except Untraceable as error:
+                raise ValueError(
+                    f"a derivative of {self.function} cannot be fused: {error}"
+                ) from None
+            names = self.names + ("a tangent or adjoint",) * (len(graph.inputs) - len(self.names))
+            causes = () if graph.quiet else self.causes
+            made = FusedOperation(self.function, names, graph, causes, self.interpreted)
+            self._derived.setdefault(transform, made)
+        return self._derived[transform]
+
+    @functools.cached_property
+    def executable(self) -> Graph:
+        """The graph as the kernels take it."""
+        return self.executable_with(True)
+
+    def executable_with(self, has_doubles: bool) -> Graph:
+        if self.graph.is_plain:
+            return self.graph
+        from ._derivatives._executable import executable
+
+        return executable(self.graph, has_doubles)
 
     @functools.cached_property
     def signature(self) -> Signature:
@@ -48,7 +80,7 @@ class FusedOperation(Callee):
     def cpu_kernel(self, shared: frozenset[int]) -> CpuKernel:
         """For the current instruction set."""
         if (key := (shared, core.current_isa())) not in self._kernels:
-            self._kernels[key] = CpuKernel(self.graph, shared, self.interpreted is None)
+            self._kernels[key] = CpuKernel(self.executable, shared, self.interpreted is None)
         return self._kernels[key]
 
     def __repr__(self) -> str:

@@ -33,14 +33,17 @@ def _is_one_cell(shape: Shape, cell_rank: int) -> bool:
 
 class FusedProblem(Problem):
     kernel_reason = "one kernel reads the arrays where they are"
-    falls_back_to_library = launch_finds_batch = True
+    falls_back_to_library = True
 
     def __init__(self, operation: "FusedOperation", request: Request) -> None:
         super().__init__(operation.function, request)
         self.operation, self.graph, signature = operation, operation.graph, operation.signature
         inputs = tuple(spec.form for spec in self.specs)
         batch, _ = signature.bind([form.shape for form in inputs])
-        results = tuple(Form(batch + shape, dtype) for shape, dtype in self.graph.results)
+        cells = enumerate(self.graph.results)
+        results = tuple(Form(self.graph.batch_of(i, batch) + x.shape, x.dtype) for i, x in cells)
+        self.sums = any(map(any, self.graph.summed))
+        self.launch_finds_batch = not self.sums
         self.binding = Binding(signature, batch, {}, "float64", inputs, results)
         self.shapes, self.dtypes = self.binding.shapes, [form.dtype for form in results]
         pairs = enumerate(zip(inputs, signature.inputs, strict=True))
@@ -66,6 +69,8 @@ class FusedProblem(Problem):
 
     def in_place(self, backend: str, shapes: Shapes) -> bool:
         """A cell is read before it is written, unless other cells read it too."""
+        if self.graph.uses_memory:
+            return False
         own = zip(shapes.inputs, self.binding.signature.inputs, strict=True)
         return all(x[: len(x) - len(a.axes)] == shapes.batch for x, a in own if x in shapes.results)
 
@@ -78,11 +83,11 @@ class FusedProblem(Problem):
         if backend == "cuda":
             from . import _cuda
 
-            return _cuda.why_not(self.graph, self.shared)
+            return _cuda.why_not(self.operation.executable, self.shared)
         return None
 
     def accept(self, backend: str, reason: str) -> None:
-        forced = reason.startswith("chosen") or self.adapter.records
+        forced = reason.startswith("chosen") or self.adapter.records or self.graph.quiet
         if backend in ("library", "reference") and not forced:
             warn(f"{self.name} runs unfused, step by step, because {reason}")
 
@@ -101,7 +106,9 @@ class FusedProblem(Problem):
     def on_device(self) -> FitOnDevice:
         from ._cuda import FusedEnqueuer
 
-        enqueuer = functools.cache(lambda report: FusedEnqueuer(self.graph, self.shared, report))
+        enqueuer = functools.cache(
+            lambda report: FusedEnqueuer(self.operation.executable, self.shared, report)
+        )
 
         def fit(shapes: Shapes, values: Any) -> Any:
             fitted = functools.cache(lambda report: enqueuer(report).fitted(shapes))
@@ -112,14 +119,15 @@ class FusedProblem(Problem):
     def in_array_code(self, backend: str) -> Fit:
         """With "library", each step goes to the backend that suits it."""
         ranks = [len(x.axes) for x in self.binding.signature.inputs]
+        graph = self.operation.executable_with(not self.adapter.why_lacking("float64", None))
 
         def routine(*arrays: Array) -> Arrays:
             cells = zip(arrays, ranks, strict=True)
             batch = joint_batch(*(tuple(x.shape[: x.ndim - rank]) for x, rank in cells))
             with changed(backend="reference" if backend == "reference" else None):
-                return evaluate(self.adapter, self.graph, arrays, batch)
+                return evaluate(self.adapter, graph, arrays, batch)
 
-        return _array_code.prepare(self, self.binding, routine, streams=False)
+        return _array_code.prepare(self, self.binding, routine, False, not self.sums)
 
     def as_primitive(self, backend: str, forced: str | None) -> Fit | None:
         adapter = self.adapter
@@ -149,8 +157,8 @@ class FusedProblem(Problem):
         if device == "cuda":
             from ._cuda import source
 
-            return source(self.graph, self.shared, self.shapes)
-        return CpuKernel(self.graph, self.shared, True).source.text
+            return source(self.operation.executable, self.shared, self.shapes)
+        return CpuKernel(self.operation.executable, self.shared, True).source.text
 
     def describe(
         self, plain: Explanation, forced: str | None, arrays: Arrays, outs: Arrays

@@ -24,8 +24,7 @@ BARE: Structure = _ARRAY
 
 def flatten(result: Any, declared: Sequence[Argument]) -> tuple[list[Any], Structure]:
     """The arrays in nested tuples, lists and dicts, and the way to put others in their places."""
-    leaves: list[Any] = []
-    structure, names = _outline(result, leaves), tuple(x.name for x in declared)
+    (leaves, structure), names = outline(result), tuple(x.name for x in declared)
     if not leaves:
         raise ValueError("it must return an array or a tuple of arrays, but returns none")
     if declared and len(leaves) != len(declared):
@@ -35,6 +34,19 @@ def flatten(result: Any, declared: Sequence[Argument]) -> tuple[list[Any], Struc
         if is_flat and getattr(result, "_fields", None) != names:
             return leaves, Container(result_type(names), structure.parts, None, True)
     return leaves, structure
+
+
+def outline(x: Any) -> tuple[list[Any], Structure]:
+    leaves: list[Any] = []
+    return leaves, _outline(x, leaves)
+
+
+def same_outline(first: Structure, second: Structure) -> bool:
+    """A list may stand for a tuple."""
+    if isinstance(first, str) or isinstance(second, str):
+        return first == second
+    alike = first.keys == second.keys and len(first.parts) == len(second.parts)
+    return alike and all(map(same_outline, first.parts, second.parts))
 
 
 def _outline(x: Any, leaves: list[Any]) -> Structure:
@@ -52,14 +64,14 @@ def restructured(structure: Structure, flat: Any) -> Any:
     """`flat` is one array, or a tuple of several."""
     if isinstance(structure, str):
         return flat
-    return _filled(structure, iter(flat if isinstance(flat, tuple) else (flat,)))
+    return filled(structure, iter(flat if isinstance(flat, tuple) else (flat,)))
 
 
-def _filled(structure: Structure, arrays: Iterator[Any]) -> Any:
+def filled(structure: Structure, arrays: Iterator[Any]) -> Any:
     if isinstance(structure, str):
         return next(arrays) if structure == _ARRAY else None
     kind, parts, keys, takes_fields = structure
-    items = [next(arrays) if part == _ARRAY else _filled(part, arrays) for part in parts]
+    items = [next(arrays) if part == _ARRAY else filled(part, arrays) for part in parts]
     if keys is not None:
         return dict(zip(keys, items, strict=True))
     return kind(*items) if takes_fields else kind(items)

@@ -38,7 +38,7 @@ if ({applies}) {{
 
 def source(program: Program, vector_bytes: int) -> str:
     """The registers are numbered as `_registers.assemble` does: inputs, outputs, uniforms."""
-    code, inputs, outputs = program
+    code, inputs, outputs, _ = program
     widths = {ITEM_BYTES[x.type] for x in code}
     lanes, ports = vector_bytes // min(widths), [port.value for port in inputs + outputs]
     uniforms = [i for i, x in enumerate(code) if x.op in ("constant", "literal")]

@@ -52,7 +52,7 @@ def needs_program(step: Step) -> bool:
 
 def ports(step: Step) -> list[Port]:
     """List the program's inputs and outputs, numbered among the step's arrays."""
-    code, inputs, outputs = step.program
+    code, inputs, outputs, _ = step.program
     arrays = [step.factors + port.array - 1 if port.array else _SUM for port in inputs]
     arrays += [len(step.arrays) - step.results + port.array for port in outputs]
     pairs = zip(arrays, inputs + outputs, strict=True)
@@ -61,7 +61,7 @@ def ports(step: Step) -> list[Port]:
 
 def assemble(step: Step) -> Assembled:
     """Number the registers. A temporary is used again once its value is dead."""
-    code, inputs, outputs = step.program
+    code, inputs, outputs, _ = step.program
     uniforms = [i for i, x in enumerate(code) if x.op in ("constant", "literal")]
     first_uniform = len(inputs) + len(outputs)
     first_temporary = first_uniform + len(uniforms)

@@ -7,6 +7,7 @@ from ..._engine._cell_problem import CellProblem
 from ..._engine._out import deliver
 from ..._engine._report import must_raise
 from ..._model import _dtypes
+from ..._model._primitive import Primitive
 from ..._model._promotion import Defaults
 from ..._model._settings import current as settings
 from ..._model._shapes import Form
@@ -15,10 +16,10 @@ from ..._symbolic import Node
 from ..._symbolic._graph import Call
 from ...frameworks import register
 from ...frameworks._adapter import Adapter, Spec
-from .._evaluation import evaluate
 from ._axes import cell_of, checked, in_cell
 from ._contractions import contraction
 from ._moves import broadcast_to
+from ._replay import blanked, inlined
 from ._state import current
 from ._table import operand
 from ._traced import Traced
@@ -69,6 +70,12 @@ class TracingAdapter(Adapter):
     def routine(self, name: str) -> None:
         return None
 
+    def apply(self, primitive: Primitive, arrays: Arrays) -> Arrays:
+        return current().applied(primitive, arrays)
+
+    def may_hold(self, mask: Array) -> bool:
+        return current().may_hold(mask)
+
     def record(self, callee: Any, arrays: Arrays, options: Any, on_error: Any, out: Any) -> Any:
         problem = callee.check(options, None, self, arrays := [*map(operand, arrays)])
         failed, causes = None, [problem.failure]
@@ -78,15 +85,20 @@ class TracingAdapter(Adapter):
             results = [contraction(problem.name, problem.contraction, problem.shapes.batch, arrays)]
         else:  # Another fused function.
             causes = callee.causes
-            results = evaluate(
-                self, callee.graph, arrays, checked(problem.shapes.batch, "it calls")
-            )
-            failed = results.pop() if causes else None
+            quiet = callee.graph.quiet
+            results = inlined(callee.graph, arrays, checked(problem.shapes.batch, "it calls"))
+            failed = None if callee.graph.failed is None else results.pop()
+            # A cell that fails the outer function needs no NaN of its own.
+            if failed is not None and (
+                quiet or on_error == "nan" or settings.get().failures is not None
+            ):
+                results = [blanked(x, failed, quiet) for x in results]
+            failed = None if quiet else failed
         if (masks := settings.get().failures) is not None and failed is not None:
             masks.append(failed)  # type: ignore[union-attr]
         elif must_raise(problem.name, on_error or "raise", False) and failed is not None:
-            for cause in filter(None, causes):
-                current().fail(failed, cause)
+            if known := [*filter(None, causes)]:
+                current().fail(failed, *known)
         value = results[0] if problem.pack is None else problem.pack(*results)
         return deliver(problem.name, self, problem.specs, value, out)
 
@@ -116,4 +128,5 @@ def _operation(problem: CellProblem, arrays: Sequence[Traced]) -> list[Traced]:
     ]
 
 
-register(Traced, TracingAdapter(None, "a fused function"))
+ADAPTER = TracingAdapter(None, "a fused function")
+register(Traced, ADAPTER)

@@ -10,7 +10,8 @@ from ..._model._errors import OUT_OF_RANGE
 from ..._symbolic import Node
 from ..._symbolic._axes import MOST_SELECTED
 from ..._symbolic._typing import INTEGER, KINDS
-from ._axes import broadcast, in_cell, places_of
+from . import _in_memory as in_memory
+from ._axes import broadcast, cell_of, checked, in_cell, places_of
 from ._batch import CellNumbers, is_batch
 from ._elementwise import clip
 from ._items import ALL, Index, is_basic
@@ -75,13 +76,31 @@ class Gather:
         own = [ALL if any(items[i].axis is a for i in cells) else None for a in self._joint]
         self._whole = rest[(*[ALL] * len(self._kept), *own, ...)]
         flat = [_in_range(a, size) for a, size in zip(arrays.values(), self._sizes, strict=True)]
-        self._flat = flat[0] if flat else traced(0)
+        self._each, self._flat = flat, flat[0] if flat else traced(0)
         for further, size in zip(flat[1:], self._sizes[1:], strict=True):
             self._flat = self._flat * size + further
         rank, first = len(self._joint), places[0] if index.is_adjacent else 0
         self._last, self._shown_at = range(-rank, 0), range(first, first + rank)
 
+    def _in_memory(self) -> Traced | None:
+        """Each cell reads its own elements of a long argument, which is so never copied."""
+        x, joint, recorder = self._whole, self._joint, self._whole.recorder
+        first, last = len(self._kept), len(self._kept) + len(joint)
+        if math.prod(self._sizes) <= MOST_SELECTED or math.prod(x.cell[first:last]) > 1:
+            return None
+        root = in_memory.origin(recorder, x.store.position, np.zeros(0, int))[0]
+        if not in_memory.is_in_memory(recorder, root) or not x.places.size:
+            return None
+        wide = (broadcast_to(recorder.convert(a, "int64"), joint) for a in self._each)
+        indices = {last + i: in_memory.as_vector(recorder, a.position) for i, a in enumerate(wide)}
+        node = in_memory.gather(recorder, x.store.position, x.places, indices)
+        axes = checked((*self._kept, *joint), "it indexes")
+        places = np.arange(math.prod(cell_of(axes))).reshape(-1, math.prod(x.cell[:first])).T
+        return Traced(recorder, recorder.move([node], places.reshape(cell_of(axes))), axes, x.weak)
+
     def get(self) -> Traced:
+        if (found := self._in_memory()) is not None:
+            return moveaxis(found, self._last, self._shown_at).aliased(self._whole.weak)
         # The index's axes after its batch all pick from one row, which is so not repeated.
         joint = self._joint
         rank = max((i + 1 for i, axis in enumerate(joint) if is_batch(axis)), default=0)

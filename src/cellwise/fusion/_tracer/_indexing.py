@@ -38,6 +38,10 @@ def put(x: Traced, given: Any, value: Any, op: str | None = None) -> None:
             "it writes to an argument, or to another array that must stay as it is. Write to a "
             "copy, xp.asarray(x, copy=True), or write x = x + y for x += y"
         )
+    if x.store.root.number < recorder.oldest_writable:
+        raise refuse(
+            "the body of a loop writes to an array that was made outside it. Put it in the carry"
+        )
     value = recorder.as_dtype(value, x.dtype_name)
     combine = None if op is None else functools.partial(recorder.call, op)
     if not index.is_constant:

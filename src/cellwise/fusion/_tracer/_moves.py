@@ -25,7 +25,7 @@ def _followed(
 ) -> tuple[np.ndarray, Axes]:
     """The places and the axes of the result. `given` has the operands' places, all below `end`."""
     places = np.asarray(function(*given))
-    current().check_size(places.shape)
+    current().check_size(places.shape if places.size > end else ())
     axes = list(places.shape)
     for axis in dict.fromkeys(a for x in operands for a in x.axes if is_batch(a)):
         doubled, second = list(given), np.zeros(end, int)

@@ -8,15 +8,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..._model import _dtypes
+from ..._model._primitive import Primitive
 from ..._model._shapes import Form
-from ..._model._typing import Array, Shape
+from ..._model._typing import Array, Arrays, Shape
 from ..._symbolic import Node, Promotion, Untraceable
-from ..._symbolic._graph import Graph, pack_positions
+from ..._symbolic._graph import LONG, Graph, is_sparse, pack_positions
+from ..._symbolic._pruning import pruned
 from ...frameworks import as_array
 from ...frameworks._numpy import ADAPTER as NUMPY
 from .._evaluation import Evaluation
 from ._axes import Axes, broadcast, cell_of
 from ._batch import BatchAxis, is_batch
+from ._in_memory import viewed
 from ._promotion import PromotingRecorder
 from ._state import users_line
 
@@ -30,6 +33,7 @@ MAX_NUMBERS = 1_000_000
 """That one cell computes in all."""
 
 _NOT_COMPUTED = ("move", "constant", "input", "result")
+_IN_A_LOOP = 1 << 4096  # Among the sources of a node, in place of an input.
 
 
 class CellRecorder(PromotingRecorder):
@@ -54,6 +58,10 @@ class CellRecorder(PromotingRecorder):
         """The inputs whose values Python has tried to read."""
         self.selections: dict[tuple[int, Axes], BatchAxis] = {}
         """The axis that each mask selects."""
+        self.sparse: set[int] = set()
+        """See `is_sparse`."""
+        self.oldest_writable = 0
+        """The number of the first store that the body of the present loop has made."""
         self.refused_at = ""
         self.may_be_differentiated = False
         self._numbers = 0
@@ -76,7 +84,12 @@ class CellRecorder(PromotingRecorder):
             )
         position = self.nodes.setdefault(node, count := len(self.listed))
         if position == count:
-            size, sources = self.check_size(node.shape), 1 << node.slot if node.op == "input" else 0
+            self.sparse.update([position] * is_sparse(node, self.listed, self.sparse))
+            in_memory = (
+                position in self.sparse or node.op == "input" or node[::3] == ("astype", LONG)
+            )
+            size = 0 if in_memory else self.check_size(node.shape)
+            sources = 1 << node.slot if node.op == "input" else _IN_A_LOOP * (node.op == "variable")
             for arg in node.args:
                 sources |= self.sources[arg]
             self.listed.append(node)
@@ -96,7 +109,8 @@ class CellRecorder(PromotingRecorder):
         if (size := math.prod(shape)) > MAX_ELEMENTS:
             raise self.refuse(
                 f"it has an array of {size:,} elements for each cell, and the limit is "
-                f"{MAX_ELEMENTS:,}. Make its long axis part of the batch, in an argument"
+                f"{MAX_ELEMENTS:,}. A longer argument can only be sliced, and then indexed or "
+                "scanned. Compute after that, or make its long axis part of the batch"
             )
         return size
 
@@ -114,6 +128,9 @@ class CellRecorder(PromotingRecorder):
             self.bounds[position] = max(self.bounds[source] for source in sources)
         return position
 
+    def viewed(self, source: int, places: np.ndarray, is_shared: bool) -> int:
+        return viewed(self, source, places, is_shared)
+
     def elementwise(
         self, op: str, dtype: str, args: Sequence[Any], weak: bool, params: Any = ()
     ) -> "Traced":
@@ -128,18 +145,21 @@ class CellRecorder(PromotingRecorder):
         position = self.add(Node("input", form.dtype, (), len(self.inputs), (), form.shape))
         self.inputs.append(form)
         places = np.arange(math.prod(form.shape)).reshape(cell_of(axes))
-        x = self.traced(self, self.move([position], places), axes, weak)
+        if places.size > LONG:  # A view, so that it is a node only where all of it is used.
+            x = self.traced(self, position, axes, weak).view_of(places, axes)
+        else:
+            x = self.traced(self, self.move([position], places), axes, weak)
         x.store.is_foreign = True
         return x
 
-    def fail(self, mask: "Traced", cause: str) -> None:
+    def fail(self, mask: "Traced", *causes: str) -> None:
         """The cell fails if any element of the mask is true."""
         if (size := math.prod(cell_of(mask.axes))) > 0:
             flat = self.move([self.where_live(mask).position], np.arange(size))
             own = self.add(Node("reduce", "bool", (flat,), 0, "logical_or"))
             both = (own,) if self.failed is None else (self.failed, own)
             self.failed = own if len(both) == 1 else self.add(Node("logical_or", "bool", both))
-            self.causes[cause] = None
+            self.causes.update(dict.fromkeys(causes))
 
     def where_live(self, mask: "Traced") -> "Traced":
         """False in the places that a selection does not really have."""
@@ -158,7 +178,17 @@ class CellRecorder(PromotingRecorder):
         return self._twins[position]
 
     def graph(self, outputs: Sequence[int]) -> Graph:
-        return Graph(tuple(self.listed), tuple(self.inputs), tuple(outputs), self.failed).pruned()
+        graph = pruned(Graph(tuple(self.listed), tuple(self.inputs), tuple(outputs), self.failed))
+        if any(node.op == "variable" for node in graph.every_node()):
+            raise self.refuse("it keeps a value from the body of a loop. Return it in the carry")
+        return graph
+
+    def applied(self, primitive: Primitive, arrays: Arrays) -> Arrays:
+        """For `Adapter.apply`. The graph is differentiated by its own nodes."""
+        return primitive.evaluate(arrays)
+
+    def may_hold(self, mask: "Traced") -> bool:
+        return True
 
     # Constants
 
@@ -179,8 +209,9 @@ class CellRecorder(PromotingRecorder):
         adapter, x = as_array("fuse", "a value that the function uses", x)
         spec, weak = adapter.specify(x), adapter.is_weak(x)
         _dtypes.check_supported("an array that the function uses", spec.dtype)
-        self.check_size(shape := tuple(map(int, spec.shape)))
-        if (values := adapter.constant_values(x)) is not None:
+        shape = tuple(map(int, spec.shape))
+        is_long = math.prod(shape) > MAX_ELEMENTS and adapter is self.host  # It is read in place.
+        if not is_long and (values := adapter.constant_values(x)) is not None:
             constant = self.constant(values, self.held(spec.dtype), weak)
             constant.store.is_foreign = True
             return constant
@@ -209,7 +240,7 @@ class CellRecorder(PromotingRecorder):
                 node = self.listed[at]
                 is_leaf = node.op == "constant"
                 self._known[at] = self.values[node.slot] if is_leaf else evaluation.value(node)
-        values = np.array(self._known[position], NUMPY.dtype(x.dtype_name))
+        values = np.array(evaluation.dense(position), NUMPY.dtype(x.dtype_name))
         values.flags.writeable = False  # A change would not reach the trace.
         return values
 

@@ -1,5 +1,6 @@
 """The memory that a traced array shares with its views."""
 
+import itertools
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -10,12 +11,14 @@ from ..._symbolic import Node
 if TYPE_CHECKING:
     from ._recorder import CellRecorder
 
+_numbers = itertools.count()
+
 
 class Store:
     """A write gives it a new node."""
 
     def __init__(self, position: int) -> None:
-        self.position = position
+        self.position, self.number = position, next(_numbers)
         self.is_foreign = False
         """Whether it is an argument or another array that exists outside the function."""
         self.places: np.ndarray | None = None

@@ -18,6 +18,7 @@ from .._structure import Structure, flatten
 from . import _stand_ins
 from ._axes import batch_of_rank, is_selection
 from ._batch import batch_axis, is_batch, mixes
+from ._in_memory import whole
 from ._recorder import CellRecorder
 from ._state import UNKNOWN_CODE, active, quoted, refuse, users_line
 from ._table import traced
@@ -174,7 +175,9 @@ def _outputs(call: Traceable, results: Sequence[Traced], rank: int) -> list[int]
         if len(cell) > MAX_RANK:
             raise ValueError(f"{name} has a cell of {len(cell)} axes; the limit is {MAX_RANK}")
         x = x.recorder.convert(x, x.recorder.promote([x])[0])
-        outputs.append(x.recorder.move([x.position], np.arange(x.places.size).reshape(cell)))
+        if (node := whole(x.recorder, x.store.position, x.places.reshape(cell))) is None:
+            node = x.recorder.move([x.position], np.arange(x.places.size).reshape(cell))
+        outputs.append(node)
     return outputs
 
 

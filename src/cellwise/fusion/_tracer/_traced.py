@@ -94,7 +94,8 @@ class Traced(Value):
     def position(self) -> int:  # type: ignore[override]
         if self._places is None:
             return self.store.position
-        return self.recorder.move([self.store.position], self._places)
+        is_shared = not any(map(is_batch, self.axes))
+        return self.recorder.viewed(self.store.position, self._places, is_shared)
 
     @property
     def places(self) -> np.ndarray:

@@ -1,0 +1,108 @@
+"""The recorder in which one graph is made of another. No user's code runs in it."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ..._model import _dtypes
+from ..._model._primitive import Primitive
+from ..._model._promotion import Defaults
+from ..._model._settings import changed
+from ..._model._shapes import Form
+from ..._model._typing import Arrays
+from ..._symbolic import Node, promotion_of
+from ..._symbolic._graph import Graph
+from ..._symbolic._machine import ABSENT
+from ..._symbolic._pruning import pruned
+from ...frameworks._numpy import ADAPTER as NUMPY
+from .._tracer._in_memory import origin
+from .._tracer._recorder import CellRecorder
+from .._tracer._state import active
+from .._tracer._traced import Traced
+
+_GROWTH = 4  # A derivative may be this many times as long as a function may.
+
+
+class Rewriter(CellRecorder):
+    """Its arrays have no batch, and its constants are literals, in which a zero is `ABSENT`."""
+
+    def __init__(self, forms: Sequence[Form]) -> None:
+        super().__init__(promotion_of(NUMPY, Defaults("float64", "int64")), Traced, np.empty(0))
+        self.inputs = [*forms]
+        self.given = [self.add(Node("input", t, (), i, (), s)) for i, (s, t) in enumerate(forms)]
+        self.trusts_gaps = False
+        """Whether the rule that is running has values that were moved apart, and so no doubts."""
+        self._rare: set[int] = set()
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        token = active.set(self)
+        try:  # An operation that fails in a rule gives NaN, and fails no cell.
+            with changed(backend=None, explaining=False, failures=[]):
+                yield
+        finally:
+            active.reset(token)
+
+    def finished(
+        self, like: Graph, outputs: Sequence[int], failed: int | None, **more: Any
+    ) -> Graph:
+        fields = {"nodes": tuple(self.listed), "inputs": tuple(self.inputs), "failed": failed}
+        return pruned(replace(like, outputs=tuple(outputs), **fields, **more))
+
+    def at(self, position: int) -> Traced:
+        return Traced(self, position, self.listed[position].shape, False)
+
+    def zeros(self, form: Form) -> Traced:
+        zero = self.add(Node("literal", form.dtype, (), ABSENT, 0))
+        return self.at(self.move([zero], np.zeros(form.shape, int)))
+
+    def spend(self, numbers: int) -> None:
+        super().spend(numbers // _GROWTH)
+
+    def constant(self, value: Any, dtype: str, weak: bool = False) -> Traced:
+        if dtype in _dtypes.HALF:
+            return super().constant(value, dtype, weak)
+        with np.errstate(all="ignore"):
+            values = np.array(value, dtype)
+        if dtype in _dtypes.COMPLEX:
+            parts = [self.constant(x, _dtypes.real_of(dtype)) for x in (values.real, values.imag)]
+            return self.elementwise("complex", dtype, parts, weak)
+        distinct, places = np.unique(values, return_inverse=True)
+        nodes = [Node("literal", dtype, (), ABSENT * (x == 0), x) for x in distinct.tolist()]
+        literals = [*map(self.add, nodes)] or [self.zeros(Form((), dtype)).position]
+        return self.at(self.move(literals, places.reshape(values.shape)))
+
+    def applied(self, primitive: Primitive, arrays: Arrays) -> Arrays:
+        """The next derivative must come from the primitive's rule, and not from its steps."""
+        results = primitive.evaluate(arrays)
+        if self.trusts_gaps:
+            return results
+        given = [x.position for x in arrays]
+        nodes = (
+            Node("custom", y.dtype_name, (y.position, *given), i, primitive)
+            for i, y in enumerate(results)
+        )
+        return [self.array(node, y.axes) for node, y in zip(nodes, results, strict=True)]
+
+    def may_hold(self, mask: Traced) -> bool:
+        self._rare.add(self._root(mask))
+        return not self.trusts_gaps
+
+    def where(self, condition: Any, if_true: Any, if_false: Any) -> Any:
+        chosen = super().where(condition, if_true, if_false)
+        if type(condition) is not Traced or self._root(condition) not in self._rare:
+            return chosen
+        return self.at(self.add(self.listed[chosen.position]._replace(slot=1)))
+
+    def _root(self, x: Traced) -> int:
+        return origin(self, x.position, np.zeros(0, int))[0]
+
+    def flat(self, x: Traced) -> Traced:
+        return self.reshaped(x, (math.prod(x.cell),))
+
+    def reshaped(self, x: Traced, shape: Sequence[int]) -> Traced:
+        return self.at(self.move([x.position], np.arange(math.prod(x.cell)).reshape(shape)))
