@@ -160,11 +160,13 @@ def test_without_an_adjoint_the_library_differentiates_the_reference(library, dt
 
 
 def test_a_gradient_is_never_a_silent_zero():
-    with pytest.raises(RuntimeError, match=r"no adj_snippet.*NumPy cannot differentiate"):
-        cube.vjp(np.ones(3))
+    whole = cw.native("x[m] -> y[m]", "y[tid] = x[tid];")(lambda x: x)
+    with pytest.raises(RuntimeError, match=r"no adj_snippet.*whole result cannot be fused"):
+        whole.vjp(np.ones(3), dim=3)
     bare = cw.native("x() -> y()", "y = x * x * x;")(named("bare"))
-    with pytest.raises(RuntimeError, match="no reference"):
-        bare.vjp(torch.ones(3))
+    for ones in np.ones(3), torch.ones(3):
+        with pytest.raises(RuntimeError, match="no reference"):
+            bare.vjp(ones)
     with pytest.raises(RuntimeError, match="no reference"):
         bare(torch.ones(3, requires_grad=True)).sum().backward()
     with pytest.raises(RuntimeError, match="no reference"):

@@ -10,7 +10,7 @@ from .._model._promotion import Defaults, call_dtype, dtype_of
 from .._model._signature import Argument
 from .._model._typing import Array, Arrays
 from .._symbolic._recorder import Value
-from ..frameworks import adapt, as_array
+from ..frameworks import adapt, as_array, library_of
 from ..frameworks._adapter import Adapter
 from ..frameworks._numpy import ADAPTER as NUMPY
 from ._definition import Definition
@@ -37,8 +37,8 @@ def as_arrays(definition: Definition, arguments: Sequence[Any]) -> tuple[Adapter
     """A Python scalar joins the library of the other arguments, and does not widen their dtype."""
     name, inputs = definition.name, definition.inputs
     for x in arguments:
-        if issubclass(type(x), Value):  # From the trace of an epilogue or a fused function.
-            raise x.recorder.refuse(f"it calls the native function {name}")
+        if issubclass(type(x), Value):
+            return _in_trace(definition, arguments, x)
     if _PLAIN.isdisjoint(map(type, arguments)):
         return adapt(name, definition.names, arguments)
 
@@ -72,6 +72,34 @@ def as_arrays(definition: Definition, arguments: Sequence[Any]) -> tuple[Adapter
     if all(arrays[i] is arguments[i] for i in places):
         definition.memo[key] = scalars
     return adapter, scalars.apply(arrays)
+
+
+def _in_trace(
+    definition: Definition, arguments: Sequence[Any], traced: Value
+) -> tuple[Adapter, Arrays]:
+    """`as_arrays` within a fused function, where a stand-in may be that of a Python scalar."""
+    name, adapter = definition.name, library_of(traced)
+    if adapter is None or not adapter.records:  # An epilogue then runs the snippet as a pass.
+        raise traced.recorder.refuse(f"it calls the native function {name}")
+    values, given = list(arguments), list[str | type]()
+    for i, x in enumerate(definition.inputs):
+        if getattr(values[i], "is_number", False):
+            given.append(type(np.zeros((), values[i].dtype_name).item()))
+        elif type(values[i]) in _SCALARS:
+            given.append(type(values[i]))
+        else:
+            if x.pinned and type(values[i]) in (list, tuple):
+                values[i] = _pinned_data(name, x, values[i])
+            values[i] = adapter.as_array(values[i])
+            given.append(adapter.specify(values[i]).dtype)
+    dtypes = _scalar_dtypes(definition, given, adapter.default_dtypes(traced).floating)
+    for i, (x, dtype) in enumerate(zip(definition.inputs, dtypes, strict=True)):
+        if type(given[i]) is not str:
+            if dtype not in _dtypes.FLOATING:  # Only its value tells whether it fits.
+                number = values[i].item() if isinstance(values[i], Value) else values[i]
+                values[i] = _pinned_data(name, x, number).item()
+            values[i] = adapter.xp.asarray(values[i], dtype=adapter.dtype(dtype))
+    return adapter, values
 
 
 class Scalars(NamedTuple):

@@ -4,7 +4,7 @@ import functools
 import hashlib
 import pickle
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, cast
+from typing import TYPE_CHECKING, Any, cast
 
 from .._engine._call import call, job_for
 from .._model._options import flag
@@ -13,9 +13,10 @@ from .._model._settings import changed, current
 from .._model._shapes import Shapes
 from .._model._typing import Array, Arrays, OnError, Shape
 from ..frameworks import adapt
+from ..frameworks._adapter import Adapter
 from ..frameworks._opaque import FUNCTIONS, in_dynamo
 from ..frameworks._subclasses import all_plain, on_plain
-from . import _cpu_source, _cuda
+from . import _cpu_source, _cuda, _fusing
 from ._arguments import as_arrays, in_order
 from ._binding import input_adjoints, launch_shape
 from ._definition import Code, Text, define
@@ -25,6 +26,9 @@ from ._primitive import Forward
 from ._problem import Pass, PassProblem
 from ._reference import check_arity, reference_of
 from ._subclasses import vjp_on_any
+
+if TYPE_CHECKING:
+    from ..fusion._fused import FusedFunction
 
 Dim = int | Shape | None
 
@@ -64,7 +68,8 @@ def native(
     Returns
     -------
     callable
-        A decorator. What it returns is called with arrays, and has `vjp`, `check` and `source`.
+        A decorator. What it returns is called with arrays, and has `vjp`, `jvp`, `check` and
+        `source`.
 
     Examples
     --------
@@ -104,6 +109,8 @@ class NativeFunction:
     cells in which a factorisation fails.
     """
 
+    __cellwise_watched__ = ("_definition.reference",)
+
     def __init__(self, name: str, reference: Callable[..., Any] | None, *recipe: Any) -> None:
         signature, *texts, uses, header, block_dim = self._recipe = recipe
         used = tuple(dict.fromkeys(function._definition for function in uses))
@@ -112,6 +119,7 @@ class NativeFunction:
         self.__name__: str = name
         self.__qualname__: str = name
         self._forward = Pass(self, None)
+        self._fused_reference: FusedFunction | None = None
         self._backward = {kept: Pass(self, kept) for kept in (0, len(self._definition.outputs))}
         # The same in every process, for the caches of the frameworks' compilers.
         described = (name, signature, *texts, header, block_dim, [used._digest for used in uses])
@@ -139,7 +147,11 @@ class NativeFunction:
             run = functools.partial(self._run_on_plain, dim, checked, on_error)
             values = in_order(self._definition, arguments, named)
             return on_plain(self.__name__, self._definition.names, values, run, out)
-        return self._run(self._arrays(arguments, named), dim, checked, on_error, out)
+        adapter, arrays = self._adapted(arguments, named)
+        if adapter.records:
+            self._check_traceable(arrays, dim)
+            return self._fused()(*arrays, on_error=on_error or "nan", out=out)
+        return self._run(arrays, dim, checked, on_error, out)
 
     def _run_on_plain(
         self, dim: Dim, checked: bool, on_error: OnError, plain: Any, out: Any
@@ -169,7 +181,12 @@ class NativeFunction:
         """
         definition, name = self._definition, self.__name__
         on_error, chosen = self._option(named, "on_error"), self._chosen(self._option(named, "wrt"))
-        problem = self._differentiable(given := self._arrays(arguments, named), dim, checked)
+        adapter, given = self._adapted(arguments, named)
+        if adapter.records:
+            wrt = [definition.differentiable[i] for i in chosen]
+            self._check_traceable(given, dim)
+            return _fusing.vjp(self, adapter, given, wrt, on_error)
+        problem = self._differentiable(given, dim, checked)
         adapter, seeded = problem.adapter, [x for x in definition.outputs if x.has_adjoint]
         arrays = [
             array if x.mutable else snapshot(adapter, array, spec)
@@ -195,6 +212,30 @@ class NativeFunction:
             return tuple(adjoints[i] for i in chosen)
 
         return result, pullback
+
+    def jvp(
+        self, /, primals: Sequence[Any], tangents: Sequence[Any], *, on_error: OnError = None
+    ) -> tuple[Any, Any]:
+        """Return the result, and its change along the tangents. Both come from the reference.
+
+        Parameters
+        ----------
+        primals : tuple of arrays
+            The inputs.
+        tangents : tuple of arrays or None
+            A change for each input, or None for one that is held fixed.
+        on_error : {"raise", "nan"}, optional
+            As in a call.
+
+        Examples
+        --------
+        >>> @cw.native("x() -> y()", "y = x * x;")
+        ... def square(x):
+        ...     return x * x
+        >>> square.jvp((np.array([1.0, 3.0]),), (np.ones(2),))
+        (array([1., 9.]), array([2., 6.]))
+        """
+        return self._fused().jvp(primals, tangents, on_error=on_error or "nan")
 
     def check(self, /, *arguments: Any, dim: Dim = None, **named: Any) -> None:
         """Test the snippet against the reference, and the adjoint against finite differences.
@@ -263,10 +304,34 @@ class NativeFunction:
             raise ValueError(f"{self.__name__}: wrt must name some of {floating}, not {wrt!r}")
         return [*map(floating.index, names)]
 
-    def _arrays(self, arguments: Sequence[Any], named: dict[str, Any]) -> Arrays:
+    def _adapted(self, arguments: Sequence[Any], named: dict[str, Any]) -> tuple[Adapter, Arrays]:
         if named or len(arguments) != len(self._definition.inputs):
             arguments = in_order(self._definition, arguments, named)
-        return as_arrays(self._definition, arguments)[1]
+        return as_arrays(self._definition, arguments)
+
+    def _arrays(self, arguments: Sequence[Any], named: dict[str, Any]) -> Arrays:
+        """For what needs the snippet itself."""
+        adapter, arrays = self._adapted(arguments, named)
+        if adapter.records:
+            raise arrays[0].recorder.refuse(f"it needs the snippet of {self.__name__}")
+        return arrays
+
+    def _fused(self) -> "FusedFunction":
+        """The reference as a fused function, with this one's dtypes. Raises RuntimeError."""
+        if self._fused_reference is None:
+            self._fused_reference = _fusing.fuse_reference(self)
+        return self._fused_reference
+
+    def _check_traceable(self, arrays: Arrays, dim: Dim) -> None:
+        """A fused function cannot see into a snippet, so it traces the reference."""
+        reason = _fusing.why_not_fused(self._definition)
+        if reason is None and dim is not None:
+            reason = "a cell cannot state dim, the size of the batch"
+        if reason is not None:
+            raise arrays[0].recorder.refuse(
+                f"it calls the native function {self.__name__}, whose reference would be traced, "
+                f"but {reason}"
+            )
 
     def _run(
         self, arrays: Arrays, dim: Dim, checked: bool, on_error: OnError, out: Any = None

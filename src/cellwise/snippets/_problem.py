@@ -19,7 +19,7 @@ from .._model._signature import Signature
 from .._model._typing import Array, Arrays, Outcome, Shape
 from ..backends._problem import Fit, FitOnDevice, FitOnHost, Problem, Request, Runner
 from ..frameworks._adapter import Adapter
-from . import _cpu, _cuda
+from . import _cpu, _cuda, _fusing
 from ._binding import bind_call, input_adjoints
 from ._mutable import Mutables, snapshot
 from ._passes import Program, backward_program, forward_program
@@ -131,7 +131,7 @@ class PassProblem(Problem):
     def accept(self, backend: str, reason: str) -> None:
         if backend != "reference":
             return
-        if self.backward and (lack := why_not_differentiable(self.definition, self.adapter)):
+        if self.backward and (lack := self._why_no_gradient_by_reference()):
             raise RuntimeError(f"{self.name} has no gradient here: {reason}, and {lack}")
         if self.definition.reference is None:
             raise RuntimeError(
@@ -139,6 +139,11 @@ class PassProblem(Problem):
             )
         if self.device == "cpu" and reason == _cpu.why_no_compiler():
             _cpu.warn_once(reason)
+
+    def _why_no_gradient_by_reference(self) -> str | None:
+        if self.adapter.autodiff is None:
+            return _fusing.why_not_fused(self.definition)
+        return why_not_differentiable(self.definition, self.adapter)
 
     def check_differentiable(self, forced: str | None) -> None:
         """Raise if the backward pass of this call could not run."""
@@ -163,7 +168,7 @@ class PassProblem(Problem):
         return _cuda.prepare(self.program("cuda"), [*(x.dtype for x in self.specs), *self.dtypes])
 
     def in_array_code(self, backend: str) -> Fit:
-        count = self.count
+        count, native = self.count, self.callee.native
 
         def fit(shapes: Shapes, dim: Shape | None) -> Runner:
             forms = [Form(x, spec.dtype) for x, spec in zip(shapes.inputs, self.specs, strict=True)]
@@ -172,7 +177,9 @@ class PassProblem(Problem):
             def run(arrays: Arrays, report: bool) -> Outcome:
                 if self.backward:
                     seeds = arrays[count + (self.callee.kept or 0) :]
-                    return reference.pull_back(arrays[:count], seeds), None
+                    if self.adapter.autodiff is not None:
+                        return reference.pull_back(arrays[:count], seeds), None
+                    return _fusing.pull_back(native, self.adapter, arrays[:count], seeds), None
                 if not report:
                     return reference.run(arrays), None
                 masks: list[Array] = []

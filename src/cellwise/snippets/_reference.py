@@ -102,9 +102,14 @@ class Reference(NamedTuple):
             raise
         return [y for x, y in zip(self.definition.outputs, results, strict=True) if x.has_adjoint]
 
-    def pull_back(self, arrays: Arrays, seeds: Arrays) -> list[Array]:
-        """The backward pass, by the library's differentiation."""
+    def primals(self, arrays: Arrays) -> list[Array]:
+        """The inputs in the dtypes of their adjoints, since integers count as floats here."""
         primals, places = list(arrays), self.definition.differentiable
         for i, form in zip(places, input_adjoints(self.binding), strict=True):
             primals[i] = self._as(arrays[i], form.dtype)
+        return primals
+
+    def pull_back(self, arrays: Arrays, seeds: Arrays) -> list[Array]:
+        """The backward pass, by the library's differentiation."""
+        primals, places = self.primals(arrays), self.definition.differentiable
         return _autodiff.vjp(self.adapter, self.floating_results, primals, places, seeds)
