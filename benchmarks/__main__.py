@@ -19,6 +19,7 @@ SUITES = (
     "native",
     "calls",
     "fusion",
+    "fusion_derivatives",
 )
 
 

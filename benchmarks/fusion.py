@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import numpy as np
@@ -42,11 +43,11 @@ def _widen_jax_thread_pool() -> None:
     clear_backends()
 
 
-def _jitted(job: Job, inputs: Arrays) -> Run:
+def jitted(function: Callable[..., Any], *inputs: Any) -> Run:
     from .peers import on_jax  # Importing it puts JAX in 64-bit mode.
 
     _widen_jax_thread_pool()
-    return on_jax(job.function, *inputs)
+    return on_jax(function, *inputs)
 
 
 def _fused(job: Job, inputs: Arrays) -> Run:
@@ -64,7 +65,7 @@ def _case(job: Job, inputs: Arrays, ours: Run, peers: dict[str, Run]) -> Case:
 def _against_libraries(name: str) -> Case:
     job = JOBS[name]
     inputs = job.inputs()
-    peers = {"numpy": partial(job.function, *inputs), "jax": _jitted(job, inputs)}
+    peers = {"numpy": partial(job.function, *inputs), "jax": jitted(job.function, *inputs)}
     return _case(job, inputs, _fused(job, inputs), peers)
 
 

@@ -229,6 +229,14 @@ def slerp(start: Any, end: Any, t: Any) -> Arrays:
     return between, _rotation(xp, between)
 
 
+def check_results(tolerance: float, wanted: Arrays, results: Arrays) -> None:
+    """Raise unless the results have the shapes, dtypes and finite values of those wanted."""
+    for got, right in zip(results, wanted, strict=True):
+        assert np.isfinite(right).all()
+        allowed = tolerance * np.abs(right).max(initial=0)
+        np.testing.assert_allclose(np.asarray(got), right, rtol=0, atol=allowed, strict=True)
+
+
 @dataclass(frozen=True)
 class Job:
     function: Callable[..., Arrays]
@@ -243,11 +251,7 @@ class Job:
         return self.draw(np.random.default_rng(0), self.cells if cells is None else cells)
 
     def check(self, wanted: Arrays, results: Arrays) -> None:
-        """Raise unless the results have the shapes, dtypes and finite values of those wanted."""
-        for got, right in zip(results, wanted, strict=True):
-            assert np.isfinite(right).all()
-            allowed = self.tolerance * np.abs(right).max(initial=0)
-            np.testing.assert_allclose(np.asarray(got), right, rtol=0, atol=allowed, strict=True)
+        check_results(self.tolerance, wanted, results)
 
 
 def generated(operations: int) -> Job:

@@ -1,9 +1,11 @@
-"""Synthetic inputs for the functions of the same names in fusion_functions.py.
+"""Synthetic inputs for the functions of fusion_functions.py and fusion_programs.py.
 
 The special cells of a batch, such as a missing observation, recur at a fixed period and never come
 first. So a batch of 20 cells has every kind, and a batch of one is an ordinary cell.
 """
 
+import itertools
+import math
 from typing import Any
 
 import numpy as np
@@ -127,6 +129,34 @@ def slerp(rng: Generator, cells: int) -> Arrays:
     end[7::10] = start[7::10]
     end[1::2] *= -1
     return _cast("float32", start, end, rng.uniform(size=cells))
+
+
+def tracks(rng: Generator, cells: int, steps: int) -> Arrays:
+    """Those of `kalman`, with an observation for each step. One in five is missing."""
+    x, p, _, agility, f, q, h, r = kalman(rng, cells)
+    observed = np.stack([h @ np.linalg.matrix_power(f, step + 1) for step in range(steps)])
+    z = np.einsum("tij,cj->cti", observed, x) + rng.normal(0, 2, (cells, steps, 2))
+    z[np.add.outer(range(cells), range(steps)) % 5 == 3] = np.nan
+    return _cast("float64", x, p, z, agility, f, q, h, r)
+
+
+def stresses(rng: Generator, cells: int) -> Arrays:
+    """Loads of very different sizes, so that neighbours need different numbers of steps."""
+    sizes = 10 ** rng.uniform(-3, 0, (cells, 1))
+    return _cast("float64", sizes * rng.uniform(-0.8, 2, (cells, 3)), 4)
+
+
+def mesh(rng: Generator, cells: int) -> Arrays:
+    """A block of shaken cubes. Each has a tetrahedron for each order of the three axes."""
+    side = math.ceil((cells / 6) ** (1 / 3))
+    rest = np.indices([side + 1] * 3).reshape(3, -1).T.astype(float)
+    firsts = np.flatnonzero(rest.max(axis=1) < side)
+    strides = (side + 1) ** np.arange(3)
+    paths = [np.cumsum([0, *order]) for order in itertools.permutations(strides)]
+    corners = (firsts[:, None, None] + paths).reshape(-1, 4)[:cells].astype(np.int32)
+    edges = (rest[corners[:, :3]] - rest[corners[:, 3:]]).mT
+    points, volume = rest + rng.uniform(-0.1, 0.1, rest.shape), np.full(cells, 1 / 6)
+    return corners, *_cast("float64", points, np.linalg.inv(edges), volume, 4e5, 1.6e6)
 
 
 def generated(rng: Generator, cells: int) -> Arrays:
