@@ -33,11 +33,12 @@ class Job {
   void work(int seat) noexcept {
     const DefaultFloatMode mode;
     Tasks tasks(*this, seat);
-    try {
-      body_(context_, tasks);
-    } catch (...) {
-      if (!stopped.exchange(true)) error = std::current_exception();
-    }
+    attempt([&] { body_(context_, tasks); });
+  }
+
+  // For the caller, once it has no more tasks. Another thread's may be very long.
+  void poll_while_waiting() noexcept {
+    if (poll_ && !stopped) attempt(poll_);
   }
 
   bool take(int seat, Index& task) {
@@ -62,6 +63,15 @@ class Job {
     std::atomic<Index> next;
     Index end;
   };
+
+  void attempt(auto action) noexcept {
+    try {
+      action();
+    } catch (...) {
+      if (!stopped.exchange(true)) error = std::current_exception();
+    }
+  }
+
   Share& share(int seat) { return seat == 0 ? first_ : others_[seat - 1]; }
 
   Poll poll_;
@@ -119,7 +129,11 @@ class Pool {
     lock.unlock();
     spin_until([&] { return active_ == 0; });
     lock.lock();
-    idle_.wait(lock, [&] { return active_ == 0; });
+    while (!idle_.wait_for(lock, kPollInterval, [&] { return active_ == 0; })) {
+      lock.unlock();
+      job.poll_while_waiting();
+      lock.lock();
+    }
     taken_ = false;
     return true;
   }
