@@ -16,8 +16,9 @@ import torch
 
 import cellwise as cw
 from cellwise._engine._plan import forget_plans
-from cellwise.backends.cuda import _backend
+from cellwise.backends.cuda import _backend, _launcher
 from cellwise.frameworks import _cupy, _jax, _jax_cuda, _jax_primitive, _torch
+from tests.cuda import fused_loops
 from tests.cuda.arrays import to_device, to_host
 from tests.snippets import functions
 from tests.support import cells
@@ -226,6 +227,44 @@ def test_a_fused_function_with_shared_work(library):
         results = fused(put(library, A), put(library, factor), on_error="raise")
     for got, wanted in zip(results, stretch(A, factor), strict=True):
         np.testing.assert_allclose(get(got), wanted, atol=1e-6)
+
+
+@pytest.mark.parametrize("library", ["torch", "jax"])
+def test_a_scan_and_its_gradients(library):
+    def results(*arrays):
+        (last, ys), pullback = fused_loops.recurrence.vjp(*arrays)
+        return last, ys, *pullback((last, ys))
+
+    arrays = fused_loops.sequences((40,), 9, "float32")
+    with cw.backend("cuda"):
+        found = results(*(put(library, x) for x in arrays))
+    for got, wanted in zip(found, results(*arrays), strict=True):
+        np.testing.assert_allclose(get(got), wanted, 0, 1e-5 * np.abs(wanted).max(), strict=True)
+
+
+@pytest.mark.parametrize("library", ["torch", "jax"])
+def test_the_librarys_own_gradient_of_a_scan_is_a_kernel(library, monkeypatch):
+    lower, launch, texts = _jax_primitive._on_platform, _launcher.Module.launch, []
+    monkeypatch.setattr(
+        _jax_primitive, "_on_platform", lambda node, _, *xs: lower(node, "cuda", *xs)
+    )
+    monkeypatch.setattr(
+        _launcher.Module, "launch", lambda self, *x: texts.append(self.text) or launch(self, *x)
+    )
+    arrays = fused_loops.sequences((40,), 9, "float32")
+    start, xs, a = (put(library, x) for x in arrays)
+
+    def loss(a):
+        return fused_loops.recurrence(start, xs, a)[1].sum()
+
+    if library == "torch":
+        (got,) = torch.autograd.grad(loss(a.requires_grad_()), a)
+    else:
+        got = jax.jit(jax.grad(loss))(a)
+    cotangents = np.zeros_like(arrays[0]), np.ones_like(arrays[1])
+    (wanted,) = fused_loops.recurrence.vjp(*arrays, wrt=("a",))[1](cotangents)
+    np.testing.assert_allclose(get(got), wanted, 0, 1e-5 * np.abs(wanted).max(), strict=True)
+    assert any("cuda::sum(" in text for text in texts)
 
 
 def test_a_fused_function_under_jit_and_vmap(monkeypatch):

@@ -9,11 +9,12 @@ import pytest
 import cellwise as cw
 from benchmarks.fusion_functions import JOBS
 from cellwise._runtime import _headers
-from cellwise.backends.cuda import _compiler
-from tests.cuda import contractions
+from cellwise.backends.cuda import _compiler, _launcher
+from tests.cuda import contractions, fused_loops
 from tests.cuda.arrays import to_device
 from tests.cuda.cases import NATIVE, Case
 from tests.snippets import functions
+from tests.support.cells import gaussian
 
 ARCHITECTURES = ["sm_75", "sm_90", "sm_120"]
 
@@ -168,3 +169,18 @@ def test_fused_functions_compile_and_small_ones_stay_in_registers(name, architec
     used = [local_memory(kernel, architecture) for kernel in kernels]
     assert len(used) == 1 + (name == "diffusion")
     assert name not in ("splat", "neo_hookean", "snow", "mimo", "normals") or used == [0]
+
+
+@pytest.mark.parametrize("architecture", ARCHITECTURES)
+def test_loops_gathers_and_their_gradients_stay_in_registers(machine, monkeypatch, architecture):
+    machine.real_cubins, sources, launch = False, set(), _launcher.Module.launch
+    monkeypatch.setattr(
+        _launcher.Module, "launch", lambda self, *x: sources.add(self.source) or launch(self, *x)
+    )
+    start, xs, a = map(to_device, fused_loops.sequences((40,), 9))
+    fused_loops.newton(start, start)
+    fused_loops.recurrence.vjp(start, xs, a)[1]((start, xs))
+    corners, weight = to_device(fused_loops.triangles(40, 900)), start[:, 0]
+    fused_loops.area.vjp(to_device(gaussian((900, 3))), corners, weight)[1](weight)
+    assert any("cuda::sum(" in x for x in sources)
+    assert {local_memory(source, architecture) for source in sources} == {0}
