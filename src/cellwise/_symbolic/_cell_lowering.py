@@ -10,7 +10,7 @@ from .._model._shapes import Form
 from . import _axes, _rules
 from . import _further_rules as further
 from ._expression import Node
-from ._graph import Call, positions_of
+from ._graph import Call, Sparing, positions_of
 from ._lowering import Lowering, Parts, machine_type
 from ._machine import ABSENT, LENGTH, Builder, Instruction, KernelUse, Number
 from ._rules import Rules
@@ -36,7 +36,11 @@ class CellLowering(Lowering):
             return tuple(self.builder.literal(x, type, node.slot == ABSENT) for x in values)
         if op == "spared":
             (mask,), parts = args[1], args[0]
-            return tuple(mask.choose(abs(x).if_less(math.inf, x, 0), x) for x in parts)
+            if node.slot == Sparing.NOTHING:
+                return parts
+            zero = self.builder.literal(0, parts[0].type, True)
+            kept = (zero if node.slot else abs(x).if_less(math.inf, x, zero) for x in parts)
+            return tuple(map(mask.choose, kept, parts))
         if op == "move":
             flat = ([x.reshape((-1,)) for x in part] for part in zip(*args, strict=True))
             return tuple(Number.joined(*part)[positions_of(node)] for part in flat)

@@ -185,7 +185,7 @@ class _Scope(CellLowering):
             step = _Scope(body, self._whole, [*given, *free], going or self._active)
             sparse = {*range(carried, len(body.outputs))}.difference(dense)
             step._lower({i: self._targets[picks[i]] if i in picks else [] for i in sparse})
-            following = []
+            following = list[Number]()
             for i, old in variables.items():
                 new, dtype = step.values[body.outputs[i]], body.results[i].dtype
                 if i >= carried:

@@ -1,4 +1,4 @@
-"""Simplifying instructions on literals. A derivative is full of them: most tangents are `ABSENT`."""
+"""Simplifying instructions on literals. In a derivative, most tangents are `ABSENT`."""
 
 import operator
 from collections.abc import Sequence

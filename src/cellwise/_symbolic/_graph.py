@@ -1,5 +1,6 @@
 """A function of cells as a value: what `cellwise.fuse` traces, transforms and compiles."""
 
+import enum
 import functools
 import hashlib
 import math
@@ -36,6 +37,16 @@ class Loop(NamedTuple):
     steps: int
     stops: bool
     """Whether the carry starts with a bool, and a cell takes no step once that is false."""
+
+
+class Sparing(enum.IntEnum):
+    """The slot of a "spared" node. All have the same derivative, which is the first."""
+
+    NOT_FINITE = 0
+    ALL = 1
+    """Where the mask holds, what is finite is known to be zero."""
+    NOTHING = 2
+    """Only its derivatives are to be spared."""
 
 
 LONG = 1024
@@ -82,7 +93,7 @@ class Graph:
     - "loop": a `Loop`, from which they pick likewise;
     - "gather": the `Box` ``params`` of an array, for each place in the vectors of indices after it;
     - "scatter": its transpose, which adds such boxes to an array of zeros;
-    - "spared": its first argument, with 0 for NaN and inf where the second is true;
+    - "spared": its first argument, with 0 for NaN and inf where the second is true. See `Sparing`;
     - "custom": its first argument, with the derivative of a primitive in the others. ``params`` is
       that primitive, and the slot tells which result of it this is.
 

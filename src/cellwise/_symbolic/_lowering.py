@@ -88,7 +88,7 @@ class Lowering:
 
     def program(self, results: Sequence[Parts | None]) -> Program:
         """A result of None has no ports."""
-        cells = [
+        cells: list[list[int]] = [
             np.stack([x.positions for x in parts], -1).ravel().tolist() if parts else []
             for parts in results
         ]

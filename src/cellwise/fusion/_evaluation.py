@@ -17,7 +17,7 @@ from .._model._settings import changed
 from .._model._shapes import Form, joint_batch
 from .._model._typing import Array, Arrays, Shape
 from .._symbolic import Node, polynomial, sigmoid
-from .._symbolic._graph import LONG, Call, Graph, Loop, positions_of
+from .._symbolic._graph import LONG, Call, Graph, Loop, Sparing, positions_of
 from ..frameworks._adapter import Adapter
 from ..linalg import matmul
 from ..reference import _special
@@ -215,6 +215,8 @@ class Evaluation:
         if node.op in ("astype", "index"):
             dtype = self._held(node.dtype) if node.dtype == "int64" else node.dtype
             return self._xp.astype(args[0], self._adapter.dtype(dtype))
+        if node.op == "spared" and node.slot == Sparing.NOTHING:
+            return args[0]
         if node.op == "spared":
             lost = args[1] & ~self._xp.isfinite(args[0])
             return self._xp.where(lost, self.constant(0, node.dtype), args[0])

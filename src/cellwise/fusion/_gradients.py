@@ -122,7 +122,7 @@ class _Derivative:
             return self._of % len(names)
         known = [name or i for i, name in enumerate(names)]
         raise ValueError(
-            f"cw.{self._kind}: {self._of!r} is none of the results of {self._fused.__name__}, {known}"
+            f"cw.{self._kind}: {self._of!r} is no result of {self._fused.__name__}: {known}"
         )
 
     def _check_scalar(self, cell: tuple[Any, ...]) -> None:

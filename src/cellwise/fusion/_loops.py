@@ -179,7 +179,7 @@ class _Arrays:
 
     def __init__(self, name: str, values: Sequence[Any]) -> None:
         self._name = f"cw.{name}"
-        given = [x for x in values if not _is_number(x)]
+        given: Arrays = [x for x in values if not _is_number(x)]
         self.adapter: Adapter = TRACING
         if active.get(None) is None:
             self.adapter, given = adapt(self._name, ["an array"] * len(given), given)

@@ -86,7 +86,7 @@ class FusedPrimitive(Primitive):
 
 
 class _Tangent(FusedPrimitive):
-    """JAX's reverse mode transposes its forward mode. The transpose of this is the backward pass."""
+    """JAX's reverse mode is its forward mode, transposed. Here that gives the backward pass."""
 
     of: "FusedOperation" = field(kw_only=True, repr=False)
     wrt: tuple[int, ...] = field(kw_only=True)

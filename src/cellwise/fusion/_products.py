@@ -33,15 +33,21 @@ def traced_for(
     """The trace and its operands, for a call that is differentiated in these inputs."""
     given = [_as_float(x) if i in wrt else x for i, x in enumerate(inputs)]
     found, operands = fused._traces.find(given, options)
+    if read := [i for i in wrt if i in found.read]:  # As arrays they cannot be read unnoticed.
+        adapter, (like, *_) = adapt(fused.__name__, found.operation.names, operands)
+        for i in read:
+            x, dtype = given[i], found.operation.graph.inputs[i].dtype
+            given[i] = adapter.constant(x, dtype, like) if type(x) in NUMBER_DTYPES else x.aliased()
+        try:
+            found, operands = fused._traces.find(given, options)
+        except TypeError as error:
+            names = ", ".join(fused._names[i] for i in read)
+            error.add_note(f"It must not read {names} in Python, unless wrt leaves that out.")
+            raise
     for i in wrt:
         name, dtype = f"{fused.__name__}: {fused._names[i]}", found.operation.graph.inputs[i].dtype
         if dtype not in FLOATING:
             raise TypeError(f"{name} is {dtype}, and so has no derivative; convert it to floats")
-        if i in found.read:
-            raise TypeError(
-                f"{name} is a number that the function reads in Python, so its derivative would be "
-                "lost; use array functions on it, or do not differentiate in it"
-            )
     return found, operands
 
 

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from ..._engine._cell_primitive import CellPrimitive
 from ..._model import _modes
+from ..._model._dtypes import FLOATING
 from ..._model._primitive import Primitive
 from ..._symbolic import Node
-from ..._symbolic._graph import Call
+from ..._symbolic._graph import Call, Sparing
 from .._tracer._calls import ADAPTER as TRACING
 from .._tracer._in_memory import origin
 from .._tracer._moves import concat
@@ -38,46 +39,54 @@ class Step(NamedTuple):
             self.recorder.trusts_gaps = False
 
     def forward(self, flows: Sequence[Flow | None]) -> list[Flow | None]:
+        guard = _Guard(self, flows)
+        inputs, results = guard.constants()
         with self._in_rule() as xp:
-            found = _modes.jvp(self.primitive, xp, self.inputs, self.results, _values(flows))
-        return self._guarded(found, self.results, flows)
+            found = _modes.jvp(self.primitive, xp, inputs, results, _values(flows))
+        return [*map(guard.flow, found, self.results)]
 
     def backward(self, flows: Sequence[Flow | None], wanted: Sequence[bool]) -> list[Flow | None]:
+        guard = _Guard(self, flows)
+        inputs, results = guard.constants()
         varied = [
             x if is_wanted else None for x, is_wanted in zip(self.inputs, wanted, strict=True)
         ]
         with self._in_rule() as xp:
-            found = _modes.vjp(
-                self.primitive, xp, self.inputs, self.results, _values(flows), varied
-            )
-        return self._guarded(found, self.inputs, flows)
+            found = _modes.vjp(self.primitive, xp, inputs, results, _values(flows), varied)
+        return [*map(guard.flow, found, self.inputs)]
 
-    def _guarded(
-        self, found: Sequence[Any], likes: Sequence[Traced], given: Sequence[Flow | None]
-    ) -> list[Flow | None]:
-        """Each place of the batch gives zero if it was given only zeros."""
-        recorder, flows = self.recorder, [x for x in given if x is not None]
-        batch = self.primitive.batch([x.cell for x in self.inputs])
-        reach = Reach.CHOSEN if all(x.reach is Reach.CHOSEN for x in flows) else Reach.ALL
-        if math.prod(batch) > 1 and min(x.reach for x in flows):
-            reach = Reach.CHOSEN
-        guarded = list[Flow | None]()
-        for x, like in zip(found, likes, strict=True):
-            if x is None:
-                guarded.append(None)
-                continue
-            x = spread(recorder, recorder.at(x.position), like.cell)
-            if reach is Reach.CHOSEN:
-                x = spared(x, self._unused(flows, batch, x))
-            guarded.append(Flow(x, reach))
-        return guarded
 
-    def _unused(self, flows: Sequence[Flow], batch: tuple[int, ...], x: Traced) -> Traced:
-        if any(y.cell[: len(batch)] != batch for y in (x, *(flow.value for flow in flows))):
+class _Guard:
+    """Makes each place of a step's batch give zeros, at every order, if it is given only zeros."""
+
+    def __init__(self, step: Step, given: Sequence[Flow | None]) -> None:
+        self._step, self._flows = step, [x for x in given if x is not None]
+        self._batch = step.primitive.batch([x.cell for x in step.inputs])
+        least = min(x.reach for x in self._flows)
+        self._is_needed = least is Reach.CHOSEN or (
+            least is Reach.SOME and math.prod(self._batch) > 1
+        )
+
+    def constants(self) -> list[list[Traced]]:
+        """The inputs and the results."""
+        sides = self._step.inputs, self._step.results
+        return [[self._spared(x, Sparing.NOTHING) for x in side] for side in sides]
+
+    def flow(self, x: Traced | None, like: Traced) -> Flow | None:
+        if x is None:
+            return None
+        x = self._spared(spread(self._step.recorder, x.aliased(), like.cell), Sparing.ALL)
+        return Flow(x, Reach.CHOSEN if self._is_needed else Reach.ALL)
+
+    def _spared(self, x: Traced, how: Sparing) -> Traced:
+        if not self._is_needed or x.dtype_name not in FLOATING:
+            return x
+        recorder, batch, values = self._step.recorder, self._batch, [x.value for x in self._flows]
+        if any(y.cell[: len(batch)] != batch for y in (x, *values)):
             batch = ()
-        rows = [self.recorder.reshaped(flow.value, (*batch, -1)) for flow in flows]
-        unused = FUNCTIONS["all"](concat([row == 0 for row in rows], -1), -1)
-        return self.recorder.reshaped(unused, (*batch, *[1] * (x.ndim - len(batch))))
+        rows = [recorder.reshaped(y, (*batch, -1)) == 0 for y in values]
+        unused = FUNCTIONS["all"](concat(rows, -1), -1)
+        return spared(x, recorder.reshaped(unused, (*batch, *[1] * (x.ndim - len(batch)))), how)
 
 
 def _values(flows: Sequence[Flow | None]) -> list[Traced | None]:

@@ -10,7 +10,7 @@ from ..._symbolic import Node, polynomial
 from ..._symbolic._graph import LONG
 from .._tracer._elementwise import apply, complex_, where
 from .._tracer._traced import Traced
-from ._flow import Flow, Linear, Reach, linear, spared
+from ._flow import Linear, Reach, after, conj, linear, scaled, spared
 from ._recorder import Rewriter
 
 _ERF = 2 / math.sqrt(math.pi)
@@ -90,32 +90,11 @@ STEPS = frozenset(["ceil", "floor", "floor_divide", "round", "trunc"])
 """Their derivative is zero."""
 
 
-def _conj(x: Traced) -> Traced:
-    return apply("conj", x) if x.dtype_name in COMPLEX else x
-
-
-def _times(flow: Flow, slope: Traced) -> Flow:
-    product = flow.value * slope
-    if flow.reach is Reach.CHOSEN:
-        product = spared(product, flow.value == 0)
-    return Flow(product, flow.reach)
-
-
-def _scaled(slope: Traced) -> Linear:
-    return Linear(lambda flow: _times(flow, slope), lambda flow: _times(flow, _conj(slope)))
-
-
 def _converted(recorder: Rewriter, dtype: str, x: Traced) -> Traced:
     if x.position in recorder.sparse and (dtype in COMPLEX) == (x.dtype_name in COMPLEX):
         return recorder.at(recorder.add(Node("astype", dtype, (x.position,), LONG, (), x.cell)))
     is_cut = x.dtype_name in COMPLEX and dtype not in COMPLEX
     return recorder.convert(apply("real", x) if is_cut else x, dtype)
-
-
-def _after(first: Linear, second: Linear) -> Linear:
-    return Linear(
-        lambda x: second.forward(first.forward(x)), lambda x: first.backward(second.backward(x))
-    )
 
 
 def _of_parts(recorder: Rewriter, op: str, y: Traced, args: Sequence[Traced], i: int) -> Linear:
@@ -128,11 +107,11 @@ def _of_parts(recorder: Rewriter, op: str, y: Traced, args: Sequence[Traced], i:
     if op in ("real", "imag"):
         return linear(real, as_real) if op == "real" else linear(imag, as_imag)
     if op == "abs":
-        return _after(_scaled(_conj(apply("sign", x))), linear(real, as_real))
+        return after(scaled(conj(apply("sign", x))), linear(real, as_real))
     if op == "sign":  # It turns, by the part of the change that is across it.
-        across = _after(_scaled(_conj(y) / where(x == 0, 1.0, abs(x))), linear(imag, as_imag))
-        return _after(_after(across, linear(as_imag, imag)), _scaled(y))
-    return linear(_conj)
+        across = after(scaled(conj(y) / where(x == 0, 1.0, abs(x))), linear(imag, as_imag))
+        return after(after(across, linear(as_imag, imag)), scaled(y))
+    return linear(conj)
 
 
 def linear_map(
@@ -159,12 +138,12 @@ def linear_map(
     if op == "polynomial":
         powers = range(len(node.params) - 1, 0, -1)
         slopes = tuple([n * c for n, c in zip(powers, node.params, strict=False)])
-        return _scaled(polynomial(x, slopes)) if slopes else None
+        return scaled(polynomial(x, slopes)) if slopes else None
     if op in ("abs", "complex", "conj", "imag", "real", "sign"):
         if op == "complex" or x.dtype_name in COMPLEX:
             return _of_parts(recorder, op, y, args, i)
         if op in ("imag", "sign"):
             return None
-        return _scaled(apply("sign", x)) if op == "abs" else linear(lambda t: t)
+        return scaled(apply("sign", x)) if op == "abs" else linear(lambda t: t)
     slope = _SLOPES[op][i]
-    return None if slope is None else _scaled(slope(y, *args))
+    return None if slope is None else scaled(slope(y, *args))

@@ -15,6 +15,7 @@ from ..._symbolic._loops import loop
 from .._tracer._elementwise import where
 from .._tracer._replay import Replay
 from .._tracer._table import FUNCTIONS
+from .._tracer._traced import Traced
 from . import _ties
 from ._calls import results_of
 from ._recorder import Rewriter
@@ -33,7 +34,7 @@ def executable(graph: Graph, has_doubles: bool = True) -> Graph:
     if not has_doubles or not any(orders):
         return _rewritten(graph, _Final)
     if max(orders) > 1 or graph.uses_memory:
-        return _rewritten(_rewritten(graph, _Widened), _Final)
+        return _rewritten(_rewritten(graph, _Widened), _FinalOfWidened)
     return _rewritten(graph, _WideIfCrowded)
 
 
@@ -93,6 +94,9 @@ class _Widened(_Pass):
 
 
 class _Final(_Pass):
+    given: str | None = None
+    """The dtype that the matrices had, if they have been widened."""
+
     def __init__(self, recorder: Rewriter, graph: Graph, inputs: Sequence[int]) -> None:
         super().__init__(recorder, graph, inputs)
         self._rare = _rare_branches(graph)
@@ -113,8 +117,9 @@ class _Final(_Pass):
             return results
         return super().node(position, node._replace(slot=0) if node.op == "where" else node)
 
-    def _with_ties(self, *args: Any) -> Any:
-        return _ties.moved_apart(*args)
+    def _with_ties(self, values: Traced, order: int, are_singular: bool, has_floor: bool) -> Any:
+        given = self.given or values.dtype_name
+        return _ties.moved_apart(values, order, are_singular, has_floor, given)
 
     def _skippable(self, node: Node, branch: Collection[int]) -> None:
         def compute() -> list[int]:
@@ -133,16 +138,21 @@ class _Final(_Pass):
         return loop(self.recorder, [needed], 1, True, lambda _, flag: (flag, compute()), False)[1:]
 
 
+class _FinalOfWidened(_Final):
+    given = "float32"
+
+
 class _WideIfCrowded(_Final):
     def __init__(self, recorder: Rewriter, graph: Graph, inputs: Sequence[int]) -> None:
         super().__init__(recorder, graph, inputs)
         self._crowded: list[Any] = []
 
-    def _with_ties(self, *args: Any) -> Any:
-        if args[0].dtype_name == "float64":
-            return super()._with_ties(*args)
-        self._crowded.append(FUNCTIONS["any"](self.recorder.flat(_ties.crowded(*args)), -1))
-        return args[0]
+    def _with_ties(self, values: Traced, order: int, are_singular: bool, has_floor: bool) -> Any:
+        if values.dtype_name == "float64":
+            return super()._with_ties(values, order, are_singular, has_floor)
+        crowded = _ties.crowded(values, order, are_singular, has_floor)
+        self._crowded.append(FUNCTIONS["any"](self.recorder.flat(crowded), -1))
+        return values
 
     def results(self) -> tuple[list[int], int | None]:
         (narrow, failed), recorder = super().results(), self.recorder

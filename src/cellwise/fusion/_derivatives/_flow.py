@@ -9,8 +9,9 @@ import math
 from collections.abc import Callable
 from typing import NamedTuple
 
+from ..._model._dtypes import COMPLEX
 from ..._symbolic import Node
-from ..._symbolic._graph import LONG
+from ..._symbolic._graph import LONG, Sparing
 from .._tracer._traced import Traced
 from ._recorder import Rewriter
 
@@ -49,9 +50,32 @@ def linear(
     return Linear(on_flows(forward), on_flows(backward or forward))
 
 
-def spared(x: Traced, unused: Traced) -> Traced:
+def spared(x: Traced, unused: Traced, how: Sparing = Sparing.NOT_FINITE) -> Traced:
     """0 for NaN and inf where x is unused. What is finite stays, since it may have a derivative."""
-    return x.recorder.elementwise("spared", x.dtype_name, [x, unused], False)
+    return x.recorder.array(
+        Node("spared", x.dtype_name, (x.position, unused.position), int(how)), x.axes
+    )
+
+
+def times(flow: Flow, slope: Traced) -> Flow:
+    product = flow.value * slope
+    if flow.reach is Reach.CHOSEN:
+        product = spared(product, flow.value == 0, Sparing.ALL)
+    return Flow(product, flow.reach)
+
+
+def conj(x: Traced) -> Traced:
+    return x.recorder.call("conj", x) if x.dtype_name in COMPLEX else x
+
+
+def scaled(slope: Traced) -> Linear:
+    return Linear(lambda flow: times(flow, slope), lambda flow: times(flow, conj(slope)))
+
+
+def after(first: Linear, second: Linear) -> Linear:
+    return Linear(
+        lambda x: second.forward(first.forward(x)), lambda x: first.backward(second.backward(x))
+    )
 
 
 def added(recorder: Rewriter, old: Flow | None, new: Flow | None) -> Flow | None:

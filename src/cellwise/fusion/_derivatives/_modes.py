@@ -1,17 +1,17 @@
 """Forward and reverse mode: recording a graph, and then walking it with tangents or adjoints."""
 
+import itertools
 import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
-
-import numpy as np
 
 from ..._model._dtypes import FLOATING
 from ..._model._shapes import Form
 from ..._symbolic import Node
 from ..._symbolic._graph import LONG, ONCE, Graph, Loop
 from ..._symbolic._loops import loop
+from ..._symbolic._machine import Box
 from .._tracer import _in_memory as in_memory
 from .._tracer._elementwise import apply
 from .._tracer._replay import Replay
@@ -174,7 +174,7 @@ class Linearised(Replay):
 
     def backward(self, seeds: Flows) -> dict[int, Flow]:
         """The inputs' adjoints, from those of the outputs."""
-        recorder, flows, found = self.recorder, dict[int, Flow | None](), {}
+        recorder, flows, found = self.recorder, dict[int, Flow | None](), dict[int, Flow]()
         of_results: dict[int, dict[int, Flow]] = defaultdict(dict)
         for position, seed in zip(self.graph.outputs, seeds, strict=True):
             if position in self._varied:
@@ -202,7 +202,7 @@ class Linearised(Replay):
             seeds = {own[i]: flow for i, flow in given.items()}
             return step.backward([*map(seeds.get, range(len(step.results)))], wanted)
         args, found = self._arrays(node.args), list[Flow | None]([None] * len(wanted))
-        for i in np.nonzero(wanted)[0].tolist():
+        for i in itertools.compress(itertools.count(), wanted):
             if node.op == "move":
                 found[i] = _structural.move_backward(recorder, node, args, given[0], i)
             elif (linear := self._linear(position, node, i)) is not None:
@@ -272,7 +272,7 @@ class Linearised(Replay):
 
 def _row(recorder: Rewriter, tape: int, index: int, shape: tuple[int, ...]) -> int:
     _, dtype, *_, whole = recorder.listed[tape]
-    box = in_memory.Box.of_rest((0,), whole)
+    box = Box.of_rest((0,), whole)
     args = tape, in_memory.as_vector(recorder, index)
     row = recorder.add(Node("gather", dtype, args, 0, box, (1, *box.shape)))
     return recorder.reshaped(recorder.at(row), shape).position
@@ -282,6 +282,6 @@ def zeros_like(recorder: Rewriter, form: Form) -> int:
     """As a result, which may be long."""
     if math.prod(form.shape) <= LONG:
         return recorder.zeros(form).position
-    box = in_memory.Box((), (0,) * len(form.shape), (), ())
+    box = Box((), (0,) * len(form.shape), (), ())
     zero = recorder.zeros(Form((1,), form.dtype)).position
     return recorder.add(Node("scatter", form.dtype, (zero,), 0, box, form.shape))

@@ -50,8 +50,9 @@ class Rewriter(CellRecorder):
     def finished(
         self, like: Graph, outputs: Sequence[int], failed: int | None, **more: Any
     ) -> Graph:
-        fields = {"nodes": tuple(self.listed), "inputs": tuple(self.inputs), "failed": failed}
-        return pruned(replace(like, outputs=tuple(outputs), **fields, **more))
+        nodes, inputs = tuple(self.listed), tuple(self.inputs)
+        graph = replace(like, nodes=nodes, inputs=inputs, outputs=tuple(outputs), failed=failed)
+        return pruned(replace(graph, **more))
 
     def at(self, position: int) -> Traced:
         return Traced(self, position, self.listed[position].shape, False)

@@ -5,18 +5,17 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..._model._dtypes import COMPLEX
 from ..._model._shapes import Form
 from ..._model._typing import Shape
 from ..._symbolic import Node
 from ..._symbolic._axes import MOST_SELECTED
 from ..._symbolic._graph import COVERS, positions_of
 from ..._symbolic._machine import Box
-from .._tracer._elementwise import apply, where
+from .._tracer._elementwise import where
 from .._tracer._moves import concat, stack
 from .._tracer._table import FUNCTIONS
 from .._tracer._traced import Traced
-from ._flow import Flow, Linear, Reach, linear, spared
+from ._flow import Flow, Linear, Reach, after, conj, linear, scaled, spared, times
 from ._recorder import Rewriter
 
 
@@ -87,7 +86,7 @@ def _matmul(recorder: Rewriter, node: Node, y: Traced, args: Sequence[Traced], i
         g, other = flow.value, args[1 - i]
         if flow.reach is Reach.CHOSEN:  # A NaN in a factor fills a line of the product.
             other = spared(other, FUNCTIONS["all"](g == 0, -1 if i else -2, keepdims=True))
-        other = apply("conj", other.mT) if node.dtype in COMPLEX else other.mT
+        other = conj(other.mT)
         return Flow(product(other, g) if i else product(g, other), flow.reach)
 
     forward = linear(lambda t: product(args[0], t) if i else product(t, args[1])).forward
@@ -104,19 +103,6 @@ def _products_before(recorder: Rewriter, x: Traced) -> Traced:
     return _along(recorder, "accumulate", "multiply", concat([ones, x[..., :-1]], -1))
 
 
-def _weighted(weights: Traced) -> Callable[[Flow], Flow]:
-    def times(flow: Flow) -> Flow:
-        product = flow.value * weights
-        is_chosen = flow.reach is Reach.CHOSEN
-        return flow._replace(value=spared(product, flow.value == 0) if is_chosen else product)
-
-    return times
-
-
-def _conj(x: Traced) -> Traced:
-    return apply("conj", x) if x.dtype_name in COMPLEX else x
-
-
 def _reduce(recorder: Rewriter, node: Node, y: Traced, args: Sequence[Traced], i: int) -> Linear:
     (x,) = args
     total = linear(
@@ -127,14 +113,12 @@ def _reduce(recorder: Rewriter, node: Node, y: Traced, args: Sequence[Traced], i
         return total
     if node.params == "multiply":  # With no quotient, since a factor may be zero.
         others = _products_before(recorder, x) * _products_before(recorder, x[..., ::-1])[..., ::-1]
-        each = Linear(_weighted(others), _weighted(_conj(others)))
+        each = scaled(others)
     else:
         loses = x < y[..., None] if node.params == "maximum" else y[..., None] < x
         count = _along(recorder, "reduce", "add", recorder.convert(~loses, x.dtype_name))
         each = linear(lambda t: where(loses, 0.0, t / count[..., None]), None, Reach.CHOSEN)
-    return Linear(
-        lambda t: total.forward(each.forward(t)), lambda g: each.backward(total.backward(g))
-    )
+    return after(each, total)
 
 
 def _accumulate(
@@ -148,7 +132,7 @@ def _accumulate(
     (x,), before, n = args, _products_before(recorder, args[0]), y.cell[-1]
 
     def forward(flow: Flow) -> Flow:
-        terms, totals = _weighted(before)(flow).value, list[Traced]()
+        terms, totals = times(flow, before).value, list[Traced]()
         for k in range(n):
             totals.append(terms[..., k] + totals[-1] * x[..., k] if k else terms[..., k])
         return flow._replace(value=stack(totals, -1))
@@ -156,9 +140,9 @@ def _accumulate(
     def backward(flow: Flow) -> Flow:
         totals = [flow.value[..., -1]]
         for k in range(n - 2, -1, -1):
-            later = _weighted(_conj(x[..., k + 1]))(flow._replace(value=totals[-1]))
+            later = times(flow._replace(value=totals[-1]), conj(x[..., k + 1]))
             totals.append(flow.value[..., k] + later.value)
-        return _weighted(_conj(before))(flow._replace(value=stack(totals[::-1], -1)))
+        return times(flow._replace(value=stack(totals[::-1], -1)), conj(before))
 
     return Linear(forward, backward)
 

@@ -7,6 +7,7 @@ derivative at a nearby matrix. With k divisions by a gap δ, its error is about 
 """
 
 import math
+from itertools import pairwise
 from typing import Any
 
 from ..._model._dtypes import epsilon
@@ -16,7 +17,10 @@ from .._tracer._traced import Traced
 
 # The least relative gap for one division, for two, and for more. The last gives NaN below it.
 _GAPS = {"float64": (2.0**-26, 2.0**-18, 2.0**-11), "float32": (2.0**-11, 2.0**-7, 2.0**-4)}
-_ROUNDINGS = 64  # A value within so many of the largest's counts as zero.
+# Below these, a function that varies on the scale of the largest value would lose too many digits.
+_LEAST_GAPS = 2.0**-42, 2.0**-21
+_MOST_MOVED = 2.0**-10  # Relative to the value. One that would have to move further gives NaN.
+_ROUNDINGS = 16  # A value within so many of the largest's counts as zero.
 
 
 def _ascending(values: Traced, are_singular: bool, has_floor: bool) -> list[Any]:
@@ -34,21 +38,27 @@ def crowded(values: Traced, order: int, are_singular: bool, has_floor: bool) -> 
     """For each matrix, whether so many divisions by its gaps would lose too many digits."""
     listed = _ascending(values, are_singular, has_floor)
     least = _largest(listed) * _GAPS[values.dtype_name][min(order, 3) - 1]
-    close = [high - low < least for low, high in zip(listed, listed[1:], strict=False)]
+    close = [high - low < least for low, high in pairwise(listed)]
     return sum(close[1:], close[0]) if close else least < 0
 
 
-def moved_apart(values: Traced, order: int, are_singular: bool, has_floor: bool) -> Any:
-    """They only rise, so that a root or a logarithm of them stays real."""
+def moved_apart(values: Traced, order: int, are_singular: bool, has_floor: bool, given: str) -> Any:
+    """They only rise, so that a root stays real. `given` is the dtype that the matrix had."""
     if order > 2:
         return where(crowded(values, order, are_singular, has_floor)[..., None], math.nan, values)
     listed = _ascending(values, are_singular, has_floor)
     largest, moved = _largest(listed), listed[:1]
-    for low, high in zip(listed, listed[1:], strict=False):
-        # A function may vary on the scale of these two values, or on that of the largest. Their
-        # geometric mean loses as many digits in either case.
-        ratio = apply("maximum", abs(low), abs(high)) / largest
-        scale = where(ratio <= _ROUNDINGS * epsilon(values.dtype_name), 1.0, apply("sqrt", ratio))
-        gap = largest * scale * _GAPS[values.dtype_name][order - 1]
-        moved.append(where(high - moved[-1] < gap, moved[-1] + gap, high))
+    widest = _GAPS[values.dtype_name][order - 1]
+    least = _LEAST_GAPS[order - 1] if values.dtype_name == "float64" else widest
+    zero = _ROUNDINGS * epsilon(given if order > 1 else values.dtype_name)
+    for low, high in pairwise(listed):
+        # A function may vary on the scale of these two values, as a logarithm does, or on that of
+        # the largest. Their geometric mean loses as many digits in either case.
+        size = apply("maximum", abs(low), abs(high)) / largest
+        at_zero = (size <= zero) | ((low <= 0) & (high >= 0))
+        gap = largest * where(
+            at_zero, widest, apply("maximum", apply("sqrt", size) * widest, least)
+        )
+        raised = where(at_zero | (size >= least / _MOST_MOVED), moved[-1] + gap, math.nan)
+        moved.append(where(high - moved[-1] < gap, raised, high))
     return stack(moved[has_floor:][:: -1 if are_singular else 1], -1)

@@ -114,7 +114,7 @@ class Jacobian:
                 recorder, flows, [Form((x if reverse else y).shape, x.dtype)] * len(flows)
             )
             if y.shape and parts:
-                places = np.arange(rows * columns)
+                places: np.ndarray = np.arange(rows * columns)
                 places = (
                     places.reshape(rows, columns) if reverse else places.reshape(columns, rows).T
                 )

@@ -96,9 +96,12 @@ class TracingAdapter(Adapter):
             failed = None if quiet else failed
         if (masks := settings.get().failures) is not None and failed is not None:
             masks.append(failed)  # type: ignore[union-attr]
-        elif must_raise(problem.name, on_error or "raise", False) and failed is not None:
-            if known := [*filter(None, causes)]:
-                current().fail(failed, *known)
+        elif (
+            must_raise(problem.name, on_error or "raise", False)
+            and failed is not None
+            and any(causes)
+        ):
+            current().fail(failed, *filter(None, causes))
         value = results[0] if problem.pack is None else problem.pack(*results)
         return deliver(problem.name, self, problem.specs, value, out)
 

@@ -67,7 +67,11 @@ def gather(
     each index once.
     """
     root, within = origin(recorder, source, places)
-    if (view := box_of(recorder.listed[root].shape, within)) is None:
+    whole = recorder.listed[root].shape
+    if (view := box_of(whole, within)) is None:
+        merged = box_of((math.prod(whole),), within)
+        if merged is not None and indices and is_in_memory(recorder, root):
+            return _from_merged_axes(recorder, root, merged, indices)
         root = recorder.move([source], places)
         view = Box.of_rest((), places.shape)
     count = recorder.listed[next(iter(indices.values()))].shape if indices else (1,)
@@ -104,6 +108,34 @@ def gather(
     shape = tuple([places.shape[axis] for axis in rest])
     found = np.arange(math.prod((*read, *shape))).reshape(*read, *shape)
     return recorder.move([node], np.broadcast_to(found, (*count, *shape)))
+
+
+def _from_merged_axes(
+    recorder: "CellRecorder", root: int, view: Box, indices: dict[int, int]
+) -> int:
+    """`gather`, for a view of the flat array. Each element's coordinates take a division."""
+    shape, (count,) = (
+        recorder.listed[root].shape,
+        recorder.listed[next(iter(indices.values()))].shape,
+    )
+    rest = [axis for axis in range(len(view.shape)) if axis not in indices]
+    own = view._replace(
+        shape=tuple([view.shape[i] for i in rest]), steps=tuple([view.steps[i] for i in rest])
+    )
+    flat = recorder.constant(own.coordinates()[:, 0], "int64")
+    for axis, index in indices.items():
+        flat = (
+            flat + recorder.traced(recorder, index, (count,), False)[:, None] * view.steps[axis][0]
+        )
+    coordinates = {}
+    for axis in range(len(shape) - 1, -1, -1):
+        above = flat // shape[axis] if axis else flat
+        coordinates[axis] = as_vector(
+            recorder, (flat - above * shape[axis] if axis else flat).position
+        )
+        flat = above
+    found = gather(recorder, root, np.arange(math.prod(shape)).reshape(shape), coordinates)
+    return recorder.move([found], np.arange(math.prod(flat.cell)).reshape(count, *own.shape))
 
 
 def _is_permutation(shape: Shape, view: Box) -> bool:

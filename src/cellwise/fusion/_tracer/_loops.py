@@ -101,7 +101,7 @@ def while_loop(
         )
         return [FUNCTIONS["any"](flat, -1), active, *state]
 
-    def step(_: int, carry: list[Traced]) -> tuple[Sequence[Traced], list[int]]:
+    def step(counter: int, carry: list[Traced]) -> tuple[Sequence[Traced], list[int]]:
         _, active, *old = carry
         following = [*map(traced, body([x.aliased(x.weak) for x in old]))]
         chosen = []
@@ -144,7 +144,7 @@ def _loop(name: str, start: Sequence[Traced], steps: int, stops: bool, body: _Bo
         try:
             carry = [Traced(recorder, at, x.axes, x.weak) for at, x in zip(own, start, strict=True)]
             given, sums = body(counter, carry)
-            failures = [] if recorder.failed is None else [recorder.failed]
+            failures: list[int] = [] if recorder.failed is None else [recorder.failed]
         finally:
             recorder.failed, recorder.oldest_writable = failed, oldest
         pairs = [_alike(name, old, traced(new)) for old, new in zip(start, given, strict=True)]

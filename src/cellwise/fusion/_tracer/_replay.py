@@ -109,7 +109,7 @@ def _cell_at(x: Traced, rank: int, at: tuple[int, ...]) -> int:
     index = [
         0 if n == 1 else i for n, i in zip(cell_of(own), at[len(at) - len(own) :], strict=True)
     ]
-    places = np.asarray(x.places[(*index, ...)])
+    places = np.asarray(x.places[tuple(index)])
     found = whole(x.recorder, x.store.position, places)
     is_shared = not any(map(is_batch, own))
     return x.recorder.viewed(x.store.position, places, is_shared) if found is None else found
