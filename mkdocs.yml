@@ -16,6 +16,8 @@ nav:
   - examples.md
   - Guide:
       - fuse.md
+      - fused-derivatives.md
+      - loops.md
       - linalg.md
       - arrays.md
       - decompositions.md

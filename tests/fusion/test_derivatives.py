@@ -142,6 +142,20 @@ def test_the_pullback_keeps_its_inputs_and_the_values_that_the_function_used():
     assert pullback(np.ones(3))[0].tolist() == [4, 8, 12]
 
 
+def test_pullbacks_that_are_alive_share_no_memory():
+    f, xs = cw.fuse("x()")(lambda x: x * x), [np.full(200_000, k) for k in (1.0, 2.0, 3.0)]
+    f.vjp(xs[0])
+    pullbacks = [f.vjp(x)[1] for x in xs]
+    assert_same([pullback(0.5)[0] for pullback in pullbacks], xs)
+
+
+def test_a_function_that_draws_numbers_is_differentiated_for_the_same_draw():
+    f = cw.fuse("x()")(lambda x: x * np.random.default_rng().random())
+    y, pullback = f.vjp(np.ones(2))
+    assert_same(pullback(1), [y])
+    assert np.array_equal(*f.jvp([np.ones(2)], [1]))
+
+
 def test_a_derivative_follows_a_value_that_changes():
     k = [2.0]
     gradient = cw.grad(cw.fuse("x()")(lambda x: k[0] * x * x), "x")

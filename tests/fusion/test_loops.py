@@ -109,6 +109,36 @@ def test_scans_of_views_and_of_other_scans(name, steps):
     assert_derivatives(fused, [u], 1e-6)
 
 
+@pytest.mark.parametrize("spoiled", [0.0, np.nan, np.inf])
+def test_the_zeros_of_a_closed_over_matrix_save_work_and_change_no_bit(spoiled, monkeypatch):
+    shift, seen = np.eye(6, k=1) * 0.5, np.eye(2, 6)
+
+    def step(p, gain):
+        kept = np.eye(6) - gain @ seen
+        return kept @ (shift @ p @ shift.T) @ kept.mT + p, None
+
+    def run():
+        fused = cw.fuse("p(6,6), gain(t,6,2)")(lambda p, gain: cw.scan(step, p, gain, axis=-3)[0])
+        return fused, fused(p, gain)
+
+    p, gain = -abs(normal(300, 6, 6)), normal(300, 3, 6, 2)
+    p[:100], p[150, 0, 0], gain[250, 1, 3, 0] = -0.0, spoiled, spoiled
+    wanted = run()[1]
+    monkeypatch.delenv("CELLWISE_COMPILE")
+    fused, got = run()
+    assert_same([got, np.signbit(got[:150])], [wanted, np.signbit(wanted[:150])])
+    assert np.isfinite(got[[150, 250]]).all() == (spoiled == 0)
+    assert fused.source(p, gain).count("fma(") < 5 * 6**3 / 2
+
+
+def test_a_list_of_numbers_is_an_array():
+    assert cw.scan(lambda c, x: (c + x, c), 0, [1, 2, 3], axis=-1, out_axis=-1)[1].tolist() == [
+        0,
+        1,
+        3,
+    ]
+
+
 def test_a_number_in_the_carry_takes_the_dtype_of_the_arrays():
     def function(x):
         return cw.scan(

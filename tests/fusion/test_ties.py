@@ -165,6 +165,35 @@ def test_a_tie_of_small_values_is_right_or_nan_for_functions_of_either_scale(sma
                 assert_near(got, theirs(loss)(own).numpy().reshape(1, -1), 5e-3)
 
 
+def unfused_gradient(function, a, seed):
+    given = torch.tensor(a, requires_grad=True)
+    return torch.autograd.grad(function(given), given, torch.tensor(seed))[0].numpy()
+
+
+def test_beside_a_tie_the_gradient_is_for_the_sign_that_the_function_has_seen():
+    """Rounding decides the sign of this vector, and float64 would often choose the other."""
+
+    def doubled(a):
+        return 2 * cw.linalg.eigh(a)[1][..., 0]
+
+    normal = np.array([1, -1, 0]) + 1e-7 * np.random.default_rng(0).normal(size=(200, 3))
+    a = (3 * np.eye(3) - normal[:, :, None] * normal[:, None]).astype("float32")
+    seed = np.tile(WEIGHTS[0], (200, 1))
+    assert_near(
+        cw.fuse("a(3,3)")(doubled).vjp(a)[1](seed)[0], unfused_gradient(doubled, a, seed), 1e-4
+    )
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_vectors_that_are_returned_have_the_rule_of_unfused_calls(dtype):
+    f = cw.fuse("a(3,3)")(lambda a: (np.linalg.eigh(a)[1].mT, by_hand(np.log)(a)))
+    a = np.array([np.diag([1, 2, 2]), np.eye(3)], dtype)
+    seed, pullback = np.tile(WEIGHTS, (2, 1, 1)), f.vjp(a)[1]
+    of_vectors = unfused_gradient(lambda a: cw.linalg.eigh(a)[1].mT, a, seed)
+    of_logarithm = differences(by_hand(np.log), a.astype(float)).reshape(2, 3, 3)
+    assert_near(pullback(seed, 1)[0], of_vectors + of_logarithm, 1e-5)
+
+
 def test_complex_and_tall_cells():
     unitary = np.linalg.qr(RNG.normal(size=(4, 4)) + 1j * RNG.normal(size=(4, 4)))[0]
 

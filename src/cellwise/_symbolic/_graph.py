@@ -115,6 +115,8 @@ class Graph:
     """For each result, along which of the last axes of the batch it is summed, to a size of 1."""
     quiet: bool = False
     """Whether a failed cell gives zeros and is not reported, as in a backward pass."""
+    zeros: tuple[tuple[int, int], ...] = ()
+    """Places in the pools that hold +0, as the input and the element. They only save work."""
 
     def is_summed(self, result: int) -> bool:
         return bool(self.summed) and any(self.summed[result])
@@ -128,9 +130,7 @@ class Graph:
     @functools.cached_property
     def digest(self) -> str:
         """The same in every process, and only for graphs that compute the same."""
-        described = repr(
-            (self.nodes, self.inputs, self.outputs, self.failed, self.summed, self.quiet)
-        )
+        described = repr(self)
         return hashlib.sha256(described.encode()).hexdigest()
 
     @functools.cached_property

@@ -101,17 +101,21 @@ class FusedFunction:
             return self._call(*self._parameters.sort(args, named), on_error, out)
         return self._call(args, NO_OPTIONS, on_error, out)
 
-    def _call(self, inputs: Sequence[Any], options: Options, on_error: OnError, out: Any) -> Any:
+    def _call(
+        self, inputs: Sequence[Any], options: Options, on_error: OnError, out: Any, find: Any = None
+    ) -> Any:
+        """`find` takes the place of `Specialisations.find`."""
+        find = find or self._traces.find
         outs = out if isinstance(out, tuple) else (out,)
         if all_plain(inputs) and (out is None or all_plain(outs)):
-            found, operands = self._traces.find(inputs, options)
+            found, operands = find(inputs, options)
             return found.run(operands, on_error, out)
 
         structure: Structure = BARE
 
         def run(arrays: Arrays, out: Any) -> Any:
             nonlocal structure
-            found, operands = self._traces.find(arrays, options)
+            found, operands = find(arrays, options)
             structure = found.structure
             return found.run_flat(operands, on_error, out)
 

@@ -4,6 +4,8 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+
 from .._engine._report import failure, must_raise
 from .._model._dtypes import FLOATING, complex_of, real_of
 from .._model._errors import STILL_GOING
@@ -60,7 +62,7 @@ def scan(
     array([[2. , 3. , 3.5],
            [4. , 2. , 1. ]])
     """
-    (start, of_carry), (inputs, of_xs) = outline(carry), outline(xs)
+    (start, of_carry), (inputs, of_xs) = outline(carry), outline(_lists_as_arrays(xs))
     if not inputs:
         raise ValueError("cw.scan: xs must hold an array, whose axis gives the number of steps")
     arrays = _Arrays("scan", [*start, *inputs])
@@ -221,6 +223,13 @@ class _Arrays:
                 f"{self._name}: {demand} with the same tuples and arrays as it was given"
             )
         return self.of(leaves)
+
+
+def _lists_as_arrays(xs: Any) -> Any:
+    """A list of numbers is one array, and a list of arrays is like a tuple."""
+    if type(xs) is list and all(type(x) in NUMBER_DTYPES for x in outline(xs)[0]):
+        return np.asarray(xs)
+    return type(xs)(map(_lists_as_arrays, xs)) if type(xs) in (tuple, list) else xs
 
 
 def _is_number(x: Any) -> bool:

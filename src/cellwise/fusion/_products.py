@@ -3,18 +3,18 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from .._model._dtypes import COMPLEX, FLOATING
+from .._model._dtypes import COMPLEX, FLOATING, complex_of
 from .._model._settings import changed, current
-from .._model._shapes import broadcasts_to
-from .._model._typing import Array, Arrays, OnError, Shape
+from .._model._shapes import Form, broadcasts_to
+from .._model._typing import Array, Arrays, OnError
 from ..frameworks import adapt
 from ..frameworks._adapter import Adapter
 from ..frameworks._subclasses import all_plain, is_kept, on_plain
-from ..snippets._mutable import snapshot
 from . import _passes
 from ._arguments import Options
+from ._kept import Kept
 from ._specialised import Specialised
-from ._structure import filled, outline
+from ._structure import BARE, Structure, filled, outline
 from ._tracer._trace import NUMBER_DTYPES
 
 if TYPE_CHECKING:
@@ -60,21 +60,22 @@ def _as_float(x: Any) -> Any:
     )
 
 
-def _fitted(name: str, adapter: Adapter, x: Any, like: Array, shape: Shape, dtype: str) -> Array:
+def _fitted(function: str, name: str, adapter: Adapter, x: Any, like: Array, form: Form) -> Array:
     """A tangent or an adjoint, which may be anything that broadcasts to the shape."""
     if x is None:
         return None
     if type(x) in NUMBER_DTYPES:
-        own = NUMBER_DTYPES[type(x)]
-        x = adapter.constant(x, own if own in COMPLEX and dtype not in COMPLEX else dtype, like)
-    x = adapt(name.partition(":")[0], ["an input", name.partition(": ")[2]], [like, x])[1][1]
-    if adapter.specify(x).dtype in COMPLEX and dtype not in COMPLEX:
-        raise TypeError(f"{name} is complex, but must be real")
-    if tuple(x.shape) != shape and not broadcasts_to(tuple(x.shape), shape):
+        x = adapter.constant(x, complex_of(form.dtype) if type(x) is complex else form.dtype, like)
+    x = adapt(function, ["an input", name], [like, x])[1][1]
+    if adapter.specify(x).dtype in COMPLEX and form.dtype not in COMPLEX:
+        raise TypeError(f"{function}: {name} is complex, but must be real")
+    if (shape := tuple(x.shape)) == form.shape:
+        return x
+    if not broadcasts_to(shape, form.shape):
         raise ValueError(
-            f"{name} has the shape {tuple(x.shape)}, which does not broadcast to {shape}"
+            f"{function}: {name} has the shape {shape}, which does not broadcast to {form.shape}"
         )
-    return x if tuple(x.shape) == shape else adapter.xp.broadcast_to(x, shape)
+    return adapter.xp.broadcast_to(x, form.shape)
 
 
 def _keeping_subclasses(name: str, values: Sequence[Any], run: Callable[[Arrays], Any]) -> Any:
@@ -90,46 +91,64 @@ def _keeping_subclasses(name: str, values: Sequence[Any], run: Callable[[Arrays]
     return on_plain(name, ["an argument"] * len(given), given, on_arrays)
 
 
+class _Primal:
+    """The plain call. Its derivatives need the same trace: the next might have other values."""
+
+    def __init__(
+        self,
+        fused: "FusedFunction",
+        inputs: Arrays,
+        options: Options,
+        wrt: Sequence[int] | None,
+        on_error: OnError,
+    ) -> None:
+        def find(arrays: Arrays, options: Options) -> tuple[Specialised, Arrays]:
+            self.wrt = _floating_inputs(fused, arrays, options) if wrt is None else wrt
+            self.found, operands = traced_for(fused, arrays, options, self.wrt)
+            self.operation = self.found.operation
+            self.adapter, self.operands = adapt(fused.__name__, self.operation.names, operands)
+            return self.found, operands
+
+        self.result = fused._call(inputs, options, on_error, None, find)
+        self.shapes = [tuple(x.shape) for x in outline(self.result)[0]]
+        self.models = [x for x in inputs if is_kept(x)]
+        """The inputs whose subclass the derivatives get too."""
+
+
+def _floating_inputs(fused: "FusedFunction", arrays: Arrays, options: Options) -> list[int]:
+    forms = fused._traces.find(arrays, options)[0].operation.graph.inputs[: len(arrays)]
+    return [i for i, x in enumerate(forms) if x.dtype in FLOATING]
+
+
 def vjp(
     fused: "FusedFunction", inputs: Sequence[Any], options: Options, wrt: Any, on_error: OnError
 ) -> tuple[Any, Callable[..., tuple[Array, ...]]]:
     name, backend = fused.__name__, current.get().backend
-    listed = wrt if isinstance(wrt, tuple | list) else () if wrt is None else [wrt]
-    places = [place_of(fused, x) for x in listed]
-    result = fused._call(
-        [_as_float(x) if i in places else x for i, x in enumerate(inputs)], options, on_error, None
+    listed = wrt if isinstance(wrt, tuple | list) else [wrt]
+    call = _Primal(
+        fused,
+        inputs,
+        options,
+        None if wrt is None else [place_of(fused, x) for x in listed],
+        on_error,
     )
-    found, operands = traced_for(fused, inputs, options, places)
-    if wrt is None:
-        forms = found.operation.graph.inputs[: len(inputs)]
-        places = [i for i, x in enumerate(forms) if x.dtype in FLOATING]
-        found, operands = traced_for(fused, inputs, options, places)
-    operation, (adapter, operands) = found.operation, adapt(name, found.operation.names, operands)
-    kept = [
-        x.aliased()
-        if adapter.records and not x.is_view
-        else x
-        if adapter.records
-        else snapshot(adapter, x, adapter.specify(x))
-        for x in operands
-    ]
-    shapes = [tuple(x.shape) for x in outline(result)[0]]
-    floating, models = _passes.floating_results(operation), [x for x in inputs if is_kept(x)]
+    # The pullback holds neither the call's own arrays nor its result.
+    adapter, operation, places, shapes = call.adapter, call.operation, call.wrt, call.shapes
+    kept, models, structure = Kept(adapter, call.operands), call.models, call.found.structure
+    floating = _passes.floating_results(operation)
 
     def gradients(values: Arrays) -> tuple[Array, ...]:
         seeds: list[Array] = [None] * len(shapes)
         for i, x in zip(floating, values[len(models) :], strict=True):
-            dtype = operation.graph.results[i].dtype
-            seeds[i] = _fitted(
-                f"{name}: the adjoint of result {i}", adapter, x, kept[0], shapes[i], dtype
-            )
+            form = Form(shapes[i], operation.graph.results[i].dtype)
+            seeds[i] = _fitted(name, f"the adjoint of result {i}", adapter, x, kept[0], form)
         with changed(backend=backend):
             wanted = {i: tuple(kept[i].shape) for i in places}
             adjoints = _passes.pull_back(adapter, operation, kept, seeds, wanted)
         return tuple([adjoints[i] for i in places])
 
     def pullback(*given: Any) -> tuple[Array, ...]:
-        seeds = _each_seed(given, found, len(floating))
+        seeds = _each_seed(given, structure, len(floating))
         if len(seeds) == len(shapes):
             seeds = [seeds[i] for i in floating]
         if len(seeds) != len(floating):
@@ -140,26 +159,25 @@ def vjp(
         adjoints: tuple[Array, ...] = _keeping_subclasses(name, [*models, *seeds], gradients)
         return adjoints
 
-    return result, pullback
+    return call.result, pullback
 
 
-def _each_seed(given: Sequence[Any], found: Specialised, count: int) -> list[Any]:
-    """They may come one by one, or in the containers of the result."""
+def _each_seed(given: Sequence[Any], structure: Structure, count: int) -> list[Any]:
+    """They may come one by one, or in the containers of the result. A list may be one array."""
+    if len(given) == 1 and isinstance(
+        given[0], (tuple, dict) if count == 1 else (tuple, dict, list)
+    ):
+        return _in_order(given[0], structure)
+    return [*given]
 
-    def leaves(x: Any, structure: Any) -> list[Any]:
-        if isinstance(structure, str):
-            return [x] * (structure == outline(0)[1])
-        items = [x[key] for key in structure.keys] if isinstance(x, dict) else x
-        if not isinstance(items, tuple | list) or len(items) != len(structure.parts):
-            return [*x] if isinstance(x, tuple) else [x]
-        return [leaf for pair in zip(items, structure.parts, strict=True) for leaf in leaves(*pair)]
 
-    if len(given) != 1:
-        return [*given]
-    is_whole = isinstance(given[0], tuple | dict) or (count > 1 and isinstance(given[0], list))
-    if isinstance(found.structure, str):
-        return [*given[0]] if isinstance(given[0], tuple) and len(given[0]) == 1 else [*given]
-    return leaves(given[0], found.structure) if is_whole else [*given]
+def _in_order(x: Any, structure: Structure) -> list[Any]:
+    if isinstance(structure, str):
+        return [] if structure != BARE else [*x] if isinstance(x, tuple) and len(x) == 1 else [x]
+    items = [x.get(key) for key in structure.keys or ()] if isinstance(x, dict) else x
+    if not isinstance(items, tuple | list) or len(items) != len(structure.parts):
+        return [*x] if isinstance(x, tuple) else [x]
+    return [leaf for pair in zip(items, structure.parts, strict=True) for leaf in _in_order(*pair)]
 
 
 def jvp(
@@ -174,32 +192,26 @@ def jvp(
         raise TypeError(
             f"{name}: jvp takes a tuple with a tangent or None for each of {fused._names}"
         )
-    places = [i for i, x in enumerate(tangents) if x is not None]
-    result = fused._call(
-        [_as_float(x) if i in places else x for i, x in enumerate(inputs)], options, on_error, None
+    call = _Primal(
+        fused, inputs, options, [i for i, x in enumerate(tangents) if x is not None], on_error
     )
-    results, structure = outline(result)
+    adapter, graph, models = call.adapter, call.operation.graph, call.models
+    batch = call.shapes[0][: len(call.shapes[0]) - len(graph.results[0].shape)]
 
     def changes(values: Arrays) -> tuple[Array, ...]:
-        found, operands = traced_for(fused, values[:count], options, places)
-        operation, (adapter, operands) = (
-            found.operation,
-            adapt(name, found.operation.names, operands),
-        )
-        batch, given = (
-            tuple(results[0].shape[: results[0].ndim - len(operation.graph.results[0].shape)]),
-            [],
-        )
-        for label, x, like, (cell, dtype) in zip(
-            fused._names, values[count:], operands, operation.graph.inputs, strict=False
-        ):
-            # A shared input may have a tangent for each cell.
-            shape = tuple(like.shape)
-            own = tuple(getattr(x, "shape", ()))
-            shape = shape if broadcasts_to(own, shape) else (*batch, *cell)
-            given.append(_fitted(f"{name}: the tangent of {label}", adapter, x, like, shape, dtype))
-        made = _passes.push_forward(adapter, operation, operands, given)
-        pairs = zip(made, results, strict=True)
+        given = []
+        for i, x in enumerate(values[len(models) :]):
+            like, (cell, dtype) = call.operands[i], graph.inputs[i]
+            fits = broadcasts_to(tuple(getattr(x, "shape", ())), tuple(like.shape))
+            shape = tuple(like.shape) if fits else (*batch, *cell)  # A tangent for each cell.
+            given.append(
+                _fitted(
+                    name, f"the tangent of {fused._names[i]}", adapter, x, like, Form(shape, dtype)
+                )
+            )
+        found = _passes.push_forward(adapter, call.operation, call.operands, given)
+        pairs = zip(found, outline(call.result)[0], strict=True)
         return tuple([adapter.xp.zeros_like(y) if x is None else x for x, y in pairs])
 
-    return result, filled(structure, iter(_keeping_subclasses(name, [*inputs, *tangents], changes)))
+    found = _keeping_subclasses(name, [*models, *tangents], changes)
+    return call.result, filled(call.found.structure, iter(found))

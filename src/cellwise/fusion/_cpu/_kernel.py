@@ -17,6 +17,7 @@ from ._assembly import Assembler
 from ._frame import Frame
 from ._source import Source
 from ._stages import ACCESSES, stages_of
+from ._zeros import with_zeros_first
 
 
 def _bytes_of(form: Form) -> int:
@@ -42,7 +43,7 @@ class CpuKernel:
 
     def __init__(self, graph: Graph, shared: Collection[int], compiling: bool) -> None:
         self._graph, self._isa, self._width = graph, core.current_isa(), core.vector_bytes()
-        self.program = lower_graph(graph, shared)
+        self.program = with_zeros_first(lower_graph(graph, shared), frozenset(graph.zeros))
         self.stages = stages_of(self.program.instructions, compiling)
         self.frame = Frame(self.program, self.stages, graph.operands, self._width)
         self.source = Source(self.program, self.stages, self.frame, _moved(graph, self.program))

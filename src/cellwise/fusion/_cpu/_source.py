@@ -12,6 +12,7 @@ from ..._symbolic._machine import LENGTH, TRANSCENDENTAL, Instruction, KernelUse
 from ..._symbolic._printing import VECTOR_TYPES, expression, literal, vector_aliases
 from ._frame import Frame
 from ._stages import OF_CORE, Stage, gains_from_pairs, length, time_of
+from ._zeros import factors_to_test, leaves_out
 
 # Further calls of long functions share one copy of each, which is quicker to compile.
 _MOST_INLINED = 12
@@ -99,7 +100,7 @@ class Source:
         return None
 
     def _stage(self, number: int, stage: Stage) -> str:
-        lanes, body = self.groups[number], _Body(self)
+        lanes, body = self.groups[number], _Body(self, stage)
         fetches = [
             f"__builtin_prefetch(ahead[{i}] + first * {size} + {at});"
             for i, size in enumerate(self._moved.values() if number == self._fetching else ())
@@ -110,6 +111,7 @@ class Source:
         for position, (start, end) in zip(stage.positions, shares, strict=True):
             body.lines += fetches[start:end]
             body.add(position)
+        body.finish()
         form, indent = (_SWEEP, "    ") if number in self.sweeps else (_STAGE, "  ")
         return form.format(
             number=number,
@@ -119,6 +121,9 @@ class Source:
         )
 
     def expression(self, x: Instruction, args: Sequence[str]) -> str:
+        if x.op == "dot from zero":
+            zero = f"{VECTOR_TYPES[x.type]}(0)"
+            return expression(x._replace(op="dot"), [zero, zero, *args], VECTOR_TYPES[x.type])
         self._long_calls += x.op in TRANSCENDENTAL
         if x.op in TRANSCENDENTAL and self._long_calls > _MOST_INLINED:
             self._outlined[x.op] = None
@@ -139,14 +144,35 @@ class _Place(NamedTuple):
 class _Body:
     """The statements of one stage."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, stage: Stage) -> None:
         self._source, self._code, self._frame = source, source.code, source.frame
         self.lines: list[str] = []
         self._made: dict[int, str | _Place] = {}
         self._reads = 0
+        self._untested = factors_to_test(self._code, stage.positions)
+        self._tests = sorted({VECTOR_TYPES[self._code[i].type] for i in self._untested})
+        self.lines += [f"{type} test{type} = {type}(0);" for type in self._tests]
+
+    def finish(self) -> None:
+        for value in sorted(self._untested):
+            self._test(value)
+        self.lines += [f"ordinary &= !any(test{type} != test{type});" for type in self._tests]
+
+    def _test(self, value: int) -> None:
+        """The sum stays zero, or becomes NaN."""
+        type = VECTOR_TYPES[self._code[value].type]
+        self.lines.append(f"test{type} = fma({self._find(value)}, {type}(0), test{type});")
+        self._untested.remove(value)
+
+    def _shortened(self, x: Instruction) -> Instruction:
+        """Without the vanishing terms. `expression` starts it from zero."""
+        for value in sorted(self._untested.intersection(x.args)):
+            self._test(value)
+        return x._replace(args=x.args[2 * x.slot :], op="dot from zero")
 
     def add(self, position: int) -> None:
         x = self._code[position]
+        x = self._shortened(x) if leaves_out(x) else x
         self._reads += len(x.args)
         if self._reads > _READS_IN_REGISTERS:
             self.lines.append("forget(frame, narrow, wide);")

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ..._runtime._extension import core
 from ..._symbolic._machine import TRANSCENDENTAL, Instruction, KernelUse
 from ._order import reordered
+from ._zeros import leaves_out
 
 _LEAVES = ("input", "literal", "result")
 ACCESSES = ("load", "store", "sum")
@@ -18,6 +19,8 @@ WITHOUT_VALUE = ("assign", "store", "sum", "loop", "repeat")
 
 # A compiler's time grows faster than the length of a function, so long code is cut into several.
 _LONGEST_STAGE = 700
+# A program up to the first length compiles quickly anyway, and its stages may have the second.
+_SHORT_PROGRAM, _LONGEST_STAGE_IF_SHORT = 4000, 1200
 # Past this, the rest is interpreted. So much code has left the caches, and gains little.
 _MOST_COMPILED = 30_000
 # A compiled block keeps its arrays on the stack, and takes about as long to compile as this many
@@ -53,7 +56,9 @@ def length(x: Instruction) -> int:
         n = max(use.sizes[0], 1) if use.kernel.inlined != "run" else 1
         return int(max(use.kernel.effort, 1) * (10 + n * (len(x.args) + x.results)))
     if x.op in ("dot", "product", "polynomial"):
-        return {"dot": len(x.args) // 2, "polynomial": len(x.values)}.get(x.op) or int(x.values[2])
+        return {"dot": max(len(x.args) // 2 - x.slot, 1), "polynomial": len(x.values)}.get(
+            x.op
+        ) or int(x.values[2])
     return 30 if x.op in TRANSCENDENTAL or x.op == "lookup" else 1
 
 
@@ -86,18 +91,21 @@ def stages_of(code: Sequence[Instruction], compiling: bool) -> list[Stage]:
     stages: list[Stage] = []
     own = total = on_stack = 0
     ops: set[str] = set()  # Of the last stage.
-    work = (i for i, x in enumerate(code) if x.varying and x.op not in _LEAVES)
+    work = [i for i, x in enumerate(code) if x.varying and x.op not in _LEAVES]
+    is_short = sum(_code_length(code[i]) for i in work) <= _SHORT_PROGRAM
+    longest = _LONGEST_STAGE_IF_SHORT if is_short else _LONGEST_STAGE
     for position in reordered(code, work):
         x = code[position]
         compiled = compiling and total < _MOST_COMPILED and _can_compile(x, code)
-        is_full = compiled and (own > _LONGEST_STAGE or on_stack > _MOST_ON_STACK)
-        # A stage whose kernel gives up is done again, and must find its variables unchanged.
-        clashes = compiled and {"assign", "kernel"} <= ops | {x.op}
+        is_full = compiled and (own > longest or on_stack > _MOST_ON_STACK)
+        # A stage that gives up is done again, and must find its variables unchanged.
+        op = "kernel" if leaves_out(x) else x.op
+        clashes = compiled and {"assign", "kernel"} <= ops | {op}
         apart = x.op in OF_CORE or not ops.isdisjoint(OF_CORE)
         if not stages or stages[-1].compiled != compiled or is_full or clashes or apart:
             stages.append(Stage([], compiled))
             own, on_stack, ops = 0, 0, set()
-        ops.add(x.op)
+        ops.add(op)
         stages[-1].positions.append(position)
         own, total = own + _code_length(x), total + compiled * _code_length(x)
         on_stack += x.results and x.results + len(set(x.args))

@@ -29,24 +29,29 @@ class Step(NamedTuple):
     inputs: Sequence[Traced]
     results: Sequence[Traced]
     trusts_gaps: bool = False
+    drops_nan: bool = True
+    """Whether a NaN result is to pass nothing on. A kernel does that itself for a failed cell, so
+    only ``on_error="nan"`` needs the rule's own masks."""
 
     @contextmanager
     def _in_rule(self) -> Iterator[Any]:
-        self.recorder.trusts_gaps = self.trusts_gaps
+        self.recorder.trusts_gaps, self.recorder.drops_nan = self.trusts_gaps, self.drops_nan
         try:
             yield TRACING.xp
         finally:
-            self.recorder.trusts_gaps = False
+            self.recorder.trusts_gaps, self.recorder.drops_nan = False, True
 
     def forward(self, flows: Sequence[Flow | None]) -> list[Flow | None]:
-        guard = _Guard(self, flows)
+        guard = _Guard(self, flows, Reach.CHOSEN)
         inputs, results = guard.constants()
         with self._in_rule() as xp:
             found = _modes.jvp(self.primitive, xp, inputs, results, _values(flows))
         return [*map(guard.flow, found, self.results)]
 
     def backward(self, flows: Sequence[Flow | None], wanted: Sequence[bool]) -> list[Flow | None]:
-        guard = _Guard(self, flows)
+        # The places of its batch that nothing reads have zeros, and may have NaN in their slopes.
+        places = math.prod(self.primitive.batch([x.cell for x in self.inputs]))
+        guard = _Guard(self, flows, Reach.SOME if places > 1 else Reach.CHOSEN)
         inputs, results = guard.constants()
         varied = [
             x if is_wanted else None for x, is_wanted in zip(self.inputs, wanted, strict=True)
@@ -59,13 +64,11 @@ class Step(NamedTuple):
 class _Guard:
     """Makes each place of a step's batch give zeros, at every order, if it is given only zeros."""
 
-    def __init__(self, step: Step, given: Sequence[Flow | None]) -> None:
+    def __init__(self, step: Step, given: Sequence[Flow | None], least: Reach) -> None:
+        """It does nothing unless every flow has the `least` reach."""
         self._step, self._flows = step, [x for x in given if x is not None]
         self._batch = step.primitive.batch([x.cell for x in step.inputs])
-        least = min(x.reach for x in self._flows)
-        self._is_needed = least is Reach.CHOSEN or (
-            least is Reach.SOME and math.prod(self._batch) > 1
-        )
+        self._is_needed = all(x.reach >= least for x in self._flows)
 
     def constants(self) -> list[list[Traced]]:
         """The inputs and the results."""
@@ -102,13 +105,15 @@ def results_of(recorder: Rewriter, position: int) -> list[int]:
     ]
 
 
-def call_step(recorder: Rewriter, node: Node, used: set[int]) -> tuple[Step, list[int], list[int]]:
+def call_step(
+    recorder: Rewriter, node: Node, used: set[int], parts_ties: bool
+) -> tuple[Step, list[int], list[int]]:
     """Record a call that is to be differentiated, of which these results are `used`.
 
     Returns the step, the positions of the call's results, and the place of each among the step's.
     """
     inputs, own = [*map(recorder.at, node.args)], [*range(len(node.params.results))]
-    spectrum = node.params.operation.rule.spectrum
+    spectrum = node.params.operation.rule.spectrum if parts_ties else None
     if spectrum is not None and spectrum.with_vectors is not None:
         # The rule needs the vectors anyway, and a second derivative needs them with these values.
         vectors = spectrum.with_vectors(*inputs)[0]
@@ -123,7 +128,9 @@ def call_step(recorder: Rewriter, node: Node, used: set[int]) -> tuple[Step, lis
     plain = CellPrimitive(call.operation, call.options, None, "int64")
     if (primitive := plain.for_gradient()) is not plain:
         results = [x.position for x in recorder.applied(primitive, inputs)]
-    step = Step(recorder, primitive, inputs, [*map(recorder.at, results)], spectrum is not None)
+    drops_nan = call.operation.failure is not None and len(call.results) not in used
+    arrays = [*map(recorder.at, results)]
+    step = Step(recorder, primitive, inputs, arrays, spectrum is not None, drops_nan)
     return step, [*(results[i] for i in own), failed], own
 
 

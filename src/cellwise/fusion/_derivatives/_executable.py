@@ -15,7 +15,6 @@ from ..._symbolic._loops import loop
 from .._tracer._elementwise import where
 from .._tracer._replay import Replay
 from .._tracer._table import FUNCTIONS
-from .._tracer._traced import Traced
 from . import _ties
 from ._calls import results_of
 from ._recorder import Rewriter
@@ -34,7 +33,7 @@ def executable(graph: Graph, has_doubles: bool = True) -> Graph:
     if not has_doubles or not any(orders):
         return _rewritten(graph, _Final)
     if max(orders) > 1 or graph.uses_memory:
-        return _rewritten(_rewritten(graph, _Widened), _FinalOfWidened)
+        return _rewritten(_rewritten(graph, _Widened), _Final)
     return _rewritten(graph, _WideIfCrowded)
 
 
@@ -64,6 +63,18 @@ class _Pass(Replay):
 
         return loop(self.recorder, args[:carried], steps, stops, step)
 
+    def values_of(self, call: Node, results: Sequence[int]) -> _ties.Values:
+        place, are_singular, _ = call.params.operation.rule.spectrum
+        rows, columns = self.graph.nodes[call.args[0]].shape[-2:]
+        has_floor = are_singular and (rows != columns or call.dtype in COMPLEX)
+        return _ties.Values(self.recorder.at(results[place]), are_singular, has_floor)
+
+    def with_ties(self, call: Node, results: list[int]) -> list[int]:
+        """The results of a call whose derivatives divide by gaps."""
+        values = self.values_of(call, results)
+        moved = _ties.moved_apart(values, call.slot, call.dtype).position
+        return [moved if x == values.array.position else x for x in results]
+
 
 class _WithoutRules(_Pass):
     def node(self, position: int, node: Node) -> Any:
@@ -71,6 +82,16 @@ class _WithoutRules(_Pass):
 
 
 class _Widened(_Pass):
+    """All in double precision, with tied values moved apart.
+
+    Near a tie, another decomposition would give other vectors than the function itself has seen.
+    So a real one is still that of the narrow graph, which is recorded beside the wide one.
+    """
+
+    def __init__(self, recorder: Rewriter, graph: Graph, inputs: Sequence[int]) -> None:
+        super().__init__(recorder, graph, inputs)
+        self._narrow: list[int] = []
+
     def results(self) -> tuple[list[int], int | None]:
         outputs, failed = super().results()
         return [*map(self._as, outputs, (x.dtype for x in self.graph.results))], failed
@@ -79,24 +100,48 @@ class _Widened(_Pass):
         node = self.recorder.listed[position]
         if node.dtype == dtype:
             return position
+        if node[::3] == ("astype", LONG) and self.recorder.listed[node.args[0]].dtype == dtype:
+            return node.args[0]
         return self.recorder.add(Node("astype", dtype, (position,), LONG, (), node.shape))
 
     def node(self, position: int, node: Node) -> Any:
+        args = tuple([self._narrow[arg] for arg in node.args])
+        if node.op in ("input", "constant", "loop") or position in self.graph.sparse or -1 in args:
+            wide = self._wide(position, node)
+            self._narrow.append(-1 if node.op == "loop" else self._as(wide, node.dtype))
+            return wide
+        slot = 0 if node.op == "call" else node.slot
+        self._narrow.append(self.recorder.add(node._replace(args=args, slot=slot)))
+        return self._wide(position, node)
+
+    def _wide(self, position: int, node: Node) -> Any:
         dtype = _WIDER.get(node.dtype, node.dtype)
         if node.op in ("input", "constant"):
             return self._as(super().node(position, node), dtype)
-        if node.op == "call":
-            results = tuple([Form(shape, _WIDER.get(t, t)) for shape, t in node.params.results])
-            node = node._replace(params=node.params._replace(results=results))
         if node.op == "astype" and self.recorder.listed[self.values[node.args[0]]].dtype == dtype:
             return self.values[node.args[0]]
-        return super().node(position, node._replace(dtype=dtype))
+        if node.op != "call":
+            return super().node(position, node._replace(dtype=dtype))
+        if node.slot and node.dtype == "float32":
+            results = self._polished(self._narrow[position])
+        else:
+            forms = tuple([Form(shape, _WIDER.get(t, t)) for shape, t in node.params.results])
+            call = node._replace(dtype=dtype, slot=0, params=node.params._replace(results=forms))
+            results = results_of(self.recorder, super().node(position, call))
+        return self.with_ties(node, results) if node.slot else results
+
+    def _polished(self, call: int) -> list[int]:
+        """With its vectors orthonormal in float64, it is exact for a nearby matrix."""
+        *results, failed = results_of(self.recorder, call)
+        place = self.recorder.listed[call].params.operation.rule.spectrum.place
+        wide = [self.recorder.at(self._as(x, "float64")) for x in results]
+        return [
+            *((x if i == place else _ties.orthonormal(x)).position for i, x in enumerate(wide)),
+            failed,
+        ]
 
 
 class _Final(_Pass):
-    given: str | None = None
-    """The dtype that the matrices had, if they have been widened."""
-
     def __init__(self, recorder: Rewriter, graph: Graph, inputs: Sequence[int]) -> None:
         super().__init__(recorder, graph, inputs)
         self._rare = _rare_branches(graph)
@@ -109,17 +154,8 @@ class _Final(_Pass):
             self._skippable(node, self._rare[position])
         if node.op == "call" and node.slot:
             results = results_of(self.recorder, super().node(position, node._replace(slot=0)))
-            place, are_singular, _ = node.params.operation.rule.spectrum
-            rows, columns = self.graph.nodes[node.args[0]].shape[-2:]
-            has_floor = are_singular and (rows != columns or node.dtype in COMPLEX)
-            values = self.recorder.at(results[place])
-            results[place] = self._with_ties(values, node.slot, are_singular, has_floor).position
-            return results
+            return self.with_ties(node, results)
         return super().node(position, node._replace(slot=0) if node.op == "where" else node)
-
-    def _with_ties(self, values: Traced, order: int, are_singular: bool, has_floor: bool) -> Any:
-        given = self.given or values.dtype_name
-        return _ties.moved_apart(values, order, are_singular, has_floor, given)
 
     def _skippable(self, node: Node, branch: Collection[int]) -> None:
         def compute() -> list[int]:
@@ -138,21 +174,17 @@ class _Final(_Pass):
         return loop(self.recorder, [needed], 1, True, lambda _, flag: (flag, compute()), False)[1:]
 
 
-class _FinalOfWidened(_Final):
-    given = "float32"
-
-
 class _WideIfCrowded(_Final):
     def __init__(self, recorder: Rewriter, graph: Graph, inputs: Sequence[int]) -> None:
         super().__init__(recorder, graph, inputs)
         self._crowded: list[Any] = []
 
-    def _with_ties(self, values: Traced, order: int, are_singular: bool, has_floor: bool) -> Any:
-        if values.dtype_name == "float64":
-            return super()._with_ties(values, order, are_singular, has_floor)
-        crowded = _ties.crowded(values, order, are_singular, has_floor)
+    def with_ties(self, call: Node, results: list[int]) -> list[int]:
+        if call.dtype not in _WIDER:
+            return super().with_ties(call, results)
+        crowded = _ties.crowded(self.values_of(call, results), call.slot)
         self._crowded.append(FUNCTIONS["any"](self.recorder.flat(crowded), -1))
-        return values
+        return results
 
     def results(self) -> tuple[list[int], int | None]:
         (narrow, failed), recorder = super().results(), self.recorder

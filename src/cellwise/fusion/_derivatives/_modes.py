@@ -63,9 +63,16 @@ class Linearised(Replay):
     recorder: Rewriter
 
     def __init__(
-        self, recorder: Rewriter, graph: Graph, inputs: Sequence[int], wrt: Collection[int]
+        self,
+        recorder: Rewriter,
+        graph: Graph,
+        inputs: Sequence[int],
+        wrt: Collection[int],
+        parts_ties: bool = True,
     ) -> None:
+        """Unless it `parts_ties`, operations have just the rules of unfused calls."""
         super().__init__(recorder, graph, inputs)
+        self._parts_ties = parts_ties
         self._varied = varied_nodes(graph, wrt)
         self._steps: dict[int, tuple[Step, list[int]]] = {}
         self._tapes: dict[int, list[int]] = {}
@@ -90,7 +97,7 @@ class Linearised(Replay):
             self._steps[position] = custom_step(self.recorder, made), [node.slot]
             return made
         step, results, own = call_step(
-            self.recorder, node._replace(args=args), self._used[position]
+            self.recorder, node._replace(args=args), self._used[position], self._parts_ties
         )
         self._steps[position] = step, own
         return results

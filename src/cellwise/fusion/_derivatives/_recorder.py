@@ -36,6 +36,8 @@ class Rewriter(CellRecorder):
         self.given = [self.add(Node("input", t, (), i, (), s)) for i, (s, t) in enumerate(forms)]
         self.trusts_gaps = False
         """Whether the rule that is running has values that were moved apart, and so no doubts."""
+        self.drops_nan = True
+        """Whether that rule must cut off a cell whose result is NaN. See `Step.drops_nan`."""
         self._rare: set[int] = set()
 
     @contextmanager
@@ -90,8 +92,8 @@ class Rewriter(CellRecorder):
         return [self.array(node, y.axes) for node, y in zip(nodes, results, strict=True)]
 
     def may_hold(self, mask: Traced) -> bool:
-        self._rare.add(self._root(mask))
-        return not self.trusts_gaps
+        self._rare.add(root := self._root(mask))
+        return not self.trusts_gaps and (self.drops_nan or self.listed[root].op != "isnan")
 
     def where(self, condition: Any, if_true: Any, if_false: Any) -> Any:
         chosen = super().where(condition, if_true, if_false)

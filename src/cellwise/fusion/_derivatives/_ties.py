@@ -8,7 +8,7 @@ derivative at a nearby matrix. With k divisions by a gap δ, its error is about 
 
 import math
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..._model._dtypes import epsilon
 from .._tracer._elementwise import apply, where
@@ -23,10 +23,15 @@ _MOST_MOVED = 2.0**-10  # Relative to the value. One that would have to move fur
 _ROUNDINGS = 16  # A value within so many of the largest's counts as zero.
 
 
-def _ascending(values: Traced, are_singular: bool, has_floor: bool) -> list[Any]:
-    """Singular values may have a `floor`: a zero, with which they must not tie either."""
-    listed = [values[..., i] for i in range(values.cell[-1])][:: -1 if are_singular else 1]
-    return [listed[0] * 0] * has_floor + listed
+class Values(NamedTuple):
+    array: Traced
+    are_singular: bool
+    has_floor: bool
+    """Whether they must not tie with zero either, as for a matrix that is not square."""
+
+    def ascending(self) -> list[Any]:
+        listed = [self.array[..., i] for i in range(self.array.cell[-1])]
+        return [listed[0] * 0] * self.has_floor + listed[:: -1 if self.are_singular else 1]
 
 
 def _largest(listed: list[Any]) -> Any:
@@ -34,23 +39,23 @@ def _largest(listed: list[Any]) -> Any:
     return where(largest == 0, 1.0, largest)
 
 
-def crowded(values: Traced, order: int, are_singular: bool, has_floor: bool) -> Any:
+def crowded(values: Values, order: int) -> Any:
     """For each matrix, whether so many divisions by its gaps would lose too many digits."""
-    listed = _ascending(values, are_singular, has_floor)
-    least = _largest(listed) * _GAPS[values.dtype_name][min(order, 3) - 1]
+    listed = values.ascending()
+    least = _largest(listed) * _GAPS[values.array.dtype_name][min(order, 3) - 1]
     close = [high - low < least for low, high in pairwise(listed)]
     return sum(close[1:], close[0]) if close else least < 0
 
 
-def moved_apart(values: Traced, order: int, are_singular: bool, has_floor: bool, given: str) -> Any:
+def moved_apart(values: Values, order: int, given: str) -> Any:
     """They only rise, so that a root stays real. `given` is the dtype that the matrix had."""
     if order > 2:
-        return where(crowded(values, order, are_singular, has_floor)[..., None], math.nan, values)
-    listed = _ascending(values, are_singular, has_floor)
+        return where(crowded(values, order)[..., None], math.nan, values.array)
+    listed = values.ascending()
     largest, moved = _largest(listed), listed[:1]
-    widest = _GAPS[values.dtype_name][order - 1]
-    least = _LEAST_GAPS[order - 1] if values.dtype_name == "float64" else widest
-    zero = _ROUNDINGS * epsilon(given if order > 1 else values.dtype_name)
+    widest = _GAPS[values.array.dtype_name][order - 1]
+    least = _LEAST_GAPS[order - 1] if values.array.dtype_name == "float64" else widest
+    zero = _ROUNDINGS * epsilon(given if order > 1 else values.array.dtype_name)
     for low, high in pairwise(listed):
         # A function may vary on the scale of these two values, as a logarithm does, or on that of
         # the largest. Their geometric mean loses as many digits in either case.
@@ -61,4 +66,12 @@ def moved_apart(values: Traced, order: int, are_singular: bool, has_floor: bool,
         )
         raised = where(at_zero | (size >= least / _MOST_MOVED), moved[-1] + gap, math.nan)
         moved.append(where(high - moved[-1] < gap, raised, high))
-    return stack(moved[has_floor:][:: -1 if are_singular else 1], -1)
+    return stack(moved[values.has_floor :][:: -1 if values.are_singular else 1], -1)
+
+
+def orthonormal(vectors: Traced) -> Any:
+    """Two steps of Newton and Schulz, each of which squares the error."""
+    x: Any = vectors if vectors.cell[-2] >= vectors.cell[-1] else vectors.mT
+    for _ in range(2):
+        x = 1.5 * x - 0.5 * (x @ (x.mT @ x))
+    return x if x.cell == vectors.cell else x.mT

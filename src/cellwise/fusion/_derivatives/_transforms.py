@@ -1,7 +1,7 @@
 """The derivatives of a graph. Each is a value, under which its graph is cached."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -11,7 +11,7 @@ from ..._model._dtypes import computing_type
 from ..._model._shapes import Form
 from ..._symbolic import Node
 from ..._symbolic._graph import LONG, Graph
-from ._flow import Flow, Reach
+from ._flow import Flow, Reach, added
 from ._modes import Linearised, zeros_like
 from ._recorder import Rewriter
 
@@ -19,6 +19,46 @@ from ._recorder import Rewriter
 class Transform(Protocol):
     def __call__(self, graph: Graph) -> Graph:
         """The new graph takes the operands of the old one first."""
+
+
+class _Walks:
+    """A graph that has been recorded, to be walked for its results `of`.
+
+    Vectors that it returns as they are have no limit at a tie that it could know, since their use
+    is the caller's. So those results get the rules of unfused calls.
+    """
+
+    def __init__(
+        self, recorder: Rewriter, graph: Graph, wrt: Sequence[int], of: Sequence[int]
+    ) -> None:
+        self._recorder, self._count = recorder, len(graph.outputs)
+        line, bare = Linearised(recorder, graph, recorder.given, wrt), _bare_vectors(graph)
+        self._lines = [(line, [i for i in of if graph.outputs[i] not in bare])]
+        if own := [i for i in of if graph.outputs[i] in bare]:
+            self._lines.append((Linearised(recorder, graph, recorder.given, wrt, False), own))
+        self.failed = line.failed
+
+    def forward(self, tangents: Mapping[int, Flow]) -> dict[int, Flow | None]:
+        pairs = ((line.forward(tangents), own) for line, own in self._lines if own)
+        return {i: flows[i] for flows, own in pairs for i in own}
+
+    def backward(self, seeds: Mapping[int, Flow]) -> dict[int, Flow | None]:
+        totals: dict[int, Flow | None] = {}
+        for line, own in self._lines:
+            found = line.backward([seeds[i] if i in own else None for i in range(self._count)])
+            totals |= {i: added(self._recorder, totals.get(i), x) for i, x in found.items()}
+        return totals
+
+
+def _bare_vectors(graph: Graph) -> set[int]:
+    found = set[int]()
+    for position, (op, _, args, slot, *_) in enumerate(graph.nodes):
+        if op == "result" and (call := graph.nodes[args[0]]).op == "call":
+            spectrum = call.params.operation.rule.spectrum
+            found.update([position] * (spectrum is not None and slot != spectrum.place))
+        elif op in ("move", "astype", "conj") and found.issuperset(args):
+            found.add(position)
+    return found
 
 
 def _results(recorder: Rewriter, flows: Sequence[Flow | None], forms: Sequence[Form]) -> list[int]:
@@ -50,7 +90,7 @@ class Forward:
     def __call__(self, graph: Graph) -> Graph:
         recorder = Rewriter([*graph.operands, *(graph.operands[i] for i in self.wrt)])
         with recorder.recording():
-            line = Linearised(recorder, graph, recorder.given, self.wrt)
+            line = _Walks(recorder, graph, self.wrt, self.of)
             found = line.forward(_given(recorder, self.wrt, len(graph.operands)))
             outputs = _results(
                 recorder, [found[i] for i in self.of], [graph.results[i] for i in self.of]
@@ -75,9 +115,9 @@ class Backward:
                 Form(forms[i].shape, computing_type(forms[i].dtype)) if any(axes) else forms[i]
             )
         with recorder.recording():
-            line = Linearised(recorder, graph, recorder.given, self.wrt)
+            line = _Walks(recorder, graph, self.wrt, self.of)
             seeds = _given(recorder, self.of, len(graph.operands))
-            found = line.backward([*map(seeds.get, range(len(graph.outputs)))])
+            found = line.backward(seeds)
             outputs = _results(recorder, [*map(found.get, self.wrt)], forms)
         return recorder.finished(graph, outputs, line.failed, summed=self.summed, quiet=True)
 
@@ -100,14 +140,13 @@ class Jacobian:
         form, reverse = Form(y.shape + x.shape, x.dtype), not y.shape or rows < columns
         with recorder.recording():
             recorder.check_size(form.shape if y.shape else ())
-            line, flows = Linearised(recorder, graph, recorder.given, [self.wrt]), []
+            line, flows = _Walks(recorder, graph, [self.wrt], [self.of]), []
             shape, dtype = y if reverse else x
             for i in range(math.prod(shape)):
                 unit = recorder.constant((np.arange(math.prod(shape)) == i).reshape(shape), dtype)
                 seed = Flow(unit, Reach.SOME if shape else Reach.ALL)
                 if reverse:
-                    seeds = [seed if k == self.of else None for k in range(len(graph.outputs))]
-                    flows.append(line.backward(seeds).get(self.wrt))
+                    flows.append(line.backward({self.of: seed}).get(self.wrt))
                 else:
                     flows.append(line.forward({self.wrt: seed})[self.of])
             parts = _results(

@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ from ..._model._shapes import Form
 from ..._model._signature import MAX_RANK, Signature
 from ..._model._typing import Array, Arrays
 from ..._symbolic import Untraceable, promotion_of
-from ..._symbolic._graph import Graph
+from ..._symbolic._graph import LONG, Graph
 from ...frameworks._adapter import Adapter
 from .._rebinding import Rebinder
 from .._structure import Structure, flatten
@@ -127,7 +128,22 @@ def _trace(
         np.concatenate([recorder.values[node.slot].ravel() for node in nodes])
         for nodes in graph.constants.values()
     ]
+    graph = replace(graph, zeros=_zeros_of_matrices(graph, recorder.values))
     return Trace(graph, recorder.captured, pools, tuple(recorder.causes), structure, read)
+
+
+def _zeros_of_matrices(graph: Graph, values: Sequence[np.ndarray]) -> tuple[tuple[int, int], ...]:
+    """Each pattern takes a kernel of its own. That pays for a sparse matrix in a loop."""
+    bodies = (node.params.body for node in graph.nodes if node.op == "loop")
+    if not any(node.op == "matmul" for body in bodies for node in body.every_node()):
+        return ()
+    found = []
+    for node in (x for dtype in ("float32", "float64") for x in graph.constants.get(dtype, ())):
+        matrix, (pool, start) = values[node.slot], graph.place_of(node)
+        if matrix.ndim >= 2 and matrix.size <= LONG:
+            zeros = np.flatnonzero((matrix == 0) & ~np.signbit(matrix)).tolist()
+            found += [(pool, start + i) for i in zeros if 3 * len(zeros) >= matrix.size]
+    return tuple(found)
 
 
 def _may_be_differentiated(host: Adapter, x: Array) -> bool:
