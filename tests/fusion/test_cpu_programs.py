@@ -33,7 +33,7 @@ def run(request, monkeypatch):
     def run(writer, inputs, results, arrays, scratch=()):
         program = Program(writer.needed_for([])[0], (), (), scratch)
         monkeypatch.setattr(_kernel, "lower_graph", lambda graph, shared: program)
-        graph = SimpleNamespace(operands=inputs, results=results, summed=())
+        graph = SimpleNamespace(operands=inputs, results=results, summed=(), zeros=())
         _kernel.CpuKernel(graph, (), request.param).launch.run(arrays, False)
 
     return run

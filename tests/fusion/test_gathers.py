@@ -26,6 +26,7 @@ def volume(points, corners):
 INDEXED = {
     "rows": lambda p, i: p[i],
     "take": lambda p, i: np.take(p, i, axis=0),
+    "along an axis": lambda p, i: np.take_along_axis(p[None], i[..., None, 1:], axis=-2),
     "a column": lambda p, i: p[:, 1][i] * p[i, 2],
     "both axes": lambda p, i: p[i, i % 3],
     "transposed": lambda p, i: np.moveaxis(p.T[:, i], 0, -1),

@@ -77,6 +77,12 @@ def test_a_long_scan_has_the_code_of_a_short_one():
     assert texts[0] == texts[1]
 
 
+def test_the_jacobian_of_a_long_stack():
+    fused, x = cw.fuse("x(t), rate()")(smoothed), normal(2, 70_000)
+    tangent = fused.jvp((x, 0.25), (None, 1.0))[1]
+    assert_same([cw.jacobian(fused, "rate")(x, 0.25)], [tangent])
+
+
 VIEWS = {
     "backwards": lambda u: cw.scan(step, 1.0, u[..., ::-1, 0], axis=-1, out_axis=-1)[1][..., ::-1],
     "transposed": lambda u: cw.scan(step, u[..., 0, :], u.mT, axis=-1, out_axis=-1)[1].mT,

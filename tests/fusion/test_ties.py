@@ -26,6 +26,24 @@ def by_hand(f):
     return function
 
 
+def from_two_calls(a):
+    values, vectors = np.linalg.eigvalsh((a + a.mT) / 2), np.linalg.eigh((a + a.mT) / 2)[1]
+    return weighed((vectors * np.log(values)[..., None, :]) @ vectors.mT)
+
+
+def carried(a):
+    def step(carry, matrix):
+        return tuple(np.linalg.eigh(matrix)), None
+
+    values, vectors = cw.scan(step, (0.0, 0.0), (a + a.mT)[..., None, :, :], axis=-3)[0]
+    return weighed((vectors * np.log(values)[..., None, :]) @ vectors.mT)
+
+
+def top_vector(a):
+    v = np.linalg.eigh((a + a.mT) / 2)[1][..., -1:]
+    return weighed(v * v.mT)
+
+
 def snow(a):
     u, s, vh = np.linalg.svd(a)
     kept = np.clip(s, 1 - 2.5e-2, 1 + 7.5e-3)
@@ -51,12 +69,23 @@ SYMMETRIC = [
     np.diag([0.5, 3, 3]),
     symmetric(1, 1 + 1e-9, 1.0003),
 ]
-GENERAL = [np.eye(3), LEFT, LEFT * [1.002, 1.002, 0.99] @ RIGHT, LEFT * [1.1, 0.9, 0.9] @ RIGHT]
+SMALL = [*(k * np.eye(3) for k in (0, 0.1, 1e-3, 1e-8)), LEFT @ LEFT.T - np.eye(3), 1e-6 * WEIGHTS]
+GENERAL = [
+    1.05 * np.eye(3),
+    1.2 * RIGHT,
+    np.eye(3),
+    LEFT,
+    LEFT * [1.002, 1.002, 0.99] @ RIGHT,
+    LEFT * [1.1, 0.9, 0.9] @ RIGHT,
+]
 SMOOTH = {
     "log": (by_hand(np.log), SYMMETRIC),
-    "exp": (by_hand(np.exp), [*SYMMETRIC, np.zeros((3, 3)), symmetric(0, 0, 1)]),
+    "exp": (by_hand(np.exp), [*SYMMETRIC, *SMALL, symmetric(0, 0, 1), symmetric(0.01, 0.01, 1)]),
     "sqrt": (by_hand(np.sqrt), SYMMETRIC),
     "cube": (by_hand(lambda x: x**3), [*SYMMETRIC, symmetric(-2, -2, 1)]),
+    "apart": (from_two_calls, SYMMETRIC),
+    "carried": (carried, SYMMETRIC),
+    "top": (top_vector, [np.diag([1, small, small]) for small in (0, 1e-12, 1e-4, 0.5)]),
     "snow": (snow, GENERAL),
     "ogden": (ogden, GENERAL),
 }
@@ -163,6 +192,12 @@ def test_a_tie_of_small_values_is_right_or_nan_for_functions_of_either_scale(sma
             got = ours(fused, "a")(a)
             if small >= least or not np.isnan(got).any():
                 assert_near(got, theirs(loss)(own).numpy().reshape(1, -1), 5e-3)
+
+
+@pytest.mark.parametrize("scale", [1e-3, 1e-9, 1e-12])
+def test_small_values_that_do_not_tie_keep_the_derivative_of_their_own_scale(scale):
+    gradient, a = cw.grad(cw.fuse("a(3,3)")(by_hand(abs)), "a"), symmetric(-1, 0.5, 2)[None]
+    assert_near(gradient(a * scale), gradient(a), 1e-12)
 
 
 def unfused_gradient(function, a, seed):

@@ -182,12 +182,11 @@ class Graph:
         return any(node.op in ("loop", "gather", "scatter") for node in self.nodes)
 
     @functools.cached_property
-    def is_plain(self) -> bool:
-        """Whether array code says all that there is to it, also of its derivatives."""
-        marked = any(
+    def has_marks(self) -> bool:
+        """Whether a derivative has left nodes or slots in it that array code would lose."""
+        return any(
             x.op == "custom" or (x.op in ("call", "where") and x.slot) for x in self.every_node()
         )
-        return not (marked or self.uses_memory)
 
     @functools.cached_property
     def sparse(self) -> frozenset[int]:

@@ -58,7 +58,7 @@ class FusedOperation(Callee):
         return self.executable_with(True)
 
     def executable_with(self, has_doubles: bool) -> Graph:
-        if self.graph.is_plain:
+        if not self.graph.has_marks:
             return self.graph
         from ._derivatives._executable import executable
 

@@ -106,23 +106,22 @@ def results_of(recorder: Rewriter, position: int) -> list[int]:
 
 
 def call_step(
-    recorder: Rewriter, node: Node, used: set[int], parts_ties: bool
+    recorder: Rewriter, node: Node, used: set[int], order: int | None
 ) -> tuple[Step, list[int], list[int]]:
     """Record a call that is to be differentiated, of which these results are `used`.
 
     Returns the step, the positions of the call's results, and the place of each among the step's.
     """
     inputs, own = [*map(recorder.at, node.args)], [*range(len(node.params.results))]
-    spectrum = node.params.operation.rule.spectrum if parts_ties else None
+    spectrum = None if order is None else node.params.operation.rule.spectrum
     if spectrum is not None and spectrum.with_vectors is not None:
         # The rule needs the vectors anyway, and a second derivative needs them with these values.
         vectors = spectrum.with_vectors(*inputs)[0]
-        node = recorder.listed[
-            recorder.listed[origin(recorder, vectors.position, vectors.places)[0]].args[0]
-        ]
-        own, used = [node.params.operation.rule.spectrum.place], set()
-    elif spectrum is not None and used.intersection(own) - {spectrum.place}:
-        node = node._replace(slot=node.slot + 1)
+        result = recorder.listed[origin(recorder, vectors.position, vectors.places)[0]]
+        node = recorder.listed[result.args[0]]
+        own = [node.params.operation.rule.spectrum.place]
+    if spectrum is not None and order:
+        node = node._replace(slot=order)
     call: Call = node.params
     *results, failed = results_of(recorder, recorder.add(node))
     plain = CellPrimitive(call.operation, call.options, None, "int64")

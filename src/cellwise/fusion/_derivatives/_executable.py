@@ -7,141 +7,66 @@ most one step, which is skipped unless some cell needs it.
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from ..._model._dtypes import COMPLEX
-from ..._model._shapes import Form
+from ..._model._dtypes import COMPLEX, FLOATING
 from ..._symbolic import Node
-from ..._symbolic._graph import LONG, Graph
-from ..._symbolic._loops import loop
-from .._tracer._elementwise import where
+from ..._symbolic._graph import Graph
+from .._tracer._elementwise import apply, where
+from .._tracer._moves import flattened
 from .._tracer._replay import Replay
 from .._tracer._table import FUNCTIONS
-from . import _ties
+from .._tracer._traced import Traced
 from ._calls import results_of
 from ._recorder import Rewriter
-
-_WIDER = {"float32": "float64", "complex64": "complex128"}
+from ._rewriting import Pass
+from ._ties import STEP_RATIO, Spectrum, Tie, extrapolated
+from ._widening import WIDER, Widened
 
 
 def executable(graph: Graph, has_doubles: bool = True) -> Graph:
-    """In float32 no gap is both small and large enough. So cells with ties are done in float64."""
-    if not any(
-        x.op == "custom" or (x.op in ("call", "where") and x.slot) for x in graph.every_node()
-    ):
-        return graph
-    graph = _rewritten(graph, _WithoutRules)
-    orders = [x.slot for x in graph.every_node() if x.op == "call" and x.dtype in _WIDER]
-    if not has_doubles or not any(orders):
-        return _rewritten(graph, _Final)
+    graph = _WithoutRules.of(graph)
+    orders = [x.params.order for x in graph.every_node() if x.op == "tied" and x.dtype in WIDER]
+    if not orders:
+        return _in_doubles(graph)
+    if not has_doubles:
+        return _Final.of(graph)
     if max(orders) > 1 or graph.uses_memory:
-        return _rewritten(_rewritten(graph, _Widened), _Final)
-    return _rewritten(graph, _WideIfCrowded)
+        return _in_doubles(Widened.of(graph))
+    return _WideIfCrowded.of(graph)
 
 
-def _rewritten(graph: Graph, kind: type["_Pass"]) -> Graph:
-    recorder = Rewriter(graph.operands)
-    with recorder.recording():
-        outputs, failed = kind(recorder, graph, recorder.given).results()
-    return recorder.finished(graph, outputs, failed)
+def _in_doubles(graph: Graph) -> Graph:
+    """A graph can be computed a second time only if it has no effects, and its ties are in view."""
+    orders = [x.params.order for x in graph.nodes if x.op == "tied"]
+    can_repeat = orders and max(orders) <= 2 and not graph.sparse
+    return (_Extrapolating if can_repeat else _Final).of(graph)
 
 
-class _Pass(Replay):
-    """It reaches into loops."""
-
-    recorder: Rewriter
-
-    def results(self) -> tuple[list[int], int | None]:
-        return self.run(), None if self.graph.failed is None else self.values[self.graph.failed]
+class _WithoutRules(Pass):
+    """It also gives the values that are to be moved a "tied" node."""
 
     def node(self, position: int, node: Node) -> Any:
-        if node.op != "loop":
-            return super().node(position, node)
-        (body, carried, steps, stops), args = node.params, [self.values[x] for x in node.args]
-
-        def step(counter: int, carry: list[int]) -> tuple[list[int], list[int]]:
-            outputs = type(self)(self.recorder, body, [counter, *carry, *args[carried:]]).run()
-            return outputs[:carried], outputs[carried:]
-
-        return loop(self.recorder, args[:carried], steps, stops, step)
-
-    def values_of(self, call: Node, results: Sequence[int]) -> _ties.Values:
-        place, are_singular, _ = call.params.operation.rule.spectrum
-        rows, columns = self.graph.nodes[call.args[0]].shape[-2:]
-        has_floor = are_singular and (rows != columns or call.dtype in COMPLEX)
-        return _ties.Values(self.recorder.at(results[place]), are_singular, has_floor)
-
-    def with_ties(self, call: Node, results: list[int]) -> list[int]:
-        """The results of a call whose derivatives divide by gaps."""
-        values = self.values_of(call, results)
-        moved = _ties.moved_apart(values, call.slot, call.dtype).position
-        return [moved if x == values.array.position else x for x in results]
-
-
-class _WithoutRules(_Pass):
-    def node(self, position: int, node: Node) -> Any:
-        return self.values[node.args[0]] if node.op == "custom" else super().node(position, node)
-
-
-class _Widened(_Pass):
-    """All in double precision, with tied values moved apart.
-
-    Near a tie, another decomposition would give other vectors than the function itself has seen.
-    So a real one is still that of the narrow graph, which is recorded beside the wide one.
-    """
-
-    def __init__(self, recorder: Rewriter, graph: Graph, inputs: Sequence[int]) -> None:
-        super().__init__(recorder, graph, inputs)
-        self._narrow: list[int] = []
-
-    def results(self) -> tuple[list[int], int | None]:
-        outputs, failed = super().results()
-        return [*map(self._as, outputs, (x.dtype for x in self.graph.results))], failed
-
-    def _as(self, position: int, dtype: str) -> int:
-        node = self.recorder.listed[position]
-        if node.dtype == dtype:
-            return position
-        if node[::3] == ("astype", LONG) and self.recorder.listed[node.args[0]].dtype == dtype:
-            return node.args[0]
-        return self.recorder.add(Node("astype", dtype, (position,), LONG, (), node.shape))
-
-    def node(self, position: int, node: Node) -> Any:
-        args = tuple([self._narrow[arg] for arg in node.args])
-        if node.op in ("input", "constant", "loop") or position in self.graph.sparse or -1 in args:
-            wide = self._wide(position, node)
-            self._narrow.append(-1 if node.op == "loop" else self._as(wide, node.dtype))
-            return wide
-        slot = 0 if node.op == "call" else node.slot
-        self._narrow.append(self.recorder.add(node._replace(args=args, slot=slot)))
-        return self._wide(position, node)
-
-    def _wide(self, position: int, node: Node) -> Any:
-        dtype = _WIDER.get(node.dtype, node.dtype)
-        if node.op in ("input", "constant"):
-            return self._as(super().node(position, node), dtype)
-        if node.op == "astype" and self.recorder.listed[self.values[node.args[0]]].dtype == dtype:
+        if node.op == "custom":
             return self.values[node.args[0]]
-        if node.op != "call":
-            return super().node(position, node._replace(dtype=dtype))
-        if node.slot and node.dtype == "float32":
-            results = self._polished(self._narrow[position])
-        else:
-            forms = tuple([Form(shape, _WIDER.get(t, t)) for shape, t in node.params.results])
-            call = node._replace(dtype=dtype, slot=0, params=node.params._replace(results=forms))
-            results = results_of(self.recorder, super().node(position, call))
-        return self.with_ties(node, results) if node.slot else results
-
-    def _polished(self, call: int) -> list[int]:
-        """With its vectors orthonormal in float64, it is exact for a nearby matrix."""
-        *results, failed = results_of(self.recorder, call)
-        place = self.recorder.listed[call].params.operation.rule.spectrum.place
-        wide = [self.recorder.at(self._as(x, "float64")) for x in results]
-        return [
-            *((x if i == place else _ties.orthonormal(x)).position for i, x in enumerate(wide)),
-            failed,
-        ]
+        made = super().node(position, node)
+        if node.op != "call" or not node.slot:
+            return made
+        results, (place, are_singular, _) = (
+            results_of(self.recorder, made),
+            node.params.operation.rule.spectrum,
+        )
+        rows, columns = self.graph.nodes[node.args[0]].shape[-2:]
+        has_floor = are_singular and (rows != columns or node.dtype in COMPLEX)
+        values, tie = (
+            self.recorder.listed[results[place]],
+            Tie(node.slot, are_singular, has_floor, node.dtype),
+        )
+        results[place] = self.recorder.add(
+            Node("tied", values.dtype, (results[place],), 0, tie, values.shape)
+        )
+        return results
 
 
-class _Final(_Pass):
+class _Final(Pass):
     def __init__(self, recorder: Rewriter, graph: Graph, inputs: Sequence[int]) -> None:
         super().__init__(recorder, graph, inputs)
         self._rare = _rare_branches(graph)
@@ -152,46 +77,86 @@ class _Final(_Pass):
             return None
         if position in self._rare:
             self._skippable(node, self._rare[position])
-        if node.op == "call" and node.slot:
-            results = results_of(self.recorder, super().node(position, node._replace(slot=0)))
-            return self.with_ties(node, results)
-        return super().node(position, node._replace(slot=0) if node.op == "where" else node)
+        if node.op == "tied":
+            values = self.recorder.at(self.values[node.args[0]])
+            return self._tied(values, Spectrum(values, node.params)).position
+        return super().node(
+            position, node._replace(slot=0) if node.op in ("call", "where") else node
+        )
+
+    def _tied(self, values: Traced, spectrum: Spectrum) -> Any:
+        return spectrum.moved_apart()
 
     def _skippable(self, node: Node, branch: Collection[int]) -> None:
-        def compute() -> list[int]:
+        def compute(_: int) -> list[int]:
             self._waiting.difference_update(branch)
             for position in sorted(branch):
                 self.values[position] = self.node(position, self.graph.nodes[position])
             return [self.values[node.args[1]]]
 
-        needed = FUNCTIONS["any"](
-            self.recorder.flat(self.recorder.at(self.values[node.args[0]])), -1
-        )
-        (self.values[node.args[1]],) = self._only_if(needed.position, compute)
-
-    def _only_if(self, needed: int, compute: Any) -> list[int]:
-        """The values that it records, or zeros in the cells that do not need them."""
-        return loop(self.recorder, [needed], 1, True, lambda _, flag: (flag, compute()), False)[1:]
+        mask = flattened(self.recorder.at(self.values[node.args[0]]))
+        (self.values[node.args[1]],) = self.only_if(FUNCTIONS["any"](mask, -1).position, compute)
 
 
 class _WideIfCrowded(_Final):
+    """Only the cells with ties are done in float64."""
+
     def __init__(self, recorder: Rewriter, graph: Graph, inputs: Sequence[int]) -> None:
         super().__init__(recorder, graph, inputs)
         self._crowded: list[Any] = []
 
-    def with_ties(self, call: Node, results: list[int]) -> list[int]:
-        if call.dtype not in _WIDER:
-            return super().with_ties(call, results)
-        crowded = _ties.crowded(self.values_of(call, results), call.slot)
-        self._crowded.append(FUNCTIONS["any"](self.recorder.flat(crowded), -1))
-        return results
+    def _tied(self, values: Traced, spectrum: Spectrum) -> Any:
+        self._crowded.append(spectrum.is_crowded())
+        return values
 
-    def results(self) -> tuple[list[int], int | None]:
-        (narrow, failed), recorder = super().results(), self.recorder
-        wide, needed = _rewritten(self.graph, _Widened), sum(self._crowded[1:], self._crowded[0])
-        found = self._only_if(needed.position, _Final(recorder, wide, self.inputs).run)
-        pairs = zip(found, narrow, strict=True)
-        return [where(needed, recorder.at(a), recorder.at(b)).position for a, b in pairs], failed
+    def results(self) -> list[int]:
+        narrow, at = self.run(), self.recorder.at
+        wide, needed = _in_doubles(Widened.of(self.graph)), sum(self._crowded[1:], self._crowded[0])
+        found = self.only_if(
+            needed.position, lambda _: Replay(self.recorder, wide, self.inputs).run()
+        )
+        return [where(needed, at(a), at(b)).position for a, b in zip(found, narrow, strict=True)]
+
+
+class _Stepped(_Final):
+    steps: Traced | None = None
+    """Within a loop of its graph there is none, and values move as usual."""
+
+    def _tied(self, values: Traced, spectrum: Spectrum) -> Any:
+        return spectrum.moved_apart() if self.steps is None else spectrum.stepped(self.steps)
+
+
+class _Extrapolating(_Final):
+    """Cells whose ties leave noise are computed twice more, with wider gaps. See `_ties`."""
+
+    def __init__(self, recorder: Rewriter, graph: Graph, inputs: Sequence[int]) -> None:
+        super().__init__(recorder, graph, inputs)
+        self._noise: Any = recorder.constant(0, "float64")
+
+    def _tied(self, values: Traced, spectrum: Spectrum) -> Any:
+        moved = spectrum.moved_apart()
+        self._noise = apply("maximum", self._noise, spectrum.noise(moved))
+        return moved
+
+    def results(self) -> list[int]:
+        outputs, at = self.run(), self.recorder.at
+        forms = enumerate(self.graph.results)
+        places = [i for i, (shape, dtype) in forms if dtype in FLOATING and 0 not in shape]
+
+        def terms(counter: int) -> list[int]:
+            again, is_first = _Stepped(self.recorder, self.graph, self.inputs), at(counter) == 0
+            again.steps = where(is_first, 1.0, float(STEP_RATIO))
+            found = [*map(at, again.run())]
+            limits = (
+                where(is_first, STEP_RATIO * found[i], -found[i]) / (STEP_RATIO - 1) for i in places
+            )
+            changes = (where(is_first, found[i], -found[i]) for i in places)
+            return [x.position for x in (*limits, *changes)]
+
+        sums = [*map(at, self.only_if((self._noise != 0).position, terms, 2))]
+        for i, limit, change in zip(places, sums, sums[len(places) :], strict=False):
+            outputs[i] = extrapolated(at(outputs[i]), limit, change, self._noise).position
+        return outputs
 
 
 def _rare_branches(graph: Graph) -> dict[int, set[int]]:
@@ -210,5 +175,6 @@ def _rare_branches(graph: Graph) -> dict[int, set[int]]:
     return {
         user: branch
         for user, branch in branches.items()
-        if any(graph.nodes[x].op == "call" for x in branch) and graph.sparse.isdisjoint(branch)
+        if {graph.nodes[x].op for x in branch} & {"call", "tied"} == {"call"}
+        and graph.sparse.isdisjoint(branch)
     }

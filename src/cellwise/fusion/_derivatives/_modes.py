@@ -6,10 +6,9 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
-from ..._model._dtypes import FLOATING
 from ..._model._shapes import Form
 from ..._symbolic import Node
-from ..._symbolic._graph import LONG, ONCE, Graph, Loop
+from ..._symbolic._graph import LONG, ONCE, Graph
 from ..._symbolic._loops import loop
 from ..._symbolic._machine import Box
 from .._tracer import _in_memory as in_memory
@@ -17,6 +16,7 @@ from .._tracer._elementwise import apply
 from .._tracer._replay import Replay
 from .._tracer._traced import Traced
 from . import _elementwise, _structural
+from ._activity import active_nodes, changing, varied_in_loop
 from ._calls import Step, call_step, custom_step
 from ._flow import Flow, Linear, Reach, added
 from ._recorder import Rewriter
@@ -24,41 +24,8 @@ from ._recorder import Rewriter
 Flows = Sequence[Flow | None]  # None stands for zero.
 
 
-def _changing(node: Node) -> Sequence[int]:
-    """The arguments through which it can change."""
-    return () if node.op in _elementwise.STEPS else node.args[node.op == "custom" :]
-
-
-def varied_nodes(graph: Graph, inputs: Collection[int]) -> set[int]:
-    """The nodes that change with these inputs."""
-    varied, of_loops = set[int](), dict[int, set[int]]()
-    for position, node in enumerate(graph.nodes):
-        changes = not varied.isdisjoint(_changing(node))
-        if node.op == "loop" and changes:
-            of_loops[position] = _varied_in_loop(node, varied)[1]
-        elif node.op == "result" and node.args[0] in of_loops:
-            changes = node.slot in of_loops[node.args[0]]
-        elif node.op == "input":
-            changes = node.slot in inputs
-        if changes and (node.dtype in FLOATING or node.op == "loop") and 0 not in node.shape:
-            varied.add(position)
-    return varied
-
-
-def _varied_in_loop(node: Node, varied: Collection[int]) -> tuple[set[int], set[int]]:
-    """Which of its arguments change at some step, and which of its results."""
-    body, carried = node.params.body, node.params.carried
-    args = {i for i, arg in enumerate(node.args) if arg in varied}
-    while True:
-        inside = varied_nodes(body, {i + 1 for i in args})
-        results = {i for i, output in enumerate(body.outputs) if output in inside}
-        if (carry := {i for i in results if i < carried}) <= args:
-            return args, results | {i for i in args if i < carried}
-        args |= carry
-
-
 class Linearised(Replay):
-    """A graph that has been recorded, and whose changes with the inputs `wrt` can be asked for."""
+    """A graph that has been recorded, and through whose `active` nodes changes can be sent."""
 
     recorder: Rewriter
 
@@ -67,13 +34,12 @@ class Linearised(Replay):
         recorder: Rewriter,
         graph: Graph,
         inputs: Sequence[int],
-        wrt: Collection[int],
-        parts_ties: bool = True,
+        active: Collection[int],
+        order: int | None,
     ) -> None:
-        """Unless it `parts_ties`, operations have just the rules of unfused calls."""
+        """`order` is a `gap_order`. With None, operations have just the rules of unfused calls."""
         super().__init__(recorder, graph, inputs)
-        self._parts_ties = parts_ties
-        self._varied = varied_nodes(graph, wrt)
+        self._active, self._order = active, order
         self._steps: dict[int, tuple[Step, list[int]]] = {}
         self._tapes: dict[int, list[int]] = {}
         self._used: dict[int, set[int]] = defaultdict(set)
@@ -87,20 +53,25 @@ class Linearised(Replay):
         return None if self.graph.failed is None else int(self.values[self.graph.failed])
 
     def node(self, position: int, node: Node) -> Any:
-        if position not in self._varied or node.op not in ("call", "loop", "custom"):
+        if position not in self._active or node.op not in ("call", "loop", "custom"):
             return super().node(position, node)
         args = tuple([self.values[arg] for arg in node.args])
         if node.op == "loop":
-            return self._taped(position, node.params, args)
+            return self._taped(position, node, args)
         if node.op == "custom":
             made = super().node(position, node)
             self._steps[position] = custom_step(self.recorder, made), [node.slot]
             return made
         step, results, own = call_step(
-            self.recorder, node._replace(args=args), self._used[position], self._parts_ties
+            self.recorder, node._replace(args=args), self._used[position], self._order
         )
         self._steps[position] = step, own
         return results
+
+    def _body(self, body: Graph, inputs: Sequence[int], wrt: Collection[int]) -> "Linearised":
+        """`wrt` counts the arguments of its loop."""
+        active = active_nodes(body, [i + 1 for i in wrt])
+        return Linearised(self.recorder, body, inputs, active, self._order)
 
     def _arrays(self, positions: Sequence[int]) -> list[Traced]:
         return [self.recorder.at(self.values[position]) for position in positions]
@@ -120,11 +91,11 @@ class Linearised(Replay):
         """The outputs' tangents, from those of the inputs."""
         flows: dict[int, Any] = {}
         for position, node in enumerate(self.graph.nodes):
-            if position not in self._varied:
+            if position not in self._active:
                 continue
             if node.op == "input":
                 flows[position] = tangents.get(node.slot)
-            elif any(given := [flows.get(arg) for arg in _changing(node)]):
+            elif any(given := [flows.get(arg) for arg in changing(node)]):
                 flows[position] = self._tangent(position, node, given)
         return [flows.get(position) for position in self.graph.outputs]
 
@@ -153,14 +124,12 @@ class Linearised(Replay):
         """The loop again, carrying the tangents beside its own carry."""
         recorder, (body, carried, steps, stops) = self.recorder, node.params
         args = [self.values[arg] for arg in node.args]
-        wrt, changed = _varied_in_loop(
-            node, [a for a, x in zip(node.args, given, strict=True) if x]
-        )
+        wrt, changed = varied_in_loop(node, [a for a, x in zip(node.args, given, strict=True) if x])
         carry, sums = sorted(i for i in wrt if i < carried), list[int]()
 
         def step(counter: int, state: list[int]) -> tuple[list[int], list[int]]:
             inputs = [counter, *state[:carried], *args[carried:]]
-            inner = Linearised(recorder, body, inputs, [i + 1 for i in wrt])
+            inner = self._body(body, inputs, wrt)
             tangents = {i + 1: flow for i, flow in enumerate(given) if flow and i >= carried}
             for i, variable in zip(carry, state[carried:], strict=True):
                 tangents[i + 1] = Flow(recorder.at(variable), Reach.CHOSEN)
@@ -184,7 +153,7 @@ class Linearised(Replay):
         recorder, flows, found = self.recorder, dict[int, Flow | None](), dict[int, Flow]()
         of_results: dict[int, dict[int, Flow]] = defaultdict(dict)
         for position, seed in zip(self.graph.outputs, seeds, strict=True):
-            if position in self._varied:
+            if position in self._active:
                 flows[position] = added(recorder, flows.get(position), seed)
         for position, node in reversed([*enumerate(self.graph.nodes)]):
             if (flow := flows.pop(position, None)) is None and position not in of_results:
@@ -194,14 +163,14 @@ class Linearised(Replay):
                 continue
             given = of_results.pop(position) if flow is None else {0: flow}
             for arg, adjoint in zip(
-                _changing(node), self._adjoints(position, node, given), strict=True
+                changing(node), self._adjoints(position, node, given), strict=True
             ):
-                if arg in self._varied:
+                if arg in self._active:
                     flows[arg] = added(recorder, flows.get(arg), adjoint)
         return found
 
     def _adjoints(self, position: int, node: Node, given: dict[int, Flow]) -> Flows:
-        recorder, wanted = self.recorder, [arg in self._varied for arg in _changing(node)]
+        recorder, wanted = self.recorder, [arg in self._active for arg in changing(node)]
         if node.op == "loop":
             return self._loop_backward(position, node, given)
         if position in self._steps:
@@ -216,23 +185,23 @@ class Linearised(Replay):
                 found[i] = _structural.summed_to(recorder, linear.backward(given[0]), args[i].cell)
         return found
 
-    def _taped(self, position: int, stated: Loop, args: Sequence[int]) -> list[int]:
+    def _taped(self, position: int, node: Node, args: Sequence[int]) -> list[int]:
         """The loop, which also counts its steps and keeps the carry of each.
 
         What no backward pass reads of that is pruned.
         """
-        recorder, (body, carried, steps, stops) = self.recorder, stated
+        recorder, (body, carried, steps, stops) = self.recorder, node.params
+        wrt = varied_in_loop(node, self._active)[0]
 
         def step(counter: int, state: list[int]) -> tuple[list[int], list[int]]:
-            outputs = Replay(recorder, body, [counter, *state[:-1], *args[carried:]]).run()
+            outputs = self._body(body, [counter, *state[:-1], *args[carried:]], wrt).outputs
             shapes = ((steps, math.prod(recorder.listed[x].shape)) for x in state)
             tapes = [
                 in_memory.scatter(recorder, x, shape, 0, counter, ONCE)
                 for x, shape in zip(state[:-1], shapes, strict=False)
             ]
-            return [*outputs[:carried], (recorder.at(counter) + 1).position], outputs[
-                carried:
-            ] + tapes
+            taken = recorder.at(counter) + 1
+            return [*outputs[:carried], taken.position], outputs[carried:] + tapes
 
         start = [*args[:carried], recorder.constant(0, "int64").position]
         results = loop(recorder, start, steps, stops, step)
@@ -244,7 +213,7 @@ class Linearised(Replay):
         """From the last step to the first. Each is computed again from its carry."""
         recorder, (body, carried, steps, stops) = self.recorder, node.params
         args, (count, *tapes) = [self.values[arg] for arg in node.args], self._tapes[position]
-        wrt = _varied_in_loop(node, self._varied)[0]
+        wrt = varied_in_loop(node, self._active)[0]
         carry, free = sorted(i for i in wrt if i < carried), list[int]()
         taken = recorder.at(count if stops else in_memory.length(recorder, steps))
 
@@ -255,9 +224,7 @@ class Linearised(Replay):
                 _row(recorder, tape, index, x.shape)
                 for tape, x in zip(tapes, body.results, strict=False)
             ]
-            inner = Linearised(
-                recorder, body, [index, *rows, *args[carried:]], [i + 1 for i in wrt]
-            )
+            inner = self._body(body, [index, *rows, *args[carried:]], wrt)
             seeds = {i: flow for i, flow in given.items() if i >= carried}
             for i, variable in zip(carry, state[stops:], strict=True):
                 seeds[i] = Flow(recorder.at(variable), Reach.CHOSEN)

@@ -104,8 +104,5 @@ class Rewriter(CellRecorder):
     def _root(self, x: Traced) -> int:
         return origin(self, x.position, np.zeros(0, int))[0]
 
-    def flat(self, x: Traced) -> Traced:
-        return self.reshaped(x, (math.prod(x.cell),))
-
     def reshaped(self, x: Traced, shape: Sequence[int]) -> Traced:
         return self.at(self.move([x.position], np.arange(math.prod(x.cell)).reshape(shape)))

@@ -12,7 +12,7 @@ from ..._symbolic._axes import MOST_SELECTED
 from ..._symbolic._graph import COVERS, positions_of
 from ..._symbolic._machine import Box
 from .._tracer._elementwise import where
-from .._tracer._moves import concat, stack
+from .._tracer._moves import concat, flattened, stack
 from .._tracer._table import FUNCTIONS
 from .._tracer._traced import Traced
 from ._flow import Flow, Linear, Reach, after, conj, linear, scaled, spared, times
@@ -160,7 +160,7 @@ def _taken(recorder: Rewriter, x: Traced, index: Traced) -> Linear:
         places = recorder.convert(index, "int64") + recorder.constant(rows, "int64")
         flat = (math.prod(x.cell),)
         node = Node("scatter", g.dtype_name, (), 0, Box.of_rest((0,), flat), flat)
-        return recorder.reshaped(_node(recorder, node, *map(recorder.flat, (g, places))), x.cell)
+        return recorder.reshaped(_node(recorder, node, *map(flattened, (g, places))), x.cell)
 
     node = Node("take", x.dtype_name, shape=index.cell)
     return linear(lambda t: _node(recorder, node, t, index), backward, Reach.CHOSEN)

@@ -11,6 +11,10 @@ from ..._model._dtypes import computing_type
 from ..._model._shapes import Form
 from ..._symbolic import Node
 from ..._symbolic._graph import LONG, Graph
+from ..._symbolic._loops import loop
+from .._tracer import _in_memory as in_memory
+from .._tracer._moves import stack
+from ._activity import active_nodes, bare_vectors, gap_order
 from ._flow import Flow, Reach, added
 from ._modes import Linearised, zeros_like
 from ._recorder import Rewriter
@@ -32,11 +36,15 @@ class _Walks:
         self, recorder: Rewriter, graph: Graph, wrt: Sequence[int], of: Sequence[int]
     ) -> None:
         self._recorder, self._count = recorder, len(graph.outputs)
-        line, bare = Linearised(recorder, graph, recorder.given, wrt), _bare_vectors(graph)
-        self._lines = [(line, [i for i in of if graph.outputs[i] not in bare])]
-        if own := [i for i in of if graph.outputs[i] in bare]:
-            self._lines.append((Linearised(recorder, graph, recorder.given, wrt, False), own))
-        self.failed = line.failed
+        self._lines, bare = list[tuple[Linearised, list[int]]](), bare_vectors(graph)
+        for are_bare in False, True:
+            if (own := [i for i in of if (graph.outputs[i] in bare) == are_bare]) or not are_bare:
+                active = active_nodes(graph, wrt, own)
+                order = None if are_bare else gap_order(graph, active)
+                self._lines.append(
+                    (Linearised(recorder, graph, recorder.given, active, order), own)
+                )
+        self.failed = self._lines[0][0].failed
 
     def forward(self, tangents: Mapping[int, Flow]) -> dict[int, Flow | None]:
         pairs = ((line.forward(tangents), own) for line, own in self._lines if own)
@@ -48,17 +56,6 @@ class _Walks:
             found = line.backward([seeds[i] if i in own else None for i in range(self._count)])
             totals |= {i: added(self._recorder, totals.get(i), x) for i, x in found.items()}
         return totals
-
-
-def _bare_vectors(graph: Graph) -> set[int]:
-    found = set[int]()
-    for position, (op, _, args, slot, *_) in enumerate(graph.nodes):
-        if op == "result" and (call := graph.nodes[args[0]]).op == "call":
-            spectrum = call.params.operation.rule.spectrum
-            found.update([position] * (spectrum is not None and slot != spectrum.place))
-        elif op in ("move", "astype", "conj") and found.issuperset(args):
-            found.add(position)
-    return found
 
 
 def _results(recorder: Rewriter, flows: Sequence[Flow | None], forms: Sequence[Form]) -> list[int]:
@@ -73,6 +70,21 @@ def _results(recorder: Rewriter, flows: Sequence[Flow | None], forms: Sequence[F
             slot = LONG * (given in recorder.sparse)
             positions.append(recorder.add(Node("astype", dtype, (given,), slot, (), shape)))
     return positions
+
+
+def _side_by_side(recorder: Rewriter, columns: Sequence[int], form: Form) -> int:
+    """Long arrays as the last axes of one, a row of each at a time."""
+    shape = recorder.listed[columns[0]].shape
+    axis, places = int(np.argmax(shape)), np.arange(math.prod(shape)).reshape(shape)
+
+    def copy(counter: int, _: Sequence[int]) -> tuple[list[int], list[int]]:
+        index = {axis: in_memory.as_vector(recorder, counter)}
+        rows = [recorder.at(in_memory.gather(recorder, x, places, index, True)) for x in columns]
+        return [], [
+            in_memory.scatter(recorder, stack(rows, -1).position, form.shape, axis, counter)
+        ]
+
+    return loop(recorder, (), shape[axis], False, copy)[0]
 
 
 def _given(recorder: Rewriter, places: Sequence[int], first: int) -> dict[int, Flow]:
@@ -139,7 +151,8 @@ class Jacobian:
         rows, columns = math.prod(y.shape), math.prod(x.shape)
         form, reverse = Form(y.shape + x.shape, x.dtype), not y.shape or rows < columns
         with recorder.recording():
-            recorder.check_size(form.shape if y.shape else ())
+            is_long = not reverse and graph.outputs[self.of] in graph.sparse and rows > LONG
+            recorder.check_size(x.shape * 2 if is_long else form.shape if y.shape else ())
             line, flows = _Walks(recorder, graph, [self.wrt], [self.of]), []
             shape, dtype = y if reverse else x
             for i in range(math.prod(shape)):
@@ -152,7 +165,9 @@ class Jacobian:
             parts = _results(
                 recorder, flows, [Form((x if reverse else y).shape, x.dtype)] * len(flows)
             )
-            if y.shape and parts:
+            if is_long and parts:
+                parts = [_side_by_side(recorder, parts, form)]
+            elif y.shape and parts:
                 places: np.ndarray = np.arange(rows * columns)
                 places = (
                     places.reshape(rows, columns) if reverse else places.reshape(columns, rows).T

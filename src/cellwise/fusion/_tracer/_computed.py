@@ -9,6 +9,7 @@ import numpy as np
 from ..._model._errors import OUT_OF_RANGE
 from ..._symbolic import Node
 from ..._symbolic._axes import MOST_SELECTED
+from ..._symbolic._graph import LONG
 from ..._symbolic._typing import INTEGER, KINDS
 from . import _in_memory as in_memory
 from ._axes import broadcast, cell_of, checked, in_cell, places_of
@@ -48,6 +49,22 @@ def _along_last(x: Traced, index: Traced) -> Traced:
     if x.position in recorder.bounds:
         recorder.bounds[result.position] = recorder.bounds[x.position]
     return result
+
+
+def _along_long(x: Traced, index: Traced) -> Traced:
+    """`_along_last`, for an array that stays in memory."""
+    recorder, axes = x.recorder, (*broadcast([x.axes[:-1], index.axes[:-1]]), index.axes[-1])
+    others = enumerate(np.indices((*x.cell[:-1], 1), sparse=True)[:-1])
+    given = {i: recorder.constant(at, "int64") for i, at in others if at.size > 1}
+    given[x.ndim - 1] = recorder.convert(index, "int64")
+    places = np.arange(math.prod(cell_of(axes))).reshape(cell_of(axes))
+    spread = {
+        i: np.broadcast_to(np.arange(a.places.size).reshape(a.cell), places.shape)
+        for i, a in given.items()
+    }
+    indices = {i: recorder.move([given[i].position], at.ravel()) for i, at in spread.items()}
+    node = in_memory.gather(recorder, x.store.position, x.places, indices)
+    return Traced(recorder, recorder.move([node], places), axes, x.weak)
 
 
 class Gather:
@@ -152,7 +169,9 @@ def _in_rows(name: str, x: Any, indices: Any, axis: int | None) -> tuple[Traced,
 @known()
 def take_along_axis(x: Any, /, indices: Any, axis: int | None = -1) -> Traced:
     rows, index, place = _in_rows("take_along_axis", x, indices, axis)
-    return moveaxis(_along_last(rows, index), -1, place)
+    root = in_memory.origin(rows.recorder, rows.store.position, np.zeros(0, int))[0]
+    is_long = rows.axes[-1] > LONG and in_memory.is_in_memory(rows.recorder, root)
+    return moveaxis((_along_long if is_long else _along_last)(rows, index), -1, place)
 
 
 @known()

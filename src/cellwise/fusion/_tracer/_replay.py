@@ -67,7 +67,9 @@ def inlined(graph: Graph, arrays: Sequence[Traced], batch: Axes) -> list[Traced]
     Some axes of the batch may be a cell's here. Array code takes those at once, where it can.
     """
     recorder, places = arrays[0].recorder, cell_of(batch)
-    if math.prod(places) > 1 and graph.is_plain:
+    if math.prod(places) > 1 and not (
+        graph.has_marks or graph.uses_memory or any(x.op == "spared" for x in graph.nodes)
+    ):
         return evaluate(adapter_for("", "", arrays[0]), replace(graph, quiet=False), arrays, batch)
     read = {node.slot for node in graph.nodes if node.op == "input"}
     rows = []
