@@ -27,6 +27,11 @@ def _both_passes(x):
     return y, *pullback(y)
 
 
+@cw.fuse("a(n,n)")
+def _trace_of_exp(a):
+    return np.exp(np.linalg.eigvalsh(a @ a.mT)).sum(-1)
+
+
 def _failed_cells(x):
     try:
         cw.linalg.inv(x)
@@ -47,6 +52,7 @@ def calls(sizes, dtypes):
     yield from (partial(job, cells(20_000)) for job in JOBS.values())
     yield partial(JOBS["einsum"], cells(2, n=200))
     yield partial(_both_passes, np.arange(3000, dtype="float32"))
+    yield partial(cw.hessian(_trace_of_exp, "a"), np.eye(2, dtype="float32")[None].repeat(9, 0))
     yield partial(_failed_cells, np.zeros((50, 4, 4)))
 
 

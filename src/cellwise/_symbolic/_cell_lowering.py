@@ -109,7 +109,7 @@ class CellLowering(Lowering):
         builder, (count, m, k), n = self.builder, a.shape, b.shape[1]
         found = np.empty((count, m, n), int)
         for g, (left, right) in enumerate(zip(a.positions, b.positions, strict=True)):
-            present = [~np.isin(x, [*builder.absent]) for x in (left, right)]
+            present = [*map(self._is_present, (left, right))]
             lengths = present[0].astype(int) @ present[1].T
             if lengths.sum() > _MOST_TERMS_APART or lengths.max(initial=0) > _LONGEST_DOT:
                 args = (*self._alike(left.T, a.type), *self._alike(right.T, a.type))
@@ -123,6 +123,12 @@ class CellLowering(Lowering):
                 ]
                 found[g, i, j] = self._dot(terms, a.type)
         return Number(builder, found, a.type)
+
+    def _is_present(self, positions: np.ndarray) -> np.ndarray:
+        present = np.ones(positions.shape, bool)
+        for zero in self.builder.absent:  # There is one for each type.
+            present &= positions != zero
+        return present
 
     def _dot(self, terms: np.ndarray, type: str) -> int:
         builder = self.builder

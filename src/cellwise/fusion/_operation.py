@@ -16,6 +16,7 @@ from .._runtime._extension import core
 from .._symbolic import Untraceable
 from .._symbolic._graph import Graph
 from ..backends._problem import Request
+from ..frameworks._numpy import ADAPTER as NUMPY
 from ._cpu._kernel import CpuKernel
 from ._problem import FusedProblem
 
@@ -41,7 +42,7 @@ class FusedOperation(Callee):
         """One of its derivatives."""
         if transform not in self._derived:
             try:
-                graph = transform(self.graph)
+                graph = NUMPY.with_enough_stack(lambda: transform(self.graph))
             except Untraceable as error:
                 raise ValueError(
                     f"a derivative of {self.function} cannot be fused: {error}"
@@ -62,7 +63,8 @@ class FusedOperation(Callee):
             return self.graph
         from ._derivatives._executable import executable
 
-        return executable(self.graph, has_doubles)
+        graph: Graph = NUMPY.with_enough_stack(lambda: executable(self.graph, has_doubles))
+        return graph
 
     @functools.cached_property
     def signature(self) -> Signature:
