@@ -82,7 +82,8 @@ class FusedOperation(Callee):
     def cpu_kernel(self, shared: frozenset[int]) -> CpuKernel:
         """For the current instruction set."""
         if (key := (shared, core.current_isa())) not in self._kernels:
-            self._kernels[key] = CpuKernel(self.executable, shared, self.interpreted is None)
+            make = functools.partial(CpuKernel, self.executable, shared, self.interpreted is None)
+            self._kernels[key] = NUMPY.with_enough_stack(make)
         return self._kernels[key]
 
     def __repr__(self) -> str:
