@@ -11,7 +11,8 @@ import pytest
 from benchmarks.inputs import gaussian
 from cellwise._model._shapes import Form
 from cellwise._symbolic import Program
-from cellwise._symbolic._machine import Box, Builder, Instruction
+from cellwise._symbolic._builder import Builder
+from cellwise._symbolic._machine import Box, Instruction
 from cellwise.fusion._cpu import _kernel
 
 

@@ -9,8 +9,9 @@ from collections.abc import Callable, Iterator
 
 import numpy as np
 
+from ._builder import Number
 from ._lowering import Parts
-from ._machine import Instruction, Number
+from ._machine import Instruction
 
 _Combine = Callable[[Parts, Parts], Parts]
 MOST_SELECTED = 16  # From a longer axis, each lane fetches its own element.

@@ -9,10 +9,11 @@ from .._model._dtypes import COMPLEX, HALF, computing_type
 from .._model._shapes import Form
 from . import _axes, _rules
 from . import _further_rules as further
+from ._builder import Builder, Number
 from ._expression import Node
 from ._graph import Call, Sparing, positions_of
 from ._lowering import Lowering, Parts, machine_type
-from ._machine import ABSENT, LENGTH, Builder, Instruction, KernelUse, Number
+from ._machine import ABSENT, LENGTH, Instruction, KernelUse
 from ._rules import Rules
 from ._typing import KINDS, REAL
 

@@ -5,7 +5,7 @@ Branch cuts are those of C and NumPy: on a cut, the sign of the zero chooses the
 
 import math
 
-from ._machine import Number
+from ._builder import Number
 from ._rules import Parts, complex_divide, complex_exp, complex_multiply, either, is_finite, is_inf
 
 _WHOLE_POWERS = 100  # Below this, NumPy too multiplies out a whole exponent.

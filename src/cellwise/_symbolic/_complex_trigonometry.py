@@ -7,8 +7,8 @@ the branch cuts where C and NumPy have them.
 import math
 from collections.abc import Callable
 
+from ._builder import Number
 from ._complex_powers import choose_parts, largest_exponent, log, sqrt, times
-from ._machine import Number
 from ._rules import Parts, either, is_finite, is_inf
 
 _FAR = 2.0**30  # From here on, 1 is negligible beside z², which is still far from overflow.

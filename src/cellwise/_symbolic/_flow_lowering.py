@@ -13,11 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .._model._dtypes import FLOATING
+from ._builder import Builder, Number
 from ._cell_lowering import CellLowering
 from ._expression import Node
 from ._graph import LONG, Graph, Loop
 from ._lowering import Parts, Program, machine_type
-from ._machine import Box, Builder, Number
+from ._machine import Box
 from ._memory import Memory, Stored
 
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ._machine import Builder, Instruction
+    from ._builder import Builder
+    from ._machine import Instruction
 
 _COMPARE = {"if_less": operator.lt, "if_less_equal": operator.le, "if_equal": operator.eq}
 FOLDED = frozenset([*_COMPARE, "abs", "add", "cast", "divide", "multiply", "negative", "subtract"])

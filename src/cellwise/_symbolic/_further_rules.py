@@ -4,7 +4,7 @@ from functools import partial
 
 from . import _complex_powers as powers
 from . import _complex_trigonometry as trigonometry
-from ._machine import Number
+from ._builder import Number
 from ._rules import INTEGER_RULES, Rules, instructions
 
 _LOWEST, _HIGHEST = -(2**63), 2**63 - 1

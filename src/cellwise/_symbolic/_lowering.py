@@ -12,8 +12,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .._model._shapes import Form
+from ._builder import Builder, Number
 from ._expression import Node, Untraceable, is_floating
-from ._machine import Builder, Instruction, Number
+from ._machine import Instruction
 from ._rules import COMPLEX_RULES, INTEGER_RULES, REAL_RULES, Rules
 from ._typing import COMPLEX, INTEGER, KINDS, REAL_PART
 

@@ -10,9 +10,10 @@ import numpy as np
 from .._model._dtypes import COMPLEX, FLOATING
 from .._model._memory import dense_strides
 from .._model._shapes import Form
+from ._builder import Builder, Number
 from ._graph import Graph
 from ._lowering import Parts, machine_type
-from ._machine import Box, Builder, Instruction, Number
+from ._machine import Box, Instruction
 
 _MOST_AT_ONCE = 16  # Elements that one step of a loop over a whole array takes.
 

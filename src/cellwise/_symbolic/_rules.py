@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from ._machine import Number
+from ._builder import Number
 
 Rules = dict[str, Callable[..., Any]]
 Parts = tuple[Number, Number]  # The real and the imaginary part.

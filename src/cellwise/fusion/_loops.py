@@ -9,9 +9,10 @@ import numpy as np
 from .._engine._report import failure, must_raise
 from .._model._dtypes import FLOATING, complex_of, real_of
 from .._model._errors import STILL_GOING
+from .._model._promotion import promote_floating
 from .._model._settings import current as settings
 from .._model._typing import Array, Arrays, OnError
-from ..frameworks import adapt, library_of
+from ..frameworks import adapt
 from ..frameworks._adapter import Adapter
 from . import _plain_loops as plain
 from ._structure import Structure, filled, outline, same_outline
@@ -187,15 +188,11 @@ class _Arrays:
             self.adapter, given = adapt(self._name, ["an array"] * len(given), given)
         else:
             given = [*map(self.adapter.as_array, given)]
-        self._like = given[0] if given else None
+        self._like = given[0] if given else np.empty(0)
         dtypes = [self.adapter.specify(x).dtype for x in given]
         floating = {real_of(dtype) for dtype in dtypes if dtype in FLOATING}
         defaults = self.adapter.default_dtypes(self._like)
-        real = (
-            "float32"
-            if len(floating) > 1 and "float64" not in floating
-            else max(floating, default=defaults.floating)
-        )
+        real = promote_floating(floating) if floating else defaults.floating
         self._dtypes = {"b": "bool", "i": defaults.integer, "f": real, "c": complex_of(real)}
 
     def of(self, values: Sequence[Any]) -> list[Array]:
@@ -208,13 +205,7 @@ class _Arrays:
             return x.recorder.convert(x, self._dtypes[x.dtype_name[0]]).aliased()
         if self.adapter.records:
             return self.adapter.as_array(x)
-        if self._like is None and (own := library_of(x)) is not None:
-            self.adapter = own  # The state began as Python numbers.
-        return adapt(
-            self._name,
-            ["an array", "what a step gives"],
-            [x if self._like is None else self._like, x],
-        )[1][1]
+        return adapt(self._name, ["the first array", "what a step gives"], [self._like, x])[1][1]
 
     def like(self, value: Any, structure: Structure, demand: str) -> list[Array]:
         leaves, own = outline(value)

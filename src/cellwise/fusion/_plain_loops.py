@@ -9,6 +9,7 @@ from .._model._settings import changed
 from .._model._shapes import broadcast
 from .._model._typing import Array, Arrays, Shape
 from ..frameworks._adapter import Adapter
+from ._evaluation import over_cell
 
 # From the carry and a row of each input to the next carry and a row of each result.
 Step = Callable[[Any, Any], tuple[list[Array], list[Array]]]
@@ -99,12 +100,7 @@ def while_loop(
             still = going(state := following)
         for mask in masks:
             own = held(active, mask.shape)
-            lost = (
-                xp.any(mask & own, axis=tuple(range(active.ndim - own.ndim, 0)))
-                if own.ndim > active.ndim
-                else mask & own
-            )
-            failed = failed | lost
+            failed = failed | over_cell(xp.any, mask & own, own.ndim - active.ndim)
         active = active & still & ~failed
     shapes = [held(active, x.shape) for x in state]
     spread = [xp.broadcast_arrays(mask, x)[1] for mask, x in zip(shapes, state, strict=True)]
