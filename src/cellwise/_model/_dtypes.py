@@ -1,5 +1,7 @@
 """Dtypes by name, so that one set of rules serves every library. `_promotion` has those."""
 
+import math
+
 # The bytes of each dtype, and its type as generated code spells it for both devices.
 _TABLE = {
     "bool": (1, "bool"),
@@ -45,6 +47,13 @@ def complex_of(dtype: str) -> str:
 
 def computing_type(dtype: str) -> str:
     return "float32" if dtype in HALF else dtype
+
+
+def blank(dtype: str) -> complex:
+    """What a failed cell holds: NaN, or zero in a dtype that has none."""
+    if dtype in COMPLEX:
+        return complex(math.nan, math.nan)
+    return math.nan if dtype in FLOATING else 0
 
 
 def epsilon(dtype: str) -> float:

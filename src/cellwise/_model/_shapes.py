@@ -92,6 +92,11 @@ def broadcast_batches(batches: Mapping[str, Shape]) -> Shape:
     return joint
 
 
+def is_one(size: object) -> bool:
+    """A size that is symbolic or unknown counts as long."""
+    return type(size) is int and size == 1
+
+
 def joint_batch(first: Shape, *others: Shape) -> Shape:
     """`broadcast_batches` for arrays that have no names."""
     if all(not batch or batch == first for batch in others):

@@ -44,9 +44,7 @@ def evaluate(adapter: Adapter, graph: Graph, arrays: Arrays, batch: Shape) -> li
         else:
             x = xp.broadcast_to(evaluation.dense(position), (*batch, *shape))
             if failed is not None:
-                nan = complex(math.nan, math.nan) if dtype in _dtypes.COMPLEX else math.nan
-                is_nan = dtype in _dtypes.FLOATING and not graph.quiet
-                blank = evaluation.constant(nan if is_nan else 0, dtype)
+                blank = evaluation.constant(0 if graph.quiet else _dtypes.blank(dtype), dtype)
                 x = xp.where(failed[(..., *[None] * len(shape))], blank, x)
             x = sum_to(xp, x, (*own, *shape)) if graph.is_summed(i) else x
         results.append(xp.astype(x, adapter.dtype(dtype), copy=True))

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from .._engine._call import call
 from .._model._change import sum_to
 from .._model._dtypes import FLOATING
-from .._model._shapes import joint_batch
+from .._model._shapes import is_one, joint_batch
 from .._model._typing import Array, Arrays, Shape
 from ..frameworks._adapter import Adapter
 
@@ -86,14 +86,7 @@ def pull_back(
     return adjoints
 
 
-def _is_one(size: object) -> bool:
-    """A size that is symbolic or unknown counts as long."""
-    return type(size) is int and size == 1
-
-
 def _summed_axes(batch: Shape, own: Shape) -> tuple[bool, ...]:
     padded = (1,) * (len(batch) - len(own)) + own
-    axes = tuple(
-        [_is_one(n) and not _is_one(whole) for n, whole in zip(padded, batch, strict=True)]
-    )
+    axes = tuple([is_one(n) and not is_one(whole) for n, whole in zip(padded, batch, strict=True)])
     return axes[axes.index(True) :] if any(axes) else ()

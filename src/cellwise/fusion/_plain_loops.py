@@ -1,10 +1,9 @@
 """What `cw.scan` and `cw.while_loop` mean: Python's loops, on whole batches."""
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from .._model._dtypes import COMPLEX, FLOATING
+from .._model import _dtypes
 from .._model._settings import changed
 from .._model._shapes import broadcast
 from .._model._typing import Array, Arrays, Shape
@@ -109,6 +108,5 @@ def while_loop(
 
 def blanked(adapter: Adapter, x: Array, failed: Array) -> Array:
     dtype = adapter.specify(x).dtype
-    nan = complex(math.nan, math.nan) if dtype in COMPLEX else math.nan
-    blank = adapter.constant(nan if dtype in FLOATING else 0, dtype, x)
+    blank = adapter.constant(_dtypes.blank(dtype), dtype, x)
     return adapter.xp.where(held(failed, x.shape), blank, x)

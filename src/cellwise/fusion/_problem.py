@@ -10,7 +10,7 @@ from .._model._binding import Binding
 from .._model._errors import OUT_OF_RANGE, CellIndexError, warn
 from .._model._explanation import Explanation
 from .._model._settings import changed
-from .._model._shapes import Form, Labels, Shapes, joint_batch
+from .._model._shapes import Form, Labels, Shapes, is_one, joint_batch
 from .._model._typing import Array, Arrays, Outcome, Shape
 from .._runtime._extension import core
 from ..backends import _array_code
@@ -27,8 +27,7 @@ MAX_ARRAYS = 96  # With a batch, arguments and results together: kMaxOperands in
 
 
 def _is_one_cell(shape: Shape, cell_rank: int) -> bool:
-    """A size that is symbolic or unknown counts as long."""
-    return all(type(n) is int and n == 1 for n in shape[: len(shape) - cell_rank])
+    return all(map(is_one, shape[: len(shape) - cell_rank]))
 
 
 class FusedProblem(Problem):

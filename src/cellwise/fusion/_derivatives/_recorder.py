@@ -19,7 +19,7 @@ from ..._symbolic._graph import Graph
 from ..._symbolic._machine import ABSENT
 from ..._symbolic._pruning import pruned
 from ...frameworks._numpy import ADAPTER as NUMPY
-from .._tracer._in_memory import origin
+from .._tracer._in_memory import root_of
 from .._tracer._recorder import CellRecorder
 from .._tracer._state import active
 from .._tracer._traced import Traced
@@ -92,17 +92,14 @@ class Rewriter(CellRecorder):
         return [self.array(node, y.axes) for node, y in zip(nodes, results, strict=True)]
 
     def may_hold(self, mask: Traced) -> bool:
-        self._rare.add(root := self._root(mask))
+        self._rare.add(root := root_of(self, mask.position))
         return not self.trusts_gaps and (self.drops_nan or self.listed[root].op != "isnan")
 
     def where(self, condition: Any, if_true: Any, if_false: Any) -> Any:
         chosen = super().where(condition, if_true, if_false)
-        if type(condition) is not Traced or self._root(condition) not in self._rare:
+        if type(condition) is not Traced or root_of(self, condition.position) not in self._rare:
             return chosen
         return self.at(self.add(self.listed[chosen.position]._replace(slot=1)))
-
-    def _root(self, x: Traced) -> int:
-        return origin(self, x.position, np.zeros(0, int))[0]
 
     def reshaped(self, x: Traced, shape: Sequence[int]) -> Traced:
         return self.at(self.move([x.position], np.arange(math.prod(x.cell)).reshape(shape)))

@@ -105,7 +105,7 @@ class Gather:
         first, last = len(self._kept), len(self._kept) + len(joint)
         if math.prod(self._sizes) <= MOST_SELECTED or math.prod(x.cell[first:last]) > 1:
             return None
-        root = in_memory.origin(recorder, x.store.position, np.zeros(0, int))[0]
+        root = in_memory.root_of(recorder, x.store.position)
         if not in_memory.is_in_memory(recorder, root) or not x.places.size:
             return None
         wide = (broadcast_to(recorder.convert(a, "int64"), joint) for a in self._each)
@@ -169,7 +169,7 @@ def _in_rows(name: str, x: Any, indices: Any, axis: int | None) -> tuple[Traced,
 @known()
 def take_along_axis(x: Any, /, indices: Any, axis: int | None = -1) -> Traced:
     rows, index, place = _in_rows("take_along_axis", x, indices, axis)
-    root = in_memory.origin(rows.recorder, rows.store.position, np.zeros(0, int))[0]
+    root = in_memory.root_of(rows.recorder, rows.store.position)
     is_long = rows.axes[-1] > LONG and in_memory.is_in_memory(rows.recorder, root)
     return moveaxis((_along_long if is_long else _along_last)(rows, index), -1, place)
 

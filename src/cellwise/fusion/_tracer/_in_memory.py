@@ -27,6 +27,11 @@ def origin(recorder: "CellRecorder", position: int, places: np.ndarray) -> tuple
     return position, places
 
 
+def root_of(recorder: "CellRecorder", position: int) -> int:
+    """`origin`, where the places do not matter."""
+    return origin(recorder, position, np.zeros(0, int))[0]
+
+
 def is_in_memory(recorder: "CellRecorder", position: int) -> bool:
     return recorder.listed[position].op == "input" or position in recorder.sparse
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._model._dtypes import COMPLEX, FLOATING
+from ..._model import _dtypes
 from ..._symbolic import Node
 from ..._symbolic._graph import Graph
 from ...frameworks import adapter_for
@@ -98,10 +98,7 @@ def inlined(graph: Graph, arrays: Sequence[Traced], batch: Axes) -> list[Traced]
 
 def blanked(x: Traced, failed: Traced, quietly: bool) -> Traced:
     """What a failed cell gives."""
-    nan = complex(math.nan, math.nan) if x.dtype_name in COMPLEX else math.nan
-    blank = x.recorder.constant(
-        nan if x.dtype_name in FLOATING and not quietly else 0, x.dtype_name
-    )
+    blank = x.recorder.constant(0 if quietly else _dtypes.blank(x.dtype_name), x.dtype_name)
     chosen: Traced = x.recorder.where(failed[(..., *[None] * (x.ndim - failed.ndim))], blank, x)
     return chosen
 
