@@ -5,6 +5,8 @@ import os
 from importlib import import_module
 from unittest import mock
 
+import numpy as np
+
 import cellwise as cw
 from cellwise._engine._operation import Operation
 from cellwise._engine._plan import Plan
@@ -13,7 +15,8 @@ from cellwise.testing._arrays import Home
 from cellwise.testing._table import DEFINITIONS
 
 FULL = os.environ.get("CELLWISE_CONFORMANCE") == "full"
-NAMES = sorted([*cw.linalg.__all__, "contract", "einsum"])
+NAMES = sorted({*cw.linalg.__all__, "contract", "einsum"} - {"LinAlgError"})
+BEYOND_EVERY_LIMIT = 5000
 ROUTES = [*core.isas, "library", "reference"]
 LIBRARIES = {
     "numpy": "numpy",
@@ -51,6 +54,17 @@ def example(definition, dtype="float64", n=3):
 def explained(definition, arrays, **more):
     function = functools.partial(cw.explain, function_of(definition.name), **more)
     return definition.invoke(function, *arrays, **definition.options)
+
+
+def filled(argument, shape):
+    """Ones, or for pivots what swaps nothing. It takes no memory."""
+    return np.broadcast_to(np.arange(shape[-1]) if argument.kind == "index" else 1.0, shape)
+
+
+def backend_of(definition, m, n):
+    sizes, batch = {"m": m, "n": n, "k": 2}, (1,) * definition.batched
+    inputs = [filled(x, batch + x.cell_shape(sizes)) for x in definition.signature.inputs]
+    return explained(definition, inputs).backend
 
 
 def operation_of(definition):

@@ -20,6 +20,11 @@ def each(definitions):
     return pytest.mark.parametrize("definition", definitions, ids=lambda d: d.name)
 
 
+def numbers(convert, inputs):
+    """Convert the floating inputs. Pivots stay as they are."""
+    return [x if "int" in str(x.dtype) else convert(x) for x in inputs]
+
+
 def takes(definition, keyword):
     return keyword in inspect.signature(matrix.function_of(definition.name)).parameters
 
@@ -39,8 +44,8 @@ def test_no_layout_is_copied(definition, library):
 def test_halves_are_stored_as_such_and_computed_in_single_precision(definition, library, half):
     xp = matrix.home_of(library).xp
     narrow = getattr(xp, half)
-    halves = [xp.astype(xp.asarray(x), narrow) for x in matrix.example(definition)]
-    singles = matrix.run(definition, [xp.astype(x, xp.float32) for x in halves])
+    halves = numbers(lambda x: xp.astype(x, narrow), map(xp.asarray, matrix.example(definition)))
+    singles = matrix.run(definition, numbers(lambda x: xp.astype(x, xp.float32), halves))
     for got, single in zip(parts(matrix.run(definition, halves)), parts(singles), strict=True):
         expected = xp.astype(single, narrow) if single.dtype == xp.float32 else single
         cw.testing.assert_close(got, expected, rtol=float(xp.finfo(narrow).eps))
@@ -48,7 +53,7 @@ def test_halves_are_stored_as_such_and_computed_in_single_precision(definition, 
 
 @each(ALL)
 def test_integers_are_promoted_or_stay_exact(definition):
-    whole = [np.round(64 * x) for x in matrix.example(definition)]
+    whole = numbers(lambda x: np.round(64 * x), matrix.example(definition))
     results = matrix.run(definition, [x.astype("int64") for x in whole])
     exact = not definition.factorises and "norm" not in definition.name
     exact = exact and definition.options.get("n", 0) >= 0
@@ -89,7 +94,7 @@ def test_out_takes_any_layout_and_may_be_an_input(definition, library):
 @each([d for d in ALL if takes(d, "out")])
 @pytest.mark.parametrize("dtype", ["float64", "int64"])
 def test_explain_never_writes_out(definition, dtype):
-    inputs = [np.round(64 * x).astype(dtype) for x in matrix.example(definition)]
+    inputs = numbers(lambda x: np.round(64 * x).astype(dtype), matrix.example(definition))
     out = np.full_like(matrix.run(definition, inputs), 77)
     matrix.explained(definition, inputs, out=out)
     assert np.all(out == 77)

@@ -21,8 +21,6 @@ NEWEST = list(core.isas)[-1]
 
 
 def _is_run(name, route, library):
-    if route in core.isas and name in ("eig", "eigvals"):
-        return False  # They have no kernel.
     if (route, library) == ("library", "dask"):
         return False  # It has no batched linalg.
     if FULL or library == "numpy":

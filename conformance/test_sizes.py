@@ -14,31 +14,23 @@ from cellwise.testing._layouts import LAYOUTS
 from cellwise.testing._subject import Subject
 from cellwise.testing._table import DEFINITIONS
 from conformance import matrix
+from conformance.matrix import backend_of
 
 ALL = [definition for name in matrix.NAMES for definition in DEFINITIONS[name]]
 SHAPES = {"square": lambda n: (n, n), "tall": lambda n: (n, 3), "wide": lambda n: (3, n)}
-_BEYOND_EVERY_LIMIT = 5000
 
 
 def label(value):
     if isinstance(value, str):
         return value
-    return "-".join([value.name, *map(str, value.options.values())])
-
-
-def backend_of(definition, m, n):
-    sizes, batch = {"m": m, "n": n, "k": 2}, (1,) * definition.batched
-    inputs = [
-        np.broadcast_to(1.0, batch + x.cell_shape(sizes)) for x in definition.signature.inputs
-    ]
-    return matrix.explained(definition, inputs).backend
+    return "-".join([value.name, *(str(getattr(x, "__name__", x)) for x in value.options.values())])
 
 
 def last_native(definition, shape):
     """The largest size that the core takes, or None if the route does not change."""
     if not definition.takes("float64", *SHAPES[shape](5)) or backend_of(definition, 3, 3) != "cpu":
         return None
-    sizes = range(3, _BEYOND_EVERY_LIMIT)
+    sizes = range(3, matrix.BEYOND_EVERY_LIMIT)
     first = bisect.bisect(
         sizes, False, key=lambda n: backend_of(definition, *SHAPES[shape](n)) != "cpu"
     )
@@ -58,7 +50,8 @@ THRESHOLDS = [
 def test_every_kernel_with_a_limit_is_tried_at_it():
     tried = {definition.name for definition, _, _ in THRESHOLDS}
     limited = {d.name for d in ALL if getattr(matrix.operation_of(d), "kernel", None)}
-    assert limited - tried == {"cross", "matrix_power"}  # Of one size; and inv's.
+    # Of one size; inv's; and of any length.
+    assert limited - tried == {"cross", "matrix_power", "solve_tridiagonal"}
 
 
 @pytest.mark.parametrize(
@@ -87,7 +80,8 @@ LONG = 300_001
 
 def long_cases():
     """Each way to make one axis long that leaves every cell linear in its length."""
-    for definition in ALL:
+    # A tridiagonal system has no long sum. Its own tests make it long, with a regular matrix.
+    for definition in (d for d in ALL if d.name != "solve_tridiagonal"):
         signature = definition.signature
         axes = {axis for x in signature.inputs for axis in x.axes}
         for axis in sorted(axes & {"m", "n"}):

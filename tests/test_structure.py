@@ -65,6 +65,12 @@ def test_the_declared_names_in_snippets_are_those_of_the_headers():
         assert set(re.findall(r"(?m)^CW_FN .* (\w+)\(const", header)) == declared
 
 
+def test_snippets_can_reach_every_kernel():
+    """They have a `cross` of their own, which also takes integers."""
+    named = {x.kernel.name for x in KERNELS if x.in_snippets}
+    assert {x.kernel.name for x in KERNELS} - named == {"Cross"}
+
+
 @pytest.mark.parametrize(
     "text",
     [

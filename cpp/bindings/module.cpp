@@ -3,7 +3,6 @@
 
 #include "bindings/arrays.hpp"
 #include "bindings/contraction.hpp"
-#include "bindings/eig.hpp"
 #include "bindings/fused.hpp"
 #include "bindings/gil.hpp"
 #include "bindings/launch.hpp"
@@ -46,7 +45,6 @@ PYBIND11_MODULE(_core, module) {
   remember_main_thread();
   bind_launch(module);
   bind_numpy(module);
-  bind_eig(module);
   bind_xla(module);
   bind_contraction(module);
   bind_snippet(module);

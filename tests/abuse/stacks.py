@@ -47,6 +47,10 @@ def calls(sizes, dtypes):
             for n in sizes:
                 for dtype in dtypes:
                     arrays = inputs_for(name, (40,), n, dtype)[: count + (name == "powmh")]
+                    if name == "lu_solve":
+                        arrays = *cw.linalg.lu_factor(arrays[0]), arrays[1]
+                    elif name == "solve_tridiagonal":
+                        arrays = [arrays[i] for i in (2, 0, 3, 1)]
                     if name != "nearest_rotation" or "float" in dtype:
                         yield partial(getattr(cw.linalg, name), *arrays)
     yield from (partial(job, cells(20_000)) for job in JOBS.values())

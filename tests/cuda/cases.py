@@ -16,6 +16,7 @@ from cellwise._model._memory import Region
 from cellwise._model._promotion import Defaults
 from cellwise._model._shapes import Form
 from cellwise.backends.cuda import _operations
+from cellwise.testing._domains import pivots
 from tests.cuda.arrays import LAYOUTS, to_device, to_host
 from tests.support.operations import OPERATIONS
 
@@ -56,7 +57,7 @@ class Case:
     def sizes(self):
         inputs, columns = self.operation.signature.inputs, self.operation.kernel.columns
         axes = (axis for argument in inputs for axis in argument.axes if isinstance(axis, str))
-        names = [name for name in dict.fromkeys(axes) if name != columns]
+        names = [name for name in dict.fromkeys(axes) if name != columns and name.isidentifier()]
         names = names[::-1] if self.variant % 2 else names
         return {name: max(self.n - i, min(self.n, 1)) for i, name in enumerate(names)} | {
             columns: self.columns
@@ -69,8 +70,13 @@ class Case:
         for argument in self.operation.signature.inputs:
             dtype = _dtypes.real_of(self.dtype) if argument.kind == "real" else self.dtype
             shape = argument.cell_shape(self.sizes())
+            if argument.kind == "index":
+                arrays.append(pivots(self.batch + shape, self.n))
+                continue
             cells = well_conditioned(rng, int(np.prod(self.batch)), shape, dtype in _dtypes.COMPLEX)
             if not arrays:
+                if self.name == "solve_sylvester":  # Its condition is the gap between a and -b.
+                    cells += 4 * np.eye(shape[0])
                 cells[1:2], cells[2:3] = 0, np.nan
             arrays.append(cells.reshape(self.batch + shape).astype(dtype))
         return arrays

@@ -254,3 +254,25 @@ def test_past_a_limit_it_runs_step_by_step_after_a_warning():
     with pytest.warns(RuntimeWarning, match="runs unfused, step by step, because its inv"):
         result = cw.fuse("x(n,n)")(lambda x: np.linalg.inv(x))(to_device(x))
     np.testing.assert_allclose(to_host(result) @ x, np.tile(np.eye(24), (2, 1, 1)), atol=1e-10)
+
+
+def test_functions_of_the_values_with_a_failed_cell():
+    a = definite((19, 3, 3))
+    a[4] *= -1
+    with cw.backend("cuda"):
+        logarithms = cw.linalg.funmh(to_device(a), np.log)
+        clipped = cw.linalg.funsv(to_device(gaussian((7, 6, 5))), lambda s: np.minimum(s, 2))
+    np.testing.assert_allclose(to_host(logarithms), cw.linalg.logmh(a, on_error="nan"), atol=1e-13)
+    expected = np.minimum(np.linalg.svdvals(gaussian((7, 6, 5))), 2)
+    np.testing.assert_allclose(np.linalg.svdvals(to_host(clipped)), expected)
+
+
+def test_general_matrices_and_kept_factors():
+    @cw.fuse("a(3,3), v(3)")
+    def step(a, v):
+        factors = cw.linalg.lu_factor(cw.linalg.sqrtm(a))
+        x = cw.linalg.solve_tridiagonal(v[..., 1:], v * v + 9, v[..., :2], v)
+        return cw.linalg.eigvals(a), factors.pivots, cw.linalg.lu_solve(*factors, x[..., None])
+
+    a = gaussian((19, 3, 3))
+    assert_agrees(step, cw.linalg.expm(a / 2), gaussian((19, 3)))

@@ -2,6 +2,7 @@
 
 import itertools
 import re
+from dataclasses import replace
 
 import cupy
 import pytest
@@ -40,6 +41,8 @@ def small_cases():
     for names in families.values():
         for i in range(max(len(names), len(ARCHITECTURES))):
             case = Case(names[i % len(names)], *next(forms), layout=["dense", "corner"][i % 2])
+            if (case.name, case.dtype) == ("solve_sylvester", "complex128"):
+                case = replace(case, n=3)  # At 4, its two Schur forms and x need 272 registers.
             yield case, ARCHITECTURES[i % 3]
 
 

@@ -6,6 +6,7 @@ import pytest
 import cellwise as cw
 from tests.cuda.arrays import LAYOUTS, to_device, to_host
 from tests.snippets import functions as f
+from tests.snippets import linalg_calls
 from tests.support.cells import assert_same_bits, definite, gaussian
 
 
@@ -120,3 +121,10 @@ def test_failed_cells_are_reported_on_request_and_out_is_written():
     assert_same_bits(to_host(out), f.solve_symmetric(a, b))
     clean = f.solve_symmetric(to_device(a[~failed]), to_device(b[~failed]), on_error="raise")
     assert_same_bits(to_host(clean), to_host(out)[~failed])
+
+
+@pytest.mark.parametrize("group", linalg_calls.GROUPS)
+def test_every_kernel_can_be_called(group):
+    arrays = linalg_calls.inputs(3, "float32")
+    results = linalg_calls.native(group)(*map(to_device, arrays))
+    linalg_calls.check_group(group, arrays, [*map(to_host, results)])

@@ -51,6 +51,23 @@ def qr_complete(x):
     return r, *projectors(q)
 
 
+def right_of_zero(shape, dtype):
+    return gaussian(shape, dtype) / 2 + 3 * np.eye(shape[-1], dtype=dtype)
+
+
+def generalised(function, x, y):
+    square = y @ y.swapaxes(-1, -2).conj()
+    return hermitian(partial(function, b=la.expmh(square / 8)))(x)
+
+
+def with_factors(a, b):
+    return la.lu_solve(*la.lu_factor(a), b)
+
+
+def tridiagonal(diagonal, lower, upper, b):
+    return la.solve_tridiagonal(lower, diagonal + 1, upper, b)
+
+
 def weighted(a, b, w):
     return la.lstsq(a, b, weights=w.real**2 + 0.5)
 
@@ -89,6 +106,20 @@ FUNCTIONS = {
     "powmh": Function(hermitian(lambda x, p: la.powmh(x, p.real)), (SQUARE, (2,)), definite),
     "powmh indefinite": Function(hermitian(lambda x: la.powmh(x, 3)), (SQUARE,)),
     "expm": Function(la.expm, ((2, 2, 2),)),
+    **{
+        f"generalised_{name}": Function(partial(generalised, getattr(la, name)), (SQUARE, (3, 3)))
+        for name in ("eigh", "eigvalsh")
+    },
+    "sqrtm": Function(la.sqrtm, (SQUARE,), right_of_zero),
+    "logm": Function(la.logm, ((2, 2, 2),), right_of_zero),
+    "solve_sylvester": Function(la.solve_sylvester, (SQUARE, (2, 2), (2, 3, 2)), right_of_zero),
+    "lu_factor": Function(lambda x: la.lu_factor(x).LU, (SQUARE,), regular),
+    "lu_solve": Function(with_factors, (SQUARE, (3, 2)), regular),
+    "lu_solve 1d": Function(with_factors, (SQUARE, (3,)), regular),
+    "solve_tridiagonal": Function(tridiagonal, ((2, 4), (3,), (2, 3), (4,))),
+    "solve_tridiagonal 1": Function(
+        lambda d, b: la.solve_tridiagonal(d[..., :0], d, d[..., :0], b), ((2, 1), (2, 1))
+    ),
     "eig": Function(la.eig, ((1, 3, 3),)),
     "eigvals": Function(la.eigvals, ((1, 3, 3),)),
     **{

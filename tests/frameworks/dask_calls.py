@@ -25,7 +25,7 @@ def _by_position(x): ...
 
 _UNARY = """cholesky cond det diagonal eig eigh eigvals eigvalsh expm expmh inv logmh matrix_norm
     matrix_rank matrix_transpose nearest_rotation pinv polar qr slogdet sqrtmh svd svdvals trace
-    vector_norm"""
+    vector_norm logm lu_factor norm sqrtm"""
 _BINARY = "cho_solve cross lstsq matmul solve solve_triangular vecdot"
 
 # Each takes two batches of positive definite 3×3 cells.
@@ -42,6 +42,17 @@ CALLS = {
         for name in cw.epilogues.__all__
     },
     "leaky_relu by an array": lambda x, y: cw.epilogues.leaky_relu(x - 0.3, x[:, :1]),
+    "generalised eigh": lambda x, y: la.eigh(x, b=y),
+    "lu_solve": lambda x, y: la.lu_solve(*la.lu_factor(x), y),
+    "solve_sylvester": lambda x, y: la.solve_sylvester(x, y, x),
+    "solve_tridiagonal": lambda x, y: la.solve_tridiagonal(
+        y[:, 0, 1:], x[:, 0], y[:, 1, 1:], x[:, 1]
+    ),
+    "funmh": lambda x, y: la.funmh(x, np.log),
+    "funsv": lambda x, y: la.funsv(x, np.log),
+    "multi_dot": lambda x, y: la.multi_dot([x[:, 0], y[:, 0].T]),
+    "cond in the 1-norm": lambda x, y: la.cond(x, 1),
+    "cond of order -2": lambda x, y: la.cond(x, -2),
     "solve_vector": lambda x, y: la.solve_vector(x, y[..., 0]),
     "matvec": lambda x, y: la.matvec(x, y[..., 0]),
     "weighted lstsq": lambda x, y: la.lstsq(x, y, weights=abs(y[..., 0])),

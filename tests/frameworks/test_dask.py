@@ -249,4 +249,4 @@ def test_the_xarray_recipe():
 
 
 def test_the_calls_cover_every_function():
-    assert set(la.__all__) <= {name.split()[0] for name in CALLS}
+    assert set(la.__all__) - {name.split()[0] for name in CALLS} == {"LinAlgError"}

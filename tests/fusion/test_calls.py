@@ -2,12 +2,15 @@
 
 import collections
 import copy
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import cellwise as cw
+from cellwise._engine._call import call
 from tests.fusion.calls import assert_close, assert_same, inputs, plain, solved
+from tests.support.operations import OPERATIONS
 
 pytestmark = pytest.mark.usefixtures("interpreted")
 
@@ -290,7 +293,8 @@ def test_a_forced_backend_runs_the_graph_step_by_step(backend):
 
 
 def test_a_step_with_no_kernel_is_not_slow_in_silence():
-    f = cw.fuse("a(3,3)")(lambda a: cw.linalg.eigvals(a).sum(-1).real)
+    eigvals = replace(OPERATIONS["eigvals"], kernel=None)
+    f = cw.fuse("a(3,3)")(lambda a: call(eigvals, (a,)).sum(-1).real)
     with pytest.warns(RuntimeWarning, match="runs unfused"):
         assert_close([f(a := inputs(4)[0])], [np.trace(a, axis1=1, axis2=2)])
 

@@ -13,7 +13,7 @@ from tests.derivatives.functions import CASES, FUNCTIONS
 from tests.fusion import agreement, tables
 from tests.fusion.differences import assert_derivatives, direction, leaves
 
-pytestmark = [pytest.mark.usefixtures("interpreted"), pytest.mark.filterwarnings("ignore:.*eig")]
+pytestmark = pytest.mark.usefixtures("interpreted")
 
 ELEMENTWISE = [
     (name, kind)

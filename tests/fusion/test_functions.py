@@ -78,4 +78,4 @@ def test_the_tables_leave_out_no_function():
         "isdtype"  # It takes no array.
     }
     untested = known.union(cw.linalg.__all__) - {*ELEMENTWISE, *re.findall(r"\w+", text)}
-    assert untested == {"eig", "eigvals"}  # They have no kernel; see test_idioms.py.
+    assert untested == {"LinAlgError"}

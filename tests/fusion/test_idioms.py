@@ -214,8 +214,3 @@ def test_a_fused_function_takes_a_selection_and_a_batch_of_its_own():
         return rows, unit(a.mT)
 
     check(function, "numpy", (5,))
-
-
-def test_a_function_without_a_kernel_warns():
-    with pytest.warns(RuntimeWarning, match="unfused"):
-        check(lambda a: (cw.linalg.eigvals(a), cw.linalg.eig(a)[0]), "numpy", (5,))

@@ -63,7 +63,7 @@ def test_a_cell_with_nan_or_inf_is_all_nan_and_no_error(name, n):
     a = definite((4, n, n))
     spoilt = a.copy()
     spoilt[1, -1, 0], spoilt[2, 1, 1] = np.nan, np.inf
-    for backend in ["library", "reference", "cpu"][: 2 if name == "eig" else 3]:
+    for backend in "library", "reference", "cpu":
         with cw.backend(backend):
             for got, clean in zip(parts(function(spoilt)), parts(function(a)), strict=True):
                 assert np.all(got[1:3] == -1 if name == "matrix_rank" else np.isnan(got[1:3]))
@@ -83,7 +83,6 @@ def test_backends_agree_and_take_empty_arrays(route, name):
 @pytest.mark.parametrize("backend", ["cpu", "library", "reference"])
 def test_every_library(name, backend):
     function = FUNCTIONS.get(name, lambda x: linalg.vector_norm(linalg.eigvals(x), axis=-1))
-    backend = "library" if (name, backend) == ("eigvals", "cpu") else backend
     a = definite((2, 3, 3))
     expected = function(a)
     for library in LIBRARIES:

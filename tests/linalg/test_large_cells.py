@@ -181,7 +181,7 @@ def test_pieces_may_be_written_over_their_input(library, shift):
     assert_solves(a[:30], to_numpy(out), np.eye(3))
 
 
-@pytest.mark.parametrize(("name", "n"), [("inv", N), ("eigvals", 3)])
+@pytest.mark.parametrize(("name", "n"), [("inv", N), ("eigvals", 33)])
 def test_what_takes_no_kernel_can_be_exported_from_jax(name, n):
     function, a = getattr(L, name), conditioned((2, n, n), 4)
     exported = jax.export.export(jax.jit(function))(a)
@@ -189,6 +189,8 @@ def test_what_takes_no_kernel_can_be_exported_from_jax(name, n):
 
 
 def test_jit_balances_in_xlas_own_code():
-    a, function = np.array([[2, 1e30], [1e-30, 2]], "float32"), jax.jit(L.eigvals)
-    assert "cellwise_kernel" not in function.lower(a).as_text()
-    np.testing.assert_allclose(np.sort(function(a)), [1, 3], rtol=1e-6)
+    a = np.array([[2, 1e30], [1e-30, 2]], "float32")
+    with cw.backend("library"):
+        lowered = jax.jit(L.eigvals).lower(a)
+    assert "cellwise_kernel" not in lowered.as_text()
+    np.testing.assert_allclose(lowered.compile()(a), [3, 1], rtol=1e-6)

@@ -87,6 +87,7 @@ def signatures():
             for x in inspect.signature(function).parameters.values()
         ]
         for name, function in (dict(public_objects()) | methods | explanation).items()
+        if function is not np.linalg.LinAlgError
     }
 
 

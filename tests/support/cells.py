@@ -1,5 +1,7 @@
 """Seeded batches of cells, and the measures that define "correct"."""
 
+from collections import defaultdict
+
 import numpy as np
 
 from cellwise.testing._arrays import same_bits
@@ -14,7 +16,7 @@ def inputs_for(name, batch, n, dtype="float64", **sizes):
     """Inputs on which no cell of an operation fails, in the order of its signature."""
     arrays = []
     for i, argument in enumerate(OPERATIONS[name].signature.inputs):
-        cell = tuple(a if isinstance(a, int) else sizes.get(a, n) for a in argument.axes)
+        cell = argument.cell_shape(defaultdict(lambda: n, sizes))
         x = gaussian((*batch, *cell), dtype, seed=i)
         if i == 0 and len(cell) == 2 and cell[0] == cell[1]:
             x = definite(x.shape, dtype) + x * np.dtype(dtype).type(0.01 / max(n, 1))

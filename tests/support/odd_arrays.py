@@ -105,9 +105,17 @@ _BINARY = ["cho_solve", "cross", "matmul", "matvec", "solve", "solve_triangular"
 
 # Each is a function of arrays, and the arrays.
 CALLS = {
-    **{name: (getattr(la, name), [A]) for name in la.__all__},
+    **{name: (getattr(la, name), [A]) for name in la.__all__ if name != "LinAlgError"},
     **{name: (getattr(la, name), [A, B]) for name in [*_BINARY, "tensordot", "vecdot"]},
     **{name: (getattr(cw.epilogues, name), [A]) for name in cw.epilogues.__all__},
+    "funmh": (lambda x: la.funmh(x, np.log), [A]),
+    "funsv": (lambda x: la.funsv(x, np.log), [A]),
+    "funmh in steps": (lambda x: la.funmh(x, np.log), [np.kron(A, B)]),
+    "eigh b": (lambda x, y: la.eigh(x, b=y), [A, B]),
+    "lu_solve": (la.lu_solve, [A, np.array([1, 2, 2]), B]),
+    "multi_dot": (lambda *xs: la.multi_dot(xs), [A, B, V]),
+    "solve_sylvester": (la.solve_sylvester, [A, B, A]),
+    "solve_tridiagonal": (la.solve_tridiagonal, [V[1:], V + 3, V[:2], V]),
     "outer": (la.outer, [V, V]),
     "solve 1d": (la.solve, [A, V]),
     "matmul 1d": (la.matmul, [A, V]),

@@ -187,3 +187,11 @@ def test_residual_finds_the_form_of_the_call_from_its_shapes():
         residual("inv", a, b)
     with pytest.raises(ValueError, match="finite"):
         residual("svdvals", a * np.inf, a[..., 0])
+
+
+def test_other_peoples_functions_are_not_held_to_what_ours_have_gained():
+    """They need neither the order of `eig` nor the `b` of `eigh`."""
+    cw.testing.check("eigvals", np.linalg.eigvals, xp=np, sizes=[3], skip=["failure"])
+    cw.testing.check("eigh", lambda *x, **k: np.linalg.eigh(*x, **k), xp=np, level="accuracy")
+    with pytest.raises(AssertionError, match="eigvalsh fails on accuracy"):
+        cw.testing.check("eigvalsh", lambda a, b=None: np.linalg.eigvalsh(a), xp=np)

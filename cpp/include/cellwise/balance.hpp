@@ -14,7 +14,7 @@ namespace cw {
 // Sets the shifts for which a(i, j) · 2^(shifts(j) - shifts(i)) is balanced, as far as a largest
 // entry of about 2^floor. They are 0 in the lanes that are not `wanted`.
 template <class T, class N, class Shifts>
-CW_FN void find_balance(View<T, N, N> a, Mask<T> wanted, double floor, Shifts shifts,
+CW_FN void find_balance(View<T, N, N> a, Mask<T> wanted, Real<T> floor, Shifts shifts,
                         Workspace work) {
   using R = Real<T>;
   const int n = a.rows;
@@ -42,7 +42,7 @@ CW_FN void find_balance(View<T, N, N> a, Mask<T> wanted, double floor, Shifts sh
     }
   }
 
-  R mean = constant<R>(floor);
+  R mean = floor;
   CW_UNROLL
   for (int i = 0; i < n; ++i) {
     R least = infinity<R>();

@@ -101,7 +101,7 @@ inline constexpr double kBalancedExponent = 8, kSquaringsToBalance = 16;
 template <class T, class N, class Shifts>
 CW_OUTLINED Real<T> balance_and_scale(View<T, N, N> a, Mask<T> wanted, Shifts shifts,
                                       View<T, N, N> scaled, Workspace work) {
-  find_balance(a, wanted, kBalancedExponent, shifts, work);
+  find_balance(a, wanted, constant<T>(kBalancedExponent), shifts, work);
   for_each_index(
       a, [&](int i, int j) CW_LAMBDA { scaled(i, j) = ldexp(a(i, j), shifts(j) - shifts(i)); });
   int least = 1;  // With fewer, the polynomial would leave out the longest paths.

@@ -28,6 +28,8 @@ class CellProblem(Problem):
         super().__init__(operation.function, request)
         self.operation, self.options, self.binding = operation, request.options, binding
         self.failure, self.pack = operation.failure, operation.result
+        if binding.dtype not in _dtypes.COMPLEX:
+            self.failure = operation.real_failure or self.failure
         self.shapes, self.dtypes = binding.shapes, [form.dtype for form in binding.outputs]
 
     @property
@@ -126,5 +128,8 @@ class CellProblem(Problem):
 def to_floating(binding: Binding, adapter: Adapter) -> Callable[[Arrays], Arrays]:
     """Converts integers early: a primitive may run in another library, with other defaults."""
     xp, real = adapter.xp, adapter.dtype(_dtypes.real_of(binding.dtype))
-    stays = [x.pinned or form.dtype in _dtypes.FLOATING for x, form in binding.operands]
+    stays = [
+        x.pinned or x.kind == "index" or form.dtype in _dtypes.FLOATING
+        for x, form in binding.operands
+    ]
     return lambda arrays: [x if stays[i] else xp.astype(x, real) for i, x in enumerate(arrays)]

@@ -35,6 +35,8 @@ class Operation(Callee):
     """The names of its keyword arguments. Kernels get their values as numbers."""
     failure: str | None = None
     """What a failed cell is, such as "singular"; None if no cell can fail."""
+    real_failure: str | None = None
+    """Takes its place for real cells, if they have more ways to fail."""
     result: Callable[..., Any] | None = None
     """The named tuple for several results."""
     derive: Callable[[Mapping[str, int]], Mapping[str, int]] | None = None
@@ -133,7 +135,7 @@ def _declaring(
     def declare(heading: str, /, *fields: _Rest.args, **named: _Rest.kwargs) -> Operation:
         """Register an operation, given ``"name: signature"`` and its other fields."""
         name, _, signature = heading.partition(": ")
-        return make(name, Signature.parse(signature), *fields, **named).register()
+        return make(name, Signature.parse(signature, one_less=True), *fields, **named).register()
 
     return declare
 

@@ -64,3 +64,20 @@ def named_errors(function: str) -> Iterator[None]:
 
 def warn(message: str) -> None:
     warnings.warn(message, RuntimeWarning, stacklevel=3)
+
+
+class renamed:
+    """A context in which the errors of some inner functions bear the name of the one that was
+    called."""
+
+    def __init__(self, function: str, *inner: str) -> None:
+        self._function, self._inner = function, inner
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: Any, error: BaseException | None, traceback: Any) -> None:
+        if isinstance(error, TypeError | ValueError) and len(error.args) == 1:
+            name, _, rest = str(error).partition(": ")
+            if name in self._inner:
+                error.args = (f"{self._function}: {rest}",)

@@ -23,6 +23,8 @@ class Kernel:
     """Whether ``cuda/<family>.hpp`` has a ``Cooperative`` form of it, with a lane for each row."""
     effort: float = 1.0
     """The time per cell, relative to an inverse. It decides when to use threads."""
+    is_linear: bool = False
+    """Whether the time for each number of a cell is the same at every size."""
     measure: Callable[[Mapping[str, int]], int] | None = None
     """Gives the `extent` of a cell that need not be square."""
     inlined: Literal["attempt", "run"] | None = None

@@ -42,7 +42,7 @@ def call_dtype(
     inputs: Iterable[tuple[Argument, str]], default_float: str, ignored: Collection[str] = ()
 ) -> str:
     """What a call's inputs promote to. Pinned ones decide only if there are no others."""
-    pairs = [(x, dtype) for x, dtype in inputs if x.name not in ignored]
+    pairs = [(x, dtype) for x, dtype in inputs if x.name not in ignored and x.kind != "index"]
     free = [dtype for x, dtype in pairs if not x.pinned]
     pinned = [x.kind for x, _ in pairs if x.kind in FLOATING]
     return as_floating(free or pinned or [default_float], default_float)

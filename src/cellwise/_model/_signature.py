@@ -19,6 +19,17 @@ _ARGUMENT = (
 )
 _KINDS = ("real", "complex", "index", *ITEM_BYTES)
 _EMPTY_ONE_OR_MORE = size_classes(1).get
+_ONE_LESS = "-1"  # As in n-1, which is 0 if n is.
+
+
+def _size_of(axis: str | int, sizes: Mapping[str, int]) -> int:
+    if isinstance(axis, int):
+        return axis
+    return max(sizes[axis.removesuffix(_ONE_LESS)] - 1, 0) if _is_one_less(axis) else sizes[axis]
+
+
+def _is_one_less(axis: str) -> bool:
+    return axis.endswith(_ONE_LESS)
 
 
 class Argument(NamedTuple):
@@ -42,7 +53,7 @@ class Argument(NamedTuple):
         return not self.mutable and (not self.pinned or self.kind in FLOATING)
 
     def cell_shape(self, sizes: Mapping[str, int]) -> Shape:
-        return tuple(axis if isinstance(axis, int) else sizes[axis] for axis in self.axes)
+        return tuple(_size_of(axis, sizes) for axis in self.axes)
 
     def __str__(self) -> str:
         axes = [*map(str, self.axes)]
@@ -54,10 +65,15 @@ class Signature(NamedTuple):
     outputs: tuple[Argument, ...]
 
     @classmethod
-    def parse(cls, text: str, kinds: Collection[str] = _KINDS) -> "Signature":
-        """Read all of a signature, or raise ValueError. `kinds` may follow a colon."""
+    def parse(
+        cls, text: str, kinds: Collection[str] = _KINDS, *, one_less: bool = False
+    ) -> "Signature":
+        """Read all of a signature, or raise ValueError. `kinds` may follow a colon.
+
+        With `one_less`, a size such as n-1 may follow an argument that has n.
+        """
         left, _, right = text.partition("->")
-        inputs, outputs = _arguments(left, kinds), _arguments(right, kinds)
+        inputs, outputs = (_arguments(side, kinds, one_less) for side in (left, right))
         may_be_unnamed = len(outputs) == 1 and not outputs[0].whole
         if any(not x.name for x in (inputs if may_be_unnamed else inputs + outputs)):
             raise ValueError("only a single result that is a cell may go without a name")
@@ -103,6 +119,12 @@ class Signature(NamedTuple):
                 if isinstance(axis, int):
                     if axis != size:
                         raise ValueError(f"{argument.name} must have shape {argument}, not {shape}")
+                elif _is_one_less(axis):
+                    if size != _size_of(axis, sizes):
+                        name = axis.removesuffix(_ONE_LESS)
+                        raise ValueError(
+                            _disagreement(argument, shape, name, sizes[name], *sources[name])
+                        )
                 elif sizes.setdefault(axis, size) != size:
                     # As in NumPy, for a matrix that is not square. It is a ValueError too.
                     kind = np.linalg.LinAlgError if sources[axis][0] is argument else ValueError
@@ -129,23 +151,30 @@ def identifier(name: str) -> str:
     return name
 
 
-def _arguments(text: str, kinds: Collection[str]) -> tuple[Argument, ...]:
+def _arguments(text: str, kinds: Collection[str], one_less: bool) -> tuple[Argument, ...]:
     arguments, rest = [], text.strip()
     while rest:
         found = re.match(_ARGUMENT, rest)
         if found is None:
             raise ValueError(f"cannot read {rest!r}: write a cell as x(n,m), a whole array as x[m]")
-        arguments.append(_argument(found, kinds))
+        arguments.append(_argument(found, kinds, one_less))
         rest = rest[found.end() :].strip()
     return tuple(arguments)
 
 
-def _argument(found: re.Match[str], kinds: Collection[str]) -> Argument:
+def _axis(word: str, one_less: bool) -> str | int:
+    if re.fullmatch("[0-9]{1,18}", word):
+        return int(word)
+    identifier(word.removesuffix(_ONE_LESS) if one_less else word)
+    return word
+
+
+def _argument(found: re.Match[str], kinds: Collection[str], one_less: bool) -> Argument:
     name, kind = found["name"] and identifier(found["name"]), found["kind"]
     whole = found["whole"] is not None
     listed = found["whole" if whole else "cell"].strip()
     words = [word.strip() for word in listed.split(",")] if listed else []
-    axes = tuple(int(w) if re.fullmatch("[0-9]{1,18}", w) else identifier(w) for w in words)
+    axes = tuple(_axis(word, one_less) for word in words)
     if whole and not axes:
         raise ValueError(f"the whole array {name} needs an axis, such as {name}[1]")
     if len(axes) > MAX_RANK:

@@ -41,7 +41,7 @@ def launch_of(kernel: Kernel, binding: Binding, options: Sequence[Any]) -> "core
         operands.append((form.dtype, is_complex, x.cell_shape(sizes), kernel.columns in x.axes))
     item_bytes = _dtypes.ITEM_BYTES[binding.computing_type]
     cell_bytes = item_bytes * sum(math.prod(cell_shape) for _, _, cell_shape, _ in operands)
-    rows = kernel.effort * kernel.extent(sizes)
+    rows = kernel.effort * (1 if kernel.is_linear else kernel.extent(sizes))
     return core.built_in(
         kernel.name,
         binding.computing_type,

@@ -47,10 +47,13 @@ class Library:
                 results.append(xp.full_like(cells[-1], math.nan))
         return xp.reshape(xp.stack(results), shape)
 
+    def is_traced(self, x: Array) -> bool:
+        """Under jax.jit, even what is computed from a constant is."""
+        return self._adapter.specify(x).traced
+
     def can_read(self, x: Array) -> bool:
         """Whether its values can be seen, without waiting for a device."""
-        # Under jax.jit, even what is computed from a constant is traced.
-        return self._eager and not self._adapter.specify(x).traced
+        return self._eager and not self.is_traced(x)
 
     def may_hold(self, mask: Array) -> bool:
         """False if it can be seen that no element is true."""

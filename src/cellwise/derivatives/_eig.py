@@ -166,7 +166,7 @@ class General(Family):
     tied = close
 
     def crowded(self, xp: Namespace, a: Array) -> Array:
-        of = _spectrum(xp, a, *linalg.eig(a))
+        of = _spectrum(xp, a, *linalg.eig(a, on_error="nan"))
         return xp.any(_within(xp, of, resolution(xp, of.values) ** 0.5), axis=CELL, keepdims=True)
 
 
@@ -194,7 +194,7 @@ def eig(
 
 @rule(for_gradient=Parted)
 def eigvals(xp: Namespace, a: Array, values: Array, da: Change) -> Change:
-    own, vectors = linalg.eig(a)
+    own, vectors = linalg.eig(a, on_error="nan")
     # A library may order them differently when it also finds vectors. Equal ones keep their places.
     row, column = indices(xp, vectors)
     distance = xp.abs(values[..., :, None] - own[..., None, :])

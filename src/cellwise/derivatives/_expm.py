@@ -1,40 +1,15 @@
-"""The exponential. Its derivative along E is a corner of the exponential of [[A, E], [0, A]]."""
+"""The exponential."""
 
 from .. import linalg
-from .._model._change import Change, Changes
-from .._model._typing import Array, Arrays, Namespace
-from ..reference._cells import CELL, adjoint
-from ..reference._scaling import ldexp
-from ..reference._vectors import top_exponent
-from ._operator import Operator
+from .._model._change import Change
+from .._model._typing import Array, Namespace
+from ._corner import CornerSlope
 from ._rule import rule
 
 
-def _blocks(xp: Namespace, a: Array, e: Array) -> tuple[Array, Array]:
-    """The block matrix, and the exponent taken from E so that its size does not set the scaling."""
-    shift = top_exponent(xp, e, CELL) + 4
-    dtype = xp.result_type(a, e)
-    a, e = xp.broadcast_arrays(xp.astype(a, dtype), xp.astype(ldexp(xp, e, -shift), dtype))
-    rows = [xp.concat([a, e], axis=-1), xp.concat([xp.zeros_like(a), a], axis=-1)]
-    return xp.concat(rows, axis=-2), shift
-
-
-class ExpSlope(Operator):
-    subscripts = "nn,nn->nn"
-
-    def compute(self, xp: Namespace, /, *arrays: Array) -> Array:
-        n, (blocks, shift) = arrays[0].shape[-1], _blocks(xp, *arrays)
-        return ldexp(xp, linalg.expm(blocks)[..., :n, n:], shift)
-
-    def adjoint_at(self, xp: Namespace, /, *arrays: Array) -> Array:
-        return self.at(adjoint(xp, arrays[0]), arrays[1])
-
-    def bend(self, xp: Namespace, inputs: Arrays, result: Array, changes: Changes) -> Change:
-        n, (blocks, shift), da = inputs[0].shape[-1], _blocks(xp, *inputs), changes[0]
-        first, second = (da.padded(i, i + n, 2 * n).H.padded(i, i + n, 2 * n).H for i in (0, n))
-        corner = self.of(first + second, blocks).columns(n, 2 * n, 2 * n).H.columns(0, n, 2 * n).H
-        total: Change = corner * ldexp(xp, xp.ones_like(shift), shift)
-        return total
+class ExpSlope(CornerSlope):
+    def function(self, blocks: Array) -> Array:
+        return linalg.expm(blocks)
 
 
 @rule()

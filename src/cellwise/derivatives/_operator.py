@@ -69,6 +69,9 @@ class Composite(Primitive):
 class Operator(Composite):
     """A real-linear map of its last input. The inputs before that are its context."""
 
+    needs_plain_input = False
+    """Whether `compute` fails on a last input that no kernel can read."""
+
     def adjoint_at(self, xp: Namespace, /, *arrays: Array) -> Array:
         """By default it is its own adjoint."""
         return self.at(*arrays)
@@ -97,7 +100,7 @@ class Operator(Composite):
         specs = [adapter.specify(x) for x in arrays]
         if is_intercepted(specs):
             return adapter.apply(self, arrays)[0]
-        if is_intercepted(specs[:-1]):
+        if is_intercepted(specs[:-1]) or (self.needs_plain_input and specs[-1].obstacle):
             return self.without_node(adapter.xp, *arrays)
         return self.compute(adapter.xp, *arrays)
 

@@ -22,7 +22,7 @@ class SortedValues(NamedTuple):
     place: int
     """Among its results."""
     are_singular: bool = False
-    with_vectors: Callable[[Array], Arrays] | None = None
+    with_vectors: Callable[..., Arrays] | None = None
     """If it gives only values, the function that gives vectors too."""
 
 
@@ -50,7 +50,7 @@ class Rule(Generic[_P, _C]):
         changes: Changes,
     ) -> Changes:
         operation = primitive.operation
-        if any(x is not None and 0 in x.shape for x in (*inputs, *results)):
+        if any(x is not None and 0 in x.shape for x in (inputs[0], *results)):
             return [ZERO] * len(results)
         inputs, results = ([widened(xp, x) for x in arrays] for arrays in (inputs, results))
         changes = [change.through(lambda x: widened(xp, x), lambda x: x) for change in changes]

@@ -26,7 +26,6 @@ _ROUTINES: dict[str, Any] = {
     "diagonal": lambda x, offset: x.diagonal(offset, -2, -1),
     "matrix_transpose": operator.attrgetter("mT"),
     "sum": np.add.reduce,
-    "ordinary_eig": core.ordinary_eig if load_error is None else None,
 }
 
 

@@ -55,17 +55,17 @@ class Options(NamedTuple):
 
     def key(self) -> Hashable:
         named = self.by_name
-        return *named, len(named), *map(_key, self.by_position), *map(_key, named.values())
+        return *named, len(named), *map(key_of, self.by_position), *map(key_of, named.values())
 
     def hold_objects(self) -> bool:
         """Whether some are more than plain values, and so may keep much memory alive."""
-        return _has_identity(tuple(map(_key, self.values)))
+        return _has_identity(tuple(map(key_of, self.values)))
 
 
 NO_OPTIONS = Options((), {})
 
 
-def _key(x: Any, level: int = 0) -> Any:
+def key_of(x: Any, level: int = 0) -> Any:
     """An object counts by its identity. Its trace keeps it alive, and watches its insides.
 
     Not so for what a caller makes anew for each call: a short list or dict, or a bound method.
@@ -78,7 +78,7 @@ def _key(x: Any, level: int = 0) -> Any:
     if kind is MethodType:
         return object, id(x.__func__), id(x.__self__)
     if kind in (tuple, list, dict) and len(x) <= _MOST_ITEMS and level < _MOST_LEVELS:
-        return kind, *(_key(item, level + 1) for item in (x.items() if kind is dict else x))
+        return kind, *(key_of(item, level + 1) for item in (x.items() if kind is dict else x))
     return object, id(x)
 
 

@@ -89,6 +89,9 @@ class FusedOperation(Callee):
     def __repr__(self) -> str:
         return f"{self.function}:{self.graph.digest}"
 
+    def __dask_tokenize__(self) -> Hashable:
+        return self.function, self.names, self.graph.digest, self.causes
+
     def __reduce__(self) -> tuple[Any, ...]:
         return operation_for, (self.function, self.names, self.graph, self.causes)
 

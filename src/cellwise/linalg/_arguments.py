@@ -16,6 +16,7 @@ from .._model._promotion import as_floating
 from .._model._typing import Array, Arrays, Namespace
 from ..frameworks import adapt, check_one_device, numpy_key
 from ..frameworks._adapter import Spec
+from ..frameworks._chunked import ChunkedAdapter
 from ..frameworks._numpy import ADAPTER as NUMPY
 
 # By `numpy_key`. Checking the arguments would take longer than all the rest of a small call.
@@ -72,6 +73,12 @@ class Given:
             return value
         dtype = _dtypes.real_of(_dtypes.computing_type(self.floating_type()))
         return self.adapter.scalar(float(value), dtype, self.arrays[0])
+
+    def aligned(self, *arrays: Array) -> Arrays:
+        """Arrays that broadcast, as operators can take them. Dask's must be in like chunks."""
+        if isinstance(self.adapter, ChunkedAdapter):
+            return self.adapter.aligned(self.function, *arrays)
+        return arrays
 
     def deliver(self, result: Array, out: Array | None) -> Array:
         result = result[...]  # Indexing makes an array of a NumPy scalar.

@@ -29,6 +29,7 @@ CHO_SOLVE = declare(
     routines.cho_solve,
     options=("upper",),
     failure="singular",
+    in_snippets="cho_solve",
 )
 
 

@@ -9,7 +9,6 @@ from .._model._kernel import Kernel
 from .._model._options import integer
 from .._model._shapes import broadcast_batches, hint
 from .._model._typing import Array
-from ..frameworks._chunked import ChunkedAdapter
 from ..frameworks._opaque import opaque
 from ..reference import _cross as reference
 from ._arguments import Given, axis_of
@@ -65,8 +64,7 @@ def cross(x1: Array, x2: Array, /, *, axis: int = -1, out: Array | None = None) 
     dtypes = {spec.dtype for spec in given.specs}
     if dtypes.isdisjoint(FLOATING) and dtypes != {"bool"}:
         broadcast_batches({"x1": tuple(x1.shape[:-1]), "x2": tuple(x2.shape[:-1])})
-        if isinstance(given.adapter, ChunkedAdapter):
-            x1, x2 = given.adapter.aligned("cross", x1, x2)
+        x1, x2 = given.aligned(x1, x2)
         # The components of one vector are 0-d, and torch does not promote to the dtype of those.
         dtype = xp.result_type(x1.dtype, x2.dtype)
         x1, x2 = (xp.astype(x, dtype, copy=False) for x in (x1, x2))

@@ -1,10 +1,11 @@
-"""Eigenvalues and eigenvectors of general cells. They have no kernel."""
+"""Eigenvalues and eigenvectors of general cells."""
 
 from typing import NamedTuple
 
 from .._engine._call import call
 from .._engine._operation import declare
-from .._model._typing import Array
+from .._model._kernel import Kernel
+from .._model._typing import Array, OnError
 from ..backends.routines import _decompositions as routines
 from ..frameworks._opaque import opaque
 from ..reference import _eig as reference
@@ -17,33 +18,48 @@ class EigResult(NamedTuple):
     eigenvectors: Array
 
 
+def schur_kernel(
+    family: str, name: str, sizes: tuple[str, ...] = ("n",), limit: int = 64
+) -> Kernel:
+    """One that rests on the Schur form. A CUDA thread holds that as several complex matrices."""
+    return Kernel(family, name, sizes, cpu_limit=limit, cuda_limit=8, effort=30)
+
+
 EIG = declare(
     "eig: x(n,n) -> eigenvalues(n):complex, eigenvectors(n,n):complex",
     reference.eig,
     "_eig:eig",
-    library=routines.through(reference.eig, routines.eig, "eig"),
+    schur_kernel("eig", "Eig", limit=32),
+    routines.through(reference.eig, routines.eig),
+    failure="too hard for the QR iteration",
     result=EigResult,
+    in_snippets="eig",
 )
 EIGVALS = declare(
     "eigvals: x(n,n) -> eigenvalues(n):complex",
     reference.eigvals,
     "_eig:eigvals",
-    library=routines.through(reference.eigvals, routines.eig, "eigvals"),
+    schur_kernel("eig", "Eigvals", limit=32),
+    routines.through(reference.eigvals, routines.eig),
+    failure=EIG.failure,
+    in_snippets="eigvals",
 )
 
 
 @opaque
-def eig(x: Array, /) -> EigResult:
-    """Compute the eigenvalues and eigenvectors of each matrix, with the array's own library.
+def eig(x: Array, /, *, on_error: OnError = None) -> EigResult:
+    """Compute the eigenvalues and eigenvectors of each matrix, by balancing and QR steps.
 
     Parameters
     ----------
     x : array, shape (..., n, n)
+    on_error
+        As for `inv`. A cell fails if the iteration does not converge.
 
     Returns
     -------
     eigenvalues : complex array, shape (..., n)
-        In no particular order.
+        Descending by their real parts, and then by their imaginary parts.
     eigenvectors : complex array, shape (..., n, n)
         Columns of length 1. The largest component of each is real and positive.
 
@@ -51,24 +67,24 @@ def eig(x: Array, /) -> EigResult:
     --------
     >>> eigenvalues, eigenvectors = cw.linalg.eig([[1.0, 3.0], [0.0, 5.0]])
     >>> eigenvalues
-    array([1.+0.j, 5.+0.j])
+    array([5.+0.j, 1.+0.j])
     >>> eigenvectors.real
-    array([[1. , 0.6],
-           [0. , 0.8]])
+    array([[0.6, 1. ],
+           [0.8, 0. ]])
     """
-    result: EigResult = call(EIG, (x,))
+    result: EigResult = call(EIG, (x,), (), on_error)
     return result
 
 
 @opaque
-def eigvals(x: Array, /, *, out: Array | None = None) -> Array:
-    """Compute the eigenvalues of each matrix, in no particular order.
+def eigvals(x: Array, /, *, on_error: OnError = None, out: Array | None = None) -> Array:
+    """Compute the eigenvalues of each matrix, in the order that `eig` gives them.
 
     Parameters
     ----------
     x : array, shape (..., n, n)
-    out : array, optional
-        As for `inv`.
+    on_error, out
+        As for `inv`. A cell fails if the iteration does not converge.
 
     Returns
     -------
@@ -76,7 +92,7 @@ def eigvals(x: Array, /, *, out: Array | None = None) -> Array:
 
     Examples
     --------
-    >>> np.sort(cw.linalg.eigvals([[0.0, -1.0], [1.0, 0.0]]).imag)
-    array([-1.,  1.])
+    >>> cw.linalg.eigvals([[0.0, -1.0], [1.0, 0.0]])
+    array([0.+1.j, 0.-1.j])
     """
-    return call(EIGVALS, (x,), out=out)
+    return call(EIGVALS, (x,), (), on_error, out)

@@ -5,10 +5,12 @@ from typing import NamedTuple
 from .._engine._call import call
 from .._engine._operation import declare
 from .._model._kernel import Kernel
-from .._model._typing import Array
+from .._model._typing import Array, OnError
 from ..backends.routines import _decompositions as routines
+from ..backends.routines._generalised import through
 from ..frameworks._opaque import opaque
 from ..reference import _eigh as reference
+from ..reference import _generalised as generalised
 
 __all__ = ["eigh", "eigvalsh"]
 
@@ -43,23 +45,49 @@ EIGVALSH = declare(
     routines.through(reference.eigvalsh, routines.eigh),
     in_snippets="eigvalsh",
 )
+GENERALISED_EIGH = declare(
+    "generalised_eigh: x(n,n), b(n,n) -> eigenvalues(n):real, eigenvectors(n,n)",
+    generalised.eigh,
+    "_generalised:eigh",
+    Kernel("generalised", "GeneralisedEigh", cuda_limit=8, effort=8),
+    through(generalised.eigh),
+    failure="given a b that is not positive definite",
+    result=EighResult,
+    in_snippets="eigh",
+    public_name="eigh",
+)
+GENERALISED_EIGVALSH = declare(
+    "generalised_eigvalsh: x(n,n), b(n,n) -> eigenvalues(n):real",
+    generalised.eigvalsh,
+    "_generalised:eigvalsh",
+    Kernel("generalised", "GeneralisedEigvalsh", cuda_limit=8, effort=8),
+    through(generalised.eigvalsh),
+    failure=GENERALISED_EIGH.failure,
+    in_snippets="eigvalsh",
+    public_name="eigvalsh",
+)
 
 
 @opaque
-def eigh(x: Array, /) -> EighResult:
+def eigh(x: Array, /, *, b: Array | None = None, on_error: OnError = None) -> EighResult:
     """Compute the eigenvalues and eigenvectors of each Hermitian matrix.
 
     Parameters
     ----------
     x : array, shape (..., n, n)
         Only the lower triangle and the real part of the diagonal are read.
+    b : array, shape (..., n, n), optional
+        Solve ``x @ v = w * b @ v``. It is read like `x`.
+    on_error
+        As for `inv`. A cell fails only if its `b` is not positive definite.
 
     Returns
     -------
     eigenvalues : real array, shape (..., n)
         Ascending.
     eigenvectors : array, shape (..., n, n)
-        Orthonormal columns. The largest component of each is real and positive.
+        Orthonormal columns, or with `b` such that ``Vᴴ @ b @ V`` is the identity. The largest
+        component of each is real and positive.
 
     Examples
     --------
@@ -69,18 +97,24 @@ def eigh(x: Array, /) -> EighResult:
     >>> eigenvectors
     array([[-0.6,  0.8],
            [ 0.8,  0.6]])
+    >>> cw.linalg.eigh([[8.0, 0.0], [0.0, 3.0]], b=[[4.0, 0.0], [0.0, 1.0]]).eigenvectors
+    array([[0.5, 0. ],
+           [0. , 1. ]])
     """
-    result: EighResult = call(EIGH, (x,))
+    operation, arrays = (EIGH, (x,)) if b is None else (GENERALISED_EIGH, (x, b))
+    result: EighResult = call(operation, arrays, (), on_error)
     return result
 
 
 @opaque
-def eigvalsh(x: Array, /, *, out: Array | None = None) -> Array:
+def eigvalsh(
+    x: Array, /, *, b: Array | None = None, on_error: OnError = None, out: Array | None = None
+) -> Array:
     """Compute the ascending eigenvalues of each Hermitian matrix.
 
     Parameters
     ----------
-    x : array, shape (..., n, n)
+    x, b, on_error
         As for `eigh`.
     out : array, optional
         As for `inv`.
@@ -94,4 +128,5 @@ def eigvalsh(x: Array, /, *, out: Array | None = None) -> Array:
     >>> cw.linalg.eigvalsh([[2.0, 1.0], [1.0, 2.0]])
     array([1., 3.])
     """
-    return call(EIGVALSH, (x,), out=out)
+    operation, arrays = (EIGVALSH, (x,)) if b is None else (GENERALISED_EIGVALSH, (x, b))
+    return call(operation, arrays, (), on_error, out)

@@ -16,6 +16,7 @@ EXPM = declare(
     Kernel("expm", "Expm", effort=5),
     # Only the products are the library's: the standard has no expm.
     lambda library, x: reference.expm(library.xp, x),
+    in_snippets="expm",
 )
 
 

@@ -23,6 +23,7 @@ def _register(definition: Routine, failure: str | None, *parameters: str) -> Ope
         routines.through(definition, routines.eigh),
         failure=failure,
         parameters=parameters,
+        in_snippets=name,
     )
 
 

@@ -3,15 +3,21 @@
 import math
 from dataclasses import replace
 from numbers import Real
+from typing import Any
+
+import numpy as np
 
 from .._engine._call import call
 from .._engine._operation import declare
-from .._model._dtypes import computing_type, epsilon
+from .._model._dtypes import computing_type, epsilon, real_of
 from .._model._typing import Array, OnError
 from ..backends.routines import _decompositions as routines
 from ..frameworks._opaque import opaque
 from ..reference import _least_squares as reference
+from ..reference._cells import CELL, finite_cells
 from ._arguments import Given
+from ._lu import inv
+from ._norms import matrix_norm
 from ._svd import svd_kernel
 
 __all__ = ["cond", "lstsq", "matrix_rank", "pinv"]
@@ -23,6 +29,7 @@ PINV = declare(
     svd_kernel("rank", "Pinv"),
     routines.through(reference.pinv, routines.svd),
     parameters=("rtol",),
+    in_snippets="pinv",
 )
 MATRIX_RANK = declare(
     "matrix_rank: x(m,n), rtol():real -> rank():index",
@@ -31,6 +38,7 @@ MATRIX_RANK = declare(
     svd_kernel("rank", "MatrixRank"),
     routines.through(reference.matrix_rank, routines.svd),
     parameters=("rtol",),
+    in_snippets="matrix_rank",
 )
 COND = declare(
     "cond: x(m,n) -> cond():real",
@@ -38,6 +46,7 @@ COND = declare(
     "_svd:cond",
     svd_kernel("rank", "Cond"),
     routines.through(reference.cond, routines.svd),
+    in_snippets="cond",
 )
 LSTSQ = declare(
     "lstsq: a(m,n), b(m,k), rtol():real -> x(n,k)",
@@ -46,6 +55,7 @@ LSTSQ = declare(
     replace(svd_kernel("least_squares", "Lstsq", ("m", "n", "k")), columns="k"),
     routines.through(reference.lstsq, routines.svd),
     parameters=("rtol",),
+    in_snippets="lstsq",
 )
 LSTSQ_WEIGHTED = declare(
     "lstsq_weighted: a(m,n), b(m,k), weights(m):real, rtol():real -> x(n,k)",
@@ -56,6 +66,7 @@ LSTSQ_WEIGHTED = declare(
     failure="given a negative weight",
     parameters=("rtol",),
     public_name="lstsq",
+    in_snippets="lstsq",
 )
 
 
@@ -132,26 +143,50 @@ def matrix_rank(
 
 
 @opaque
-def cond(x: Array, *, out: Array | None = None) -> Array:
-    """Compute each condition number in the 2-norm: the largest singular value over the smallest.
+def cond(x: Array, p: float | str | None = None, *, out: Array | None = None) -> Array:
+    """Compute each condition number, ``norm(x, p) * norm(inv(x), p)``.
 
     Parameters
     ----------
     x : array, shape (..., m, n)
+        Square, unless `p` is None or ±2.
+    p : {None, "fro", "nuc", 1, 2, inf, -1, -2, -inf}
+        As `ord` for `matrix_norm`. None and 2 give the largest singular value over the smallest.
     out : array, optional
         As for `inv`.
 
     Returns
     -------
     real array, shape (...)
-        ``inf`` if the smallest singular value is zero, and 1 for an empty cell.
+        ``inf`` for a singular cell, but for ``p=-2``; and 1 for an empty cell.
 
     Examples
     --------
     >>> cw.linalg.cond([[[8.0, 0.0], [0.0, 2.0]], [[1.0, 0.0], [0.0, 0.0]]])
     array([ 4., inf])
+    >>> float(cw.linalg.cond([[1.0, 2.0], [0.0, 1.0]], 1))
+    9.0
     """
-    return call(COND, (x,), out=out)
+    if p is None or p == 2:
+        return call(COND, (x,), out=out)
+    if p not in ("fro", "nuc", 1, -1, -2, math.inf, -math.inf):
+        raise ValueError(f'cond: p must be None, "fro", "nuc", ±1, ±2 or ±inf, not {p!r}')
+    given = Given("cond", ["x"], x)
+    xp, x, dtype = given.xp, given.matrices(square=p != -2), given.floating_type()
+    if 0 in x.shape[-2:]:
+        return call(COND, (x,), out=out)
+    x = xp.astype(x, given.adapter.dtype(computing_type(dtype)), copy=False)
+    order: Any = p
+    with np.errstate(all="ignore"):
+        if p == -2:
+            ratio, undefined = given.aligned(1 / call(COND, (x,)), xp.all(x == 0, axis=CELL))
+        else:
+            norms = (matrix_norm(one, ord=order) for one in (x, inv(x, on_error="nan")))
+            own, of_inverse, finite = given.aligned(*norms, finite_cells(xp, x))
+            ratio = own * of_inverse
+            undefined = xp.isnan(ratio) & finite
+        ratio = xp.where(undefined, math.inf, ratio)
+        return given.deliver(xp.astype(ratio, given.adapter.dtype(real_of(dtype)), copy=False), out)
 
 
 @opaque

@@ -61,6 +61,7 @@ SLOGDET = declare(
     solver_kernel("lu", "Slogdet"),
     determinants.slogdet,
     result=SlogdetResult,
+    in_snippets="slogdet",
 )
 
 

@@ -1,6 +1,7 @@
 """Vector and matrix norms."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Literal
@@ -39,6 +40,7 @@ VECTOR_NORM = declare(
     routines.vector_norm,
     options=("order",),
     library_streams=True,
+    in_snippets="vector_norm",
 )
 ENTRYWISE_NORM = declare(
     "entrywise_norm: x(m,n) -> norm():real",
@@ -49,6 +51,7 @@ ENTRYWISE_NORM = declare(
     options=("order",),
     library_streams=True,
     public_name="matrix_norm",
+    in_snippets="matrix_norm",
 )
 SUM_NORM = declare(
     "sum_norm: x(m,n) -> norm():real",
@@ -58,6 +61,7 @@ SUM_NORM = declare(
     routines.sum_norm,
     options=("order",),
     public_name="matrix_norm",
+    in_snippets="matrix_norm",
 )
 
 # Each function also runs the other's operation, whose messages must then have its name.
@@ -89,7 +93,7 @@ def _reshaped(given: Given, x: Array, shape: Shape) -> tuple[Array, bool]:
         return y, given.adapter.region(y).address != given.adapter.region(x).address
 
 
-def _with_axes(norm: Array, axes: list[int], rank: int) -> Array:
+def with_axes(norm: Array, axes: Sequence[int], rank: int) -> Array:
     return norm[tuple(None if a in axes else slice(None) for a in range(-rank, 0))]
 
 
@@ -158,7 +162,7 @@ def vector_norm(
     axes = _reduced_axes(axis, len(shape))
     if isinstance(given.adapter, ChunkedAdapter):
         norm = _norm_by_chunks(given, x, axes, *options)
-        return given.deliver(_with_axes(norm, axes, len(shape)) if keepdims else norm, out)
+        return given.deliver(with_axes(norm, axes, len(shape)) if keepdims else norm, out)
     kept = [a for a in range(-len(shape), 0) if a not in axes]
     if kept + axes != sorted(kept + axes):
         x = xp.permute_dims(x, tuple(a + len(shape) for a in kept + axes))
@@ -170,7 +174,7 @@ def vector_norm(
     operation = _OVER_TWO_AXES if len(axes) == 2 else VECTOR_NORM
     with amending(lambda explanation: replace(explanation, copies=1) if copied else explanation):
         norm = call(operation, (x,), options, out=None if keepdims else out)
-    return given.deliver(_with_axes(norm, axes, len(shape)), out) if keepdims else norm
+    return given.deliver(with_axes(norm, axes, len(shape)), out) if keepdims else norm
 
 
 @opaque

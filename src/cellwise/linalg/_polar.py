@@ -38,6 +38,7 @@ NEAREST_ROTATION = declare(
     "_polar:nearest_rotation",
     replace(svd_kernel("polar", "NearestRotation", ("n",)), measure=None),
     routines.through(reference.nearest_rotation, routines.svd),
+    in_snippets="nearest_rotation",
 )
 
 

@@ -27,6 +27,7 @@ QR = declare(
     routines.through(reference.qr, routines.qr),
     result=QRResult,
     derive=shorter_side,
+    in_snippets="qr",
 )
 QR_COMPLETE = declare(
     "qr_complete: x(m,n) -> Q(m,m), R(m,n)",

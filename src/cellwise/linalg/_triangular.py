@@ -19,6 +19,7 @@ SOLVE_TRIANGULAR = declare(
     routines.solve_triangular,
     options=("upper",),
     failure="singular",
+    in_snippets="solve_triangular",
 )
 
 

@@ -1,26 +1,14 @@
-"""The general eigenproblem: the complex Schur form by shifted QR steps, then back substitution.
+"""The general eigenproblem: the Schur form, and then back substitution in its triangle.
 
-The steps are unitary similarities, so each eigenpair is exact for a cell within rounding of
-the balanced one.
+Each eigenpair is exact for a cell within rounding of the balanced one.
 """
 
 from collections.abc import Callable
 
 from ._balance import balance, entry_range
-from ._cells import (
-    CELL,
-    Array,
-    Namespace,
-    adjoint,
-    diagonal,
-    finite_cells,
-    identity,
-    indices,
-    is_complex,
-)
-from ._iteration import is_finished
-from ._qr import householder, reflect, reflector
+from ._cells import Array, Namespace, diagonal, finite_cells, indices, is_complex
 from ._scaling import exponent, ldexp, max_exponent
+from ._schur import roundoff, schur
 from ._vectors import (
     Scaling,
     epsilon,
@@ -28,8 +16,8 @@ from ._vectors import (
     fix_phases,
     length,
     product,
+    take_columns,
     to_working_scale,
-    working_exponent,
 )
 
 # Takes finite cells and whether vectors are wanted. Returns the eigenvalues as a row, the vectors
@@ -37,69 +25,42 @@ from ._vectors import (
 EigSolver = Callable[[Namespace, Array, bool], tuple[Array, Array, Array]]
 
 
-def as_complex(xp: Namespace, x: Array) -> Array:
-    if is_complex(xp, x):
-        return x
-    return xp.astype(x, xp.complex64 if x.dtype == xp.float32 else xp.complex128)
+def _with_conjugates(xp: Namespace, values: Array, vectors: Array) -> tuple[Array, Array]:
+    """Make the values of a real cell real or conjugate, where it is plain which they are.
+
+    Complex steps leave them so only to rounding, which would decide their order.
+    """
+    near = xp.abs(values - xp.conj(values.mT)) <= roundoff(xp, values) / epsilon(xp, values) ** 0.5
+    counts = xp.sum(xp.astype(near, xp.int32), axis=-2, keepdims=True)
+    partner = xp.argmax(xp.astype(near, xp.int8), axis=-2, keepdims=True)
+    plain = (counts == 1) & (take_columns(xp, counts, partner) == 1)
+    _, column = indices(xp, near)
+
+    def matched(x: Array) -> Array:
+        mirrored = xp.conj(take_columns(xp, x, partner))
+        x = xp.where(plain & (partner == column), (x + mirrored) / 2, x)
+        return xp.where(plain & (partner < column), mirrored, x)
+
+    return matched(values), None if vectors is None else matched(fix_phases(xp, vectors)[0])
 
 
-def _roundoff(xp: Namespace, a: Array) -> float:
-    return float(epsilon(xp, a) * 2.0 ** working_exponent(xp, a))
-
-
-def _hessenberg(xp: Namespace, t: Array) -> tuple[Array, Array]:
-    """h and z with t = z·h·zᴴ."""
-    zh = eye_like(xp, t, *t.shape[-2:])
-    for k in range(t.shape[-1] - 2):
-        v, tau = reflector(xp, t[..., :, k : k + 1], k + 1)
-        t = adjoint(xp, reflect(xp, v, tau, adjoint(xp, reflect(xp, v, tau, t))))
-        zh = reflect(xp, v, tau, zh)
-    return xp.triu(t, k=-1), adjoint(xp, zh)
-
-
-def _shift(xp: Namespace, t: Array, last: int, step: int) -> Array:
-    """The eigenvalue of the last 2×2 block that is nearer to its corner."""
-    corner, below = t[..., last, last], t[..., last, last - 1]
-    if step % 10 == 9:  # An arbitrary shift breaks a cycle, such as that of a permutation.
-        return corner + below * (0.7 + 0.4j)
-    half_gap, coupling = (corner - t[..., last - 1, last - 1]) / 2, below * t[..., last - 1, last]
-    root = xp.sqrt(half_gap * half_gap + coupling)
-    larger = half_gap + xp.where(xp.abs(half_gap + root) >= xp.abs(half_gap - root), root, -root)
-    return corner + coupling / xp.where(larger == 0, 1.0, larger)
-
-
-def _schur(xp: Namespace, a: Array) -> tuple[Array, Array, Array]:
-    t, z = _hessenberg(xp, as_complex(xp, a))
-    n, eye, (row, column) = t.shape[-1], identity(xp, t), indices(xp, t)
-    converged = xp.all(t == t, axis=CELL)
-    for last in reversed(range(1, n)):
-        step = 0
-        while True:
-            done = xp.abs(t[..., last, last - 1]) <= _roundoff(xp, t)
-            if is_finished(xp, done, step, blind=16, most=300):
-                break
-            shifted = t - _shift(xp, t, last, step)[..., None, None] * eye
-            active = (row <= last) & (column <= last) & ~done[..., None, None]
-            q, _ = householder(xp, xp.where(active, shifted, eye), n)
-            t = xp.triu(product(xp, product(xp, adjoint(xp, q), t), q), k=-1)
-            z, step = product(xp, z, q), step + 1
-        converged = converged & done
-        t = xp.where((row == last) & (column < last), 0.0, t)
-    return t, z, converged
-
-
-def _solve_schur(xp: Namespace, a: Array, with_vectors: bool) -> tuple[Array, Array, Array]:
-    t, z, converged = _schur(xp, a)
-    values = diagonal(xp, t)[..., None, :]
-    if not with_vectors:
-        return values, None, converged
+def _triangle_vectors(xp: Namespace, t: Array, values: Array) -> Array:
     x, (row, column) = eye_like(xp, t, *t.shape[-2:]), indices(xp, t)
     for i in reversed(range(t.shape[-1] - 1)):
         gaps = values - values[..., i : i + 1]
-        gaps = xp.where(xp.abs(gaps) < _roundoff(xp, t), _roundoff(xp, t), gaps)
+        gaps = xp.where(xp.abs(gaps) < roundoff(xp, t), roundoff(xp, t), gaps)
         x = xp.where((row == i) & (column > i), product(xp, t[..., i : i + 1, :], x) / gaps, x)
         x = x / length(xp, x, -2)  # Or a defective cell's vectors would overflow.
-    return values, product(xp, z, x), converged
+    return x
+
+
+def _solve_schur(xp: Namespace, a: Array, with_vectors: bool) -> tuple[Array, Array, Array]:
+    t, z, converged = schur(xp, a)
+    values = diagonal(xp, t)[..., None, :]
+    vectors = product(xp, z, _triangle_vectors(xp, t, values)) if with_vectors else None
+    if is_complex(xp, a) or 0 in a.shape:
+        return values, vectors, converged
+    return *_with_conjugates(xp, values, vectors), converged
 
 
 def shifted_qr(xp: Namespace, a: Array, with_vectors: bool) -> tuple[Array, Array, Array]:
@@ -133,12 +94,22 @@ def _scaled_eig(
     return _solve_balanced(xp, a, solver, with_vectors, least_span=max_exponent(xp, a) * 3 // 4)
 
 
-def eig(xp: Namespace, a: Array, solver: EigSolver = shifted_qr) -> tuple[Array, Array]:
+def _order(xp: Namespace, values: Array) -> Array:
+    """Descending by the real parts, and then by the imaginary ones."""
+    order = xp.argsort(-xp.imag(values), axis=-1, stable=True)
+    along = take_columns(xp, -xp.real(values), order)
+    return take_columns(xp, order, xp.argsort(along, axis=-1, stable=True))
+
+
+def eig(xp: Namespace, a: Array, solver: EigSolver = shifted_qr) -> tuple[Array, Array, Array]:
     values, vectors, scaling = _scaled_eig(xp, a, solver, with_vectors=True)
     vectors, _ = fix_phases(xp, vectors / length(xp, vectors, -2))
-    return scaling.restore(xp, values)[..., 0, :], scaling.mark(xp, vectors)
+    values, vectors = scaling.restore(xp, values), scaling.mark(xp, vectors)
+    order, failed = _order(xp, values), finite_cells(xp, a) & ~scaling.valid[..., 0, 0]
+    return take_columns(xp, values, order)[..., 0, :], take_columns(xp, vectors, order), failed
 
 
-def eigvals(xp: Namespace, a: Array, solver: EigSolver = shifted_qr) -> tuple[Array]:
+def eigvals(xp: Namespace, a: Array, solver: EigSolver = shifted_qr) -> tuple[Array, Array]:
     values, _, scaling = _scaled_eig(xp, a, solver, with_vectors=False)
-    return (scaling.restore(xp, values)[..., 0, :],)
+    values, failed = scaling.restore(xp, values), finite_cells(xp, a) & ~scaling.valid[..., 0, 0]
+    return take_columns(xp, values, _order(xp, values))[..., 0, :], failed

@@ -14,13 +14,14 @@ from ._cells import (
     divide_exactly,
     identity,
     indices,
-    magnitude,
+    is_complex,
     nan_where,
     real,
     set_aside_nonfinite,
 )
 from ._scaling import equilibrate, exponent, is_extreme, is_zero_pivot, ldexp, max_exponent, or_zero
 from ._triangular import empty_solution, solve_scaled, substitute
+from ._vectors import epsilon
 
 
 class Factors(NamedTuple):
@@ -35,34 +36,47 @@ class Factors(NamedTuple):
     singular: Array
 
 
-def _swap(xp: Namespace, a: Array, k: int, chosen: Array) -> Array:
+def swap_rows(xp: Namespace, a: Array, k: int, chosen: Array) -> Array:
+    """Swap row k with the one that a column of flags has chosen."""
     row, _ = indices(xp, a)
-    pivot_row = xp.sum(xp.where(chosen, a, 0.0), axis=-2, keepdims=True)
+    pivot_row = xp.sum(xp.where(chosen, a, xp.zeros_like(a)), axis=-2, keepdims=True, dtype=a.dtype)
     return xp.where(row == k, pivot_row, xp.where(chosen, a[..., k : k + 1, :], a))
+
+
+def _size(xp: Namespace, x: Array) -> Array:
+    """What LAPACK compares pivots by."""
+    return xp.abs(xp.real(x)) + xp.abs(xp.imag(x)) if is_complex(xp, x) else xp.abs(x)
+
+
+def eliminate(xp: Namespace, a: Array, steps: int) -> tuple[Array, list[Array]]:
+    """Clear the first columns below the diagonal, and leave the multipliers there. Also returns
+    the `Factors.swaps`. A pivot of zero has only zeros below it, which stay."""
+    (row, column), swaps = indices(xp, a), []
+    for k in range(steps):
+        candidates = xp.where(row >= k, _size(xp, a[..., :, k : k + 1]), -1.0)
+        swaps.append(row == xp.argmax(candidates, axis=-2, keepdims=True))
+        a = swap_rows(xp, a, k, swaps[k])
+
+        pivot, below = a[..., k : k + 1, k : k + 1], xp.where(row > k, a[..., :, k : k + 1], 0.0)
+        # Complex division fails on subnormal numbers.
+        lift = xp.where(is_zero_pivot(xp, pivot), 1 / epsilon(xp, a), xp.ones_like(pivot))
+        multipliers = divide_exactly(xp, below * lift, xp.where(pivot == 0, 1.0, pivot * lift))
+        a = xp.where((row > k) & (column > k), a - multipliers * a[..., k : k + 1, :], a)
+        a = xp.where((row > k) & (column == k), multipliers, a)
+    return a, swaps
 
 
 def factor(xp: Namespace, a: Array) -> Factors:
     a, finite = set_aside_nonfinite(xp, a)
     a, rows, columns = equilibrate(xp, a, is_extreme(xp, a))
-    row, column = indices(xp, a)
-    swaps = []
-    for k in range(a.shape[-1]):
-        candidates = xp.where(row >= k, magnitude(xp, a[..., :, k : k + 1]), -1.0)
-        swaps.append(row == xp.argmax(candidates, axis=-2, keepdims=True))
-        a = _swap(xp, a, k, swaps[k])
-
-        pivot = a[..., k : k + 1, k : k + 1]
-        pivot = xp.where(is_zero_pivot(xp, pivot), 1.0, pivot)
-        multipliers = divide_exactly(xp, xp.where(row > k, a[..., :, k : k + 1], 0.0), pivot)
-        a = xp.where((row > k) & (column > k), a - multipliers * a[..., k : k + 1, :], a)
-        a = xp.where((row > k) & (column == k), multipliers, a)
+    a, swaps = eliminate(xp, a, a.shape[-1])
     singular = xp.any(is_zero_pivot(xp, diagonal(xp, a)), axis=-1)
     return Factors(a, swaps, rows, columns, finite, singular)
 
 
 def _solve_factored(xp: Namespace, f: Factors, b: Array) -> Array:
     for k, chosen in enumerate(f.swaps):
-        b = _swap(xp, b, k, chosen)
+        b = swap_rows(xp, b, k, chosen)
     return substitute(xp, f.lu, substitute(xp, f.lu, b, upper=False, unit=True), upper=True)
 
 

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from .._model._typing import Array
+from ._definition import is_ours
 from ._layouts import layouts_of
 from ._subject import Subject, Trial
 
 # LAPACK's SVD may never return from a cell that holds inf, and nothing could interrupt it.
-_NEED_SINGULAR_VECTORS = ("svd", "pinv", "lstsq", "polar", "nearest_rotation")
+_NEED_SINGULAR_VECTORS = ("svd", "pinv", "lstsq", "polar", "nearest_rotation", "funsv")
 
 
 class Cells(NamedTuple):
@@ -67,10 +68,10 @@ def failure(subject: Subject, cells: Cells) -> Iterator[Trial]:
         return
     odd = np.arange(len(first)) % 2 == 1
     if definition.spoil is not None:
-        spoilt = np.where(odd[:, None, None], definition.spoil(first), first)
-        yield Trial([spoilt, *others], failed=odd)
-    ours = str(getattr(subject.function, "__module__", "")).startswith("cellwise.")
-    may_hang = definition.name in _NEED_SINGULAR_VECTORS and not ours
+        spoilt, at = list(cells.ordinary), int(definition.second_domain is not None)
+        spoilt[at] = np.where(odd[:, None, None], definition.spoil(spoilt[at]), spoilt[at])
+        yield Trial(spoilt, failed=odd)
+    may_hang = definition.name in _NEED_SINGULAR_VECTORS and not is_ours(subject.function)
     for value in [np.nan] if may_hang else [np.nan, np.inf]:
         masked = first.copy()
         masked.reshape(len(first), -1)[odd, 0] = value

@@ -84,7 +84,7 @@ def check_aspects(
     first, *others = definitions_of(name)
     if not callable(function):
         raise TypeError(f"function must be callable, not {type(function).__name__}")
-    definitions = [first, *(d for d in others if _accepts(function, d))]
+    definitions = [first, *(d for d in others if d.is_for(function) and _accepts(function, d))]
     shapes, names = [_shape(size) for size in _listed(sizes)], _dtype_names(home, dtypes)
     cases = [
         (Subject(definition, function, home), _cells(definition, dtype, m, n, seed))

@@ -10,11 +10,15 @@ import numpy as np
 from .._model._signature import Signature
 from .._model._typing import Array, Arrays, Shape
 from ._cells import gaussian
-from ._domains import NUMBERS, Domain
+from ._domains import NUMBERS, Domain, pivots
 from ._measures import Errors, wide
 
 COUNT = 4  # Cells of each kind.
 _COLUMNS = 2  # The size k of a signature.
+
+
+def is_ours(function: Any) -> bool:
+    return str(getattr(function, "__module__", "")).startswith("cellwise.")
 
 
 @dataclass(frozen=True)
@@ -25,6 +29,8 @@ class Definition:
     identities: Callable[..., Errors]
     domain: Domain = NUMBERS
     """Of the first input."""
+    second_domain: Domain | None = None
+    """Of the second input, if not any numbers will do. It is then the one that `spoil` turns."""
     options: Mapping[str, Any] = field(default_factory=dict)
     conventions: Callable[..., Errors] | None = None
     triangle: str | None = None
@@ -42,12 +48,16 @@ class Definition:
     batched: bool = True
     solves: bool = False
     """Whether the second input is a right-hand side."""
+    is_for: Callable[[Any], bool] = lambda function: True
+    """Whether to try it on a function. What an operation gains must not fail a user's old check."""
+    places: Sequence[int] | None = None
+    """Where each input is among a call's arguments, if they come in another order."""
     invoke: Callable[..., Any] = lambda function, *arrays, **options: function(*arrays, **options)
     """Calls a function, for one that takes more than arrays by position and options by name."""
 
     @functools.cached_property
     def signature(self) -> Signature:
-        return Signature.parse(self.shapes)
+        return Signature.parse(self.shapes, one_less=True)
 
     @property
     def ranks(self) -> list[int]:
@@ -68,7 +78,12 @@ class Definition:
             batches += self.domain.hard(shape, dtype, seed + 1)
         arrays = [np.concatenate(batches).astype(dtype)]
         for offset, argument in enumerate(others, 1):
-            x = gaussian((len(arrays[0]), *argument.cell_shape(sizes)), dtype, seed + 99 * offset)
+            shape, own = (len(arrays[0]), *argument.cell_shape(sizes)), seed + 99 * offset
+            if argument.kind == "index":
+                arrays.append(pivots(shape, own))
+                continue
+            domain = self.second_domain if offset == 1 and self.second_domain else NUMBERS
+            x = domain.ordinary(shape, dtype, own)
             arrays.append(np.abs(x) + 1 if argument.kind == "real" else x)
         if self.solves:
             # A short solution shows an unstable method, where a random b would hide it.

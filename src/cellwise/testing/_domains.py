@@ -101,6 +101,35 @@ def _exponents(shape: Shape, dtype: str, seed: int) -> Iterator[Array]:
     yield -50 * conditioned(shape, 1e4, dtype, seed, definite=True)
 
 
+def _right_of_zero(shape: Shape, dtype: str, seed: int) -> Array:
+    return (_tame(shape, dtype, seed) / 2 + np.eye(shape[-1])).astype(dtype)
+
+
+def _off_the_negative_axis(shape: Shape, dtype: str, seed: int) -> Iterator[Array]:
+    """Defective cells, repeated values, turns by nearly π, and values of very different sizes."""
+    n, basis = shape[-1], np.linalg.qr(gaussian(shape, dtype, seed)).Q
+    turn = np.eye(n)
+    if n > 1:
+        turn[:2, :2] = [[np.cos(3), -np.sin(3)], [np.sin(3), np.cos(3)]]
+    for form in 2 * np.eye(n) + np.eye(n, k=1), turn:
+        yield np.array([form, form.T])
+        yield basis @ form @ adjoint(basis)
+    yield np.eye(n) + gaussian(shape, dtype, seed) * _eps(dtype) ** 0.5
+    yield from _definite(shape, dtype, seed)
+
+
+def _with_square_roots(shape: Shape, dtype: str, seed: int) -> Iterator[Array]:
+    yield from _off_the_negative_axis(shape, dtype, seed)
+    values = np.random.default_rng(seed).integers(0, 2, shape[:2])
+    yield with_spectrum(shape, values, dtype, seed, hermitian=True)
+    yield np.array([np.zeros(shape[1:]), np.ones(shape[1:])])
+
+
+def pivots(shape: Shape, seed: int) -> Array:
+    """Entry k of each cell is one of k to n - 1."""
+    return np.random.default_rng(seed).integers(np.arange(shape[-1]), shape[-1], shape, "int32")
+
+
 def _triangular(upper: bool) -> Domain:
     def factor(x: Array) -> Array:
         r = np.linalg.qr(x).R  # It has the singular values of x.
@@ -125,6 +154,8 @@ CLEAR_RANK = Domain(_tame, _with_zero_lines)
 GAPPED = Domain(_tame, _with_gap)
 TAME = Domain(_tame)
 EXPONENTS = Domain(_tame, _exponents)
+WITH_LOGARITHM = Domain(_right_of_zero, _off_the_negative_axis)
+WITH_ROOT = Domain(_right_of_zero, _with_square_roots)
 LOWER, UPPER = _triangular(upper=False), _triangular(upper=True)
 
 

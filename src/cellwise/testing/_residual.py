@@ -37,16 +37,18 @@ def residual(name: str, inputs: Any, result: Any, /, **options: Any) -> Array:
     array([ True, False])
     """
     given, results = ([to_numpy(x) for x in parts(y)] for y in (inputs, result))
-    if not all(x.dtype.kind in "fc" and x.size and np.isfinite(x).all() for x in given):
+    usable = any(x.dtype.kind in "fc" and x.size for x in given[:2])
+    if not usable or not all(np.isfinite(x).all() for x in given):
         raise ValueError("inputs must be floating arrays that are finite and not empty")
     shapes = [x.shape for x in results]
     for definition in definitions_of(name) if name != "einsum" else ():
         try:
-            fits = definition.result_shapes(given) == shapes
-        except ValueError:
+            own = [given[place] for place in definition.places or range(len(given))]
+            fits = definition.result_shapes(own) == shapes
+        except (ValueError, IndexError):
             continue
         if fits:
-            errors = replace(definition, options=options).errors(given, results)
+            errors = replace(definition, options=options).errors(own, results)
             with np.errstate(over="ignore"):
                 return np.max([error for _, error in errors], axis=0).astype(float)
     raise ValueError(

@@ -15,7 +15,7 @@ struct Inner {
 };
 template <class R>
 struct Inner<api::Complex<R>> {
-  using Type = Complex<R>;
+  using Type = Complex<typename Inner<R>::Type>;
 };
 #if CW_WIDE
 template <>
@@ -64,8 +64,8 @@ CW_FN void record([[maybe_unused]] Failed failed) {
 
 // Runs a kernel with these sizes. `operands` are its inputs, which are const, and then its outputs.
 template <class Kernel, class V, int... kSizes>
-CW_FN void call(auto&... operands) {
-  const double options[] = {0};
+CW_FN void call_with(double option, auto&... operands) {
+  const double options[] = {option};
   const auto with = [&](auto... inner) CW_LAMBDA {
     Cell cell{{inner.data...}, options, {}};
 #if !CW_DEVICE
@@ -86,4 +86,26 @@ CW_FN void call(auto&... operands) {
   with(numbers(operands)...);
 }
 
+template <class Kernel, class V, int... kSizes>
+CW_FN void call(auto&... operands) {
+  call_with<Kernel, V, kSizes...>(0, operands...);
+}
+
+// For a kernel from one square matrix to another.
+template <class Kernel, class V, int n>
+CW_FN api::Matrix<V, n, n> function_of(const api::Matrix<V, n, n>& a) {
+  api::Matrix<V, n, n> x;
+  call<Kernel, V, n>(a, x);
+  return x;
+}
+
+constexpr int smaller(int m, int n) { return m < n ? m : n; }
+
 }  // namespace cw::snippet
+
+// Argument-dependent lookup does not look in here. So a snippet that has a function of its own
+// keeps calling that one when the same name is added here, and new names belong here.
+namespace cw::api::linalg {}
+namespace cw::api {
+using namespace linalg;
+}

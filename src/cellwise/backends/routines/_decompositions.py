@@ -10,24 +10,19 @@ from typing import Any
 
 from ..._model._typing import Array, Namespace, Routine
 from ...reference._cells import adjoint
-from ...reference._eig import as_complex, shifted_qr
+from ...reference._eig import shifted_qr
+from ...reference._schur import as_complex
 from ...reference._svd import Mode
 from .._library import Library
 from ._tall import is_tall, reduced_qr
 
 
-def through(reference: Routine, solver: Callable[..., Any], shortcut: str = "") -> Routine:
-    """The library routine that runs `reference` on one of the solvers below.
-
-    `shortcut` is "eig" or "eigvals", if ``cpp/bindings/eig.hpp`` may take a few ordinary cells.
-    """
+def through(reference: Routine, solver: Callable[..., Any]) -> Routine:
+    """The library routine that runs `reference` on a solver such as those below."""
 
     def routine(library: Library, *arrays: Array, **options: Any) -> tuple[Array, ...]:
-        quick = shortcut and library.has("ordinary_eig") and library.routine("ordinary_eig")
         try:
-            found = quick and quick(*arrays, library.routine(shortcut))
-            own = partial(solver, library)
-            return found or reference(library.xp, *arrays, **options, solver=own)
+            return reference(library.xp, *arrays, **options, solver=partial(solver, library))
         except Exception as error:
             if not type(error).__name__.endswith("LinAlgError"):  # Each library has its own.
                 raise

@@ -94,16 +94,20 @@ class TracingAdapter(Adapter):
             ):
                 results = [blanked(x, failed, quiet) for x in results]
             failed = None if quiet else failed
-        if (masks := settings.get().failures) is not None and failed is not None:
-            masks.append(failed)  # type: ignore[union-attr]
-        elif (
+        if failed is None:
             must_raise(problem.name, on_error or "raise", False)
-            and failed is not None
-            and any(causes)
-        ):
-            current().fail(failed, *filter(None, causes))
+        else:
+            note_failure(problem.name, failed, causes, on_error)
         value = results[0] if problem.pack is None else problem.pack(*results)
         return deliver(problem.name, self, problem.specs, value, out)
+
+
+def note_failure(name: str, failed: Traced, causes: Sequence[str | None], on_error: Any) -> None:
+    """Fail the cells in which a call has failed, unless it is to give NaN and no more."""
+    if (masks := settings.get().failures) is not None:
+        masks.append(failed)  # type: ignore[union-attr]
+    elif must_raise(name, on_error or "raise", False) and any(causes):
+        current().fail(failed, *filter(None, causes))
 
 
 def _operation(problem: CellProblem, arrays: Sequence[Traced]) -> list[Traced]:

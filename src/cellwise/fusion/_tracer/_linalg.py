@@ -1,7 +1,6 @@
 """Linear algebra in a trace: cellwise's functions, under NumPy's names and keywords too."""
 
-import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -25,6 +24,7 @@ def _on_arrays(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 LINALG.update({name: _on_arrays(getattr(linalg, name)) for name in linalg.__all__})  # type: ignore[attr-defined]
+LINALG["LinAlgError"] = linalg.LinAlgError
 FUNCTIONS.update({name: LINALG[name] for name in ("matmul", "matvec", "vecdot")})
 matmul = LINALG["matmul"]
 
@@ -109,14 +109,9 @@ def trace(x: Any, /, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any
 
 
 @entered(LINALG)
-def norm(x: Any, /, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    x = traced(x)
-    places = places_of(axis, x.ndim)
-    in_cell("norm", x.axes, places)
-    if len(places) != 2 or ord is None:
-        return linalg.vector_norm(x, axis=places, keepdims=keepdims, ord=2 if ord is None else ord)
-    size = linalg.matrix_norm(moveaxis(x, places, (-2, -1)), ord=ord)
-    return FUNCTIONS["expand_dims"](size, places) if keepdims else size
+def norm(x: Any, /, ord: Any = None, axis: Any = None, keepdims: bool = False, **named: Any) -> Any:
+    in_cell("norm", traced(x).axes, places_of(axis, traced(x).ndim))
+    return linalg.norm(traced(x), ord, axis, keepdims, **named)
 
 
 @entered(LINALG)
@@ -132,11 +127,6 @@ def solve(a: Any, b: Any, /, **named: Any) -> Any:
     if type(b) is Traced and b.ndim == traced(a).ndim == 2 and is_batch(b.axes[1]):
         return linalg.solve_vector(a, b.mT, **named).mT
     return linalg.solve(a, b, **named)
-
-
-@entered(LINALG)
-def multi_dot(arrays: Sequence[Any]) -> Any:
-    return functools.reduce(matmul, arrays)
 
 
 def _lower(x: Any, UPLO: str) -> Any:
@@ -176,14 +166,3 @@ def matrix_rank(x: Any, /, tol: Any = None, **named: Any) -> Any:
     if tol is None:
         return linalg.matrix_rank(_array(x), **named)
     return FUNCTIONS["sum"](linalg.svdvals(traced(x)) > traced(tol)[..., None], -1)
-
-
-@entered(LINALG)
-def cond(x: Any, /, p: Any = None, **named: Any) -> Any:
-    if p in (None, 2, -2):
-        ratio = linalg.cond(_array(x), **named)
-        return 1 / ratio if p == -2 else ratio
-    x = traced(x)
-    ratio = linalg.matrix_norm(x, ord=p) * linalg.matrix_norm(linalg.inv(x, on_error="nan"), ord=p)
-    singular = (ratio != ratio) & FUNCTIONS["all"](x == x, (-2, -1))
-    return FUNCTIONS["where"](singular, float("inf"), ratio)

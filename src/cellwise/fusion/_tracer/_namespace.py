@@ -11,6 +11,7 @@ from . import _foreign
 from ._state import active
 from ._table import FUNCTIONS, LINALG, STANDARD
 from ._torch import TORCH
+from ._torch_extensions import TORCH_LINALG
 
 # These names are not in the standard, and so keep torch's meaning in a namespace for tensors.
 _NOT_STANDARD = """
@@ -38,11 +39,12 @@ def _namespace(base: Namespace, functions: Mapping[str, Any], **own: Any) -> Nam
 
 @functools.cache
 def namespace_of(promotion: Promotion) -> Namespace:
-    base, functions = promotion.xp, FUNCTIONS | STANDARD
+    base, functions, of_linalg = promotion.xp, FUNCTIONS | STANDARD, LINALG
     if promotion.adapter.has_tensor_methods:
         shared = {name for name in functions if hasattr(base, name)} - {*_NOT_STANDARD.split()}
         functions = TORCH | {name: _with_torch_keywords(name, functions[name]) for name in shared}
-    linalg = _namespace(getattr(base, "linalg", base), LINALG)
+        of_linalg = LINALG | {name: TORCH_LINALG[name] for name in ("lu_factor", "lu_solve")}
+    linalg = _namespace(getattr(base, "linalg", base), of_linalg)
     return _namespace(base, functions, linalg=linalg)
 
 

@@ -70,6 +70,12 @@ def _solve(a: Any, b: Any) -> Any:
     return (linalg.solve_vector if b.shape == a.shape[:-1] else linalg.solve)(a, b)
 
 
+def _lu_factor(x: Any) -> Any:
+    """torch's pivots count from 1."""
+    factors = linalg.lu_factor(x)
+    return factors._replace(pivots=x.recorder.convert(factors.pivots + 1, "int32"))
+
+
 def _matrix_norm(x: Any, ord: Any = "fro", dim: Any = (-2, -1), keepdim: bool = False) -> Any:
     return LINALG["norm"](x, ord, tuple(dim), keepdim)
 
@@ -81,6 +87,8 @@ _SAME_IN_LINALG = """
 TORCH_LINALG.update(
     {name: renaming(LINALG[name]) for name in _SAME_IN_LINALG.split()},
     diagonal=lambda x, *, offset=0, dim1=-2, dim2=-1: TORCH["diagonal"](x, offset, dim1, dim2),
+    lu_factor=_lu_factor,
+    lu_solve=lambda lu, pivots, b: linalg.lu_solve(lu, pivots - 1, b),
     matrix_exp=linalg.expm,
     matrix_norm=_matrix_norm,
     solve=_solve,

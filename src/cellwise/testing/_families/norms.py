@@ -29,3 +29,13 @@ for _order in {}, *({"ord": p} for p in (1, 3, math.inf, -1)):
 _MATRIX = define(matrix_norm, "a(m,n) -> norm():real", on.GENERAL, factorises=False)
 for _name in "nuc", 1, 2, math.inf, -2:
     add(_MATRIX, options={"ord": _name})
+
+
+def _norm(x: Array, got: Array, axis: Any, ord: Any = None) -> Errors:
+    if isinstance(axis, int):
+        return vector_norm(x, got, axis, 2 if ord is None else ord)
+    return matrix_norm(x.mT if axis == (-1, -2) else x, got, ord)
+
+
+define(_norm, "x(n) -> norm():real", name="norm", factorises=False, options={"axis": -1})
+add(_MATRIX, name="norm", identities=_norm, options={"axis": (-1, -2), "ord": 1})

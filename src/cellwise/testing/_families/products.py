@@ -76,6 +76,9 @@ _product("outer", "m,n->mn", batched=False)
 _product("tensordot", "kmn,mn->k", batched=False)
 _product("tensordot", "nm,kn->mk", batched=False, options={"axes": ((0,), (1,))})
 _product("contract", "mn,kn->mk", batched=False)
+_product(
+    "multi_dot", "mn,nk,k->m", batched=False, invoke=lambda function, *arrays: function(arrays)
+)
 for _subscripts in "mn,nk->km", "nn->", "mn,n,kn->mk":
     _einsum(_subscripts)
 define(cross, "x1(3), x2(3) -> x(3)", reach=(0.5, 0.5), **_PLAIN)

@@ -8,9 +8,7 @@ namespace cw::api {
 
 template <class V, int n>
 CW_FN Matrix<V, n, n> inv(const Matrix<V, n, n>& a) {
-  Matrix<V, n, n> x;
-  snippet::call<Inv, V, n>(a, x);
-  return x;
+  return snippet::function_of<Inv>(a);
 }
 
 template <class V, int n, int... k>
@@ -29,3 +27,24 @@ CW_FN V det(const Matrix<V, n, n>& a) {
 }
 
 }  // namespace cw::api
+
+namespace cw::snippet {
+
+template <class V>
+struct SlogdetResult {
+  V sign;
+  RealOf<V> logabsdet;
+};
+
+}  // namespace cw::snippet
+
+namespace cw::api::linalg {
+
+template <class V, int n>
+CW_FN auto slogdet(const Matrix<V, n, n>& a) {
+  snippet::SlogdetResult<V> x{0, 0};
+  snippet::call<Slogdet, V, n>(a, x.sign, x.logabsdet);
+  return x;
+}
+
+}  // namespace cw::api::linalg

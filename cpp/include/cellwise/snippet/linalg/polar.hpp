@@ -24,3 +24,12 @@ CW_FN auto polar(const Matrix<V, m, n>& a) {
 }
 
 }  // namespace cw::api
+
+namespace cw::api::linalg {
+
+template <class V, int n>
+CW_FN Matrix<V, n, n> nearest_rotation(const Matrix<V, n, n>& a) {
+  return snippet::function_of<NearestRotation>(a);
+}
+
+}  // namespace cw::api::linalg

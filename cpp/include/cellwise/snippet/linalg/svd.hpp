@@ -6,8 +6,6 @@
 
 namespace cw::snippet {
 
-constexpr int smaller(int m, int n) { return m < n ? m : n; }
-
 template <class V, int m, int n>
 struct SvdResult {
   api::Matrix<V, m, smaller(m, n)> U;

@@ -1,0 +1,149 @@
+"""`funmh` and `funsv`: a decomposition, a caller's function of its values, and a product.
+
+For a small cell, or within another fused function, the three are traced together, and their
+derivatives move tied values apart as those of any graph do. For a large cell only the caller's
+function is fused, and `derivatives/_spectral_functions.py` has the rule for the product.
+"""
+
+import math
+from collections.abc import Callable, Hashable
+from types import FunctionType
+from typing import Any
+
+from .. import linalg
+from .._engine._plan import keep
+from .._engine._report import failure
+from .._model._dtypes import COMPLEX, HALF, complex_of
+from .._model._errors import LinAlgError, renamed
+from .._model._typing import Array, OnError
+from ..derivatives._spectral_functions import Recomposed
+from ..derivatives._spectrum import Spectrum
+from ..frameworks._opaque import in_dynamo
+from ..frameworks._subclasses import on_plain
+from ..linalg._arguments import Given
+from ..reference._cells import adjoint
+from ._arguments import key_of
+from ._fused import FusedFunction
+from ._gradients import jacobian
+from ._tracer._calls import ADAPTER as TRACING
+from ._tracer._calls import note_failure
+from ._tracer._state import refuse
+from ._tracer._table import traced
+
+Function = Callable[[Array], Array]
+
+_LARGEST_FUSED = 4
+_CAUSE = "outside the domain of f, which gives NaN or inf"
+
+_first_made: dict[Hashable, Function] = {}
+
+
+def _identity_of(f: FunctionType) -> Hashable:
+    try:
+        held = [cell.cell_contents for cell in f.__closure__ or ()]
+    except ValueError:  # A cell is empty.
+        return id(f)
+    return id(f.__code__), id(f.__globals__), key_of([held, f.__defaults__, f.__kwdefaults__])
+
+
+def _as_first_made(f: Function) -> Function:
+    """A lambda in a loop is a new object each time, and each would be traced."""
+    if type(f) is not FunctionType:
+        return f
+    first: Any = _first_made.get(key := _identity_of(f))
+    if first is None or _identity_of(first) != key:
+        keep(_first_made, key, first := f)
+    return first  # type: ignore[no-any-return]
+
+
+def _image(values: Array, f: Function) -> Array:
+    """In the precision of the values."""
+    image = traced(f(values.aliased() * 1))  # It may write to its argument.
+    if image.ndim > values.ndim or (image.ndim and image.axes[-1] not in (1, values.axes[-1])):
+        raise refuse(f"f must be elementwise, but gives the shape {image.shape} for {values.shape}")
+    dtype = complex_of(values.dtype_name) if image.dtype_name in COMPLEX else values.dtype_name
+    return TRACING.xp.broadcast_arrays(image.recorder.convert(image, dtype), values)[0]
+
+
+def _parts_of_image(values: Array, f: Function) -> Array:
+    """Here the values are the batch, so an f that mixes them is refused."""
+    xp, image = TRACING.xp, _image(values, f)
+    return xp.stack([xp.real(image), xp.imag(image)], axis=-1)
+
+
+class SpectralFunction:
+    def __init__(self, name: str, of_singular_values: bool) -> None:
+        self._name, self._product = name, Recomposed(of_singular_values)
+        self._whole = FusedFunction(
+            name, self._traced, "x(m,n)" if of_singular_values else "x(n,n)"
+        )
+        self._images = FusedFunction(name, self._checked_image, "values(n)")
+        self._slopes = jacobian(FusedFunction(name, _parts_of_image, "values()"), "values")
+
+    def __call__(self, x: Array, f: Function, on_error: OnError, out: Array | None) -> Array:
+        if not callable(f):
+            raise TypeError(f"{self._name}: f must be a function, not {type(f).__name__}")
+        if in_dynamo():
+            return self._whole(x, f, on_error=on_error, out=out)
+
+        def run(arrays: Any, out: Array | None) -> Array:
+            given = Given(self._name, ["x"], *arrays)
+            x = given.matrices(square=not self._product.of_singular_values)
+            if given.adapter.records:
+                return given.deliver(self._traced(x, f, on_error), out)
+            if max(x.shape[-2:]) <= _LARGEST_FUSED:
+                return self._whole(x, _as_first_made(f), on_error=on_error, out=out)
+            return self._in_steps(given, _as_first_made(f), on_error, out)
+
+        with renamed(self._name, "eigh", "svd", self._slopes.__name__):
+            return on_plain(self._name, ["x"], [x], run, out)
+
+    def _spectrum(self, given: Given) -> Spectrum:
+        xp, (x,) = given.xp, given.arrays
+        x = xp.astype(x, xp.float32) if given.specs[0].dtype in HALF else x
+        if not self._product.of_singular_values:
+            values, vectors = linalg.eigh(x)
+            return Spectrum(vectors, values, vectors, x)
+        u, values, vh = linalg.svd(x, full_matrices=False)
+        return Spectrum(u, values, adjoint(xp, vh), x)
+
+    def _checked_image(self, values: Array, f: Function, on_error: OnError = None) -> Array:
+        xp, image = TRACING.xp, _image(values, f)
+        finite = xp.all(xp.isfinite(values), axis=-1)
+        failed = finite & ~xp.all(xp.isfinite(image), axis=-1)
+        note_failure(self._name, failed, [_CAUSE], on_error)
+        return xp.where((failed | ~finite)[..., None], math.nan, image)
+
+    def _traced(self, x: Array, f: Function, on_error: OnError = None) -> Array:
+        of = self._spectrum(given := Given(self._name, ["x"], x))
+        image = self._checked_image(of.values, f, on_error)
+        return _narrowed(given, self._product.compute(given.xp, *of, image, image))
+
+    def _in_steps(self, given: Given, f: Function, on_error: OnError, out: Array | None) -> Array:
+        xp, of, failed = given.xp, self._spectrum(given), None
+        if 0 in of.values.shape[:-1] and of.values.shape[-1]:  # f says only what the dtype is.
+            empty = of.a * self._images(of.values[..., :1], f)[..., None]
+            return given.deliver(_narrowed(given, empty), out)
+        try:
+            image = self._images(of.values, f, on_error=on_error)
+        except LinAlgError as error:
+            image, failed = error.result, error.failed
+        if given.adapter.specify(image).intercepted:
+            parts = self._slopes(of.values, f)
+            is_real = image.dtype == parts.dtype
+            slopes = parts[..., 0] if is_real else parts[..., 0] + parts[..., 1] * 1j
+            result = self._product.at(*of, slopes, image)
+        else:
+            result = self._product.compute(xp, *of, image, image)
+        result = given.deliver(_narrowed(given, result), out)
+        if failed is not None:
+            raise failure(self._name, _CAUSE, given.adapter, failed, result)
+        return result
+
+
+def _narrowed(given: Given, result: Array) -> Array:
+    narrow = given.specs[0].dtype in HALF and result.dtype == given.xp.float32
+    return given.xp.astype(result, given.arrays[0].dtype) if narrow else result
+
+
+FUNMH, FUNSV = SpectralFunction("funmh", False), SpectralFunction("funsv", True)
