@@ -44,6 +44,11 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # Kernels are vectors already, so the rest of -O3 would only cost build time.
   set_source_files_properties(${family_sources} PROPERTIES
     COMPILE_OPTIONS "${light_optimisation};-fpeel-loops;-fno-tree-vectorize;-DCW_INLINE_FROM_TOP")
+  # By default GCC copies a struct of packs in halves, and loading a whole pack from them stalls.
+  if(CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 12)
+    list(APPEND flags_avx2 -mmove-max=256 -mstore-max=256)
+    list(APPEND flags_avx512 -mmove-max=512 -mstore-max=512)
+  endif()
 else()
   set(lane_flags "SHELL:-mllvm -unroll-threshold=2000")
 endif()
