@@ -21,6 +21,7 @@ nav:
       - linalg.md
       - arrays.md
       - decompositions.md
+      - general-matrices.md
       - contraction.md
       - native.md
       - frameworks.md
