@@ -12,6 +12,7 @@ from .report import Report, describe, row
 SUITES = (
     "core",
     "decompositions",
+    "general",
     "steps",
     "eigen",
     "contraction",

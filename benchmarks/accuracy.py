@@ -1,5 +1,6 @@
 """Print the table of docs/accuracy.md: ``python -m benchmarks.accuracy``."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
 from types import SimpleNamespace
@@ -9,6 +10,7 @@ import numpy as np
 import scipy.linalg
 
 import cellwise as cw
+from cellwise.testing._table import DEFINITIONS
 from tests.support.cells import adjoint, conditioned, gaussian, norm, wide
 from tests.support.spectra import all_hard_cells, exact_expm, unitary
 
@@ -35,9 +37,19 @@ def _nearest_rotation(a: Any) -> Any:
     return u @ vh
 
 
+def _funsv(a: Any, f: Callable[[Any], Any]) -> Any:
+    u, values, vh = scipy.linalg.svd(a)
+    return (u * f(values)[..., None, :]) @ vh
+
+
+def _tridiagonal(*bands: Any) -> Any:
+    gtsv = scipy.linalg.get_lapack_funcs("gtsv", bands)
+    return np.array([gtsv(*cell)[3] for cell in zip(*bands, strict=True)])
+
+
 # Through SciPy, since NumPy computes float32 in double precision.
 LAPACK = SimpleNamespace(
-    eigh=partial(scipy.linalg.eigh, driver="evd"),
+    eigh=lambda a, b=None: scipy.linalg.eigh(a, b, driver="evd" if b is None else "gvd"),
     svd=scipy.linalg.svd,
     qr=scipy.linalg.qr,
     polar=scipy.linalg.polar,
@@ -49,6 +61,16 @@ LAPACK = SimpleNamespace(
     logmh=partial(_spectral, np.log),
     expmh=partial(_spectral, np.exp),
     powmh=lambda a, p: _spectral(lambda x: x**p, a),
+    funmh=lambda a, f: _spectral(f, a),
+    funsv=_funsv,
+    eig=scipy.linalg.eig,
+    eigvals=scipy.linalg.eigvals,
+    lu_factor=scipy.linalg.lu_factor,
+    lu_solve=lambda lu, pivots, b: scipy.linalg.lu_solve((lu, pivots), b),
+    solve_tridiagonal=_tridiagonal,
+    sqrtm=scipy.linalg.sqrtm,
+    logm=scipy.linalg.logm,
+    solve_sylvester=scipy.linalg.solve_sylvester,
 )
 
 
@@ -121,6 +143,16 @@ def _expm(kind: str, linalg: Any, n: int, dtype: str) -> Any:
     return _relative(linalg.expm((a * similarity).astype(dtype)) / similarity, exact_expm(a))
 
 
+def _by_oracle(name: str, form: int, linalg: Any, n: int, dtype: str) -> Any:
+    """The worst of the oracle's identities, on its ordinary and hard cells."""
+    definition = DEFINITIONS[name][form]
+    draws = [definition.inputs(dtype, n, n, seed, hard=True) for seed in range(1 + 32 // n)]
+    inputs = [np.concatenate(x) for x in zip(*draws, strict=True)]
+    found = definition.invoke(getattr(linalg, name), *inputs, **definition.options)
+    errors = definition.errors(inputs, found if isinstance(found, tuple) else (found,))
+    return np.max([error for _, error in errors], axis=0) * n * np.finfo(dtype).eps
+
+
 def _rows() -> Iterator[tuple[str, Errors]]:
     for name in ("eigh", "svd", "qr", "polar"):
         yield f"`{name}`, residual", partial(_factorisation, name, False)
@@ -134,6 +166,10 @@ def _rows() -> Iterator[tuple[str, Errors]]:
     yield "`powmh`, p = -0.75", partial(_function, "powmh", lambda x: x**-0.75, (-0.75,))
     for kind in ("Gaussian", "stiff", "badly scaled"):
         yield f"`expm`, {kind}", partial(_expm, kind)
+    yield "`eigh` with `b`", partial(_by_oracle, "eigh", 1)
+    others = "eig eigvals lu_factor lu_solve solve_tridiagonal funmh funsv sqrtm logm"
+    for name in (*others.split(), "solve_sylvester"):
+        yield f"`{name}`", partial(_by_oracle, name, 0)
 
 
 def _worst(errors: Errors, linalg: Any, dtype: str) -> str:
@@ -160,5 +196,5 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         main()
