@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -69,14 +69,16 @@ _OVER_TWO_AXES = replace(ENTRYWISE_NORM, public_name="vector_norm")
 _OF_SINGULAR_VALUES = replace(VECTOR_NORM, public_name="matrix_norm")
 
 
-def _reduced_axes(axis: int | tuple[int, ...] | None, rank: int) -> list[int]:
+def reduced_axes(given: Given, axis: int | tuple[int, ...] | None) -> list[int]:
     """Negative and ascending."""
+    rank = len(given.specs[0].shape)
     if axis is None:
         return list(range(-rank, 0))
-    listed = axis if isinstance(axis, tuple) else (axis,)
-    axes = sorted(axis_of("vector_norm", one, rank) for one in listed)
+    if not isinstance(axis, tuple):
+        return [axis_of(given.function, axis, rank)]
+    axes = sorted(axis_of(given.function, one, rank) for one in axis)
     if len(set(axes)) < len(axes):
-        raise ValueError(f"vector_norm: axis {axis} names an axis twice")
+        raise ValueError(f"{given.function}: axis {axis} names an axis twice")
     return axes
 
 
@@ -156,16 +158,21 @@ def vector_norm(
     >>> cw.linalg.vector_norm([[3e200, 4e200], [3e-200, 4e-200]], axis=-1)
     array([5.e+200, 5.e-200])
     """
-    given = Given("vector_norm", ["x"], x)
-    (x,), xp, options = given.arrays, given.xp, (number("vector_norm", "ord", ord),)
-    shape, keepdims = given.specs[0].shape, flag("keepdims", keepdims)
-    axes = _reduced_axes(axis, len(shape))
+    given, keepdims = Given("vector_norm", ["x"], x), flag("keepdims", keepdims)
+    return norm_over(given, reduced_axes(given, axis), ord, keepdims, out)
+
+
+def norm_over(given: Given, axes: list[int], ord: Any, keepdims: bool, out: Array | None) -> Array:
+    """`vector_norm` over some `reduced_axes`."""
+    (x,), shape, options = given.arrays, given.specs[0].shape, (number(given.function, "ord", ord),)
     if isinstance(given.adapter, ChunkedAdapter):
         norm = _norm_by_chunks(given, x, axes, *options)
         return given.deliver(with_axes(norm, axes, len(shape)) if keepdims else norm, out)
+    if axes == [-1] and not keepdims:  # The rest would take as long as a small call does.
+        return call(VECTOR_NORM, (x,), options, out=out)
     kept = [a for a in range(-len(shape), 0) if a not in axes]
     if kept + axes != sorted(kept + axes):
-        x = xp.permute_dims(x, tuple(a + len(shape) for a in kept + axes))
+        x = given.xp.permute_dims(x, tuple(a + len(shape) for a in kept + axes))
     copied = False
     if len(axes) not in (1, 2):
         x = given.adapter.gathered(x, range(-len(axes), 0))

@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
 from numpy.linalg import LinAlgError
 
@@ -12,8 +12,8 @@ from .._model._options import flag
 from .._model._typing import Array
 from ..frameworks._opaque import opaque
 from ..frameworks._subclasses import on_plain
-from ._arguments import Given, axis_of
-from ._norms import matrix_norm, vector_norm, with_axes
+from ._arguments import Given
+from ._norms import matrix_norm, norm_over, reduced_axes, with_axes
 from ._products import matmul, tensordot
 
 __all__ = ["LinAlgError", "multi_dot", "norm"]
@@ -54,25 +54,25 @@ def norm(
     >>> float(cw.linalg.norm([[3.0, 4.0], [0.0, -2.0]], 1))
     6.0
     """
-    given = Given("norm", ["x"], x)
-    (x,), rank, keepdims = given.arrays, len(given.specs[0].shape), flag("keepdims", keepdims)
-    listed = range(rank) if axis is None else axis if isinstance(axis, tuple) else (axis,)
-    axes = tuple(axis_of("norm", one, rank) for one in listed)
+    given, keepdims = Given("norm", ["x"], x), flag("keepdims", keepdims)
+    axes = reduced_axes(given, axis)
     if len(axes) not in (1, 2) and (ord is not None or axis is not None):
         raise ValueError(
             f"norm: a vector has one axis and a matrix two, not {len(axes)}; name them with axis=, "
             "or use vector_norm"
         )
-    if len(set(axes)) < len(axes):
-        raise ValueError(f"norm: axis {axis} names an axis twice")
     if len(axes) == 1 and isinstance(ord, str):
         raise ValueError(f"norm: the ord of a vector must be a number, not {ord!r}")
-    order: Any = 2 if ord in (None, "fro", "f") else ord
     with renamed("norm", "vector_norm", "matrix_norm"):
-        if len(axes) == 1 or ord in (None, "fro", "f"):
-            return vector_norm(x, axis=axes, keepdims=keepdims, ord=order, out=out)
-        places = [a + rank for a in (*(a for a in range(-rank, 0) if a not in axes), *axes)]
-        cells = x if axes == (-2, -1) else given.xp.permute_dims(x, tuple(places))
+        if ord in (None, "fro", "f"):
+            return norm_over(given, axes, 2, keepdims, out)
+        if len(axes) == 1:
+            return norm_over(given, axes, ord, keepdims, out)
+        rank, order = len(given.specs[0].shape), cast(Any, ord)
+        cells = given.arrays[0]
+        if isinstance(axis, tuple) and axis != (-2, -1):
+            places = [a for a in range(-rank, 0) if a not in axes] + [*axis]
+            cells = given.xp.permute_dims(cells, tuple(a % rank for a in places))
         size = matrix_norm(cells, ord=order, out=None if keepdims else out)
     return given.deliver(with_axes(size, axes, rank), out) if keepdims else size
 
