@@ -118,7 +118,7 @@ def _least_squares(linalg: Any, n: int, dtype: str) -> Any:
 
 
 def _function(
-    name: str, scalar: Any, extra: tuple[float, ...], linalg: Any, n: int, dtype: str
+    name: str, scalar: Any, extra: tuple[Any, ...], linalg: Any, n: int, dtype: str
 ) -> Any:
     vectors = wide(unitary((_count(n), n, n), dtype))
     vectors = vectors @ (3 * np.eye(n) - adjoint(vectors) @ vectors) / 2  # To extended precision.
@@ -149,7 +149,7 @@ def _by_oracle(name: str, form: int, linalg: Any, n: int, dtype: str) -> Any:
     draws = [definition.inputs(dtype, n, n, seed, hard=True) for seed in range(1 + 32 // n)]
     inputs = [np.concatenate(x) for x in zip(*draws, strict=True)]
     found = definition.invoke(getattr(linalg, name), *inputs, **definition.options)
-    errors = definition.errors(inputs, found if isinstance(found, tuple) else (found,))
+    errors = definition.errors(inputs, found if isinstance(found, tuple | list) else (found,))
     return np.max([error for _, error in errors], axis=0) * n * np.finfo(dtype).eps
 
 
@@ -164,11 +164,13 @@ def _rows() -> Iterator[tuple[str, Errors]]:
     yield "`logmh`", partial(_function, "logmh", np.log, ())
     yield "`expmh`", partial(_function, "expmh", np.exp, ())
     yield "`powmh`, p = -0.75", partial(_function, "powmh", lambda x: x**-0.75, (-0.75,))
+    for name in ("funmh", "funsv"):
+        yield f"`{name}`, f = tanh", partial(_function, name, np.tanh, (np.tanh,))
     for kind in ("Gaussian", "stiff", "badly scaled"):
         yield f"`expm`, {kind}", partial(_expm, kind)
     yield "`eigh` with `b`", partial(_by_oracle, "eigh", 1)
-    others = "eig eigvals lu_factor lu_solve solve_tridiagonal funmh funsv sqrtm logm"
-    for name in (*others.split(), "solve_sylvester"):
+    others = "eig eigvals lu_factor lu_solve solve_tridiagonal sqrtm logm solve_sylvester"
+    for name in others.split():
         yield f"`{name}`", partial(_by_oracle, name, 0)
 
 

@@ -51,7 +51,6 @@ _ONE_CELL: dict[str, tuple[Sequence[Any], Callable[..., Any] | None]] = {
     "expm": ("a", scipy.linalg.expm),
     "expmh": ("a", partial(_through_eigh, np.exp)),
     "funmh": (("a", np.tanh), lambda a, f: _through_eigh(f, a)),
-    "logm": ("a", scipy.linalg.logm),
     "logmh": ("a", partial(_through_eigh, np.log)),
     "lstsq": ("av", lambda a, b: np.linalg.lstsq(a, b)[0]),
     "lu_factor": ("a", scipy.linalg.lu_factor),

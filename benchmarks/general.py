@@ -206,9 +206,11 @@ def _case(op: str, n: int, dtype: str, group: str) -> Case:
 
 def cases() -> Cases:
     real, (eig, eigvals, *others, bands) = ("float32", "float64"), SUBJECTS
+    others.remove("logm")  # Its only peer loops in Python, and would make any mean look good.
     grids = [
         ((eig, eigvals), SIZES, (*real, "complex128"), ["eig"]),
         (others, (2, 3, 4, 8, 16, 32), real, ["others"]),
+        (["logm"], (2, 3, 4, 8, 16, 32), real, ["logm"]),
         ([bands], (16, 64, 250, 1000), real, ["bands"]),
     ]
     for grid in grids:
@@ -226,5 +228,7 @@ TARGETS = (
     Target("the same at n = 5 to 32", _of("eig", False), 3, 1.2),
     Target("the others at n = 2, 3, 4", _of("others", True), 15),
     Target("the same at n = 8 to 32", _of("others", False), 3),
+    Target("logm at n = 2, 3, 4", _of("logm", True), 15),
+    Target("logm at n = 8 to 32", _of("logm", False), 3),
     Target("solve_tridiagonal at n = 16 to 1,000", _of("bands", False), 3),
 )
