@@ -13,6 +13,7 @@ from typing import Any
 from .. import linalg
 from .._engine._plan import keep
 from .._engine._report import failure
+from .._model._change import widened
 from .._model._dtypes import COMPLEX, HALF, complex_of
 from .._model._errors import LinAlgError, renamed
 from .._model._typing import Array, OnError
@@ -99,8 +100,7 @@ class SpectralFunction:
             return on_plain(self._name, ["x"], [x], run, out)
 
     def _spectrum(self, given: Given) -> Spectrum:
-        xp, (x,) = given.xp, given.arrays
-        x = xp.astype(x, xp.float32) if given.specs[0].dtype in HALF else x
+        xp, x = given.xp, widened(given.xp, given.arrays[0])
         if not self._product.of_singular_values:
             values, vectors = linalg.eigh(x)
             return Spectrum(vectors, values, vectors, x)

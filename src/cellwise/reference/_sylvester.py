@@ -49,9 +49,8 @@ def solve_sylvester(
 ) -> tuple[Array, Array]:
     finite = finite_cells(xp, a) & finite_cells(xp, b)
     if 0 in q.shape[-2:]:
-        return q + xp.sum(a, axis=-1)[..., None] + xp.sum(b, axis=-2)[
-            ..., None, :
-        ], finite & ~finite
+        x = q + xp.sum(a, axis=-1)[..., None] + xp.sum(b, axis=-2)[..., None, :]
+        return x, xp.zeros_like(finite)
     (a, of_a), (b, of_b), (given, of_q) = (to_working_scale(xp, x) for x in (a, b, q))
     (ta, za, a_converged), (tb, zb, b_converged) = solver(xp, a), solver(xp, b)
     tops = (

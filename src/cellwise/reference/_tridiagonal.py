@@ -6,8 +6,9 @@ No entry of U grows past twice the largest of the matrix, so it is backward stab
 from collections.abc import Callable
 
 from ._cells import Array, Namespace, divide_exactly, finite_cells, magnitude, nan_where
-from ._scaling import exponent, is_zero_pivot, ldexp, max_exponent, or_zero
+from ._scaling import is_zero_pivot, ldexp, max_exponent
 from ._triangular import solve_scaled
+from ._vectors import top_exponent
 
 # Takes finite equations, of shape (..., n, 4): the factors of x[k - 1], x[k] and x[k + 1], and the
 # right-hand side. Returns x, and the cells that are singular.
@@ -56,7 +57,7 @@ def solve_tridiagonal(
     band = xp.where(finite[..., None, None], band, 0.0)
 
     # Extreme cells get rows of the same size.
-    rows = or_zero(xp, exponent(xp, xp.max(magnitude(xp, band), axis=-1, keepdims=True)))
+    rows = top_exponent(xp, band, -1)
     extreme = xp.any(xp.abs(rows) > max_exponent(xp, band) // 4 - 1, axis=-2, keepdims=True)
     rows = xp.where(extreme, rows, 0.0)
     band, singular = ldexp(xp, band, -rows), []
