@@ -5,7 +5,7 @@ CPP_FILES = $(shell find benchmarks cpp tests -name '*.[ch]pp' -o -name '*.cuh' 
 export PATH := $(abspath $(BIN)):$(PATH)
 
 .PHONY: demo build test test-cuda-offline test-gpu lint format check-compilers bench docs clean
-.PHONY: test-conformance test-sanitizers test-install test-versions rehearse-gpu fuzz
+.PHONY: test-conformance test-sanitizers test-install test-versions test-hosts rehearse-gpu fuzz
 
 # The main job, in an environment of its own that holds only the package.
 demo:
@@ -43,6 +43,10 @@ test-install: $(VENV)/installed
 # The oldest and the newest versions of NumPy, torch, JAX and Dask that we support.
 test-versions: $(VENV)/installed
 	$(BIN)/python -m tests.versions
+
+# NumPy's and SciPy's own tests under `python -m cellwise`. SUITES chooses among them.
+test-hosts: build
+	$(NO_SPINNING) $(BIN)/python -m tests.hosts $(SUITES)
 
 fuzz: build
 	$(BIN)/python -m pip install --quiet --group fuzz
