@@ -21,6 +21,8 @@ SUITES = (
     "calls",
     "fusion",
     "fusion_derivatives",
+    "accelerate",
+    "packages",
 )
 
 
