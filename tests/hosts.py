@@ -6,7 +6,6 @@ side by side, and every test that passes plainly must pass there too. The logs g
 
 import os
 import re
-import shutil
 import subprocess
 import sys
 import sysconfig
@@ -71,6 +70,7 @@ def read_outcomes(path):
 def run_tests(suite, label, command):
     """Run pytest in an empty folder, where cellwise's configuration does not apply."""
     results, log = LOGS / f"{label}.xml", LOGS / f"{label}.log"
+    results.unlink(missing_ok=True)  # They must not stand in for those of a run that crashes.
     with tempfile.TemporaryDirectory() as folder, log.open("w") as output:
         Path(folder, "pytest.ini").write_text(CONFIGURATION)
         options = ["-q", "-c", "pytest.ini", f"--rootdir={INSTALLED}"]
@@ -131,9 +131,7 @@ def check(name):
 def main(names):
     if unknown := set(names) - set(SUITES):
         sys.exit(f"there is no suite {', '.join(sorted(unknown))}; choose from {', '.join(SUITES)}")
-    # Old results must not stand in for those of a run that crashes.
-    shutil.rmtree(LOGS, ignore_errors=True)
-    LOGS.mkdir(parents=True)
+    LOGS.mkdir(parents=True, exist_ok=True)
     if failed := [name for name in names or SUITES if not check(name)]:
         sys.exit(f"{', '.join(failed)} failed: see {LOGS}")
 
