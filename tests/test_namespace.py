@@ -12,10 +12,11 @@ def test_it_differs_from_the_library_in_linalg_and_products_only(library):
     x = to_library(library, np.eye(2))
     xp, base = cw.array_namespace(x, 1.0, None, x), array_api_compat.array_namespace(x)
     assert xp is cw.array_namespace(x)
-    assert xp.linalg is cw.linalg
+    assert {*cw.linalg.__all__} <= {*dir(xp.linalg)}
+    assert cw.explain(xp.linalg.inv, x) == cw.explain(cw.linalg.inv, x)
     assert cw.explain(xp.einsum, "ij,jk", x, x) == cw.explain(cw.einsum, "ij,jk", x, x)
     for name in "matmul", "matvec", "tensordot", "vecdot":
-        assert getattr(xp, name) is getattr(cw.linalg, name)
+        assert cw.explain(getattr(xp, name), x, x) == cw.explain(getattr(cw.linalg, name), x, x)
     for name in "sum", "float32", "fft", "__array_api_version__", "__array_namespace_info__":
         assert getattr(xp, name) is getattr(base, name)
     assert {"sum", "matvec"} <= set(dir(xp))

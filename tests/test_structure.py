@@ -49,7 +49,11 @@ def test_such_a_question_would_be_noticed(line):
 
 def test_the_root_holds_public_modules_and_those_that_pickles_name():
     pickled = {"_config", "_errors", "_explain", "_namespace", "_settings", "_threads"}
-    assert {x.stem for x in ROOT.glob("*.py")} - set(cw.__all__) == {"__init__", *pickled}
+    assert {x.stem for x in ROOT.glob("*.py")} - set(cw.__all__) == {
+        "__init__",
+        "__main__",
+        *pickled,
+    }
 
 
 def test_the_declared_team_forms_are_those_of_the_headers():

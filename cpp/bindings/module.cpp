@@ -1,10 +1,13 @@
 // The extension module, cellwise._core.
 #include <pybind11/pybind11.h>
 
+#include <cfenv>
+
 #include "bindings/arrays.hpp"
 #include "bindings/contraction.hpp"
 #include "bindings/fused.hpp"
 #include "bindings/gil.hpp"
+#include "bindings/hooks.hpp"
 #include "bindings/launch.hpp"
 #include "bindings/numpy.hpp"
 #include "bindings/snippet.hpp"
@@ -24,14 +27,14 @@ extern "C" __attribute__((visibility("default"))) int cellwise_thread_count() {
 namespace cellwise {
 namespace {
 
-// Calls a Python function, on a new thread if this one has too little stack for LAPACK.
+// `unhooked`, on a new thread if this one has too little stack for LAPACK.
 py::object call_with_stack(const py::function& function) {
-  if (has_stack(kLapackStackBytes)) return call_or_throw(function);
+  if (has_stack(kLapackStackBytes)) return unhooked(function);
   py::object result;
   run_without_gil([&](Poll poll) {
     run_with_stack(kLapackStackBytes, poll, [&](Poll) {
       const py::gil_scoped_acquire gil;
-      result = call_or_throw(function);
+      result = unhooked(function);
     });
   });
   return result;
@@ -49,6 +52,7 @@ PYBIND11_MODULE(_core, module) {
   bind_contraction(module);
   bind_snippet(module);
   bind_fused(module);
+  bind_hooks(module);
 
   module.attr("compiler") = CW_COMPILER;
   module.attr("max_threads") = kMaxThreads;
@@ -58,6 +62,10 @@ PYBIND11_MODULE(_core, module) {
   module.def("advise_huge_pages", &advise_huge_pages);
   module.def("call_with_stack", &call_with_stack);
   module.def("worker_count", &worker_count);
+  module.def("take_float_flags", &take_float_flags);
+  module.attr("invalid") = FE_INVALID;
+  module.attr("overflow") = FE_OVERFLOW;
+  module.attr("underflow") = FE_UNDERFLOW;
 
   py::dict isas;  // Those that this processor runs, with their numbers.
   for (int isa = 0; isa < isa_count(); ++isa) {

@@ -3,10 +3,10 @@
 // thread computes it.
 #pragma once
 
+#include <cfenv>
+
 #if defined(__x86_64__)
 #include <xmmintrin.h>
-#else
-#include <cfenv>
 #endif
 
 namespace cellwise {
@@ -16,9 +16,13 @@ class DefaultFloatMode {
   DefaultFloatMode(const DefaultFloatMode&) = delete;
   DefaultFloatMode& operator=(const DefaultFloatMode&) = delete;
 
+  static constexpr int kFlags = FE_INVALID | FE_OVERFLOW | FE_UNDERFLOW;
+
 #if defined(__x86_64__)
   DefaultFloatMode() : saved_(_mm_getcsr()) { _mm_setcsr(0x1f80); }
   ~DefaultFloatMode() { _mm_setcsr(saved_); }
+  // Those of kFlags that have been raised within the scope.
+  int flags() const { return static_cast<int>(_mm_getcsr()) & kFlags; }
 
  private:
   unsigned saved_;
@@ -28,6 +32,7 @@ class DefaultFloatMode {
     std::fesetenv(FE_DFL_ENV);
   }
   ~DefaultFloatMode() { std::fesetenv(&saved_); }
+  int flags() const { return std::fetestexcept(kFlags); }
 
  private:
   std::fenv_t saved_;

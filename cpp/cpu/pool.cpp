@@ -34,6 +34,7 @@ class Job {
     const DefaultFloatMode mode;
     Tasks tasks(*this, seat);
     attempt([&] { body_(context_, tasks); });
+    if (const int raised = mode.flags()) float_flags |= raised;
   }
 
   // For the caller, once it has no more tasks. Another thread's may be very long.
@@ -56,6 +57,7 @@ class Job {
 
   const int seats;
   std::atomic<bool> stopped{false};
+  std::atomic<int> float_flags{0};
   std::exception_ptr error;
 
  private:
@@ -195,6 +197,7 @@ Pool* pool = [] {
 
 std::atomic<int> requested_threads{0};
 thread_local bool kept_to_own_thread = false;
+thread_local int raised_float_flags = 0;
 
 }  // namespace
 
@@ -213,6 +216,9 @@ int threads_for(double nanoseconds) {
   return worthwhile < 2 ? 1 : static_cast<int>(std::min<double>(worthwhile, thread_count()));
 }
 
+int take_float_flags() { return std::exchange(raised_float_flags, 0); }
+void add_float_flags(int flags) { raised_float_flags |= flags; }
+
 int worker_count() { return pool->size(); }
 
 void run_tasks(Index count, int threads, Poll poll, void (*body)(void*, Tasks&), void* context) {
@@ -220,6 +226,7 @@ void run_tasks(Index count, int threads, Poll poll, void (*body)(void*, Tasks&),
   const int seats = static_cast<int>(std::clamp<Index>(threads, 1, count));
   Job job(count, seats, poll, body, context);
   if (seats == 1 || !pool->run(job)) job.work(0);
+  add_float_flags(job.float_flags);
   if (job.error) std::rethrow_exception(job.error);
 }
 

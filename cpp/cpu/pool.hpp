@@ -49,6 +49,11 @@ void run_tasks(Index count, int threads, Poll poll, Body body) {
       count, threads, poll, [](void* p, Tasks& tasks) { (*static_cast<Body*>(p))(tasks); }, &body);
 }
 
+// Which of FE_INVALID, FE_OVERFLOW and FE_UNDERFLOW this thread's jobs have raised, on any thread,
+// since it last asked.
+int take_float_flags();
+void add_float_flags(int flags);
+
 // The threads that the pool has started, not counting callers.
 int worker_count();
 

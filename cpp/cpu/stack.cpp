@@ -60,6 +60,7 @@ class Errand {
       cancelled_ = true;
     }
     pthread_join(thread, nullptr);
+    add_float_flags(float_flags_);
     if (interruption || error_) std::rethrow_exception(interruption ? interruption : error_);
   }
 
@@ -76,6 +77,7 @@ class Errand {
     } catch (...) {
       self.error_ = std::current_exception();
     }
+    self.float_flags_ = take_float_flags();
     const std::lock_guard lock(self.mutex_);
     self.done_ = true;
     self.finished_.notify_one();
@@ -94,6 +96,7 @@ class Errand {
   const bool kept_to_own_thread_ = thread_count() == 1;
   std::atomic<bool> cancelled_{false};
   std::exception_ptr error_;
+  int float_flags_ = 0;
   std::mutex mutex_;
   std::condition_variable finished_;
   bool done_ = false;

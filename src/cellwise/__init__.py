@@ -16,6 +16,7 @@ if _typing.TYPE_CHECKING:
     from ._config import show_config
     from ._engine._explain import explain
     from ._namespace import array_namespace
+    from .acceleration._accelerate import accelerate
     from .contraction import contract, einsum
     from .fusion._fused import fuse
     from .fusion._gradients import grad, hessian, jacobian
@@ -24,6 +25,7 @@ if _typing.TYPE_CHECKING:
 else:
     _HOMES = {"contract": ".contraction", "einsum": ".contraction", "native": ".snippets._native"}
     _HOMES.update(array_namespace="._namespace", show_config="._config")
+    _HOMES.update(accelerate=".acceleration._accelerate")
     _HOMES.update(explain="._engine._explain", fuse=".fusion._fused")
     _HOMES.update(dict.fromkeys(["scan", "while_loop"], ".fusion._loops"))
     _HOMES.update(dict.fromkeys(["grad", "hessian", "jacobian"], ".fusion._gradients"))
@@ -40,6 +42,7 @@ else:
 
 __all__ = [
     "LinAlgError",
+    "accelerate",
     "array_namespace",
     "backend",
     "contract",
@@ -60,6 +63,16 @@ __all__ = [
     "testing",
     "while_loop",
 ]
+
+
+def load_ipython_extension(shell: object) -> None:
+    """``%load_ext cellwise`` opens `accelerate` for the rest of the notebook."""
+    _importlib.import_module(".acceleration._notebook", __name__).load()
+
+
+def unload_ipython_extension(shell: object) -> None:
+    """``%unload_ext cellwise`` closes it, and prints the report."""
+    _importlib.import_module(".acceleration._notebook", __name__).unload()
 
 
 def __dir__() -> list[str]:

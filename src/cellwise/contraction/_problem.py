@@ -183,7 +183,7 @@ class ContractionProblem(Problem):
         adapter, dtype = self.adapter, self.adapter.dtype(self.dtypes[0])
 
         def run(arrays: Arrays, report: bool) -> Outcome:
-            wide = total(adapter, arrays)
+            wide = adapter.with_enough_stack(lambda: total(adapter, arrays))
             with np.errstate(all="ignore"), adapter.placed(wide):
                 wide = np.asarray(wide) if isinstance(wide, np.generic) else wide
                 return [adapter.xp.astype(wide, dtype, copy=False)], None

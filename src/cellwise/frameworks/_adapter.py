@@ -16,6 +16,7 @@ from .._model._primitive import Primitive
 from .._model._promotion import Defaults
 from .._model._shapes import Form
 from .._model._typing import Array, Arrays, Namespace, Outcome, Shape
+from .._runtime._extension import core, load_error
 
 # Host memory as the core takes it: a NumPy array, or (address, shape, strides in elements).
 Buffer: TypeAlias = Any
@@ -95,6 +96,9 @@ class Adapter:
     """Whether an array can have any strides, alignment and byte order."""
     has_double_width: bool | None = None
     """Whether every device has the 64-bit dtypes. With None the namespace is asked."""
+
+    takes_any_labels = False
+    """Whether its ``einsum`` takes labels beyond the alphabet."""
 
     autodiff: str | None = None
     """The module that has its ``vjp``, if it can differentiate array code."""
@@ -394,8 +398,11 @@ class Adapter:
         return nullcontext()
 
     def with_enough_stack(self, function: Callable[[], Any]) -> Any:
-        """Call array code, which may reach routines that overflow a small thread's stack."""
-        return function()
+        """Call array code of cellwise's own, which ``cw.accelerate`` must leave to the library.
+
+        It may reach routines that overflow a small thread's stack.
+        """
+        return core.unhooked(function) if load_error is None else function()
 
     def routine(self, name: str) -> Callable[..., Any] | None:
         """A function of its ``linalg``, which gives NaN or inf for a failed cell, or raises."""

@@ -46,6 +46,7 @@ def device_type(device: Any) -> str:
 
 class JaxAdapter(Adapter):
     raises = has_views = powers_as_roots = False
+    takes_any_labels = True
     has_weak_types = transposes_tangents = True
     autodiff = "jax"
 

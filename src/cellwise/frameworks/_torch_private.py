@@ -5,6 +5,7 @@ error that says which releases work.
 """
 
 import functools
+import operator
 from collections.abc import Callable
 from contextlib import nullcontext
 from typing import Any, NamedTuple
@@ -98,6 +99,44 @@ forward_mode = _find("torch.autograd.forward_ad._set_fwd_grad_enabled")
 # Without it, torch's functions in an epilogue are not fused when an operand is of a subclass.
 torch_function_enabled = _find("torch._C._EnableTorchFunction", nullcontext)
 outside_modes = _find("torch.utils._python_dispatch._disable_current_modes")
+
+# Modes
+
+has_function_modes: Callable[[], bool] = _find("torch._C._is_torch_function_mode_enabled")
+saved_tensors_hooks = _find("torch._C._autograd._top_saved_tensors_default_hooks")
+push_mode = _find("torch._C._push_on_torch_dispatch_stack")
+pop_mode = _find("torch._C._pop_torch_dispatch_stack")
+mode_at = _find("torch._C._get_dispatch_stack_at")
+_has_kernel = _find("torch._C._dispatch_has_kernel_for_dispatch_key")
+
+
+_force_keys = _find("torch._C._ForceDispatchKeyGuard")
+_included_keys = _find("torch._C._dispatch_tls_local_include_set")
+_excluded_keys = _find("torch._C._dispatch_tls_local_exclude_set")
+
+
+@functools.cache
+def _lazy_keys() -> Any:
+    keys = (getattr(torch.DispatchKey, name) for name in ("Conjugate", "Negative", "ZeroTensor"))
+    return functools.reduce(operator.or_, map(torch.DispatchKeySet, keys))
+
+
+def resolving_lazy_tensors() -> Any:
+    """Within a mode torch ignores a lazy conjugate, even one that its own kernel has just made,
+    and the result is silently wrong. In this context it does not."""
+    return _force_keys(_included_keys(), _excluded_keys() - _lazy_keys())
+
+
+@functools.cache
+def is_composite(overload: Any) -> bool:
+    """Whether on the CPU it is only a series of other operators."""
+    name = overload.name()
+    return _has_kernel(name, "CompositeImplicitAutograd") and not _has_kernel(name, "CPU")
+
+
+def call_kernel(overload: Any, key: str, args: Any, kwargs: Any) -> Any:
+    return overload._op_dk(getattr(torch.DispatchKey, key), *args, **kwargs)
+
 
 # What Dynamo is doing
 

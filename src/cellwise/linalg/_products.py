@@ -68,15 +68,15 @@ def _position(name: str, axis: int, rank: int) -> int:
     return axis % rank
 
 
-_MATMUL = Function("matmul", _label_matmul, ("x1", "x2"))
-_MATVEC = Function("matvec", _label_matvec, ("a", "v"))
-_VECDOT = Function("vecdot", _label_vecdot, ("x1", "x2"), conjugate=True)
+MATMUL = Function("matmul", _label_matmul, ("x1", "x2"))
+MATVEC = Function("matvec", _label_matvec, ("a", "v"))
+VECDOT = Function("vecdot", _label_vecdot, ("x1", "x2"), conjugate=True)
 _TENSORDOT = Function("tensordot", _label_tensordot, ("x1", "x2"))
 
 
 def multiply(x1: Array, x2: Array) -> Array:
     """`matmul`, for a public function whose arrays are plain already."""
-    return call(_MATMUL, (x1, x2), (None, None))
+    return call(MATMUL, (x1, x2), (None, None))
 
 
 @opaque
@@ -102,7 +102,7 @@ def matmul(x1: Array, x2: Array, /, *, out: Array | None = None) -> Array:
     array([[2, 1],
            [4, 3]])
     """
-    return call(_MATMUL, (x1, x2), (None, None), None, out)
+    return call(MATMUL, (x1, x2), (None, None), None, out)
 
 
 @opaque
@@ -126,7 +126,7 @@ def matvec(a: Array, v: Array, *, out: Array | None = None) -> Array:
     array([[ 0.,  1.],
            [-2.,  0.]])
     """
-    return call(_MATVEC, (a, v), (None, None), None, out)
+    return call(MATVEC, (a, v), (None, None), None, out)
 
 
 @opaque
@@ -151,7 +151,7 @@ def vecdot(x1: Array, x2: Array, /, *, axis: int = -1, out: Array | None = None)
     >>> cw.linalg.vecdot([[1j, 2], [0, 1]], [1j, 3])
     array([7.+0.j, 3.+0.j])
     """
-    return call(_VECDOT, (x1, x2), (integer("vecdot", "axis", axis), None), None, out)
+    return call(VECDOT, (x1, x2), (integer("vecdot", "axis", axis), None), None, out)
 
 
 @opaque

@@ -42,15 +42,16 @@ def namespace_of(promotion: Promotion) -> Namespace:
     base, functions, of_linalg = promotion.xp, FUNCTIONS | STANDARD, LINALG
     if promotion.adapter.has_tensor_methods:
         shared = {name for name in functions if hasattr(base, name)} - {*_NOT_STANDARD.split()}
-        functions = TORCH | {name: _with_torch_keywords(name, functions[name]) for name in shared}
-        of_linalg = LINALG | {name: TORCH_LINALG[name] for name in ("lu_factor", "lu_solve")}
+        functions = TORCH | {x: _with_torch_keywords(functions[x], TORCH.get(x)) for x in shared}
+        of_linalg = {x: _with_torch_keywords(LINALG[x], TORCH_LINALG.get(x)) for x in LINALG}
+        of_linalg |= {name: TORCH_LINALG[name] for name in ("lu_factor", "lu_solve", "matrix_exp")}
     linalg = _namespace(getattr(base, "linalg", base), of_linalg)
     return _namespace(base, functions, linalg=linalg)
 
 
-def _with_torch_keywords(name: str, function: Any) -> Any:
+def _with_torch_keywords(function: Any, torchs: Any) -> Any:
     def either(*args: Any, **named: Any) -> Any:
         is_torchs = not {"dim", "keepdim"}.isdisjoint(named)
-        return (TORCH.get(name, function) if is_torchs else function)(*args, **named)
+        return (torchs if torchs and is_torchs else function)(*args, **named)
 
     return either

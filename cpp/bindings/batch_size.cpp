@@ -1,0 +1,94 @@
+#include "bindings/batch_size.hpp"
+
+#include <pybind11/numpy.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "cpu/array.hpp"
+
+namespace py = pybind11;
+
+namespace cellwise {
+namespace {
+
+// No function takes more arrays than this in one tuple, but a list of numbers can be very long.
+constexpr Py_ssize_t kMostInSequence = 64;
+
+py::str interned(const char* text) {
+  return py::reinterpret_steal<py::str>(PyUnicode_InternFromString(text));
+}
+
+std::span<PyObject* const> members(PyObject* sequence) {
+  return {PySequence_Fast_ITEMS(sequence), size_t(PySequence_Fast_GET_SIZE(sequence))};
+}
+
+}  // namespace
+
+BatchSize::BatchSize(std::vector<int> ranks, py::tuple tensor_types)
+    : ranks_(std::move(ranks)),
+      tensor_types_(std::move(tensor_types)),
+      ndarray_(reinterpret_cast<PyTypeObject*>(py::module_::import("numpy").attr("ndarray").ptr())),
+      ndim_(interned("ndim")),
+      shape_(interned("shape")) {}
+
+int BatchSize::read(PyObject* object, int cell_rank, Py_ssize_t* shape) const {
+  if (tensor_types_.empty()) {
+    if (!PyObject_TypeCheck(object, ndarray_)) return -1;
+    const auto array = py::reinterpret_borrow<py::array>(object);
+    std::copy_n(array.shape(), array.ndim(), shape);
+    return static_cast<int>(array.ndim());
+  }
+  const auto type = reinterpret_cast<PyObject*>(Py_TYPE(object));
+  if (std::ranges::count(members(tensor_types_.ptr()), type) == 0) return -1;
+  // A tensor's rank is much quicker to get than its shape, and settles the commonest case.
+  PyObject* const ndim = PyObject_GetAttr(object, ndim_.ptr());
+  long rank = ndim ? PyLong_AsLong(ndim) : -1;
+  Py_XDECREF(ndim);
+  if (rank > cell_rank) {
+    PyObject* const sizes = rank <= kMaxRank ? PyObject_GetAttr(object, shape_.ptr()) : nullptr;
+    const auto is_number = [](PyObject* size) { return PyLong_CheckExact(size); };
+    if (sizes && PyTuple_Check(sizes) && PyTuple_GET_SIZE(sizes) == rank &&
+        std::ranges::all_of(members(sizes), is_number)) {
+      std::ranges::transform(members(sizes), shape, PyLong_AsSsize_t);
+    } else {
+      rank = -1;
+    }
+    Py_XDECREF(sizes);
+  }
+  if (rank < 0) PyErr_Clear();
+  return static_cast<int>(rank);
+}
+
+double BatchSize::operator()(std::span<PyObject* const> arguments) const {
+  Py_ssize_t shape[kMaxRank], batch[kMaxRank];  // `batch` counts its axes from the right.
+  int arrays = 0, batch_rank = 0;
+  double most_rows = 1;
+  const auto add = [&](PyObject* object) {
+    const int cell_rank = ranks_.empty() ? 1 : ranks_[std::min<size_t>(arrays, ranks_.size() - 1)];
+    const int rank = read(object, cell_rank, shape);
+    arrays += rank >= 0;
+    if (rank <= cell_rank) return;
+    if (ranks_.empty()) {
+      double size = 1;
+      for (int a = 0; a < rank; ++a) size *= shape[a];
+      if (size > 0) most_rows = std::max(most_rows, size / *std::min_element(shape, shape + rank));
+      return;
+    }
+    for (int a = 0; a < rank - cell_rank; ++a) {
+      if (a == batch_rank) batch[batch_rank++] = 1;
+      if (batch[a] == 1) batch[a] = shape[rank - cell_rank - 1 - a];
+    }
+  };
+  for (PyObject* argument : arguments) {
+    const bool is_sequence = PyTuple_Check(argument) || PyList_Check(argument);
+    if (!is_sequence) add(argument);
+    if (!is_sequence || PySequence_Fast_GET_SIZE(argument) > kMostInSequence) continue;
+    for (PyObject* member : members(argument)) add(member);
+  }
+  double cells = arrays ? most_rows : -1;
+  for (int a = 0; a < batch_rank; ++a) cells *= batch[a];
+  return cells;
+}
+
+}  // namespace cellwise

@@ -1,0 +1,58 @@
+"""Hooking a function that is written in Python.
+
+The interpreter enters such a function without reading its call pointer, so its code is swapped
+instead. It stays the same object, and names that were imported earlier are reached.
+"""
+
+import functools
+from collections.abc import Callable
+from types import CodeType, FunctionType
+from typing import Any
+
+# `warnings` skips the frames of files with such a name, and so still points at the caller's line.
+_FILE = "<cellwise.accelerate, skipped as importlib._bootstrap is>"
+_PLACEHOLDER = "the hook"
+
+
+def copy_of(function: FunctionType) -> FunctionType:
+    """A function that keeps the code which this one has now."""
+    parts = function.__globals__, function.__name__, function.__defaults__, function.__closure__
+    copy = FunctionType(function.__code__, *parts)
+    copy.__kwdefaults__, copy.__qualname__ = function.__kwdefaults__, function.__qualname__
+    vars(copy).update(vars(function))
+    return copy
+
+
+@functools.cache
+def _template(free_variables: int) -> CodeType:
+    """Code can replace only code with as many free variables."""
+    names = ", ".join(f"free{i}" for i in range(free_variables))
+    source = f"""def outer({names}):
+        def detour(*args, **kwargs):
+            if False: ({names})
+            hook = {_PLACEHOLDER!r}
+            return hook(*args, **kwargs)
+    """
+    outer = next(x for x in compile(source, _FILE, "exec").co_consts if isinstance(x, CodeType))
+    return next(x for x in outer.co_consts if isinstance(x, CodeType))
+
+
+class Detour:
+    """While it is open, a function calls a hook, which has a copy of it to call in turn."""
+
+    def __init__(self, function: Any, copy: FunctionType, hook: Callable[..., Any]) -> None:
+        self._function, self._copy = function, copy
+        self._is_wrapper = hasattr(function, "__wrapped__")
+        template = _template(len(copy.__code__.co_freevars))
+        constants = tuple(hook if x == _PLACEHOLDER else x for x in template.co_consts)
+        self._code = template.replace(co_consts=constants, co_name=copy.__name__)
+
+    def open(self) -> None:
+        self._function.__code__ = self._code
+        if not self._is_wrapper:  # `inspect` finds the signature and the source there.
+            self._function.__wrapped__ = self._copy
+
+    def close(self) -> None:
+        self._function.__code__ = self._copy.__code__
+        if not self._is_wrapper:
+            del self._function.__wrapped__

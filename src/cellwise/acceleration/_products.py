@@ -1,0 +1,53 @@
+"""Running a contraction for a host.
+
+NaN and inf spread through real sums here as they do there. Hosts differ once an operation overflows
+or is invalid, which the processor's flags tell at no cost, and such a call is left to the host.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .._engine._call import call
+from .._model._typing import Array, Arrays, Namespace
+from .._runtime._extension import core
+from ..contraction._problem import Function
+from ._cells import REFUSALS
+from ._verdicts import Left, Verdict, require
+
+
+def contract(
+    function: Function,
+    options: Any,
+    arrays: Arrays,
+    out: Array | None,
+    minds_underflow: Callable[[], bool],
+) -> Array:
+    """`minds_underflow` is asked only if something has underflowed."""
+    core.take_float_flags()
+    try:
+        result = call(function, arrays, (options, None), None, out)
+    except REFUSALS:
+        raise Left(Verdict.INVALID) from None
+    if flags := core.take_float_flags():
+        require(flags == core.underflow and not minds_underflow(), Verdict.UNUSUAL)
+    return result
+
+
+def without_inf(xp: Namespace, result: Array) -> Array:
+    """For complex products and reordered sums, in which a host may turn an inf into NaN."""
+    require(not xp.isinf(result).any(), Verdict.UNUSUAL)
+    return result
+
+
+def always() -> bool:
+    return True
+
+
+def never() -> bool:
+    return False
+
+
+def if_numpy_reports() -> bool:
+    return np.geterr()["under"] != "ignore"

@@ -1,0 +1,163 @@
+"""The hooks on torch.
+
+A function that is given a batch still runs, with its checks and its autograd nodes, but in a mode
+that replaces the operators at the bottom. To override those for good, through ``torch.library``,
+would double the cost of every call on a single matrix.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+
+from ..._model._typing import Array, Arrays
+from ..._runtime._extension import core
+from ...contraction._subscripts import extents, parse
+from ...frameworks import _torch_private as private
+from ...frameworks._torch import is_recording
+from .. import _gains
+from .._cells import REFUSALS
+from .._hooks import Hooks
+from .._verdicts import Left, Verdict, require
+from ._torch_mode import Mode, accelerate_backward
+from ._torch_operators import LEAST_PRODUCTS, LEAST_ROWS, check_tensors, least_cells
+
+_PLAIN = (torch.Tensor, torch.nn.Parameter)
+
+# The mode costs time at every operator, so a check first tells whether it will find work. It is
+# given the call's tensors, and all its arguments by position and by name.
+Check = Callable[[Arrays, Sequence[Any], dict[str, Any]], None]
+
+
+def _is_plain(x: Array) -> bool:
+    return type(x) in _PLAIN and x.is_cpu and not any(getattr(x, "names", ()))
+
+
+def _handle(check: Check, values_only: bool, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    given = (*args, *kwargs.values())
+    flat = [x for item in given for x in (item if isinstance(item, tuple | list) else [item])]
+    tensors = [x for x in flat if isinstance(x, torch.Tensor)]
+    require(kwargs.get("out") is None, Verdict.OPTION)
+    require(all(map(_is_plain, tensors)), Verdict.NOT_PLAIN)
+    check_tensors(tensors[0])
+    check(tensors, args, kwargs)
+    require(not (is_recording() or private.may_be_in_transform()), Verdict.WATCHED)
+    require(not any(map(private.may_have_tangent, tensors)), Verdict.WATCHED)
+    require(not torch.is_autocast_enabled("cpu"), Verdict.DTYPE)
+    # A checkpoint computes its part twice, and must get the same signs of vectors both times.
+    require(private.saved_tensors_hooks(True) is None, Verdict.WATCHED)
+    differentiated = torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
+    with Mode(differentiated, values_only and not differentiated) as mode:
+        result = function(*args, **kwargs)
+    core.set_verdict(mode.verdict)
+    if differentiated and mode.verdict is Verdict.TAKEN:
+        accelerate_backward(result, tensors)
+    return result
+
+
+def _cells_of(operation: str) -> Check:
+    def check(tensors: Arrays, *_: Any) -> None:
+        require(tensors[0].ndim >= 2, Verdict.INVALID)
+        require(_gains.on_cells(operation, tensors[0].shape), Verdict.NO_GAIN)
+
+    return check
+
+
+def _products(tensors: Arrays, *_: Any) -> None:
+    a, b = [tensors[0], *tensors][-2:]
+    require(a.ndim >= 2, Verdict.NO_GAIN)
+    # Otherwise torch makes one large product of it.
+    require(b.ndim > 2 or _gains.min_batch is not None, Verdict.NO_GAIN)
+    require(_gains.on_torch_product(a.shape, b.shape, a.is_complex()), Verdict.NO_GAIN)
+
+
+def _sums(tensors: Arrays, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+    require(len(tensors) > 1 and args and type(args[0]) is str, Verdict.NO_KERNEL)
+    try:
+        labels = parse(args[0], tuple(x.ndim for x in tensors))
+        sizes = extents(labels, [x.shape for x in tensors])
+    except REFUSALS:
+        raise Left(Verdict.INVALID) from None
+    require(len(sizes) > len(labels.output), Verdict.NO_KERNEL)
+    gains = _gains.on_planned_sum(labels, sizes, tensors[0].is_complex(), 2 * LEAST_PRODUCTS)
+    require(gains, Verdict.NO_GAIN)
+
+
+def _norms(euclidean: tuple[Any, ...], spectral: tuple[Any, ...], axes: Any) -> Check:
+    """The orders that are roots of sums, those that need singular values, and the default axes."""
+
+    def check(tensors: Arrays, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+        x, given = tensors[0], dict(zip(("x", "ord", "dim"), args, strict=False)) | kwargs
+        order, dim = given.get("ord"), given.get("dim", given.get("axis", axes))
+        dims = dim if isinstance(dim, tuple | list) else [dim]
+        require(all(type(d) is int and -x.ndim <= d < x.ndim for d in dims), Verdict.NO_KERNEL)
+        require(isinstance(order, int | float | str | None), Verdict.NO_KERNEL)
+        cell = [x.shape[d] for d in dims]
+        if len(cell) == 2 and order in spectral:
+            require(_gains.on_cells("svdvals", tuple(cell)), Verdict.NO_GAIN)
+        else:
+            require(order in euclidean and not x.is_complex(), Verdict.NO_KERNEL)
+            require(_gains.on_torch_norm(math.prod(cell)), Verdict.NO_GAIN)
+
+    return check
+
+
+HOOKS = Hooks(torch, tensor_types=_PLAIN, is_watched=private.has_function_modes)
+
+
+def _add(
+    paths: str, check: Check, least: float, ranks: Sequence[int] = (2,), **options: Any
+) -> None:
+    """The first path names them all in a report."""
+    values_only, names = options.get("values_only", False), paths.split()
+    for path in names:
+        handler = partial(partial, _handle, check, values_only)
+        HOOKS.add(path, handler, ranks, least, options.get("name", names[0]))
+
+
+def _add_cells(paths: str, operation: str, **options: Any) -> None:
+    _add(paths, _cells_of(operation), least_cells(operation), **options)
+
+
+def _with_method(name: str) -> str:
+    return f"{name} Tensor.{name}"
+
+
+_add_cells(f"linalg.inv linalg.inv_ex {_with_method('inverse')}", "inv")
+_add_cells("linalg.solve linalg.solve_ex", "solve")
+_add_cells("linalg.solve_triangular", "solve_triangular")
+_add_cells(f"linalg.det {_with_method('det')}", "det")
+_add_cells(f"linalg.slogdet {_with_method('slogdet')} {_with_method('logdet')}", "slogdet")
+_add_cells("linalg.cholesky linalg.cholesky_ex", "cholesky")
+_add_cells("linalg.lu_factor linalg.lu_factor_ex", "lu_factor")
+_add_cells("linalg.lu_solve", "lu_solve", ranks=(2, 1, 2))
+_add_cells("linalg.qr", "qr")
+_add_cells("linalg.lstsq", "lstsq")
+_add_cells("linalg.eigh", "eigh")
+_add_cells("linalg.eig", "eig")
+_add_cells(f"linalg.svd {_with_method('svd')}", "svd")
+_add_cells(f"linalg.pinv {_with_method('pinverse')}", "svd")
+_add_cells(f"linalg.matrix_exp {_with_method('matrix_exp')}", "expm")
+_add_cells("linalg.eigvalsh", "eigvalsh", values_only=True)
+_add_cells("linalg.eigvals", "eigvals", values_only=True)
+for _name in ("svdvals", "matrix_rank", "cond"):
+    _add_cells(f"linalg.{_name}", "svdvals", values_only=True)
+
+_add(f"{_with_method('matmul')} Tensor.__matmul__ linalg.matmul", _products, LEAST_PRODUCTS)
+_add(_with_method("bmm"), _products, LEAST_PRODUCTS)
+_add(_with_method("baddbmm"), _products, LEAST_PRODUCTS)
+_add(f"linalg.matrix_power {_with_method('matrix_power')}", _products, LEAST_PRODUCTS)
+_add("_C._VariableFunctions.einsum", _sums, 2 * LEAST_PRODUCTS, (), name="einsum")
+
+_SPECTRAL = (2, -2, "nuc")
+_add("linalg.vector_norm", _norms((None, 2), (), None), LEAST_ROWS, ())
+_add("linalg.norm", _norms((None, 2, "fro"), _SPECTRAL, None), LEAST_ROWS, (), values_only=True)
+_add(
+    "linalg.matrix_norm",
+    _norms((None, "fro"), _SPECTRAL, (-2, -1)),
+    LEAST_ROWS,
+    (),
+    values_only=True,
+)
