@@ -23,6 +23,7 @@ SUITES = (
     "fusion_derivatives",
     "accelerate",
     "packages",
+    "gains",
 )
 
 

@@ -10,11 +10,12 @@
 #include <array>
 #include <chrono>
 #include <memory>
+#include <span>
 #include <unordered_map>
 #include <utility>
 #include <vector>
 
-#include "bindings/batch_size.hpp"
+#include "bindings/call_reader.hpp"
 #include "bindings/gil.hpp"
 
 namespace py = pybind11;
@@ -22,18 +23,28 @@ namespace py = pybind11;
 namespace cellwise {
 namespace {
 
-// The first members of Verdict in acceleration/_verdicts.py.
-enum Verdict : long { kTaken, kNoKernel, kFewCells, kNotPlain, kWatched, kVerdicts = 16 };
+// As in acceleration/_verdicts.py. Those before kFirstPassing hold for every call of one form.
+enum Verdict : long {
+  kTaken,
+  kNoKernel,
+  kFewCells,
+  kNotPlain,
+  kFirstPassing = 8,
+  kWatched = 8,
+  kVerdicts = 16
+};
 
 struct Hook {
   py::object target, handler;
   py::object is_watched;  // None, or a function that tells whether to leave the arguments unread.
-  BatchSize batch_size;
+  CallReader reader;
   double least;
   int attachments = 0;
   vectorcallfunc original = nullptr;
   std::array<long long, kVerdicts> counts{};
   double seconds = 0;
+  // Hashes of forms, with their verdicts. Asking the handler again would take microseconds.
+  std::array<std::pair<std::uint64_t, long>, 61> left_before{};
 };
 
 // The outermost hooked call of a thread is the one that is counted. Those within it set its
@@ -47,6 +58,7 @@ struct Context {
 auto& hooks = *new std::unordered_map<PyObject*, Hook*>;
 bool everywhere = false;  // If not, a hook acts only within a call that was made through `call`.
 double min_batch = 0;     // 0 leaves it to each hook.
+std::uint64_t generation = 1;  // It changes with the settings, and so do all hashes.
 thread_local Context context;
 
 vectorcallfunc& pointer_of(PyObject* callable) {
@@ -63,6 +75,7 @@ struct Arguments {
 
   Py_ssize_t positional() const { return PyVectorcall_NARGS(flagged_count); }
   Py_ssize_t named() const { return names ? PyTuple_GET_SIZE(names) : 0; }
+  std::span<PyObject* const> all() const { return {values, size_t(positional() + named())}; }
 };
 
 // For a function that has no pointer of its own, as torch's have not.
@@ -99,7 +112,7 @@ Verdict screen(const Hook& hook, const Arguments& given) {
     answer ? Py_DECREF(answer) : PyErr_Clear();
     if (!is_free) return kWatched;
   }
-  const double cells = hook.batch_size({given.values, size_t(given.positional() + given.named())});
+  const double cells = hook.reader.count_cells(given.all());
   if (cells < 0) return kNotPlain;
   if (cells < (min_batch ? min_batch : hook.least)) return kFewCells;
   // torch.compile would set about compiling the handler.
@@ -109,18 +122,26 @@ Verdict screen(const Hook& hook, const Arguments& given) {
 
 // A handler returns the result, or a verdict. The original is then called from here, so that its
 // warnings and tracebacks show no frame of ours.
-PyObject* take_or_leave(const Hook& hook, const Arguments& given, Context& own) {
+PyObject* take_or_leave(Hook& hook, const Arguments& given, Context& own) {
   long verdict = screen(hook, given);
   if (verdict == kTaken) {
-    const long so_far = std::exchange(own.verdict, kTaken);
-    own.unhooked = true;
-    PyObject* const result =
-        PyObject_Vectorcall(hook.handler.ptr(), given.values, given.flagged_count, given.names);
-    own.unhooked = false;
-    if (!result || !PyLong_Check(result)) return result;
-    own.verdict = so_far;
-    verdict = std::clamp<long>(PyLong_AsLong(result), kNoKernel, kVerdicts - 1);
-    Py_DECREF(result);
+    const std::uint64_t seed = generation ^ (given.names ? PyObject_Hash(given.names) : 0);
+    const std::uint64_t form = hook.reader.hash_forms(given.all(), seed);
+    auto& [known_form, known_verdict] = hook.left_before[form % hook.left_before.size()];
+    if (form && form == known_form) {
+      verdict = known_verdict;
+    } else {
+      const long so_far = std::exchange(own.verdict, kTaken);
+      own.unhooked = true;
+      PyObject* const result =
+          PyObject_Vectorcall(hook.handler.ptr(), given.values, given.flagged_count, given.names);
+      own.unhooked = false;
+      if (!result || !PyLong_Check(result)) return result;
+      own.verdict = so_far;
+      verdict = std::clamp<long>(PyLong_AsLong(result), kNoKernel, kVerdicts - 1);
+      Py_DECREF(result);
+      if (verdict < kFirstPassing) known_form = form, known_verdict = verdict;
+    }
   }
   if (own.verdict == kNoKernel) own.verdict = verdict;
   return call_original(hook, given);
@@ -160,7 +181,7 @@ Hook* make_hook(py::object target, py::object handler, std::vector<int> ranks, d
     throw py::type_error(std::string("a ") + type->tp_name + " cannot be hooked");
   }
   return new Hook{std::move(target), std::move(handler), std::move(is_watched),
-                  BatchSize(std::move(ranks), std::move(tensor_types)), least};
+                  CallReader(std::move(ranks), std::move(tensor_types)), least};
 }
 
 // Attachments are counted, and the last to go puts the pointer back.
@@ -204,7 +225,8 @@ void bind_hooks(py::module_& module) {
       });
   module.def("attach", &attach);
   module.def("detach", &detach);
-  module.def("hook_everywhere", [](bool on, double least) { everywhere = on, min_batch = least; });
+  module.def("hook_everywhere",
+             [](bool on, double least) { everywhere = on, min_batch = least, ++generation; });
   module.def("unhooked", &unhooked);
   // For a handler that returns a result which the library has computed after all.
   module.def("set_verdict",

@@ -18,7 +18,7 @@ import cellwise as cw
 from tests.acceleration.comparing import normal, positive, regular
 from tests.support.processes import run_python
 
-A = regular(400, 3, 3)
+A = regular(800, 3, 3)
 
 
 def taken(report):

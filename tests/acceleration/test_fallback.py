@@ -102,7 +102,7 @@ def test_what_only_array_api_compat_accepts_is_not_lost():
 
 
 def test_kernels_serve_such_calls_where_they_can():
-    a = normal(40_000, 3, 3)
+    a = normal(30_000, 3, 3)
     t = torch.tensor(a)
     for x, name, options in [
         (a, "svd", {"compute_uv": False}),
@@ -112,9 +112,11 @@ def test_kernels_serve_such_calls_where_they_can():
         (t, "vector_norm", {"dim": -1}),
         (t, "inv_ex", {}),
     ]:
-        assert (
-            cw.explain(getattr(cw.array_namespace(x).linalg, name), x, **options).backend == "cpu"
-        )
+        function = getattr(cw.array_namespace(x).linalg, name)
+        assert cw.explain(function, x, **options).backend == "cpu"
+    for name in "cross", "vecdot":
+        function = getattr(cw.array_namespace(t).linalg, name)
+        assert cw.explain(function, t, t, dim=-1).backend == "cpu"
     assert cw.explain(cw.array_namespace(J).einsum, "nαβ,nβγ->nαγ", J, J).backend == "cpu"
     with pytest.raises(TypeError, match="must be one of cellwise's"):
         cw.explain(np.linalg.svd, a, compute_uv=False)

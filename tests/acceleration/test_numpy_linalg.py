@@ -184,7 +184,7 @@ def test_what_is_left_says_why():
     assert_left(lambda: la.inv(small), "too few cells", min_batch=None)
     assert_left(lambda: la.inv(small), "too few cells", min_batch=4)
     assert_taken(lambda: la.inv(small), min_batch=3)
-    assert_left(lambda: la.inv(large), "cell size")
+    assert_left(lambda: la.inv(large), "no gain")
     assert_left(lambda: la.qr(small, "raw"), "option")
     assert_left(lambda: la.lstsq(small[0], small[1]), "no kernel")
     with cw.backend("reference"):

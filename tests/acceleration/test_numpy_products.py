@@ -78,7 +78,7 @@ def test_out():
         for other in np.empty_like(a, "float32"), np.empty_like(a, int), np.empty((2, 9, 3, 3)), 1:
             compare(lambda call=call, other=other: np.copy(call(other)))
     compare(lambda: operator.imatmul(a.copy(), a))
-    assert_left(lambda: np.matmul(b := a.copy(), b, out=b), "option")
+    assert_left(lambda: np.matmul(b := a.copy(), b, out=b), "overlaps")
 
 
 class Tagged(np.ndarray):

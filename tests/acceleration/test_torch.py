@@ -8,7 +8,7 @@ from torch.utils.checkpoint import checkpoint
 from torch.utils.flop_counter import FlopCounterMode
 
 import cellwise as cw
-from cellwise.acceleration.hosts import _torch_operators
+from cellwise.acceleration.hosts import _torch_products
 from tests.acceleration.comparing import (
     assert_left,
     assert_taken,
@@ -60,6 +60,7 @@ CALLS = {
     "matrix_exp": (lambda a: la.matrix_exp((a / 8).to(a.dtype)), same),
     "matrix_power": (lambda a: la.matrix_power(a, -2), same),
     "matmul": (lambda a: (a @ a.mH, a[:, None].matmul(a[:2]), a.bmm(a[..., :1])), same),
+    "cross": (lambda a: la.cross(a, a[:1].mT + 1), same),
     "baddbmm": (lambda a: torch.baddbmm(a[0], a, a, beta=2, alpha=-1), same),
     "einsum": (lambda a: torch.einsum("nij,nkj,nk->in", a, a, a[:, 0]), same),
 }
@@ -122,8 +123,8 @@ def test_gradients_are_torchs(name, dtype):
 
 
 def test_the_backward_pass_is_taken_within_the_block_only(monkeypatch):
-    products, contract = [], _torch_operators.contract
-    monkeypatch.setattr(_torch_operators, "contract", lambda *x: products.append(1) or contract(*x))
+    products, contract = [], _torch_products.contract
+    monkeypatch.setattr(_torch_products, "contract", lambda *x: products.append(1) or contract(*x))
     a = cells().requires_grad_()
     with cw.accelerate(1):
         loss = (a @ a).sum()
@@ -171,6 +172,19 @@ def test_any_form_of_input(kind):
             compare(lambda function=function: function(a), invariant, eps=1e-14)
 
 
+@pytest.mark.parametrize("scale", [1, 1e200, 1e-200, torch.inf, torch.nan])
+def test_vectors_at_any_scale(scale):
+    a = cells()
+    a[4] *= scale
+    a[5] = 0
+
+    def call():
+        results = la.vector_norm(a, dim=-1), la.vecdot(a, a.mT, dim=1), la.cross(a, a.mT), a @ a
+        return [*results, *(x[4] for x in results)]
+
+    assert_taken(call) if scale == 1 else compare(call)
+
+
 def test_a_few_failed_cells_do_not_cost_the_batch():
     a = ODD["a zero cell"](cells())
     assert_taken(lambda: (la.inv_ex(a), la.cholesky_ex(a), la.solve_ex(a, a), la.slogdet(a)))
@@ -191,7 +205,7 @@ def test_autocast():
         with torch.autocast("cpu"):
             return (a @ a).float(), (a @ a).dtype == torch.bfloat16, la.inv(a)
 
-    assert compare(call)["torch.matmul"].left == {"no kernel for the dtype": 2}
+    assert compare(call)["torch.matmul"].left == {"cw.backend, np.errstate or autocast is set": 2}
 
 
 def test_what_watches_the_operators_still_sees_them():

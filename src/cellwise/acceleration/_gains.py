@@ -1,12 +1,11 @@
 """Which calls the kernels do faster than their hosts.
 
 The rules are fixed, and not timed as the program runs, so that a program gives the same bits every
-time. ``python -m benchmarks gains`` times the calls that they take, at their edges.
+time. ``python -m benchmarks gains`` times the calls at their edges.
 """
 
 import math
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from .._model._typing import Arrays, Shape
 from .._runtime._extension import core
@@ -15,67 +14,94 @@ from ..contraction._subscripts import Subscripts
 is_on = False
 """Whether a block of ``cw.accelerate`` is open."""
 min_batch: int | None = None
-"""That of the latest one, which replaces every least number of cells."""
+"""That of the latest one. It replaces every rule on how much work a call must have."""
 
-
-class Range(NamedTuple):
-    least_cells: int
-    largest_side: int
-
-
-_SOLVER, _DECOMPOSITION = Range(64, 32), Range(16, 32)
-RANGES = {
-    **dict.fromkeys(["inv", "solve", "solve_1d", "solve_triangular", "lu_solve"], _SOLVER),
-    **dict.fromkeys(["det", "slogdet", "cholesky", "lu_factor", "qr", "qr_complete"], _SOLVER),
-    **dict.fromkeys(["eigh", "eigvalsh", "svd", "svd_full", "svdvals"], _DECOMPOSITION),
-    **dict.fromkeys(["eig", "eigvals", "expm", "lstsq"], _DECOMPOSITION),
-}
+_LARGEST_SIDE = {"cholesky": 12}
 _HAS_SQUARE_FACTORS = ("svd_full", "qr_complete")
 
-LEAST_PRODUCTS = 256
-LEAST_ROWS = 1024
-"""Of the largest operand of an einsum or a norm, along its shortest axis."""
 
-
-def enough(cells: int, least: int) -> bool:
-    return cells >= (min_batch or least)
+def enough(work: float, least: float) -> bool:
+    """Whether a call has the work that pays for taking it, which costs some 20 µs from NumPy."""
+    return min_batch is not None or work >= least
 
 
 def on_cells(operation: str, shape: Shape) -> bool:
     """Whether it gains on a batch of matrices of this shape."""
     m, n = shape[-2:]
     area = max(m, n) ** 2 if operation in _HAS_SQUARE_FACTORS else m * n
-    return area <= RANGES.get(operation, _DECOMPOSITION).largest_side ** 2
+    return enough(area, 2) and area <= _LARGEST_SIDE.get(operation, 32) ** 2
+
+
+def _has_threads() -> bool:
+    """BLAS does a small product on one thread, and so does NumPy a sum."""
+    return core.thread_count() > 1
 
 
 def on_product(m: int, k: int, n: int, shared: tuple[bool, bool], is_complex: bool) -> bool:
     """Whether it beats a call of BLAS for each cell. `shared` says which factors have no batch."""
     if not core.has_constant_sizes():
         return False
-    if (n == 1 and shared[0]) or (m == 1 and shared[1]):  # The batch becomes one large product.
-        return True
-    return m * k * n <= 1024 and max(m, n) <= 32
+    if (n == 1 < m and shared[0]) or (m == 1 < n and shared[1]):  # They make one large product.
+        return max(m, n, k) <= 512
+    if is_complex:
+        return m * k * n <= 128 and k > 1 and max(m, n) <= 8
+    if min(m, n) == 1:
+        return max(m, n) <= 16 and m * k * n <= 512
+    if not _has_threads():
+        return m * k * n <= 1024 and max(m, n) <= 16
+    return m * k * n <= 2**18 and max(m, n) <= 2 * k + 32
 
 
-def on_planned_sum(
-    labels: Subscripts, sizes: Mapping[str, int], is_complex: bool, least: int
-) -> bool:
-    """Whether it beats an einsum that its host takes as a series of matrix products."""
+def shared_cells(labels: Subscripts, sizes: Mapping[str, int]) -> int:
+    """The batch of an einsum that is taken as matrix products."""
     shared = {x for x in labels.output if sum(x in term for term in labels.inputs) > 1}
-    cells = math.prod(sizes[x] for x in shared)
-    terms = math.prod(sizes.values()) // max(cells, 1)
-    return core.has_constant_sizes() and enough(cells, least) and terms <= 256 * len(labels.inputs)
+    return math.prod(sizes[x] for x in shared)
 
 
-def on_plain_sum(labels: Subscripts, sizes: Mapping[str, int], arrays: Arrays) -> bool:
-    """Whether it beats NumPy's einsum, which takes every term in turn, on one thread."""
-    return min_batch is not None or math.prod(sizes.values()) >= 8192
+def on_planned_sum(labels: Subscripts, sizes: Mapping[str, int], is_complex: bool) -> bool:
+    """Whether it beats NumPy's einsum with ``optimize``, which is a series of matrix products."""
+    cells, most = (
+        shared_cells(labels, sizes),
+        (64 if is_complex else 512) * (len(labels.inputs) - 1),
+    )
+    return (
+        core.has_constant_sizes()
+        and enough(cells, 256)
+        and math.prod(sizes.values()) <= most * cells
+    )
 
 
-def on_torch_product(left: Shape, right: Shape, is_complex: bool) -> bool:
-    (m, k), n = left[-2:], right[-1]
-    return on_product(m, k, n, (False, False), is_complex)
+LEAST_TERMS = 2**14
 
 
-def on_torch_norm(length: int) -> bool:
-    return length <= 16
+def on_plain_sum(
+    labels: Subscripts, sizes: Mapping[str, int], arrays: Arrays, is_complex: bool
+) -> bool:
+    """Whether it beats NumPy's einsum, which takes every term in turn, on one thread.
+
+    That is as quick as memory allows if its inner loop is long, and slow if the loop is short.
+    """
+    if min_batch is not None:
+        return True
+    terms, is_short = math.prod(sizes.values()), _inner_loop(labels, sizes, arrays) <= 8
+    largest = max(math.prod(sizes[x] for x in labels.output), *(x.size for x in arrays))
+    if terms >= 2 * largest:  # The kernels reuse what they have loaded, or find a cheaper order.
+        return is_short or terms >= 4 * LEAST_TERMS
+    if is_complex or (len(arrays) > 2 and all(x.size == terms for x in arrays)):
+        return False
+    if is_short:
+        return terms >= 2 * LEAST_TERMS
+    return len(arrays) == 2 and terms >= 12 * LEAST_TERMS and _has_threads()
+
+
+def _inner_loop(labels: Subscripts, sizes: Mapping[str, int], arrays: Arrays) -> int:
+    """Its length: the innermost axes of the largest operand merge, if the same arrays have them."""
+    term, x = max(zip(labels.inputs, arrays, strict=True), key=lambda pair: pair[1].size)
+    axes = sorted((abs(s), a) for s, a, n in zip(x.strides, term, x.shape, strict=True) if n > 1)
+    holders = {a: [a in t for t in (*labels.inputs, labels.output)] for _, a in axes}
+    length = 1
+    for label, own in holders.items():
+        if own != holders[axes[0][1]]:
+            break
+        length *= sizes[label]
+    return length

@@ -17,17 +17,11 @@ from ._cells import REFUSALS
 from ._verdicts import Left, Verdict, require
 
 
-def contract(
-    function: Function,
-    options: Any,
-    arrays: Arrays,
-    out: Array | None,
-    minds_underflow: Callable[[], bool],
-) -> Array:
-    """`minds_underflow` is asked only if something has underflowed."""
+def within_range(compute: Callable[[], Array], minds_underflow: Callable[[], bool]) -> Array:
+    """The result of a call of the kernels. `minds_underflow` is asked if something underflowed."""
     core.take_float_flags()
     try:
-        result = call(function, arrays, (options, None), None, out)
+        result = compute()
     except REFUSALS:
         raise Left(Verdict.INVALID) from None
     if flags := core.take_float_flags():
@@ -35,10 +29,19 @@ def contract(
     return result
 
 
-def without_inf(xp: Namespace, result: Array) -> Array:
+def contract(
+    function: Function,
+    options: Any,
+    arrays: Arrays,
+    out: Array | None,
+    minds_underflow: Callable[[], bool],
+) -> Array:
+    return within_range(lambda: call(function, arrays, (options, None), None, out), minds_underflow)
+
+
+def refuse_inf(xp: Namespace, result: Array, is_finite: Callable[[Array], bool]) -> None:
     """For complex products and reordered sums, in which a host may turn an inf into NaN."""
-    require(not xp.isinf(result).any(), Verdict.UNUSUAL)
-    return result
+    require(is_finite(result) or not xp.isinf(result).any(), Verdict.UNUSUAL)
 
 
 def always() -> bool:

@@ -4,34 +4,38 @@ from enum import IntEnum
 
 
 class Verdict(IntEnum):
-    """``cpp/bindings/hooks.cpp`` gives the first five by itself, and has room for 16."""
+    """``cpp/bindings/hooks.cpp`` gives some by itself, and has room for 16."""
 
     TAKEN = 0
+    # A hook remembers these for the arguments' types, shapes, strides and options.
     NO_KERNEL = 1
     FEW_CELLS = 2
     NOT_PLAIN = 3
-    WATCHED = 4
-    NO_GAIN = 5
-    DTYPE = 6
-    OPTION = 7
-    UNUSUAL = 8
-    VIEW = 9
+    NO_GAIN = 4
+    DTYPE = 5
+    OPTION = 6
+    VIEW = 7
+    # These may be otherwise at the next call.
+    WATCHED = 8
+    UNUSUAL = 9
     INVALID = 10
     FORCED = 11
+    OVERLAP = 12
 
 
 REASONS = {
     Verdict.NO_KERNEL: "no kernel for such a call",
     Verdict.FEW_CELLS: "too few cells",
     Verdict.NOT_PLAIN: "not plain arrays on the CPU",
-    Verdict.WATCHED: "traced, compiled or checkpointed",
-    Verdict.NO_GAIN: "no gain at this cell size",
+    Verdict.WATCHED: "traced, compiled, checkpointed or recorded",
+    Verdict.NO_GAIN: "no gain at this size",
     Verdict.DTYPE: "no kernel for the dtype",
     Verdict.OPTION: "no kernel for an option",
     Verdict.UNUSUAL: "NaN, inf, overflow or singular cells",
     Verdict.VIEW: "the result is a view",
     Verdict.INVALID: "empty or invalid arguments",
-    Verdict.FORCED: "cw.backend is set",
+    Verdict.FORCED: "cw.backend, np.errstate or autocast is set",
+    Verdict.OVERLAP: "out overlaps an input",
 }
 
 

@@ -8,11 +8,13 @@ from functools import partial
 
 import numpy as np
 
-from .._gains import LEAST_PRODUCTS, LEAST_ROWS, RANGES
 from .._hooks import Hooks
-from . import _numpy_linalg, _numpy_products
+from . import _numpy_linalg, _numpy_products, _numpy_sums
 
 HOOKS = Hooks(np)
+
+# Below these nothing gains. The handlers have finer rules.
+_LEAST_CELLS, _LEAST_PRODUCTS, _LEAST_ROWS = 16, 128, 512
 
 # Each ufunc's operation, and whether it reads the upper triangle.
 _UFUNCS = {
@@ -31,16 +33,16 @@ for _name, (_operation, _upper) in _UFUNCS.items():
     _shown = "linalg." + _name.partition("_")[0].rstrip(
         "1"
     )  # array-api-compat calls some directly.
-    HOOKS.add(f"linalg._umath_linalg.{_name}", _handler, _ranks, RANGES[_operation][0], _shown)
+    HOOKS.add(f"linalg._umath_linalg.{_name}", _handler, _ranks, _LEAST_CELLS, _shown)
 
-HOOKS.add("matmul", lambda _: _numpy_products.matmul, (2,), LEAST_PRODUCTS)
-HOOKS.add("vecdot", lambda _: _numpy_products.vecdot, (1,), 4 * LEAST_PRODUCTS)
+HOOKS.add("matmul", lambda _: _numpy_products.matmul, (2,), _LEAST_PRODUCTS)
+HOOKS.add("vecdot", lambda _: _numpy_products.vecdot, (1,), _LEAST_PRODUCTS)
 if hasattr(np, "matvec"):  # From NumPy 2.2.
-    HOOKS.add("matvec", lambda _: _numpy_products.matvec, (2, 1), LEAST_PRODUCTS)
-    HOOKS.add("vecmat", lambda _: _numpy_products.vecmat, (1, 2), LEAST_PRODUCTS)
-HOOKS.add("einsum", lambda _: _numpy_products.einsum, (), LEAST_ROWS)
-HOOKS.add("linalg.norm", lambda _: _numpy_products.norm, (), LEAST_ROWS)
-HOOKS.add("linalg.qr", lambda _: _numpy_linalg.qr, (2,), RANGES["qr"].least_cells)
+    HOOKS.add("matvec", lambda _: _numpy_products.matvec, (2, 1), _LEAST_PRODUCTS)
+    HOOKS.add("vecmat", lambda _: _numpy_products.vecmat, (1, 2), _LEAST_PRODUCTS)
+HOOKS.add("einsum", lambda _: _numpy_sums.einsum, (), _LEAST_ROWS)
+HOOKS.add("linalg.norm", lambda _: _numpy_sums.norm, (), _LEAST_ROWS)
+HOOKS.add("linalg.qr", lambda _: _numpy_linalg.qr, (2,), _LEAST_CELLS)
 HOOKS.add("linalg.matmul", name="matmul")
 
 for _name in np.linalg.__all__:

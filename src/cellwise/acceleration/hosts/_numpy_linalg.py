@@ -4,17 +4,31 @@ from typing import Any
 
 import numpy as np
 
-from ..._model._typing import Array, Shape
+from ..._model._typing import Array, Arrays, Shape
 from .. import _gains
 from .._cells import compute, mend
 from .._verdicts import Left, Verdict, require
 from ._numpy_layouts import batch_order, copied, empty, order_of
 
+# In all the cells together. For tiny cells LAPACK's time grows about as their rows do.
+_LEAST_ROWS = dict.fromkeys(["inv", "solve", "solve_1d", "det"], 640) | {
+    "slogdet": 1024,
+    "cholesky": 1024,
+}
 _QR_RESULT = type(np.linalg.qr(np.ones((1, 1))))
 
 
 def all_finite(*arrays: Array) -> bool:
-    return all(np.isfinite(x).all() for x in arrays)
+    """NumPy tests real numbers several times more quickly than complex ones."""
+    parts = (x.ravel("K").view(x.real.dtype) if x.dtype.kind == "c" else x for x in arrays)
+    return all(np.isfinite(x).all() for x in parts)
+
+
+def _check_gain(operation: str, arrays: Arrays) -> None:
+    require(all(x.size for x in arrays), Verdict.INVALID)
+    require(_gains.on_cells(operation, arrays[0].shape), Verdict.NO_GAIN)
+    rows = max(x.size // x.shape[-1] for x in arrays)
+    require(_gains.enough(rows, _LEAST_ROWS.get(operation, 160)), Verdict.FEW_CELLS)
 
 
 class Routine:
@@ -39,7 +53,7 @@ class Routine:
             return Verdict.DTYPE
         # NumPy reports that a determinant underflows, if it is asked to.
         if self._operation == "det" and np.geterr()["under"] != "ignore":
-            return Verdict.OPTION
+            return Verdict.FORCED
         inputs = [*zip(given, self._ranks, strict=True)]
         results = self._compute(inputs, signature[0])
         if not all_finite(*results):
@@ -48,7 +62,7 @@ class Routine:
         return results[0] if len(results) == 1 else tuple(results)
 
     def _compute(self, inputs: list[tuple[Array, int]], dtype: str) -> list[Array]:
-        require(_gains.on_cells(self._operation, inputs[0][0].shape), Verdict.NO_GAIN)
+        _check_gain(self._operation, [x for x, _ in inputs])
         try:
             order = batch_order(inputs)
         except (ValueError, IndexError):
@@ -86,7 +100,8 @@ def _qr(a: Any, mode: Any = "reduced") -> Any:
     require(type(mode) is str and mode in ("reduced", "complete", "r"), Verdict.OPTION)
     require(a.dtype.char in "fdFD" or a.dtype.kind in "biu", Verdict.DTYPE)
     operation = "qr_complete" if mode == "complete" else "qr"
-    require(a.ndim >= 2 and _gains.on_cells(operation, a.shape), Verdict.NO_GAIN)
+    require(a.ndim >= 2, Verdict.INVALID)
+    _check_gain(operation, [a])
     factors = compute(operation, [np.asarray(a, "D" if a.dtype.kind == "c" else "d")])[
         mode == "r" :
     ]

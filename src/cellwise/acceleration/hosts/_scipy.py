@@ -21,7 +21,7 @@ from ._numpy_linalg import all_finite
 from ._scipy_functions import FUNCTIONS, Batch
 
 _LEAST_CELLS = 32
-_LEAST_CELLS_OF_COMPILED_LOOPS = {"inv": 512, "solve": 512, "sqrtm": 128}
+_LEAST_CELLS_OF_COMPILED_LOOPS = {"inv": 256, "solve": 256, "sqrtm": 256, "det": 128}
 
 # They allow SciPy to do something, or choose among its algorithms.
 _PERMISSIONS = ("check_finite", "overwrite_a", "overwrite_b")

@@ -8,6 +8,7 @@ would double the cost of every call on a single matrix.
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import zip_longest
 from typing import Any
 
 import torch
@@ -21,10 +22,14 @@ from .. import _gains
 from .._cells import REFUSALS
 from .._hooks import Hooks
 from .._verdicts import Left, Verdict, require
+from ._torch_gains import check_cells, check_norm, check_product
 from ._torch_mode import Mode, accelerate_backward
-from ._torch_operators import LEAST_PRODUCTS, LEAST_ROWS, check_tensors, least_cells
+from ._torch_operators import check_tensors
+from ._torch_products import vecdot
 
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
+# Below these nothing gains. The checks have finer rules.
+_LEAST_CELLS, _LEAST_PRODUCTS, _LEAST_ROWS = 64, 512, 1024
 
 # The mode costs time at every operator, so a check first tells whether it will find work. It is
 # given the call's tensors, and all its arguments by position and by name.
@@ -35,20 +40,26 @@ def _is_plain(x: Array) -> bool:
     return type(x) in _PLAIN and x.is_cpu and not any(getattr(x, "names", ()))
 
 
-def _handle(check: Check, values_only: bool, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+def _tensors_of(args: Sequence[Any], kwargs: dict[str, Any]) -> Arrays:
+    """Those of a call, if nothing but autograd looks on."""
     given = (*args, *kwargs.values())
     flat = [x for item in given for x in (item if isinstance(item, tuple | list) else [item])]
     tensors = [x for x in flat if isinstance(x, torch.Tensor)]
     require(kwargs.get("out") is None, Verdict.OPTION)
     require(all(map(_is_plain, tensors)), Verdict.NOT_PLAIN)
     check_tensors(tensors[0])
-    check(tensors, args, kwargs)
     require(not (is_recording() or private.may_be_in_transform()), Verdict.WATCHED)
     require(not any(map(private.may_have_tangent, tensors)), Verdict.WATCHED)
-    require(not torch.is_autocast_enabled("cpu"), Verdict.DTYPE)
+    require(not torch.is_autocast_enabled("cpu"), Verdict.FORCED)
     # A checkpoint computes its part twice, and must get the same signs of vectors both times.
     require(private.saved_tensors_hooks(True) is None, Verdict.WATCHED)
-    differentiated = torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
+    return tensors
+
+
+def _handle(check: Check, values_only: bool, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    tensors = _tensors_of(args, kwargs)
+    check(tensors, args, kwargs)
+    differentiated = _is_differentiated(tensors)
     with Mode(differentiated, values_only and not differentiated) as mode:
         result = function(*args, **kwargs)
     core.set_verdict(mode.verdict)
@@ -57,20 +68,19 @@ def _handle(check: Check, values_only: bool, function: Any, /, *args: Any, **kwa
     return result
 
 
-def _cells_of(operation: str) -> Check:
-    def check(tensors: Arrays, *_: Any) -> None:
-        require(tensors[0].ndim >= 2, Verdict.INVALID)
-        require(_gains.on_cells(operation, tensors[0].shape), Verdict.NO_GAIN)
+def _is_differentiated(tensors: Arrays) -> bool:
+    return torch.is_grad_enabled() and any(x.requires_grad for x in tensors)
 
-    return check
+
+def _cells_of(operation: str) -> Check:
+    return lambda tensors, *_: check_cells(operation, tensors[0], _is_differentiated(tensors))
 
 
 def _products(tensors: Arrays, *_: Any) -> None:
     a, b = [tensors[0], *tensors][-2:]
-    require(a.ndim >= 2, Verdict.NO_GAIN)
-    # Otherwise torch makes one large product of it.
-    require(b.ndim > 2 or _gains.min_batch is not None, Verdict.NO_GAIN)
-    require(_gains.on_torch_product(a.shape, b.shape, a.is_complex()), Verdict.NO_GAIN)
+    require(a.ndim >= 2 and b.ndim > 2, Verdict.NO_GAIN)  # Or torch makes one large product of it.
+    cells = math.prod(map(max, zip_longest(a.shape[-3::-1], b.shape[-3::-1], fillvalue=1)))
+    check_product(cells, math.prod(a.shape[-2:]) * b.shape[-1], a.is_complex())
 
 
 def _sums(tensors: Arrays, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
@@ -81,8 +91,25 @@ def _sums(tensors: Arrays, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
     except REFUSALS:
         raise Left(Verdict.INVALID) from None
     require(len(sizes) > len(labels.output), Verdict.NO_KERNEL)
-    gains = _gains.on_planned_sum(labels, sizes, tensors[0].is_complex(), 2 * LEAST_PRODUCTS)
-    require(gains, Verdict.NO_GAIN)
+    cells = _gains.shared_cells(labels, sizes)
+    terms = math.prod(sizes.values()) // max(cells, 1)
+    # Its further views cost as much again, and a chain of products has about two factors' terms.
+    pair = terms if len(tensors) == 2 else round(terms ** (3 / (len(tensors) + 1)))
+    check_product(cells // 2 + 1, pair, tensors[0].is_complex())
+
+
+def _vectors(tensors: Arrays, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+    x, dim = max(tensors, key=torch.numel), kwargs.get("dim", -1)
+    require(type(dim) is int and -x.ndim <= dim < x.ndim, Verdict.INVALID)
+    check_norm(x, [dim])
+
+
+def _vecdot(*args: Any, **kwargs: Any) -> Any:
+    tensors = _tensors_of(args, kwargs)
+    require(len(tensors) == len(args) == 2 and kwargs.keys() <= {"dim"}, Verdict.OPTION)
+    require(not _is_differentiated(tensors), Verdict.WATCHED)
+    _vectors(tensors, args, kwargs)
+    return vecdot(tensors[0], tensors[1], kwargs.get("dim", -1))
 
 
 def _norms(euclidean: tuple[Any, ...], spectral: tuple[Any, ...], axes: Any) -> Check:
@@ -94,12 +121,12 @@ def _norms(euclidean: tuple[Any, ...], spectral: tuple[Any, ...], axes: Any) -> 
         dims = dim if isinstance(dim, tuple | list) else [dim]
         require(all(type(d) is int and -x.ndim <= d < x.ndim for d in dims), Verdict.NO_KERNEL)
         require(isinstance(order, int | float | str | None), Verdict.NO_KERNEL)
-        cell = [x.shape[d] for d in dims]
-        if len(cell) == 2 and order in spectral:
-            require(_gains.on_cells("svdvals", tuple(cell)), Verdict.NO_GAIN)
+        if len(dims) == 2 and order in spectral:
+            require(len({d % x.ndim for d in dims}) == 2, Verdict.INVALID)
+            check_cells("svdvals", x.movedim(tuple(dims), (-2, -1)))
         else:
             require(order in euclidean and not x.is_complex(), Verdict.NO_KERNEL)
-            require(_gains.on_torch_norm(math.prod(cell)), Verdict.NO_GAIN)
+            check_norm(x, dims)
 
     return check
 
@@ -118,7 +145,7 @@ def _add(
 
 
 def _add_cells(paths: str, operation: str, **options: Any) -> None:
-    _add(paths, _cells_of(operation), least_cells(operation), **options)
+    _add(paths, _cells_of(operation), _LEAST_CELLS, **options)
 
 
 def _with_method(name: str) -> str:
@@ -138,26 +165,29 @@ _add_cells("linalg.lstsq", "lstsq")
 _add_cells("linalg.eigh", "eigh")
 _add_cells("linalg.eig", "eig")
 _add_cells(f"linalg.svd {_with_method('svd')}", "svd")
-_add_cells(f"linalg.pinv {_with_method('pinverse')}", "svd")
+_add_cells(f"linalg.pinv {_with_method('pinverse')}", "pinv")
 _add_cells(f"linalg.matrix_exp {_with_method('matrix_exp')}", "expm")
 _add_cells("linalg.eigvalsh", "eigvalsh", values_only=True)
 _add_cells("linalg.eigvals", "eigvals", values_only=True)
 for _name in ("svdvals", "matrix_rank", "cond"):
     _add_cells(f"linalg.{_name}", "svdvals", values_only=True)
 
-_add(f"{_with_method('matmul')} Tensor.__matmul__ linalg.matmul", _products, LEAST_PRODUCTS)
-_add(_with_method("bmm"), _products, LEAST_PRODUCTS)
-_add(_with_method("baddbmm"), _products, LEAST_PRODUCTS)
-_add(f"linalg.matrix_power {_with_method('matrix_power')}", _products, LEAST_PRODUCTS)
-_add("_C._VariableFunctions.einsum", _sums, 2 * LEAST_PRODUCTS, (), name="einsum")
+_add(f"{_with_method('matmul')} Tensor.__matmul__ linalg.matmul", _products, _LEAST_PRODUCTS)
+_add(_with_method("bmm"), _products, _LEAST_PRODUCTS)
+_add(_with_method("baddbmm"), _products, _LEAST_PRODUCTS)
+_add(f"linalg.matrix_power {_with_method('matrix_power')}", _products, _LEAST_PRODUCTS)
+_add("_C._VariableFunctions.einsum", _sums, _LEAST_PRODUCTS, (), name="einsum")
+
+_add("linalg.cross", _vectors, _LEAST_ROWS, ())
+HOOKS.add("linalg.vecdot", lambda _: _vecdot, (), _LEAST_ROWS)
 
 _SPECTRAL = (2, -2, "nuc")
-_add("linalg.vector_norm", _norms((None, 2), (), None), LEAST_ROWS, ())
-_add("linalg.norm", _norms((None, 2, "fro"), _SPECTRAL, None), LEAST_ROWS, (), values_only=True)
+_add("linalg.vector_norm", _norms((None, 2), (), None), _LEAST_ROWS, ())
+_add("linalg.norm", _norms((None, 2, "fro"), _SPECTRAL, None), _LEAST_ROWS, (), values_only=True)
 _add(
     "linalg.matrix_norm",
     _norms((None, "fro"), _SPECTRAL, (-2, -1)),
-    LEAST_ROWS,
+    _LEAST_ROWS,
     (),
     values_only=True,
 )

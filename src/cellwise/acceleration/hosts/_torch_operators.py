@@ -1,4 +1,4 @@
-"""torch's operators on the kernels. Each gives what torch's own would, strides included."""
+"""torch's factorisations on the kernels. Each gives what torch's own would, strides included."""
 
 import functools
 import math
@@ -8,33 +8,23 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from ..._model._typing import Array, Arrays, Shape
-from ...contraction._functions import FUNCTIONS
 from ...frameworks._torch import ADAPTER
-from ...linalg._products import MATMUL
-from .. import _gains
 from .._cells import compute, mend
-from .._products import contract, never, without_inf
 from .._verdicts import Left, Verdict, require
+from ._torch_gains import check_cells
 
 if TYPE_CHECKING:
     from ._torch_mode import Mode
 
 aten = torch.ops.aten
 
-LEAST_PRODUCTS = 8192
-LEAST_ROWS = 32768
 _DTYPES = (torch.float32, torch.float64, torch.complex64, torch.complex128)
 
 OPERATORS: dict[Any, Callable[..., Any]] = {}
 
 
-def _serves(operator: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+def serves(operator: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
     return lambda function: OPERATORS.setdefault(operator.default, function)
-
-
-def least_cells(operation: str) -> int:
-    """A call costs several times more through the mode than from NumPy."""
-    return 16 * _gains.RANGES[operation].least_cells
 
 
 def check_tensors(*tensors: Array) -> None:
@@ -59,7 +49,7 @@ def _kernel(name: str, *arrays: Array, options: Any = (), by_columns: bool = Tru
     return compute(name, arrays, options, _by_columns if by_columns else None)
 
 
-def _all_finite(*tensors: Array) -> bool:
+def all_finite(*tensors: Array) -> bool:
     """A sum is much quicker than ``isfinite``. If it overflows, `mend` finds nothing to do."""
     return all(math.isfinite(abs(x.sum().item())) for x in tensors)
 
@@ -69,7 +59,7 @@ def _settled(
 ) -> Any:
     """The results, with torch's own for the unusual cells. If torch raises, its message must count
     cells in the whole batch, so the call is left."""
-    if not _all_finite(*(x for x in results if x.dtype in _DTYPES and x.numel())):
+    if not all_finite(*(x for x in results if x.dtype in _DTYPES and x.numel())):
         pairs = [*zip(inputs, ranks, strict=False)]
         batch = torch.broadcast_shapes(*(x.shape[: x.ndim - rank] for x, rank in pairs))
         require(inputs[0].shape[:-2] == batch, Verdict.UNUSUAL)
@@ -105,19 +95,19 @@ def _with_factors(mode: "Mode", operator: Any, a: Array, results: Arrays) -> lis
     """The results, and the LU and pivots that only a gradient reads."""
     if not mode.keeps_factors:
         return [*results, a.new_empty(0), a.new_empty(0, dtype=torch.int32)]
-    require(_all_finite(*results), Verdict.UNUSUAL)
+    require(all_finite(*results), Verdict.UNUSUAL)
     factors = _lu(a.mT if _factors_transpose(operator, a.is_contiguous(), a.is_complex()) else a)
-    require(_all_finite(factors[0]) and factors[0].diagonal(0, -2, -1).all(), Verdict.UNUSUAL)
+    require(all_finite(factors[0]) and factors[0].diagonal(0, -2, -1).all(), Verdict.UNUSUAL)
     return [*results, *factors]
 
 
-@_serves(aten.linalg_inv_ex)
+@serves(aten.linalg_inv_ex)
 def _inv(mode: "Mode", a: Array, **options: Any) -> Any:
     host = functools.partial(aten.linalg_inv_ex, **options)
     return _settled([*_kernel("inv", a), _no_errors(a)], host, a)
 
 
-@_serves(aten.linalg_cholesky_ex)
+@serves(aten.linalg_cholesky_ex)
 def _cholesky(mode: "Mode", a: Array, **options: Any) -> Any:
     factor = _kernel("cholesky", a, options=(options.get("upper", False),))
     return _settled(
@@ -125,7 +115,7 @@ def _cholesky(mode: "Mode", a: Array, **options: Any) -> Any:
     )
 
 
-@_serves(aten._linalg_solve_ex)
+@serves(aten._linalg_solve_ex)
 def _solve(mode: "Mode", a: Array, b: Array, *, left: bool = True, **options: Any) -> Any:
     require(left, Verdict.OPTION)
     on_vectors = b.ndim == 1 or b.shape == a.shape[:-1]
@@ -141,28 +131,28 @@ def _solve(mode: "Mode", a: Array, b: Array, *, left: bool = True, **options: An
     return _settled(results, host, a, b, ranks=(2, 1 if on_vectors else 2))
 
 
-@_serves(aten._linalg_det)
+@serves(aten._linalg_det)
 def _det(mode: "Mode", a: Array) -> Any:
     return _settled(
         _with_factors(mode, aten._linalg_det, a, _kernel("det", a)), aten._linalg_det, a
     )
 
 
-@_serves(aten._linalg_slogdet)
+@serves(aten._linalg_slogdet)
 def _slogdet(mode: "Mode", a: Array) -> Any:
     host = aten._linalg_slogdet
     return _settled(_with_factors(mode, host, a, _kernel("slogdet", a)), host, a)
 
 
-@_serves(aten.linalg_lu_factor_ex)
+@serves(aten.linalg_lu_factor_ex)
 def _lu_factor(mode: "Mode", a: Array, *, pivot: bool = True, check_errors: bool = False) -> Any:
     require(pivot, Verdict.OPTION)
     factors, pivots = _lu(a)
-    require(_all_finite(factors) and factors.diagonal(0, -2, -1).all(), Verdict.UNUSUAL)
+    require(all_finite(factors) and factors.diagonal(0, -2, -1).all(), Verdict.UNUSUAL)
     return factors, pivots, _no_errors(a)
 
 
-@_serves(aten.linalg_lu_solve)
+@serves(aten.linalg_lu_solve)
 def _lu_solve(
     mode: "Mode",
     factors: Array,
@@ -176,21 +166,22 @@ def _lu_solve(
     fits = pivots.dtype is torch.int32 and pivots.shape == factors.shape[:-1] and b.ndim >= 2
     require(fits, Verdict.INVALID)
     (solution,) = _kernel("lu_solve", factors, b, pivots - 1)
-    require(_all_finite(solution), Verdict.UNUSUAL)
+    require(all_finite(solution), Verdict.UNUSUAL)
     return solution
 
 
-@_serves(aten.linalg_solve_triangular)
+@serves(aten.linalg_solve_triangular)
 def _solve_triangular(
     mode: "Mode", a: Array, b: Array, *, upper: bool, left: bool = True, unitriangular: bool = False
 ) -> Any:
     require(left and not unitriangular and not a.is_conj(), Verdict.OPTION)
     require(b.ndim >= 2, Verdict.INVALID)
+    check_cells("solve_triangular", a)  # The gradients of other operations come here too.
     host = functools.partial(aten.linalg_solve_triangular, upper=upper)
     return _settled(_kernel("solve_triangular", a, b, options=(upper,)), host, a, b)
 
 
-@_serves(aten._linalg_eigh)
+@serves(aten._linalg_eigh)
 def _eigh(mode: "Mode", a: Array, triangle: str = "L", vectors: bool = True) -> Any:
     require(triangle in ("L", "U", "l", "u") and a.ndim >= 2, Verdict.INVALID)
     lower = a if triangle in "Ll" else a.mH
@@ -198,7 +189,7 @@ def _eigh(mode: "Mode", a: Array, triangle: str = "L", vectors: bool = True) -> 
     return _settled(results, lambda x: aten._linalg_eigh(x, triangle, vectors), a)
 
 
-@_serves(aten._linalg_svd)
+@serves(aten._linalg_svd)
 def _svd(
     mode: "Mode", a: Array, full: bool = False, vectors: bool = True, *, driver: Any = None
 ) -> Any:
@@ -210,29 +201,29 @@ def _svd(
     return _settled(results, lambda x: aten._linalg_svd(x, full, vectors), a)
 
 
-@_serves(aten.linalg_qr)
+@serves(aten.linalg_qr)
 def _qr(mode: "Mode", a: Array, form: str = "reduced") -> Any:
     require(form in ("reduced", "complete", "r"), Verdict.INVALID)
     q, r = _kernel("qr_complete" if form == "complete" else "qr", a)
     return _settled([a.new_empty(0) if form == "r" else q, r], lambda x: aten.linalg_qr(x, form), a)
 
 
-@_serves(aten.linalg_eig)
+@serves(aten.linalg_eig)
 def _eig(mode: "Mode", a: Array) -> Any:
     return _settled(_kernel("eig", a), aten.linalg_eig, a)
 
 
-@_serves(aten._linalg_eigvals)
+@serves(aten._linalg_eigvals)
 def _eigvals(mode: "Mode", a: Array) -> Any:
     return _settled(_kernel("eigvals", a), aten._linalg_eigvals, a)
 
 
-@_serves(aten.linalg_matrix_exp)
+@serves(aten.linalg_matrix_exp)
 def _matrix_exp(mode: "Mode", a: Array) -> Any:
     return _settled(_kernel("expm", a, by_columns=False), aten.linalg_matrix_exp, a)
 
 
-@_serves(aten.linalg_lstsq)
+@serves(aten.linalg_lstsq)
 def _lstsq(mode: "Mode", a: Array, b: Array, rcond: Any = None, *, driver: Any = None) -> Any:
     """Only for cells of clearly full rank, since torch estimates the rank in another way."""
     require(driver in (None, "gelsy"), Verdict.OPTION)
@@ -243,7 +234,7 @@ def _lstsq(mode: "Mode", a: Array, b: Array, rcond: Any = None, *, driver: Any =
     require((values[..., -1] > 10 * cutoff * values[..., 0]).all(), Verdict.UNUSUAL)
     check_tensors(a, b)
     (x,) = compute("lstsq", [a, b[..., None] if on_vectors else b, values.new_zeros(())])
-    require(_all_finite(x), Verdict.UNUSUAL)
+    require(all_finite(x), Verdict.UNUSUAL)
     # LAPACK solves in a copy of b, which is long enough for either.
     solution = x.new_empty((*x.shape[:-2], x.shape[-1], max(m, n))).mT[..., :n, :].copy_(x)
     rank = a.new_full(a.shape[:-2], min(m, n), dtype=torch.int64)
@@ -253,51 +244,6 @@ def _lstsq(mode: "Mode", a: Array, b: Array, rcond: Any = None, *, driver: Any =
         rank,
         values.new_empty(0),
     )
-
-
-@_serves(aten.bmm)
-def _bmm(mode: "Mode", a: Array, b: Array) -> Array:
-    check_tensors(a, b)
-    require(a.ndim == b.ndim == 3 and len(a) == len(b) and a.numel() and b.numel(), Verdict.INVALID)
-    require(_gains.enough(len(a), LEAST_PRODUCTS // 8), Verdict.FEW_CELLS)
-    require(_gains.on_torch_product(a.shape, b.shape, a.is_complex()), Verdict.NO_GAIN)
-    product = contract(MATMUL, None, (a, b), None, never)
-    return without_inf(torch, product) if a.is_complex() and not _all_finite(product) else product
-
-
-@_serves(aten.baddbmm)
-def _baddbmm(mode: "Mode", c: Array, a: Array, b: Array, *, beta: Any = 1, alpha: Any = 1) -> Array:
-    check_tensors(c, a)
-    require(alpha != 0 and not isinstance(alpha + beta, complex), Verdict.OPTION)
-    product = _bmm(mode, a, b)
-    product = product if alpha == 1 else product.mul_(alpha)
-    try:
-        addend = c.expand(product.shape)
-    except RuntimeError:
-        raise Left(Verdict.INVALID) from None
-    return product if beta == 0 else product.add_(addend, alpha=beta)
-
-
-@_serves(aten.linalg_vector_norm)
-def _vector_norm(
-    mode: "Mode",
-    x: Array,
-    order: Any = 2,
-    dim: Any = None,
-    keepdim: bool = False,
-    *,
-    dtype: Any = None,
-) -> Array:
-    check_tensors(x)
-    require(order == 2 and dim and dtype is None and not x.is_complex(), Verdict.OPTION)
-    axes = {d % x.ndim for d in dim if -x.ndim <= d < x.ndim}
-    require(len(axes) == len(dim) < x.ndim <= 26 and x.numel(), Verdict.INVALID)
-    letters = "abcdefghijklmnopqrstuvwxyz"[: x.ndim]
-    kept = "".join(letter for axis, letter in enumerate(letters) if axis not in axes)
-    subscripts = f"{letters},{letters}->{kept}"
-    shape = [1 if axis in axes else n for axis, n in enumerate(x.shape)]
-    norm = contract(FUNCTIONS["einsum"], subscripts, (x, x), None, never).sqrt_()
-    return norm.resize_(shape) if keepdim else norm
 
 
 # Each is given a function that runs an operator, and its own operator's arguments.

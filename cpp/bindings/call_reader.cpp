@@ -1,8 +1,9 @@
-#include "bindings/batch_size.hpp"
+#include "bindings/call_reader.hpp"
 
 #include <pybind11/numpy.h>
 
 #include <algorithm>
+#include <bit>
 #include <utility>
 
 #include "cpu/array.hpp"
@@ -14,6 +15,7 @@ namespace {
 
 // No function takes more arrays than this in one tuple, but a list of numbers can be very long.
 constexpr Py_ssize_t kMostInSequence = 64;
+constexpr std::uint64_t kOddMultiplier = 0x9e3779b97f4a7c15;
 
 py::str interned(const char* text) {
   return py::reinterpret_steal<py::str>(PyUnicode_InternFromString(text));
@@ -25,22 +27,28 @@ std::span<PyObject* const> members(PyObject* sequence) {
 
 }  // namespace
 
-BatchSize::BatchSize(std::vector<int> ranks, py::tuple tensor_types)
+CallReader::CallReader(std::vector<int> ranks, py::tuple tensor_types)
     : ranks_(std::move(ranks)),
       tensor_types_(std::move(tensor_types)),
       ndarray_(reinterpret_cast<PyTypeObject*>(py::module_::import("numpy").attr("ndarray").ptr())),
       ndim_(interned("ndim")),
-      shape_(interned("shape")) {}
+      shape_(interned("shape")),
+      form_of_tensor_{shape_, interned("dtype"), interned("layout"), interned("is_cpu"),
+                      interned("requires_grad")} {}
 
-int BatchSize::read(PyObject* object, int cell_rank, Py_ssize_t* shape) const {
+bool CallReader::is_tensor(PyObject* object) const {
+  const auto type = reinterpret_cast<PyObject*>(Py_TYPE(object));
+  return std::ranges::count(members(tensor_types_.ptr()), type) > 0;
+}
+
+int CallReader::read(PyObject* object, int cell_rank, Py_ssize_t* shape) const {
   if (tensor_types_.empty()) {
     if (!PyObject_TypeCheck(object, ndarray_)) return -1;
     const auto array = py::reinterpret_borrow<py::array>(object);
     std::copy_n(array.shape(), array.ndim(), shape);
     return static_cast<int>(array.ndim());
   }
-  const auto type = reinterpret_cast<PyObject*>(Py_TYPE(object));
-  if (std::ranges::count(members(tensor_types_.ptr()), type) == 0) return -1;
+  if (!is_tensor(object)) return -1;
   // A tensor's rank is much quicker to get than its shape, and settles the commonest case.
   PyObject* const ndim = PyObject_GetAttr(object, ndim_.ptr());
   long rank = ndim ? PyLong_AsLong(ndim) : -1;
@@ -60,7 +68,7 @@ int BatchSize::read(PyObject* object, int cell_rank, Py_ssize_t* shape) const {
   return static_cast<int>(rank);
 }
 
-double BatchSize::operator()(std::span<PyObject* const> arguments) const {
+double CallReader::count_cells(std::span<PyObject* const> arguments) const {
   Py_ssize_t shape[kMaxRank], batch[kMaxRank];  // `batch` counts its axes from the right.
   int arrays = 0, batch_rank = 0;
   double most_rows = 1;
@@ -89,6 +97,41 @@ double BatchSize::operator()(std::span<PyObject* const> arguments) const {
   double cells = arrays ? most_rows : -1;
   for (int a = 0; a < batch_rank; ++a) cells *= batch[a];
   return cells;
+}
+
+std::uint64_t CallReader::hash_forms(std::span<PyObject* const> arguments, std::uint64_t hash,
+                                     bool is_nested) const {
+  const auto mix = [&](std::uint64_t word) {
+    hash = std::rotl((hash ^ word) * kOddMultiplier, 29);
+  };
+  const auto is_simple = [](PyObject* x) {
+    return PyUnicode_CheckExact(x) || PyLong_CheckExact(x) || PyBool_Check(x) || x == Py_None;
+  };
+  for (PyObject* argument : arguments) {
+    mix(reinterpret_cast<std::uintptr_t>(Py_TYPE(argument)));
+    if (PyObject_TypeCheck(argument, ndarray_)) {
+      const auto array = py::reinterpret_borrow<py::array>(argument);
+      mix(array.dtype().num());
+      for (py::ssize_t a = 0; a < array.ndim(); ++a) mix(array.shape()[a]), mix(array.strides()[a]);
+    } else if (is_tensor(argument)) {
+      for (const py::str& name : form_of_tensor_) {
+        PyObject* const value = PyObject_GetAttr(argument, name.ptr());
+        const Py_hash_t own = value ? PyObject_Hash(value) : -1;
+        Py_XDECREF(value);
+        if (own == -1) return PyErr_Clear(), 0;
+        mix(own);
+      }
+    } else if (is_simple(argument)) {
+      mix(PyObject_Hash(argument));
+      if (PyLong_CheckExact(argument)) mix(PyLong_AsUnsignedLongLongMask(argument));  // -1 and -2.
+    } else if (PyTuple_CheckExact(argument) && !is_nested &&
+               PyTuple_GET_SIZE(argument) <= kMostInSequence) {
+      if (!(hash = hash_forms(members(argument), hash, true))) return 0;
+    } else {
+      return 0;
+    }
+  }
+  return hash;
 }
 
 }  // namespace cellwise
