@@ -30,11 +30,25 @@ std::span<PyObject* const> members(PyObject* sequence) {
 CallReader::CallReader(std::vector<int> ranks, py::tuple tensor_types)
     : ranks_(std::move(ranks)),
       tensor_types_(std::move(tensor_types)),
+      least_rank_(ranks_.empty() ? 1 : std::ranges::min(ranks_)),
       ndarray_(reinterpret_cast<PyTypeObject*>(py::module_::import("numpy").attr("ndarray").ptr())),
-      ndim_(interned("ndim")),
       shape_(interned("shape")),
       form_of_tensor_{shape_, interned("dtype"), interned("layout"), interned("is_cpu"),
-                      interned("requires_grad")} {}
+                      interned("requires_grad")} {
+  if (tensor_types_.empty()) return;
+  const py::object type = tensor_types_[0], ndim = type.attr("ndim");
+  if (!Py_IS_TYPE(ndim.ptr(), &PyGetSetDescr_Type)) throw py::type_error("ndim is not built in");
+  usual_tensor_ = reinterpret_cast<PyTypeObject*>(type.ptr());
+  ndim_ = reinterpret_cast<PyGetSetDescrObject*>(ndim.ptr())->d_getset;
+}
+
+long CallReader::rank_of_tensor(PyObject* tensor) const {
+  PyObject* const ndim = ndim_->get(tensor, ndim_->closure);
+  const long rank = ndim ? PyLong_AsLong(ndim) : -1;
+  Py_XDECREF(ndim);
+  if (rank < 0) PyErr_Clear();
+  return rank;
+}
 
 bool CallReader::is_tensor(PyObject* object) const {
   const auto type = reinterpret_cast<PyObject*>(Py_TYPE(object));
@@ -42,17 +56,15 @@ bool CallReader::is_tensor(PyObject* object) const {
 }
 
 int CallReader::read(PyObject* object, int cell_rank, Py_ssize_t* shape) const {
-  if (tensor_types_.empty()) {
+  if (PyTuple_GET_SIZE(tensor_types_.ptr()) == 0) {
     if (!PyObject_TypeCheck(object, ndarray_)) return -1;
     const auto array = py::reinterpret_borrow<py::array>(object);
-    std::copy_n(array.shape(), array.ndim(), shape);
+    if (array.ndim() > cell_rank) std::copy_n(array.shape(), array.ndim(), shape);
     return static_cast<int>(array.ndim());
   }
   if (!is_tensor(object)) return -1;
   // A tensor's rank is much quicker to get than its shape, and settles the commonest case.
-  PyObject* const ndim = PyObject_GetAttr(object, ndim_.ptr());
-  long rank = ndim ? PyLong_AsLong(ndim) : -1;
-  Py_XDECREF(ndim);
+  long rank = rank_of_tensor(object);
   if (rank > cell_rank) {
     PyObject* const sizes = rank <= kMaxRank ? PyObject_GetAttr(object, shape_.ptr()) : nullptr;
     const auto is_number = [](PyObject* size) { return PyLong_CheckExact(size); };
@@ -68,7 +80,8 @@ int CallReader::read(PyObject* object, int cell_rank, Py_ssize_t* shape) const {
   return static_cast<int>(rank);
 }
 
-double CallReader::count_cells(std::span<PyObject* const> arguments) const {
+[[gnu::noinline, gnu::flatten]] double CallReader::count_cells(
+    std::span<PyObject* const> arguments) const {
   Py_ssize_t shape[kMaxRank], batch[kMaxRank];  // `batch` counts its axes from the right.
   int arrays = 0, batch_rank = 0;
   double most_rows = 1;

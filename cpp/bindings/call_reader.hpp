@@ -1,7 +1,7 @@
 // Quick looks at the raw arguments of a call of another library's function.
 #pragma once
 
-#include <pybind11/pybind11.h>
+#include <pybind11/numpy.h>
 
 #include <cstdint>
 #include <span>
@@ -16,6 +16,20 @@ class CallReader {
   // Beside NumPy's arrays it reads the objects that have exactly one of `tensor_types`.
   CallReader(std::vector<int> ranks, pybind11::tuple tensor_types);
 
+  // A shortcut for the commonest call: true only if it has single cells, and strings.
+  bool are_single(std::span<PyObject* const> arguments) const {
+    for (PyObject* x : arguments) {
+      if (Py_TYPE(x) == ndarray_) {
+        if (pybind11::detail::array_proxy(x)->nd > least_rank_) return false;
+      } else if (Py_TYPE(x) == usual_tensor_) {
+        if (rank_of_tensor(x) > least_rank_) return false;
+      } else if (!PyUnicode_CheckExact(x)) {
+        return false;
+      }
+    }
+    return true;
+  }
+
   // Negative if no argument is an array. It looks into tuples and lists, one level deep.
   double count_cells(std::span<PyObject* const> arguments) const;
 
@@ -26,13 +40,17 @@ class CallReader {
 
  private:
   bool is_tensor(PyObject* object) const;
+  long rank_of_tensor(PyObject* tensor) const;  // -1 if it cannot be read.
   // The rank, or -1. Where the array is one cell, `shape` may be left unset.
   int read(PyObject* object, int cell_rank, Py_ssize_t* shape) const;
 
   std::vector<int> ranks_;
   pybind11::tuple tensor_types_;
+  int least_rank_;
   PyTypeObject* ndarray_;
-  pybind11::str ndim_, shape_;
+  PyTypeObject* usual_tensor_ = nullptr;
+  const PyGetSetDef* ndim_ = nullptr;  // Looking it up on each tensor would double its cost.
+  pybind11::str shape_;
   std::vector<pybind11::str> form_of_tensor_;  // The names of the attributes that make it up.
 };
 

@@ -8,7 +8,7 @@
 
 #include <algorithm>
 #include <array>
-#include <chrono>
+#include <ctime>
 #include <memory>
 #include <span>
 #include <unordered_map>
@@ -42,7 +42,8 @@ struct Hook {
   int attachments = 0;
   vectorcallfunc original = nullptr;
   std::array<long long, kVerdicts> counts{};
-  double seconds = 0;
+  long long nanoseconds = 0, recent_calls = 0;
+  std::uint64_t generation = 0;  // The one in which `recent_calls` were made.
   // Hashes of forms, with their verdicts. Asking the handler again would take microseconds.
   std::array<std::pair<std::uint64_t, long>, 61> left_before{};
 };
@@ -56,6 +57,7 @@ struct Context {
 
 // Hooks are never freed: another thread may be inside one as it is detached. The GIL guards these.
 auto& hooks = *new std::unordered_map<PyObject*, Hook*>;
+Hook* last = nullptr;     // The one that was looked up last.
 bool everywhere = false;  // If not, a hook acts only within a call that was made through `call`.
 double min_batch = 0;     // 0 leaves it to each hook.
 std::uint64_t generation = 1;  // It changes with the settings, and so do all hashes.
@@ -79,7 +81,7 @@ struct Arguments {
 };
 
 // For a function that has no pointer of its own, as torch's have not.
-PyObject* call_with_tuple(PyObject* target, const Arguments& given) {
+[[gnu::noinline]] PyObject* call_with_tuple(PyObject* target, const Arguments& given) {
   const Py_ssize_t count = given.positional();
   PyObject* const tuple = PyTuple_New(count);
   PyObject* const dict = tuple && given.named() ? PyDict_New() : nullptr;
@@ -105,64 +107,92 @@ PyObject* call_original(const Hook& hook, const Arguments& given) {
 
 // kTaken if the handler is to be asked.
 Verdict screen(const Hook& hook, const Arguments& given) {
-  if (hook.handler.is_none() || !Py_IsInitialized()) return kNoKernel;
+  if (hook.handler.is_none()) return kNoKernel;
   if (!hook.is_watched.is_none()) {
     PyObject* const answer = PyObject_CallNoArgs(hook.is_watched.ptr());
     const bool is_free = answer == Py_False;
     answer ? Py_DECREF(answer) : PyErr_Clear();
     if (!is_free) return kWatched;
   }
+  if (min_batch != 1 && hook.reader.are_single(given.all())) return kFewCells;
   const double cells = hook.reader.count_cells(given.all());
   if (cells < 0) return kNotPlain;
   if (cells < (min_batch ? min_batch : hook.least)) return kFewCells;
-  // torch.compile would set about compiling the handler.
+  // torch.compile would set about compiling the handler, and at exit its modules may be gone.
   const auto evaluator = _PyInterpreterState_GetEvalFrameFunc(PyInterpreterState_Get());
-  return evaluator == _PyEval_EvalFrameDefault ? kTaken : kWatched;
+  return evaluator == _PyEval_EvalFrameDefault && Py_IsInitialized() ? kTaken : kWatched;
 }
 
-// A handler returns the result, or a verdict. The original is then called from here, so that its
-// warnings and tracebacks show no frame of ours.
+// A handler returns the result, or a verdict. With a verdict, this returns null and sets no error.
+[[gnu::noinline]] PyObject* ask(Hook& hook, const Arguments& given, Context& own, long& verdict) {
+  const std::uint64_t seed = generation ^ (given.names ? PyObject_Hash(given.names) : 0);
+  const std::uint64_t form = hook.reader.hash_forms(given.all(), seed);
+  auto& [known_form, known_verdict] = hook.left_before[form % hook.left_before.size()];
+  if (form && form == known_form) {
+    verdict = known_verdict;
+    return nullptr;
+  }
+  const long so_far = std::exchange(own.verdict, kTaken);
+  own.unhooked = true;
+  PyObject* const result =
+      PyObject_Vectorcall(hook.handler.ptr(), given.values, given.flagged_count, given.names);
+  own.unhooked = false;
+  if (!result || !PyLong_Check(result)) return result;
+  own.verdict = so_far;
+  verdict = std::clamp<long>(PyLong_AsLong(result), kNoKernel, kVerdicts - 1);
+  Py_DECREF(result);
+  if (verdict < kFirstPassing) known_form = form, known_verdict = verdict;
+  return nullptr;
+}
+
+// The original is called from here, so that its warnings and tracebacks show no frame of ours.
 PyObject* take_or_leave(Hook& hook, const Arguments& given, Context& own) {
   long verdict = screen(hook, given);
   if (verdict == kTaken) {
-    const std::uint64_t seed = generation ^ (given.names ? PyObject_Hash(given.names) : 0);
-    const std::uint64_t form = hook.reader.hash_forms(given.all(), seed);
-    auto& [known_form, known_verdict] = hook.left_before[form % hook.left_before.size()];
-    if (form && form == known_form) {
-      verdict = known_verdict;
-    } else {
-      const long so_far = std::exchange(own.verdict, kTaken);
-      own.unhooked = true;
-      PyObject* const result =
-          PyObject_Vectorcall(hook.handler.ptr(), given.values, given.flagged_count, given.names);
-      own.unhooked = false;
-      if (!result || !PyLong_Check(result)) return result;
-      own.verdict = so_far;
-      verdict = std::clamp<long>(PyLong_AsLong(result), kNoKernel, kVerdicts - 1);
-      Py_DECREF(result);
-      if (verdict < kFirstPassing) known_form = form, known_verdict = verdict;
-    }
+    PyObject* const result = ask(hook, given, own, verdict);
+    if (verdict == kTaken) return result;
   }
   if (own.verdict == kNoKernel) own.verdict = verdict;
   return call_original(hook, given);
 }
 
+// The precise clock would slow a loop over single matrices by a twentieth. After so many calls the
+// quick one serves: it ticks every few milliseconds, which is right on average.
+constexpr long long kPreciselyTimed = 1000;
+#ifdef CLOCK_MONOTONIC_COARSE
+constexpr clockid_t kQuickClock = CLOCK_MONOTONIC_COARSE;
+#else
+constexpr clockid_t kQuickClock = CLOCK_MONOTONIC;
+#endif
+
+long long nanoseconds(clockid_t clock) {
+  timespec now;
+  clock_gettime(clock, &now);
+  return now.tv_sec * 1'000'000'000LL + now.tv_nsec;
+}
+
+// Inlined, the compiler would look the address up again at each use.
+[[gnu::noinline]] Context& own_context() { return context; }
+
 PyObject* enter(Hook& hook, const Arguments& given, bool may_start) {
-  Context& own = context;
+  Context& own = own_context();
   if (own.unhooked || !(own.within || may_start)) return call_original(hook, given);
   if (own.within) return take_or_leave(hook, given, own);
   own = {.within = true};
-  const auto start = std::chrono::steady_clock::now();
+  if (std::exchange(hook.generation, generation) != generation) hook.recent_calls = 0;
+  const clockid_t clock = ++hook.recent_calls <= kPreciselyTimed ? CLOCK_MONOTONIC : kQuickClock;
+  const long long start = nanoseconds(clock);
   PyObject* const result = take_or_leave(hook, given, own);
-  hook.seconds += std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  hook.nanoseconds += nanoseconds(clock) - start;
   ++hook.counts[own.verdict];
   own.within = false;
   return result;
 }
 
-PyObject* intercept(PyObject* target, PyObject* const* values, size_t count, PyObject* names) {
-  Hook& hook = *hooks.find(target)->second;
-  return enter(hook, {values, count, names}, everywhere);
+[[gnu::flatten]] PyObject* intercept(PyObject* target, PyObject* const* values, size_t count,
+                                     PyObject* names) {
+  if (!last || last->target.ptr() != target) last = hooks.find(target)->second;
+  return enter(*last, {values, count, names}, everywhere);
 }
 
 PyObject* call_through(PyObject* self, PyObject* const* values, Py_ssize_t count, PyObject* names) {
@@ -189,6 +219,7 @@ void attach(const std::vector<Hook*>& several) {
   for (Hook* hook : several) {
     if (hook->attachments++) continue;
     hooks[hook->target.ptr()] = hook;
+    last = nullptr;
     hook->original = std::exchange(pointer_of(hook->target.ptr()), intercept);
   }
 }
@@ -217,7 +248,7 @@ void bind_hooks(py::module_& module) {
       .def(py::init(&make_hook), "target"_a, "handler"_a, "ranks"_a, "least"_a,
            "tensor_types"_a = py::tuple(), "is_watched"_a = py::none())
       .def_readonly("counts", &Hook::counts)
-      .def_readonly("seconds", &Hook::seconds)
+      .def_readonly("nanoseconds", &Hook::nanoseconds)
       .def_property_readonly("call", [](Hook* hook) {
         PyObject* const function = PyCFunction_New(&call_method, py::capsule(hook).ptr());
         if (!function) throw py::error_already_set();

@@ -75,7 +75,7 @@ class Contraction:
 
 class Hook:
     counts: list[int]
-    seconds: float
+    nanoseconds: int
     call: Callable[..., Any]
     def __init__(
         self,

@@ -28,12 +28,12 @@ class Report:
     def __init__(self) -> None:
         self._start = time.perf_counter()
         # A hook counts for as long as the process lives, so a report is a difference of counts.
-        self._baselines: list[tuple[str, Hook, list[int], float]] = []
+        self._baselines: list[tuple[str, Hook, list[int], int]] = []
         self._rows: dict[str, Row] = {}
         self._seconds: float | None = None
 
     def _follow(self, hooks: Iterable[tuple[str, "Hook"]]) -> None:
-        self._baselines += [(name, x, x.counts, x.seconds) for name, x in hooks]
+        self._baselines += [(name, x, x.counts, x.nanoseconds) for name, x in hooks]
 
     def _close(self) -> None:
         self._rows, self._baselines, self._seconds = self.rows, [], self.seconds
@@ -47,13 +47,13 @@ class Report:
     def rows(self) -> dict[str, Row]:
         """For each function that was called, such as ``"numpy.matmul"``. The costliest is first."""
         rows = dict(self._rows)
-        for name, hook, counts, seconds in self._baselines:
-            if (spent := hook.seconds - seconds) == 0:
+        for name, hook, counts, nanoseconds in self._baselines:
+            if (latest := hook.counts) == counts:
                 continue
             row = rows.setdefault(name, Row())
-            calls = [now - before for now, before in zip(hook.counts, counts, strict=True)]
+            calls = [now - before for now, before in zip(latest, counts, strict=True)]
             row.taken += calls[Verdict.TAKEN]
-            row.seconds += spent
+            row.seconds += (hook.nanoseconds - nanoseconds) / 1e9
             for verdict, reason in REASONS.items():
                 if calls[verdict]:
                     row.left[reason] = row.left.get(reason, 0) + calls[verdict]
