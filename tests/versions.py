@@ -21,6 +21,7 @@ FRAMEWORKS = ("torch", "jax", "dask")
 # All that involves a framework, and a sample of the rest.
 TESTS = [
     "tests/frameworks",
+    "tests/acceleration",
     "tests/test_namespace.py",
     "tests/test_out.py",
     "tests/test_bad_input.py",

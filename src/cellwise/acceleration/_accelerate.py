@@ -33,7 +33,8 @@ def accelerate(min_batch: int | None = None) -> AbstractContextManager[Report]:
     ----------
     min_batch : int, optional
         The fewest cells of a call that is taken. By default each function has its own number, from
-        which cellwise was measured to be faster.
+        which cellwise was measured to be faster. With 1, single matrices are taken too, and so are
+        small cells on which it gains nothing; that is for testing.
 
     Returns
     -------

@@ -16,6 +16,8 @@ is_on = False
 min_batch: int | None = None
 """That of the latest one. It replaces every rule on how much work a call must have."""
 
+LEAST_TERMS = 2**14
+"""Of an einsum."""
 _LARGEST_SIDE = {"cholesky": 12}
 _HAS_SQUARE_FACTORS = ("svd_full", "qr_complete")
 
@@ -25,11 +27,18 @@ def enough(work: float, least: float) -> bool:
     return min_batch is not None or work >= least
 
 
+def takes_all() -> bool:
+    """With a `min_batch` of 1, which is for testing, small cells are taken at any speed."""
+    return min_batch == 1
+
+
 def on_cells(operation: str, shape: Shape) -> bool:
     """Whether it gains on a batch of matrices of this shape."""
     m, n = shape[-2:]
     area = max(m, n) ** 2 if operation in _HAS_SQUARE_FACTORS else m * n
-    return enough(area, 2) and area <= _LARGEST_SIDE.get(operation, 32) ** 2
+    if takes_all():
+        return area <= 32**2
+    return 1 < area <= _LARGEST_SIDE.get(operation, 32) ** 2
 
 
 def _has_threads() -> bool:
@@ -39,6 +48,8 @@ def _has_threads() -> bool:
 
 def on_product(m: int, k: int, n: int, shared: tuple[bool, bool], is_complex: bool) -> bool:
     """Whether it beats a call of BLAS for each cell. `shared` says which factors have no batch."""
+    if takes_all() and max(m, k, n) <= 32:
+        return True
     if not core.has_constant_sizes():
         return False
     if (n == 1 < m and shared[0]) or (m == 1 < n and shared[1]):  # They make one large product.
@@ -60,18 +71,9 @@ def shared_cells(labels: Subscripts, sizes: Mapping[str, int]) -> int:
 
 def on_planned_sum(labels: Subscripts, sizes: Mapping[str, int], is_complex: bool) -> bool:
     """Whether it beats NumPy's einsum with ``optimize``, which is a series of matrix products."""
-    cells, most = (
-        shared_cells(labels, sizes),
-        (64 if is_complex else 512) * (len(labels.inputs) - 1),
-    )
-    return (
-        core.has_constant_sizes()
-        and enough(cells, 256)
-        and math.prod(sizes.values()) <= most * cells
-    )
-
-
-LEAST_TERMS = 2**14
+    cells, terms = shared_cells(labels, sizes), math.prod(sizes.values())
+    is_small = terms <= cells * (64 if is_complex else 512) * (len(labels.inputs) - 1)
+    return takes_all() or (core.has_constant_sizes() and is_small and enough(cells, 256))
 
 
 def on_plain_sum(
@@ -81,17 +83,17 @@ def on_plain_sum(
 
     That is as quick as memory allows if its inner loop is long, and slow if the loop is short.
     """
-    if min_batch is not None:
+    if takes_all():
         return True
     terms, is_short = math.prod(sizes.values()), _inner_loop(labels, sizes, arrays) <= 8
     largest = max(math.prod(sizes[x] for x in labels.output), *(x.size for x in arrays))
     if terms >= 2 * largest:  # The kernels reuse what they have loaded, or find a cheaper order.
-        return is_short or terms >= 4 * LEAST_TERMS
+        return is_short or enough(terms, 4 * LEAST_TERMS)
     if is_complex or (len(arrays) > 2 and all(x.size == terms for x in arrays)):
         return False
     if is_short:
-        return terms >= 2 * LEAST_TERMS
-    return len(arrays) == 2 and terms >= 12 * LEAST_TERMS and _has_threads()
+        return enough(terms, 2 * LEAST_TERMS)
+    return len(arrays) == 2 and enough(terms, 12 * LEAST_TERMS) and _has_threads()
 
 
 def _inner_loop(labels: Subscripts, sizes: Mapping[str, int], arrays: Arrays) -> int:

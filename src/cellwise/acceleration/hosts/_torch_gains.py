@@ -23,7 +23,8 @@ _WITH_LU_FOR_GRADIENT = ("solve", "det", "slogdet")
 def check_cells(operation: str, x: Array, differentiated: bool = False) -> None:
     require(x.ndim >= 2 and x.numel(), Verdict.INVALID)
     require(_gains.on_cells(operation, x.shape), Verdict.NO_GAIN)
-    require(operation != "solve_triangular" or x.shape[-1] <= 4, Verdict.NO_GAIN)
+    is_slower = operation == "solve_triangular" and x.shape[-1] > 4
+    require(_gains.takes_all() or not is_slower, Verdict.NO_GAIN)
     needs_lu = differentiated and operation in _WITH_LU_FOR_GRADIENT
     least = _LEAST_ROWS["lu_factor" if needs_lu else operation]
     require(_gains.enough(x.numel() // x.shape[-1], least), Verdict.FEW_CELLS)
@@ -31,8 +32,8 @@ def check_cells(operation: str, x: Array, differentiated: bool = False) -> None:
 
 def check_product(cells: int, terms: int, is_complex: bool) -> None:
     """From 400 terms in a cell, torch leaves its own loop for BLAS."""
-    fewest = 1 if _gains.min_batch else 125 if is_complex else 8
-    require(core.has_constant_sizes() and fewest <= terms < 400, Verdict.NO_GAIN)
+    gains = core.has_constant_sizes() and (125 if is_complex else 8) <= terms < 400
+    require(gains or (_gains.takes_all() and terms <= 32**3), Verdict.NO_GAIN)
     least = 2**21 if is_complex or terms < 20 else 2**19
     require(_gains.enough(cells * terms, least), Verdict.FEW_CELLS)
 
@@ -41,6 +42,6 @@ def check_norm(x: Array, axes: Sequence[int]) -> None:
     """Also for other products of vectors. torch is very slow along any axis but the innermost."""
     length = math.prod(x.shape[axis] for axis in axes)
     is_innermost = any(x.stride(axis) == 1 for axis in axes)
-    require(length <= (8 if is_innermost and not _gains.min_batch else 64), Verdict.NO_GAIN)
+    require(length <= (8 if is_innermost and not _gains.takes_all() else 64), Verdict.NO_GAIN)
     least = 2**16 if is_innermost else 2**13
     require(_gains.enough(x.numel() // max(length, 1), least), Verdict.FEW_CELLS)
