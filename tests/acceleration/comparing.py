@@ -36,6 +36,8 @@ class Outcome(NamedTuple):
 def outcome(call, context=None):
     with warnings.catch_warnings(record=True) as caught, context or contextlib.nullcontext():
         warnings.simplefilter("always")
+        # torch gives the first once in a process. SciPy 1.18 causes the second in its own loop.
+        warnings.filterwarnings("ignore", "BComplex32 support|numpy.isfortran")
         try:
             result, error = call(), None
         except Exception as raised:

@@ -1,6 +1,7 @@
 """What a block of cw.accelerate reaches, what it reports, and what it leaves behind."""
 
 import ctypes
+import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -116,7 +117,7 @@ def test_blocks_may_open_and_close_while_other_threads_compute():
 
 
 def test_the_report():
-    with cw.accelerate() as report:
+    with cw.accelerate(2) as report:
         A @ A, A[0] @ A[0], A[1] @ A[1], A.astype(int) @ A.astype(int), np.linalg.pinv(A)
         assert taken(report) == {"numpy.matmul": 1, "numpy.linalg.pinv": 1}
     A @ A
@@ -252,16 +253,36 @@ def test_a_daemon_thread_may_be_inside_a_hook_at_exit():
     assert run_python(code) == "done"
 
 
+def test_worker_processes(tmp_path):
+    """The initializer that the manual gives."""
+    (script := tmp_path / "workers.py").write_text(
+        """
+import multiprocessing, numpy as np, cellwise as cw
+def start():
+    cw.accelerate().__enter__()
+def is_ours(seed):
+    a = np.random.default_rng(seed).normal(size=(800, 3, 3))
+    return np.array_equal(np.linalg.inv(a), cw.linalg.inv(a))
+if __name__ == "__main__":
+    for initializer in None, start:
+        with multiprocessing.get_context("spawn").Pool(1, initializer) as pool:
+            print(*pool.map(is_ours, [0]))
+"""
+    )
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
+    assert done.stdout.split() == ["False", "True"]
+
+
 def test_a_notebook(tmp_path):
     code = """
         from IPython.core.interactiveshell import InteractiveShell
         shell = InteractiveShell.instance()
         for cell in (
-            "import numpy as np; a = np.ones((5000, 3, 3))",
-            *("%load_ext cellwise", "b = a @ a", "b = a @ b", "%unload_ext cellwise", "b = a @ a"),
-            *("%load_ext cellwise", "b = a @ a", "%unload_ext cellwise"),
+            "import numpy as np; a = np.ones((5000, 3, 3)); det = np.linalg.det",
+            *("%load_ext cellwise", "det(a);", "det(a);", "%unload_ext cellwise", "det(a);"),
+            *("%load_ext cellwise", "det(a);", "%unload_ext cellwise"),
         ):
             shell.run_cell(cell).raise_error()
     """
     lines = run_python(code, IPYTHONDIR=str(tmp_path)).splitlines()
-    assert [x.split()[1] for x in lines if x.startswith("numpy.matmul")] == ["2", "1"]
+    assert [x.split()[1] for x in lines if x.startswith("numpy.linalg.det")] == ["2", "1"]

@@ -30,7 +30,7 @@ def test_matmul_is_taken(shapes, dtypes):
 
 def test_a_call_counts_once_however_its_axes_broadcast():
     a = normal(300, 3, 3)
-    rows = compare(lambda: a[:, None] @ a[:4], min_batch=None)
+    rows = compare(lambda: a[:, None] @ a[:4], min_batch=1000)
     assert [(name, row.taken) for name, row in rows.items()] == [("numpy.matmul", 1)]
 
 

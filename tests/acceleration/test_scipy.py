@@ -24,6 +24,11 @@ def same(x):
     return x
 
 
+def least_squares(a, b):
+    """From SciPy 1.18 the solution is a view with gaps, which cellwise's has not."""
+    return [x.copy("K") for x in la.lstsq(a, b)]
+
+
 CALLS = {
     "inv": (lambda a, b: la.inv(a), same),
     "solve": (lambda a, b: la.solve(a, b, check_finite=False), same),
@@ -50,7 +55,7 @@ CALLS = {
     "r of qr": (lambda a, b: la.qr(a[..., :2], mode="r"), triangular),
     "pinv": (lambda a, b: (la.pinv(a[..., :2]), la.pinv(a, rtol=0.3)), same),
     "pinvh": (lambda a, b: la.pinvh(a, lower=False), same),
-    "lstsq": (lambda a, b: (la.lstsq(a[..., :2], b), la.lstsq(a, b[0, 0, :, 0])), same),
+    "lstsq": (lambda a, b: (least_squares(a[..., :2], b), la.lstsq(a, b[0, 0, :, 0])), same),
     "polar": (lambda a, b: la.polar(a), same),
     "expm": (lambda a, b: la.expm(a / 8), same),
     "sqrtm": (lambda a, b: la.sqrtm(a), same),

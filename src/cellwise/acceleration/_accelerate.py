@@ -3,8 +3,7 @@
 import os
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 from typing import Any
 
 from .._model._errors import warn
@@ -53,25 +52,35 @@ def accelerate(min_batch: int | None = None) -> AbstractContextManager[Report]:
     """
     if min_batch is not None and (min_batch := integer("accelerate", "min_batch", min_batch)) < 1:
         raise ValueError(f"accelerate: min_batch must be None, or 1 or more, not {min_batch}")
-    return _block(min_batch and min(min_batch, sys.maxsize))
+    return _Block(min_batch and min(min_batch, sys.maxsize))
 
 
-@contextmanager
-def _block(min_batch: int | None) -> Iterator[Report]:
-    report = Report()
-    try:
+class _Block(AbstractContextManager[Report]):
+    """No generator, which would close if a worker's initializer entered it and dropped it."""
+
+    def __init__(self, min_batch: int | None) -> None:
+        self._min_batch = min_batch
+        self._reports: list[Report] = []
+
+    def __enter__(self) -> Report:
+        self._reports.append(report := Report())
+        try:
+            with _lock:
+                _blocks[report] = self._min_batch
+                for hooks in _attached.values():
+                    report._follow(hooks.listed)
+                _settle()
+            for module in TRUSTED:
+                if sys.modules.get(module) is not None:
+                    _attach(module)
+        except BaseException:
+            self.__exit__()
+            raise
+        return report
+
+    def __exit__(self, *error: object) -> None:
         with _lock:
-            _blocks[report] = min_batch
-            for hooks in _attached.values():
-                report._follow(hooks.listed)
-            _settle()
-        for module in TRUSTED:
-            if sys.modules.get(module) is not None:
-                _attach(module)
-        yield report
-    finally:
-        with _lock:
-            _blocks.pop(report, None)
+            _blocks.pop(report := self._reports.pop(), None)
             _settle()
             report._close()
 

@@ -50,7 +50,7 @@ def on_product(m: int, k: int, n: int, shared: tuple[bool, bool], is_complex: bo
     """Whether it beats a call of BLAS for each cell. `shared` says which factors have no batch."""
     if takes_all() and max(m, k, n) <= 32:
         return True
-    if not core.has_constant_sizes():
+    if min_batch is None and not core.has_constant_sizes():
         return False
     if (n == 1 < m and shared[0]) or (m == 1 < n and shared[1]):  # They make one large product.
         return max(m, n, k) <= 512

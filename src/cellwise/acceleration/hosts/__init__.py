@@ -13,7 +13,7 @@ from .._hooks import Hooks
 # private names, and on what the host does around them, so a new release is tested before it counts.
 # docs/accelerate.md repeats these.
 TRUSTED = {
-    "numpy": ((2, 0), (2, 5)),
+    "numpy": ((2, 0), (2, 6)),
     "torch": ((2, 9), (2, 16)),
     "scipy.linalg": ((1, 16), (1, 18)),
 }

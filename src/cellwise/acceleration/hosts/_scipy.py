@@ -69,7 +69,7 @@ def _in_form_of(sample: Any, result: Array, batch: Batch) -> Any:
     require(np.shape(sample)[rank:] == result.shape[rank:], Verdict.OPTION)
     if not isinstance(sample, np.ndarray):
         return type(sample)(result)
-    require(np.iscomplexobj(sample) == np.iscomplexobj(result), Verdict.DTYPE)
+    require(np.iscomplexobj(sample) or not np.iscomplexobj(result), Verdict.DTYPE)
     # The sample has one cell, and so tells only of a cell's own axes. Those of the batch are first.
     cell = sample.reshape(sample.shape[rank:])
     if cell.ndim < 2 or cell.flags.c_contiguous or cell.strides[0] > cell.strides[1]:

@@ -1,9 +1,11 @@
 """SciPy's functions on the kernels. Each has those of SciPy's parameters that it can honour."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import scipy.linalg
 
 from ... import linalg
 from ..._model._typing import Array, Shape
@@ -149,7 +151,15 @@ def cholesky(batch: Batch, a: Any, lower: Any = False) -> list[Array]:
 @_serves
 def cho_factor(batch: Batch, a: Any, lower: Any = False) -> list[Array]:
     (factor,) = cholesky(batch, a, lower)
-    return [np.where(_triangle(a, lower), factor, a), np.full(batch.shape, lower)]
+    if _keeps_other_triangle():
+        factor = np.where(_triangle(a, lower), factor, a)
+    return [factor, np.full(batch.shape, lower)]
+
+
+@functools.cache
+def _keeps_other_triangle() -> bool:
+    """Before SciPy 1.18 it holds the input's entries, and from then zeros."""
+    return bool(scipy.linalg.cho_factor(np.array([[2.0, 1], [1, 2]]))[0][1, 0])
 
 
 @_serves

@@ -64,6 +64,10 @@ class Mode:
         return operator(*args, **kwargs)
 
 
+# It must outlive its place on the stack: torch 2.9 returns a popped mode after releasing it.
+_BACKWARD = Mode(keeps_factors=False, values_only=False)
+
+
 def accelerate_backward(result: Any, inputs: Arrays) -> None:
     """Have the nodes between a call's inputs and its results run in the mode too."""
     seen = {None, *(x.grad_fn for x in inputs)}
@@ -82,7 +86,7 @@ def _before_node(gradients: tuple[Array, ...]) -> None:
     # In a mode, torch would choose other formulas for a gradient that it must differentiate again.
     ordinary = not (torch.is_grad_enabled() or is_recording() or private.may_be_in_transform())
     if _gains.is_on and ordinary and all(map(_is_plain, gradients)):
-        private.push_mode(Mode(False, False))
+        private.push_mode(_BACKWARD)
 
 
 def _is_plain(x: Array | None) -> bool:
@@ -91,5 +95,5 @@ def _is_plain(x: Array | None) -> bool:
 
 def _after_node(*gradients: Any) -> None:
     depth = private.count_dispatch_modes()
-    if depth and isinstance(private.mode_at(depth - 1), Mode):
+    if depth and private.mode_at(depth - 1) is _BACKWARD:
         private.pop_mode(None)
