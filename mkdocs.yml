@@ -15,6 +15,8 @@ nav:
   - index.md
   - examples.md
   - Guide:
+      - accelerate.md
+      - namespace.md
       - fuse.md
       - fused-derivatives.md
       - loops.md

@@ -60,6 +60,8 @@ def _extend(base: Namespace) -> Namespace:
     for function in {*dir(linalg), *_HOST_FIRST.split()} - {"LinAlgError"}:
         ours, theirs = getattr(linalg, function, None), partial(hosts, linalgs, function)
         host_first = function in _HOST_FIRST.split() and bool(theirs())
+        if host_first and function.startswith("lu_"):  # The two must count pivots alike.
+            ours = None
         if ours is not None or host_first:
             functions[function] = Fallback(ours, theirs, recipe(f"linalg.{function}"), host_first)
     error = [*hosts(linalgs, "LinAlgError"), linalg.LinAlgError][0]

@@ -1,6 +1,7 @@
 """What a block of cw.accelerate reaches, what it reports, and what it leaves behind."""
 
 import ctypes
+import itertools
 import subprocess
 import sys
 import threading
@@ -16,6 +17,7 @@ from scipy.linalg import expm
 from torch.linalg import det
 
 import cellwise as cw
+from cellwise.acceleration._detour import Detour
 from tests.acceleration.comparing import normal, positive, regular
 from tests.support.processes import run_python
 
@@ -113,6 +115,20 @@ def test_blocks_may_open_and_close_while_other_threads_compute():
         finally:
             done.set()
         [x.result() for x in computing]
+    assert state() == before
+
+
+def test_ctrl_c_while_a_block_closes(monkeypatch):
+    before, close, calls = state(), Detour.close, itertools.count()
+
+    def interrupted(detour):
+        close(detour)
+        if next(calls) == 1:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(Detour, "close", interrupted)
+    with pytest.raises(KeyboardInterrupt), cw.accelerate():
+        pass
     assert state() == before
 
 

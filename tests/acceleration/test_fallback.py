@@ -3,7 +3,7 @@
 import pickle
 import threading
 
-import array_api_compat
+import array_api_compat.torch
 import cloudpickle
 import dask.array
 import jax.numpy as jnp
@@ -99,6 +99,12 @@ def test_what_only_array_api_compat_accepts_is_not_lost():
     """torch's own ``tensordot`` has no ``axes``, and cellwise's resizes no ``out``."""
     options = {"axes": 1, "out": torch.empty(0, dtype=T.dtype)}
     assert torch.allclose(cw.array_namespace(T).tensordot(T[0], T[1], **options), T[0] @ T[1])
+
+
+def test_torchs_pivots_never_reach_our_lu_solve():
+    xp = cw.array_namespace(T)
+    with pytest.raises(TypeError, match="on_error"):
+        xp.linalg.lu_solve(*xp.linalg.lu_factor(T), T, on_error="nan")
 
 
 def test_kernels_serve_such_calls_where_they_can():
@@ -201,6 +207,7 @@ def test_torchs_keywords_compile_to_one_graph():
     def step(x):
         xp = cw.array_namespace(x)
         lengths = xp.linalg.vector_norm(xp.einsum("nij->nji", xp.linalg.inv(x)), dim=-1)
+        assert xp == array_api_compat.torch
         return lengths + xp.linalg.norm(xp.linalg.inv_ex(x).inverse, dim=-2)
 
     compiled = torch.compile(step, fullgraph=True, backend="aot_eager")

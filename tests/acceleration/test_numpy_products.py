@@ -66,6 +66,15 @@ def test_results_have_numpys_layout(seed):
     assert_taken(lambda: np.einsum("abcij,bcjk,abclj->ciakl", a, b, a, order="KCF"[seed % 3]))
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_an_optimised_einsum_has_numpys_layout(seed):
+    rng = np.random.default_rng(seed)
+    a, b = (normal(20, 3, 4) if seed < 2 else shuffled(normal(20, 3, 4), rng) for _ in range(2))
+    for subscripts in "nij,nkj->nki", "nij,nkj->nik", "nij,nij->", "nij,nik->jnk":
+        assert_taken(lambda s=subscripts: np.einsum(s, a, b, optimize=True))
+    assert_taken(lambda: np.einsum("nij,nkj,nkl->nil", a, b, a, optimize="optimal"))
+
+
 def test_out():
     a = normal(9, 3, 3)
     for call in (

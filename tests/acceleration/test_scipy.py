@@ -17,6 +17,7 @@ from tests.acceleration.comparing import (
     singular,
     spectral,
     triangular,
+    unordered,
 )
 
 
@@ -83,6 +84,23 @@ def test_qr_has_the_signs_of_its_other_forms(shape, dtype):
     assert_taken(lambda: la.qr(a, mode="economic"))
 
 
+@pytest.mark.parametrize("dtype", ["float64", "float32", "complex128"])
+def test_eig_of_a_long_batch(dtype):
+    symmetric = positive(40, 3, 3, dtype=dtype)
+    mixed = symmetric.copy()
+    mixed[7, 0, 1] -= 50
+    mixed[7, 1, 0] += 50
+    for a in symmetric, mixed:
+        assert_taken(lambda a=a: la.eig(a), unordered)
+        assert_taken(lambda a=a: la.eigvals(a), unordered)
+    assert_left(lambda: la.eig(mixed[:9]), "too few cells")
+
+
+def test_scipy_chooses_the_branch_of_a_root():
+    a = np.tile(np.diag([-1 + 0j, -4]), (3, 1, 1))
+    assert_left(lambda: (la.sqrtm(a), la.sqrtm(a.conj())), "special cells")
+
+
 def test_the_dtypes_that_scipy_chooses():
     a = arguments()[0]
     assert_taken(lambda: (la.det(a.astype("float32")), la.logm(a)), eps=1e-7)
@@ -131,7 +149,13 @@ def test_options_without_a_kernel_are_left():
 def test_a_function_looks_the_same_and_is_put_back(function):
     def looks():
         source = inspect.getsource(function)
-        return inspect.signature(function), source, function.__doc__, pickle.dumps(function)
+        return (
+            inspect.getfullargspec(function).args,
+            inspect.signature(function),
+            source,
+            function.__doc__,
+            pickle.dumps(function),
+        )
 
     before = looks(), function.__code__, dict(vars(function))
     with cw.accelerate():

@@ -3,6 +3,7 @@
 import contextlib
 
 import pytest
+import scipy.linalg
 import torch
 from torch.utils.checkpoint import checkpoint
 from torch.utils.flop_counter import FlopCounterMode
@@ -41,6 +42,7 @@ CALLS = {
     "det": (lambda a: (la.det(a), a.det(), la.det(a.mT)), same),
     "slogdet": (lambda a: (la.slogdet(a), torch.logdet(a)), same),
     "cholesky": (lambda a: (la.cholesky(a), la.cholesky_ex(a, upper=True)), same),
+    "cholesky_solve": (lambda a: torch.cholesky_solve(a[..., :2] + 1, a), same),
     "lu_factor": (lambda a: la.lu_factor_ex(a.flip(-2)), same),
     "lu_solve": (lambda a: la.lu_solve(*la.lu_factor(a.flip(-2)), a[..., :2] + 1), same),
     "eigh": (la.eigh, spectral),
@@ -60,7 +62,7 @@ CALLS = {
     "matrix_exp": (lambda a: la.matrix_exp((a / 8).to(a.dtype)), same),
     "matrix_power": (lambda a: la.matrix_power(a, -2), same),
     "matmul": (lambda a: (a @ a.mH, a[:, None].matmul(a[:2]), a.bmm(a[..., :1])), same),
-    "cross": (lambda a: la.cross(a, a[:1].mT + 1), same),
+    "cross": (lambda a: (la.cross(a, a[:1].mT + 1), a.cross(a.mT, 2)), same),
     "baddbmm": (lambda a: torch.baddbmm(a[0], a, a, beta=2, alpha=-1), same),
     "einsum": (lambda a: torch.einsum("nij,nkj,nk->in", a, a, a[:, 0]), same),
 }
@@ -198,6 +200,17 @@ def test_the_gradient_of_a_singular_determinant():
     assert compare(lambda: torch.autograd.grad(la.det(a).sum(), a))
 
 
+@pytest.mark.parametrize("transposed", [False, True])
+def test_the_gradient_of_a_nearly_singular_determinant(transposed):
+    a = torch.from_numpy(normal(200, 3, 2) @ normal(200, 2, 3) + 1e-13 * normal(200, 3, 3))
+    a = (a.mT if transposed else a).requires_grad_()
+    with cw.accelerate(1) as report:
+        (gradient,) = torch.autograd.grad(la.det(a).sum(), a)
+    assert report.rows["torch.linalg.det"].taken == 1
+    cofactors = la.cross(a.roll(-1, 1), a.roll(-2, 1))
+    torch.testing.assert_close(gradient, cofactors, rtol=0, atol=1e-12)
+
+
 def test_autocast():
     a = cells("float32")
 
@@ -236,6 +249,15 @@ def test_compiled_code():
         whole = torch.compile(lambda x: la.inv(x) @ x, backend="eager", fullgraph=True)(a)
     torch.testing.assert_close(result, torch.ones(9, dtype=a.dtype))
     torch.testing.assert_close(whole, torch.eye(3, dtype=a.dtype).expand(9, 3, 3))
+
+
+@pytest.mark.filterwarnings("ignore:Dynamo")
+def test_compiled_code_that_calls_scipy():
+    def step(x):
+        return 2 * torch.as_tensor(scipy.linalg.det((x + 1).numpy()))
+
+    with cw.accelerate(1):
+        assert torch.compile(step, backend="eager")(torch.eye(2).double()) == 6
 
 
 def test_results_can_be_resized_and_written():

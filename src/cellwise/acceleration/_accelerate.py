@@ -79,8 +79,18 @@ class _Block(AbstractContextManager[Report]):
         return report
 
     def __exit__(self, *error: object) -> None:
+        try:
+            self._close()
+        except KeyboardInterrupt:
+            self._close()
+            raise
+        finally:
+            self._reports.pop()
+
+    def _close(self) -> None:
+        """Each step may be taken twice."""
         with _lock:
-            _blocks.pop(report := self._reports.pop(), None)
+            _blocks.pop(report := self._reports[-1], None)
             _settle()
             report._close()
 
@@ -114,8 +124,9 @@ def _settle() -> None:
     if not _blocks:
         with suppress(ValueError):  # The program may have reset the list.
             sys.meta_path.remove(_watcher)
-        while _attached:
-            _attached.popitem()[1].detach()
+        for hooks in _attached.values():
+            hooks.detach()
+        _attached.clear()
 
 
 os.register_at_fork(

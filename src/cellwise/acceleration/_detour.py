@@ -5,13 +5,13 @@ instead. It stays the same object, and names that were imported earlier are reac
 """
 
 import functools
+import inspect
 from collections.abc import Callable
 from types import CodeType, FunctionType
 from typing import Any
 
 # `warnings` skips the frames of files with such a name, and so still points at the caller's line.
 _FILE = "<cellwise.accelerate, skipped as importlib._bootstrap is>"
-_PLACEHOLDER = "the hook"
 
 
 def copy_of(function: FunctionType) -> FunctionType:
@@ -28,10 +28,9 @@ def _template(free_variables: int) -> CodeType:
     """Code can replace only code with as many free variables."""
     names = ", ".join(f"free{i}" for i in range(free_variables))
     source = f"""def outer({names}):
-        def detour(*args, **kwargs):
+        def detour(*args, _cellwise_hook, **kwargs):
             if False: ({names})
-            hook = {_PLACEHOLDER!r}
-            return hook(*args, **kwargs)
+            return _cellwise_hook(*args, **kwargs)
     """
     outer = next(x for x in compile(source, _FILE, "exec").co_consts if isinstance(x, CodeType))
     return next(x for x in outer.co_consts if isinstance(x, CodeType))
@@ -42,17 +41,19 @@ class Detour:
 
     def __init__(self, function: Any, copy: FunctionType, hook: Callable[..., Any]) -> None:
         self._function, self._copy = function, copy
-        self._is_wrapper = hasattr(function, "__wrapped__")
-        template = _template(len(copy.__code__.co_freevars))
-        constants = tuple(hook if x == _PLACEHOLDER else x for x in template.co_consts)
-        self._code = template.replace(co_consts=constants, co_name=copy.__name__)
+        self._code = _template(len(copy.__code__.co_freevars)).replace(co_name=copy.__name__)
+        self._defaults = (copy.__kwdefaults__ or {}) | {"_cellwise_hook": hook}
+        # `inspect` finds the source and the signature through these.
+        looks = {"__wrapped__": copy, "__signature__": inspect.signature(copy)}
+        self._attributes = {} if hasattr(function, "__wrapped__") else looks
 
     def open(self) -> None:
+        vars(self._function).update(self._attributes)
+        self._function.__kwdefaults__ = self._defaults
         self._function.__code__ = self._code
-        if not self._is_wrapper:  # `inspect` finds the signature and the source there.
-            self._function.__wrapped__ = self._copy
 
     def close(self) -> None:
         self._function.__code__ = self._copy.__code__
-        if not self._is_wrapper:
-            del self._function.__wrapped__
+        self._function.__kwdefaults__ = self._copy.__kwdefaults__
+        for name in self._attributes:
+            vars(self._function).pop(name, None)

@@ -24,6 +24,7 @@ class Hooks:
         """Each hook, with its name in a report."""
         self.lacking: list[str] = []
         """The functions that are not what a hook expects, and so have none."""
+        self._is_attached = False
         self._pointers: list[core.Hook] = []
         self._inner: list[core.Hook] = []
         self._detours: list[Detour] = []
@@ -67,12 +68,16 @@ class Hooks:
             self._inner += [hook] * (handler is not None and not self._reading)
 
     def attach(self) -> None:
+        self._is_attached = True
         core.attach(self._pointers)
         for detour in self._detours:
             detour.open()
 
     def detach(self) -> None:
-        core.detach(self._pointers)
+        """It may be called again, if it was interrupted."""
+        if self._is_attached:
+            self._is_attached = False
+            core.detach(self._pointers)
         for detour in self._detours:
             detour.close()
 
@@ -80,8 +85,8 @@ class Hooks:
         """Accelerate one call of one of the library's functions, and none on any other thread."""
         if (hooked := self._calls.get(function)) is None:
             return function(*args, **kwargs)
-        core.attach(self._inner)
         try:
+            core.attach(self._inner)
             return hooked(*args, **kwargs)
         finally:
             core.detach(self._inner)

@@ -31,7 +31,7 @@ REASONS = {
     Verdict.NO_GAIN: "no gain at this size",
     Verdict.DTYPE: "no kernel for the dtype",
     Verdict.OPTION: "no kernel for an option",
-    Verdict.UNUSUAL: "NaN, inf, overflow or singular cells",
+    Verdict.UNUSUAL: "NaN, inf, overflow or special cells",
     Verdict.VIEW: "the result is a view",
     Verdict.INVALID: "empty or invalid arguments",
     Verdict.FORCED: "cw.backend, np.errstate or autocast is set",

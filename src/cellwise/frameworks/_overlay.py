@@ -12,7 +12,8 @@ def overlay(base: Namespace, /, *further: Namespace, **own: Any) -> Namespace:
     """A name that `base` lacks too is looked for in the `further` namespaces."""
 
     def find(name: str) -> Any:
-        for other in () if name.startswith("_") or hasattr(base, name) else further:
+        is_public = name == "__version__" or not name.startswith("_")
+        for other in further if is_public and not hasattr(base, name) else ():
             if hasattr(other, name):
                 return getattr(other, name)
         return getattr(base, name)

@@ -12,7 +12,26 @@ import torch
 from ._overlay import extended
 
 COMPAT = array_api_compat.torch
-NAMESPACE = extended(COMPAT)
+
+
+class _Namespace:
+    """It is no module, since Dynamo compares those by identity whatever their class says."""
+
+    def __init__(self) -> None:
+        vars(self).update(vars(extended(COMPAT)))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(COMPAT, name)
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or other is COMPAT or other is _EAGER
+
+    def __hash__(self) -> int:
+        return hash(COMPAT)
+
+
+_EAGER = extended(COMPAT)
+NAMESPACE = _Namespace()
 
 
 def are_tensors(arrays: Sequence[Any]) -> bool:

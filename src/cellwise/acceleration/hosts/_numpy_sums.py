@@ -31,6 +31,7 @@ class _Sum(NamedTuple):
 
     shape: Shape
     order: Shape | None
+    is_scalar: bool
     is_reordered: bool
     """Whether its terms are not simply multiplied and then added, as NumPy's are."""
 
@@ -38,8 +39,7 @@ class _Sum(NamedTuple):
 _sums: dict[Hashable, _Sum] = {}
 
 
-def _rehearsed(subscripts: str, arrays: Arrays, order: str, is_planned: bool) -> _Sum:
-    """NumPy checks the call and shows its result's layout, on a corner of each operand."""
+def _rehearsed(subscripts: str, arrays: Arrays, order: str, optimize: Any) -> _Sum:
     dtype = result_dtype(arrays, None)
     try:
         labels = _parse(subscripts, tuple([x.ndim for x in arrays]))
@@ -49,11 +49,9 @@ def _rehearsed(subscripts: str, arrays: Arrays, order: str, is_planned: bool) ->
         require(_gains.enough(terms, _gains.LEAST_TERMS), Verdict.FEW_CELLS)
         sizes = extents(labels, [x.shape for x in arrays])
         require(len(sizes) <= _MOST_LABELS and 0 not in sizes.values(), Verdict.INVALID)
-        corners = [x[(*[slice(2)] * x.ndim, ...)] for x in arrays]
-        sample = np.einsum(subscripts, *corners, order=order)  # type: ignore[call-overload]
     except REFUSALS:
         raise Left(Verdict.INVALID) from None
-    if is_planned:  # It promotes pair by pair.
+    if optimize:  # It promotes pair by pair.
         require(all(x.dtype == dtype for x in arrays), Verdict.DTYPE)
         gains = _gains.on_planned_sum(labels, sizes, dtype.kind == "c")
     else:
@@ -66,14 +64,29 @@ def _rehearsed(subscripts: str, arrays: Arrays, order: str, is_planned: bool) ->
         summed <= {x for x, n in zip(t, a.shape, strict=True) if n == sizes[x]} for t, a in pairs
     )
     shape = tuple(sizes[x] for x in labels.output)
-    return _Sum(shape, order_of(np.asarray(sample)), len(arrays) > 2 or not whole)
+    sample = _sample(subscripts, arrays, order, optimize)
+    is_scalar = not isinstance(sample, np.ndarray)
+    return _Sum(shape, order_of(np.asarray(sample)), is_scalar, len(arrays) > 2 or not whole)
 
 
-def _sum(subscripts: str, arrays: Arrays, order: str, is_planned: bool) -> _Sum:
+def _sample(subscripts: str, arrays: Arrays, order: Any, optimize: Any) -> Any:
+    """NumPy checks the call and shows its result's form, on a corner of each operand."""
+    corners = [x[(*[slice(2)] * x.ndim, ...)] for x in arrays]
+    try:
+        if optimize:  # Its steps depend on the sizes, and on whether a reshape needs a copy.
+            optimize = np.einsum_path(subscripts, *arrays, optimize=optimize)[0]
+            corners = [x.copy("K") for x in corners]
+        with np.errstate(all="ignore"):
+            return np.einsum(subscripts, *corners, order=order, optimize=optimize)
+    except REFUSALS:
+        raise Left(Verdict.INVALID) from None
+
+
+def _sum(subscripts: str, arrays: Arrays, order: str, optimize: Any) -> _Sum:
     require(kinds := numpy_key(arrays), Verdict.NOT_PLAIN)
-    key = subscripts, kinds, order, is_planned, _gains.min_batch, *[x.strides for x in arrays]
+    key = subscripts, kinds, order, optimize, _gains.min_batch, *[x.strides for x in arrays]
     if (found := _sums.get(key)) is None:
-        keep(_sums, key, found := _rehearsed(subscripts, arrays, order, is_planned))
+        keep(_sums, key, found := _rehearsed(subscripts, arrays, order, optimize))
     return found
 
 
@@ -106,9 +119,9 @@ def einsum(
     require(arrays, Verdict.INVALID)
     # With no `optimize`, NumPy itself reads a subclass as a plain array, unless that overrides it.
     arrays = tuple(map(_plain, arrays)) if optimize is False else arrays
-    how = _sum(subscripts, arrays, order, optimize is not False)
+    how = _sum(subscripts, arrays, order, optimize)
     result = _summed(subscripts, arrays, how, out, if_numpy_reports if optimize else never)
-    return result[()] if result.ndim == 0 and out is None else result
+    return result[()] if how.is_scalar and out is None else result
 
 
 def _plain(x: Any) -> Any:
@@ -126,8 +139,7 @@ def norm(*given: Any, **named: Any) -> Any:
     subscripts = f"{letters},{letters}->{kept}"
     how = _sum(subscripts, (x, x), "K", False)
     squares = _summed(subscripts, (x, x), how, None, if_numpy_reports)
-    np.sqrt(squares, out=squares)
-    return np.expand_dims(squares, axes) if keepdims else squares
+    return np.sqrt(np.expand_dims(squares, axes)) if keepdims else np.sqrt(squares, out=squares)
 
 
 def _squares_to_sum(
@@ -141,4 +153,6 @@ def _squares_to_sum(
     euclidean = {1: (None, 2), 2: (None, "fro")}.get(len(axes), ())
     require(type(ord) in (type(None), int, float, str) and ord in euclidean, Verdict.NO_KERNEL)
     require(len(axes) < x.ndim, Verdict.FEW_CELLS)
+    # NumPy adds a long row in pairs, which is more accurate.
+    require(math.prod(x.shape[axis] for axis in axes) <= 256, Verdict.NO_GAIN)
     return x, axes, keepdims

@@ -18,9 +18,8 @@ from .._hooks import Hooks
 from .._verdicts import Left, Verdict, require
 from ._numpy_layouts import copied
 from ._numpy_linalg import all_finite
-from ._scipy_functions import FUNCTIONS, Batch
+from ._scipy_functions import FUNCTIONS, LEAST_CELLS, Batch
 
-_LEAST_CELLS = 32
 _LEAST_CELLS_OF_COMPILED_LOOPS = {"inv": 256, "solve": 256, "sqrtm": 256, "det": 128}
 
 # They allow SciPy to do something, or choose among its algorithms.
@@ -69,16 +68,19 @@ def _in_form_of(sample: Any, result: Array, batch: Batch) -> Any:
     require(np.shape(sample)[rank:] == result.shape[rank:], Verdict.OPTION)
     if not isinstance(sample, np.ndarray):
         return type(sample)(result)
-    require(np.iscomplexobj(sample) or not np.iscomplexobj(result), Verdict.DTYPE)
+    # The sample's cell may have real eigenvectors, where another has not.
+    dtype = np.result_type(sample, 1j) if np.iscomplexobj(result) else sample.dtype
     # The sample has one cell, and so tells only of a cell's own axes. Those of the batch are first.
     cell = sample.reshape(sample.shape[rank:])
     if cell.ndim < 2 or cell.flags.c_contiguous or cell.strides[0] > cell.strides[1]:
-        return np.asarray(result, sample.dtype, order="C")
-    return copied(result, sample.dtype, (*range(rank), rank + 1, rank))
+        return np.asarray(result, dtype, order="C")
+    return copied(result, dtype, (*range(rank), rank + 1, rank))
 
 
 HOOKS = Hooks(scipy)
 for _name, _ours in FUNCTIONS.items():
-    _least = _LEAST_CELLS_OF_COMPILED_LOOPS.get(_name, _LEAST_CELLS)
+    _least = _LEAST_CELLS_OF_COMPILED_LOOPS.get(_name, LEAST_CELLS)
     _ranks = (2, 1, 2) if _name == "lu_solve" else (2,)
     HOOKS.add(f"linalg.{_name}", partial(_Handler, _ours), _ranks, _least)
+for _name in ("lu", "schur", "null_space", "orthogonal_procrustes"):  # For the report alone.
+    HOOKS.add(f"linalg.{_name}")

@@ -1,6 +1,7 @@
 """SciPy's functions on the kernels. Each has those of SciPy's parameters that it can honour."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -9,9 +10,13 @@ import scipy.linalg
 
 from ... import linalg
 from ..._model._typing import Array, Shape
+from .. import _gains
 from .._cells import compute
 from .._verdicts import Left, Verdict, require
 from ._numpy_linalg import all_finite
+
+LEAST_CELLS = 32
+"""For the functions that SciPy loops over in Python."""
 
 
 class Batch:
@@ -97,6 +102,9 @@ def _hermitian(a: Array, lower: Any) -> Array:
 
 def _as_assumed(a: Array, assume_a: Any, lower: Any) -> Array:
     kind = _choice(assume_a, None, "gen", "general", "sym", "her", "pos")
+    if kind is None and not _gains.takes_all():  # SciPy finds diagonal cells, and only divides.
+        first = a[(0,) * (a.ndim - 2)]
+        require(np.count_nonzero(first) > np.count_nonzero(first.diagonal()), Verdict.UNUSUAL)
     if kind == "pos":
         require(all_finite(*compute("cholesky", [a], (not _flag(lower),))), Verdict.UNUSUAL)
     if kind == "sym":
@@ -108,8 +116,11 @@ def _well_conditioned_inverse(a: Array) -> Array:
     """SciPy warns where its estimate of the condition number, in one of these norms, is 1 / eps."""
     (inverse,) = compute("inv", [a])
     for order in (1, np.inf):
-        condition = linalg.matrix_norm(a, ord=order) * linalg.matrix_norm(inverse, ord=order)
-        require((condition < 0.25 / np.finfo(a.dtype).eps).all(), Verdict.UNUSUAL)
+        size, info = linalg.matrix_norm(inverse, ord=order), np.finfo(a.dtype)
+        condition = linalg.matrix_norm(a, ord=order) * size
+        require(
+            ((condition < 0.25 / info.eps) & (size < info.max * info.eps)).all(), Verdict.UNUSUAL
+        )
     return inverse
 
 
@@ -201,6 +212,24 @@ def eigvalsh(batch: Batch, a: Any, b: Any = None, lower: Any = True) -> list[Arr
     return eigh(batch, a, b, lower, True)
 
 
+def _general(batch: Batch, a: Any) -> Array:
+    """A few cells are left at any `min_batch`: code for those often counts on LAPACK's order."""
+    a = batch.matrices(a)
+    require(math.prod(batch.shape) >= LEAST_CELLS, Verdict.FEW_CELLS)
+    return a
+
+
+@_serves
+def eig(batch: Batch, a: Any) -> list[Array]:
+    values, vectors = compute("eig", [_general(batch, a)])
+    return [values, vectors if a.dtype.kind == "c" or values.imag.any() else vectors.real]
+
+
+@_serves
+def eigvals(batch: Batch, a: Any) -> list[Array]:
+    return compute("eigvals", [_general(batch, a)])
+
+
 @_serves
 def svd(batch: Batch, a: Any, full_matrices: Any = True, compute_uv: Any = True) -> list[Array]:
     name = "svd_full" if _flag(full_matrices) else "svd"
@@ -281,7 +310,11 @@ def expm(batch: Batch, A: Any) -> list[Array]:
 def sqrtm(batch: Batch, A: Any) -> list[Array]:
     """SciPy warns of a singular matrix. Where its root would turn complex, the kernel gives NaN."""
     _well_conditioned_inverse(batch.matrices(A))
-    return compute("sqrtm", [A])
+    (root,) = compute("sqrtm", [A])
+    if A.dtype.kind == "c":  # On the negative axis, SciPy's branch follows the sign of a zero.
+        (values,) = compute("eigvals", [root])
+        require((values.real > 1e-3 * abs(values)).all(), Verdict.UNUSUAL)
+    return [root]
 
 
 @_serves

@@ -60,8 +60,8 @@ def _handle(check: Check, values_only: bool, function: Any, /, *args: Any, **kwa
     tensors = _tensors_of(args, kwargs)
     check(tensors, args, kwargs)
     differentiated = _is_differentiated(tensors)
-    with Mode(differentiated, values_only and not differentiated) as mode:
-        result = function(*args, **kwargs)
+    mode = Mode(differentiated, values_only and not differentiated)
+    result = mode.call(function, *args, **kwargs)
     core.set_verdict(mode.verdict)
     if differentiated and mode.verdict is Verdict.TAKEN:
         accelerate_backward(result, tensors)
@@ -74,6 +74,10 @@ def _is_differentiated(tensors: Arrays) -> bool:
 
 def _cells_of(operation: str) -> Check:
     return lambda tensors, *_: check_cells(operation, tensors[0], _is_differentiated(tensors))
+
+
+def _factors_last(tensors: Arrays, *_: Any) -> None:
+    check_cells("lu_solve", tensors[-1])
 
 
 def _products(tensors: Arrays, *_: Any) -> None:
@@ -99,9 +103,14 @@ def _sums(tensors: Arrays, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
 
 
 def _vectors(tensors: Arrays, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
-    x, dim = max(tensors, key=torch.numel), kwargs.get("dim", -1)
+    x, dim = max(tensors, key=torch.numel), args[2] if len(args) > 2 else kwargs.get("dim", -1)
     require(type(dim) is int and -x.ndim <= dim < x.ndim, Verdict.INVALID)
     check_norm(x, [dim])
+
+
+def _old_cross(tensors: Arrays, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
+    require(len(args) > 2 or "dim" in kwargs, Verdict.OPTION)  # Without it torch warns.
+    _vectors(tensors, args, kwargs)
 
 
 def _vecdot(*args: Any, **kwargs: Any) -> Any:
@@ -160,6 +169,7 @@ _add_cells(f"linalg.slogdet {_with_method('slogdet')} {_with_method('logdet')}",
 _add_cells("linalg.cholesky linalg.cholesky_ex", "cholesky")
 _add_cells("linalg.lu_factor linalg.lu_factor_ex", "lu_factor")
 _add_cells("linalg.lu_solve", "lu_solve", ranks=(2, 1, 2))
+_add(_with_method("cholesky_solve"), _factors_last, _LEAST_CELLS)
 _add_cells("linalg.qr", "qr")
 _add_cells("linalg.lstsq", "lstsq")
 _add_cells("linalg.eigh", "eigh")
@@ -179,6 +189,7 @@ _add(f"linalg.matrix_power {_with_method('matrix_power')}", _products, _LEAST_PR
 _add("_C._VariableFunctions.einsum", _sums, _LEAST_PRODUCTS, (), name="einsum")
 
 _add("linalg.cross", _vectors, _LEAST_ROWS, ())
+_add(_with_method("cross"), _old_cross, _LEAST_ROWS, (), name="linalg.cross")
 HOOKS.add("linalg.vecdot", lambda _: _vecdot, (), _LEAST_ROWS)
 
 _SPECTRAL = (2, -2, "nuc")

@@ -1,6 +1,6 @@
 """The mode in which a thread's operators go to the kernels, below autograd."""
 
-from typing import Any, Self
+from typing import Any
 
 import torch
 
@@ -25,12 +25,12 @@ class Mode:
         self.keeps_factors, self._values_only = keeps_factors, values_only
         self.verdict = Verdict.NO_KERNEL
 
-    def __enter__(self) -> Self:
-        private.push_mode(self)
-        return self
-
-    def __exit__(self, *error: Any) -> None:
-        private.pop_mode(None)
+    def call(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        try:  # Ctrl-C could come between a context manager's own steps.
+            private.push_mode(self)
+            return function(*args, **kwargs)
+        finally:
+            private.pop_mode(None)
 
     def __torch_dispatch__(
         self, operator: Any, types: Any, args: Any = (), kwargs: Any = None
@@ -49,8 +49,7 @@ class Mode:
             key = "CompositeImplicitAutograd"
         if key is None:
             return operator(*args, **kwargs)
-        with self:
-            return private.call_kernel(operator, key, args, kwargs)
+        return self.call(private.call_kernel, operator, key, args, kwargs)
 
     def _run(self, operator: Any, *args: Any, **kwargs: Any) -> Any:
         try:

@@ -77,6 +77,7 @@ def _no_errors(a: Array) -> Array:
 
 def _lu(a: Array) -> list[Array]:
     factors, pivots = _kernel("lu_factor", a)
+    require(all_finite(factors) and factors.diagonal(0, -2, -1).all(), Verdict.UNUSUAL)
     return [factors, pivots.add_(1).int()]
 
 
@@ -91,14 +92,17 @@ def _factors_transpose(operator: Any, is_contiguous: bool, is_complex: bool) -> 
     return bool(factors[0, 0, 0] == 2)
 
 
-def _with_factors(mode: "Mode", operator: Any, a: Array, results: Arrays) -> list[Array]:
-    """The results, and the LU and pivots that only a gradient reads."""
+def _factors(mode: "Mode", operator: Any, a: Array) -> list[Array]:
+    """The LU and the pivots that some operators return, and that only a gradient reads."""
     if not mode.keeps_factors:
-        return [*results, a.new_empty(0), a.new_empty(0, dtype=torch.int32)]
-    require(all_finite(*results), Verdict.UNUSUAL)
-    factors = _lu(a.mT if _factors_transpose(operator, a.is_contiguous(), a.is_complex()) else a)
-    require(all_finite(factors[0]) and factors[0].diagonal(0, -2, -1).all(), Verdict.UNUSUAL)
-    return [*results, *factors]
+        return [a.new_empty(0), a.new_empty(0, dtype=torch.int32)]
+    return _lu(a.mT if _factors_transpose(operator, a.is_contiguous(), a.is_complex()) else a)
+
+
+def _finite(mode: "Mode", results: list[Array]) -> list[Array]:
+    """torch might factor a few cells in another way than the whole batch, so none is mended."""
+    require(not mode.keeps_factors or all_finite(*results), Verdict.UNUSUAL)
+    return results
 
 
 @serves(aten.linalg_inv_ex)
@@ -123,7 +127,7 @@ def _solve(mode: "Mode", a: Array, b: Array, *, left: bool = True, **options: An
     # It stores a batch of vectors by columns too, as if that were a matrix.
     name = "solve_1d" if on_vectors else "solve"
     solution = compute(name, (a, b), (), lambda shape, dtype, _: _by_columns(shape, dtype, 0))
-    results = [*_with_factors(mode, aten._linalg_solve_ex, a, solution), _no_errors(a)]
+    results = [*_finite(mode, solution), *_factors(mode, aten._linalg_solve_ex, a), _no_errors(a)]
 
     def host(a: Array, b: Array) -> Any:
         return aten._linalg_solve_ex(a, b, **options)
@@ -133,23 +137,26 @@ def _solve(mode: "Mode", a: Array, b: Array, *, left: bool = True, **options: An
 
 @serves(aten._linalg_det)
 def _det(mode: "Mode", a: Array) -> Any:
-    return _settled(
-        _with_factors(mode, aten._linalg_det, a, _kernel("det", a)), aten._linalg_det, a
-    )
+    factors, pivots = _factors(mode, aten._linalg_det, a)
+    if not mode.keeps_factors:
+        return _settled([*_kernel("det", a), factors, pivots], aten._linalg_det, a)
+    # The gradient is det times an inverse. Near a singular cell it is right only if the tiny pivot
+    # that it divides by is the very one in det.
+    swaps = (pivots != torch.arange(1, a.shape[-1] + 1, device="cpu")).sum(-1)
+    det = factors.diagonal(0, -2, -1).prod(-1).mul_(1 - 2 * (swaps & 1))
+    return *_finite(mode, [det]), factors, pivots
 
 
 @serves(aten._linalg_slogdet)
 def _slogdet(mode: "Mode", a: Array) -> Any:
     host = aten._linalg_slogdet
-    return _settled(_with_factors(mode, host, a, _kernel("slogdet", a)), host, a)
+    return _settled([*_finite(mode, _kernel("slogdet", a)), *_factors(mode, host, a)], host, a)
 
 
 @serves(aten.linalg_lu_factor_ex)
 def _lu_factor(mode: "Mode", a: Array, *, pivot: bool = True, check_errors: bool = False) -> Any:
     require(pivot, Verdict.OPTION)
-    factors, pivots = _lu(a)
-    require(all_finite(factors) and factors.diagonal(0, -2, -1).all(), Verdict.UNUSUAL)
-    return factors, pivots, _no_errors(a)
+    return *_lu(a), _no_errors(a)
 
 
 @serves(aten.linalg_lu_solve)
@@ -179,6 +186,14 @@ def _solve_triangular(
     check_cells("solve_triangular", a)  # The gradients of other operations come here too.
     host = functools.partial(aten.linalg_solve_triangular, upper=upper)
     return _settled(_kernel("solve_triangular", a, b, options=(upper,)), host, a, b)
+
+
+@serves(aten.cholesky_solve)
+def _cholesky_solve(mode: "Mode", b: Array, factor: Array, upper: bool = False) -> Any:
+    require(b.ndim >= 2, Verdict.INVALID)
+    (solution,) = _kernel("cho_solve", factor, b, options=(upper,))
+    require(all_finite(solution), Verdict.UNUSUAL)
+    return solution
 
 
 @serves(aten._linalg_eigh)
