@@ -1,6 +1,7 @@
 """A case whose two contenders are the same code: under `cw.accelerate`, and plain."""
 
-import math
+import statistics
+import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -23,12 +24,16 @@ class Unchanged:
 
     def timings(self, labels: Labels, budget: float, rounds: int) -> Iterator[Result]:
         notes = {"calls taken": self._check()}
-        accelerated = plain = math.inf
-        for _ in range(rounds):
+        # Ratios near 1 matter here, and the machine's drift is larger. So quick cases take many
+        # short turns, and the figure is the median ratio of neighbouring ones.
+        pairs, start = [], time.perf_counter()
+        while len(pairs) < rounds or time.perf_counter() - start < 6 * rounds * budget:
             with cw.accelerate():
-                accelerated = min(accelerated, self._turn(budget))
-            plain = min(plain, self._turn(budget))
-        yield Result(labels, self.cells, accelerated, {"plain": plain}, notes=notes)
+                accelerated = self._turn(budget / 10)
+            pairs.append((self._turn(budget / 10), accelerated))
+        plain = statistics.median(plain for plain, _ in pairs)
+        speedup = statistics.median(plain / accelerated for plain, accelerated in pairs)
+        yield Result(labels, self.cells, plain / speedup, {"plain": plain}, notes=notes)
 
     def _check(self) -> dict[str, int]:
         """Raise unless the answers agree. Return how many calls of each function were taken."""

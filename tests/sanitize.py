@@ -40,6 +40,7 @@ SANITIZERS = {
             "tests/contraction/test_kernels.py",
             "tests/fusion/test_cpu.py",
             "tests/abuse/test_concurrency.py",
+            "tests/acceleration/test_numpy_products.py",
             "-k",
             "not (torch or jax or strict or dask or library- or reference)",
         ],

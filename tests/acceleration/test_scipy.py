@@ -25,9 +25,9 @@ def same(x):
     return x
 
 
-def least_squares(a, b):
-    """From SciPy 1.18 the solution is a view with gaps, which cellwise's has not."""
-    return [x.copy("K") for x in la.lstsq(a, b)]
+def dense(results):
+    """From SciPy 1.18 some results are views with gaps, which cellwise's have not."""
+    return [x.copy("K") for x in results]
 
 
 CALLS = {
@@ -56,7 +56,7 @@ CALLS = {
     "r of qr": (lambda a, b: la.qr(a[..., :2], mode="r"), triangular),
     "pinv": (lambda a, b: (la.pinv(a[..., :2]), la.pinv(a, rtol=0.3)), same),
     "pinvh": (lambda a, b: la.pinvh(a, lower=False), same),
-    "lstsq": (lambda a, b: (least_squares(a[..., :2], b), la.lstsq(a, b[0, 0, :, 0])), same),
+    "lstsq": (lambda a, b: (dense(la.lstsq(a[..., :2], b)), la.lstsq(a, b[0, 0, :, 0])), same),
     "polar": (lambda a, b: la.polar(a), same),
     "expm": (lambda a, b: la.expm(a / 8), same),
     "sqrtm": (lambda a, b: la.sqrtm(a), same),
@@ -91,7 +91,7 @@ def test_eig_of_a_long_batch(dtype):
     mixed[7, 0, 1] -= 50
     mixed[7, 1, 0] += 50
     for a in symmetric, mixed:
-        assert_taken(lambda a=a: la.eig(a), unordered)
+        assert_taken(lambda a=a: dense(la.eig(a)), unordered)
         assert_taken(lambda a=a: la.eigvals(a), unordered)
     assert_left(lambda: la.eig(mixed[:9]), "too few cells")
 

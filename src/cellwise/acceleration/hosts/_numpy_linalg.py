@@ -28,7 +28,7 @@ def _check_gain(operation: str, arrays: Arrays) -> None:
     require(all(x.size for x in arrays), Verdict.INVALID)
     require(_gains.on_cells(operation, arrays[0].shape), Verdict.NO_GAIN)
     rows = max(x.size // x.shape[-1] for x in arrays)
-    require(_gains.enough(rows, _LEAST_ROWS.get(operation, 160)), Verdict.FEW_CELLS)
+    require(_gains.enough(rows, _LEAST_ROWS.get(operation, 200)), Verdict.FEW_CELLS)
 
 
 class Routine:

@@ -49,7 +49,7 @@ def _as_ufunc(function: Function, options: Any, given: Any, named: Any, ranks: S
         is_simple = batches[0] == batches[1] or () in batches
         batch = max(batches) if is_simple else np.broadcast_shapes(*batches)
         # What BLAS takes beyond the kernels, in tens of nanoseconds for a cell.
-        saved = (0.7 if sizes[0] * sizes[2] == 1 else 3) + math.prod(sizes) / 400
+        saved = (0.7, 2, 3)[(sizes[0] > 1) + (sizes[2] > 1)] + math.prod(sizes) / 400
         require(_gains.enough(math.prod(batch) * saved, 2048), Verdict.FEW_CELLS)
         if out is None and (order := batch_order([(a, left), (b, right)])) is not None:
             target = empty((*batch, *rows, *columns), dtype, order)

@@ -83,8 +83,11 @@ def _factors_last(tensors: Arrays, *_: Any) -> None:
 def _products(tensors: Arrays, *_: Any) -> None:
     a, b = [tensors[0], *tensors][-2:]
     require(a.ndim >= 2 and b.ndim > 2, Verdict.NO_GAIN)  # Or torch makes one large product of it.
+    (m, k), n = a.shape[-2:], b.shape[-1]
+    # A row or a long vector is quick in torch's own loop.
+    require((m > 1 and (n > 1 or m * k <= 64)) or _gains.takes_all(), Verdict.NO_GAIN)
     cells = math.prod(map(max, zip_longest(a.shape[-3::-1], b.shape[-3::-1], fillvalue=1)))
-    check_product(cells, math.prod(a.shape[-2:]) * b.shape[-1], a.is_complex())
+    check_product(cells, m * k * n, a.is_complex())
 
 
 def _sums(tensors: Arrays, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
@@ -97,6 +100,9 @@ def _sums(tensors: Arrays, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
     require(len(sizes) > len(labels.output), Verdict.NO_KERNEL)
     cells = _gains.shared_cells(labels, sizes)
     terms = math.prod(sizes.values()) // max(cells, 1)
+    # With a vector as a factor, its own loop is as quick.
+    reuses = terms * cells >= 2 * max(x.numel() for x in tensors)
+    require(reuses or _gains.takes_all(), Verdict.NO_GAIN)
     # Its further views cost as much again, and a chain of products has about two factors' terms.
     pair = terms if len(tensors) == 2 else round(terms ** (3 / (len(tensors) + 1)))
     check_product(cells // 2 + 1, pair, tensors[0].is_complex())
