@@ -223,17 +223,20 @@ def test_an_unknown_release_is_named_once_and_left_out(package, version, others,
 
 def test_a_function_that_has_changed_is_named_and_the_others_stay():
     code = """
-        import warnings, numpy as np, cellwise as cw
+        import warnings, numpy as np, torch, cellwise as cw
+        del torch._C._get_dispatch_stack_at
         ufuncs = np.linalg._umath_linalg
         ufuncs.det = lambda a, signature, det=ufuncs.det: det(a, signature=signature)
         a = np.random.default_rng(0).normal(size=(500, 3, 3))
         with warnings.catch_warnings(record=True) as caught, cw.accelerate() as report:
-            np.linalg.det(a), np.linalg.inv(a)
-        print([str(x.message).split(",")[0] for x in caught])
+            np.linalg.det(a), np.linalg.inv(a), torch.linalg.svd(torch.tensor(a))
+        print(*(str(x.message).split(",")[0] for x in caught), sep="\\n")
         print([report.rows[f"numpy.linalg.{x}"].taken for x in ("det", "inv")])
     """
     assert run_python(code).splitlines() == [
-        "['cellwise does not accelerate numpy.linalg._umath_linalg.det']",
+        "cellwise does not accelerate numpy.linalg._umath_linalg.det",
+        f"cellwise does not accelerate torch {torch.__version__}: it lacks "
+        "torch._C._get_dispatch_stack_at",
         "[0, 1]",
     ]
 

@@ -65,7 +65,9 @@ class Hooks:
             self._detours.append(Detour(function, target, hook.call))
         else:
             self._pointers.append(hook)
-            self._inner += [hook] * (handler is not None and not self._reading)
+            # A function of NumPy's reaches its handlers through other hooks. torch's has its mode.
+            if handler is not None and not self._reading:
+                self._inner.append(hook)
 
     def attach(self) -> None:
         self._is_attached = True

@@ -43,7 +43,10 @@ def _load(module: str, package: str, version: str) -> Host:
         )
     if load_error is not None:
         return Host(None, f"cellwise accelerates nothing, as its core did not load: {load_error}")
-    hooks: Hooks = import_module(f"._{package}", __name__).HOOKS
+    try:
+        hooks: Hooks = import_module(f"._{package}", __name__).HOOKS
+    except AttributeError as error:  # Something is gone that all its hooks rest on.
+        return Host(None, f"cellwise does not accelerate {package} {version}: {error}")
     lacking = ", ".join(hooks.lacking)
     complaint = f"cellwise does not accelerate {lacking}, which {package} {version} has changed"
     return Host(hooks, complaint if lacking else None)

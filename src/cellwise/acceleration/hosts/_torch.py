@@ -20,7 +20,7 @@ from ...frameworks import _torch_private as private
 from ...frameworks._torch import is_recording
 from .. import _gains
 from .._cells import REFUSALS
-from .._hooks import Hooks
+from .._hooks import Handler, Hooks
 from .._verdicts import Left, Verdict, require
 from ._torch_gains import check_cells, check_norm, check_product
 from ._torch_mode import Mode, accelerate_backward
@@ -146,17 +146,26 @@ def _norms(euclidean: tuple[Any, ...], spectral: tuple[Any, ...], axes: Any) -> 
     return check
 
 
+if private.MISSING:
+    raise AttributeError(f"it lacks {', '.join(private.MISSING)}")
 HOOKS = Hooks(torch, tensor_types=_PLAIN, is_watched=private.has_function_modes)
 
 
 def _add(
-    paths: str, check: Check, least: float, ranks: Sequence[int] = (2,), **options: Any
+    paths: str,
+    check: Check,
+    least: float,
+    ranks: Sequence[int] = (2,),
+    name: str = "",
+    values_only: bool = False,
 ) -> None:
-    """The first path names them all in a report."""
-    values_only, names = options.get("values_only", False), paths.split()
-    for path in names:
-        handler = partial(partial, _handle, check, values_only)
-        HOOKS.add(path, handler, ranks, least, options.get("name", names[0]))
+    """Unless there is a `name`, the first path names them all in a report."""
+
+    def handler(function: Any) -> Handler:
+        return partial(_handle, check, values_only, function)
+
+    for path in paths.split():
+        HOOKS.add(path, handler, ranks, least, name or paths.split()[0])
 
 
 def _add_cells(paths: str, operation: str, **options: Any) -> None:
