@@ -176,3 +176,11 @@ def deferred_changes() -> Deferred | None:
 # Operators
 
 register_fake = _find("torch.library.register_fake")
+
+# What some functions of torch.linalg are made of.
+linalg_det = _find("torch.ops.aten._linalg_det")
+linalg_eigh = _find("torch.ops.aten._linalg_eigh")
+linalg_eigvals = _find("torch.ops.aten._linalg_eigvals")
+linalg_slogdet = _find("torch.ops.aten._linalg_slogdet")
+linalg_solve_ex = _find("torch.ops.aten._linalg_solve_ex")
+linalg_svd = _find("torch.ops.aten._linalg_svd")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 
 from ..._model._typing import Array, Arrays, Shape
+from ...frameworks import _torch_private as private
 from ...frameworks._torch import ADAPTER
 from .._cells import compute, mend
 from .._verdicts import Left, Verdict, require
@@ -87,7 +88,7 @@ def _factors_transpose(operator: Any, is_contiguous: bool, is_complex: bool) -> 
     dtype = torch.complex128 if is_complex else torch.float64
     a = torch.tensor([[[1, 2], [0, 1]]] * 2, dtype=dtype, device="cpu")
     a = a if is_contiguous else a.mT.contiguous().mT
-    results = operator(a, a) if operator is aten._linalg_solve_ex else operator(a)
+    results = operator(a, a) if operator is private.linalg_solve_ex else operator(a)
     factors = next(x for x in reversed(results) if x.shape == a.shape)
     return bool(factors[0, 0, 0] == 2)
 
@@ -119,7 +120,7 @@ def _cholesky(mode: "Mode", a: Array, **options: Any) -> Any:
     )
 
 
-@serves(aten._linalg_solve_ex)
+@serves(private.linalg_solve_ex)
 def _solve(mode: "Mode", a: Array, b: Array, *, left: bool = True, **options: Any) -> Any:
     require(left, Verdict.OPTION)
     on_vectors = b.ndim == 1 or b.shape == a.shape[:-1]
@@ -127,19 +128,19 @@ def _solve(mode: "Mode", a: Array, b: Array, *, left: bool = True, **options: An
     # It stores a batch of vectors by columns too, as if that were a matrix.
     name = "solve_1d" if on_vectors else "solve"
     solution = compute(name, (a, b), (), lambda shape, dtype, _: _by_columns(shape, dtype, 0))
-    results = [*_finite(mode, solution), *_factors(mode, aten._linalg_solve_ex, a), _no_errors(a)]
+    results = [*_finite(mode, solution), *_factors(mode, private.linalg_solve_ex, a), _no_errors(a)]
 
     def host(a: Array, b: Array) -> Any:
-        return aten._linalg_solve_ex(a, b, **options)
+        return private.linalg_solve_ex(a, b, **options)
 
     return _settled(results, host, a, b, ranks=(2, 1 if on_vectors else 2))
 
 
-@serves(aten._linalg_det)
+@serves(private.linalg_det)
 def _det(mode: "Mode", a: Array) -> Any:
-    factors, pivots = _factors(mode, aten._linalg_det, a)
+    factors, pivots = _factors(mode, private.linalg_det, a)
     if not mode.keeps_factors:
-        return _settled([*_kernel("det", a), factors, pivots], aten._linalg_det, a)
+        return _settled([*_kernel("det", a), factors, pivots], private.linalg_det, a)
     # The gradient is det times an inverse. Near a singular cell it is right only if the tiny pivot
     # that it divides by is the very one in det.
     swaps = (pivots != torch.arange(1, a.shape[-1] + 1, device="cpu")).sum(-1)
@@ -147,9 +148,9 @@ def _det(mode: "Mode", a: Array) -> Any:
     return *_finite(mode, [det]), factors, pivots
 
 
-@serves(aten._linalg_slogdet)
+@serves(private.linalg_slogdet)
 def _slogdet(mode: "Mode", a: Array) -> Any:
-    host = aten._linalg_slogdet
+    host = private.linalg_slogdet
     return _settled([*_finite(mode, _kernel("slogdet", a)), *_factors(mode, host, a)], host, a)
 
 
@@ -196,15 +197,15 @@ def _cholesky_solve(mode: "Mode", b: Array, factor: Array, upper: bool = False) 
     return solution
 
 
-@serves(aten._linalg_eigh)
+@serves(private.linalg_eigh)
 def _eigh(mode: "Mode", a: Array, triangle: str = "L", vectors: bool = True) -> Any:
     require(triangle in ("L", "U", "l", "u") and a.ndim >= 2, Verdict.INVALID)
     lower = a if triangle in "Ll" else a.mH
     results = _kernel("eigh", lower) if vectors else [*_kernel("eigvalsh", lower), a.new_empty(0)]
-    return _settled(results, lambda x: aten._linalg_eigh(x, triangle, vectors), a)
+    return _settled(results, lambda x: private.linalg_eigh(x, triangle, vectors), a)
 
 
-@serves(aten._linalg_svd)
+@serves(private.linalg_svd)
 def _svd(
     mode: "Mode", a: Array, full: bool = False, vectors: bool = True, *, driver: Any = None
 ) -> Any:
@@ -213,7 +214,7 @@ def _svd(
         results = _kernel("svd_full" if full else "svd", a)
     else:
         results = [a.new_empty(0), *_kernel("svdvals", a), a.new_empty(0)]
-    return _settled(results, lambda x: aten._linalg_svd(x, full, vectors), a)
+    return _settled(results, lambda x: private.linalg_svd(x, full, vectors), a)
 
 
 @serves(aten.linalg_qr)
@@ -228,9 +229,9 @@ def _eig(mode: "Mode", a: Array) -> Any:
     return _settled(_kernel("eig", a), aten.linalg_eig, a)
 
 
-@serves(aten._linalg_eigvals)
+@serves(private.linalg_eigvals)
 def _eigvals(mode: "Mode", a: Array) -> Any:
-    return _settled(_kernel("eigvals", a), aten._linalg_eigvals, a)
+    return _settled(_kernel("eigvals", a), private.linalg_eigvals, a)
 
 
 @serves(aten.linalg_matrix_exp)
@@ -263,11 +264,14 @@ def _lstsq(mode: "Mode", a: Array, b: Array, rcond: Any = None, *, driver: Any =
 
 # Each is given a function that runs an operator, and its own operator's arguments.
 VALUES_ONLY: dict[Any, Callable[..., Any]] = {
-    aten._linalg_svd.default: lambda run, a, *_, **options: run(
-        aten._linalg_svd.default, a, False, False, **options
+    private.linalg_svd.default: lambda run, a, *_, **options: run(
+        private.linalg_svd.default, a, False, False, **options
     ),
-    aten._linalg_eigh.default: lambda run, a, triangle="L", *_: run(
-        aten._linalg_eigh.default, a, triangle, False
+    private.linalg_eigh.default: lambda run, a, triangle="L", *_: run(
+        private.linalg_eigh.default, a, triangle, False
     ),
-    aten.linalg_eig.default: lambda run, a: (run(aten._linalg_eigvals.default, a), a.new_empty(0)),
+    aten.linalg_eig.default: lambda run, a: (
+        run(private.linalg_eigvals.default, a),
+        a.new_empty(0),
+    ),
 }
