@@ -13,7 +13,7 @@ class CallReader {
  public:
   // `ranks` are those of the arrays' cells, in order, and the last repeats. With none, any axes may
   // be the batch: an array then has as many cells as it has rows along its shortest axis.
-  // Beside NumPy's arrays it reads the objects that have exactly one of `tensor_types`.
+  // The arrays are the objects that have exactly one of `tensor_types`, or with none, NumPy's.
   CallReader(std::vector<int> ranks, pybind11::tuple tensor_types);
 
   // A shortcut for the commonest call: true only if it has single cells, and strings.

@@ -63,8 +63,6 @@ PYBIND11_MODULE(_core, module) {
   module.def("call_with_stack", &call_with_stack);
   module.def("worker_count", &worker_count);
   module.def("take_float_flags", &take_float_flags);
-  module.attr("invalid") = FE_INVALID;
-  module.attr("overflow") = FE_OVERFLOW;
   module.attr("underflow") = FE_UNDERFLOW;
 
   py::dict isas;  // Those that this processor runs, with their numbers.

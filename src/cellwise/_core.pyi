@@ -4,8 +4,6 @@ from typing import Any
 compiler: str
 max_threads: int
 isas: dict[str, int]
-invalid: int
-overflow: int
 underflow: int
 
 def thread_count() -> int: ...

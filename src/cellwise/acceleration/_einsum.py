@@ -1,17 +1,15 @@
 """The ``einsum`` of ``cw.array_namespace``, which keeps its host's views and labels."""
 
-import string
 from typing import Any
 
 from .._model._dtypes import FLOATING
 from .._model._typing import Array, Namespace
 from ..contraction import einsum as _einsum
-from ..contraction._subscripts import from_sublists
+from ..contraction._subscripts import LETTERS, from_sublists
 from ..frameworks import library_of
 from ..frameworks._opaque import in_dynamo
 from ._fallback import Fallback
 
-_LETTERS = string.ascii_uppercase + string.ascii_lowercase
 _OWN_KEYWORDS = ("optimize", "epilogue", "aux", "dtype", "out")
 
 
@@ -33,9 +31,9 @@ def _in_letters(subscripts: str, operands: tuple[Array, ...]) -> str:
         ):
             return subscripts
     labels = sorted({*subscripts} - {*",->. "})  # An implicit result has them in this order.
-    if len(labels) > len(_LETTERS):
+    if len(labels) > len(LETTERS):
         return subscripts
-    return subscripts.translate(dict(zip(map(ord, labels), _LETTERS, strict=False)))
+    return subscripts.translate(dict(zip(map(ord, labels), LETTERS, strict=False)))
 
 
 def _package(xp: Namespace) -> str:

@@ -13,7 +13,7 @@ MAX_OPERANDS = 64
 MAX_LABELS = 64  # Letters, and axes that an ellipsis stands for, together.
 _MAX_LENGTH = 10_000
 _ELLIPSIS = "..."
-_LETTERS = string.ascii_uppercase + string.ascii_lowercase
+LETTERS = string.ascii_uppercase + string.ascii_lowercase
 
 
 class Subscripts(NamedTuple):
@@ -65,7 +65,7 @@ def parse(subscripts: str, ranks: tuple[int, ...]) -> Subscripts:
 def _tokens(text: str, subscripts: str) -> Term:
     before, ellipsis, after = text.partition(_ELLIPSIS)
     for character in before + after:
-        if character not in _LETTERS and character != " ":
+        if character not in LETTERS and character != " ":
             raise ValueError(
                 f"subscripts {subscripts!r} has an unexpected {character!r}; write terms of "
                 "letters with at most one '...' each, separated by ',', then optionally '->' "
@@ -130,9 +130,9 @@ def _spell(sublist: Any) -> str:
             "einsum: subscripts must be a string such as 'ij,jk->ik', or each operand must be "
             "followed by a list of integers"
         ) from None
-    if any(label is not ... and not 0 <= label < len(_LETTERS) for label in labels):
-        raise ValueError(f"einsum: labels must be from 0 to {len(_LETTERS) - 1}, but got {labels}")
-    return "".join(_ELLIPSIS if label is ... else _LETTERS[label] for label in labels)
+    if any(label is not ... and not 0 <= label < len(LETTERS) for label in labels):
+        raise ValueError(f"einsum: labels must be from 0 to {len(LETTERS) - 1}, but got {labels}")
+    return "".join(_ELLIPSIS if label is ... else LETTERS[label] for label in labels)
 
 
 def extents(

@@ -12,11 +12,14 @@ def overlay(base: Namespace, /, *further: Namespace, **own: Any) -> Namespace:
     """A name that `base` lacks too is looked for in the `further` namespaces."""
 
     def find(name: str) -> Any:
-        is_public = name == "__version__" or not name.startswith("_")
-        for other in further if is_public and not hasattr(base, name) else ():
-            if hasattr(other, name):
-                return getattr(other, name)
-        return getattr(base, name)
+        try:
+            return getattr(base, name)
+        except AttributeError:
+            is_public = name == "__version__" or not name.startswith("_")
+            for other in further if is_public else ():
+                if hasattr(other, name):
+                    return getattr(other, name)
+            raise
 
     # It keeps the name, by which is_numpy_namespace and its kin know a library.
     namespace = ModuleType(base.__name__, f"{base.__name__}, with cellwise's {', '.join(own)}.")

@@ -12,13 +12,14 @@ import torch
 from ._overlay import extended
 
 COMPAT = array_api_compat.torch
+_EAGER = extended(COMPAT)
 
 
 class _Namespace:
     """It is no module, since Dynamo compares those by identity whatever their class says."""
 
     def __init__(self) -> None:
-        vars(self).update(vars(extended(COMPAT)))
+        vars(self).update(vars(_EAGER))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(COMPAT, name)
@@ -30,7 +31,6 @@ class _Namespace:
         return hash(COMPAT)
 
 
-_EAGER = extended(COMPAT)
 NAMESPACE = _Namespace()
 
 

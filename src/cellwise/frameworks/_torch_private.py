@@ -108,8 +108,6 @@ push_mode = _find("torch._C._push_on_torch_dispatch_stack")
 pop_mode = _find("torch._C._pop_torch_dispatch_stack")
 mode_at = _find("torch._C._get_dispatch_stack_at")
 _has_kernel = _find("torch._C._dispatch_has_kernel_for_dispatch_key")
-
-
 _force_keys = _find("torch._C._ForceDispatchKeyGuard")
 _included_keys = _find("torch._C._dispatch_tls_local_include_set")
 _excluded_keys = _find("torch._C._dispatch_tls_local_exclude_set")

@@ -30,9 +30,8 @@ for _stem in ("svd_m", "svd_n") if np.__version__.startswith("2.0.") else ("svd"
 for _name, (_operation, _upper) in _UFUNCS.items():
     _ranks = (2, 1) if _operation == "solve_1d" else (2,)
     _handler = partial(_numpy_linalg.Routine, _operation, _upper, _ranks)
-    _shown = "linalg." + _name.partition("_")[0].rstrip(
-        "1"
-    )  # array-api-compat calls some directly.
+    # A report needs a name for it, since array-api-compat calls some of them directly.
+    _shown = "linalg." + _name.partition("_")[0].rstrip("1")
     HOOKS.add(f"linalg._umath_linalg.{_name}", _handler, _ranks, _LEAST_CELLS, _shown)
 
 HOOKS.add("matmul", lambda _: _numpy_products.matmul, (2,), _LEAST_PRODUCTS)
