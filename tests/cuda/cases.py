@@ -15,7 +15,7 @@ from cellwise._model._binding import bind
 from cellwise._model._memory import Region
 from cellwise._model._promotion import Defaults
 from cellwise._model._shapes import Form
-from cellwise.backends.cuda import _operations
+from cellwise.backends.cuda import _operations, _styles
 from cellwise.testing._domains import pivots
 from tests.cuda.arrays import LAYOUTS, to_device, to_host
 from tests.support.operations import OPERATIONS
@@ -91,7 +91,7 @@ class Case:
         return bind(x.signature, forms, defaults, derive=x.derive, ignored=x.parameters)
 
     def style(self):
-        return _operations.style(self.operation.kernel, self.binding(self.inputs()))
+        return _styles.style(self.operation.kernel, self.binding(self.inputs()))
 
     def fitted(self):
         """This case, or if it is too large for a kernel the largest that is not."""

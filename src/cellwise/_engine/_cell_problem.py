@@ -59,7 +59,7 @@ class CellProblem(Problem):
         if kernel is None:
             return f"{operation.name} has no compiled kernel"
         if backend == "cuda":
-            from ..backends.cuda._operations import style
+            from ..backends.cuda._styles import style
 
             fits = style(kernel, self.binding)
             return None if fits else "the cells are too large for a CUDA kernel"

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from ..._model._dtypes import C_TYPES, ITEM_BYTES, real_of
 from ..._symbolic._machine import KernelUse
 from ..._symbolic._printing import literal
-from ...backends.cuda._operations import UNROLLED_BYTES
+from ...backends.cuda._styles import UNROLLED_BYTES
 
 # Further calls of a kernel would each be compiled again, so then all share one copy of it.
 _MOST_INLINED = 3

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..._model._dtypes import ITEM_BYTES
 from ...backends.cuda import _batch, _launcher, _threads
 from ...backends.cuda._batch import Launch, Operand
-from ...backends.cuda._operations import MEMORY_BYTES
+from ...backends.cuda._styles import MEMORY_BYTES
 from ._call import Call, Roles, call_of
 from ._code import Function
 
