@@ -16,7 +16,7 @@ import torch
 
 import cellwise as cw
 from cellwise._engine._plan import forget_plans
-from cellwise.backends.cuda import _backend, _launcher
+from cellwise.backends.cuda import _availability, _launcher
 from cellwise.frameworks import _cupy, _jax, _jax_cuda, _jax_primitive, _torch
 from tests.cuda import fused_loops
 from tests.cuda.arrays import to_device, to_host
@@ -157,8 +157,8 @@ def test_without_cupy_the_library_takes_over_after_one_warning(
     library, cause, monkeypatch, request
 ):
     def forget():
-        _backend.why_missing.cache_clear()
-        _backend.warn_once_if_missing.cache_clear()
+        _availability.why_missing.cache_clear()
+        _availability.warn_once_if_missing.cache_clear()
 
     forget()
     request.addfinalizer(forget)

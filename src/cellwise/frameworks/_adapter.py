@@ -58,6 +58,8 @@ class Spec(NamedTuple):
     """Whether the call must go through `Adapter.apply`, after which the obstacle is gone."""
     compiled: bool = False
     """Whether `Adapter.apply`, though not needed, is the quickest way to a kernel on the CPU."""
+    ordinals: tuple[int, ...] = ()
+    """The CUDA devices that hold it, as the driver numbers them. Empty if they are not known."""
 
     @property
     def in_memory(self) -> bool:

@@ -53,7 +53,8 @@ class CuPyAdapter(LikeNumPy):
 
     def specify(self, x: Array) -> Spec:
         kind = "rocm" if cupy.cuda.runtime.is_hip else "cuda"
-        return Spec(x.shape, x.dtype.name, f"{kind}:{x.data.device_id}", kind)
+        device = x.data.device_id
+        return Spec(x.shape, x.dtype.name, f"{kind}:{device}", kind, ordinals=(device,))
 
     def placed(self, x: Array) -> AbstractContextManager[Any]:
         context: AbstractContextManager[Any] = cupy.cuda.Device(x.data.device_id)

@@ -1,7 +1,7 @@
 """JAX."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from typing import Any
@@ -44,6 +44,12 @@ def device_type(device: Any) -> str:
     return "cuda" if is_cuda else str(device.platform)
 
 
+def ordinals_of(devices: Iterable[Any]) -> tuple[int, ...]:
+    """A device's `id` counts over all hosts, and another host's device has no ordinal here."""
+    local = (x for x in devices if x.process_index == x.client.process_index())
+    return tuple(sorted(x.local_hardware_id for x in local if device_type(x) == "cuda"))
+
+
 class JaxAdapter(Adapter):
     raises = has_views = powers_as_roots = False
     takes_any_labels = True
@@ -72,6 +78,7 @@ class JaxAdapter(Adapter):
             "the array is sharded" if sharded else None,
             intercepted=sharded and mode is None,
             compiled=mode is None and internals.HAS_PRIMITIVES,
+            ordinals=ordinals_of(devices),
         )
 
     def key(self, x: Array) -> Key:

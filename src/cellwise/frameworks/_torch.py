@@ -179,6 +179,7 @@ class TorchAdapter(Adapter):
             differentiated,
             needs_copy=x.is_conj() or x.is_neg() or private.is_zero(x),
             intercepted=(traced or differentiated) and not foreign,
+            ordinals=(x.device.index,) if x.is_cuda else (),
         )
 
     def dtype(self, name: str) -> Any:

@@ -12,7 +12,7 @@ from .._model import _dtypes
 from .._model._memory import Region
 from .._model._shapes import Form
 from .._model._typing import Array, Arrays
-from ..backends.cuda._backend import why_missing
+from ..backends.cuda._availability import why_missing
 from ..frameworks._adapter import Adapter, Spec, as_kernels_see
 from ..frameworks._cuda import device_for
 from . import _cuda

@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..._model._errors import warn
 from ..._model._memory import Region
 from ..._model._shapes import Form, Shapes
 from ..._model._typing import Arrays, Outcome
@@ -71,31 +70,3 @@ def prepare(problem: Problem) -> Fit:
         return Runner(run, run)
 
     return fit
-
-
-@functools.cache
-def why_missing() -> str | None:
-    """Why this installation cannot compile and launch kernels, or None if it can."""
-    try:
-        import cupy
-    except ImportError:
-        return "CuPy is not installed, or does not import"
-    if cupy.cuda.runtime.is_hip:
-        return "CuPy is built for ROCm"
-    if not hasattr(cupy.cuda.Stream, "from_external"):
-        return f"CuPy {cupy.__version__} is older than 14"
-    try:
-        major, minor = cupy.cuda.nvrtc.getVersion()
-    except (RuntimeError, OSError):
-        return "CuPy does not find NVRTC"
-    # The headers need __builtin_bit_cast.
-    return f"NVRTC {major}.{minor} is older than 12.4" if (major, minor) < (12, 4) else None
-
-
-@functools.cache
-def warn_once_if_missing() -> None:
-    if (reason := why_missing()) is not None:
-        warn(
-            f"cellwise cannot use its CUDA kernels ({reason}), so slower routines run in their "
-            "place. Install cellwise[cuda12] or cellwise[cuda13], to match your CUDA version."
-        )
