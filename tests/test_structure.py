@@ -62,6 +62,12 @@ def test_the_declared_team_forms_are_those_of_the_headers():
         assert kernel.has_team_form == (f"struct Cooperative<{kernel.name}>" in header), kernel
 
 
+def test_the_declared_stages_are_those_of_the_headers():
+    for kernel in (x.kernel for x in KERNELS):
+        opening = f"struct {kernel.name} {{\n  static constexpr bool kTwoStage = true;"
+        assert kernel.has_two_stages == (opening in read(f"cellwise/{kernel.family}.hpp")), kernel
+
+
 def test_the_declared_names_in_snippets_are_those_of_the_headers():
     for family in {x.kernel.family for x in KERNELS}:
         header = read(f"cellwise/snippet/linalg/{family}.hpp") or ""

@@ -19,7 +19,16 @@ struct Batch {
   Index shape[kRank];
   Index batch_stride[kOperands][kRank];
   Index cell_stride[kOperands][kCellRank];
+
+  // How many cells a block takes, for a loop that is told.
+  CW_FN Index span() const { return extra[kExtras - 1]; }
 };
+
+// Of numbers that are not negative. Unsigned division is the cheaper one.
+CW_FN Index quotient(Index a, Index b) {
+  using Unsigned = unsigned long long;
+  return Index(Unsigned(a) / Unsigned(b));
+}
 
 // The place of one cell in the batch.
 template <class B>
@@ -28,10 +37,9 @@ struct Position {
   Index coordinate[B::kRank];
 
   CW_FN Position(const B& of, Index index) : batch(of) {
-    using Unsigned = unsigned long long;  // Whose division is the cheaper one.
     CW_UNROLL
     for (int axis = B::kRank - 1; axis > 0; --axis) {
-      const Index rest = Index(Unsigned(index) / Unsigned(batch.shape[axis]));
+      const Index rest = quotient(index, batch.shape[axis]);
       coordinate[axis] = index - rest * batch.shape[axis];
       index = rest;
     }

@@ -65,10 +65,9 @@ struct Cooperative<Cholesky> {
 };
 
 template <>
-struct Cooperative<ChoSolve> {
-  template <class T, int n, class A, class B, class X>
-  static CW_FN bool run(const Team<T, n>& team, const double* option, Index columns, A a, B b,
-                        X x) {
+struct Cooperative<ChoSolve> : TwoStageSolver<Cooperative<ChoSolve>> {
+  template <class T, int n, class A>
+  static CW_FN RowFactors<T, n> prepare(const Team<T, n>& team, const double* option, A a) {
     const bool upper = option[0] != 0;
     (upper ? a.transposed() : a).load(team);
     update_tile(team, [&](T v, int i, int j) { return j > i ? zero<T>() : upper ? conj(v) : v; });
@@ -79,10 +78,13 @@ struct Cooperative<ChoSolve> {
     for (int j = 0; j < n; ++j) {
       if (j > team.row) f.row[j] = conj(team.tile(j, team.row));
     }
-    const auto solver = [&](T y) {
-      return f.backward(team, f.forward(team, y, f.reciprocal), conj(f.reciprocal));
-    };
-    return solve_columns(team, f, solver, b, x, columns);
+    return f;
+  }
+
+  template <class T, int n>
+  static CW_FN auto solver(const Team<T, n>& team, const double*, const RowFactors<T, n>& f) {
+    return
+        [&](T y) { return f.backward(team, f.forward(team, y, f.reciprocal), conj(f.reciprocal)); };
   }
 };
 

@@ -146,4 +146,22 @@ CW_FN bool solve_columns(const Team<T, n>& team, const RowFactors<T, n>& f, Solv
 template <class Kernel>
 struct Cooperative;
 
+// The base of the form of a kernel with two stages, as in cellwise/cell.hpp. `Form` has
+//   static RowFactors prepare(team, options, a)
+//   static auto solver(team, options, factors)
+template <class Form>
+struct TwoStageSolver {
+  template <class T, int n, class B, class X>
+  static CW_FN bool apply(const Team<T, n>& team, const double* option, Index columns,
+                          const RowFactors<T, n>& f, B b, X x) {
+    return solve_columns(team, f, Form::solver(team, option, f), b, x, columns);
+  }
+
+  template <class T, int n, class A, class B, class X>
+  static CW_FN bool run(const Team<T, n>& team, const double* option, Index columns, A a, B b,
+                        X x) {
+    return apply(team, option, columns, Form::prepare(team, option, a), b, x);
+  }
+};
+
 }  // namespace cw::cuda

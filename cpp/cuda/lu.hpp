@@ -75,10 +75,6 @@ struct RowLu : RowFactors<T, n> {
     this->row_exponent = team.from(this->origin, this->row_exponent);
   }
 
-  CW_FN auto solver(const Team<T, n>& team) const {
-    return [&](T y) { return this->backward(team, this->forward_unit(team, y), this->reciprocal); };
-  }
-
   // The product of 32 mantissas is far from overflow.
   CW_FN Determinant<T> determinant(const Team<T, n>& team) const {
     const R shift = exponent(this->diagonal);
@@ -91,31 +87,35 @@ struct RowLu : RowFactors<T, n> {
 };
 
 template <>
-struct Cooperative<Inv> {
-  template <class T, int n, class A, class X>
-  static CW_FN bool run(const Team<T, n>& team, const double*, Index, A a, X x) {
+struct Cooperative<Solve> : TwoStageSolver<Cooperative<Solve>> {
+  template <class T, int n, class A>
+  static CW_FN RowFactors<T, n> prepare(const Team<T, n>& team, const double*, A a) {
     a.load(team);
     RowLu<T, n> f(team);
     f.sort(team);
-    __syncwarp();
-#pragma unroll 1
-    for (int j = 0; j < n; ++j) {
-      const T entry = solve_column(team, f, f.solver(team), f.origin == j ? one<T>() : zero<T>());
-      if (team.member) team.tile(team.row, j) = entry;
-    }
-    x.store(team);
-    return f.status.failed;
+    return f;
+  }
+
+  template <class T, int n>
+  static CW_FN auto solver(const Team<T, n>& team, const double*, const RowFactors<T, n>& f) {
+    return [&](T y) { return f.backward(team, f.forward_unit(team, y), f.reciprocal); };
   }
 };
 
 template <>
-struct Cooperative<Solve> {
-  template <class T, int n, class A, class B, class X>
-  static CW_FN bool run(const Team<T, n>& team, const double*, Index columns, A a, B b, X x) {
-    a.load(team);
-    RowLu<T, n> f(team);
-    f.sort(team);
-    return solve_columns(team, f, f.solver(team), b, x, columns);
+struct Cooperative<Inv> {
+  template <class T, int n, class A, class X>
+  static CW_FN bool run(const Team<T, n>& team, const double* option, Index, A a, X x) {
+    const auto f = Cooperative<Solve>::prepare(team, option, a);
+    const auto solver = Cooperative<Solve>::solver(team, option, f);
+    __syncwarp();
+#pragma unroll 1
+    for (int j = 0; j < n; ++j) {
+      const T entry = solve_column(team, f, solver, f.origin == j ? one<T>() : zero<T>());
+      if (team.member) team.tile(team.row, j) = entry;
+    }
+    x.store(team);
+    return f.status.failed;
   }
 };
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "cellwise/matrix.hpp"
-#include "cuda/batch.hpp"
+#include "cuda/broadcast.hpp"
 
 namespace cw::cuda {
 
@@ -123,6 +123,39 @@ CW_FN void for_each_team(const B& batch, Body body) {
     const bool in_batch = index < batch.count;
     const Position<B> position(batch, in_batch ? index : batch.count - 1);
     body(team, Operands::at(position, in_batch)...);
+  });
+}
+
+// For a batch that broadcast.hpp describes. One team calls prepare(team, matrix) for each matrix
+// that the block needs. Then apply(team, state, operands...) is called for each cell, where a
+// lane's state is a copy of what that returned for its row. The states take at most kSlotBytes of
+// static shared memory for each matrix.
+template <int kSharedAxes, int kSlots, int kSlotBytes, class Team, class Matrix, class... Operands,
+          class B, class Prepare, class Apply>
+CW_FN void for_each_sharing_team(const B& batch, Prepare prepare, Apply apply) {
+  const Team team;
+  using State = decltype(prepare(team, Matrix::at(Position<B>(batch, 0), false)));
+  static_assert(Team::kSize * sizeof(Slot<State>) <= kSlotBytes);
+  Slot<State>* const rows = block_slots<State, kSlots * Team::kSize>() + team.row;
+  const int in_warp = team.first_lane / Team::kLanes, teams = blockDim.x / Team::kLanes;
+  const int leader = threadIdx.x / Team::kLanes - in_warp;  // The first team of this warp.
+  const auto factor = [&](const Share& share) {
+    for (int first = leader; first < share.matrices; first += teams) {
+      const bool wanted = first + in_warp < share.matrices;
+      const int slot = wanted ? first + in_warp : first;
+      const Position<B> position(batch, share.cell_of(slot));
+      const State state = prepare(team, Matrix::at(position, false));
+      if (wanted && team.member) rows[slot * Team::kSize].state() = state;
+    }
+  };
+  for_each_share<kSharedAxes, kSlots, 1>(batch, factor, [&](const Share& share) {
+    for (Index first = share.first + leader; first < share.last; first += teams) {
+      const bool wanted = first + in_warp < share.last;
+      const Index index = wanted ? first + in_warp : first;
+      const Position<B> position(batch, index);
+      const State state = rows[share.slot_of(index) * Team::kSize].state();
+      apply(team, state, Operands::at(position, wanted)...);
+    }
   });
 }
 

@@ -6,7 +6,7 @@
 // memory. Any other layout is read `Direct`, which coalesces by itself if the batch axis is last.
 #pragma once
 
-#include "cuda/batch.hpp"
+#include "cuda/broadcast.hpp"
 
 namespace cw::cuda {
 
@@ -37,12 +37,16 @@ struct Direct {
   }
 
   template <class B>
+  CW_FN void read(const Position<B>& at) {
+    const char* cell = at.cell(kIndex);
+    CW_UNROLL
+    for (int e = 0; e < kSize; ++e) values[e] = E::load(cell + offset(at.batch, e));
+  }
+
+  template <class B>
   CW_FN void load(const Position<B>& at, Run run) {
     if constexpr (kRole == kInput) {
-      if (run.lane >= run.cells) return;
-      const char* cell = at.cell(kIndex);
-      CW_UNROLL
-      for (int e = 0; e < kSize; ++e) values[e] = E::load(cell + offset(at.batch, e));
+      if (run.lane < run.cells) read(at);
     }
   }
 
@@ -130,6 +134,35 @@ template <int kWarpBytes, class... Operands, class B, class Body>
 CW_FN void for_each_cell(const B& batch, Body body) {
   for_each_run(batch.count, kWarp,
                [&](Index first) { run_cells<kWarpBytes>(batch, first, body, Operands()...); });
+}
+
+// For a batch that broadcast.hpp describes. One thread calls prepare(matrix) for each matrix that
+// the block needs, and then apply(index, state, cells...) is called once for each cell, with a copy
+// of what that returned. The states take at most kSlotBytes of static shared memory.
+template <int kSharedAxes, int kSlotBytes, int kWarpBytes, class Matrix, class... Operands, class B,
+          class Prepare, class Apply>
+CW_FN void for_each_sharer(const B& batch, Prepare prepare, Apply apply) {
+  using State = decltype(prepare(nullptr));
+  constexpr int kSlots = kSharedAxes == B::kRank ? 1 : kSlotBytes / sizeof(Slot<State>);
+  static_assert(kSharedAxes == B::kRank || (kSlots - 1) * kMinSharers >= kWarp);
+  Slot<State>* const slots = block_slots<State, kSlots>();
+  const auto factor = [&](const Share& share) {
+    for (int slot = threadIdx.x; slot < share.matrices; slot += blockDim.x) {
+      Matrix matrix;
+      matrix.read(Position<B>(batch, share.cell_of(slot)));
+      slots[slot].state() = prepare(matrix.values);
+    }
+  };
+  for_each_share<kSharedAxes, kSlots, kWarp>(batch, factor, [&](const Share& share) {
+    const auto body = [&](Index index, auto*... cells) {
+      State state = slots[share.slot_of(index)].state();  // `apply` may use it as scratch.
+      apply(index, state, cells...);
+    };
+    const Index start = share.first + threadIdx.x / kWarp * kWarp;
+    for (Index first = start; first < share.last; first += blockDim.x) {
+      run_cells<kWarpBytes>(batch, first, body, Operands()...);
+    }
+  });
 }
 
 }  // namespace cw::cuda

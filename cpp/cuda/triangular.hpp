@@ -31,18 +31,21 @@ CW_FN RowFactors<T, n> prepare_triangle(const Team<T, n>& team, bool scale_colum
 }
 
 template <>
-struct Cooperative<SolveTriangular> {
-  template <class T, int n, class A, class B, class X>
-  static CW_FN bool run(const Team<T, n>& team, const double* option, Index columns, A a, B b,
-                        X x) {
+struct Cooperative<SolveTriangular> : TwoStageSolver<Cooperative<SolveTriangular>> {
+  template <class T, int n, class A>
+  static CW_FN RowFactors<T, n> prepare(const Team<T, n>& team, const double* option, A a) {
     const bool upper = option[0] != 0;
     a.load(team);
     update_tile(team, [&](T v, int i, int j) { return (upper ? j >= i : j <= i) ? v : zero<T>(); });
-    const auto f = prepare_triangle(team, true);
-    const auto solver = [&](T y) {
+    return prepare_triangle(team, true);
+  }
+
+  template <class T, int n>
+  static CW_FN auto solver(const Team<T, n>& team, const double* option,
+                           const RowFactors<T, n>& f) {
+    return [&, upper = option[0] != 0](T y) {
       return upper ? f.backward(team, y, f.reciprocal) : f.forward(team, y, f.reciprocal);
     };
-    return solve_columns(team, f, solver, b, x, columns);
   }
 };
 

@@ -21,6 +21,8 @@ class Kernel:
     """The limit on CUDA, if the library wins before a cell outgrows a thread's memory."""
     has_team_form: bool = False
     """Whether ``cuda/<family>.hpp`` has a ``Cooperative`` form of it, with a lane for each row."""
+    has_two_stages: bool = False
+    """Whether it has ``prepare`` and ``apply``, so that cells can share the work on operand 0."""
     effort: float = 1.0
     """The time per cell, relative to an inverse. It decides when to use threads."""
     is_linear: bool = False
@@ -51,4 +53,4 @@ def solver_kernel(
     """
     sizes = ("n", columns) if columns else ("n",)
     kernel = Kernel(family, name, sizes, columns, cpu_limit=128, has_team_form=True, effort=effort)
-    return replace(kernel, inlined="attempt") if attempts else kernel
+    return replace(kernel, has_two_stages=bool(columns), inlined="attempt" if attempts else None)

@@ -52,7 +52,9 @@ LSTSQ = declare(
     "lstsq: a(m,n), b(m,k), rtol():real -> x(n,k)",
     reference.lstsq,
     "_least_squares:lstsq",
-    replace(svd_kernel("least_squares", "Lstsq", ("m", "n", "k")), columns="k"),
+    replace(
+        svd_kernel("least_squares", "Lstsq", ("m", "n", "k")), columns="k", has_two_stages=True
+    ),
     routines.through(reference.lstsq, routines.svd),
     parameters=("rtol",),
     in_snippets="lstsq",

@@ -34,7 +34,9 @@ LU_SOLVE = declare(
     "lu_solve: LU(n,n), b(n,k), pivots(n):index -> x(n,k)",
     reference.lu_solve,
     "_lu_factors:lu_solve",
-    Kernel("lu_factors", "LuSolve", ("n", "k"), "k", cpu_limit=128, effort=0.2),
+    Kernel(
+        "lu_factors", "LuSolve", ("n", "k"), "k", cpu_limit=128, has_two_stages=True, effort=0.2
+    ),
     through(reference.lu_solve, routines.solve_triangle),
     failure="singular, or given pivots that no lu_factor returns",
     in_snippets="lu_solve",

@@ -109,7 +109,7 @@ static_assert(sizeof(Batch) == {size});
 
 extern "C" __global__ void __launch_bounds__({bounds}) kernel(const Batch batch) {{
   {loop.function}<{types}>(
-      batch, [&]({parameters}) {{
+      batch, {first_stage}[&]({parameters}) {{
 {body}
   }});
 }}
@@ -128,6 +128,10 @@ class Loop(NamedTuple):
     threads_per_cell: int = 1
     heavy: bool = False
     """Whether the body is bound by arithmetic, and so must not spill to fit more threads."""
+    first_stage: str = ""
+    """The lambda that comes before the body, if the function takes two."""
+    span: int = 0
+    """How many cells a block takes, if the function asks ``batch.span()``."""
 
     def launch(
         self,
@@ -142,7 +146,8 @@ class Loop(NamedTuple):
         layout = [math.prod(shape), *shape, *(stride for x in merged for stride in x.batch_strides)]
         for x in merged:
             layout += x.cell_strides + (0,) * (cell_rank - len(x.cell_strides))
-        counts = len(merged), max(extras, 1), len(shape), cell_rank
+        span = [self.span] if self.span else []  # It follows the caller's extra words.
+        counts = len(merged), max(extras, 1) + len(span), len(shape), cell_rank
         source = _SOURCE.format(
             preamble=preamble,
             counts=", ".join(map(str, counts)),
@@ -150,13 +155,14 @@ class Loop(NamedTuple):
             bounds=f"{self.group_size}, 1" if self.heavy else self.group_size,
             loop=self,
             types=",\n      ".join(self.types),
+            first_stage=f"{self.first_stage}, " if self.first_stage else "",
             parameters=", ".join(self.parameters),
             body=body,
         )
-        groups = group_count(layout[0], self.group_size // self.threads_per_cell)
-        return Launch(module(source, shared_bytes), groups, self.group_size, tuple(layout))
+        groups = group_count(layout[0], self.span or self.group_size // self.threads_per_cell)
+        return Launch(module(source, shared_bytes), groups, self.group_size, (*span, *layout))
 
 
-def warps_per_group(warp_bytes: int) -> int:
+def warps_per_group(warp_bytes: int, reserved: int = 0) -> int:
     """Return how many warps, up to four, fit the shared memory that needs no opting in."""
-    return max(1, min(4, DEFAULT_SHARED_BYTES // max(warp_bytes, 1)))
+    return max(1, min(4, (DEFAULT_SHARED_BYTES - reserved) // max(warp_bytes, 1)))

@@ -11,11 +11,9 @@ from ..._model._memory import Region
 from ...frameworks._cuda import Queue
 from ._backend import Enqueuer
 from ._batch import Launch, Operand
+from ._broadcast import MIN_SHARERS
 from ._recipes import Recipe, launch_for
 from ._styles import size_arguments, style
-
-# A team takes at most this many times n right-hand sides, and more are shared among teams.
-_PASSES = 4
 
 
 class KernelEnqueuer(Enqueuer):
@@ -72,7 +70,8 @@ def _strips(recipe: Recipe, operands: tuple[Operand, ...]) -> Sequence[Strip]:
     kernel, pairs = recipe.kernel, list(zip(operands, recipe.has_columns, strict=True))
     total = next((operand.cell_shape[-1] for operand, has in pairs if has), 1)
     if recipe.style == "team":
-        width = min(total, _PASSES * operands[0].cell_shape[0])
+        n = operands[0].cell_shape[0]  # Teams that share the factors take n columns each.
+        width = n if total >= MIN_SHARERS * n else total
     else:
         width = recipe.sizes[kernel.sizes.index(kernel.columns)] if kernel.columns else 1
 

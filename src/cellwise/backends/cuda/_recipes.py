@@ -1,11 +1,14 @@
 """The source of an operation's CUDA kernel, in each style."""
 
+import math
 from typing import NamedTuple
 
-from ..._model._dtypes import C_TYPES, COMPLEX
+from ..._model._dtypes import C_TYPES, COMPLEX, ITEM_BYTES
 from ..._model._kernel import Kernel
-from . import _batch, _teams, _threads
+from . import _batch, _broadcast, _teams, _threads
 from ._batch import Launch, Operand
+
+_SECTOR_BYTES = 32  # The least that the device reads from its memory.
 
 
 class Recipe(NamedTuple):
@@ -23,8 +26,56 @@ class Recipe(NamedTuple):
 
 
 def launch_for(recipe: Recipe, operands: tuple[Operand, ...]) -> Launch:
+    return (_for_teams if recipe.style == "team" else _for_threads)(recipe, operands)
+
+
+def _for_teams(recipe: Recipe, operands: tuple[Operand, ...]) -> Launch:
     kernel, count = recipe.kernel, len(operands) - recipe.report
-    cells = ", ".join(f"x{i}" for i in range(count))
+    preamble, (options, extras) = f'#include "cuda/{kernel.family}.hpp"', _options(recipe)
+    form = f"cw::cuda::Cooperative<cw::{kernel.name}>"
+    others = ", ".join(f"x{i}" for i in range(1, count))
+
+    def body(function: str, first: str) -> str:
+        run = f"{form}::{function}(team, options, batch.extra[1], {first}, {others})"
+        return _block(options, *_reported(recipe, run, f"x{count}.store_scalar(team, failed);"))
+
+    if kernel.has_two_stages and (sharing := _broadcast.split(operands)):
+        prepare = _block(options, f"return {form}::prepare(team, options, x0);")
+        return _teams.sharing_launch_for(preamble, prepare, body("apply", "state"), sharing, extras)
+    return _teams.launch_for(preamble, body("run", "x0"), operands, extras)
+
+
+def _for_threads(recipe: Recipe, operands: tuple[Operand, ...]) -> Launch:
+    kernel, count = recipe.kernel, len(operands) - recipe.report
+    preamble, (options, extras) = f'#include "cellwise/{kernel.family}.hpp"', _options(recipe)
+    name, number = f"cw::{kernel.name}", C_TYPES[recipe.computing_type]
+    sizes = "".join(f", cw::Const<{size}>{{}}" for size in recipe.sizes)
+    others = ", ".join(f"x{i}" for i in range(1, count))
+    heavy = kernel.effort > 1 or recipe.computing_type in COMPLEX
+    unroll = recipe.style == "registers"
+
+    def opening(cells: str) -> tuple[str, str]:
+        return options, f"cw::Cell cell{{{{{cells}}}, options, {{}}}};"
+
+    def body(first: str, run: str) -> str:
+        closing = _reported(recipe, run, f"*x{count} = failed;")
+        return _block(*opening(f"{first}, {others}"), *closing)
+
+    if kernel.has_two_stages and unroll:
+        # In another order, a light kernel on tiny right-hand sides would wait for scattered loads.
+        side = math.prod(operands[1].cell_shape) * ITEM_BYTES[operands[1].stored]
+        if sharing := _broadcast.split(operands, kernel.effort > 1 or side >= _SECTOR_BYTES):
+            prepare = _block(*opening("x0"), f"return {name}::prepare<{number}>(cell{sizes});")
+            apply = body("nullptr", f"{name}::apply<{number}>(cell, state{sizes})")
+            return _threads.sharing_launch_for(
+                preamble, prepare, apply, sharing, extras, heavy=heavy
+            )
+    run = body("x0", f"cw::run_kernel<{name}, {number}>(cell{sizes})")
+    return _threads.launch_for(preamble, run, operands, extras, unroll=unroll, heavy=heavy)
+
+
+def _options(recipe: Recipe) -> tuple[str, int]:
+    """Return the statement that defines ``options``, and how many extra words the kernel has."""
     extras, options = 2, []  # The first two are the flag's address and the count of columns.
     for option in recipe.options:
         if option is None:
@@ -32,26 +83,15 @@ def launch_for(recipe: Recipe, operands: tuple[Operand, ...]) -> Launch:
             extras += 1
         else:
             options.append(str(int(option)))
-    lines = [f"const double options[] = {{{', '.join(options) or 0}}};"]
+    return f"const double options[] = {{{', '.join(options) or 0}}};", extras
 
-    if recipe.style == "team":
-        form = f"cw::cuda::Cooperative<cw::{kernel.name}>"
-        run = f"{form}::run(team, options, batch.extra[1], {cells})"
-        record = f"x{count}.store_scalar(team, failed);"
-    else:
-        lines.append(f"cw::Cell cell{{{{{cells}}}, options, {{}}}};")
-        sizes = "".join(f", cw::Const<{size}>{{}}" for size in recipe.sizes)
-        run = f"cw::run_kernel<cw::{kernel.name}, {C_TYPES[recipe.computing_type]}>(cell{sizes})"
-        record = f"*x{count} = failed;"
-    if recipe.report:
-        lines += [f"const bool failed = {run};", record, _batch.RAISE_FLAG.format(0)]
-    else:
-        lines.append(f"{run};")
 
-    body = "\n".join(f"    {line}" for line in lines)
-    if recipe.style == "team":
-        return _teams.launch_for(f'#include "cuda/{kernel.family}.hpp"', body, operands, extras)
-    preamble = f'#include "cellwise/{kernel.family}.hpp"'
-    heavy = kernel.effort > 1 or recipe.computing_type in COMPLEX
-    unroll = recipe.style == "registers"
-    return _threads.launch_for(preamble, body, operands, extras, unroll=unroll, heavy=heavy)
+def _reported(recipe: Recipe, run: str, record: str) -> list[str]:
+    """The statements that evaluate `run`. If failures are reported, `record` writes the mask."""
+    if not recipe.report:
+        return [f"{run};"]
+    return [f"const bool failed = {run};", record, _batch.RAISE_FLAG.format(0)]
+
+
+def _block(*lines: str) -> str:
+    return "\n".join(f"    {line}" for line in lines)

@@ -7,6 +7,10 @@ from collections.abc import Sequence
 from ..._model._dtypes import C_TYPES, ITEM_BYTES
 from . import _batch, _launcher
 from ._batch import WARP, Launch, Loop, Operand
+from ._broadcast import MIN_SHARERS, Sharing
+
+# For the factors of a block's matrices: over a hundred of 4 × 4 in float32.
+_SLOT_BYTES = 16 * 1024
 
 _ROLLED_LOOPS = """\
 #include "cellwise/config.hpp"
@@ -34,23 +38,55 @@ def launch_for(
     registers. A `heavy` body is bound by arithmetic, so it never spills to fit more threads.
     """
     merged = _batch.merge_axes(operands)
+    types, warp_bytes = _movers(merged, _launcher.DEFAULT_SHARED_BYTES)
+    warps = _batch.warps_per_group(warp_bytes)
+    preamble = f'{"" if unroll else _ROLLED_LOOPS}#include "cuda/threads.hpp"\n{preamble}'
+    types.insert(0, str(warp_bytes))
+    loop = Loop("cw::cuda::for_each_cell", types, pointers(merged), warps * WARP, heavy=heavy)
+    return loop.launch(preamble, body, merged, extras, warps * warp_bytes)
+
+
+def sharing_launch_for(
+    preamble: str, prepare: str, body: str, sharing: Sharing, extras: int, *, heavy: bool
+) -> Launch:
+    """As `launch_for`, but the statements `prepare` run once in a block for each matrix.
+
+    They see only ``x0``, and return a value. The body sees that as ``state``, in place of ``x0``.
+    """
+    merged, room = sharing.operands, _launcher.DEFAULT_SHARED_BYTES - _SLOT_BYTES
+    movers, warp_bytes = _movers(merged, room)
+    warps = _batch.warps_per_group(warp_bytes, _SLOT_BYTES)
+    index, matrix, *others = pointers(merged)
+    loop = Loop(
+        "cw::cuda::for_each_sharer",
+        [str(sharing.axes), str(_SLOT_BYTES), str(warp_bytes), *movers],
+        [index, "auto& state", *others],
+        warps * WARP,
+        heavy=heavy,
+        first_stage=f"[&]({matrix}) {{\n{prepare}\n  }}",
+        span=sharing.span(warps * WARP, WARP),
+    )
+    preamble = (
+        f'#include "cuda/threads.hpp"\n{preamble}\n'
+        f"static_assert(cw::cuda::kMinSharers == {MIN_SHARERS});"
+    )
+    return loop.launch(preamble, body, merged, extras, warps * warp_bytes)
+
+
+def _movers(merged: Sequence[Operand], room: int) -> tuple[list[str], int]:
+    """Return the C++ type that moves each operand, and the shared memory that a warp needs."""
     types, warp_bytes = [], 0
     for index, operand in enumerate(merged):
         common = _arguments(index, operand)
         size = math.prod(operand.cell_shape)
         staged_bytes = WARP * (size | 1) * ITEM_BYTES[operand.computed]
         rows = _staging_rows(operand)
-        if rows and warp_bytes + staged_bytes <= _launcher.DEFAULT_SHARED_BYTES:
+        if rows and warp_bytes + staged_bytes <= room:
             types.append(f"cw::cuda::Staged<{common}, {size}, {rows}, {warp_bytes}>")
             warp_bytes += staged_bytes
         else:
             types.append(direct(index, operand))
-
-    warps = _batch.warps_per_group(warp_bytes)
-    preamble = f'{"" if unroll else _ROLLED_LOOPS}#include "cuda/threads.hpp"\n{preamble}'
-    types.insert(0, str(warp_bytes))
-    loop = Loop("cw::cuda::for_each_cell", types, pointers(merged), warps * WARP, heavy=heavy)
-    return loop.launch(preamble, body, merged, extras, warps * warp_bytes)
+    return types, warp_bytes
 
 
 def pointers(operands: Sequence[Operand]) -> list[str]:
