@@ -19,6 +19,7 @@ SUITES = (
     "frameworks",
     "native",
     "calls",
+    "launches",
     "fusion",
     "fusion_derivatives",
     "accelerate",

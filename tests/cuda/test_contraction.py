@@ -6,6 +6,7 @@ import pytest
 from array_api_compat import array_namespace
 
 import cellwise as cw
+from cellwise._engine._plan import forget_plans
 from cellwise.backends.cuda import _launcher
 from cellwise.contraction import _portable
 from tests.cuda.arrays import to_device, to_host
@@ -78,10 +79,12 @@ def test_an_empty_sum_gets_the_epilogue_and_a_new_constant_needs_no_new_kernel()
     assert len(_launcher._modules) == kernels
 
 
-def test_a_small_grid_in_either_order_on_the_arrays_stream(machine, monkeypatch):
+def test_a_small_grid_in_either_order_on_the_arrays_stream(machine, monkeypatch, request):
     limits = _launcher.limits(0)._replace(max_groups=2)
     monkeypatch.setattr(_launcher, "limits", lambda device: limits)
     machine.backwards = True
+    forget_plans()
+    request.addfinalizer(forget_plans)
     with cupy.cuda.Stream() as stream:
         for case in KERNELS[:3]:
             test_each_kernel_with_an_epilogue(case)

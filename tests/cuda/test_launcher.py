@@ -9,17 +9,22 @@ import numpy as np
 import pytest
 
 import cellwise as cw
+from cellwise._engine._plan import forget_plans
 from cellwise._model._memory import Region
 from cellwise.backends.cuda import _launcher, _threads
 from cellwise.backends.cuda._batch import Operand
-from cellwise.frameworks._cuda import Queue
+from cellwise.backends.cuda._commands import Replayer
 from tests.cuda.arrays import to_device, to_host
 from tests.cuda.cases import Case
 from tests.support import cells
 
 A = cells.gaussian((300, 3, 3), "float32")
 MAP_NORESERVE = 0x4000
-QUEUE = Queue(device=0, stream=0)
+
+
+def run(launch, *arguments, device=0):
+    """Do at once what ``launch(commands, *arguments)`` lists."""
+    Replayer(lambda commands, _: launch(commands, *arguments), []).enqueue(device, 0, [])
 
 
 def assert_inverts(x, a=A):
@@ -33,9 +38,11 @@ def tiny_grid(machine):
     before = dict(limits)
     limits[cupy.cuda.runtime.cudaDevAttrMaxGridDimX] = 2
     _launcher.limits.cache_clear()
+    forget_plans()
     yield
     limits.update(before)
     _launcher.limits.cache_clear()
+    forget_plans()
 
 
 @pytest.mark.parametrize("backwards", [False, True])
@@ -156,7 +163,7 @@ def test_cell_numbers_have_64_bits(machine):
     count, x, y = 3 << 32, to_device([7, 8, 9]), cupy.empty((32, 2), "int64")
     pointers = [x.data.ptr, y.data.ptr - 16 * (count - 32)]
     layout = [count, 3, 1 << 32, 8, 0, 16 << 32, 16, 0, 0, 8, 0]
-    _launcher.module(source, 1024).launch(QUEUE, 5, 32, [*pointers, 0, *layout])
+    run(_launcher.module(source, 1024).launch, 5, 32, [*pointers, 0, *layout])
     assert to_host(y).tolist() == [[i, 9] for i in range(count - 32, count)]
     assert _launcher.group_count(count, 128) == 2**25
 
@@ -170,7 +177,7 @@ def test_a_generated_kernel_gets_its_words_and_indices(machine):
     )
     body = "*x1 = *x0 * __longlong_as_double(batch.extra[0]) + batch.extra[1] - index;"
     words = [ctypes.c_int64.from_buffer(ctypes.c_double(1.5)).value, -(2**40)]
-    _threads.launch_for("", body, operands, 2).enqueue(QUEUE, [x.data.ptr, y.data.ptr], words)
+    run(_threads.launch_for("", body, operands, 2).enqueue, [x.data.ptr, y.data.ptr], words)
     np.testing.assert_array_equal(to_host(y), np.arange(40) / 2 - 2**40)
 
 
@@ -181,9 +188,9 @@ def test_shared_memory_is_opted_in_to_as_far_as_the_device_allows(machine):
           *a.out = memory[99999] = 5;
         }"""
     kernel, out = _launcher.module(source, 100_000), cupy.empty(1, "int8")
-    kernel.launch(QUEUE, 1, 1, [out.data.ptr])
+    run(kernel.launch, 1, 1, [out.data.ptr])
     assert to_host(out) == 5
     with pytest.raises(ValueError, match="100000 bytes of shared memory, but device 1 has 65536"):
-        kernel.launch(Queue(1, 0), 1, 1, [out.data.ptr])
+        run(kernel.launch, 1, 1, [out.data.ptr], device=1)
     with pytest.raises(ValueError, match="at most 4096 bytes of arguments"):
-        kernel.launch(QUEUE, 1, 1, [0] * 513)
+        run(kernel.launch, 1, 1, [0] * 513)

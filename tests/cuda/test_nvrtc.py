@@ -9,6 +9,7 @@ import pytest
 
 import cellwise as cw
 from benchmarks.fusion_functions import JOBS
+from cellwise._engine._plan import forget_plans
 from cellwise._runtime import _headers
 from cellwise.backends.cuda import _compiler, _launcher
 from tests.cuda import contractions, fused_loops
@@ -180,6 +181,7 @@ def test_loops_gathers_and_their_gradients_stay_in_registers(machine, monkeypatc
     monkeypatch.setattr(
         _launcher.Module, "launch", lambda self, *x: sources.add(self.source) or launch(self, *x)
     )
+    forget_plans()  # A job lists its launches only once.
     start, xs, a = map(to_device, fused_loops.sequences((40,), 9))
     fused_loops.newton(start, start)
     fused_loops.recurrence.vjp(start, xs, a)[1]((start, xs))

@@ -4,7 +4,6 @@ Each check compares several calls in one program with NumPy's route, since the d
 call runs the kernel of another.
 """
 
-import threading
 from types import SimpleNamespace
 
 import jax
@@ -12,7 +11,6 @@ import numpy as np
 from jax.sharding import AxisType, NamedSharding, PartitionSpec
 
 import cellwise as cw
-from cellwise.backends.cuda import _launcher
 from cellwise.frameworks import _jax, _jax_cuda, _jax_primitive
 from tests.support import cells
 
@@ -35,20 +33,6 @@ def disguise():
     _jax.device_type = lambda device: "cuda"
     _jax_primitive._on_platform = lambda node, _, *arrays: lower(node, "cuda", *arrays)
     _jax_cuda.JaxDevice.queue = lambda self, _, x: queue(self, SimpleNamespace(stream=0), x)
-
-    # CUDA has a current device for each thread, and the emulator has one for the process.
-    lock = threading.Lock()
-
-    def alone(function):
-        def run(*arguments):
-            with lock:
-                function(*arguments)
-
-        return run
-
-    _launcher.Module.launch, _launcher.clear = map(
-        alone, (_launcher.Module.launch, _launcher.clear)
-    )
 
 
 def calls(x):

@@ -18,6 +18,26 @@ def empty(shape: Shape, dtype: str) -> Array:
         raise MemoryError(f"cannot allocate a {dtype} result of shape {shape}") from error
 
 
+class Address(int):
+    """Stands for a place in one of a call's arrays, before they exist. It is aligned as that is.
+
+    Adding a number of bytes gives another. Any other arithmetic gives a plain, meaningless int.
+    """
+
+    array: int
+    offset: int
+
+    def __new__(cls, start: int, array: int, offset: int = 0) -> "Address":
+        self = super().__new__(cls, start + offset)
+        self.array, self.offset = array, offset
+        return self
+
+    def __add__(self, step: int) -> "Address":
+        return Address(self - self.offset, self.array, self.offset + step) if step else self
+
+    __radd__ = __add__
+
+
 class Region(NamedTuple):
     address: int
     shape: Shape

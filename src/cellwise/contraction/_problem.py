@@ -171,11 +171,11 @@ class ContractionProblem(Problem):
         schedules = self._schedules("cuda")
 
         def fit(shapes: Shapes, constants: bytes | None) -> Callable[..., StepsEnqueuer]:
-            @functools.lru_cache(maxsize=16)
-            def enqueuer(strides: tuple[Shape, ...]) -> StepsEnqueuer:
-                return StepsEnqueuer(*schedules.find(shapes.inputs, strides, 0), constants or b"")
+            def enqueuer(arrays: Arrays, report: bool) -> StepsEnqueuer:
+                found = schedules.find(shapes.inputs, self._strides("cuda", arrays, shapes), 0)
+                return StepsEnqueuer(*found, constants or b"")
 
-            return lambda arrays, report: enqueuer(self._strides("cuda", arrays, shapes))
+            return enqueuer
 
         return fit
 

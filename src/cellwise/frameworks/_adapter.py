@@ -361,6 +361,13 @@ class Adapter:
         view = self.read(x)
         return Region(view.__array_interface__["data"][0], view.shape, view.strides, view.itemsize)
 
+    def address(self, x: Array) -> int:
+        return self.region(x).address
+
+    def layout(self, x: Array) -> Hashable:
+        """Something that is quick to get, and determines the strides given the dtype."""
+        return self.region(x).strides
+
     # out=
 
     def is_apart(self, out: Array, others: Arrays) -> bool:

@@ -1,12 +1,12 @@
 """What CUDA kernels need from an array library: memory, and a place in its order of work."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from importlib import import_module
 from typing import NamedTuple
 
 from .._model._dtypes import ITEM_BYTES
-from .._model._memory import Region, dense_strides
+from .._model._memory import dense_strides
 from .._model._shapes import Form
 from .._model._typing import Array, Arrays, Shape
 from ._adapter import Adapter
@@ -21,14 +21,11 @@ class Queue(NamedTuple):
     device: int
     stream: int
 
-    def __cuda_stream__(self) -> tuple[int, int]:
-        return 0, self.stream
 
+# Launches kernels, given the fields of a `Queue` and the addresses of the inputs and the outputs.
+Enqueue = Callable[[int, int, Sequence[int]], None]
 
-# Launches kernels, given the inputs and then the outputs. It must not wait for the device.
-Enqueue = Callable[[Queue, Sequence[Region]], None]
-
-# Takes the inputs, and any arrays to use as the first outputs. Returns all the outputs.
+# Takes the inputs, and any outputs that come before those that it allocates. Returns all outputs.
 Bound = Callable[[Arrays, Arrays], list[Array]]
 
 
@@ -37,9 +34,17 @@ class Device(ABC):
         """In bytes. A library that is not eager has only dense arrays, which may not exist yet."""
         return dense_strides(x.shape, ITEM_BYTES[dtype])
 
+    def layout(self, x: Array) -> Hashable:
+        """Something that is quick to get, and determines `strides` given the shape and dtype."""
+        return None
+
     @abstractmethod
-    def bind(self, enqueue: Enqueue, outputs: Sequence[Form]) -> Bound:
-        """Make a function on the library's arrays, which has the library allocate the outputs."""
+    def bind(self, enqueue: Enqueue, outputs: Sequence[Form], like: Array) -> Bound:
+        """Make a function on arrays on the device of `like`. The library allocates the outputs."""
+
+    def is_set(self, flag: Array) -> bool:
+        """Whether an int32 with no axes is not 0. It waits for the current stream alone."""
+        return bool(int(flag))
 
 
 class EagerDevice(Device):
@@ -47,24 +52,34 @@ class EagerDevice(Device):
 
     def __init__(self, adapter: Adapter) -> None:
         self._adapter = adapter
+        self.layout = adapter.layout  # type: ignore[method-assign]
 
     def strides(self, x: Array, dtype: str) -> Shape:
         return self._adapter.region(x).strides
 
     @abstractmethod
-    def queue(self, x: Array) -> Queue:
-        """The device of `x`, and the library's current stream on that device."""
+    def ordinal(self, x: Array) -> int:
+        """Of the device that holds `x`."""
 
-    def bind(self, enqueue: Enqueue, outputs: Sequence[Form]) -> Bound:
-        adapter = self._adapter
+    @abstractmethod
+    def stream(self, device: int) -> int:
+        """The raw handle of the library's current stream on a device."""
+
+    @abstractmethod
+    def allocator(self, forms: Sequence[Form], like: Array) -> Callable[[], list[Array]]:
+        """Makes dense arrays on the device of `like`, which it does not keep alive."""
+
+    def bind(self, enqueue: Enqueue, outputs: Sequence[Form], like: Array) -> Bound:
+        address, write, stream = self._adapter.address, self._adapter.write, self.stream
+        device, allocate = self.ordinal(like), self.allocator(outputs, like)
 
         def run(arrays: Arrays, outs: Arrays) -> list[Array]:
-            results = list(outs)
-            for out in outs:
-                adapter.write(out)
-            for shape, dtype in outputs[len(results) :]:
-                results.append(adapter.allocate(shape, dtype, arrays[0])[0])
-            enqueue(self.queue(arrays[0]), [adapter.region(x) for x in (*arrays, *results)])
+            results = allocate()
+            if outs:
+                for out in outs:
+                    write(out)
+                results[:0] = outs
+            enqueue(device, stream(device), [*map(address, arrays), *map(address, results)])
             return results
 
         return run

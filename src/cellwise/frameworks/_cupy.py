@@ -1,6 +1,7 @@
 """CuPy."""
 
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -9,9 +10,11 @@ import cupy
 import numpy as np
 
 from .._model._memory import Region, repeats_elements
+from .._model._shapes import Form
 from .._model._typing import Array, Namespace, Shape
 from ._adapter import Buffer, Key, Spec
-from ._cuda import EagerDevice, Queue
+from ._cuda import EagerDevice
+from ._cuda_context import on_device, read
 from ._numpy import LikeNumPy
 
 
@@ -32,9 +35,15 @@ def checked_cholesky(xp: Namespace, a: Array) -> Array:
 _ROUTINES = {"inv": invert_by_solving, "cholesky": checked_cholesky}
 
 
+def _too_large(shape: Shape, dtype: str) -> MemoryError:
+    return MemoryError(f"cannot allocate a {dtype} result of shape {shape}")
+
+
 class CuPyAdapter(LikeNumPy):
     raises = False
     array_type = cupy.ndarray
+    address: Any = operator.attrgetter("data.ptr")
+    layout: Any = operator.attrgetter("strides")
 
     def is_array(self, x: Any) -> bool:
         return isinstance(x, cupy.ndarray)
@@ -57,18 +66,35 @@ class CuPyAdapter(LikeNumPy):
         return Spec(x.shape, x.dtype.name, f"{kind}:{device}", kind, ordinals=(device,))
 
     def placed(self, x: Array) -> AbstractContextManager[Any]:
-        context: AbstractContextManager[Any] = cupy.cuda.Device(x.data.device_id)
+        # ROCm has no contexts to switch.
+        switch: Any = cupy.cuda.Device if cupy.cuda.runtime.is_hip else on_device
+        context: AbstractContextManager[Any] = switch(x.data.device_id)
         return context
 
+    def constant(self, value: Any, dtype: str, like: Array) -> Array:
+        with self.placed(like):
+            if isinstance(value, np.ndarray):  # It waits, since any stream may read the copy.
+                return cupy.asarray(value, dtype, blocking=True)
+            return cupy.full((), np.array(value, dtype), dtype)  # A graph cannot capture a copy.
+
+    def scalar(self, value: float, dtype: str, like: Array) -> Array:
+        with self.placed(like):
+            return cupy.full((), value, dtype)
+
+    def from_numpy(self, x: Any, like: Array) -> Array:
+        with self.placed(like):
+            return cupy.asarray(x)
+
     def to_numpy(self, x: Array) -> Array:
-        return x.get()
+        with self.placed(x):
+            return x.get()
 
     def allocate(self, shape: Shape, dtype: str, like: Array) -> tuple[Any, Buffer]:
         with self.placed(like):
             try:
                 return cupy.empty(shape, dtype), None
             except (ValueError, OverflowError) as error:
-                raise MemoryError(f"cannot allocate a {dtype} result of shape {shape}") from error
+                raise _too_large(shape, dtype) from error
 
     def region(self, x: Array) -> Region:
         # Not through DLPack, where CuPy has exported negative strides wrongly.
@@ -91,9 +117,38 @@ class CuPyAdapter(LikeNumPy):
 
 
 class CuPyDevice(EagerDevice):
-    def queue(self, x: Array) -> Queue:
-        device = x.data.device_id
-        return Queue(device, cupy.cuda.get_current_stream(device).ptr)
+    def ordinal(self, x: Array) -> int:
+        return int(x.data.device_id)
+
+    def stream(self, device: int) -> int:
+        stream: int = cupy.cuda.get_current_stream(device).ptr
+        return stream
+
+    def allocator(self, forms: Sequence[Form], like: Array) -> Callable[[], list[Array]]:
+        device, current, empty = self.ordinal(like), cupy.cuda.runtime.getDevice, cupy.ndarray
+        described = [(shape, np.dtype(dtype)) for shape, dtype in forms]
+
+        def allocate() -> list[Array]:
+            if described and current() != device:
+                with on_device(device):
+                    return allocate()
+            made = []
+            for shape, dtype in described:
+                try:
+                    made.append(empty(shape, dtype))
+                except (ValueError, OverflowError) as error:
+                    raise _too_large(shape, dtype.name) from error
+            return made
+
+        return allocate
+
+    def is_set(self, flag: Array) -> bool:
+        """``int`` would make several arrays on the way."""
+        memory, device = flag.data, flag.data.device_id
+        if cupy.cuda.runtime.getDevice() != device:
+            with on_device(device):
+                return self.is_set(flag)
+        return any(read(self.stream(device), memory.ptr, flag.itemsize))
 
 
 ADAPTER = CuPyAdapter(array_api_compat.cupy, "CuPy")

@@ -9,7 +9,6 @@ from typing import Any
 
 import jax
 
-from .._model._memory import dense_region
 from .._model._shapes import Form
 from .._model._typing import Array, Arrays
 from ._cuda import Bound, Device, Enqueue, Queue
@@ -32,14 +31,12 @@ class JaxDevice(Device):
     def queue(self, context: Any, device: int) -> Queue:
         return Queue(device, context.stream)
 
-    def bind(self, enqueue: Enqueue, outputs: Sequence[Form]) -> Bound:
+    def bind(self, enqueue: Enqueue, outputs: Sequence[Form], like: Array) -> Bound:
         def call(name: str, arrays: Arrays) -> list[Array]:
             forms = (*forms_of(arrays), *outputs)
 
             def kernel(context: Any, device: int, addresses: Sequence[int]) -> None:
-                pairs = zip(forms, addresses, strict=True)
-                regions = [dense_region(*form, address) for form, address in pairs]
-                enqueue(self.queue(context, device), regions)
+                enqueue(*self.queue(context, device), addresses)
 
             return call_on_device(kernel_name(name, forms), kernel, arrays, outputs)
 

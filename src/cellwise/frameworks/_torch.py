@@ -124,6 +124,7 @@ class TorchAdapter(Adapter):
     has_double_width = has_weak_types = weak_if_0d = converted_by_numpy = True
     types_numpy_scalars, has_tensor_methods = False, True
     autodiff = "torch.func"
+    address, layout = staticmethod(torch.Tensor.data_ptr), staticmethod(torch.Tensor.stride)
 
     def is_array(self, x: Any) -> bool:
         return isinstance(x, torch.Tensor)

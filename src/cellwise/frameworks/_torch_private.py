@@ -92,6 +92,15 @@ def may_have_tangent(x: Array) -> bool:
     return not is_legacy_batched(x) and _is_forward_mode_on()
 
 
+def _stream_by_object(device: int) -> int:
+    return int(torch.cuda.current_stream(device).cuda_stream)
+
+
+# The handle of a device's current stream, with no object built. Only builds for CUDA have it.
+current_stream: Callable[[int], int] = getattr(
+    torch._C, "_cuda_getCurrentRawStream", _stream_by_object
+)
+
 # Contexts
 
 outside_transforms = _find("torch._C._DisableFuncTorch")

@@ -2,26 +2,30 @@
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 import numpy as np
 
+from .._engine._plan import keep
 from .._model import _dtypes
 from .._model._errors import CompileError
 from .._model._memory import Region, dense_region
 from .._model._shapes import Form, Shapes
 from .._model._typing import Array, Arrays
 from ..backends._problem import FitOnDevice
-from ..backends.cuda import _launcher, _threads
-from ..backends.cuda._backend import Enqueuer
+from ..backends.cuda import _threads
+from ..backends.cuda._backend import Enqueuer, bind
 from ..backends.cuda._batch import Operand
-from ..frameworks._cuda import Device, Queue
+from ..backends.cuda._commands import Commands
+from ..frameworks._adapter import Spec
+from ..frameworks._cuda import Bound, Device
 from ._cuda_source import launch_for, operands_of
 from ._passes import Program, out_of_range
 from ._source import compile_error
 
 _FAULT_BYTES = 64
+_copiers: dict[Hashable, Bound] = {}
 
 
 def _slot_forms(program: Program, shapes: Shapes) -> list[Form]:
@@ -40,20 +44,25 @@ def _bytes(form: Form) -> int:
     return math.prod(form.shape) * _dtypes.ITEM_BYTES[form.dtype]
 
 
-def _convert(queue: Queue, source: Region, stored: str, target: Region, wanted: str) -> None:
+def _convert(commands: Commands, source: Region, stored: str, target: Region, wanted: str) -> None:
     """Enqueue a copy into an array of another dtype, which takes the real part if need be."""
     read = stored if wanted in _dtypes.COMPLEX else _dtypes.real_of(stored)
     computed = _dtypes.computing_type(read)
     given = Operand.of(source, 0, read, computed, False)
     operands = given, Operand.of(target, 0, wanted, computed, True)
-    _threads.launch_for("", "*x1 = *x0;", operands).enqueue(queue, [source.address, target.address])
+    _threads.launch_for("", "*x1 = *x0;", operands).enqueue(
+        commands, [source.address, target.address]
+    )
 
 
-def copy(device: Device, x: Array, form: Form) -> Array:
-    def enqueue(queue: Queue, regions: Sequence[Region]) -> None:
-        _convert(queue, regions[0], form.dtype, regions[1], form.dtype)
+def copy(device: Device, x: Array, spec: Spec) -> Array:
+    def record(commands: Commands, regions: Sequence[Region]) -> None:
+        _convert(commands, regions[0], form.dtype, regions[1], form.dtype)
 
-    return device.bind(enqueue, [form])([x], ())[0]
+    form = Form(tuple(x.shape), spec.dtype)
+    if (copier := _copiers.get(key := (device, spec.device, form, device.layout(x)))) is None:
+        keep(_copiers, key, copier := bind(device, record, [x], [form, form]))
+    return copier([x], ())[0]
 
 
 class PassEnqueuer(Enqueuer):
@@ -69,21 +78,20 @@ class PassEnqueuer(Enqueuer):
         # As bytes, since JAX may have no 64-bit types.
         self.scratch = tuple(Form((size,), "uint8") for size in sizes)
         self.inspect = self._check_fault if program.checked else None
-        self.launch = functools.lru_cache(maxsize=16)(functools.partial(launch_for, program))
 
-    def enqueue(self, queue: Queue, regions: Sequence[Region], flag: int) -> None:
+    def enqueue(self, commands: Commands, regions: Sequence[Region], flag: int) -> None:
         program, dtypes = self.program, self.dtypes
         spare = dict(zip(self.apart, regions[len(dtypes) + program.reports :], strict=False))
         placed, extras = [], [regions[-1].address if program.checked else 0, flag]
         if program.checked:
-            _launcher.clear(queue, extras[0], _FAULT_BYTES)
+            commands.clear(extras[0], _FAULT_BYTES)
         for n, (slot, i, form) in enumerate(self.slots):
             region = dense_region(*form, spare[n].address) if n in spare else regions[i]
             if slot.copied:
-                _convert(queue, regions[i], dtypes[i], region, slot.stored)
+                _convert(commands, regions[i], dtypes[i], region, slot.stored)
             starts_at_zero = slot.source is None and (slot.parameter.whole or slot.role == "sum")
             if starts_at_zero and _bytes(form):
-                _launcher.clear(queue, region.address, _bytes(form))
+                commands.clear(region.address, _bytes(form))
             if slot.parameter.whole:
                 if not Operand.of(region, 0, slot.stored, slot.computed, False).aligned:
                     name = program.definition.name
@@ -95,13 +103,13 @@ class PassEnqueuer(Enqueuer):
         pointers = [region.address for slot, region in pairs if not slot.parameter.whole]
         mask = regions[len(dtypes)].address if program.reports else 0
         try:
-            launch = self.launch(operands_of(program, self.batch, placed))
-            launch.enqueue(queue, [*pointers, 0], [mask, *extras])
+            launch = launch_for(program, operands_of(program, self.batch, placed))
+            launch.enqueue(commands, [*pointers, 0], [mask, *extras])
         except CompileError as error:
             raise compile_error(program, str(error)) from None
         for n, (slot, i, _) in enumerate(self.slots):
             if n in spare and slot.source is None:
-                _convert(queue, placed[n], slot.stored, regions[i], dtypes[i])
+                _convert(commands, placed[n], slot.stored, regions[i], dtypes[i])
 
     def _check_fault(self, fault: bytes) -> None:
         fields = np.frombuffer(fault, np.int64).tolist()

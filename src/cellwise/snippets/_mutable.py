@@ -10,7 +10,6 @@ import numpy as np
 
 from .._model import _dtypes
 from .._model._memory import Region
-from .._model._shapes import Form
 from .._model._typing import Array, Arrays
 from ..backends.cuda._availability import why_missing
 from ..frameworks._adapter import Adapter, Spec, as_kernels_see
@@ -85,7 +84,7 @@ def snapshot(adapter: Adapter, x: Array, spec: Spec) -> Array:
     def copied(x: Array) -> Array:
         if device is None or spec.needs_copy:
             return xp.astype(x, x.dtype, copy=True)
-        return _cuda.copy(device, x, Form(tuple(x.shape), spec.dtype))
+        return _cuda.copy(device, x, spec)
 
     large = in_memory and math.prod(x.shape) > _SMALL_ELEMENTS
     if not large or 0 not in (strides := adapter.region(x).strides):

@@ -5,6 +5,8 @@
 
 extern "C" {
 
+FORWARD(cuCtxGetCurrent, (void** context), (context))
+FORWARD(cuCtxSetCurrent, (void* context), (context))
 FORWARD(cuModuleLoadData, (void** module, const void* image), (module, image))
 FORWARD(cuModuleGetFunction, (void** function, void* module, const char* name),
         (function, module, name))

@@ -17,6 +17,7 @@ from pathlib import Path
 from cellwise._runtime import _cache
 from cellwise.backends.cuda import _compiler
 from tests.cuda.emulator import host
+from tests.cuda.emulator.contexts import Contexts
 from tests.cuda.emulator.streams import Streams
 
 # cudaDeviceAttr and CUfunction_attribute
@@ -59,6 +60,7 @@ class Call:
 class Function:
     kernel: host.HostKernel
     device: int
+    source: str
     max_shared: int = 48 * 1024
 
 
@@ -72,14 +74,18 @@ class Machine:
             limits | {MAJOR: 7, MINOR: 5, PROCESSORS: 40, MAX_SHARED: 64 * 1024},
         ]
         self.calls = []
+        self.contexts = Contexts()
         self.streams = Streams()
         self.backwards = False
         self.real_cubins = False  # They take most of the time, and only the launcher reads them.
         self.sources = {}  # The source and architecture of each cubin.
         self._includes = {}  # The include options of each source that is CuPy's own.
-        self._device = 0
         self._handles = {}
         self._next_handle = itertools.count(0x1000, 16)
+
+    @property
+    def _device(self):
+        return self.contexts.for_runtime()
 
     def launches(self):
         return [call for call in self.calls if call.name == "launch"]
@@ -140,7 +146,9 @@ class Machine:
             result, parameters = capsule_name(capsule).decode().rstrip(")").split("(")
             # What is not a plain type is Cython's own: a dispatch flag or optional arguments.
             types = [C_TYPES[each] for each in parameters.split(", ") if each in C_TYPES]
-            callback = ctypes.PYFUNCTYPE(C_TYPES[result.strip()], *types)(function)
+            callback = function
+            if not isinstance(function, ctypes._CFuncPtr):
+                callback = ctypes.PYFUNCTYPE(C_TYPES[result.strip()], *types)(function)
             ctypes.pythonapi.PyCapsule_SetPointer(ctypes.py_object(capsule), callback)
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(callback))  # CuPy frees memory at exit.
             setattr(runtime, name, function)
@@ -185,8 +193,8 @@ class Machine:
 
         return {
             "getDeviceCount": lambda *_: len(self.attributes),
-            "getDevice": lambda *_: self._device,
-            "setDevice": lambda device, *_: setattr(self, "_device", device),
+            "getDevice": self.contexts.get_device,
+            "setDevice": self.contexts.set_device,
             "deviceGetAttribute": lambda key, device, *_: self.attributes[device].get(key, 0),
             "driverGetVersion": lambda *_: 13000,
             "runtimeGetVersion": lambda *_: 13000,
@@ -213,7 +221,8 @@ class Machine:
             "eventCreateWithFlags": lambda *_: self._register(None),
             "eventQuery": lambda *_: 0,
             "getDeviceProperties": lambda *_: {"name": b"an emulated device", "warpSize": 32},
-            **dict.fromkeys(["_ensure_context", "eventRecord"], lambda *_: None),
+            "_ensure_context": lambda *_: self._device,
+            "eventRecord": lambda *_: None,
             **{f"{x}Destroy": lambda *_: None for x in ["stream", "event", "graph", "graphExec"]},
         }
 
@@ -221,6 +230,7 @@ class Machine:
         source = (host.HERE / "driver.cpp").read_text()
         # Once it is loaded, whoever asks for libcuda.so.1 gets this one.
         library = host.load_library(source, ["-Wl,-soname,libcuda.so.1"])
+        self._driver = library
         last_error = (ctypes.c_char * 8192).in_dll(library, "last_error")
 
         def bind(name, method, *types):
@@ -234,14 +244,19 @@ class Machine:
 
             callback = ctypes.CFUNCTYPE(ctypes.c_int, *types)(entry)
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(callback))
-            slot = ctypes.c_void_p.in_dll(library, f"callback_{name}")
-            slot.value = ctypes.cast(callback, ctypes.c_void_p).value
+            self._forward(name, callback)
 
         handle, out = ctypes.c_size_t, ctypes.POINTER(ctypes.c_size_t)
+        bind("cuCtxGetCurrent", self.contexts.get_current, out)
+        bind("cuCtxSetCurrent", self.contexts.set_current, handle)
         bind("cuModuleLoadData", self._load_module, out, handle)
         bind("cuModuleGetFunction", self._get_function, out, handle, ctypes.c_char_p)
         bind("cuFuncSetAttribute", self._set_attribute, handle, ctypes.c_int, ctypes.c_int)
         bind("cuLaunchKernel", self._launch, handle, *[ctypes.c_uint] * 7, handle, handle)
+
+    def _forward(self, name, function):
+        slot = ctypes.c_void_p.in_dll(self._driver, f"callback_{name}")
+        slot.value = ctypes.cast(function, ctypes.c_void_p).value
 
     def _load_module(self, module, image):
         source, architecture = self.sources[ctypes.string_at(image, _elf_size(image))]
@@ -252,9 +267,13 @@ class Machine:
         module[0] = self._register((source, self._device))
 
     def _get_function(self, function, module, name):
-        source, device = self._handles[module]
+        source, _ = self._handles[module]
         kernel = host.HostKernel(source, name.decode(), self._includes.get(source))
-        function[0] = self._register(Function(kernel, device))
+        self._add_function(function, module, kernel)
+
+    def _add_function(self, function, module, kernel):
+        source, device = self._handles[module]
+        function[0] = self._register(Function(kernel, device, source))
 
     def _set_attribute(self, function, attribute, value):
         if attribute != MAX_DYNAMIC_SHARED or value > self.attributes[self._device][MAX_SHARED]:
@@ -264,15 +283,21 @@ class Machine:
     def _launch(self, handle, *arguments):
         grid, block, (shared, stream, parameters) = arguments[:3], arguments[3:6], arguments[6:]
         function = self._handles[handle]
-        if function.device != self._device:
+        device = self.contexts.for_driver()
+        if function.device != device:
             raise ValueError("the module was loaded on another device")
-        if self._handles.get(stream, self._device) != self._device:
+        if self._handles.get(stream, device) != device:
             raise ValueError("the stream belongs to another device")
-        if grid[0] > self.attributes[self._device][MAX_GRID_X]:
-            raise ValueError(f"a grid of {grid} is too large")
+        if not 0 < grid[0] <= self.attributes[device][MAX_GRID_X]:
+            raise ValueError(f"a grid of {grid} is empty or too large")
         if shared > function.max_shared:
             raise ValueError(f"{shared} bytes of shared memory were not opted in to")
-        self._log("launch", stream, grid=grid, block=block, shared_bytes=shared)
+        self._log(
+            "launch", stream, grid=grid, block=block, shared_bytes=shared, source=function.source
+        )
+        self._run(function, grid, block, shared, stream, parameters)
+
+    def _run(self, function, grid, block, shared, stream, parameters):
         work = function.kernel.postponed(grid, block, shared, parameters, self.backwards)
         self.streams.enqueue(stream, work)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ..._model._dtypes import C_TYPES, ITEM_BYTES, real_of
 from ..._model._memory import Region, dense_strides
 from ..._model._shapes import broadcast
-from ...frameworks._cuda import Queue
+from ._commands import Commands
 from ._launcher import DEFAULT_SHARED_BYTES, Module, group_count, module
 
 WARP = 32
@@ -92,10 +92,12 @@ class Launch(NamedTuple):
     group_size: int
     layout: tuple[int, ...]
 
-    def enqueue(self, queue: Queue, pointers: Sequence[int], extras: Sequence[int] = ()) -> None:
+    def enqueue(
+        self, commands: Commands, pointers: Sequence[int], extras: Sequence[int] = ()
+    ) -> None:
         """`extras` are the 64-bit words that the kernel finds in ``batch.extra``."""
         words = (*pointers, *(extras or (0,)), *self.layout)
-        self.module.launch(queue, self.groups, self.group_size, words)
+        self.module.launch(commands, self.groups, self.group_size, words)
 
     def within(self, threads: int) -> "Launch":
         """With at most this many threads, which take the cells in turn."""

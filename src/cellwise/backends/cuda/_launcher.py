@@ -1,24 +1,20 @@
-"""Load kernels and launch them through CuPy, on a given device and stream.
-
-Nothing here allocates, and only `read` copies or synchronises, so a launch can be captured in a
-CUDA graph once its kernel has been loaded.
-"""
+"""Load kernels through CuPy, and list their launches."""
 
 import functools
 import threading
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ..._runtime import _headers
-from ...frameworks._cuda import Queue
+from ...frameworks._cuda_context import on_device
 from ...launch import clamp_group_count, group_count_1d
 from . import _compiler
+from ._commands import Commands
 
 MAX_PARAMETER_BYTES = 4096
 DEFAULT_SHARED_BYTES = 48 * 1024  # More needs opting in.
 _MAX_COUNT = 2**32 - 1
+_CAPABILITY = 75, 76  # cudaDevAttrComputeCapabilityMajor and Minor, which CuPy does not name.
 
 
 class Limits(NamedTuple):
@@ -31,13 +27,15 @@ class Limits(NamedTuple):
 
 @functools.cache
 def limits(device: int) -> Limits:
-    from cupy.cuda import Device, runtime
+    from cupy.cuda import runtime
 
     def attribute(name: str) -> int:
         return int(runtime.deviceGetAttribute(getattr(runtime, f"cudaDevAttr{name}"), device))
 
+    # Not `Device.compute_capability`, which sets the current device.
+    major, minor = (runtime.deviceGetAttribute(key, device) for key in _CAPABILITY)
     return Limits(
-        architecture=_compiler.architecture(int(Device(device).compute_capability)),
+        architecture=_compiler.architecture(10 * major + minor),
         max_groups=attribute("MaxGridDimX"),
         max_shared_bytes=attribute("MaxSharedMemoryPerBlockOptin"),
     )
@@ -63,25 +61,21 @@ class Module:
         self._functions: dict[int, Any] = {}
         self._loading = threading.Lock()
 
-    def launch(self, queue: Queue, groups: int, group_size: int, words: Sequence[int]) -> None:
-        """Enqueue the kernel. `words` are the fields of its struct, as signed 64-bit integers."""
+    def launch(
+        self, commands: Commands, groups: int, group_size: int, words: Sequence[int]
+    ) -> None:
+        """`words` are the fields of its struct: addresses, and signed 64-bit integers."""
         if groups == 0:
-            return  # CuPy would run one group.
+            return  # CUDA refuses an empty grid.
         if 8 * len(words) > MAX_PARAMETER_BYTES:
             raise ValueError(
                 f"a CUDA kernel takes at most {MAX_PARAMETER_BYTES} bytes of arguments, but these "
                 f"operands and their axes need {8 * len(words)}"
             )
-        from cupy import cuda
-
-        groups = clamp_group_count(min(groups, _MAX_COUNT), limits(queue.device).max_groups)
-        # CuPy passes a NumPy array of one element by value.
-        struct = np.array(words, np.int64).view(f"V{8 * len(words)}")
-        # A kernel runs on the current device, wherever its operands are.
-        with cuda.Device(queue.device):
-            function = self._functions.get(queue.device) or self._load(queue.device)
-            stream = cuda.Stream.from_external(queue)
-            function((groups,), (group_size,), (struct,), self.shared_bytes, stream)
+        device = commands.device
+        groups = clamp_group_count(min(groups, _MAX_COUNT), limits(device).max_groups)
+        function = self._functions.get(device) or self._load(device)
+        commands.launch(function.ptr, groups, group_size, self.shared_bytes, words)
 
     def _load(self, device: int) -> Any:
         from cupy import cuda
@@ -92,7 +86,7 @@ class Module:
                 f"the kernel needs {self.shared_bytes} bytes of shared memory, but device {device} "
                 f"has {allowed.max_shared_bytes}"
             )
-        with self._loading:
+        with self._loading, on_device(device):
             if device not in self._functions:
                 module = cuda.Module()
                 module.load(_compiler.cached_image(self.source, allowed.architecture))
@@ -115,24 +109,3 @@ def module(source: str, shared_bytes: int = 0) -> Module:
     # Not functools.cache, which gives threads that miss together a module each.
     key = source, shared_bytes
     return _modules.get(key) or _modules.setdefault(key, Module(*key))
-
-
-def clear(queue: Queue, address: int, size: int) -> None:
-    """Enqueue the zeroing of `size` bytes."""
-    from cupy import cuda
-
-    with cuda.Device(queue.device):
-        cuda.runtime.memsetAsync(address, 0, size, queue.stream)
-
-
-def read(queue: Queue, address: int, size: int) -> bytes:
-    """Wait for the work on the queue, and return `size` bytes of the device's memory."""
-    from cupy import cuda
-
-    runtime, host = cuda.runtime, np.empty(size, np.uint8)
-    with cuda.Device(queue.device):
-        runtime.memcpyAsync(
-            host.ctypes.data, address, size, runtime.memcpyDeviceToHost, queue.stream
-        )
-        runtime.streamSynchronize(queue.stream)
-    return host.tobytes()

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from ..._model._binding import Binding
 from ..._model._kernel import Kernel
 from ..._model._memory import Region
-from ...frameworks._cuda import Queue
 from ._backend import Enqueuer
 from ._batch import Launch, Operand
 from ._broadcast import MIN_SHARERS
+from ._commands import Commands
 from ._recipes import Recipe, launch_for
 from ._styles import size_arguments, style
 
@@ -45,10 +45,10 @@ class KernelEnqueuer(Enqueuer):
         operands = (Operand.of(x, *role) for x, role in zip(regions, self._roles, strict=True))
         return () if self._empty else _strips(self._recipe, tuple(operands))
 
-    def enqueue(self, queue: Queue, regions: Sequence[Region], flag: int) -> None:
+    def enqueue(self, commands: Commands, regions: Sequence[Region], flag: int) -> None:
         for launch, offsets, columns in self.strips(regions):
             pointers = [x.address + offset for x, offset in zip(regions, offsets, strict=True)]
-            launch.enqueue(queue, pointers, (flag, columns, *self._numbers))
+            launch.enqueue(commands, pointers, (flag, columns, *self._numbers))
 
 
 class Strip(NamedTuple):

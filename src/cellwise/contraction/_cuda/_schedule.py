@@ -10,7 +10,7 @@ from ..._model._shapes import Form
 from ..._symbolic import Untraceable
 from ...backends.cuda import _launcher
 from ...backends.cuda._backend import Enqueuer
-from ...frameworks._cuda import Queue
+from ...backends.cuda._commands import Commands
 from .._contraction import Contraction, LaidOut
 from .._schedules import Scale
 from .._steps import Step, split
@@ -44,14 +44,14 @@ class StepsEnqueuer(Enqueuer):
             for way in schedule.ways
         ]
 
-    def enqueue(self, queue: Queue, regions: Sequence[Region], flag: int) -> None:
+    def enqueue(self, commands: Commands, regions: Sequence[Region], flag: int) -> None:
         schedule = self._schedule
         for way, module, words in zip(schedule.ways, schedule.modules, self._words, strict=True):
             addresses = [regions[i].address if i >= 0 else 0 for i in way.step.arrays]
             checks = zip(addresses, way.step.stored, way.stride_divisors, strict=True)
             aligned = tuple((at | steps) % ITEM_BYTES[real_of(t)] == 0 for at, t, steps in checks)
             blocks = way.blocks(self._real)
-            module(aligned).launch(queue, blocks, _ways.BLOCK_THREADS, addresses + words)
+            module(aligned).launch(commands, blocks, _ways.BLOCK_THREADS, addresses + words)
 
 
 def _fuses(step: Step) -> bool:

@@ -9,7 +9,7 @@ from ..._model._shapes import Form, Shapes
 from ..._symbolic._graph import Graph
 from ...backends.cuda._backend import Enqueuer
 from ...backends.cuda._batch import Operand
-from ...frameworks._cuda import Queue
+from ...backends.cuda._commands import Commands
 from . import _launches
 from ._call import Call, Roles
 from ._code import code_for
@@ -67,7 +67,7 @@ class FusedEnqueuer:
 
     def launch(
         self,
-        queue: Queue,
+        commands: Commands,
         arrays: Mapping[int, Region],
         leading: Sequence[int],
         threads: int | None,
@@ -81,11 +81,11 @@ class FusedEnqueuer:
 
         prologue, (launch, call, offsets) = self._launches(arrays)
         if prologue:
-            prologue.module.launch(queue, 1, 1, words(prologue.call))
+            prologue.module.launch(commands, 1, 1, words(prologue.call))
         launch = launch.within(threads) if threads else launch
         for moves in offsets:
             pointers = [arrays[i].address + x for i, x in zip(self._batched, moves, strict=True)]
-            launch.enqueue(queue, pointers, words(call))
+            launch.enqueue(commands, pointers, words(call))
 
 
 class _Fitted(Enqueuer):
@@ -112,12 +112,12 @@ class _Fitted(Enqueuer):
     def sources(self, regions: Sequence[Region]) -> list[str]:
         return self._kernels.sources(self._placed(regions)[0])
 
-    def enqueue(self, queue: Queue, regions: Sequence[Region], flag: int) -> None:
+    def enqueue(self, commands: Commands, regions: Sequence[Region], flag: int) -> None:
         workspace, (arrays, addresses) = self._workspace, self._placed(regions)
         frame = regions[-1].address if self._kernels.code.prologue else 0
-        workspace.clear(queue, addresses)
-        self._kernels.launch(queue, arrays, (flag, frame), workspace.threads)
-        workspace.add_up(queue, addresses, regions)
+        workspace.clear(commands, addresses)
+        self._kernels.launch(commands, arrays, (flag, frame), workspace.threads)
+        workspace.add_up(commands, addresses, regions)
 
 
 def source(graph: Graph, shared: Collection[int], shapes: Shapes) -> str:

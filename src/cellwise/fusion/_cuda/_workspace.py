@@ -14,7 +14,7 @@ from ..._model._shapes import Form, Shapes
 from ..._symbolic._graph import Graph
 from ...backends.cuda import _launcher
 from ...backends.cuda._batch import WARP
-from ...frameworks._cuda import Queue
+from ...backends.cuda._commands import Commands
 from ._code import Code
 
 # The grid is a multiple of every size of group, so that a layout does not change a sum's order.
@@ -83,12 +83,14 @@ class Workspace:
             regions[i] = own._replace(shape=spread, strides=(*padding, *strides))
         return regions
 
-    def clear(self, queue: Queue, addresses: Mapping[int, int]) -> None:
+    def clear(self, commands: Commands, addresses: Mapping[int, int]) -> None:
         for i, form in self._sums.items():
             if size := 8 * _numbers(form) * self._copies[i]:
-                _launcher.clear(queue, addresses[i], size)
+                commands.clear(addresses[i], size)
 
-    def add_up(self, queue: Queue, addresses: Mapping[int, int], given: Sequence[Region]) -> None:
+    def add_up(
+        self, commands: Commands, addresses: Mapping[int, int], given: Sequence[Region]
+    ) -> None:
         """Enqueue the writing of each sum to its result, which is among the `given` arrays."""
         for i, form in self._sums.items():
             if i in self.forms:
@@ -96,7 +98,7 @@ class Workspace:
                 lanes = WARP if copies > WARP else 1
                 groups = _launcher.group_count(count, _GROUP_SIZE // lanes)
                 words = addresses[i], given[i].address, count, copies
-                _adder(form.dtype, lanes).launch(queue, groups, _GROUP_SIZE, words)
+                _adder(form.dtype, lanes).launch(commands, groups, _GROUP_SIZE, words)
 
 
 @functools.cache
