@@ -55,7 +55,7 @@ class Trial(NamedTuple):
             return [*self.native._unpacked(self.native._run(arrays, self.dim, True, None))]
 
     def backward(self, arrays: Arrays, results: Arrays, seeds: Arrays) -> Arrays:
-        kept = results if self.native._definition.keeps_results(self.backend) else ()
+        kept = results if self.native._definition.is_given_results else ()
         with changed(backend=self.backend):
             return self.native._pull_back(arrays, kept, seeds, self.dim, True)
 

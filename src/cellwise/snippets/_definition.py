@@ -81,6 +81,11 @@ class Definition:
         stated = self.code[device].replay_snippet is not None
         return stated or any(x.whole for x in self.outputs)
 
+    @property
+    def is_given_results(self) -> bool:
+        """Whether the backward pass gets them. JAX decides that before it knows the device."""
+        return any(map(self.keeps_results, DEVICES))
+
     def parts(self, device: str, backward: bool) -> list[tuple["Definition", str]]:
         """Each function and field of `Code` that a pass needs, callees first."""
         return list(dict.fromkeys(self._parts(device, not backward, backward)))

@@ -193,7 +193,7 @@ class NativeFunction:
             for x, array, spec in zip(definition.inputs, given, problem.specs, strict=True)
         ]
         result = self._run(arrays, dim, checked, on_error)
-        results = self._unpacked(result) if definition.keeps_results(problem.device) else ()
+        results = self._unpacked(result) if definition.is_given_results else ()
         kept = [snapshot(adapter, x, adapter.specify(x)) for x in results]
         forced = current.get().backend
 
@@ -283,7 +283,7 @@ class NativeFunction:
             seeds = [form for x, form in binding.operands[len(inputs) :] if x.has_adjoint]
             dtypes = [x.dtype for x in seeds]
             program = backward_program(definition, binding, device, checked, dtypes)
-            given = [*inputs, *results[: len(results) * definition.keeps_results(device)]]
+            given = [*inputs, *results[: len(results) * definition.is_given_results]]
             adjoints = [x.shape for x in input_adjoints(binding)]
             passes["backward"] = program, Shapes(given + [x.shape for x in seeds], adjoints, batch)
         return "\n".join(

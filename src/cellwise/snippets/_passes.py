@@ -82,6 +82,11 @@ def backward_program(
             if x.whole and x.name in replayed:
                 slot = slot._replace(role="write", stored=slot.computed, copied=True)
             slots.append(slot)
+    elif definition.is_given_results:  # For the other device's sake.
+        for x, form in zip(definition.outputs, binding.outputs, strict=True):
+            slots.append(
+                _slot(binding, f"cw_unused_{x.name}", "read", x, form.dtype, next(sources))
+            )
     for x, dtype in zip((x for x in definition.outputs if x.has_adjoint), seeds, strict=True):
         slots.append(_slot(binding, f"adj_{x.name}", "read", x, dtype, next(sources)))
 

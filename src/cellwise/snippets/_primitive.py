@@ -97,7 +97,7 @@ class Forward(_OfPass):
 
     @property
     def needs_results(self) -> bool:
-        return any(map(self.function._definition.keeps_results, ("cpu", "cuda")))
+        return self.function._definition.is_given_results
 
     def forms(self, inputs: Sequence[Form]) -> Sequence[Form]:
         return self._bind(inputs).outputs
@@ -137,7 +137,7 @@ class Forward(_OfPass):
                     shape, dtype = self.forms([adapter.specify(a).form for a in inputs])[i]
                     seed = xp.broadcast_to(adapter.scalar(0, dtype, inputs[0]), shape)
                 seeds += [seed] * x.has_adjoint
-            kept = results if definition.keeps_results(problem.device) else ()
+            kept = results if definition.is_given_results else ()
             found = iter(function._pull_back(inputs, kept, seeds, self.dim, self.checked))
         return [next(found) if x.has_adjoint else None for x in definition.inputs]
 
