@@ -39,7 +39,30 @@ def test_every_call_gets_its_own_result_on_its_own_device():
     """)
 
 
-def test_so_it_does_when_xla_has_no_handler():
+def test_a_new_gpu_keeps_its_kernels_beside_an_old_one():
+    run("""
+        from tests.cuda.emulator.machine import MINOR
+        machine.attributes[1][MINOR] = 0
+        new, old = jax.devices()
+
+        for jitted in False, True:
+            assert devices_used(two_devices.placed, new, jitted) == {0}
+        with pytest.warns(RuntimeWarning, match="GPU 1") as caught:
+            for jitted in False, True:
+                assert devices_used(two_devices.placed, old, jitted) == set()
+        assert len(caught) == 1
+
+        # An array that is not committed to its device goes to the default one.
+        loose = jax.numpy.asarray(two_devices.X)
+        assert two_devices.backend_for(loose) == "cuda"
+        assert two_devices.backend_for(loose, jax.device_put(loose, old)) == "library"
+        with jax.default_device(old):
+            assert two_devices.backend_for(loose) == "library"
+            assert two_devices.backend_for(loose, jax.device_put(loose, new)) == "cuda"
+    """)
+
+
+def test_every_call_gets_its_own_result_when_xla_has_no_handler():
     run("""
         from cellwise.frameworks import _jax_internals
         _jax_internals.register_ffi_target = lambda *args, **kwargs: None

@@ -16,10 +16,11 @@ import torch
 
 import cellwise as cw
 from cellwise._engine._plan import forget_plans
-from cellwise.backends.cuda import _availability, _launcher
+from cellwise.backends.cuda import _launcher
 from cellwise.frameworks import _cupy, _jax, _jax_cuda, _jax_primitive, _torch
 from tests.cuda import fused_loops
 from tests.cuda.arrays import to_device, to_host
+from tests.cuda.devices import forget_devices
 from tests.snippets import functions
 from tests.support import cells
 from tests.support.libraries import to_library, to_numpy
@@ -156,12 +157,8 @@ def test_autograd_reaches_the_kernels():
 def test_without_cupy_the_library_takes_over_after_one_warning(
     library, cause, monkeypatch, request
 ):
-    def forget():
-        _availability.why_missing.cache_clear()
-        _availability.warn_once_if_missing.cache_clear()
-
-    forget()
-    request.addfinalizer(forget)
+    forget_devices()
+    request.addfinalizer(forget_devices)
     monkeypatch.setattr(cupy.cuda.nvrtc, "getVersion", lambda: (12, 1))
     if "CuPy" in cause:
         monkeypatch.setitem(sys.modules, "cupy", None)

@@ -80,3 +80,12 @@ def on_the_second_device():
     x = jax.device_put(X, jax.devices()[1])
     check(calls(x), calls(X))
     check(jax.jit(calls)(x), calls(X))
+
+
+def placed(device, jitted):
+    function = jax.jit(la.cholesky) if jitted else la.cholesky
+    check([function(jax.device_put(X, device))], [la.cholesky(X)])
+
+
+def backend_for(a, b=None):
+    return cw.explain(la.solve, a, a if b is None else b).backend

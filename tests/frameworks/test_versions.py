@@ -20,7 +20,8 @@ SOURCES = sorted(Path(cw.__file__).parent.rglob("*.py"))
 STABLE_JAX = re.compile(
     r"jax(\.(Array|ShapeDtypeStruct|checkpoint|config\.jax_enable_x64|custom_jvp|default_device"
     r"|default_matmul_precision|device_put|devices|jit|lax\.(linalg\..*|map|psum)"
-    r"|dtypes\.float0"
+    r"|config\.jax_default_device|dtypes\.float0|eval_shape"
+    r"|lax\.(dynamic_slice_in_dim|dynamic_update_slice|fori_loop)"
     r"|local_devices|numpy(\..*)?|scipy\.linalg\..*|sharding\.(NamedSharding|PartitionSpec)"
     r"|__version__))?"
 )
@@ -37,6 +38,14 @@ def test_the_floors_are_declared_in_the_extras_and_the_manual():
     for package, floor in (floors | FLOORS).items():
         assert f"| {package} | {floor} |" in manual
     assert STANDARD in manual
+
+
+@pytest.mark.parametrize("cuda", [12, 13])
+def test_a_cuda_extra_brings_the_libraries_and_headers_that_cupy_needs(cuda):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    requirements = project["optional-dependencies"][f"cuda{cuda}"]
+    assert requirements[0].startswith(f"cupy-cuda{cuda}x[ctk]>=")
+    assert not any("==" in x for x in requirements)  # torch pins NVIDIA's packages itself.
 
 
 def unstable_uses_of_jax(source):

@@ -14,13 +14,16 @@ DEVICES = ("cpu", "cuda")
 def choose(problem: Problem, forced: str | None) -> tuple[str, str]:
     """The backend, and the reason for it."""
     specs = as_kernels_see(problem.specs) if problem.intercepted else problem.specs
+    if forced in problem.elsewhere:
+        specs = [x._replace(device_type=forced) if x.device is None else x for x in specs]
     if forced is None:
         backend, reason = _best(problem, specs)
     elif (refusal := _refusal(forced, problem, specs)) is not None:
         raise RuntimeError(f"{problem.name}: the {forced} backend cannot serve: {refusal}")
     else:
         backend, reason = forced, "chosen with cw.backend"
-    problem.accept(backend, reason)
+    if forced or not problem.elsewhere:
+        problem.accept(backend, reason)
     return backend, reason
 
 
@@ -31,11 +34,14 @@ def _best(problem: Problem, specs: Sequence[Spec]) -> tuple[str, str]:
         return "reference", f"there are no kernels for a {device} device"
     if (reason := _refusal(device, problem, specs)) is None:
         return device, problem.kernel_reason
-    (cuda if device == "cuda" else _extension).warn_once_if_missing()
-    if problem.falls_back_to_library and problem.why_not("library") is None:
-        without_cupy = device == "cuda" and cuda.why_missing() is not None
-        if without_cupy or problem.why_not(device) is not None:
-            return "library", reason
+    unavailable = device == "cuda" and reason == cuda.why_missing(problem.specs)
+    if device == "cpu":
+        _extension.warn_once_if_missing()
+    elif unavailable and not problem.elsewhere:
+        cuda.warn_once(reason)
+    has_library = problem.falls_back_to_library and problem.why_not("library") is None
+    if has_library and (unavailable or problem.why_not(device) is not None):
+        return "library", reason
     return "reference", reason
 
 
@@ -61,4 +67,4 @@ def _why_missing(device: str, problem: Problem) -> str | None:
         return None if _extension.load_error is None else "the compiled core is missing"
     if device_for(problem.adapter) is None:
         return f"cellwise cannot reach the CUDA streams of {problem.adapter.library}"
-    return cuda.why_missing()
+    return cuda.why_missing(problem.specs)

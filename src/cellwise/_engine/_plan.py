@@ -18,7 +18,7 @@ from ..backends import _array_code, _cpu
 from ..backends._problem import Fit, Problem, Request, Runner
 from ..backends.cuda import _backend as cuda
 from ..frameworks import check_one_device
-from ..frameworks._adapter import Adapter
+from ..frameworks._adapter import Adapter, placed_together
 from ._dispatch import DEVICES, choose
 
 # For each callee. A cache that is full is emptied, which unlike any finer rule needs no lock.
@@ -47,7 +47,7 @@ class Callee(ABC):
         """Check a call, or raise an error that says what is wrong with it."""
 
     def check(self, options: Any, values: Any, adapter: Adapter, arrays: Arrays) -> Problem:
-        specs = [*map(adapter.specify, arrays)]
+        specs = placed_together([*map(adapter.specify, arrays)])
         check_one_device(self.function, self.names, specs)
         defaults = adapter.default_dtypes(arrays[0] if arrays else None)
         return self.problem(Request(options, values, adapter, specs, defaults))

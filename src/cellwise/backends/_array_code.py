@@ -1,5 +1,6 @@
 """Running a routine that is written in Python on arrays: the reference's, or the library's."""
 
+import functools
 import math
 from collections.abc import Callable
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 from .._model._binding import Binding
 from .._model._dtypes import ITEM_BYTES
 from .._model._shapes import Form, Shapes
-from .._model._typing import Array, Arrays, Outcome
+from .._model._typing import Array, Arrays, Outcome, Shape
 from ..frameworks._adapter import Adapter
 from ..reference._cells import place
 from ._pieces import Index, cut_into_pieces, piece_of
@@ -34,6 +35,10 @@ def prepare(
     on_host = all(spec.device_type == "cpu" and not spec.traced for spec in specs)
     # A framework that records or differentiates array code would keep what every piece computes.
     plain = all(spec.obstacle is None and not spec.traced for spec in specs)
+    # But JAX differentiates nothing that it is already compiling for a GPU.
+    compiling = all(spec.obstacle is None and spec.device_type == "cuda" for spec in specs)
+    looped = compiling and not plain and adapter.compiles_loops
+    ranks = [len(argument.axes) for argument in inputs]
 
     def compute(arrays: Arrays) -> list[Array]:
         """The results, and then the mask of the failed cells if there is one."""
@@ -45,21 +50,29 @@ def prepare(
         ]
         return [*results, *values[len(results) :]]
 
-    def compute_piece(arrays: Arrays, index: Index) -> list[Array]:
-        pairs = zip(arrays, inputs, strict=True)
-        values = compute([piece_of(x, len(argument.axes), index) for x, argument in pairs])
+    def compute_parts(batch: Shape, *parts: Array) -> list[Array]:
+        values = compute(parts)
         if can_fail:
-            values[-1] = xp.broadcast_to(values[-1], tuple(s.stop - s.start for s in index))
+            values[-1] = xp.broadcast_to(values[-1], batch)
         return values
+
+    def compute_piece(arrays: Arrays, index: Index) -> list[Array]:
+        parts = (piece_of(x, rank, index) for x, rank in zip(arrays, ranks, strict=True))
+        return compute_parts(tuple(s.stop - s.start for s in index), *parts)
 
     def fit(shapes: Shapes, _: Any) -> Runner:
         forms = [*map(Form, shapes.results, problem.dtypes)]
         result_bytes = sum(math.prod(shape) * ITEM_BYTES[dtype] for shape, dtype in forms)
         forms += [Form(shapes.batch, "bool")] * can_fail
-        pieces = cut_into_pieces(binding, shapes, on_host, streams) if plain and splits else None
+        known = all(type(size) is int for shape in shapes.inputs for size in shape)
+        cuts = splits and (plain or (looped and known))
+        pieces = cut_into_pieces(binding, shapes, on_host, streams) if cuts else None
 
         def in_pieces(arrays: Arrays, outs: Arrays) -> list[Array]:
             assert pieces is not None
+            if looped:
+                of_parts = functools.partial(compute_parts, pieces.piece)
+                return list(adapter.loop_over_pieces(of_parts, arrays, ranks, *pieces))
             # A result of the library, unlike an input, is writeable if its kind of array is.
             if not array_api_compat.is_writeable_array(_new(adapter, Form((), "bool"), arrays[0])):
                 return list(pieces.join(xp, lambda index: compute_piece(arrays, index)))

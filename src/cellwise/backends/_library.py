@@ -9,6 +9,7 @@ import numpy as np
 from .._model._typing import Array, Arrays
 from ..frameworks._adapter import Adapter, Spec
 from ..reference._cells import place
+from . import _vendor
 
 
 class Library:
@@ -18,6 +19,7 @@ class Library:
         self.xp = adapter.xp
         self._adapter = adapter
         self.on_host = all(spec.device_type == "cpu" for spec in specs)
+        self._on_cuda = any(spec.device_type == "cuda" for spec in specs)
         self._eager = self.on_host and not any(spec.traced for spec in specs)
 
     def has(self, name: str) -> bool:
@@ -26,7 +28,7 @@ class Library:
     def routine(self, name: str) -> Callable[..., Any]:
         routine = self._adapter.routine(name)
         assert routine is not None
-        return routine
+        return _vendor.in_pieces(self._adapter, name, routine) if self._on_cuda else routine
 
     def run(self, name: str, *arrays: Array, **keywords: Any) -> Any:
         """Call a routine. If one cell can make it raise, its result has the last array's shape."""

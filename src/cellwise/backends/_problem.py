@@ -80,6 +80,14 @@ class Problem(ABC):
         """Whether a failed cell is an error for a caller who gives no ``on_error``."""
 
     @property
+    def elsewhere(self) -> set[str]:
+        """Other types of device that the call may run on, if its framework has yet to place it.
+
+        The backend is then chosen again on the real device, and only that choice warns or refuses.
+        """
+        return {x for spec in self.specs for x in spec.elsewhere} if self.intercepted else set()
+
+    @property
     @abstractmethod
     def labels(self) -> Labels:
         """A label for each axis of `sized_by`, and of the results followed by the batch."""

@@ -60,6 +60,8 @@ class Spec(NamedTuple):
     """Whether `Adapter.apply`, though not needed, is the quickest way to a kernel on the CPU."""
     ordinals: tuple[int, ...] = ()
     """The CUDA devices that hold it, as the driver numbers them. Empty if they are not known."""
+    elsewhere: tuple[str, ...] = ()
+    """If `device_type` is only the likeliest, the others that its framework may yet choose."""
 
     @property
     def in_memory(self) -> bool:
@@ -74,6 +76,18 @@ class Spec(NamedTuple):
 def as_kernels_see(specs: Sequence[Spec]) -> list[Spec]:
     """The specs of the arrays that a framework hands on, once it has done its part."""
     return [x._replace(obstacle=None, intercepted=False) if x.intercepted else x for x in specs]
+
+
+def placed_together(specs: Sequence[Spec]) -> Sequence[Spec]:
+    """The specs once each array that has no device of its own has joined those that have one."""
+    fixed = next((x for x in specs if x.device is not None), None)
+    if fixed is None or any(x.traced for x in specs):
+        return specs
+    place = fixed.device_type, fixed.ordinals
+    return [
+        x._replace(device_type=place[0], ordinals=place[1]) if x.device is None else x
+        for x in specs
+    ]
 
 
 def is_intercepted(specs: Sequence[Spec]) -> bool:
@@ -101,6 +115,9 @@ class Adapter:
 
     takes_any_labels = False
     """Whether its ``einsum`` takes labels beyond the alphabet."""
+
+    compiles_loops = False
+    """Whether it has `loop_over_pieces`, for arrays that are traced."""
 
     autodiff: str | None = None
     """The module that has its ``vjp``, if it can differentiate array code."""
@@ -246,6 +263,12 @@ class Adapter:
 
     def record(self, callee: Any, arrays: Arrays, options: Any, on_error: Any, out: Any) -> Any:
         """Take a call in place of the engine, if it `records`."""
+        raise NotImplementedError
+
+    def loop_over_pieces(
+        self, compute: ArrayCall, arrays: Arrays, ranks: Sequence[int], batch: Shape, piece: Shape
+    ) -> Arrays:
+        """Join the results of `compute` on each piece of arrays whose cells have these ranks."""
         raise NotImplementedError
 
     def may_hold(self, mask: Array) -> bool:

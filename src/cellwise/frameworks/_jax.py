@@ -16,13 +16,16 @@ from .._model._primitive import Primitive
 from .._model._promotion import Defaults
 from .._model._typing import Array, Arrays, Shape
 from . import _jax_internals as internals
-from ._adapter import Adapter, Buffer, Key, Spec
+from . import _jax_loop
+from ._adapter import Adapter, ArrayCall, Buffer, Key, Spec
 
 _ALIGNMENT = 64  # XLA adopts host memory without a copy only if it is aligned like this.
 
 # None, or else calls go straight to a backend: _DIRECT, or the platform that is being compiled for.
 _mode: ContextVar[str | None] = ContextVar("cellwise.jax", default=None)
 _DIRECT = "direct"
+# The CUDA devices that are being compiled for, if JAX has told them.
+_targets: ContextVar[tuple[int, ...]] = ContextVar("cellwise.jax_targets", default=())
 
 
 @contextmanager
@@ -32,6 +35,15 @@ def lowering_for(platform: str) -> Iterator[None]:
         yield
     finally:
         _mode.reset(token)
+
+
+@contextmanager
+def targeting(devices: Iterable[Any]) -> Iterator[None]:
+    token = _targets.set(ordinals_of(devices))
+    try:
+        yield
+    finally:
+        _targets.reset(token)
 
 
 def _solve_triangular(a: Array, b: Array, *, upper: bool) -> Array:
@@ -46,13 +58,34 @@ def device_type(device: Any) -> str:
 
 def ordinals_of(devices: Iterable[Any]) -> tuple[int, ...]:
     """A device's `id` counts over all hosts, and another host's device has no ordinal here."""
-    local = (x for x in devices if x.process_index == x.client.process_index())
-    return tuple(sorted(x.local_hardware_id for x in local if device_type(x) == "cuda"))
+    gpus = (x for x in devices if device_type(x) == "cuda")
+    ordinals = {x.local_hardware_id for x in gpus if x.process_index == x.client.process_index()}
+    return tuple(sorted(ordinals - {None}))
+
+
+def _default_device() -> Any:
+    """Where JAX computes if no input is committed to a device, wherever those inputs lie."""
+    chosen = jax.config.jax_default_device
+    if chosen is None or isinstance(chosen, str):
+        return jax.local_devices(backend=chosen)[0]
+    return chosen
+
+
+def _specify_tracer(x: Array, mode: str | None) -> Spec:
+    """A tracer has no device until JAX compiles the program, and calls the primitive's lowering."""
+    spec = Spec(x.shape, x.dtype.name, None, str(mode), "the array is being traced", traced=True)
+    if mode == "cuda":
+        return spec._replace(obstacle=None, ordinals=_targets.get())
+    if mode not in (None, _DIRECT):
+        return spec
+    kinds = device_type(_default_device()), device_type(jax.local_devices()[0]), "cpu"
+    likeliest, *others = dict.fromkeys(kinds)
+    return spec._replace(device_type=likeliest, elsewhere=tuple(others), intercepted=True)
 
 
 class JaxAdapter(Adapter):
     raises = has_views = powers_as_roots = False
-    takes_any_labels = True
+    takes_any_labels = compiles_loops = True
     has_weak_types = transposes_tangents = True
     autodiff = "jax"
 
@@ -63,28 +96,30 @@ class JaxAdapter(Adapter):
     def specify(self, x: Array) -> Spec:
         mode = _mode.get()
         if internals.is_traced(x):
-            lowering = mode not in (None, _DIRECT)
-            platform = str(mode) if lowering else device_type(jax.devices()[0])
-            obstacle = None if mode == "cuda" else "the array is being traced"
-            spec = Spec(x.shape, x.dtype.name, None, platform, obstacle, traced=True)
-            return spec._replace(intercepted=not lowering)
+            return _specify_tracer(x, mode)
         devices = x.devices()
         sharded = len(devices) > 1
+        places = devices if x.committed or sharded else [_default_device()]
+        kind, ordinals = device_type(next(iter(places))), ordinals_of(places)
+        if mode not in (None, _DIRECT) and not x.committed:  # A constant of the program.
+            kind, ordinals = str(mode), _targets.get()
         return Spec(
             x.shape,
             x.dtype.name,
             frozenset(devices) if x.committed else None,
-            device_type(next(iter(devices))),
+            kind,
             "the array is sharded" if sharded else None,
             intercepted=sharded and mode is None,
             compiled=mode is None and internals.HAS_PRIMITIVES,
-            ordinals=ordinals_of(devices),
+            ordinals=ordinals,
         )
 
     def key(self, x: Array) -> Key:
-        if internals.is_traced(x):
+        mode = _mode.get()
+        if mode == "cuda" or internals.is_traced(x):
             return super().key(x)
-        return x.shape, x.dtype, x.sharding, x.committed, _mode.get(), jax.config.jax_enable_x64
+        wide, default = jax.config.jax_enable_x64, jax.config.jax_default_device
+        return x.shape, x.dtype, x.sharding, x.committed, mode, wide, default
 
     def added_at(self, total: Array, places: Array, values: Array) -> Array:
         return total.at[places].add(values)
@@ -93,6 +128,11 @@ class JaxAdapter(Adapter):
         from ._jax_primitive import apply
 
         return apply(primitive, arrays)
+
+    def loop_over_pieces(
+        self, compute: ArrayCall, arrays: Arrays, ranks: Sequence[int], batch: Shape, piece: Shape
+    ) -> Arrays:
+        return _jax_loop.loop_over_pieces(compute, arrays, ranks, batch, piece)
 
     def is_weak(self, x: Array) -> bool:
         return bool(x.weak_type)

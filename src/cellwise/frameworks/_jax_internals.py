@@ -7,7 +7,7 @@ only the calls that need it are refused.
 import pkgutil
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NoReturn, cast
+from typing import Any, NamedTuple, NoReturn, cast
 
 import jax
 
@@ -90,6 +90,17 @@ def is_traced(x: Array) -> bool:
     return isinstance(x, _Tracer)
 
 
+class Target(NamedTuple):
+    """What a primitive is lowered for."""
+
+    shares: int
+    """How many devices the compiler may partition it over."""
+    devices: Sequence[Any]
+    """Those that will run it, or none if JAX does not tell."""
+    exporting: bool
+    """Whether ``jax.export`` asks."""
+
+
 def define_primitive(
     name: str,
     *,
@@ -100,8 +111,8 @@ def define_primitive(
     lowerings: dict[str | None, Callable[..., Any]],
 ) -> Any:
     """A primitive with several results. Each lowering is for a platform, or with None for all
-    others. It takes the inputs' types, a count of devices to partition over, whether
-    ``jax.export`` asks, and the parameters, and returns a function in array code.
+    others. It takes the inputs' types, a `Target` and the parameters, and returns a function in
+    array code.
     """
     if not HAS_PRIMITIVES:
         return None
@@ -119,11 +130,15 @@ def define_primitive(
 
 def _lowering_rule(lowering: Callable[..., Any]) -> Callable[..., Any]:
     def rule(context: Any, *values: Any, **params: Any) -> Any:
-        # Inside a shard_map there is no such count.
-        devices = getattr(context.module_context.axis_context, "num_devices", 1)
+        # Inside a shard_map there is a mesh, and neither a count nor an assignment.
+        axes = context.module_context.axis_context
+        devices = getattr(axes, "device_assignment", None) or ()
+        if isinstance(mesh := getattr(axes, "mesh", None), jax.sharding.Mesh):
+            devices = [*mesh.devices.flat]
         parameters = getattr(context.module_context, "lowering_parameters", None)
         exporting = getattr(parameters, "for_export", False)
-        run = lowering(context.avals_in, devices, exporting, **params)
+        target = Target(getattr(axes, "num_devices", 1), devices, exporting)
+        run = lowering(context.avals_in, target, **params)
         return _lower_fun(run, multiple_results=True)(context, *values)
 
     return rule

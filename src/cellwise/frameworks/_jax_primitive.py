@@ -15,7 +15,7 @@ from .._runtime._extension import load_error
 from ..reference._cells import conj
 from . import _jax_calls, _jax_cuda, _jax_sharding
 from . import _jax_internals as internals
-from ._jax import lowering_for
+from ._jax import lowering_for, targeting
 from ._jax_calls import forms_of, kernel_name
 from ._jax_pieces import jvp
 
@@ -101,12 +101,16 @@ def _on_platform(node: Primitive, platform: str, *arrays: Array) -> Arrays:
 
 
 def _lower(
-    platform: str, inputs: Sequence[Any], devices: int, exporting: bool, *, node: Primitive
+    platform: str, inputs: Sequence[Any], target: internals.Target, *, node: Primitive
 ) -> Callable[..., Arrays]:
-    if exporting and platform == "cpu":
+    if target.exporting and platform == "cpu":
         node = node.for_export(forms_of(inputs))
-    run = functools.partial(_on_platform, node, platform)
-    if devices == 1 or node.composite or not internals.CAN_PARTITION:
+
+    def run(*arrays: Array) -> Arrays:
+        with targeting(target.devices):
+            return _on_platform(node, platform, *arrays)
+
+    if target.shares == 1 or node.composite or not internals.CAN_PARTITION:
         return run
     if platform != "other" and not _jax_calls.has_handler(platform):
         return run  # A callback must not be partitioned.

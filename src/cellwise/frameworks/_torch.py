@@ -37,6 +37,11 @@ def is_recording() -> bool:
     return bool(private.is_jit_tracing() or private.count_dispatch_modes())
 
 
+def _device_type(x: Array) -> str:
+    """A build of torch for ROCm calls its devices "cuda"."""
+    return "rocm" if x.is_cuda and torch.version.hip else "cpu" if x.is_meta else x.device.type
+
+
 def _is_differentiated(x: Array) -> bool:
     if x.requires_grad and torch.is_grad_enabled():
         return True
@@ -174,7 +179,7 @@ class TorchAdapter(Adapter):
             tuple(x.shape),
             str(x.dtype).removeprefix("torch."),
             x.device,
-            "cpu" if x.is_meta else x.device.type,
+            _device_type(x),
             obstacle,
             traced,
             differentiated,

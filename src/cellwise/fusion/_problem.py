@@ -15,6 +15,7 @@ from .._model._typing import Array, Arrays, Outcome, Shape
 from .._runtime._extension import core
 from ..backends import _array_code
 from ..backends._problem import Fit, FitOnDevice, FitOnHost, Problem, Request, Runner
+from ..backends.cuda._availability import why_missing
 from ..frameworks._adapter import Buffer
 from ._cpu._kernel import CpuKernel
 from ._evaluation import evaluate
@@ -87,7 +88,10 @@ class FusedProblem(Problem):
 
     def accept(self, backend: str, reason: str) -> None:
         forced = reason.startswith("chosen") or self.adapter.records or self.graph.quiet
-        if backend in ("library", "reference") and not forced:
+        if backend not in ("library", "reference") or forced:
+            return
+        # Of a device that can run no kernel at all, the engine has warned.
+        if self.specs[0].device_type != "cuda" or reason != why_missing(self.specs):
             warn(f"{self.name} runs unfused, step by step, because {reason}")
 
     def launch(self) -> "core.Launch":

@@ -78,7 +78,7 @@ def snapshot(adapter: Adapter, x: Array, spec: Spec) -> Array:
     if not adapter.has_views:
         return x  # Nothing can be written to it.
     xp, in_memory = adapter.xp, spec.in_memory
-    on_cuda = in_memory and spec.device_type == "cuda" and why_missing() is None
+    on_cuda = in_memory and spec.device_type == "cuda" and why_missing([spec]) is None
     device = device_for(adapter) if on_cuda else None
 
     def copied(x: Array) -> Array:

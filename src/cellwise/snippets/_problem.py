@@ -115,7 +115,8 @@ class PassProblem(Problem):
         """Without an adjoint, torch and JAX take the reference, which they can differentiate."""
         if self.definition.mutates and any(x.traced for x in self.specs):
             return False
-        has_adjoint = self.definition.why_missing(self.device, True) is None
+        devices = {self.device, *self.elsewhere.intersection(DEVICES)}
+        has_adjoint = any(self.definition.why_missing(x, True) is None for x in devices)
         return has_adjoint or why_not_differentiable(self.definition, self.adapter) is not None
 
     def is_empty(self, backend: str) -> bool:
@@ -191,7 +192,7 @@ class PassProblem(Problem):
         return fit
 
     def as_primitive(self, backend: str, forced: str | None) -> Fit | None:
-        if backend == "reference" or not self.intercepted:
+        if not self.intercepted or (backend == "reference" and (forced or not self.elsewhere)):
             return None
         native, adapter = self.callee.native, self.adapter
         convert = to_floating(self.binding, adapter)

@@ -1,10 +1,13 @@
 """Every operation on each library's own CUDA arrays, by every route."""
 
+import os
+
 import pytest
 
 import cellwise as cw
 from benchmarks.devices import LIBRARIES
 from cellwise._engine._call import call
+from cellwise.backends import _vendor
 from cellwise.testing._arrays import parts
 from tests.cuda.cases import NATIVE, Case
 
@@ -32,6 +35,15 @@ def test_the_kernels(name, dtype, n, library):
 @pytest.mark.parametrize("name", ["inv", "solve", "slogdet", "cholesky", "cho_solve"])
 def test_the_librarys_routines_for_large_cells(name, library):
     check(Case(name, "float64", 40, batch=(6,)), library, "library")
+
+
+@pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.parametrize("name", ["eigh", "inv", "cholesky"])
+def test_more_matrices_than_the_vendor_takes_at_once(name, library, monkeypatch):
+    if os.environ.get("CELLWISE_TEST_REHEARSAL"):
+        monkeypatch.setattr(_vendor, "MOST_MATRICES", 2)
+        monkeypatch.setattr(_vendor, "MOST_HERMITIAN", 2)
+    check(Case(name, "float32", 2, batch=(_vendor.MOST_MATRICES + 1,)), library, "library")
 
 
 @pytest.mark.parametrize("library", ["cupy", "torch"])
