@@ -2,6 +2,7 @@
 // real numbers, in which a complex element takes two places.
 #pragma once
 
+#include "cellwise/teamwork.hpp"
 #include "cuda/instructions.hpp"
 #include "cuda/strided.hpp"
 #include "cuda/threads.hpp"
@@ -42,8 +43,7 @@ CW_FN R* numbers(Complex<R>* cell) {
 // The result of a failed cell: NaN, or 0 if it is not floating.
 template <int kCount, class T>
 CW_FN void blank(T* result) {
-  CW_UNROLL
-  for (int i = 0; i < kCount; ++i) {
+  CW_SPLIT(i, 0, kCount) {
     if constexpr (Float<T>) {
       result[i] = nan<T>();
     } else {
@@ -55,14 +55,19 @@ CW_FN void blank(T* result) {
 // c(i, j) = Σ a(k, i) · b(k, j), into a dense c. The terms are added in order, as on the CPU.
 template <int kRows, int kColumns, int kTerms, class T, class A, class B>
 CW_FN void product(T* c, A a, B b) {
-  CW_ROLLED
-  for (int i = 0; i < kRows; ++i) {
-    CW_ROLLED
-    for (int j = 0; j < kColumns; ++j) {
-      T sum = a(0, i) * b(0, j);
+  const auto set = [&](int i, int j) {
+    T sum = a(0, i) * b(0, j);
 #pragma unroll 4
-      for (int k = 1; k < kTerms; ++k) sum = fma(a(k, i), b(k, j), sum);
-      c[i * kColumns + j] = sum;
+    for (int k = 1; k < kTerms; ++k) sum = fma(a(k, i), b(k, j), sum);
+    c[i * kColumns + j] = sum;
+  };
+  if constexpr (kTeamwork) {
+    CW_SPLIT(e, 0, kRows * kColumns) set(unsigned(e) / kColumns, unsigned(e) % kColumns);
+  } else {
+    CW_ROLLED
+    for (int i = 0; i < kRows; ++i) {
+      CW_ROLLED
+      for (int j = 0; j < kColumns; ++j) set(i, j);
     }
   }
 }

@@ -207,4 +207,4 @@ def sample():
         for n in sizes:
             name, variant = operation.name, next(variants)
             case = Case(name, next(dtypes), n, next(columns), next(layouts), variant).fitted()
-            yield replace(case, batch=(2, 3)) if case.style() == "team" else case
+            yield replace(case, batch=(2, 3)) if case.style() != "registers" else case

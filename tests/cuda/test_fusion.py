@@ -237,23 +237,17 @@ def test_source_and_explain():
     assert "run_kernel<cw::Solve, double>" in body
 
 
-@pytest.mark.parametrize(
-    ("function", "cell", "reason"),
-    [
-        (lambda x: np.linalg.inv(x), (24, 24), "its inv has a matrix of 4608 bytes"),
-        (lambda x: x + x.mT, (40, 40), r"a cell needs \d+ bytes"),
-    ],
-)
-def test_past_a_limit_it_says_why(function, cell, reason):
-    with pytest.raises(RuntimeError, match=reason):
-        on_device(cw.fuse("x(m,n)")(function), np.ones((2, *cell)))
+def test_past_a_limit_it_says_why():
+    with pytest.raises(RuntimeError, match=r"a cell needs \d+ bytes of shared memory, and the"):
+        on_device(cw.fuse("x(m,n)")(lambda x: x + x.mT), np.ones((2, 100, 100)))
 
 
-def test_past_a_limit_it_runs_step_by_step_after_a_warning():
-    x = definite((2, 24, 24))
-    with pytest.warns(RuntimeWarning, match="runs unfused, step by step, because its inv"):
-        result = cw.fuse("x(n,n)")(lambda x: np.linalg.inv(x))(to_device(x))
-    np.testing.assert_allclose(to_host(result) @ x, np.tile(np.eye(24), (2, 1, 1)), atol=1e-10)
+def test_past_a_limit_it_runs_step_by_step_after_a_warning(machine):
+    """The second device has 64 KB of shared memory, which is enough for each step."""
+    x, machine.real_cubins = definite((2, 32, 32), "complex128"), False
+    with pytest.warns(RuntimeWarning, match="runs unfused, step by step, because a cell needs"):
+        result = cw.fuse("x(n,n)")(lambda x: np.linalg.inv(x))(to_device(x, device=1))
+    np.testing.assert_allclose(to_host(result) @ x, np.tile(np.eye(32), (2, 1, 1)), atol=1e-10)
 
 
 def test_functions_of_the_values_with_a_failed_cell():

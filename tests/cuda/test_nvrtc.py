@@ -72,12 +72,6 @@ def test_contractions_stay_in_registers(case, architecture):
     assert local_memory(case.source(), architecture) == 0
 
 
-def test_a_kernel_that_loops_over_memory_compiles():
-    case = Case("qr", "float64", 12)
-    assert case.style() == "memory"
-    assert local_memory(case.kernel().source, "sm_90") > 0
-
-
 def test_a_run_time_index_is_seen_as_a_stack_frame():
     source = """extern "C" __global__ void kernel(float* x, int i, int j) {
         float a[16];

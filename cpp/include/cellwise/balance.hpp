@@ -28,14 +28,11 @@ CW_FN void find_balance(View<T, N, N> a, Mask<T> wanted, Real<T> floor, Shifts s
   // walks(k, i) is the heaviest of k steps from row i, and longest(i) that of n steps.
   auto walks = allocate<R>(work, a.rows, a.rows);
   auto longest = allocate<R>(work, a.rows);
-  CW_UNROLL
-  for (int i = 0; i < n; ++i) longest(i) = zero<R>();
+  CW_SPLIT(i, 0, n) longest(i) = zero<R>();
   CW_UNROLL
   for (int k = 0; k < n; ++k) {
-    CW_UNROLL
-    for (int i = 0; i < n; ++i) walks(k, i) = longest(i);
-    CW_UNROLL
-    for (int i = 0; i < n; ++i) {
+    CW_SPLIT(i, 0, n) walks(k, i) = longest(i);
+    CW_SPLIT(i, 0, n) {
       longest(i) = -infinity<R>();
       CW_UNROLL
       for (int j = 0; j < n; ++j) longest(i) = max(longest(i), weights(i, j) + walks(k, j));
@@ -43,8 +40,7 @@ CW_FN void find_balance(View<T, N, N> a, Mask<T> wanted, Real<T> floor, Shifts s
   }
 
   R mean = floor;
-  CW_UNROLL
-  for (int i = 0; i < n; ++i) {
+  CW_SPLIT(i, 0, n) {
     R least = infinity<R>();
     CW_UNROLL
     for (int k = 0; k < n; ++k) {
@@ -52,8 +48,8 @@ CW_FN void find_balance(View<T, N, N> a, Mask<T> wanted, Real<T> floor, Shifts s
     }
     mean = max(mean, least);
   }
-  CW_UNROLL
-  for (int i = 0; i < n; ++i) {
+  mean = team_max(mean);
+  CW_SPLIT(i, 0, n) {
     R shift = zero<R>();
     CW_UNROLL
     for (int k = 1; k < n; ++k) shift = max(shift, fnma(constant<R>(k), mean, walks(k, i)));
@@ -70,7 +66,7 @@ CW_FN Real<typename A::Value> least_entry(A a) {
     const R size = abs_max(a(i, j));
     least = select(size == zero<R>(), least, min(size, least));
   });
-  return least;
+  return team_min(least);
 }
 
 }  // namespace cw

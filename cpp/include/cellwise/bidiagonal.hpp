@@ -10,7 +10,7 @@ namespace cw {
 // The rotations so far, from the left and from the right. They have no rows if not wanted.
 template <class R>
 struct BandVectors {
-  View<R> left, right;
+  Swept<R> left, right;
 };
 
 // One step with Wilkinson's shift for BᵀB, which chases a bulge down the block.
@@ -42,8 +42,8 @@ CW_FN void sweep_shifted(Band<R> band, Unreduced<R> block, BandVectors<R> vector
       bulge = left.s * e(k + 1);
       e(k + 1) = select(inside, left.c * e(k + 1), e(k + 1));
     }
-    rotate_columns(vectors.right, k, k + 1, right.only(inside));
-    rotate_columns(vectors.left, k, k + 1, left.only(inside));
+    vectors.right.rotate(k, right.only(inside));
+    vectors.left.rotate(k, left.only(inside));
   }
 }
 
@@ -60,8 +60,8 @@ CW_FN void sweep_unshifted(Band<R> band, Unreduced<R> block, BandVectors<R> vect
     if (k > 0) e(k - 1) = select(block.holds(k - 1), -row_turn.s * right.length, e(k - 1));
     const Givens<R> left(row_turn.c * right.length, d(k + 1) * right.s);
     d(k) = select(inside, left.length, d(k));
-    rotate_columns(vectors.right, k, k + 1, column_turn = right.only(inside));
-    rotate_columns(vectors.left, k, k + 1, row_turn = left.only(inside));
+    vectors.right.rotate(k, column_turn = right.only(inside));
+    vectors.left.rotate(k, row_turn = left.only(inside));
   }
   const R corner = d(last) * column_turn.c;
   d(last) = corner * row_turn.c;
@@ -87,17 +87,20 @@ CW_FN void sweep_bidiagonal(Band<R> band, Unreduced<R> block, BandVectors<R> vec
 
 // Leaves the descending singular values in band.d.
 template <class R>
-CW_OUTLINED Mask<R> diagonalise_bidiagonal(Band<R> band, BandVectors<R> vectors) {
-  set_identity(vectors.left);
-  set_identity(vectors.right);
-  const Mask<R> converged =
-      deflate(band, [&](Unreduced<R> block) CW_LAMBDA { sweep_bidiagonal(band, block, vectors); });
-  for (int k = 0; k < band.d.rows; ++k) {
+CW_OUTLINED Mask<R> diagonalise_bidiagonal(Band<R> band, View<R> left, View<R> right,
+                                           Workspace work) {
+  set_identity(left);
+  set_identity(right);
+  const BandVectors<R> vectors{{left, work}, {right, work}};
+  const Mask<R> converged = deflate(
+      band, [&](Unreduced<R> block) CW_LAMBDA { sweep_bidiagonal(band, block, vectors); },
+      vectors.left, vectors.right);
+  CW_SPLIT(k, 0, band.d.rows) {
     const R sign = select(band.d(k) < zero<R>(), -one<R>(), one<R>());
     band.d(k) = abs(band.d(k));
-    for (int i = 0; i < vectors.left.rows; ++i) vectors.left(i, k) = vectors.left(i, k) * sign;
+    for (int i = 0; i < left.rows; ++i) left(i, k) = left(i, k) * sign;
   }
-  sort_columns<true>(band.d, vectors.left, vectors.right);
+  sort_columns<true>(band.d, left, right);
   return converged;
 }
 
@@ -112,21 +115,21 @@ CW_FN Mask<T> svd_by_reduction(View<T> a, View<T> u, View<Real<T>, int, One> val
   const auto left_tau = allocate<T>(work, n), right_tau = allocate<T>(work, n);
   const auto rows = a.transposed();  // A reflector from the right is one from the left of this.
   for (int k = 0; k < n; ++k) {
-    left_tau(k) = make_reflector(a.column(k), k);
-    band.d(k) = real(a(k, k));
+    put(left_tau(k), make_reflector(a.column(k), k));
+    put(band.d(k), real(a(k, k)));
     if (k + 1 == n) break;
     reflect(a.column(k), k, conj(left_tau(k)), a, k + 1);
-    right_tau(k) = make_reflector(rows.column(k), k + 1);
-    band.e(k) = real(a(k, k + 1));
+    put(right_tau(k), make_reflector(rows.column(k), k + 1));
+    put(band.e(k), real(a(k, k + 1)));
     reflect(rows.column(k), k + 1, conj(right_tau(k)), rows, k + 1);
   }
 
-  const BandVectors<R> rotations{allocate<R>(work, n, wanted).transposed(),
-                                 allocate<R>(work, n, wanted).transposed()};
-  const Mask<T> converged = diagonalise_bidiagonal(band, rotations);
+  const auto left = corner_for(u, wanted, n, work);
+  const auto right = corner_for(vh.transposed(), wanted, n, work);
+  const Mask<T> converged = diagonalise_bidiagonal(band, left, right, work);
   if (u.columns > 0) {
-    embed(rotations.left, u);
-    embed(rotations.right, vh.transposed());
+    embed(left, u);
+    embed(right, vh.transposed());
     for (int k = n - 1; k >= 0; --k) reflect(a.column(k), k, left_tau(k), u);
     for (int k = n - 2; k >= 0; --k) reflect(rows.column(k), k + 1, right_tau(k), vh.transposed());
   }

@@ -6,7 +6,7 @@
 
 namespace cw {
 
-#if defined(__AVX512F__) || defined(__aarch64__)
+#if CW_DEVICE || defined(__AVX512F__) || defined(__aarch64__)
 inline constexpr int kRegisters = 32;
 #else
 inline constexpr int kRegisters = 16;
@@ -32,7 +32,17 @@ CW_FN void for_each_block(int begin, int end, F f) {
   if constexpr (kLength > 1) for_each_block<kLength / 2>(begin, end, f);
 }
 
-// The same, but the remainder is one call: for work that has a high price for each call.
+// The same for blocks that do not depend on each other. A team deals them out, with a length of 1.
+template <int kLength, class F>
+CW_FN void for_each_block_apart(int begin, int end, F f) {
+  if constexpr (kTeamwork) {
+    CW_SPLIT(start, begin, end) f(start, One{});
+  } else {
+    for_each_block<kLength>(begin, end, f);
+  }
+}
+
+// Like for_each_block, but the remainder is one call: for work that has a high price for each call.
 template <int kLength, class F>
 CW_FN void for_each_strip(int begin, int end, F f) {
   for (; begin + kLength <= end; begin += kLength) f(begin, Const<kLength>{});
@@ -61,7 +71,7 @@ template <class T>
 CW_OUTLINED void update_panel(const ByRows<T>& matrix, int begin, int end) {
   const View<T> a = matrix.view();
   for_each_block<kBlockColumns<T>>(begin, end, [&](int j, auto width) CW_LAMBDA {
-    for_each_block<kBlockRows<T>>(begin, a.rows, [&](int i, auto height) CW_LAMBDA {
+    for_each_block_apart<kBlockRows<T>>(begin, a.rows, [&](int i, auto height) CW_LAMBDA {
       const auto block = a.block(i, j, height, width);
       auto sum = block_remainder(block, a.block(i, 0, height, begin), a.block(0, j, begin, width));
       copy(sum.view(), block);
@@ -95,7 +105,7 @@ CW_OUTLINED void substitute_blocked(const View<T>& lower, const ByRows<T>& unkno
                                     const View<T, int, One>& reciprocals, int done) {
   const View<T> l = lower, x = unknowns.view();  // Copies, which no store can be taken to change.
   const auto reciprocal = reciprocals;
-  for_each_block<kBlockColumns<T>>(0, x.columns, [&](int j, auto width) CW_LAMBDA {
+  for_each_block_apart<kBlockColumns<T>>(0, x.columns, [&](int j, auto width) CW_LAMBDA {
     for_each_block<kBlockRows<T>>(done, x.rows, [&](int i, auto height) CW_LAMBDA {
       const auto block = x.block(i, j, height, width);
       const auto corner = l.block(i, i, height, height);

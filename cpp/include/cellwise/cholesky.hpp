@@ -32,10 +32,12 @@ CW_FN Mask<T> eliminate_hermitian(View<T, N, N> a) {
     }
     const Divisor<Real<T>> pivot(real(a(k, k)));
     safe = safe && is_safe(pivot.pivot);
-    CW_UNROLL
-    for (int i = k + 1; i < a.rows; ++i) {
+    if constexpr (kTeamwork) {  // Each lane reads what the others put in row k.
+      CW_SPLIT(i, k + 1, a.rows) a(k, i) = conj(a(i, k));
+    }
+    CW_SPLIT(i, k + 1, a.rows) {
       const T entry = a(i, k), multiplier = pivot.divide(entry);
-      a(k, i) = conj(entry);
+      if constexpr (!kTeamwork) a(k, i) = conj(entry);
       a(i, k) = multiplier;
       CW_UNROLL
       for (int j = k + 1; j < end; ++j) {
@@ -49,7 +51,7 @@ CW_FN Mask<T> eliminate_hermitian(View<T, N, N> a) {
 // Writes L·√D, or its conjugate transpose.
 template <class T, class N>
 CW_FN void write_cholesky(View<T, N, N> ldl, View<T, N, N> result, bool upper) {
-  for_each_step(ldl.rows, [&](int j) CW_LAMBDA {
+  for_each_apart(ldl.rows, [&](int j) CW_LAMBDA {
     const Real<T> root = sqrt(real(ldl(j, j)));
     result(j, j) = T(root);
     CW_UNROLL
@@ -70,8 +72,7 @@ CW_OUTLINED Mask<T> recover_cholesky(View<T, N, N> a, View<T, N, N> result, bool
   copy_hermitian(a, ldl, upper);
   const Status<T> status = triage(ldl, trouble);
   if (any(status.scaled)) {
-    CW_UNROLL
-    for (int i = 0; i < a.rows; ++i) {
+    CW_SPLIT(i, 0, a.rows) {
       const R half = round_small(exponent(ldl(i, i)) * constant<R>(0.5));
       shift(i) = select(status.scaled && real(ldl(i, i)) > zero<R>(), half, zero<R>());
     }

@@ -7,7 +7,11 @@
 #define CW_FN __device__ __forceinline__
 #define CW_OUTLINED __device__ __forceinline__  // A call would move the cell out of registers.
 #define CW_LAMBDA
+#if defined(CW_TEAM_LANES)
+#define CW_UNROLL _Pragma("unroll 4")  // Enough for a block in registers.
+#else
 #define CW_UNROLL _Pragma("unroll")
+#endif
 #define CW_ROLLED _Pragma("unroll 1")
 #else
 #define CW_DEVICE 0

@@ -39,7 +39,7 @@ CW_FN void cross(A a, B b, C result) {
 struct Cross {
   template <class T, class N>
   static CW_FN Mask<T> run(Cell& cell, N n) {
-    cross(operand<T>(cell, 0, n), operand<T>(cell, 1, n), operand<T>(cell, 2, n));
+    CW_ONCE cross(operand<T>(cell, 0, n), operand<T>(cell, 1, n), operand<T>(cell, 2, n));
     return Mask<T>(false);
   }
 };

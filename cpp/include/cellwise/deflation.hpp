@@ -45,7 +45,7 @@ CW_FN Unreduced<R> find_unreduced(Band<R> band, int last, int iteration) {
   for (int k = last - 1; k >= 0; --k) {
     const R threshold = fma(abs(band.d(k)) + abs(band.d(k + 1)), relative, absolute);
     const Mask<R> coupled = abs(band.e(k)) > threshold;
-    band.e(k) = select(open && !coupled, zero<R>(), band.e(k));
+    put_where(open && !coupled, band.e(k), zero<R>());
     open = open && coupled;
     if (!any(open)) break;
     block.start = select(open, constant<R>(k), block.start);
@@ -54,9 +54,50 @@ CW_FN Unreduced<R> find_unreduced(Band<R> band, int last, int iteration) {
   return block;
 }
 
-// Calls sweep(block) until the band is diagonal. Returns the lanes that converged.
+#if defined(CW_TEAM_LANES)
+// The vectors that a sweep rotates. One lane of a team chases the bulge and only notes the
+// rotations. Then each lane takes a row through all of them, with no barrier in between.
+template <class R>
+struct Swept {
+  View<R> vectors;
+  Rotation<R>* turns;
+
+  CW_FN Swept(View<R> of, Workspace& work)
+      : vectors(of), turns(allocate<Rotation<R>>(work, of.rows).data) {}
+
+  CW_FN void rotate(int k, Rotation<R> turn) const {
+    if (vectors.rows > 0) turns[k] = turn;
+  }
+
+  CW_FN void finish(Unreduced<R> block) const {
+    if (vectors.rows == 0) return;
+    CW_SPLIT(i, 0, vectors.rows) {
+      R left = vectors(i, block.first);
+      for (int k = block.first; k < block.last; ++k) {
+        R right = vectors(i, k + 1);
+        turns[k].apply(left, right);
+        vectors(i, k) = left;
+        left = right;
+      }
+      vectors(i, block.last) = left;
+    }
+  }
+};
+#else
+template <class R>
+struct Swept {
+  View<R> vectors;
+
+  CW_FN Swept(View<R> of, Workspace&) : vectors(of) {}
+  CW_FN void rotate(int k, Rotation<R> turn) const { rotate_columns(vectors, k, k + 1, turn); }
+  CW_FN void finish(Unreduced<R>) const {}
+};
+#endif
+
+// Calls sweep(block), which rotates the columns of `swept`, until the band is diagonal. Returns the
+// lanes that converged.
 template <class R, class Sweep>
-CW_FN Mask<R> deflate(Band<R> band, Sweep sweep) {
+CW_FN Mask<R> deflate(Band<R> band, Sweep sweep, auto... swept) {
   Mask<R> converged(true);
   for (int last = band.d.rows - 1; last > 0; --last) {
     for (int iteration = 0;; ++iteration) {
@@ -66,7 +107,8 @@ CW_FN Mask<R> deflate(Band<R> band, Sweep sweep) {
         converged = converged && !block.holds(last - 1);
         break;
       }
-      sweep(block);
+      CW_ONCE sweep(block);
+      (swept.finish(block), ...);
     }
   }
   return converged;

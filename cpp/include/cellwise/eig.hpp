@@ -11,7 +11,7 @@ template <class C, class N>
 CW_FN void find_triangle_vectors(View<C, N, N> t, View<C, N, N> x) {
   using R = Real<C>;
   set_identity(x);
-  for_each_step(t.rows, [&](int j) CW_LAMBDA {
+  for_each_apart(t.rows, [&](int j) CW_LAMBDA {
     // Values that are equal to rounding are moved apart, which changes the cell by no more.
     const R least = max(abs1(t(j, j)) * constant<R>(Limits<C>::eps), constant<R>(kFloor<C>));
     CW_UNROLL
@@ -35,8 +35,7 @@ CW_FN void find_triangle_vectors(View<C, N, N> t, View<C, N, N> x) {
 template <class V, class Shifts>
 CW_OUTLINED void unbalance_widely(V vectors, Shifts shifts, Mask<typename V::Value> where) {
   using R = Real<typename V::Value>;
-  CW_UNROLL
-  for (int j = 0; j < vectors.columns; ++j) {
+  CW_SPLIT(j, 0, vectors.columns) {
     const auto v = vectors.column(j);
     R top = -infinity<R>();
     CW_UNROLL
@@ -51,8 +50,7 @@ CW_FN void unbalance_vectors(V vectors, Shifts shifts) {
   using R = Real<typename V::Value>;
   const Mask<R> wide = largest_entry(shifts) > constant<R>(16);
   if (any_rare(wide)) unbalance_widely(any_size(vectors), any_size(shifts), wide);
-  CW_UNROLL
-  for (int i = 0; i < vectors.rows; ++i) {
+  CW_SPLIT(i, 0, vectors.rows) {
     const R factor = power_of_two(select(wide, zero<R>(), shifts(i)));
     CW_UNROLL
     for (int j = 0; j < vectors.columns; ++j) vectors(i, j) = vectors(i, j) * factor;
@@ -64,10 +62,10 @@ CW_FN void unbalance_vectors(V vectors, Shifts shifts) {
 template <class T, class C, class N>
 CW_FN void normalise_vectors(View<C, N, One> values, View<C, N, N> vectors) {
   using R = Real<C>;
+  CW_SPLIT(j, 0, vectors.columns) fix_phase(vectors.column(j));
   CW_UNROLL
   for (int j = 0; j < vectors.columns; ++j) {
     const auto v = vectors.column(j);
-    fix_phase(v);
     if constexpr (!is_complex<T>) {
       const Mask<C> is_real = values(j).im == zero<R>();
       for_each_index(v,
@@ -89,7 +87,7 @@ template <class C, class N, class... Vectors>
 CW_FN void sort_complex(View<C, N, One> values, Workspace work, Vectors... vectors) {
   using R = Real<C>;
   auto ranks = allocate<R>(work, values.rows);
-  for_each_step(values.rows, [&](int j) CW_LAMBDA {
+  CW_ONCE for_each_step(values.rows, [&](int j) CW_LAMBDA {
     ranks(j) = constant<R>(j);
     CW_UNROLL
     for (int i = 0; i < j; ++i) {

@@ -26,7 +26,8 @@ CW_SHARED Scaling<Real<T>> scaled_eigh(View<T, N, N> a, View<Real<T>, N, One> va
     diagonalise_jacobi(lower.view(), d.view(), v.view());
     sort_columns<false>(d.view(), v.view());
   } else {
-    scaling.valid = scaling.valid && eigh_by_reduction(lower, d, v, work);
+    const Mask<T> converged = eigh_by_reduction(lower, d, v, work);
+    scaling.valid = scaling.valid && converged;
   }
   copy(d.view(), values);
   copy(v.view(), vectors);
@@ -45,8 +46,7 @@ CW_FN void eigh(View<T, N, N> a, View<Real<T>, N, One> values, View<T, N, N> vec
                 Workspace work) {
   const auto scaling = scaled_eigh(a, values, vectors, work);
   restore_scale(values, scaling);
-  CW_UNROLL
-  for (int j = 0; j < a.rows; ++j) fix_phase(vectors.column(j));
+  CW_SPLIT(j, 0, a.rows) fix_phase(vectors.column(j));
   poison(vectors, !scaling.valid);
 }
 

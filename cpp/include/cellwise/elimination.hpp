@@ -10,8 +10,9 @@ namespace cw {
 
 // Blocking pays once a pack outgrows the first-level cache, and needs all of L in one order of
 // rows. In a smaller matrix a swap leaves the finished columns of L alone, as in LINPACK, so each
-// keeps the order of its own step. The arithmetic is the same either way.
-CW_FN bool is_blocked(int n) { return n > 28; }
+// keeps the order of its own step. The arithmetic is the same either way. A team has only the
+// blocked form.
+CW_FN constexpr bool is_blocked(int n) { return kTeamwork || n > 28; }
 
 // Factors a in place: in Crout's order, unless its size is a constant. Returns the lanes with a
 // pivot out of the safe range.
@@ -28,13 +29,12 @@ CW_FN Mask<T> eliminate(View<T, N, N> a, View<T, N, One> reciprocal,
         update_panel<T>(a, k, end);
       }
     }
-    const Real<T> row = pivot_row(k) = find_pivot(a, k);
+    const Real<T> row = put(pivot_row(k), find_pivot(a, k));
     swap_rows(a, k, row, is_blocked(n) ? 0 : k, n);
     const Divisor<T> pivot(a(k, k));
     safe = safe && is_safe(abs1(a(k, k)));
-    reciprocal(k) = pivot.reciprocal;
-    CW_UNROLL
-    for (int i = k + 1; i < n; ++i) {
+    put(reciprocal(k), pivot.reciprocal);
+    CW_SPLIT(i, k + 1, n) {
       const T multiplier = a(i, k) = pivot.divide(a(i, k));
       CW_UNROLL
       for (int j = k + 1; j < end; ++j) a(i, j) = fnma(multiplier, a(k, j), a(i, j));

@@ -24,13 +24,11 @@ CW_FN Real<T> count_squarings(View<T, N, N> a, Workspace work) {
   using R = Real<T>;
   constexpr int kRoom = 12;  // The row stays below 2^-11, so that no sum overflows.
   auto row = allocate<R>(work, a.rows), next = allocate<R>(work, a.rows);
-  CW_UNROLL
-  for (int i = 0; i < a.rows; ++i) row(i) = constant<R>(1.0 / (1 << kRoom));
+  CW_SPLIT(i, 0, a.rows) row(i) = constant<R>(1.0 / (1 << kRoom));
   R scale = constant<R>(kRoom), squarings = zero<R>();  // The column sums are row · 2^scale.
   CW_UNROLL
   for (int power = 1; power <= 5; ++power) {
-    CW_UNROLL
-    for (int j = 0; j < a.rows; ++j) {
+    CW_SPLIT(j, 0, a.rows) {
       R sum = constant<R>(Limits<T>::min_normal);  // What underflowed is no larger.
       CW_UNROLL
       for (int i = 0; i < a.rows; ++i) {
@@ -49,8 +47,7 @@ CW_FN Real<T> count_squarings(View<T, N, N> a, Workspace work) {
     const R shift = max(top + constant<R>(kRoom), zero<R>());
     const PowerOfTwo<R> factor(-shift);
     scale = scale + shift;
-    CW_UNROLL
-    for (int j = 0; j < a.rows; ++j) row(j) = factor.times(next(j));
+    CW_SPLIT(j, 0, a.rows) row(j) = factor.times(next(j));
   }
   return squarings;
 }
@@ -123,7 +120,7 @@ CW_OUTLINED void undo_balance(A a, Shifts shifts) {
 template <class T, class N>
 CW_FN void expm(View<T, N, N> a, View<T, N, N> result, Workspace work) {
   using R = Real<T>;
-  const auto square = [&]() CW_LAMBDA { return allocate<T>(work, a.rows, a.rows); };
+  const auto square = [&](Workspace& from) CW_LAMBDA { return allocate<T>(from, a.rows, a.rows); };
   const auto take = [&](Mask<T> where, auto from, auto to) CW_LAMBDA {
     for_each_index(a,
                    [&](int i, int j) CW_LAMBDA { to(i, j) = select(where, from(i, j), to(i, j)); });
@@ -131,7 +128,7 @@ CW_FN void expm(View<T, N, N> a, View<T, N, N> result, Workspace work) {
   const Mask<T> finite = all_finite(a);
   R squarings = select(finite, count_squarings(a, work), zero<R>());
   const PowerOfTwo<R> factor(-squarings);
-  auto rest = square(), next = square();
+  auto rest = square(work), next = square(work);
   for_each_index(a, [&](int i, int j) CW_LAMBDA { next(i, j) = factor.times(a(i, j)); });
 
   Mask<T> graded(false), suspect(false);
@@ -142,30 +139,30 @@ CW_FN void expm(View<T, N, N> a, View<T, N, N> result, Workspace work) {
     suspect = many && !graded && may_be_nilpotent(next.view());
   }
   if (any_rare(graded)) {
-    auto scaled = square();
+    Workspace spare = work;
+    auto scaled = square(spare);
     const R fewer = balance_and_scale(any_size(a), graded, any_size(shifts.view()),
-                                      any_size(scaled.view()), work);
+                                      any_size(scaled.view()), spare);
     squarings = select(graded, fewer, squarings);
     take(graded, scaled.view(), next.view());
   }
   taylor_expm1(next.view(), rest.view(), work);
   if (any_rare(suspect)) {
-    auto scaled = square(), series = square();
+    Workspace spare = work;
+    auto scaled = square(spare), series = square(spare);
     copy(next.view(), scaled.view());
     const Mask<T> ended = sum_finite_series(any_size(scaled.view()), squarings, suspect,
-                                            any_size(series.view()), work);
+                                            any_size(series.view()), spare);
     squarings = select(ended, zero<R>(), squarings);
     take(ended, series.view(), rest.view());
   }
 
   // The exponential is diag(ones) + rest, where `ones` holds 1 or 0.
   auto ones = allocate<R>(work, a.rows);
-  CW_UNROLL
-  for (int i = 0; i < a.rows; ++i) ones(i) = one<R>();
+  CW_SPLIT(i, 0, a.rows) ones(i) = one<R>();
   CW_ROLLED
   for (R done = zero<R>(); any(done < squarings); done = done + one<R>()) {
-    CW_UNROLL
-    for (int i = 0; i < a.rows; ++i) {
+    CW_SPLIT(i, 0, a.rows) {
       const T entry = rest(i, i) + T(ones(i));
       const Mask<T> decayed = abs1(entry) < constant<R>(0.5);
       rest(i, i) = select(decayed, entry, rest(i, i));

@@ -71,6 +71,7 @@ CW_FN Status<T> triage(View<T, N, N> a, Mask<T> trouble) {
     const Real<T> size = abs_max(a(i, j));
     extreme = extreme || !(is_safe(size) || size == zero<Real<T>>());
   });
+  extreme = team_any(extreme);
   const Mask<T> finite = all_finite(a);
   return {finite, Mask<T>(false), trouble && finite && extreme};
 }
@@ -85,8 +86,7 @@ CW_FN void equilibrate(FactorView<T, N> f, Mask<T> where, bool columns_too) {
   using R = Real<T>;
   const auto a = f.square;
   const auto choose = [&](auto matrix, auto exponents, auto offset, Mask<T> wanted) CW_LAMBDA {
-    CW_UNROLL
-    for (int i = 0; i < a.rows; ++i) {
+    CW_SPLIT(i, 0, a.rows) {
       R top = constant<R>(2 * kExponentOfZero);
       CW_UNROLL
       for (int j = 0; j < a.rows; ++j) top = max(top, exponent(matrix(i, j)) - offset(j));
@@ -152,11 +152,9 @@ CW_OUTLINED void rescue_column(Solver solver, F f, Status<T> status, B b, B x, Y
   if (any(redo)) {
     // Equilibrated factors have headroom, so a large b need not be scaled down and lose its tail.
     const R shift = select(nonzero, select(status.scaled, min(top, zero<R>()), top), zero<R>());
-    CW_UNROLL
-    for (int i = 0; i < b.rows; ++i) y(i) = ldexp(b(i), -(row(i) + shift));
+    CW_SPLIT(i, 0, b.rows) y(i) = ldexp(b(i), -(row(i) + shift));
     solver(f, y);
-    CW_UNROLL
-    for (int i = 0; i < b.rows; ++i) x(i) = select(redo, ldexp(y(i), shift - column(i)), x(i));
+    CW_SPLIT(i, 0, b.rows) x(i) = select(redo, ldexp(y(i), shift - column(i)), x(i));
   }
   poison(x, !finite);
 }

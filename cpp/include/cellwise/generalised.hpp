@@ -30,8 +30,7 @@ CW_FN Mask<T> generalised_eigh(View<T, N, N> a, View<T, N, N> b, View<Real<T>, N
     if (vectors.rows == 0) return failed;
     conjugate(factor.view());
     substitute_backward(factor.view().transposed(), vectors, reciprocal.view());
-    CW_UNROLL
-    for (int j = 0; j < n; ++j) fix_phase(vectors.column(j));
+    CW_SPLIT(j, 0, n) fix_phase(vectors.column(j));
     poison(vectors, !scaling.valid);
   }
   return failed;

@@ -28,16 +28,16 @@ CW_FN Mask<T> hermitian_function(View<T, N, N> a, View<T, N, N> result, Workspac
   const R slack = largest_entry(values.view()) * constant<R>(8 * n * Limits<T>::eps);
   Mask<T> failed(false);
   R excess = zero<R>();  // An entry may be in range although the largest f(λ) is not.
-  CW_UNROLL
-  for (int k = 0; k < n; ++k) {
+  CW_SPLIT(k, 0, n) {
     const Split<R> image =
         f(Eigenvalue<R>{values(k), scaling.exponent, values(k) < -slack}, failed);
     values(k) = image.mantissa;
     exponents(k) = min(image.exponent, constant<R>(kMost + kMost / 2));
     excess = max(exponents(k) - constant<R>(kMost - 4), excess);
   }
-  CW_UNROLL
-  for (int k = 0; k < n; ++k) values(k) = ldexp(values(k), exponents(k) - excess);
+  failed = team_any(failed);
+  excess = team_max(excess);
+  CW_SPLIT(k, 0, n) values(k) = ldexp(values(k), exponents(k) - excess);
 
   conjugate(vectors.view());
   compose_hermitian(vectors.view().transposed(), values.view(), result, work);

@@ -63,12 +63,10 @@ CW_FN void reduce_to_hessenberg(A a, Z z) {
     const auto v = a.column(k);
     const T tau = make_reflector(v, k + 1), head = v(k + 1);
     reflect(v, k + 1, conj(tau), a, k + 1);
-    CW_UNROLL
-    for (int i = k + 2; i < a.rows; ++i) v(i) = conj(v(i));
+    CW_SPLIT(i, k + 2, a.rows) v(i) = conj(v(i));
     reflect(v, k + 1, tau, a.transposed());
     if (z.rows > 0) reflect(v, k + 1, tau, z.transposed());
-    CW_UNROLL
-    for (int i = k + 1; i < a.rows; ++i) v(i) = i == k + 1 ? head : zero<T>();
+    CW_SPLIT(i, k + 1, a.rows) v(i) = i == k + 1 ? head : zero<T>();
   }
 }
 
@@ -114,7 +112,7 @@ CW_FN void find_open_block(View<T, N, N> h, OpenBlock<T>& block) {
     if (k > old_top) continue;
     const Mask<T> own = constant<R>(k) <= old_last, negligible = is_negligible(h, k, block.steps);
     const Mask<T> coupled = own && !negligible;
-    h(k, k - 1) = select(own && negligible, zero<T>(), h(k, k - 1));
+    put_where(own && negligible, h(k, k - 1), zero<T>());
     const Mask<T> ends = !found && (is_complex<T> ? coupled : coupled && coupled_below);
     if (const int end = is_complex<T> ? k : k + 1; end < h.rows && any(ends)) {
       block.a = select(ends, h(end - 1, end - 1), block.a);
@@ -166,13 +164,13 @@ CW_FN void shifted_column(View<T, N, N> h, int k, Complex<Real<T>> shift, Mask<T
 template <class V, class T, class A>
 CW_FN void reflect_few_rows(V v, T tau, A a, int k, int begin, int end) {
   const auto rows = a.block(k, 0, v.rows, a.columns);
-  if constexpr (CW_DEVICE) {  // Only constant bounds leave the cell in registers.
+  if constexpr (CW_DEVICE && !kTeamwork) {  // Only constant bounds leave the cell in registers.
     CW_UNROLL
     for (int j = 0; j < a.columns; ++j) {
       if (j >= begin && j < end) reflect_block(v, 0, tau, rows.column(j));
     }
   } else {
-    for (int j = begin; j < end; ++j) reflect_block(v, 0, tau, rows.column(j));
+    CW_SPLIT(j, begin, end) reflect_block(v, 0, tau, rows.column(j));
   }
 }
 
@@ -192,7 +190,7 @@ CW_FN void chase_bulge(View<T, N, N> h, Z z, const OpenBlock<T>& block, Complex<
   });
   if (any(fresh)) shifted_column(h, k, shift, fresh, v.view());
   const T tau = make_reflector(v.view(), 0);
-  for_each_step(width, [&](int i) CW_LAMBDA {
+  CW_ONCE for_each_step(width, [&](int i) CW_LAMBDA {
     if (k > 0) h(k + i, k - 1) = i == 0 ? select(moving, v(0), h(k, k - 1)) : zero<T>();
   });
 

@@ -20,8 +20,7 @@ CW_FN typename X::Value make_reflector(X x, int k) {
   if (any(tiny)) {
     const R boost = select(tiny, constant<R>(kBoost<T>), one<R>());
     unit = select(tiny, constant<R>(1 / kBoost<T>), one<R>());
-    CW_UNROLL
-    for (int i = k; i < x.rows; ++i) x(i) = x(i) * boost;
+    CW_SPLIT(i, k, x.rows) x(i) = x(i) * boost;
     tail = sum_of_squares(x, k + 1);
   }
   const T head = x(k);
@@ -38,9 +37,8 @@ CW_FN typename X::Value make_reflector(X x, int k) {
     inverse = one<R>() / gap;
   }
   inverse = select(aligned, zero<T>(), inverse);
-  CW_UNROLL
-  for (int i = k + 1; i < x.rows; ++i) x(i) = x(i) * inverse;
-  x(k) = T(select(aligned, real(head), beta) * unit);
+  CW_SPLIT(i, k + 1, x.rows) x(i) = x(i) * inverse;
+  CW_ONCE_IN(x.rows) x(k) = T(select(aligned, real(head), beta) * unit);
   return select(aligned, zero<T>(), -gap / beta);
 }
 
@@ -82,7 +80,7 @@ CW_FN void reflect_block(V v, int k, T tau, View<T, Rows, Columns> a) {
 template <class T>
 CW_OUTLINED void reflect_any_size(const View<T>& v, int k, const T& tau, const View<T>& a,
                                   int first) {
-  for_each_block<4>(first, a.columns, [&, v, a](int j, auto width) CW_LAMBDA {
+  for_each_block_apart<4>(first, a.columns, [&, v, a](int j, auto width) CW_LAMBDA {
     reflect_block(v, k, tau, a.block(0, j, a.rows, width));
   });
 }
@@ -99,12 +97,26 @@ CW_FN void reflect(V v, int k, T tau, View<T, Rows, Columns> a, int first = 0) {
   }
 }
 
+// A real matrix that `embed` will put into `a`. A team is short of memory, and takes the real parts
+// of that very corner.
+template <class T>
+CW_FN View<Real<T>> corner_for(View<T> a, int rows, int columns, Workspace& work) {
+  if constexpr (kTeamwork) {
+    constexpr int kParts = is_complex<T> ? 2 : 1;
+    return {reinterpret_cast<Real<T>*>(a.data), rows, columns, a.row_step * kParts,
+            a.column_step * kParts};
+  } else {
+    return allocate<Real<T>>(work, columns, rows).transposed();
+  }
+}
+
 // Puts a real matrix in the corner of an identity, for reflectors to act on.
-template <class Corner, class A>
-CW_FN void embed(Corner corner, A a) {
-  set_identity(a);
-  for_each_index(corner,
-                 [&](int i, int j) CW_LAMBDA { a(i, j) = typename A::Value(corner(i, j)); });
+template <class T>
+CW_FN void embed(View<Real<T>> corner, View<T> a) {
+  for_each_index(a, [&](int i, int j) CW_LAMBDA {
+    const bool inside = i < corner.rows && j < corner.columns;
+    a(i, j) = inside ? T(corner(i, j)) : i == j ? one<T>() : zero<T>();
+  });
 }
 
 }  // namespace cw

@@ -26,8 +26,7 @@ struct SvdSolver {
     const auto values = f.values.view();
     auto y = allocate<T>(work, values.rows, b.columns);
     set_product(y.view(), f.u.view().transposed(), b);
-    CW_UNROLL
-    for (int k = 0; k < values.rows; ++k) {
+    CW_SPLIT(k, 0, values.rows) {
       const Real<T> reciprocal = reciprocal_or_zero(values, k, rtol);
       CW_UNROLL
       for (int j = 0; j < b.columns; ++j) y(k, j) = y(k, j) * reciprocal;
@@ -57,7 +56,7 @@ struct QrSolver {
     triangularise(a, tau);
     form_q(a, tau, q);
     conjugate(q);
-    for (int i = 0; i < n; ++i) {
+    CW_SPLIT(i, 0, n) {
       const R sign = select(real(r(i, i)) < zero<R>(), -one<R>(), one<R>());
       for (int j = 0; j < n; ++j) r(i, j) = j < i ? zero<T>() : r(i, j) * sign;
       reciprocal(i) = T(one<R>() / real(r(i, i)));
@@ -69,7 +68,7 @@ struct QrSolver {
       squares = add_square(r(i, j), squares);
       inverse_squares = add_square(inverse(i, j), inverse_squares);
     });
-    condition = sqrt(squares * inverse_squares);
+    condition = sqrt(team_sum(squares) * team_sum(inverse_squares));
   }
 
   CW_FN Mask<T> has_full_rank(R rtol) const {
@@ -136,7 +135,7 @@ CW_FN void solve_least_squares(Solver& solver, View<T, M, K> b, Real<T> rtol, Vi
   copy(b, scaled.view());
   CW_UNROLL
   for (int j = 0; j < b.columns; ++j) {
-    shift(j) = to_working_scale(scaled.view().column(j)).exponent - solver.exponent();
+    put(shift(j), to_working_scale(scaled.view().column(j)).exponent - solver.exponent());
   }
   solver.solve(scaled.view(), rtol, x, work);
   for_each_index(x,
@@ -173,8 +172,7 @@ struct LstsqWeighted {
     // A common factor changes no solution. With this one no root exceeds 1.
     const R factor = normaliser(sqrt(largest_entry(weights))) * constant<R>(0.5);
     Mask<T> negative(false);
-    CW_UNROLL
-    for (int i = 0; i < m; ++i) {
+    CW_SPLIT(i, 0, m) {
       negative = negative || weights(i) < zero<R>();
       const R root = sqrt(weights(i)) * factor;
       const Mask<T> left_out = weights(i) == zero<R>();
@@ -183,6 +181,7 @@ struct LstsqWeighted {
       CW_UNROLL
       for (int j = 0; j < k; ++j) weighted_b(i, j) = select(left_out, zero<T>(), b(i, j) * root);
     }
+    negative = team_any(negative);
     auto solver = factor_least_squares(weighted_a.view(), cell.work);
     solve_least_squares(solver, weighted_b.view(), operand<R>(cell, 3)(0),
                         operand<T>(cell, 4, n, k), cell.work);
@@ -191,7 +190,7 @@ struct LstsqWeighted {
     for_each_index(a, [&](int i, int j) CW_LAMBDA {
       finite = finite && (is_finite(a(i, j)) || weights(i) == zero<R>());
     });
-    return negative && finite;
+    return negative && team_all(finite);
   }
 };
 

@@ -16,10 +16,11 @@ CW_FN void invert_then_permute(FactorView<T, N> f, View<T, N, N> x) {
     for_each_step(
         n, [&](int j) CW_LAMBDA { substitute_plainly(f.square, x.column(j), UnitDiagonal{}, j); });
   } else {
-    for (int j = 0; j < n; j += 4) {
+    constexpr int kWidth = kTeamwork ? 32 : 4;
+    for (int j = 0; j < n; j += kWidth) {
       const int rest = n - j;
-      substitute_forward(f.square.block(j, j, rest, rest), x.block(j, j, rest, rest < 4 ? rest : 4),
-                         UnitDiagonal{});
+      substitute_forward(f.square.block(j, j, rest, rest),
+                         x.block(j, j, rest, smaller(rest, kWidth)), UnitDiagonal{});
     }
   }
   substitute_backward(f.square, x, f.reciprocal);
@@ -50,8 +51,9 @@ CW_FN void invert_factors(FactorView<T, N> f, View<T, N, N> result, Workspace wo
   const N n = result.rows;
   auto inverse = allocate<T>(work, n, n);
   auto x = inverse.view();
-  // The result itself serves, unless its pitch would crowd a column into a few sets of the cache.
-  const bool direct = !is_const<N> && n % 8 != 0;
+  // On the CPU the result itself serves, unless its pitch would crowd a column into a few sets of
+  // the cache.
+  const bool direct = !is_const<N> && !kTeamwork && n % 8 != 0;
   if (direct) x = result;
   if (!is_blocked(n))
     for_each_step(n, [&](int k) CW_LAMBDA { swap_rows(f.square, k, f.pivot_row(k), 0, k); });
@@ -135,7 +137,7 @@ struct Solve {
 struct Det {
   template <class T, class N>
   static CW_FN Mask<T> run(Cell& cell, N n) {
-    operand<T>(cell, 1)(0) = determinant(operand<T>(cell, 0, n, n), cell.work).value();
+    put(operand<T>(cell, 1)(0), determinant(operand<T>(cell, 0, n, n), cell.work).value());
     return Mask<T>(false);
   }
 
@@ -153,8 +155,10 @@ struct Slogdet {
   static CW_FN Mask<T> run(Cell& cell, N n) {
     const auto d = determinant(operand<T>(cell, 0, n, n), cell.work);
     const Real<T> size = abs(d.mantissa);
-    operand<T>(cell, 1)(0) = d.finish(d.mantissa / size, zero<T>());
-    operand<Real<T>>(cell, 2)(0) = d.finish(log_scaled(size, d.exponent), -infinity<T>());
+    CW_ONCE {
+      operand<T>(cell, 1)(0) = d.finish(d.mantissa / size, zero<T>());
+      operand<Real<T>>(cell, 2)(0) = d.finish(log_scaled(size, d.exponent), -infinity<T>());
+    }
     return Mask<T>(false);
   }
 };

@@ -20,12 +20,11 @@ CW_OUTLINED void eliminate_carefully(A given, A a, Rows pivot_row, Mask<typename
   CW_UNROLL
   for (int k = 0; k < n; ++k) {
     const R row = find_pivot(lu.view(), k);
-    pivot_row(k) = select(where, select(finite, row, constant<R>(k)), pivot_row(k));
+    put_where(where, pivot_row(k), select(finite, row, constant<R>(k)));
     swap_rows(lu.view(), k, row);
     const R size = abs_max(lu(k, k)), scale = normaliser(size);
     const Divisor<T> pivot(select(size == zero<R>(), one<T>(), lu(k, k) * scale));
-    CW_UNROLL
-    for (int i = k + 1; i < n; ++i) {
+    CW_SPLIT(i, k + 1, n) {
       const T multiplier = lu(i, k) = pivot.divide(lu(i, k) * scale);
       CW_UNROLL
       for (int j = k + 1; j < n; ++j) lu(i, j) = fnma(multiplier, lu(k, j), lu(i, j));
@@ -67,6 +66,7 @@ CW_OUTLINED Status<T> recover_factors(FactorView<T, N> f, Mask<T> trouble) {
     if (j >= i) top = max(e, top);
     if (j == i) least = min(e, least), most = max(e, most);
   });
+  least = team_min(least), most = team_max(most), top = team_max(top);
   const Mask<T> finite = all_finite(u), singular = least < constant<R>(kExponentOfZero / 2);
   const Mask<T> scaled = trouble && finite && !singular;
   const R centre = round_small((least + most) * constant<R>(0.5));
@@ -101,11 +101,11 @@ struct LuSolve {
     const auto f = factors.view();
     copy(operand<T>(cell, 0, n, n), f.square);
     Mask<T> safe = all_finite(f.square);
-    CW_UNROLL
-    for (int k = 0; k < n; ++k) {
+    CW_SPLIT(k, 0, n) {
       safe = safe && is_safe(abs1(f.square(k, k)));
       f.reciprocal(k) = Divisor<T>(f.square(k, k)).reciprocal;
     }
+    safe = team_all(safe);
     if (any_rare(!safe)) factors.status = recover_factors(any_size(f), !safe);
     return factors;
   }
@@ -114,11 +114,11 @@ struct LuSolve {
   static CW_FN Mask<T> apply(Cell& cell, Factors<T, N>& factors, N n, K k) {
     const auto pivots = operand<Real<T>>(cell, 2, n);
     Mask<T> in_range(true);
-    CW_UNROLL
-    for (int i = 0; i < n; ++i) {
+    CW_SPLIT(i, 0, n) {
       in_range = in_range && pivots(i) >= constant<T>(i) && pivots(i) < constant<T>(n);
       factors.pivot_row(i) = pivots(i);
     }
+    in_range = team_all(in_range);
     const auto x = operand<T>(cell, 3, n, k);
     const Mask<T> singular =
         solve_with(PackedLuSolver{}, factors, operand<T>(cell, 1, n, k), x, cell.work);

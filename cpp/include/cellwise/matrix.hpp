@@ -2,7 +2,7 @@
 // over scratch memory.
 #pragma once
 
-#include "cellwise/complex.hpp"
+#include "cellwise/teamwork.hpp"
 #include "cellwise/workspace.hpp"
 
 namespace cw {
@@ -102,11 +102,11 @@ CW_FN auto allocate(Workspace& work, Rows rows, Columns columns = {}) {
 template <class T, class Rows, class Columns = One>
 using Storage = decltype(allocate<T>(*static_cast<Workspace*>(nullptr), Rows{}, Columns{}));
 
-// For arguments of CW_OUTLINED functions. On the CPU it forgets constant sizes, so that a rare path
-// is compiled once for all of them.
+// For arguments of CW_OUTLINED functions. It forgets constant sizes, so that a rare path is
+// compiled once for all of them, unless a CUDA thread needs them to keep its cell in registers.
 template <class T, class Rows, class Columns>
 CW_FN auto any_size(View<T, Rows, Columns> a) {
-  if constexpr (CW_DEVICE) {
+  if constexpr (CW_DEVICE && !kTeamwork) {
     return a;
   } else {
     return a.block(0, 0, int(a.rows), int(a.columns));
@@ -143,11 +143,40 @@ CW_FN void for_each_step(N n, F f) {
   }
 }
 
-// GCC chooses which arrays become registers before it unrolls loops, so small ones are spelt out.
+// The same for steps that do not depend on each other, which a team deals out.
+template <class N, class F>
+CW_FN void for_each_apart(N n, F f) {
+  if constexpr (kTeamwork) {
+    CW_SPLIT(k, 0, n) f(k);
+  } else {
+    for_each_step(n, f);
+  }
+}
+
+// Calls f(i, j) on each entry of `a` after those to its left and below it, or only on those above
+// the diagonal. A team takes a diagonal at a time.
+template <bool kOnlyAbove, class A, class F>
+CW_FN void for_each_from_below(A a, F f) {
+  if constexpr (kTeamwork) {
+    for (int d = kOnlyAbove ? 1 : 1 - a.rows; d < a.columns; ++d) {
+      CW_SPLIT(i, d < 0 ? -d : 0, smaller(a.rows, a.columns - d)) f(i, i + d);
+    }
+  } else {
+    for_each_step(a.columns, [&](int j) CW_LAMBDA {
+      CW_UNROLL
+      for (int i = (kOnlyAbove ? j : a.rows) - 1; i >= 0; --i) f(i, j);
+    });
+  }
+}
+
+// A team deals out the entries, and must join whatever `f` gathers. GCC chooses which arrays become
+// registers before it unrolls loops, so small ones are spelt out.
 template <class A, class F>
 CW_FN void for_each_index(A a, F f) {
-  if constexpr (!CW_DEVICE && fits_registers<decltype(a.rows)> &&
-                fits_registers<decltype(a.columns)>) {
+  if constexpr (kTeamwork && !(is_const<decltype(a.rows)> && is_const<decltype(a.columns)>)) {
+    CW_SPLIT(e, 0, a.rows * a.columns) f(unsigned(e) / a.columns, unsigned(e) % a.columns);
+  } else if constexpr (!CW_DEVICE && fits_registers<decltype(a.rows)> &&
+                       fits_registers<decltype(a.columns)>) {
     for_each_step(a.rows, [&](int i) CW_LAMBDA {
       for_each_step(a.columns, [&](int j) CW_LAMBDA { f(i, j); });
     });
@@ -176,7 +205,7 @@ template <class A>
 CW_FN Mask<typename A::Value> all_finite(A a) {
   Mask<typename A::Value> finite(true);
   for_each_index(a, [&](int i, int j) CW_LAMBDA { finite = finite && is_finite(a(i, j)); });
-  return finite;
+  return team_all(finite);
 }
 
 template <class A>

@@ -20,7 +20,8 @@ CW_FN Mask<T> may_be_nilpotent(View<T, N, N> a) {
     trace = trace + term;
     bound = bound + abs_max(term);
   });
-  return abs_max(trace) < bound * constant<T>(4 * int(a.rows) * double(Limits<T>::eps));
+  return abs_max(team_sum(trace)) <
+         team_sum(bound) * constant<T>(4 * int(a.rows) * double(Limits<T>::eps));
 }
 
 // Sets `total` to the series of exp(a · 2^shift) - I, and returns the wanted lanes in which it
@@ -46,10 +47,8 @@ CW_OUTLINED Mask<T> sum_finite_series(View<T, N, N> a, Real<T> shift, Mask<T> wa
     ended = Mask<T>(true);
     CW_UNROLL
     for (int i = 0; i < n; ++i) {
-      CW_UNROLL
-      for (int j = 0; j < n; ++j) row(j) = power(i, j);
-      CW_UNROLL
-      for (int j = 0; j < n; ++j) {
+      CW_SPLIT(j, 0, n) row(j) = power(i, j);
+      CW_SPLIT(j, 0, n) {
         T entry = zero<T>();
         R size = zero<R>();
         CW_UNROLL
@@ -63,6 +62,7 @@ CW_OUTLINED Mask<T> sum_finite_series(View<T, N, N> a, Real<T> shift, Mask<T> wa
         total(i, j) = total(i, j) + ldexp(power(i, j) / factorial, shift * constant<R>(k));
       }
     }
+    ended = team_all(ended);
   }
   return wanted && ended;
 }

@@ -19,14 +19,14 @@ CW_FN Real<typename A::Value> extreme_modulus(A a, bool largest) {
   using R = Real<typename A::Value>;
   R best = largest ? zero<R>() : infinity<R>();
   for_each_index(a, [&](int i, int j) CW_LAMBDA { best = extreme(best, abs(a(i, j)), largest); });
-  return best;
+  return team_join(best, [&](R x, R y) CW_LAMBDA { return extreme(x, y, largest); });
 }
 
 template <class A>
 CW_FN Real<typename A::Value> sum_of_moduli(A a) {
   auto sum = constant<typename A::Value>(0);
   for_each_index(a, [&](int i, int j) CW_LAMBDA { sum = sum + abs(a(i, j)); });
-  return sum;
+  return team_sum(sum);
 }
 
 // The plain sum of squares, taken again at a safe scale in the lanes where it left the range.
@@ -35,13 +35,14 @@ CW_FN Real<typename A::Value> euclidean_norm(A a) {
   using R = Real<typename A::Value>;
   R squares = zero<R>();
   for_each_index(a, [&](int i, int j) CW_LAMBDA { squares = add_square(a(i, j), squares); });
+  squares = team_sum(squares);
   const Mask<R> unsafe = squares < constant<R>(kTinySquares<R>) || squares == infinity<R>();
   if (!any(unsafe)) return sqrt(squares);
   const R factor = select(unsafe, normaliser(largest_entry(a)), one<R>());
   squares = zero<R>();
   for_each_index(a,
                  [&](int i, int j) CW_LAMBDA { squares = add_square(a(i, j) * factor, squares); });
-  return sqrt(squares) / factor;
+  return sqrt(team_sum(squares)) / factor;
 }
 
 // Relative to the entry with the largest term, every term is at most 1 and their sum at least 1.
@@ -58,7 +59,7 @@ CW_OUTLINED Real<typename A::Value> power_norm(A a, double order) {
     const R term = split_power(ratio, e - top_exponent, constant<R>(order)).value();
     sum = select(is_regular(size), sum + term, sum);
   });
-  const Split<R> root = split_power(sum, zero<R>(), constant<R>(1 / order));
+  const Split<R> root = split_power(team_sum(sum), zero<R>(), constant<R>(1 / order));
   const R norm = ldexp(root.mantissa * top_mantissa, root.exponent + top_exponent);
   return select(is_regular(top), norm, top);
 }
@@ -75,7 +76,7 @@ CW_FN Real<typename A::Value> entrywise_norm(A a, double order) {
   for_each_index(a, [&](int i, int j) CW_LAMBDA {
     count = select(abs1(a(i, j)) == zero<R>(), count, count + one<R>());
   });
-  return count;
+  return team_sum(count);
 }
 
 template <class A>
@@ -91,7 +92,7 @@ CW_FN Real<typename A::Value> extreme_column_sum(A a, bool largest) {
 struct EntrywiseNorm {
   template <class T, class M, class N>
   static CW_FN Mask<T> run(Cell& cell, M m, N n) {
-    operand<Real<T>>(cell, 1)(0) = entrywise_norm(operand<T>(cell, 0, m, n), cell.option[0]);
+    put(operand<Real<T>>(cell, 1)(0), entrywise_norm(operand<T>(cell, 0, m, n), cell.option[0]));
     return Mask<T>(false);
   }
 };
@@ -102,8 +103,9 @@ struct SumNorm {
   static CW_FN Mask<T> run(Cell& cell, M m, N n) {
     const auto a = operand<T>(cell, 0, m, n);
     const double order = cell.option[0];
-    operand<Real<T>>(cell, 1)(0) = is_finite(order) ? extreme_column_sum(a, order > 0)
-                                                    : extreme_column_sum(a.transposed(), order > 0);
+    put(operand<Real<T>>(cell, 1)(0), is_finite(order)
+                                          ? extreme_column_sum(a, order > 0)
+                                          : extreme_column_sum(a.transposed(), order > 0));
     return Mask<T>(false);
   }
 };

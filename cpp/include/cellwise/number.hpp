@@ -136,7 +136,7 @@ CW_FN bool any_rare(M m) {
 }
 
 template <class T>
-CW_FN Real<T> constant(double value) {
+CW_FN Real<T> constant(auto value) {
   return Real<T>(Scalar<T>(value));
 }
 

@@ -86,6 +86,14 @@ CW_FN void swap_rows(View<T, N, K> a, int k, Real<T> row, int first, int end) {
         a(i, j) = select(mask, top, other);
       }
     }
+  } else if constexpr (kTeamwork) {
+    // As with the selects, what is not a row below k swaps nothing.
+    if (!(row > k && row < a.rows && row == int(row))) return;
+    CW_SPLIT(j, first, end) {
+      const T top = a(k, j);
+      a(k, j) = a(int(row), j);
+      a(int(row), j) = top;
+    }
   } else {
     swap_rows_outlined(a.block(0, first, a.rows, end - first), k, row);
   }

@@ -41,7 +41,7 @@ CW_FN Mask<typename A::Value> is_real_valued(A a) {
       real_valued = real_valued && a(i, j).im == zero<Real<T>>();
     });
   }
-  return real_valued;
+  return team_all(real_valued);
 }
 
 // Sets the root of each value. That of a negative one is positive imaginary, on whichever side of
@@ -53,8 +53,7 @@ CW_FN Mask<T> find_roots(View<T, N, N> a, Schur<T, N>& schur, Real<T> slack, Roo
   const Real<T> rounding = rounding_of_values(schur);
   const Mask<T> real_valued = is_real_valued(a);
   Mask<T> only_complex(false);
-  CW_UNROLL
-  for (int k = 0; k < a.rows; ++k) {
+  CW_SPLIT(k, 0, a.rows) {
     const Mask<T> negative = is_negative(schur, k, rounding, real_valued);
     const C root = principal_root(schur.value(k));
     if constexpr (is_complex<T>) {
@@ -64,7 +63,7 @@ CW_FN Mask<T> find_roots(View<T, N, N> a, Schur<T, N>& schur, Real<T> slack, Roo
       only_complex = only_complex || (negative && schur.value(k).re < -slack);
     }
   }
-  return only_complex;
+  return team_any(only_complex);
 }
 
 // The triangle t becomes its square root with this diagonal, in the lanes of `where` (Björck and
@@ -72,18 +71,15 @@ CW_FN Mask<T> find_roots(View<T, N, N> a, Schur<T, N>& schur, Real<T> slack, Roo
 // entry of at most `noise` would give a large quotient, and counts as zero.
 template <class C, class N, class Roots>
 CW_FN void take_triangle_root(View<C, N, N> t, Roots roots, Real<C> noise, Mask<C> where) {
-  for_each_step(t.rows, [&](int j) CW_LAMBDA {
-    t(j, j) = select(where, roots(j), t(j, j));
+  for_each_apart(t.rows, [&](int j) CW_LAMBDA { t(j, j) = select(where, roots(j), t(j, j)); });
+  for_each_from_below<true>(t, [&](int i, int j) CW_LAMBDA {
+    const C divisor = roots(i) + roots(j);
+    C rest = t(i, j);
     CW_UNROLL
-    for (int i = j - 1; i >= 0; --i) {
-      const C divisor = roots(i) + roots(j);
-      C rest = t(i, j);
-      CW_UNROLL
-      for (int k = j - 1; k > i; --k) rest = fnma(t(i, k), t(k, j), rest);
-      const Mask<C> vanishes = abs1(rest) <= noise && abs_squared(divisor) <= abs1(rest);
-      const C entry = select(vanishes, zero<C>(), rest * Divisor<C>(divisor).reciprocal);
-      t(i, j) = select(where, entry, t(i, j));
-    }
+    for (int k = j - 1; k > i; --k) rest = fnma(t(i, k), t(k, j), rest);
+    const Mask<C> vanishes = abs1(rest) <= noise && abs_squared(divisor) <= abs1(rest);
+    const C entry = select(vanishes, zero<C>(), rest * Divisor<C>(divisor).reciprocal);
+    t(i, j) = select(where, entry, t(i, j));
   });
 }
 
@@ -161,8 +157,7 @@ struct Sqrtm {
 template <class A>
 CW_FN void multiply_triangles(A a, A b) {
   for_each_step(a.rows, [&](int i) CW_LAMBDA {
-    CW_UNROLL
-    for (int j = i; j < a.rows; ++j) {
+    CW_SPLIT(j, i, a.rows) {
       auto sum = a(i, i) * b(i, j);
       CW_UNROLL
       for (int k = i + 1; k <= j; ++k) sum = fma(a(i, k), b(k, j), sum);
@@ -182,8 +177,7 @@ CW_FN void log1p_triangle(View<C, N, N> y, Workspace work) {
   for_each_step(y.rows, [&](int step) CW_LAMBDA {
     const int i = y.rows - 1 - step;
     const C pivot = y(i, i) + C(constant<R>(2)), inverse = conj(pivot) / abs_squared(pivot);
-    CW_UNROLL
-    for (int j = i; j < y.rows; ++j) {
+    CW_SPLIT(j, i, y.rows) {
       C rest = y(i, j);
       CW_UNROLL
       for (int k = i + 1; k <= j; ++k) rest = fnma(y(i, k), s(k, j), rest);
@@ -195,8 +189,7 @@ CW_FN void log1p_triangle(View<C, N, N> y, Workspace work) {
   CW_ROLLED
   for (int k = is_single<C> ? 3 : 8; k >= 0; --k) {
     const R coefficient = constant<R>(2.0 / (2 * k + 1));
-    CW_UNROLL
-    for (int i = 0; i < y.rows; ++i) y(i, i).re = y(i, i).re + coefficient;
+    CW_SPLIT(i, 0, y.rows) y(i, i).re = y(i, i).re + coefficient;
     if (k > 0) multiply_triangles(square.view(), y);
   }
   multiply_triangles(s.view(), y);
@@ -214,16 +207,15 @@ CW_FN Real<C> log_triangle(View<C, N, N> t, View<C, N, One> roots, Mask<C> wante
   CW_ROLLED
   for (int round = 0; round < 2 * Limits<C>::max_exponent; ++round) {
     Mask<C> far(false);
-    for_each_step(t.rows, [&](int j) CW_LAMBDA {
+    for_each_apart(t.rows, [&](int j) CW_LAMBDA {
       R sum = abs1(excess(j));
       CW_UNROLL
       for (int i = 0; i < j; ++i) sum = sum + abs1(t(i, j));
       far = far || sum > constant<R>(kSeriesRadius);
     });
-    wanted = wanted && far;
+    wanted = wanted && team_any(far);
     if (!any(wanted)) break;
-    CW_UNROLL
-    for (int k = 0; k < t.rows; ++k) {
+    CW_SPLIT(k, 0, t.rows) {
       if (round > 0) roots(k) = principal_root(t(k, k));
       const C next = excess(k) * Divisor<C>(roots(k) + one<C>()).reciprocal;
       excess(k) = select(wanted, next, excess(k));
@@ -267,8 +259,7 @@ struct Logm {
     failed = find_roots(a, schur, zero<R>(), roots.view()) || failed;
     scale_triangle(t, log_triangle(t, roots.view(), !failed, cell.work));
     const R shift = fma(middle, constant<R>(kLog2High), middle * constant<R>(kLog2Low));
-    CW_UNROLL
-    for (int k = 0; k < n; ++k) t(k, k).re = t(k, k).re + shift;
+    CW_SPLIT(k, 0, n) t(k, k).re = t(k, k).re + shift;
     return finish_function(schur, zero<R>(), failed, operand<T>(cell, 1, n, n), cell.work);
   }
 };

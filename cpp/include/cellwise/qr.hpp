@@ -13,7 +13,7 @@ template <class A, class Tau>
 CW_FN void triangularise(A a, Tau tau) {
   CW_UNROLL
   for (int k = 0; k < tau.rows; ++k) {
-    tau(k) = make_reflector(a.column(k), k);
+    put(tau(k), make_reflector(a.column(k), k));
     reflect(a.column(k), k, conj(tau(k)), a, k + 1);
   }
 }
@@ -29,9 +29,8 @@ CW_FN void form_q(A a, Tau tau, Q q) {
     // Column k is still an axis, so its image needs no sum.
     const T sign = select(real(a(k, k)) < constant<T>(0), -one<T>(), one<T>());
     const T weight = tau(k) * real(sign);
-    q(k, k) = sign - weight;
-    CW_UNROLL
-    for (int i = k + 1; i < q.rows; ++i) q(i, k) = -weight * a(i, k);
+    put(q(k, k), sign - weight);
+    CW_SPLIT(i, k + 1, q.rows) q(i, k) = -weight * a(i, k);
   }
 }
 
@@ -49,9 +48,8 @@ CW_FN void qr(View<T, M, N> a, View<T, M, K> q, View<T, K, N> r, Workspace work)
     constexpr int kStep = Limits<T>::max_exponent - 1;
     const R e = clamp(stored_exponent(largest_entry(a.column(j))), -kStep, kStep);
     const R factor = power_of_two(-e);
-    unit(j) = power_of_two(e);
-    CW_UNROLL
-    for (int i = 0; i < a.rows; ++i) factors(i, j) = a(i, j) * factor;
+    put(unit(j), power_of_two(e));
+    CW_SPLIT(i, 0, a.rows) factors(i, j) = a(i, j) * factor;
   }
   triangularise(factors.view(), tau.view());
   form_q(factors.view(), tau.view(), basis.view());

@@ -21,8 +21,7 @@ template <class T, class M, class N>
 CW_FN void pseudoinvert(View<T, M, N> a, Real<T> rtol, View<T, N, M> result, Workspace work) {
   ScaledSvd<T, M, N> f(a, work);
   const auto u = f.u.view();
-  CW_UNROLL
-  for (int k = 0; k < u.columns; ++k) {
+  CW_SPLIT(k, 0, u.columns) {
     const Real<T> reciprocal = reciprocal_or_zero(f.values.view(), k, rtol);
     CW_UNROLL
     for (int i = 0; i < u.rows; ++i) u(i, k) = u(i, k) * reciprocal;
@@ -54,7 +53,7 @@ struct MatrixRank {
     for (int k = 0; k < smaller(m, n); ++k) {
       rank = select(is_significant(values.view(), k, rtol), rank + one<R>(), rank);
     }
-    operand<R>(cell, 2)(0) = select(scaling.valid && rtol == rtol, rank, -one<R>());
+    CW_ONCE operand<R>(cell, 2)(0) = select(scaling.valid && rtol == rtol, rank, -one<R>());
     return Mask<T>(false);
   }
 };
@@ -69,7 +68,7 @@ struct Cond {
     const R most = count > 0 ? values(0) : one<R>();
     const R least = count > 0 ? values(count > 0 ? count - 1 : 0) : one<R>();
     const R ratio = select(least > zero<R>(), most / least, infinity<R>());
-    operand<R>(cell, 1)(0) = select(scaling.valid, ratio, nan<R>());
+    CW_ONCE operand<R>(cell, 1)(0) = select(scaling.valid, ratio, nan<R>());
     return Mask<T>(false);
   }
 };

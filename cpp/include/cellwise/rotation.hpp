@@ -24,8 +24,7 @@ struct Rotation {
 
 template <class A, class T>
 CW_FN void rotate_columns(A a, int p, int q, Rotation<T> rotation) {
-  CW_UNROLL
-  for (int i = 0; i < a.rows; ++i) rotation.apply(a(i, p), a(i, q));
+  CW_SPLIT(i, 0, a.rows) rotation.apply(a(i, p), a(i, q));
 }
 
 // The rotation that takes the row (f, g) to (length, 0).
@@ -56,8 +55,8 @@ CW_FN R rotation_denominator(R half_gap, R coupling_squared) {
 
 template <class A>
 CW_FN void swap_columns(A a, int p, int q, Mask<typename A::Value> where) {
-  CW_UNROLL
-  for (int i = 0; i < a.rows; ++i) {
+  if (kTeamwork && !any(where)) return;
+  CW_SPLIT(i, 0, int(a.rows)) {  // Even a single row is the team's.
     const auto x = a(i, p), y = a(i, q);
     a(i, p) = select(where, y, x);
     a(i, q) = select(where, x, y);

@@ -24,7 +24,7 @@ template <class A>
 CW_FN Real<typename A::Value> largest_entry(A a) {
   auto top = constant<typename A::Value>(0);
   for_each_index(a, [&](int i, int j) CW_LAMBDA { top = max(abs_max(a(i, j)), top); });
-  return top;
+  return team_max(top);
 }
 
 // Multiplies by 2^e in two steps, which reach further than one normal number can.

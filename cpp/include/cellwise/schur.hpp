@@ -28,15 +28,14 @@ CW_FN void turn_block(View<C, N, N> t, Z z, int k, C x, C y, C first, C second, 
     q = fnma(p, conj(y), q * conj(x));
     p = turned;
   };
-  CW_UNROLL
-  for (int j = k; j < t.rows; ++j) turn(t(k, j), t(k + 1, j), conj(x), conj(y));
-  CW_UNROLL
-  for (int i = 0; i < k + 2; ++i) turn(t(i, k), t(i, k + 1), x, y);
-  CW_UNROLL
-  for (int i = 0; i < z.rows; ++i) turn(z(i, k), z(i, k + 1), x, y);
-  t(k, k) = select(where, first, t(k, k));
-  t(k + 1, k + 1) = select(where, second, t(k + 1, k + 1));
-  t(k + 1, k) = zero<C>();
+  CW_SPLIT(j, k, t.rows) turn(t(k, j), t(k + 1, j), conj(x), conj(y));
+  CW_SPLIT(i, 0, k + 2) turn(t(i, k), t(i, k + 1), x, y);
+  CW_SPLIT(i, 0, z.rows) turn(z(i, k), z(i, k + 1), x, y);
+  CW_ONCE {
+    t(k, k) = select(where, first, t(k, k));
+    t(k + 1, k + 1) = select(where, second, t(k + 1, k + 1));
+    t(k + 1, k) = zero<C>();
+  }
 }
 
 // Makes the real, block triangular h = zᵀ·a·z complex and triangular.
@@ -52,8 +51,8 @@ CW_FN void split_blocks(View<R, N, N> h, Z real_z, View<C, N, N> t, View<C, Rows
     if (z.rows > 0) {
       turn_block(t, z, k, two.gap, C(h(k + 1, k)), two.first, two.second, coupled);
     } else {
-      t(k, k) = select(coupled, two.first, t(k, k));
-      t(k + 1, k + 1) = select(coupled, two.second, t(k + 1, k + 1));
+      put_where(coupled, t(k, k), two.first);
+      put_where(coupled, t(k + 1, k + 1), two.second);
     }
   }
 }

@@ -19,7 +19,7 @@ CW_FN bool find_isolated(View<T, N, N> a, Places place) {
     if (i == j) place(i) = zero<R>();
     if (i != j) sparse = sparse || abs1(a(i, j)) == zero<R>();
   });
-  bool found = false, again = any(sparse);
+  bool found = false, again = any(team_any(sparse));
   CW_ROLLED
   for (int round = 0; again; ++round) {
     again = false;
@@ -34,7 +34,7 @@ CW_FN bool find_isolated(View<T, N, N> a, Places place) {
         bare_column = bare_column && (gone || abs1(a(j, i)) == zero<R>());
       }
       const R distance = constant<R>((n + 1 - round) * n - i);
-      place(i) = select(bare_column, -distance, select(bare_row, distance, place(i)));
+      put_where(bare_row || bare_column, place(i), select(bare_column, -distance, distance));
       again |= any(bare_row || bare_column);
     }
     found |= again;
@@ -47,8 +47,7 @@ template <class A, class Z, class Places>
 CW_OUTLINED void permute_both_ways(A a, Z z, Places place, Workspace work) {
   using R = typename Places::Value;
   auto again = allocate<R>(work, a.rows);
-  CW_UNROLL
-  for (int i = 0; i < a.rows; ++i) {  // Without ties, every sorting network does the same.
+  CW_SPLIT(i, 0, a.rows) {  // Without ties, every sorting network does the same.
     again(i) = place(i) = fma(place(i), constant<R>(a.rows), constant<R>(i));
   }
   sort_columns<false>(place, a, z);
@@ -92,13 +91,12 @@ CW_FN bool even_out(View<T, N, N> a, Vector place, bool has_places, double gain,
                             max(outer_column * up, outer_row * down) <= ceiling;
       if (!any(gains)) continue;
       const R for_column = select(gains, up, one<R>()), for_row = select(gains, down, one<R>());
-      CW_UNROLL
-      for (int j = 0; j < a.rows; ++j) {
+      CW_SPLIT(j, 0, a.rows) {
         if (j == i) continue;
         a(j, i) = a(j, i) * for_column;
         a(i, j) = a(i, j) * for_row;
       }
-      shifts(i) = select(gains, shifts(i) + e, shifts(i));
+      put_where(gains, shifts(i), shifts(i) + e);
       changed = again = true;
     }
   }

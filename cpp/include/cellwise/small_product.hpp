@@ -19,11 +19,22 @@ CW_FN void add_block_product(View<T, Rows, Columns> c, A a, B b) {
 
 template <class T>
 CW_OUTLINED void add_product_any_size(View<T> c, View<T> a, View<T> b) {
-  for_each_block<kBlockColumns<T>>(0, c.columns, [&](int j, auto width) CW_LAMBDA {
-    for_each_block<kBlockRows<T>>(0, c.rows, [&](int i, auto height) CW_LAMBDA {
-      add_block_product(c.block(i, j, height, width), a.block(i, 0, height, a.columns),
-                        b.block(0, j, b.rows, width));
-    });
+  const auto add = [&](int i, auto height, int j, auto width) CW_LAMBDA {
+    add_block_product(c.block(i, j, height, width), a.block(i, 0, height, a.columns),
+                      b.block(0, j, b.rows, width));
+  };
+  if constexpr (kTeamwork) {
+    if (c.rows > c.columns) {  // The longer side keeps more lanes busy.
+      CW_SPLIT(i, 0, c.rows) {
+        for_each_block<kBlockColumns<T>>(0, c.columns,
+                                         [&](int j, auto width) { add(i, One{}, j, width); });
+      }
+      return;
+    }
+  }
+  for_each_block_apart<kBlockColumns<T>>(0, c.columns, [&](int j, auto width) CW_LAMBDA {
+    for_each_block<kBlockRows<T>>(0, c.rows,
+                                  [&](int i, auto height) CW_LAMBDA { add(i, height, j, width); });
   });
 }
 

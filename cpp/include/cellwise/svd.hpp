@@ -75,9 +75,13 @@ CW_OUTLINED Scaling<Real<T>> scaled_tall_svd(View<T, M, N> a, View<T, M, P> u,
   if constexpr (is_const<N>) {
     svd_by_jacobi(scaled.view(), u, values, vh);
   } else {
-    const auto left = allocate<T>(work, u.rows, u.columns);  // For its odd pitch.
-    scaling.valid = scaling.valid && svd_by_reduction(scaled, left, values, vh, work);
+    // For their odd pitch, and because a team's results may lie in global memory.
+    const auto left = allocate<T>(work, u.rows, u.columns);
+    const auto right = kTeamwork ? allocate<T>(work, vh.rows, vh.columns) : vh;
+    const Mask<T> converged = svd_by_reduction(scaled, left, values, right, work);
+    scaling.valid = scaling.valid && converged;
     copy(left, u);
+    if (kTeamwork) copy(right, vh);
   }
   return scaling;
 }
@@ -116,8 +120,8 @@ CW_FN void svd(View<T, M, N> a, View<T, M, P> u, View<Real<T>, K, One> values, V
                Workspace work) {
   const auto scaling = scaled_svd(a, u, values, vh, work);
   restore_scale(values, scaling);
-  CW_UNROLL
-  for (int k = 0; k < vh.rows || k < u.columns; ++k) {
+  const int count = vh.rows > u.columns ? int(vh.rows) : int(u.columns);
+  CW_SPLIT(k, 0, count) {
     const T phase = k < vh.rows ? conj(fix_phase(vh.transposed().column(k))) : one<T>();
     if (k >= u.columns) continue;
     CW_UNROLL

@@ -28,21 +28,17 @@ CW_FN Mask<C> solve_between_triangles(A a, B b, View<C, M, N> x, Real<C> floor) 
   // In single precision any margin would fail some solvable cell in most large batches.
   const R margin = constant<R>(is_single<C> ? 0 : 4 * (x.rows + x.columns) * Limits<C>::eps);
   Mask<C> singular(false);
-  CW_UNROLL
-  for (int j = 0; j < x.columns; ++j) {
+  for_each_from_below<false>(x, [&](int i, int j) CW_LAMBDA {
+    const C divisor = a(i, i) + b(j, j);
+    singular = singular || abs1(divisor) <= fma(abs1(a(i, i)), margin, floor);
+    C rest = x(i, j);
     CW_UNROLL
-    for (int i = x.rows - 1; i >= 0; --i) {
-      const C divisor = a(i, i) + b(j, j);
-      singular = singular || abs1(divisor) <= fma(abs1(a(i, i)), margin, floor);
-      C rest = x(i, j);
-      CW_UNROLL
-      for (int k = 0; k < j; ++k) rest = fnma(x(i, k), b(k, j), rest);
-      CW_UNROLL
-      for (int k = x.rows - 1; k > i; --k) rest = fnma(a(i, k), x(k, j), rest);
-      x(i, j) = rest * Divisor<C>(divisor).reciprocal;
-    }
-  }
-  return singular;
+    for (int k = 0; k < j; ++k) rest = fnma(x(i, k), b(k, j), rest);
+    CW_UNROLL
+    for (int k = x.rows - 1; k > i; --k) rest = fnma(a(i, k), x(k, j), rest);
+    x(i, j) = rest * Divisor<C>(divisor).reciprocal;
+  });
+  return team_any(singular);
 }
 
 struct SolveSylvester {

@@ -17,8 +17,7 @@ CW_FN void copy_triangle(A a, To to, bool upper) {
 
 template <class T, class N>
 CW_FN void invert_diagonal(FactorView<T, N> f) {
-  CW_UNROLL
-  for (int k = 0; k < f.square.rows; ++k) f.reciprocal(k) = Divisor<T>(f.square(k, k)).reciprocal;
+  CW_SPLIT(k, 0, f.square.rows) f.reciprocal(k) = Divisor<T>(f.square(k, k)).reciprocal;
 }
 
 template <class T, class N>

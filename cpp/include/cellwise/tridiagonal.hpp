@@ -8,27 +8,40 @@
 
 namespace cw {
 
+// w = a·v, for the Hermitian matrix in the lower triangle. A lane of a team sums a whole row, in
+// the same order.
+template <class T>
+CW_FN void multiply_hermitian(View<T> a, View<T, int, One> v, View<T, int, One> w) {
+  CW_SPLIT(i, 0, a.rows) {
+    const T entry = v(i);
+    T sum = entry * real(a(i, i));
+    if constexpr (kTeamwork) {
+      for (int other = 0; other + 1 < a.rows; ++other) {
+        const int j = other + (other >= i);
+        const T stored = j < i ? a(i, j) : a(j, i);
+        sum = fma(j < i ? stored : conj(stored), v(j), sum);
+      }
+    } else {
+      for (int j = 0; j < i; ++j) {
+        sum = fma(a(i, j), v(j), sum);
+        w(j) = fma(conj(a(i, j)), entry, w(j));
+      }
+    }
+    w(i) = sum;
+  }
+}
+
 // a ← Hᴴ·a·H in the lower triangle, as the update a - v·wᴴ - w·vᴴ. Here v holds its leading 1.
 template <class T>
 CW_FN void reflect_hermitian(View<T> a, View<T, int, One> v, T tau, View<T, int, One> w) {
   const int n = a.rows;
-  for (int i = 0; i < n; ++i) {
-    const T entry = v(i);
-    T sum = entry * real(a(i, i));
-    for (int j = 0; j < i; ++j) {
-      sum = fma(a(i, j), v(j), sum);
-      w(j) = fma(conj(a(i, j)), entry, w(j));
-    }
-    w(i) = sum;
-  }
+  multiply_hermitian(a, v, w);
   T overlap = zero<T>();
-  for (int i = 0; i < n; ++i) {
-    w(i) = tau * w(i);
-    overlap = fma(conj(w(i)), v(i), overlap);
-  }
+  for (int i = 0; i < n; ++i) overlap = fma(conj(tau * w(i)), v(i), overlap);
   const T correction = tau * overlap * constant<T>(0.5);
-  for (int i = 0; i < n; ++i) {
-    const T vi = v(i), wi = w(i) = fnma(correction, vi, w(i));
+  CW_SPLIT(i, 0, n) w(i) = fnma(correction, v(i), tau * w(i));
+  CW_SPLIT(i, 0, n) {
+    const T vi = v(i), wi = w(i);
     for (int j = 0; j <= i; ++j) a(i, j) = fnma(vi, conj(w(j)), fnma(wi, conj(v(j)), a(i, j)));
   }
 }
@@ -39,12 +52,14 @@ CW_FN void tridiagonalise(View<T> a, View<T, int, One> tau, Band<Real<T>> band, 
   const int n = a.rows;
   const auto w = allocate<T>(work, n);
   for (int k = 0; k < n; ++k) {
-    band.d(k) = real(a(k, k));
+    put(band.d(k), real(a(k, k)));
     const int rest = n - k - 1;
     if (rest == 0) break;
-    tau(k) = make_reflector(a.column(k), k + 1);
-    band.e(k) = real(a(k + 1, k));
-    a(k + 1, k) = one<T>();
+    put(tau(k), make_reflector(a.column(k), k + 1));
+    CW_ONCE {
+      band.e(k) = real(a(k + 1, k));
+      a(k + 1, k) = one<T>();
+    }
     reflect_hermitian(a.block(k + 1, k + 1, rest, rest), a.block(k + 1, k, rest, One{}), tau(k), w);
   }
 }
@@ -52,7 +67,7 @@ CW_FN void tridiagonalise(View<T> a, View<T, int, One> tau, Band<Real<T>> band, 
 // One QR step, which chases a bulge down the block. The diagonal changes by the differences p,
 // which vanish as it converges (Martin and Wilkinson 1968).
 template <class R>
-CW_FN void sweep_tridiagonal(Band<R> band, Unreduced<R> block, View<R> vectors) {
+CW_FN void sweep_tridiagonal(Band<R> band, Unreduced<R> block, Swept<R> vectors) {
   const auto d = band.d, e = band.e;
   const int last = block.last;
   const R corner = d(last), coupling = e(last - 1) * e(last - 1);
@@ -71,7 +86,7 @@ CW_FN void sweep_tridiagonal(Band<R> band, Unreduced<R> block, View<R> vectors) 
     p = select(inside, s * r, zero<R>());
     d(k) = top + p;
     g = fma(c, r, -b);
-    rotate_columns(vectors, k, k + 1, turn.only(inside));
+    vectors.rotate(k, turn.only(inside));
   }
   d(last) = corner - p;
   e(last - 1) = select(block.holds(last - 1), g, e(last - 1));
@@ -79,10 +94,11 @@ CW_FN void sweep_tridiagonal(Band<R> band, Unreduced<R> block, View<R> vectors) 
 
 // Leaves the ascending eigenvalues in band.d. `vectors` may have no rows.
 template <class R>
-CW_OUTLINED Mask<R> diagonalise_tridiagonal(Band<R> band, View<R> vectors) {
+CW_OUTLINED Mask<R> diagonalise_tridiagonal(Band<R> band, View<R> vectors, Workspace work) {
   set_identity(vectors);
-  const Mask<R> converged =
-      deflate(band, [&](Unreduced<R> block) CW_LAMBDA { sweep_tridiagonal(band, block, vectors); });
+  const Swept<R> swept(vectors, work);
+  const Mask<R> converged = deflate(
+      band, [&](Unreduced<R> block) CW_LAMBDA { sweep_tridiagonal(band, block, swept); }, swept);
   sort_columns<false>(band.d, vectors);
   return converged;
 }
@@ -96,8 +112,8 @@ CW_FN Mask<T> eigh_by_reduction(View<T> a, View<Real<T>, int, One> values, View<
   const Band<R> band{values, allocate<R>(work, n)};
   const auto tau = allocate<T>(work, n);
   tridiagonalise(a, tau, band, work);
-  const auto rotations = allocate<R>(work, n, vectors.rows).transposed();
-  const Mask<T> converged = diagonalise_tridiagonal(band, rotations);
+  const auto rotations = corner_for(vectors, vectors.rows, n, work);
+  const Mask<T> converged = diagonalise_tridiagonal(band, rotations, work);
   if (vectors.rows > 0) {
     embed(rotations, vectors);
     for (int k = n - 2; k >= 0; --k) reflect(a.column(k), k + 1, tau(k), vectors);

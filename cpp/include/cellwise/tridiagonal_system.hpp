@@ -107,6 +107,13 @@ CW_OUTLINED Mask<T> recover_tridiagonal(Equations equation, View<T, N, One> x, M
 struct SolveTridiagonal {
   template <class T, class N>
   static CW_FN Mask<T> run(Cell& cell, N n) {
+    Mask<T> failed(false);
+    CW_ONCE failed = solve<T>(cell, n);  // Each step needs the one before.
+    return team_any(failed);
+  }
+
+  template <class T, class N>
+  static CW_FN Mask<T> solve(Cell& cell, N n) {
     const auto diagonal = operand<T>(cell, 0, n), b = operand<T>(cell, 1, n);
     const auto lower = operand<T>(cell, 2, n), upper = operand<T>(cell, 3, n);
     const auto x = operand<T>(cell, 4, n);

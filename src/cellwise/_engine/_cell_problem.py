@@ -13,6 +13,7 @@ from .._model._typing import Arrays, Outcome
 from ..backends import _array_code, _cpu
 from ..backends._library import Library
 from ..backends._problem import Fit, FitOnDevice, FitOnHost, Problem, Request, Runner
+from ..backends.cuda import _styles
 from ..frameworks._adapter import Adapter
 from ._cell_primitive import CellPrimitive
 from ._report import failed_in
@@ -43,8 +44,12 @@ class CellProblem(Problem):
     def in_place(self, backend: str, shapes: Shapes) -> bool:
         """A result may overwrite an input, but not a solver's matrix, which other columns need."""
         kernel, (inputs, outputs) = self.operation.kernel, self.binding.signature
-        if backend == "cuda" and kernel is not None and kernel.columns is not None:
-            return False  # Threads that share a matrix read it at different times.
+        if (
+            backend == "cuda"
+            and kernel is not None
+            and not _styles.reads_first(kernel, self.binding)
+        ):
+            return False
         pairs = zip(inputs, shapes.inputs, strict=True)
         return all(x.axes == outputs[0].axes for x, shape in pairs if shape == shapes.results[0])
 
@@ -59,10 +64,7 @@ class CellProblem(Problem):
         if kernel is None:
             return f"{operation.name} has no compiled kernel"
         if backend == "cuda":
-            from ..backends.cuda._styles import style
-
-            fits = style(kernel, self.binding)
-            return None if fits else "the cells are too large for a CUDA kernel"
+            return _styles.why_not(kernel, self.binding, self.specs)
         if kernel.extent(sizes) > kernel.cpu_limit:
             return f"the kernel takes cells up to size {kernel.cpu_limit}"
         if max(sizes.values(), default=0) >= 2**31:

@@ -1,8 +1,11 @@
 """The declaration of a kernel that ships with the package."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
+
+from ._dtypes import COMPLEX, ITEM_BYTES
+from ._scratch import scratch_bytes
 
 
 @dataclass(frozen=True)
@@ -17,8 +20,10 @@ class Kernel:
     """The size, if any, that counts independent right-hand sides on the last axis."""
     cpu_limit: int = 64
     """Beyond this size, other than of `columns`, the array's library is faster."""
-    cuda_limit: int | None = None
-    """The limit on CUDA, if the library wins before a cell outgrows a thread's memory."""
+    scratch: str = ""
+    """The memory that it allocates at run-time sizes, as ``_scratch.py`` describes."""
+    real_scratch: str | None = None
+    """The same for real cells, if it differs."""
     has_team_form: bool = False
     """Whether ``cuda/<family>.hpp`` has a ``Cooperative`` form of it, with a lane for each row."""
     has_two_stages: bool = False
@@ -42,9 +47,20 @@ class Kernel:
         named = (s for s in self.sizes if isinstance(s, str) and s != self.columns)
         return max((sizes[name] for name in named), default=1)
 
+    def scratch_bytes(self, arguments: Sequence[int], dtype: str) -> int:
+        """For these size arguments, and this computing type."""
+        sizes = {s: x for s, x in zip(self.sizes, arguments, strict=True) if isinstance(s, str)}
+        declared = self.scratch if dtype in COMPLEX else self.real_scratch or self.scratch
+        return scratch_bytes(declared, sizes, ITEM_BYTES[dtype])
+
 
 def solver_kernel(
-    family: str, name: str, columns: str | None = None, effort: float = 1, attempts: bool = False
+    family: str,
+    name: str,
+    columns: str | None = None,
+    effort: float = 1,
+    attempts: bool = False,
+    scratch: str = "nn + 5n",
 ) -> Kernel:
     """One of elimination or substitution.
 
@@ -52,5 +68,14 @@ def solver_kernel(
     by then slower, and a thread's scratch is several megabytes.
     """
     sizes = ("n", columns) if columns else ("n",)
-    kernel = Kernel(family, name, sizes, columns, cpu_limit=128, has_team_form=True, effort=effort)
+    kernel = Kernel(
+        family,
+        name,
+        sizes,
+        columns,
+        cpu_limit=128,
+        scratch=scratch,
+        has_team_form=True,
+        effort=effort,
+    )
     return replace(kernel, has_two_stages=bool(columns), inlined="attempt" if attempts else None)

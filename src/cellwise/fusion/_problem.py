@@ -15,7 +15,7 @@ from .._model._typing import Array, Arrays, Outcome, Shape
 from .._runtime._extension import core
 from ..backends import _array_code
 from ..backends._problem import Fit, FitOnDevice, FitOnHost, Problem, Request, Runner
-from ..backends.cuda._availability import why_missing
+from ..backends.cuda._availability import shared_bytes, why_missing
 from ..frameworks._adapter import Buffer
 from ._cpu._kernel import CpuKernel
 from ._evaluation import evaluate
@@ -71,6 +71,11 @@ class FusedProblem(Problem):
         """A cell is read before it is written, unless other cells read it too."""
         if self.graph.uses_memory:
             return False
+        if backend == "cuda":
+            from ._cuda._code import code_for
+
+            if code_for(self.operation.executable, self.shared).body.work_bytes is not None:
+                return False  # A team reads and writes a large cell where it lies.
         own = zip(shapes.inputs, self.binding.signature.inputs, strict=True)
         return all(x[: len(x) - len(a.axes)] == shapes.batch for x, a in own if x in shapes.results)
 
@@ -83,7 +88,7 @@ class FusedProblem(Problem):
         if backend == "cuda":
             from . import _cuda
 
-            return _cuda.why_not(self.operation.executable, self.shared)
+            return _cuda.why_not(self.operation.executable, self.shared, shared_bytes(self.specs))
         return None
 
     def accept(self, backend: str, reason: str) -> None:

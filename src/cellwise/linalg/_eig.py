@@ -19,17 +19,24 @@ class EigResult(NamedTuple):
 
 
 def schur_kernel(
-    family: str, name: str, sizes: tuple[str, ...] = ("n",), limit: int = 64
+    family: str,
+    name: str,
+    scratch: str,
+    real: str,
+    sizes: tuple[str, ...] = ("n",),
+    limit: int = 64,
 ) -> Kernel:
-    """One that rests on the Schur form. A CUDA thread holds that as several complex matrices."""
-    return Kernel(family, name, sizes, cpu_limit=limit, cuda_limit=8, effort=30)
+    """One that rests on the Schur form. That is complex, so `real` cells have more scratch."""
+    return Kernel(
+        family, name, sizes, cpu_limit=limit, scratch=scratch, real_scratch=real, effort=30
+    )
 
 
 EIG = declare(
     "eig: x(n,n) -> eigenvalues(n):complex, eigenvectors(n,n):complex",
     reference.eig,
     "_eig:eig",
-    schur_kernel("eig", "Eig", limit=32),
+    schur_kernel("eig", "Eig", "3nn + 4n", "8nn + 4n", limit=32),
     routines.through(reference.eig, routines.eig),
     failure="too hard for the QR iteration",
     result=EigResult,
@@ -39,7 +46,7 @@ EIGVALS = declare(
     "eigvals: x(n,n) -> eigenvalues(n):complex",
     reference.eigvals,
     "_eig:eigvals",
-    schur_kernel("eig", "Eigvals", limit=32),
+    schur_kernel("eig", "Eigvals", "2nn + 4n", "5nn + 4n", limit=32),
     routines.through(reference.eigvals, routines.eig),
     failure=EIG.failure,
     in_snippets="eigvals",

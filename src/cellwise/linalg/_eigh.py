@@ -20,19 +20,16 @@ class EighResult(NamedTuple):
     eigenvectors: Array
 
 
-def eigh_kernel(family: str, name: str) -> Kernel:
-    """A CUDA thread runs Jacobi sweeps, whose cost soon outgrows the library's.
-
-    A 2×2 cell takes one rotation, so a fused function does without the call.
-    """
-    return Kernel(family, name, cuda_limit=8, effort=8, inlined="run", most_inlined=4)
+def eigh_kernel(family: str, name: str, scratch: str) -> Kernel:
+    """A 2×2 cell takes one rotation, so a fused function does without the call."""
+    return Kernel(family, name, scratch=scratch, effort=8, inlined="run", most_inlined=4)
 
 
 EIGH = declare(
     "eigh: x(n,n) -> eigenvalues(n):real, eigenvectors(n,n)",
     reference.eigh,
     "_eigh:eigh",
-    eigh_kernel("eigh", "Eigh"),
+    eigh_kernel("eigh", "Eigh", "2nn + 5n"),
     routines.through(reference.eigh, routines.eigh),
     result=EighResult,
     in_snippets="eigh",
@@ -41,7 +38,7 @@ EIGVALSH = declare(
     "eigvalsh: x(n,n) -> eigenvalues(n):real",
     reference.eigvalsh,
     "_eigh:eigvalsh",
-    eigh_kernel("eigh", "Eigvalsh"),
+    eigh_kernel("eigh", "Eigvalsh", "nn + 4n"),
     routines.through(reference.eigvalsh, routines.eigh),
     in_snippets="eigvalsh",
 )
@@ -49,7 +46,7 @@ GENERALISED_EIGH = declare(
     "generalised_eigh: x(n,n), b(n,n) -> eigenvalues(n):real, eigenvectors(n,n)",
     generalised.eigh,
     "_generalised:eigh",
-    Kernel("generalised", "GeneralisedEigh", cuda_limit=8, effort=8),
+    Kernel("generalised", "GeneralisedEigh", scratch="5nn + 6n", effort=8),
     through(generalised.eigh),
     failure="given a b that is not positive definite",
     result=EighResult,
@@ -60,7 +57,7 @@ GENERALISED_EIGVALSH = declare(
     "generalised_eigvalsh: x(n,n), b(n,n) -> eigenvalues(n):real",
     generalised.eigvalsh,
     "_generalised:eigvalsh",
-    Kernel("generalised", "GeneralisedEigvalsh", cuda_limit=8, effort=8),
+    Kernel("generalised", "GeneralisedEigvalsh", scratch="4nn + 5n", effort=8),
     through(generalised.eigvalsh),
     failure=GENERALISED_EIGH.failure,
     in_snippets="eigvalsh",

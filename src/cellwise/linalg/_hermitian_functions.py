@@ -19,7 +19,7 @@ def _register(definition: Routine, failure: str | None, *parameters: str) -> Ope
         f"{name}: {inputs} -> result(n,n)",
         definition,
         f"_hermitian_functions:{name}",
-        eigh_kernel("hermitian_functions", name.capitalize()),
+        eigh_kernel("hermitian_functions", name.capitalize(), "3nn + 7n"),
         routines.through(definition, routines.eigh),
         failure=failure,
         parameters=parameters,

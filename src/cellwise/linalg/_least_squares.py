@@ -26,7 +26,7 @@ PINV = declare(
     "pinv: x(m,n), rtol():real -> inverse(n,m)",
     reference.pinv,
     "_least_squares:pinv",
-    svd_kernel("rank", "Pinv"),
+    svd_kernel("rank", "Pinv", "3mn + 2ss + 8s"),
     routines.through(reference.pinv, routines.svd),
     parameters=("rtol",),
     in_snippets="pinv",
@@ -35,7 +35,7 @@ MATRIX_RANK = declare(
     "matrix_rank: x(m,n), rtol():real -> rank():index",
     reference.matrix_rank,
     "_least_squares:matrix_rank",
-    svd_kernel("rank", "MatrixRank"),
+    svd_kernel("rank", "MatrixRank", "mn + m + n + 3s"),
     routines.through(reference.matrix_rank, routines.svd),
     parameters=("rtol",),
     in_snippets="matrix_rank",
@@ -44,7 +44,7 @@ COND = declare(
     "cond: x(m,n) -> cond():real",
     reference.cond,
     "_svd:cond",
-    svd_kernel("rank", "Cond"),
+    svd_kernel("rank", "Cond", "mn + m + n + 3s"),
     routines.through(reference.cond, routines.svd),
     in_snippets="cond",
 )
@@ -53,7 +53,9 @@ LSTSQ = declare(
     reference.lstsq,
     "_least_squares:lstsq",
     replace(
-        svd_kernel("least_squares", "Lstsq", ("m", "n", "k")), columns="k", has_two_stages=True
+        svd_kernel("least_squares", "Lstsq", "5mn + 2ss + mk + nk + sk + 9s + k", ("m", "n", "k")),
+        columns="k",
+        has_two_stages=True,
     ),
     routines.through(reference.lstsq, routines.svd),
     parameters=("rtol",),
@@ -63,7 +65,12 @@ LSTSQ_WEIGHTED = declare(
     "lstsq_weighted: a(m,n), b(m,k), weights(m):real, rtol():real -> x(n,k)",
     reference.lstsq_weighted,
     "_weighted:lstsq_weighted",
-    replace(svd_kernel("least_squares", "LstsqWeighted", ("m", "n", "k")), columns="k"),
+    replace(
+        svd_kernel(
+            "least_squares", "LstsqWeighted", "6mn + 2ss + 2mk + nk + sk + 9s + k", ("m", "n", "k")
+        ),
+        columns="k",
+    ),
     routines.through(reference.lstsq_weighted, routines.svd),
     failure="given a negative weight",
     parameters=("rtol",),

@@ -25,7 +25,7 @@ INV = declare(
     "inv: x(n,n) -> inverse(n,n)",
     reference.inv,
     "_lu:inv",
-    solver_kernel("lu", "Inv", attempts=True),
+    solver_kernel("lu", "Inv", attempts=True, scratch="2nn + 4n"),
     routines.inv,
     failure="singular",
     in_snippets="inv",

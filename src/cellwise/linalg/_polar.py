@@ -25,7 +25,7 @@ POLAR = declare(
     reference.polar,
     "_polar:polar",
     replace(
-        svd_kernel("polar", "Polar"),
+        svd_kernel("polar", "Polar", "3mn + 2ss + 8s | 2mn + ss + nn + s"),
         measure=lambda sizes: max(side_of_equal_area(sizes), sizes["n"]),
     ),
     routines.through(reference.polar, routines.svd),
@@ -36,7 +36,7 @@ NEAREST_ROTATION = declare(
     "nearest_rotation: x(n,n):real -> rotation(n,n):real",
     reference.nearest_rotation,
     "_polar:nearest_rotation",
-    replace(svd_kernel("polar", "NearestRotation", ("n",)), measure=None),
+    replace(svd_kernel("polar", "NearestRotation", "5nn + 8n", ("n",)), measure=None),
     routines.through(reference.nearest_rotation, routines.svd),
     in_snippets="nearest_rotation",
 )

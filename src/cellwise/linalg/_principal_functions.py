@@ -18,7 +18,7 @@ def _register(definition: Routine, library: Routine, result: str) -> Operation:
         f"{name}: x(n,n) -> result(n,n)",
         definition,
         f"_principal_functions:{name}",
-        schur_kernel("principal_functions", name.capitalize()),
+        schur_kernel("principal_functions", name.capitalize(), "4nn + 4n", "8nn + 6n"),
         library,
         failure=f"without a principal {result}",
         real_failure=(

@@ -22,16 +22,15 @@ class SVDResult(NamedTuple):
     Vh: Array
 
 
-def svd_kernel(family: str, name: str, sizes: tuple[str, ...] = ("m", "n")) -> Kernel:
-    """A CUDA thread runs Jacobi sweeps, whose cost soon outgrows the library's."""
-    return Kernel(family, name, sizes, cuda_limit=8, effort=10, measure=side_of_equal_area)
+def svd_kernel(family: str, name: str, scratch: str, sizes: tuple[str, ...] = ("m", "n")) -> Kernel:
+    return Kernel(family, name, sizes, scratch=scratch, effort=10, measure=side_of_equal_area)
 
 
 SVD = declare(
     "svd: x(m,n) -> U(m,k), S(k):real, Vh(k,n)",
     reference.svd,
     "_svd:svd",
-    svd_kernel("svd", "Svd", ("m", "n", "k", "k")),
+    svd_kernel("svd", "Svd", "2mn + ss + 7s", ("m", "n", "k", "k")),
     routines.through(reference.svd, routines.svd),
     result=SVDResult,
     derive=shorter_side,
@@ -41,7 +40,10 @@ SVD_FULL = declare(
     "svd_full: x(m,n) -> U(m,m), S(k):real, Vh(n,n)",
     reference.svd_full,
     "_svd:svd",
-    replace(svd_kernel("svd", "Svd", ("m", "n", "m", "n")), measure=side_with_full_factors),
+    replace(
+        svd_kernel("svd", "Svd", "mn + mm + nn + 7s", ("m", "n", "m", "n")),
+        measure=side_with_full_factors,
+    ),
     routines.through(reference.svd_full, routines.svd),
     result=SVDResult,
     derive=shorter_side,
@@ -51,7 +53,7 @@ SVDVALS = declare(
     "svdvals: x(m,n) -> S(k):real",
     reference.svdvals,
     "_svd:svdvals",
-    svd_kernel("svd", "Svdvals"),
+    svd_kernel("svd", "Svdvals", "mn + m + n + 2s"),
     routines.through(reference.svdvals, routines.svd),
     derive=shorter_side,
     in_snippets="svdvals",

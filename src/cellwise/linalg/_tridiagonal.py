@@ -16,7 +16,14 @@ SOLVE_TRIDIAGONAL = declare(
     reference.solve_tridiagonal,
     "_tridiagonal:solve_tridiagonal",
     # The core counts a cell's numbers in 32 bits.
-    Kernel("tridiagonal_system", "SolveTridiagonal", cpu_limit=2**29, effort=4, is_linear=True),
+    Kernel(
+        "tridiagonal_system",
+        "SolveTridiagonal",
+        cpu_limit=2**29,
+        scratch="3n",
+        effort=4,
+        is_linear=True,
+    ),
     through(reference.solve_tridiagonal, by_dissection),
     failure="singular",
     in_snippets="solve_tridiagonal",

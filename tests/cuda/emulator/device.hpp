@@ -103,6 +103,7 @@ T atomicCAS(T* address, decltype(T()) expected, decltype(T()) value) {
 
 // Bits.
 
+inline void __trap() { __builtin_trap(); }
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __ffs(int x) { return __builtin_ffs(x); }
 inline int __clz(int x) { return x ? __builtin_clz(x) : 32; }

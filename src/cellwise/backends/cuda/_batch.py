@@ -91,6 +91,7 @@ class Launch(NamedTuple):
     groups: int
     group_size: int
     layout: tuple[int, ...]
+    threads_per_cell: int = 1
 
     def enqueue(
         self, commands: Commands, pointers: Sequence[int], extras: Sequence[int] = ()
@@ -99,9 +100,11 @@ class Launch(NamedTuple):
         words = (*pointers, *(extras or (0,)), *self.layout)
         self.module.launch(commands, self.groups, self.group_size, words)
 
-    def within(self, threads: int) -> "Launch":
-        """With at most this many threads, which take the cells in turn."""
-        return self._replace(groups=min(self.groups, threads // self.group_size))
+    def within(self, workers: int) -> "Launch":
+        """With at most this many threads or teams, which take the cells in turn."""
+        return self._replace(
+            groups=min(self.groups, workers * self.threads_per_cell // self.group_size)
+        )
 
 
 _SOURCE = """\
@@ -162,7 +165,13 @@ class Loop(NamedTuple):
             body=body,
         )
         groups = group_count(layout[0], self.span or self.group_size // self.threads_per_cell)
-        return Launch(module(source, shared_bytes), groups, self.group_size, (*span, *layout))
+        return Launch(
+            module(source, shared_bytes),
+            groups,
+            self.group_size,
+            (*span, *layout),
+            self.threads_per_cell,
+        )
 
 
 def warps_per_group(warp_bytes: int, reserved: int = 0) -> int:

@@ -67,13 +67,11 @@ def _bits(number: float) -> int:
 @functools.lru_cache(maxsize=1024)
 def _strips(recipe: Recipe, operands: tuple[Operand, ...]) -> Sequence[Strip]:
     """Many right-hand sides are cut into pieces, which form a batch axis."""
-    kernel, pairs = recipe.kernel, list(zip(operands, recipe.has_columns, strict=True))
+    pairs = list(zip(operands, recipe.has_columns, strict=True))
     total = next((operand.cell_shape[-1] for operand, has in pairs if has), 1)
-    if recipe.style == "team":
-        n = operands[0].cell_shape[0]  # Teams that share the factors take n columns each.
-        width = n if total >= MIN_SHARERS * n else total
-    else:
-        width = recipe.sizes[kernel.sizes.index(kernel.columns)] if kernel.columns else 1
+    width = operands[0].cell_shape[0] if recipe.style == "team" else recipe.width
+    if recipe.style != "registers" and total < MIN_SHARERS * width:
+        width = total  # One team takes them in turn.
 
     def strip(first: int, pieces: int, width: int) -> Strip:
         cut = tuple(_in_pieces(operand, pieces, width, has) for operand, has in pairs)

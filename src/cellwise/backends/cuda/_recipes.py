@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ..._model._dtypes import C_TYPES, COMPLEX, ITEM_BYTES
 from ..._model._kernel import Kernel
-from . import _batch, _broadcast, _teams, _threads
+from . import _batch, _broadcast, _shared, _teams, _threads
 from ._batch import Launch, Operand
 
 _SECTOR_BYTES = 32  # The least that the device reads from its memory.
@@ -24,9 +24,37 @@ class Recipe(NamedTuple):
     has_columns: tuple[bool, ...]
     report: bool
 
+    @property
+    def width(self) -> int:
+        """How many right-hand sides the kernel takes at a time."""
+        kernel = self.kernel
+        return self.sizes[kernel.sizes.index(kernel.columns)] if kernel.columns else 1
+
 
 def launch_for(recipe: Recipe, operands: tuple[Operand, ...]) -> Launch:
-    return (_for_teams if recipe.style == "team" else _for_threads)(recipe, operands)
+    drivers = {"registers": _for_threads, "team": _for_teams, "shared": _for_shared_memory}
+    return drivers[recipe.style](recipe, operands)
+
+
+def _for_shared_memory(recipe: Recipe, operands: tuple[Operand, ...]) -> Launch:
+    kernel, count = recipe.kernel, len(operands) - recipe.report
+    preamble, (options, extras) = f'#include "cellwise/{kernel.family}.hpp"', _options(recipe)
+    arguments = ", ".join(map(str, [C_TYPES[recipe.computing_type], recipe.width, *recipe.sizes]))
+    record = f"if (at.owns({count})) *at.cell({count}) = failed;", _batch.RAISE_FLAG.format(0)
+    body = _block(
+        options,
+        "problems.run(batch, options, batch.extra[1], [&](const auto& at, bool failed) {",
+        *(f"  {line}" for line in record if recipe.report),
+        "});",
+    )
+    stages = _shared.Stages(
+        f"cw::cuda::Stages<cw::{kernel.name}, {arguments}>",
+        recipe.width,
+        recipe.has_columns[:count],
+        _shared.busy_lanes(kernel, recipe.sizes),
+        kernel.scratch_bytes(recipe.sizes, recipe.computing_type),
+    )
+    return _shared.staged_launch_for(stages, preamble, body, operands, extras)
 
 
 def _for_teams(recipe: Recipe, operands: tuple[Operand, ...]) -> Launch:
@@ -52,7 +80,6 @@ def _for_threads(recipe: Recipe, operands: tuple[Operand, ...]) -> Launch:
     sizes = "".join(f", cw::Const<{size}>{{}}" for size in recipe.sizes)
     others = ", ".join(f"x{i}" for i in range(1, count))
     heavy = kernel.effort > 1 or recipe.computing_type in COMPLEX
-    unroll = recipe.style == "registers"
 
     def opening(cells: str) -> tuple[str, str]:
         return options, f"cw::Cell cell{{{{{cells}}}, options, {{}}}};"
@@ -61,7 +88,7 @@ def _for_threads(recipe: Recipe, operands: tuple[Operand, ...]) -> Launch:
         closing = _reported(recipe, run, f"*x{count} = failed;")
         return _block(*opening(f"{first}, {others}"), *closing)
 
-    if kernel.has_two_stages and unroll:
+    if kernel.has_two_stages:
         # In another order, a light kernel on tiny right-hand sides would wait for scattered loads.
         side = math.prod(operands[1].cell_shape) * ITEM_BYTES[operands[1].stored]
         if sharing := _broadcast.split(operands, kernel.effort > 1 or side >= _SECTOR_BYTES):
@@ -71,7 +98,7 @@ def _for_threads(recipe: Recipe, operands: tuple[Operand, ...]) -> Launch:
                 preamble, prepare, apply, sharing, extras, heavy=heavy
             )
     run = body("x0", f"cw::run_kernel<{name}, {number}>(cell{sizes})")
-    return _threads.launch_for(preamble, run, operands, extras, unroll=unroll, heavy=heavy)
+    return _threads.launch_for(preamble, run, operands, extras, heavy=heavy)
 
 
 def _options(recipe: Recipe) -> tuple[str, int]:

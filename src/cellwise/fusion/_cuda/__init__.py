@@ -1,4 +1,4 @@
-"""A graph as CUDA kernels: a thread for each cell, after one thread for the work that all share."""
+"""A graph as CUDA kernels: a thread or a team for each cell, after one for what all share."""
 
 from ._enqueuer import FusedEnqueuer, source
 from ._limits import why_not

@@ -22,7 +22,7 @@ class Roles(NamedTuple):
     located: Sequence[int]
     """Its other operands, whose cells it only finds."""
     threaded: Collection[int]
-    """Their cells have a further, last axis, in which each thread has its place."""
+    """Their cells have a further, last axis, in which each thread or team has its place."""
 
 
 class Call(NamedTuple):
@@ -52,7 +52,8 @@ def call_of(function: Function, operands: Mapping[int, Operand], roles: Roles) -
             return f"at.cell({batched[array]})"
         return _pointer(FIRST_ADDRESS_WORD + addressed.index(array))
 
-    arguments = [_pointer(1), *words(function.lengths)]
+    team = function.work_bytes is not None
+    arguments = [_pointer(1), *["work"] * team, *words(function.lengths)]
     for i in function.inputs:
         if i in roles.copied:
             arguments.append(f"cw::cuda::numbers(x{batched[i]})")
@@ -67,7 +68,7 @@ def call_of(function: Function, operands: Mapping[int, Operand], roles: Roles) -
         x = operands[i]
         strides, cell = words(x.cell_strides), start(i)
         if i in roles.threaded:
-            cell += f" + cw::cuda::thread_in_grid() * {strides.pop()}"
+            cell += f" + cw::cuda::{'team' if team else 'thread'}_in_grid() * {strides.pop()}"
         stored, aligned = C_TYPES[real_of(x.stored)], str(x.aligned).lower()
         arguments.append(_made(f"Strided<{stored}, {aligned}, {len(strides)}>", cell, strides))
     first = sum(i in roles.copied for i in function.inputs)

@@ -8,18 +8,23 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..._model._dtypes import COMPLEX
+from ..._model._scratch import aligned
 from ..._model._shapes import Form
 from ..._symbolic import Program, machine_type
 from ..._symbolic._flow_lowering import lower_graph
 from ..._symbolic._graph import Graph
 from ..._symbolic._machine import LENGTH, KernelUse
 from ..._symbolic._printing import expression
+from ...backends.cuda import _shared
 from ._analysis import aliases, shared_first, sums_of, too_long_to_copy
 from ._frame import TYPES, Frame, Place
-from ._kernels import NOT_INLINED
+from ._kernels import NOT_INLINED, suits_a_thread
 from ._pieces import Piece, written
 from ._sharing import shared_work
 from ._statements import Listing, Statements, Value
+
+MOST_THREAD_BYTES = 3 << 10
+"""For a thread's cells and frame, so that the driver reserves less than a gigabyte for them."""
 
 _TEXT = """\
 #include "cuda/fused.hpp"
@@ -34,9 +39,9 @@ CW_FN bool fused({parameters}) {{
 
 
 class Function(NamedTuple):
-    """Defines ``fused(scratch, lengths..., inputs..., arrays..., results...)``.
+    """Defines ``fused(scratch, work, lengths..., inputs..., arrays..., results...)``.
 
-    That returns whether the cell has failed.
+    That returns whether the cell has failed. Only a team has ``work``.
     """
 
     text: str
@@ -51,11 +56,13 @@ class Function(NamedTuple):
     kernels: list[KernelUse]
     frame_bytes: int
     length: int
+    work_bytes: int | None
+    """If a team runs it, the shared memory for its frame and its kernels' scratch."""
 
 
 class Code(NamedTuple):
     prologue: Function | None
-    """One thread runs it first. Its frame is the scratch, where the body finds what it made."""
+    """It runs first, once. Its frame is the scratch, where the body finds what it made."""
     body: Function
     in_place: frozenset[int]
     """The inputs of which no thread makes a copy."""
@@ -68,7 +75,34 @@ class Code(NamedTuple):
 @functools.lru_cache(maxsize=64)
 def code_for(graph: Graph, shared: frozenset[int]) -> Code:
     program = shared_first(lower_graph(graph, shared))
-    listing = _listing(program, [*graph.operands, *graph.results, *program.scratch])
+    large = [
+        x for x in program.instructions if x.op == "kernel" and not suits_a_thread(x.values[0])
+    ]
+    team_first, team_each = (any(x.varying == varying for x in large) for varying in (False, True))
+    code = _code(graph, shared, program, team_first, team_each)
+    if not team_each and cell_bytes(graph, code) + code.body.frame_bytes > MOST_THREAD_BYTES:
+        return _code(graph, shared, program, team_first, True)
+    return code
+
+
+def cell_bytes(graph: Graph, code: Code) -> int:
+    """Those of the inputs and results that the batch driver copies."""
+    operands, results, body = graph.operands, graph.results, code.body
+    cells = [
+        *(operands[i] for i in body.inputs if i not in code.in_place),
+        *(results[i] for i in body.results),
+    ]
+    types = ((shape, x if x in COMPLEX else machine_type(x)) for shape, x in cells)
+    return _shared.most_bytes(types, 0)
+
+
+def _code(
+    graph: Graph, shared: frozenset[int], program: Program, team_first: bool, team_each: bool
+) -> Code:
+    """The flags say whether a team runs the prologue, and the body."""
+    in_place = shared.union(too_long_to_copy(graph, program))
+    pointers = {f"x{i}" for i in range(len(graph.operands)) if i not in in_place}
+    listing = _listing(program, [*graph.operands, *graph.results, *program.scratch], pointers)
     code, values = listing.code, listing.values
     needless = {*values, *aliases(program)}
     work = [i for i, x in enumerate(code) if i not in needless and x.op != "result"]
@@ -87,7 +121,7 @@ def code_for(graph: Graph, shared: frozenset[int]) -> Code:
     if once or joined:
         kept = dict.fromkeys(last_use, math.inf)
         last_in_prologue = {arg: i for i in once for arg in code[i].args} | kept
-        first = Statements(listing, once, last_in_prologue, scratch)
+        first = Statements(listing, once, last_in_prologue, scratch, team_first)
         lines = written(first, once)
         made = (i for i in kept if i in values and code[i].op not in ("input", "literal"))
         # What its blocks make is in the scratch already.
@@ -95,7 +129,7 @@ def code_for(graph: Graph, shared: frozenset[int]) -> Code:
         lines += [*first.take_lines(), "return false;"]
         prologue = _function(listing, first, lines, scratch, {})
 
-    body = Statements(listing, each, last_use, Frame("own"))
+    body = Statements(listing, each, last_use, Frame("own"), team_each)
     lines = written(body, each)
     failed = outputs.pop(len(graph.results), None)
     ending = [f"const bool failed = {values[failed[0]] if failed else 0} != 0;"]
@@ -108,13 +142,13 @@ def code_for(graph: Graph, shared: frozenset[int]) -> Code:
     return Code(
         prologue,
         _function(listing, body, lines, scratch, results),
-        shared.union(too_long_to_copy(graph, program)),
+        in_place,
         dict(enumerate(program.scratch, len(graph.operands) + len(graph.results))),
         sums_of(graph, program),
     )
 
 
-def _listing(program: Program, forms: Sequence[Form]) -> Listing:
+def _listing(program: Program, forms: Sequence[Form], pointers: set[str]) -> Listing:
     lengths: dict[int, str] = {}
     values: dict[int, Value] = {i: Place(f"x{array}", part) for array, part, i in program.inputs}
     for i, x in enumerate(program.instructions):
@@ -124,7 +158,7 @@ def _listing(program: Program, forms: Sequence[Form]) -> Listing:
             type = TYPES[x.type]
             values[i] = f"{type}({name})" if x.slot == LENGTH else expression(x, (), type)
     parts = [1 + (form.dtype in COMPLEX) for form in forms]
-    return Listing(program.instructions, values, parts, lengths)
+    return Listing(program.instructions, values, parts, lengths, pointers)
 
 
 def _computing_type(dtype: str) -> str:
@@ -142,11 +176,14 @@ def _function(
     inputs = dict(sorted((x.slot, x.type) for x in read if x.op == "input"))
     kernels, frame, arrays = statements.kernels, statements.frame, tuple(sorted(statements.arrays))
     definitions = [*statements.indexer.declarations(), *kernels.definitions()]
-    lines = [
-        *scratch.declared_at("scratch"),
-        *(() if frame is scratch else frame.declared_locally()),
-    ]
-    given = [*listing.lengths.values(), *(f"x{i}" for i in inputs), *(f"a{i}" for i in arrays)]
+    lines, team, work_bytes = scratch.declared_at("scratch"), statements.team, kernels.scratch_bytes
+    if frame is not scratch and team:
+        lines += frame.declared_at(f"work + {work_bytes}")
+        work_bytes += aligned(frame.bytes)
+    elif frame is not scratch:
+        lines += frame.declared_locally()
+    given = ["work"] * team + [*listing.lengths.values()]
+    given += [*(f"x{i}" for i in inputs), *(f"a{i}" for i in arrays)]
     seen = dict.fromkeys([*given, *scratch.arrays, *frame.arrays])
     for i, line in enumerate(main):
         if isinstance(line, str):
@@ -165,7 +202,7 @@ def _function(
         parameters=", ".join(["char* scratch", *parameters]),
         body=_indented(lines),
     )
-    sizes = frame.bytes, statements.length
+    sizes = frame.bytes, statements.length, work_bytes if team else None
     return Function(text, tuple(listing.lengths), inputs, arrays, results, kernels.uses, *sizes)
 
 

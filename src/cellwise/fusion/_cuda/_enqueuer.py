@@ -81,7 +81,7 @@ class FusedEnqueuer:
 
         prologue, (launch, call, offsets) = self._launches(arrays)
         if prologue:
-            prologue.module.launch(commands, 1, 1, words(prologue.call))
+            prologue.module.launch(commands, 1, prologue.threads, words(prologue.call))
         launch = launch.within(threads) if threads else launch
         for moves in offsets:
             pointers = [arrays[i].address + x for i, x in zip(self._batched, moves, strict=True)]
@@ -126,5 +126,5 @@ def source(graph: Graph, shared: Collection[int], shapes: Shapes) -> str:
     pairs = zip([*shapes.inputs, *shapes.results], [*graph.operands, *graph.results], strict=True)
     forms = [*(Form(shape, form.dtype) for shape, form in pairs), *enqueuer.scratch]
     texts = enqueuer.sources([dense_region(*form) for form in forms])
-    titles = ["// The kernel for each cell", "// The kernel that runs first, in one thread"]
+    titles = ["// The kernel for each cell", "// The kernel that runs first, once"]
     return "\n".join(f"{titles[len(texts) - 1 - i]}\n{text}" for i, text in enumerate(texts))

@@ -5,15 +5,16 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..._model._dtypes import ITEM_BYTES
-from ...backends.cuda import _batch, _launcher, _threads
-from ...backends.cuda._batch import Launch, Operand
-from ...backends.cuda._styles import MEMORY_BYTES
+from ...backends.cuda import _batch, _launcher, _shared, _threads
+from ...backends.cuda._batch import WARP, Launch, Operand
 from ._call import Call, Roles, call_of
 from ._code import Function
 
 MAX_WORDS = _launcher.MAX_PARAMETER_BYTES // 8
 # A longer function is bound by arithmetic.
 _LONGEST_LIGHT = 200
+# A thread copies a larger cell in a loop.
+_UNROLLED_BYTES = 1152
 
 _PROLOGUE = """\
 {text}
@@ -21,7 +22,8 @@ struct Arguments {{
   cw::Index extra[{words}];
 }};
 
-extern "C" __global__ void __launch_bounds__(1) kernel(const Arguments batch) {{
+extern "C" __global__ void __launch_bounds__({threads}) kernel(const Arguments batch) {{
+  [[maybe_unused]] char* const work = cw::cuda::warp_memory(0);
   {call};
 }}
 """
@@ -29,6 +31,7 @@ extern "C" __global__ void __launch_bounds__(1) kernel(const Arguments batch) {{
 
 class PrologueLaunch(NamedTuple):
     module: _launcher.Module
+    threads: int
     call: Call
 
 
@@ -46,8 +49,11 @@ def parameter_words(cell_ranks: Sequence[int], batch_rank: int, extras: int) -> 
 
 def prologue_launch(function: Function, operands: Mapping[int, Operand]) -> PrologueLaunch:
     call = call_of(function, operands, Roles((), (), ()))
-    text = _PROLOGUE.format(text=function.text, words=call.word_count, call=call.text)
-    return PrologueLaunch(_launcher.module(text), call)
+    threads, text, work_bytes = 1, function.text, function.work_bytes
+    if work_bytes is not None:
+        threads, text = WARP, _shared.Team(WARP, work_bytes).preamble + text
+    text = _PROLOGUE.format(text=text, threads=threads, words=call.word_count, call=call.text)
+    return PrologueLaunch(_launcher.module(text, work_bytes or 0), threads, call)
 
 
 def body_launch(
@@ -58,18 +64,31 @@ def body_launch(
     lines = [f"{call.text};"]
     if report:
         record = f"*x{len(roles.copied) - 1} = failed;"
-        lines = [f"const bool failed = {call.text};", record, _batch.RAISE_FLAG.format(0)]
+        lines = [
+            f"const bool failed = {call.text};",
+            "CW_ONCE {",
+            f"  {record}",
+            f"  {_batch.RAISE_FLAG.format(0)}",
+            "}",
+        ]
     if roles.located:
         lines.insert(0, "const cw::cuda::Position<Batch> at(batch, index);")
     cells = [operands[i] for i in roles.copied] + [operands[i].steps_only() for i in roles.located]
     merged, offsets = _within_limit(_batch.merge_axes(cells), call.word_count)
+    body = "\n".join(f"    {line}" for line in lines)
+    if (work_bytes := function.work_bytes) is not None:
+        most = _shared.most_bytes(((x.cell_shape, x.computed) for x in cells), work_bytes)
+        busy = (_shared.busy_lanes(use.kernel, use.sizes) for use in function.kernels)
+        team = _shared.Team.fitting(max([_shared.FEWEST_LANES, *busy]), most, work_bytes)
+        launch = _shared.launch_for(team, function.text, body, tuple(merged), call.word_count)
+        return BodyLaunch(launch, call, offsets)
     largest = max(math.prod(x.cell_shape) * ITEM_BYTES[x.computed] for x in cells)
     launch = _threads.launch_for(
         function.text,
-        "\n".join(f"    {line}" for line in lines),
+        body,
         tuple(merged),
         call.word_count,
-        unroll=largest <= MEMORY_BYTES,
+        unroll=largest <= _UNROLLED_BYTES,
         heavy=bool(function.kernels) or function.length > _LONGEST_LIGHT,
     )
     return BodyLaunch(launch, call, offsets)

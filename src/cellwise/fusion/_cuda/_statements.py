@@ -1,7 +1,10 @@
-"""Instructions as the statements of one thread.
+"""Instructions as the statements of one thread, or of each lane of a team.
 
 A plain instruction defines a variable. A block is a loop that writes a span of the frame. It reads
 an argument where it is if all its numbers lie in one array, and otherwise gathers them first.
+
+Every lane of a team has every variable. The lanes deal out the steps of a block, and leave any
+other write to one of them, by the rules of cellwise/teamwork.hpp.
 """
 
 from collections import defaultdict
@@ -37,6 +40,8 @@ class Listing(NamedTuple):
     """How many numbers an element of each array has."""
     lengths: Mapping[int, str]
     """The parameter that holds each length of a loop."""
+    pointers: Collection[str]
+    """The inputs whose cells are dense arrays of their own type."""
 
 
 class Statements:
@@ -48,11 +53,13 @@ class Statements:
         positions: Sequence[int],
         last_use: Mapping[int, float],
         frame: Frame,
+        team: bool,
     ) -> None:
-        self.code, self._values, self._parts, self._lengths = listing
+        self.code, self._values, self._parts, self._lengths, self._pointers = listing
+        self.team, self._writing = team, False
         self._last_use, self.frame, self._now = last_use, frame, 0
         own = [self.code[position] for position in positions]
-        self.kernels = Kernels(x.values[0] for x in own if x.op == "kernel")
+        self.kernels = Kernels((x.values[0] for x in own if x.op == "kernel"), team)
         self.indexer = Indexer()
         self._lines: list[str] = []
         self.reads = {arg for x in own for arg in x.args}
@@ -84,6 +91,7 @@ class Statements:
 
     def take_lines(self) -> list[str]:
         """Those that have been written since the last time."""
+        self._end_writes()
         lines, self._lines = self._lines, []
         return lines
 
@@ -115,14 +123,33 @@ class Statements:
                 self._loop(len(offsets), f"{to.array}[{target}] = {read};")
                 continue
             for offset in offsets:
-                self._emit(f"{to.array}[{to.at + offset}] = {self._values[sources[offset]]};")
+                self._write(f"{to.array}[{to.at + offset}] = {self._values[sources[offset]]};")
 
     def _emit(self, line: str, length: int = 1) -> None:
+        self._end_writes()
         self._lines.append(line)
         self.length += max(length, 1)
 
+    def _write(self, line: str) -> None:
+        """A statement that changes memory. In a team, those in a row share their barriers."""
+        if self.team and not self._writing:
+            self._lines.append("CW_ONCE {")
+            self._writing = True
+        self._lines.append(line)
+        self.length += 1
+
+    def _end_writes(self) -> None:
+        if self._writing:
+            self._lines.append("}")
+            self._writing = False
+
     def _loop(self, count: int, statement: str) -> None:
-        self._emit(f"CW_ROLLED for (int i = 0; i < {count}; ++i) {statement}", 10)
+        head = (
+            f"CW_SPLIT(i, 0, {count})"
+            if self.team
+            else f"CW_ROLLED for (int i = 0; i < {count}; ++i)"
+        )
+        self._emit(f"{head} {statement}", 10)
 
     def _gathered(self, sources: Sequence[int], type: str) -> Place:
         place = self.frame.take(type, len(sources), self._now, self._now)
@@ -159,7 +186,8 @@ class Statements:
             self._emit(f"[[maybe_unused]] {TYPES[x.type]} v{now} = {self._values[x.args[0]]};")
             return {now: f"v{now}"}
         elif x.op == "assign":
-            self._emit(f"{self._values[x.args[0]]} = {self._values[x.args[1]]};")
+            target, value = (self._values[arg] for arg in x.args)
+            (self._write if isinstance(target, Place) else self._emit)(f"{target} = {value};")
         elif x.op == "loop":
             tests = [f"s{now} < {self._lengths[x.values[0]]}"]
             tests += (f"{self._values[going]} != 0" for going in x.args)
@@ -196,7 +224,7 @@ class Statements:
             self._loop(access.count, f"cuda::{x.op}({value}, {access.in_loop(self.indexer)});")
             return
         for i, number in enumerate(numbers):
-            self._emit(f"cuda::{x.op}({self._values[number]}, {access.of_number(i)});")
+            self._write(f"cuda::{x.op}({self._values[number]}, {access.of_number(i)});")
 
     def _each(self, x: Instruction) -> Sequence[Value]:
         args = [self._read(argument, "i") for argument in x.arguments()]
@@ -227,12 +255,22 @@ class Statements:
         counts = [count * (1 + is_complex) for count, is_complex in use.operands[use.inputs :]]
         if self.kernels.in_registers(use):
             return self._kernel_in_registers(x, given, [*counts, 1])
-        operands = [self._gathered(sources, x.type) for sources in given]
+        operands = [self._in_a_row(sources) or self._gathered(sources, x.type) for sources in given]
         results = self._results(x)
         operands += [results[start] for start in np.cumsum([0, *counts[:-1]])]
-        pointers = ", ".join(f"&{place}" for place in operands)
-        self._emit(f"{results[-1]} = {self.kernels.name(use)}({pointers});")
+        call = self.kernels.call(use, (f"&{place}" for place in operands))
+        self._emit(f"put<{TYPES[x.type]}>({results[-1]}, {call});")
         return results
+
+    def _in_a_row(self, sources: Sequence[int]) -> Place | None:
+        """Where these values already lie one after another in a team's memory, if they do."""
+        values = [self._values[source] for source in sources]
+        if not (self.team and values and isinstance(first := values[0], Place)):
+            return None
+        if first.array not in {*self._pointers, *self.frame.arrays}:
+            return None
+        in_order = all(x == (first.array, at) for at, x in enumerate(values, first.at))
+        return first if in_order else None
 
     def _kernel_in_registers(
         self, x: Instruction, given: Sequence[Sequence[int]], counts: Sequence[int]
@@ -244,6 +282,6 @@ class Statements:
             self._emit(f"{type} {name}[] = {{{numbers or 0}}};", len(sources))
         made = [*zip(names[len(given) :], counts, strict=True)]
         self._emit(f"{type} {', '.join(f'{name}[{max(count, 1)}]' for name, count in made[:-1])};")
-        call = f"{self.kernels.name(x.values[0])}({', '.join(names[:-1])})"
+        call = self.kernels.call(x.values[0], names[:-1])
         self._emit(f"[[maybe_unused]] const {type} {names[-1]}[] = {{{type}({call})}};")
         return [f"{name}[{i}]" for name, count in made for i in range(count)]
