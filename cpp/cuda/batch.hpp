@@ -114,6 +114,22 @@ struct Element {
   }
 };
 
+// A number that is an argument of the kernel: its "address" has the bits of an int64 or a float64.
+template <class Stored, class Computed>
+struct Immediate {
+  using Value = Computed;
+  static constexpr int kBytes = sizeof(Stored);
+
+  static CW_FN Value load(const char* word) {
+    const Index bits = reinterpret_cast<Index>(word);
+    if constexpr (Float<Stored>) {
+      return convert_element<Value>(Stored(__builtin_bit_cast(double, bits)));
+    } else {
+      return convert_element<Value>(Stored(bits));
+    }
+  }
+};
+
 // Calls f(first) for each run of `cells` cells that falls to this warp. It strides over the grid,
 // so a grid of any size covers the batch. All lanes of a warp make the same calls.
 template <class F>

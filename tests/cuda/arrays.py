@@ -6,6 +6,7 @@ import cupy
 import numpy as np
 
 from cellwise._model._memory import Region
+from cellwise.backends.cuda._commands import Replayer
 from tests.support import layouts
 
 # CuPy has neither of the two that are left out.
@@ -23,6 +24,11 @@ def to_device(x, device=0):
             return cupy.empty(x.shape, x.dtype)
         first = cupy.asarray(raw).data + (padding + x.ctypes.data - low)
         return cupy.ndarray(x.shape, x.dtype, first, x.strides)
+
+
+def run(launch, *arguments, device=0):
+    """Do at once what ``launch(commands, *arguments)`` lists, on the default stream."""
+    Replayer(lambda commands, _: launch(commands, *arguments), []).enqueue(device, 0, [])
 
 
 def to_host(x):

@@ -71,6 +71,7 @@ def machine():
     MACHINE.real_cubins = True
     yield MACHINE
     MACHINE.backwards = MACHINE.real_cubins = False
+    MACHINE.runs_kernels = True
 
 
 @pytest.fixture(autouse=True)

@@ -12,6 +12,6 @@ def _named(*patterns):
 # These test NVRTC, the emulator and the GPU run's machinery, so a GPU has nothing to add.
 TOOLS = _named("nvrtc", "emulator", "barriers", "rehearsal", "timing")
 # These load torch and JAX, which the sanitizers cannot bear.
-LIBRARIES = _named("libraries", "jax*", "availability", "vendor_pieces")
+LIBRARIES = _named("libraries", "warm_calls", "jax*", "availability", "vendor_pieces")
 # These need only CuPy.
 KERNELS = [path for path in _named("*") if path not in TOOLS + LIBRARIES]

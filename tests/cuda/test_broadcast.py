@@ -10,8 +10,7 @@ import pytest
 from cellwise._model._memory import Region, dense_region
 from cellwise.backends.cuda import _broadcast, _teams, _threads
 from cellwise.backends.cuda._batch import Operand
-from cellwise.frameworks._cuda import Queue
-from tests.cuda.arrays import to_device, to_host
+from tests.cuda.arrays import run, to_device, to_host
 from tests.cuda.cases import Case
 
 
@@ -169,7 +168,7 @@ def test_a_block_factors_each_of_its_matrices_once(monkeypatch, style, shape):
     ]
     launch = COUNTING[style](_broadcast.split(operands))
     counts = to_device(np.zeros((launch.groups, 1000), "int32"))
-    launch.enqueue(Queue(0, 0), [a.data.ptr, x.data.ptr], [counts.data.ptr])
+    run(launch.enqueue, [a.data.ptr, x.data.ptr], [counts.data.ptr])
     np.testing.assert_array_equal(to_host(x), np.broadcast_to(numbers[:, None], shape))
     assert launch.groups <= 3
     assert to_host(counts).max() == 1

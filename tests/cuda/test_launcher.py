@@ -13,18 +13,12 @@ from cellwise._engine._plan import forget_plans
 from cellwise._model._memory import Region
 from cellwise.backends.cuda import _launcher, _threads
 from cellwise.backends.cuda._batch import Operand
-from cellwise.backends.cuda._commands import Replayer
-from tests.cuda.arrays import to_device, to_host
+from tests.cuda.arrays import run, to_device, to_host
 from tests.cuda.cases import Case
 from tests.support import cells
 
 A = cells.gaussian((300, 3, 3), "float32")
 MAP_NORESERVE = 0x4000
-
-
-def run(launch, *arguments, device=0):
-    """Do at once what ``launch(commands, *arguments)`` lists."""
-    Replayer(lambda commands, _: launch(commands, *arguments), []).enqueue(device, 0, [])
 
 
 def assert_inverts(x, a=A):

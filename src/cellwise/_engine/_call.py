@@ -8,7 +8,7 @@ from .._model._typing import Arrays, OnError
 from ..frameworks import identify, numpy_key
 from ..frameworks._numpy import ADAPTER as NUMPY
 from ._explain import Explained
-from ._out import check_outs, run_into, writes_directly
+from ._out import assigned, check_outs
 from ._plan import Callee, Job, Plan, make_job
 from ._report import failure, must_raise
 
@@ -32,21 +32,25 @@ def call(
     job = callee.jobs.get(key) or make_job(callee, key, adapter, arrays, out is not None)
 
     plan = job.plan
+    if plan.converts:
+        arrays = plan.converted(arrays)
     report = plan.reports
     if on_error is not None or failures is not None:
         asked = "nan" if failures == () or plan.traced else "raise"
         asked = asked if on_error is None else on_error
         report = must_raise(callee.function, asked, plan.traced) and bool(plan.problem.failure)
-    outs = () if out is None else check_outs(job, out)
+    outs, direct = ((), False) if out is None else check_outs(job, arrays, out)
     if settings.explaining:
-        direct = outs if outs and writes_directly(job, arrays, outs) else ()
         exact = Plan(callee.check(options, values, adapter, arrays), plan.forced)
-        raise Explained(exact.explanation(arrays, direct))
+        raise Explained(exact.explanation(arrays, outs if direct else ()))
 
     if out is None:
         results, failed = job.runner.run(arrays, report)
+    elif direct and job.runner.run_into:
+        results, failed = job.runner.run_into(arrays, report, outs)
     else:
-        results, failed = run_into(job, arrays, report, outs)
+        results, failed = job.runner.run(arrays, report)
+        results = assigned(adapter, outs, results)
     result = results[0] if plan.pack is None else plan.pack(*results)
     if failed is None:
         return result

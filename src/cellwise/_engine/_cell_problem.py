@@ -53,6 +53,9 @@ class CellProblem(Problem):
         pairs = zip(inputs, shapes.inputs, strict=True)
         return all(x.axes == outputs[0].axes for x, shape in pairs if shape == shapes.results[0])
 
+    def takes_number(self, place: int) -> bool:
+        return True
+
     def why_not(self, backend: str) -> str | None:
         operation, kernel, sizes = self.operation, self.operation.kernel, self.binding.sizes
         if backend == "library" and operation.library is None:

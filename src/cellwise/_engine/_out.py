@@ -3,41 +3,57 @@
 from collections.abc import Sequence
 from typing import Any
 
-from .._model._memory import safe_to_write
+from .._model._memory import clashes
+from .._model._number import Number
 from .._model._settings import current
 from .._model._shapes import Form
-from .._model._typing import Array, Arrays, Outcome
+from .._model._typing import Array, Arrays
 from ..frameworks import adapter_for
 from ..frameworks._adapter import Adapter, Spec
-from ._plan import Job
+from ._plan import Job, keep
+
+_UNKNOWN = object()
 
 
-def check_outs(job: Job, out: Any) -> Arrays:
-    """Return `out` as an array for each result, or raise."""
+def check_outs(job: Job, arrays: Arrays, out: Any) -> tuple[Arrays, bool]:
+    """Return `out` as an array for each result, or raise.
+
+    Also tell whether the runner can write them itself while it reads the arrays.
+    """
     problem = job.plan.problem
-    forms = [*map(Form, job.shapes.results, problem.dtypes)]
-    wanted = forms if problem.pack else forms[0]
-    return _checked(problem.name, out, wanted, problem.adapter, problem.specs)
+    adapter, outs = problem.adapter, out if problem.pack and isinstance(out, tuple) else (out,)
+    key: tuple[Any, ...] = (outs is out,)
+    for x in outs:  # Only a class that has passed can be asked for a key.
+        key += type(x), type(x) in job.out_classes and adapter.key(x)
+    # With the same key, it passes the same checks, but for that of being writeable.
+    plain = job.outs.get(key)
+    if plain is None or any(map(adapter.why_read_only, outs)):
+        forms = [*map(Form, job.shapes.results, problem.dtypes)]
+        _checked(problem.name, out, forms if problem.pack else forms[0], adapter, problem.specs)
+        plain = all(x.obstacle is None and not x.needs_copy for x in map(adapter.specify, outs))
+        plain = plain and job.runner.run_into is not None
+        if all(key[2::2]):
+            keep(job.outs, key, plain)
+        job.out_classes.update(map(type, outs))
+    return outs, plain and _is_safe_to_write(job, arrays, outs)
 
 
-def writes_directly(job: Job, arrays: Arrays, outs: Arrays) -> bool:
-    """Whether the runner can write `outs` itself while it reads the arrays."""
-    problem, specs = job.plan.problem, map(job.plan.problem.adapter.specify, outs)
-    if job.runner.run_into is None or any(x.obstacle is not None or x.needs_copy for x in specs):
-        return False
-    if all(problem.adapter.is_apart(x, (*arrays, *outs[:i])) for i, x in enumerate(outs)):
+def _is_safe_to_write(job: Job, arrays: Arrays, outs: Arrays) -> bool:
+    problem = job.plan.problem
+    adapter, apart, every = problem.adapter, problem.adapter.is_apart, (*arrays, *outs)
+    if apart and all(apart(x, (*arrays, *outs[:i])) for i, x in enumerate(outs)):
         return True
-    in_place = problem.in_place(job.plan.backend, job.shapes)
-    regions = [*map(problem.adapter.region, (*arrays, *outs))]
-    places = range(len(arrays), len(regions))
-    return all(safe_to_write(regions[i], regions[:i], in_place=in_place) for i in places)
-
-
-def run_into(job: Job, arrays: Arrays, report: bool, outs: Arrays) -> Outcome:
-    if job.runner.run_into and writes_directly(job, arrays, outs):
-        return job.runner.run_into(arrays, report, outs)
-    results, failed = job.runner.run(arrays, report)
-    return _assigned(job.plan.problem.adapter, outs, results), failed
+    layout, address = adapter.layout, adapter.address
+    key = "layouts", *[None if type(x) is Number else layout(x) for x in every]
+    if (found := job.outs.get(key, _UNKNOWN)) is _UNKNOWN:
+        regions = {i: adapter.region(x) for i, x in enumerate(every) if type(x) is not Number}
+        found = clashes(regions, len(arrays), problem.in_place(job.plan.backend, job.shapes))
+        keep(job.outs, key, found)
+    for first, second, low, high, may_coincide in found or ():
+        distance = address(every[first]) - address(every[second])
+        if low < distance < high and not (may_coincide and distance == 0):
+            return False
+    return found is not None
 
 
 def deliver(name: str, adapter: Adapter, inputs: Sequence[Spec], value: Any, out: Any) -> Any:
@@ -49,11 +65,11 @@ def deliver(name: str, adapter: Adapter, inputs: Sequence[Spec], value: Any, out
     forms = [adapter.specify(x).form for x in results]
     outs = _checked(name, out, forms if several else forms[0], adapter, inputs)
     if not current.get().explaining:  # With no kernel to stop it, `explain` comes this far.
-        _assigned(adapter, outs, results)
+        assigned(adapter, outs, results)
     return out
 
 
-def _assigned(adapter: Adapter, outs: Arrays, results: Arrays) -> Arrays:
+def assigned(adapter: Adapter, outs: Arrays, results: Arrays) -> Arrays:
     for out, result in zip(outs, results, strict=True):
         adapter.assign(out, result)
     return outs

@@ -7,7 +7,7 @@ of a call gives a `Job`, which takes microseconds. Recent jobs are kept too, for
 import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 from weakref import WeakSet
 
@@ -17,7 +17,7 @@ from .._model._typing import Arrays, Outcome, Shape
 from ..backends import _array_code, _cpu
 from ..backends._problem import Fit, Problem, Request, Runner
 from ..backends.cuda import _backend as cuda
-from ..frameworks import check_one_device
+from ..frameworks import check_one_device, key_of, spec_of
 from ..frameworks._adapter import Adapter, placed_together
 from ._dispatch import DEVICES, choose
 
@@ -47,7 +47,7 @@ class Callee(ABC):
         """Check a call, or raise an error that says what is wrong with it."""
 
     def check(self, options: Any, values: Any, adapter: Adapter, arrays: Arrays) -> Problem:
-        specs = placed_together([*map(adapter.specify, arrays)])
+        specs = placed_together([spec_of(adapter, x) for x in arrays])
         check_one_device(self.function, self.names, specs)
         defaults = adapter.default_dtypes(arrays[0] if arrays else None)
         return self.problem(Request(options, values, adapter, specs, defaults))
@@ -69,6 +69,9 @@ class Job:
     plan: "Plan"
     shapes: Shapes
     runner: Runner
+    outs: dict[Hashable, Any] = field(default_factory=dict)
+    """What has been found out about the kinds of ``out`` that it was given."""
+    out_classes: set[type] = field(default_factory=set)
 
 
 class Plan:
@@ -80,6 +83,8 @@ class Plan:
         self.traced = any(spec.traced for spec in problem.specs)
         self.reports = problem.failure is not None and problem.raises and not self.traced
         """Whether to look for failed cells if the caller gives no ``on_error``."""
+        self.converts = [i for i, spec in enumerate(problem.specs) if spec.is_number]
+        """The places of the numbers of which the job needs arrays."""
         self.fit = problem.around(prepared := self._prepare(), self.backend, forced)
         plain = self.fit is prepared and self.backend == "cpu" and not problem.is_empty("cpu")
         self.may_leave_open = plain and problem.launch_finds_batch
@@ -92,6 +97,8 @@ class Plan:
             return through_framework
         if backend not in DEVICES:
             return problem.in_array_code(backend)
+        if backend == "cuda":
+            self.converts = [i for i in self.converts if not problem.takes_number(i)]
         fit = (_cpu if backend == "cpu" else cuda).prepare(problem)
         return _resolving(fit, problem) if any(x.needs_copy for x in problem.specs) else fit
 
@@ -105,6 +112,11 @@ class Plan:
         """None if the inputs' sizes do not agree with each other."""
         found = self._resizer(self.problem.sized_by(inputs, values))
         return None if found is None else Shapes(inputs, found[:-1], found[-1])
+
+    def converted(self, arrays: Arrays) -> Arrays:
+        scalar, places = self.problem.adapter.scalar, self.converts
+        pairs = enumerate(arrays)
+        return [scalar(x.rounded(), x.dtype, x.like) if i in places else x for i, x in pairs]
 
     def explanation(self, arrays: Arrays, outs: Arrays) -> Explanation:
         # LAPACK works on a copy, and array code makes temporaries of every input.
@@ -137,7 +149,7 @@ def make_job(
     open_key = options, values, forced, adapter.open_key(arrays)
     if not exact and (job := callee.jobs.get(open_key)) is not None:
         return job
-    keys = [*map(adapter.key, arrays)]
+    keys = [key_of(adapter, x) for x in arrays]
     inputs = [x[0] for x in keys]
     of_shapes = callee.plan_key(inputs, values)
     plan_key = options, forced, adapter, of_shapes, *[x[1:] for x in keys]

@@ -1,7 +1,7 @@
 """Where an array's elements are, and whether two arrays can share any."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +36,10 @@ class Address(int):
         return Address(self - self.offset, self.array, self.offset + step) if step else self
 
     __radd__ = __add__
+
+
+class Bits(Address):
+    """Takes the place of an `Address` for a `Number`, whose own bits the kernel gets."""
 
 
 class Region(NamedTuple):
@@ -76,16 +80,42 @@ def dense_region(shape: Shape, dtype: str, address: int = 0) -> Region:
     return Region(address, shape, dense_strides(shape, size), size)
 
 
-def safe_to_write(out: Region, inputs: Iterable[Region], *, in_place: bool = False) -> bool:
-    """Whether a kernel may write `out` while it reads `inputs`.
+class Clash(NamedTuple):
+    """Two arrays conflict if the first's address less the second's is between `low` and `high`."""
+
+    first: int
+    second: int
+    low: int
+    high: int
+    may_coincide: bool
+    """Whether a difference of 0 is no conflict."""
+
+
+def clashes(regions: Mapping[int, Region], first_out: int, in_place: bool) -> list[Clash] | None:
+    """When a kernel may not write the regions from `first_out` on. None if it never may.
 
     `in_place` says that it reads each cell before it writes that cell, and never again.
     """
-    others = (region for region in inputs if not (in_place and region == out))
-    return not out.may_overlap_itself() and not any(map(out.may_overlap, others))
+    found = []
+    placeless = {i: x._replace(address=0) for i, x in regions.items() if 0 not in x.shape}
+    for i, out in placeless.items():
+        if i < first_out:
+            continue
+        if out.may_overlap_itself():
+            return None
+        low, high = out.bounds()
+        for j, other in placeless.items():
+            if j < i:
+                start, end = other.bounds()
+                found.append(Clash(i, j, start - high, end - low, in_place and other == out))
+    return found
 
 
 def repeats_elements(shape: Shape, strides: Shape) -> str | None:
-    if 0 not in shape and any(n > 1 and s == 0 for n, s in zip(shape, strides, strict=True)):
+    if (
+        0 in strides
+        and 0 not in shape
+        and any(n > 1 and s == 0 for n, s in zip(shape, strides, strict=True))
+    ):
         return "it is a broadcast view, whose elements share memory"
     return None

@@ -104,6 +104,10 @@ class Problem(ABC):
         """Whether `Runner.run_into` may be given an input itself as the place for the result."""
         return False
 
+    def takes_number(self, place: int) -> bool:
+        """Whether on CUDA this input may be a `Number`, which becomes an argument of the kernel."""
+        return False
+
     @abstractmethod
     def why_not(self, backend: str) -> str | None:
         """Why it has no code for a backend, or None if it has."""

@@ -2,14 +2,12 @@
 
 import math
 
-import numpy as np
-
 from .. import linalg
 from .._model._change import Change, Changes
 from .._model._typing import Array, Arrays, Namespace
 from ..contraction._changes import product
 from ..frameworks import may_hold
-from ..reference._cells import CELL, conj, diagonal, identity, indices, magnitude, place, real
+from ..reference._cells import CELL, conj, diagonal, identity, indices, magnitude, real
 from ..reference._scaling import exponent, ldexp, max_exponent
 from ._doubt import alarm, first_order_only, lost_where, resolution
 from ._operator import Composite, Operator
@@ -27,10 +25,11 @@ def _cofactors_from_minors(xp: Namespace, a: Array) -> Array:
     if n == 2:
         minors = xp.flip(a, axis=(-2, -1))
     else:
-        others = np.nonzero(1 - np.eye(n))[1].reshape(n, n - 1)
+        # Made where `a` is, since a copy from the host would wait for a GPU.
+        others = column[:, :-1] + xp.astype(column[:, :-1] >= row, row.dtype)
         places = others[:, None, :, None] * n + others[None, :, None, :]
         entries = xp.reshape(a, (*a.shape[:-2], n * n))
-        taken = xp.take(entries, xp.asarray(places.ravel().tolist(), device=place(a)), axis=-1)
+        taken = xp.take(entries, xp.reshape(places, (-1,)), axis=-1)
         minors = linalg.det(xp.reshape(taken, (*a.shape[:-2], *places.shape)))
     return xp.where((row + column) % 2 == 0, minors, -minors)
 

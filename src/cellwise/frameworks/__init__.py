@@ -8,10 +8,11 @@ from typing import Any
 import array_api_compat
 import numpy as np
 
+from .._model._number import Number
 from .._model._typing import Array, Arrays, Namespace
 from .._runtime._extension import core, load_error
 from . import _foreign, _refusals
-from ._adapter import Adapter, Spec
+from ._adapter import Adapter, Key, Spec
 from ._numpy import ADAPTER as NUMPY
 
 __all__: list[str] = []
@@ -28,6 +29,21 @@ _by_type: dict[type, Adapter] = {np.ndarray: NUMPY}
 _by_namespace: dict[Any, Adapter] = {}
 
 
+class Identified(list[Array]):
+    """Arguments that have been adapted, with a key that `identify` may give for them."""
+
+    __slots__ = ("adapter", "kinds")
+    adapter: Adapter
+    kinds: Hashable
+
+
+def identified(adapter: Adapter, arrays: Arrays, kinds: Hashable) -> Identified:
+    """For a caller that has a key already. It must equal none of `identify`'s own."""
+    known = Identified(arrays)
+    known.adapter, known.kinds = adapter, kinds
+    return known
+
+
 def adapt(function: str, names: Sequence[str], arguments: Sequence[Any]) -> tuple[Adapter, Arrays]:
     """Find the one library of all the arguments, and make each an array of its own class.
 
@@ -36,7 +52,7 @@ def adapt(function: str, names: Sequence[str], arguments: Sequence[Any]) -> tupl
     kind = type(arguments[0]) if arguments else np.ndarray
     if kind in _by_type:
         for x in arguments:  # A loop is quicker than `all`, and every call comes here.
-            if type(x) is not kind:
+            if type(x) is not kind and type(x) is not Number:
                 break
         else:
             return _by_type[kind], arguments
@@ -61,19 +77,36 @@ def identify(
 
     For NumPy's own arrays, `numpy_key` gives such a thing in a tenth of the time.
     """
+    if type(arguments) is Identified:
+        return arguments.adapter, arguments, arguments.kinds
     adapter, arrays = adapt(function, names, arguments)
     if adapter is NUMPY and (quick := numpy_key(arrays)):
         return adapter, arrays, quick
     kinds: tuple[Hashable, ...] = (adapter,)
     for x in arrays:  # Python calls its own functions more quickly than `map` does.
-        kinds += (adapter.key(x),)
+        kinds += (x.dtype if type(x) is Number else adapter.key(x),)
     return adapter, arrays, kinds
+
+
+def key_of(adapter: Adapter, x: Array) -> Key:
+    """`Adapter.key` of an array or a `Number`."""
+    return ((), x.dtype, Number) if type(x) is Number else adapter.key(x)
+
+
+def spec_of(adapter: Adapter, x: Array) -> Spec:
+    """`Adapter.specify` of an array or a `Number`."""
+    if type(x) is not Number:
+        return adapter.specify(x)
+    beside = adapter.specify(x.like)
+    return Spec((), x.dtype, beside.device, beside.device_type, is_number=True)
 
 
 def as_array(function: str, name: str, x: Any) -> tuple[Adapter, Array]:
     """Return an argument as an array of its library's own class, and that library."""
     if (adapter := _by_type.get(type(x))) is not None:
         return adapter, x
+    if type(x) is Number:
+        return adapter_for(function, name, x.like), x
     if isinstance(x, _LISTS):
         adapter, x = NUMPY, _plain_items(function, name, x)
     else:

@@ -11,6 +11,8 @@ import numpy as np
 
 from .._model._dtypes import ITEM_BYTES, real_of
 from .._model._memory import Region, empty, repeats_elements
+from .._model._number import DTYPES as NUMBER_DTYPES
+from .._model._number import Number
 from .._model._options import name_of
 from .._model._primitive import Primitive
 from .._model._promotion import Defaults
@@ -62,6 +64,8 @@ class Spec(NamedTuple):
     """The CUDA devices that hold it, as the driver numbers them. Empty if they are not known."""
     elsewhere: tuple[str, ...] = ()
     """If `device_type` is only the likeliest, the others that its framework may yet choose."""
+    is_number: bool = False
+    """Whether it is no array yet, but a `Number`."""
 
     @property
     def in_memory(self) -> bool:
@@ -112,6 +116,9 @@ class Adapter:
     """Whether an array can have any strides, alignment and byte order."""
     has_double_width: bool | None = None
     """Whether every device has the 64-bit dtypes. With None the namespace is asked."""
+
+    has_quick_key = False
+    """Whether `key` takes less time than `specify`."""
 
     takes_any_labels = False
     """Whether its ``einsum`` takes labels beyond the alphabet."""
@@ -220,6 +227,16 @@ class Adapter:
         """Like `constant`, for a real parameter such as a tolerance. It may be wider."""
         device = array_api_compat.device(like)
         return self.xp.full((), value, dtype=self.dtype(dtype), device=device)
+
+    def has_numbers(self, like: Array) -> bool:
+        """Whether a `Number` may stand for a 0-d input beside `like`, in a call of the engine."""
+        return False
+
+    def number(self, value: Any, dtype: str, like: Array) -> Array:
+        """Like `constant`, for an input that goes straight to the engine's ``call``."""
+        if dtype in NUMBER_DTYPES and self.has_numbers(like):
+            return Number(value, dtype, like)
+        return self.constant(value, dtype, like)
 
     # Subclasses and errors
 
@@ -393,9 +410,9 @@ class Adapter:
 
     # out=
 
-    def is_apart(self, out: Array, others: Arrays) -> bool:
-        """A quick test that `out` overlaps neither itself nor the others. False if in doubt."""
-        return False
+    is_apart: Callable[[Array, Arrays], bool] | None = None
+    """For a library whose addresses are slow to get: a quick test that an array overlaps neither
+    itself nor some others. False if in doubt."""
 
     def why_read_only(self, out: Array) -> str | None:
         if not array_api_compat.is_writeable_array(out):

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from .._model._dtypes import ITEM_BYTES
 from .._model._memory import dense_strides
+from .._model._number import Number
 from .._model._shapes import Form
 from .._model._typing import Array, Arrays, Shape
 from ._adapter import Adapter
@@ -39,8 +40,8 @@ class Device(ABC):
         return None
 
     @abstractmethod
-    def bind(self, enqueue: Enqueue, outputs: Sequence[Form], like: Array) -> Bound:
-        """Make a function on arrays on the device of `like`. The library allocates the outputs."""
+    def bind(self, enqueue: Enqueue, outputs: Sequence[Form], given: Arrays) -> Bound:
+        """Make a function on arrays like the `given`. The library allocates the outputs."""
 
     def is_set(self, flag: Array) -> bool:
         """Whether an int32 with no axes is not 0. It waits for the current stream alone."""
@@ -69,17 +70,25 @@ class EagerDevice(Device):
     def allocator(self, forms: Sequence[Form], like: Array) -> Callable[[], list[Array]]:
         """Makes dense arrays on the device of `like`, which it does not keep alive."""
 
-    def bind(self, enqueue: Enqueue, outputs: Sequence[Form], like: Array) -> Bound:
-        address, write, stream = self._adapter.address, self._adapter.write, self.stream
+    def note_writes(self, outs: Arrays) -> None:
+        """Tell the library that a kernel is about to write these."""
+
+    def bind(self, enqueue: Enqueue, outputs: Sequence[Form], given: Arrays) -> Bound:
+        address, stream, note_writes = self._adapter.address, self.stream, self.note_writes
+
+        def address_or_bits(x: Array) -> int:
+            return x.word() if type(x) is Number else address(x)
+
+        word = address_or_bits if Number in map(type, given) else address
+        like = given[0].like if type(given[0]) is Number else given[0]
         device, allocate = self.ordinal(like), self.allocator(outputs, like)
 
         def run(arrays: Arrays, outs: Arrays) -> list[Array]:
-            results = allocate()
+            results = allocate() if outputs else []
             if outs:
-                for out in outs:
-                    write(out)
+                note_writes(outs)
                 results[:0] = outs
-            enqueue(device, stream(device), [*map(address, arrays), *map(address, results)])
+            enqueue(device, stream(device), [*map(word, arrays), *map(address, results)])
             return results
 
         return run

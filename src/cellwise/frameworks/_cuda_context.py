@@ -43,6 +43,10 @@ def context_of(device: int) -> int:
 
 @contextmanager
 def on_device(device: int) -> Iterator[None]:
+    if runtime().is_hip:  # ROCm has no contexts to switch.
+        with import_module("cupy.cuda").Device(device):
+            yield
+        return
     before = driver().ctxGetCurrent()
     driver().ctxSetCurrent(context_of(device))
     try:

@@ -66,16 +66,16 @@ class CuPyAdapter(LikeNumPy):
         return Spec(x.shape, x.dtype.name, f"{kind}:{device}", kind, ordinals=(device,))
 
     def placed(self, x: Array) -> AbstractContextManager[Any]:
-        # ROCm has no contexts to switch.
-        switch: Any = cupy.cuda.Device if cupy.cuda.runtime.is_hip else on_device
-        context: AbstractContextManager[Any] = switch(x.data.device_id)
-        return context
+        return on_device(x.data.device_id)
 
     def constant(self, value: Any, dtype: str, like: Array) -> Array:
         with self.placed(like):
             if isinstance(value, np.ndarray):  # It waits, since any stream may read the copy.
                 return cupy.asarray(value, dtype, blocking=True)
             return cupy.full((), np.array(value, dtype), dtype)  # A graph cannot capture a copy.
+
+    def has_numbers(self, like: Array) -> bool:
+        return True
 
     def scalar(self, value: float, dtype: str, like: Array) -> Array:
         with self.placed(like):
@@ -129,7 +129,7 @@ class CuPyDevice(EagerDevice):
         described = [(shape, np.dtype(dtype)) for shape, dtype in forms]
 
         def allocate() -> list[Array]:
-            if described and current() != device:
+            if current() != device:
                 with on_device(device):
                     return allocate()
             made = []

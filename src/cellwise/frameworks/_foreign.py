@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._model._typing import Array
+from ._cuda_context import on_device
 
 # DLPack's codes for CUDA, ROCm and CUDA's managed memory. Pinned memory counts as the host's.
 _GPU_DEVICES = (2, 10, 13)
@@ -55,5 +56,5 @@ def _view(x: Any) -> Array:
     except ImportError as error:
         raise BufferError("it is on a GPU, where cellwise needs CuPy to read it") from error
     # CuPy orders its current stream after the exporter's work only on the current device.
-    with cupy.cuda.Device(x.__dlpack_device__()[1]):
+    with on_device(x.__dlpack_device__()[1]):
         return cupy.from_dlpack(x)

@@ -31,7 +31,7 @@ class JaxDevice(Device):
     def queue(self, context: Any, device: int) -> Queue:
         return Queue(device, context.stream)
 
-    def bind(self, enqueue: Enqueue, outputs: Sequence[Form], like: Array) -> Bound:
+    def bind(self, enqueue: Enqueue, outputs: Sequence[Form], given: Arrays) -> Bound:
         def call(name: str, arrays: Arrays) -> list[Array]:
             forms = (*forms_of(arrays), *outputs)
 

@@ -37,7 +37,7 @@ def _spec(shape: Shape, dtype: Any) -> Spec:
 class LikeNumPy(Adapter):
     """A library that has NumPy's dtypes."""
 
-    has_double_width = True
+    has_double_width = has_quick_key = True
 
     def dtype(self, name: str) -> Any:
         return np.dtype(name)  # ml_dtypes, which made any bfloat16 input, has registered that name.

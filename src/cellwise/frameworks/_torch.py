@@ -1,5 +1,6 @@
 """torch."""
 
+import functools
 import math
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -9,6 +10,7 @@ import array_api_compat.torch
 import torch
 from torch.autograd import forward_ad
 
+from .._model import _number
 from .._model._memory import Region, dense_strides, repeats_elements
 from .._model._options import name_of
 from .._model._primitive import Primitive
@@ -47,6 +49,11 @@ def _is_differentiated(x: Array) -> bool:
         return True
     # A dual tensor does not say that it requires a gradient.
     return private.may_have_tangent(x) and forward_ad.unpack_dual(x).tangent is not None
+
+
+@functools.cache
+def _defaults(floating: Any) -> Defaults:
+    return Defaults(name_of(floating), "int64")
 
 
 @contextmanager
@@ -128,6 +135,7 @@ XP = overlay(
 class TorchAdapter(Adapter):
     has_double_width = has_weak_types = weak_if_0d = converted_by_numpy = True
     types_numpy_scalars, has_tensor_methods = False, True
+    has_quick_key = True
     autodiff = "torch.func"
     address, layout = staticmethod(torch.Tensor.data_ptr), staticmethod(torch.Tensor.stride)
 
@@ -192,7 +200,7 @@ class TorchAdapter(Adapter):
         return getattr(torch, name)
 
     def default_dtypes(self, like: Array) -> Defaults:
-        return Defaults(name_of(torch.get_default_dtype()), "int64")
+        return _defaults(torch.get_default_dtype())
 
     def added_at(self, total: Array, places: Array, values: Array) -> Array:
         return total.index_add(0, places, values)
@@ -207,7 +215,13 @@ class TorchAdapter(Adapter):
     def constant(self, value: Any, dtype: str, like: Array) -> Array:
         if type(value) is float and dtype == "float64":  # In a third of the time.
             return torch.scalar_tensor(value, dtype=torch.float64, device=like.device)
+        if type(value) in (bool, int, float) and dtype in _number.DTYPES and not like.is_cpu:
+            # A copy from the host would wait for the device, and a graph cannot capture it.
+            return self.scalar(_number.Number(value, dtype, like).rounded(), dtype, like)
         return super().constant(value, dtype, like)
+
+    def has_numbers(self, like: Array) -> bool:
+        return not like.is_cpu
 
     def lasting(self) -> AbstractContextManager[Any]:
         # Autograd refuses to save a tensor that was made in inference mode.

@@ -17,6 +17,9 @@ class TorchDevice(EagerDevice):
     # allocates for, torch may reuse a freed temporary at once.
     stream = staticmethod(private.current_stream)  # type: ignore[assignment]
 
+    # Autograd may have saved a tensor, and must learn that it changes.
+    note_writes = staticmethod(torch.autograd.graph.increment_version)
+
     def ordinal(self, x: Array) -> int:
         return int(torch.cuda.current_stream(x.device).device_index)
 

@@ -105,17 +105,16 @@ class FusedFunction:
         self, inputs: Sequence[Any], options: Options, on_error: OnError, out: Any, find: Any = None
     ) -> Any:
         """`find` takes the place of `Specialisations.find`."""
-        find = find or self._traces.find
-        outs = out if isinstance(out, tuple) else (out,)
+        traces, outs = self._traces, out if isinstance(out, tuple) else (out,)
         if all_plain(inputs) and (out is None or all_plain(outs)):
-            found, operands = find(inputs, options)
+            found, operands = find(inputs, options) if find else traces.find(inputs, options, True)
             return found.run(operands, on_error, out)
 
         structure: Structure = BARE
 
         def run(arrays: Arrays, out: Any) -> Any:
             nonlocal structure
-            found, operands = find(arrays, options)
+            found, operands = (find or traces.find)(arrays, options)
             structure = found.structure
             return found.run_flat(operands, on_error, out)
 

@@ -79,6 +79,12 @@ class FusedProblem(Problem):
         own = zip(shapes.inputs, self.binding.signature.inputs, strict=True)
         return all(x[: len(x) - len(a.axes)] == shapes.batch for x, a in own if x in shapes.results)
 
+    def takes_number(self, place: int) -> bool:
+        """Not if the function indexes it, as it would an array in memory."""
+        from ._cuda._code import code_for
+
+        return place not in code_for(self.operation.executable, self.shared).body.arrays
+
     def why_not(self, backend: str) -> str | None:
         if backend in ("library", "reference"):
             return None

@@ -11,16 +11,18 @@ from .._model._dtypes import check_supported
 from .._model._errors import named_errors
 from .._model._signature import Signature
 from .._model._typing import Array, Arrays
-from ..frameworks import adapt, numpy_key
+from ..frameworks import adapt, identified, numpy_key
 from ..frameworks._adapter import Adapter
 from ..frameworks._numpy import ADAPTER as NUMPY
 from ._arguments import NO_OPTIONS, Options, Parameters
 from ._specialised import Specialised
 from ._tracer._state import current
 from ._tracer._trace import NUMBER_DTYPES, Traceable
+from ._uploads import Uploads
 
 _MOST_TRACES = 256
 _MOST_WITH_OBJECTS = 64  # Each keeps its options alive, such as the instance of a method.
+_NUMBERS = frozenset(NUMBER_DTYPES)
 _NUMPY_SCALARS = frozenset(np.dtype(x).type for x in "?bhilqBHILQefdFD")
 
 
@@ -36,22 +38,22 @@ class Specialisations:
         self._known: dict[Hashable, Specialised] = {}
         self._recent: dict[Hashable, Specialised] = {}
         """Some of the same, by keys that are quicker to make but hold the sizes of the batch."""
+        self._array_names: dict[Hashable, list[str]] = {}
+        """For the types of a call's arguments, the names of those that are no numbers."""
+        self._uploads = Uploads()
         self._with_objects: set[Hashable] = set()
         self._read: tuple[int, ...] = ()
         """The arguments that some trace has read as Python numbers. Each value has its own."""
 
-    def find(self, arguments: Arrays, options: Options) -> tuple[Specialised, Arrays]:
-        """The trace for a call, and its operands."""
-        if (quick := numpy_key(arguments)) is not None:
-            return self._find(NUMPY, arguments, None, quick, options)
-        adapter, arguments, like, quick = self._adapted(arguments)
-        if adapter.records:
-            return self._find_within_trace(adapter, arguments, like, options)
-        return self._find(adapter, arguments, like, quick, options)
-
-    def _find(
-        self, adapter: Adapter, arguments: Arrays, like: Array, quick: Hashable, options: Options
+    def find(
+        self, arguments: Arrays, options: Options, to_call: bool = False
     ) -> tuple[Specialised, Arrays]:
+        """The trace for a call, and its operands: arrays, or also `Number`s if only `to_call`."""
+        adapter, like, quick = NUMPY, None, numpy_key(arguments)
+        if quick is None:
+            adapter, arguments, like, quick = self._adapted(arguments)
+            if adapter.records:
+                return self._find_within_trace(adapter, arguments, like, options)
         key: Hashable = None if options is NO_OPTIONS else options.key()
         if self._read:
             key = key, *(_is_number(arguments[i]) and repr(arguments[i]) for i in self._read)
@@ -60,7 +62,10 @@ class Specialisations:
             found = self._find_slowly(adapter, arguments, like, options, key, found)
             if found.retraced is None:
                 keep(self._recent, (quick, key), found)
-        return found, found.operands(adapter, arguments, like)
+        operands = found.operands(adapter, arguments, like, to_call)
+        if to_call and found.has_lasting_operands:
+            return found, identified(adapter, operands, ("arguments", quick))
+        return found, operands
 
     def _find_within_trace(
         self, adapter: Adapter, arguments: Arrays, like: Array, options: Options
@@ -69,7 +74,9 @@ class Specialisations:
         numbers = {i: x for i, x in enumerate(arguments) if not _is_number(x) and x.is_number}
         samples = [current().sample(x) if i in numbers else x for i, x in enumerate(arguments)]
         try:
-            found = Specialised(self._traceable(adapter, samples, like, options), options)
+            found = Specialised(
+                self._traceable(adapter, samples, like, options), options, self._uploads
+            )
             read = numbers.keys() & found.read
         except Exception:
             if not (read := set(numbers)):  # Or else the samples may be at fault.
@@ -83,21 +90,25 @@ class Specialisations:
     def _adapted(self, arguments: Arrays) -> tuple[Adapter, Arrays, Array, Hashable]:
         """Python's numbers stay as they are. Then come one of the arrays, and a key for all."""
         kinds = (*map(type, arguments),)
-        arrays = [x for x in arguments if type(x) not in NUMBER_DTYPES]
+        arrays = arguments
+        if not _NUMBERS.isdisjoint(kinds):
+            arrays = [x for x in arguments if type(x) not in _NUMBERS]
         if not _NUMPY_SCALARS.isdisjoint(kinds):
             return self._adapted(self._without_numpy_scalars(arguments))
         if (quick := numpy_key(arrays)) is not None:
             return NUMPY, arguments, None, (quick, kinds)
-        names = self._names
-        if len(arrays) < len(kinds):
-            names = [x for x, kind in zip(names, kinds, strict=True) if kind not in NUMBER_DTYPES]
+        if (names := self._array_names.get(kinds)) is None:
+            pairs = zip(self._names, kinds, strict=True)
+            keep(self._array_names, kinds, names := [x for x, t in pairs if t not in NUMBER_DTYPES])
         adapter, adapted = adapt(self._name, names, arrays)
         if adapted is not arrays:
             rest = iter(adapted)
             arguments = [x if _is_number(x) else next(rest) for x in arguments]
         like = adapted[0] if adapted else None
-        keys = [(adapter.key(x), adapter.is_weak(x)) for x in adapted]
-        return adapter, arguments, like, (adapter, kinds, *keys)
+        keys: tuple[Hashable, ...] = (adapter, kinds)
+        for x in adapted:
+            keys += adapter.key(x), adapter.is_weak(x)
+        return adapter, arguments, like, keys
 
     def _without_numpy_scalars(self, arguments: Arrays) -> Arrays:
         """Such as ``1 / np.sqrt(2)``. Every library takes them beside its own arrays."""
@@ -135,7 +146,9 @@ class Specialisations:
             self._known.pop(full, None)
             self._recent.clear()
         traceable = self._traceable(adapter, arguments, like, options)
-        made: Specialised = adapter.with_enough_stack(lambda: Specialised(traceable, options))
+        made: Specialised = adapter.with_enough_stack(
+            lambda: Specialised(traceable, options, self._uploads)
+        )
         self._read = tuple(sorted({*self._read, *made.read}))
         if made.retraced is None:
             self._keep(full, made)

@@ -6,6 +6,7 @@ from typing import Any
 
 from .._engine._call import call
 from .._engine._explain import amending
+from .._model import _number
 from .._model._errors import LinAlgError
 from .._model._explanation import Explanation
 from .._model._typing import Array, Arrays, OnError
@@ -14,11 +15,13 @@ from ._arguments import Options
 from ._operation import operation_for
 from ._structure import restructured
 from ._tracer._trace import NUMBER_DTYPES, Traceable, trace
+from ._uploads import Uploads
 from ._watch import Watch
 
 
 class Specialised:
-    def __init__(self, traceable: Traceable, options: Options) -> None:
+    def __init__(self, traceable: Traceable, options: Options, uploads: Uploads) -> None:
+        self._uploads = uploads
         self.options = options  # A key holds their identities, so they must not die.
         self.watch = Watch(traceable.function, options.values)
         graph, self.captured, self._pools, causes, self.structure, read = trace(traceable)
@@ -34,6 +37,8 @@ class Specialised:
         names += [f"the {dtype} constants" for dtype in graph.constants]
         self.operation = operation_for(traceable.name, tuple(names), graph, causes)
         self._placed_pools: Arrays | None = None
+        self.has_lasting_operands = False
+        """Whether the keys of a call's arguments tell all about the operands that it makes."""
         self.retraced = self.watch.volatile
         """Why it serves only one call, or None."""
         if self.captured:
@@ -44,11 +49,14 @@ class Specialised:
             return False
         return self.retraced is None and self.watch.unchanged()
 
-    def with_numbers_as_arrays(self, adapter: Adapter, arguments: Arrays, like: Array) -> Arrays:
+    def with_numbers_as_arrays(
+        self, adapter: Adapter, arguments: Arrays, like: Array, to_call: bool = False
+    ) -> Arrays:
+        make = adapter.number if to_call else adapter.constant
         arrays = list(arguments)
         for i, dtype in self._numbers:
             try:
-                arrays[i] = adapter.constant(0 if i in self.read else arrays[i], dtype, like)
+                arrays[i] = make(0 if i in self.read else arrays[i], dtype, like)
             except (OverflowError, RuntimeError, ValueError):
                 if type(arrays[i]) is not int or abs(arrays[i]) < 2**31:
                     raise
@@ -56,16 +64,23 @@ class Specialised:
                 raise OverflowError(f"{name} is too large for {dtype}; pass a float") from None
         return arrays
 
-    def operands(self, adapter: Adapter, arguments: Arrays, like: Array) -> list[Array]:
+    def operands(
+        self, adapter: Adapter, arguments: Arrays, like: Array, to_call: bool = False
+    ) -> list[Array]:
         """What the operation takes."""
         arrays = (
-            self.with_numbers_as_arrays(adapter, arguments, like) if self._numbers else arguments
+            self.with_numbers_as_arrays(adapter, arguments, like, to_call)
+            if self._numbers
+            else arguments
         )
         if (pools := self._placed_pools) is None:
-            with adapter.lasting():
-                pools = [adapter.constant(x, x.dtype.name, like) for x in self._pools]
+            pools = self._uploads.placed(adapter, self._pools, like)
             if all(adapter.specify(x).in_memory for x in pools):  # Or they belong to this call.
                 self._placed_pools = pools
+                by_value = all(dtype in _number.DTYPES for _, dtype in self._numbers)
+                self.has_lasting_operands = (
+                    by_value and adapter.has_numbers(like) and not self.captured
+                )
         return [*arrays, *self.captured, *pools]
 
     def flat(self, out: Any) -> Any:

@@ -22,6 +22,7 @@ from ..derivatives._spectrum import Spectrum
 from ..frameworks._opaque import in_dynamo
 from ..frameworks._subclasses import on_plain
 from ..linalg._arguments import Given
+from ..linalg._one_launch import is_worth_fusing
 from ..reference._cells import adjoint
 from ._arguments import key_of
 from ._fused import FusedFunction
@@ -92,9 +93,10 @@ class SpectralFunction:
             x = given.matrices(square=not self._product.of_singular_values)
             if given.adapter.records:
                 return given.deliver(self._traced(x, f, on_error), out)
-            if max(x.shape[-2:]) <= _LARGEST_FUSED:
+            if max(x.shape[-2:]) <= _LARGEST_FUSED or is_worth_fusing(given):
                 return self._whole(x, _as_first_made(f), on_error=on_error, out=out)
-            return self._in_steps(given, _as_first_made(f), on_error, out)
+            with given.adapter.placed(x):
+                return self._in_steps(given, _as_first_made(f), on_error, out)
 
         with renamed(self._name, "eigh", "svd", self._slopes.__name__):
             return on_plain(self._name, ["x"], [x], run, out)

@@ -1,5 +1,6 @@
 """For public functions that look at their arguments before, or instead of, one operation."""
 
+import functools
 import math
 from collections.abc import Hashable, Sequence
 from numbers import Real
@@ -11,30 +12,40 @@ from .._engine._out import deliver
 from .._engine._plan import keep
 from .._model import _dtypes
 from .._model._errors import named_errors
+from .._model._number import Number
 from .._model._options import integer
 from .._model._promotion import as_floating
 from .._model._typing import Array, Arrays, Namespace
-from ..frameworks import adapt, check_one_device, numpy_key
+from ..frameworks import adapt, check_one_device, identified, numpy_key
 from ..frameworks._adapter import Spec
 from ..frameworks._chunked import ChunkedAdapter
 from ..frameworks._numpy import ADAPTER as NUMPY
 
-# By `numpy_key`. Checking the arguments would take longer than all the rest of a small call.
+# By the arrays' keys. The checks would take longer than all the rest of a small call.
 _checked: dict[Hashable, Sequence[Spec]] = {}
+
+
+@functools.lru_cache(maxsize=256)
+def _promoted(default: str, *dtypes: str) -> str:
+    return as_floating(dtypes, default)
 
 
 class Given:
     """The array arguments of a call, checked to be numbers of one library and device."""
 
-    __slots__ = ("adapter", "arrays", "function", "specs")
+    __slots__ = ("adapter", "arrays", "function", "key", "specs")
 
     def __init__(self, function: str, names: Sequence[str], *arguments: Any) -> None:
         self.function, self.adapter = function, NUMPY
         self.arrays: Arrays = arguments
-        self.specs = _checked.get(key := numpy_key(arguments), ())
+        key = numpy_key(arguments)
+        if key is None:
+            self.adapter, self.arrays = adapt(function, names, arguments)
+            if self.adapter.has_quick_key:
+                key = self.adapter, *map(self.adapter.key, self.arrays)
+        self.key, self.specs = key, _checked.get(key, ())
         if self.specs:
             return
-        self.adapter, self.arrays = adapt(function, names, arguments)
         self.specs = (*map(self.adapter.specify, self.arrays),)
         check_one_device(function, names, self.specs)
         for name, spec in zip(names, self.specs, strict=False):
@@ -51,7 +62,7 @@ class Given:
     def floating_type(self) -> str:
         """What an operation would promote the arrays to."""
         default = self.adapter.default_dtypes(self.arrays[0]).floating
-        return as_floating([spec.dtype for spec in self.specs], default)
+        return _promoted(default, *[spec.dtype for spec in self.specs])
 
     def matrices(self, square: bool = False) -> Array:
         """The first array, `x`, which must be a batch of matrices."""
@@ -67,12 +78,19 @@ class Given:
             )
         return self.arrays[0]
 
-    def parameter(self, value: Any) -> Array:
-        """A number as a 0-d input, in the precision of the computation; an array as it is."""
-        if not isinstance(value, Real):
-            return value
-        dtype = _dtypes.real_of(_dtypes.computing_type(self.floating_type()))
-        return self.adapter.scalar(float(value), dtype, self.arrays[0])
+    def with_parameter(self, value: Any, floating: str | None = None) -> Arrays:
+        """The arguments for ``call``: the arrays, and then another array or a number.
+
+        A number gets the precision of the computation. `floating` is the `floating_type`, if known.
+        """
+        if type(value) is not float and not isinstance(value, Real):  # The second test is slow.
+            return *self.arrays, value
+        adapter, like = self.adapter, self.arrays[0]
+        dtype = _dtypes.real_of(_dtypes.computing_type(floating or self.floating_type()))
+        if not adapter.has_numbers(like):
+            return *self.arrays, adapter.scalar(float(value), dtype, like)
+        arguments = *self.arrays, Number(float(value), dtype, like)
+        return identified(adapter, arguments, (self.key, dtype))
 
     def aligned(self, *arrays: Array) -> Arrays:
         """Arrays that broadcast, as operators can take them. Dask's must be in like chunks."""

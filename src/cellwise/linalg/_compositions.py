@@ -15,11 +15,14 @@ from ..reference import _compositions as reference
 from ..reference._sums import pairwise_sum
 from ._arguments import Given
 from ._lu import inv
+from ._one_launch import fused, is_worth_fusing
 from ._products import multiply
 
 __all__ = ["diagonal", "matrix_power", "matrix_transpose", "outer", "trace"]
 
 _SHORT = 256  # No order of adding up so many entries loses much.
+_HIGHEST_FUSED_POWER = 16  # Each exponent has a kernel of its own, which must be compiled.
+_LONGEST_FUSED_SIDE = 8  # On larger cells the tiled products are worth their launches.
 
 
 @opaque
@@ -120,11 +123,12 @@ def trace(x: Array, /, *, offset: int = 0, dtype: Any = None, out: Array | None 
     array([ 5, 13])
     """
     given = Given("trace", ["x"], x)
-    xp, entries = given.xp, _diagonal(given, offset)
-    if dtype is None and given.specs[0].dtype in HALF:
-        total = xp.astype(_sum(given, entries, xp.float32)[...], entries.dtype)
-    else:
-        total = _sum(given, entries, dtype)
+    with given.adapter.placed(given.arrays[0]):
+        xp, entries = given.xp, _diagonal(given, offset)
+        if dtype is None and given.specs[0].dtype in HALF:
+            total = xp.astype(_sum(given, entries, xp.float32)[...], entries.dtype)
+        else:
+            total = _sum(given, entries, dtype)
     return given.deliver(total, out)
 
 
@@ -157,7 +161,8 @@ def outer(x1: Array, x2: Array, /, *, out: Array | None = None) -> Array:
                 'cw.einsum("...i,...j->...ij", x1, x2)'
             )
     x1, x2 = given.arrays
-    return given.deliver(x1[:, None] * x2[None, :], out)
+    with given.adapter.placed(x1):
+        return given.deliver(x1[:, None] * x2[None, :], out)
 
 
 @opaque
@@ -186,9 +191,23 @@ def matrix_power(
            [55, 34]])
     """
     given = Given("matrix_power", ["x"], x)
-    xp, x, n = given.adapter.xp, _cells(given, square=True), integer("matrix_power", "n", n)
+    x, n = _cells(given, square=True), integer("matrix_power", "n", n)
     if on_error is not None:
         must_raise("matrix_power", on_error, given.specs[0].traced)  # Checks it for every n.
+    # The exponents that are left out take one launch as it is.
+    fuses = n not in (-1, 1, 2) and abs(n) <= _HIGHEST_FUSED_POWER
+    if fuses and is_worth_fusing(given, longest_side=_LONGEST_FUSED_SIDE):
+        return fused("matrix_power", "x(m,m)", _matrix_power)(x, n, on_error=on_error, out=out)
+    with given.adapter.placed(x):
+        return _power_in_steps(given, n, on_error, out)
+
+
+def _matrix_power(x: Array, n: int) -> Array:
+    return matrix_power(x, n)
+
+
+def _power_in_steps(given: Given, n: int, on_error: OnError, out: Array | None) -> Array:
+    xp, x = given.xp, given.arrays[0]
     if n == 1 or (n >= 0 and 0 in given.specs[0].shape):
         return given.deliver(xp.astype(x, x.dtype, copy=True), out)
     if n == 0:

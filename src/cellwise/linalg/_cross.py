@@ -12,6 +12,7 @@ from .._model._typing import Array
 from ..frameworks._opaque import opaque
 from ..reference import _cross as reference
 from ._arguments import Given, axis_of
+from ._one_launch import fused, is_worth_fusing
 
 __all__ = ["cross"]
 
@@ -22,6 +23,10 @@ CROSS = declare(
     Kernel("cross", "Cross", (3,), inlined="run"),
     lambda library, x1, x2: reference.cross(library.xp, x1, x2),
 )
+
+
+def _cross(x1: Array, x2: Array) -> Array:
+    return cross(x1, x2)
 
 
 @opaque
@@ -64,11 +69,14 @@ def cross(x1: Array, x2: Array, /, *, axis: int = -1, out: Array | None = None) 
     dtypes = {spec.dtype for spec in given.specs}
     if dtypes.isdisjoint(FLOATING) and dtypes != {"bool"}:
         broadcast_batches({"x1": tuple(x1.shape[:-1]), "x2": tuple(x2.shape[:-1])})
+        if axis == -1 and is_worth_fusing(given, 1):
+            return fused("cross", "x1(3), x2(3)", _cross)(x1, x2, out=out)
         x1, x2 = given.aligned(x1, x2)
         # The components of one vector are 0-d, and torch does not promote to the dtype of those.
         dtype = xp.result_type(x1.dtype, x2.dtype)
-        x1, x2 = (xp.astype(x, dtype, copy=False) for x in (x1, x2))
-        with np.errstate(over="ignore"):  # NumPy warns when its scalars wrap, but not its arrays.
+        # NumPy warns when its scalars wrap, but not its arrays.
+        with np.errstate(over="ignore"), given.adapter.placed(x1):
+            x1, x2 = (xp.astype(x, dtype, copy=False) for x in (x1, x2))
             product = reference.plain_cross(xp, x1, x2)
     elif axis == -1:
         return call(CROSS, (x1, x2), out=out)

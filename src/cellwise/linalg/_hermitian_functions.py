@@ -134,4 +134,4 @@ def powmh(
            [0.  , 0.25]])
     """
     given = Given("powmh", ["x"], x)
-    return call(POWMH, (*given.arrays, given.parameter(p)), (), on_error, out)
+    return call(POWMH, given.with_parameter(p), (), on_error, out)

@@ -10,7 +10,7 @@ import numpy as np
 from .._engine._call import call
 from .._engine._operation import declare
 from .._model._dtypes import computing_type, epsilon, real_of
-from .._model._typing import Array, OnError
+from .._model._typing import Array, Arrays, OnError
 from ..backends.routines import _decompositions as routines
 from ..frameworks._opaque import opaque
 from ..reference import _least_squares as reference
@@ -18,6 +18,7 @@ from ..reference._cells import CELL, finite_cells
 from ._arguments import Given
 from ._lu import inv
 from ._norms import matrix_norm
+from ._one_launch import fused, is_worth_fusing
 from ._svd import svd_kernel
 
 __all__ = ["cond", "lstsq", "matrix_rank", "pinv"]
@@ -84,16 +85,19 @@ LSTSQ_WEIGHTED = declare(
 _LSTSQ_MOST_ROWS = 16
 
 
-def _tolerance(given: Given, rtol: float | Array | None, most_rows: float = math.inf) -> Array:
+def _with_tolerance(
+    given: Given, rtol: float | Array | None, most_rows: float = math.inf
+) -> Arrays:
     """The default is max(m, n) · eps, with the longer side counted up to `most_rows`."""
+    floating = given.floating_type()
     if rtol is None:
         # Under torch.compile a size may be a symbol, which float() fixes.
-        sides = [float(side) for side in given.specs[0].shape[-2:]] or [0.0]
+        sides = [*map(float, given.specs[0].shape[-2:])] or [0.0]
         size = max(min(sides), min(max(sides), most_rows))
-        rtol = size * epsilon(computing_type(given.floating_type()))
+        rtol = size * epsilon(computing_type(floating))
     elif isinstance(rtol, Real) and not 0 <= float(rtol) <= math.inf:
         raise ValueError(f"{given.function}: rtol must be 0 or more, not {rtol}")
-    return given.parameter(rtol)
+    return given.with_parameter(rtol, floating)
 
 
 @opaque
@@ -122,7 +126,7 @@ def pinv(x: Array, /, *, rtol: float | Array | None = None, out: Array | None = 
            [0.25, 0.25]])
     """
     given = Given("pinv", ["x"], x)
-    return call(PINV, (*given.arrays, _tolerance(given, rtol)), out=out)
+    return call(PINV, _with_tolerance(given, rtol), out=out)
 
 
 @opaque
@@ -148,7 +152,7 @@ def matrix_rank(
     array([1, 2])
     """
     given = Given("matrix_rank", ["x"], x)
-    return call(MATRIX_RANK, (*given.arrays, _tolerance(given, rtol)), out=out)
+    return call(MATRIX_RANK, _with_tolerance(given, rtol), out=out)
 
 
 @opaque
@@ -184,9 +188,11 @@ def cond(x: Array, p: float | str | None = None, *, out: Array | None = None) ->
     xp, x, dtype = given.xp, given.matrices(square=p != -2), given.floating_type()
     if 0 in x.shape[-2:]:
         return call(COND, (x,), out=out)
-    x = xp.astype(x, given.adapter.dtype(computing_type(dtype)), copy=False)
+    if is_worth_fusing(given):
+        return fused("cond", "x(m,n)", _cond)(x, p, out=out)
     order: Any = p
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), given.adapter.placed(x):
+        x = xp.astype(x, given.adapter.dtype(computing_type(dtype)), copy=False)
         if p == -2:
             ratio, undefined = given.aligned(1 / call(COND, (x,)), xp.all(x == 0, axis=CELL))
         else:
@@ -196,6 +202,10 @@ def cond(x: Array, p: float | str | None = None, *, out: Array | None = None) ->
             undefined = xp.isnan(ratio) & finite
         ratio = xp.where(undefined, math.inf, ratio)
         return given.deliver(xp.astype(ratio, given.adapter.dtype(real_of(dtype)), copy=False), out)
+
+
+def _cond(x: Array, p: float | str) -> Array:
+    return cond(x, p)
 
 
 @opaque
@@ -240,5 +250,4 @@ def lstsq(
         operation, given = LSTSQ, Given("lstsq", ["a", "b"], a, b)
     else:
         operation, given = LSTSQ_WEIGHTED, Given("lstsq", ["a", "b", "weights"], a, b, weights)
-    tolerance = _tolerance(given, rtol, _LSTSQ_MOST_ROWS)
-    return call(operation, (*given.arrays, tolerance), (), on_error, out)
+    return call(operation, _with_tolerance(given, rtol, _LSTSQ_MOST_ROWS), (), on_error, out)

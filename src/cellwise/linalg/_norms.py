@@ -21,6 +21,7 @@ from ..frameworks._chunked import ChunkedAdapter
 from ..frameworks._opaque import opaque
 from ..reference import _norms as reference
 from ._arguments import Given, axis_of, number
+from ._one_launch import fused, is_worth_fusing
 from ._rectangular import side_of_equal_area
 from ._svd import svdvals
 
@@ -184,6 +185,10 @@ def norm_over(given: Given, axes: list[int], ord: Any, keepdims: bool, out: Arra
     return given.deliver(with_axes(norm, axes, len(shape)), out) if keepdims else norm
 
 
+def _matrix_norm(x: Array, ord: Any, keepdims: bool) -> Array:
+    return matrix_norm(x, ord=ord, keepdims=keepdims)
+
+
 @opaque
 def matrix_norm(
     x: Array,
@@ -228,6 +233,8 @@ def matrix_norm(
         if spec.intercepted and spec.dtype in FLOATING and not asked:
             norm = find_derivative("_norms:SingularNorm")(order).at(x)
             return given.deliver(norm[..., None, None] if keepdims else norm, out)
+        if is_worth_fusing(given):
+            return fused("matrix_norm", "x(m,n)", _matrix_norm)(x, ord, keepdims, out=out)
         x = svdvals(x)
     else:
         raise ValueError(f'matrix_norm: ord must be "fro", "nuc", ±1, ±2 or ±inf, not {ord!r}')

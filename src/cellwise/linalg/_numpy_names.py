@@ -94,7 +94,8 @@ def _cheapest_splits(sides: Sequence[int]) -> dict[tuple[int, int], int]:
 def _dot(given: Given, out: Array | None) -> Array:
     (a, b), ranks = given.arrays, [len(spec.shape) for spec in given.specs]
     if 0 in ranks:
-        return given.deliver(a * b, out)
+        with given.adapter.placed(a):
+            return given.deliver(a * b, out)
     if ranks[1] <= 2:
         return matmul(a, b, out=out)
     return tensordot(a, b, axes=((-1,), (-2,)), out=out)

@@ -33,8 +33,13 @@ def in_order(
     return [*arguments, *(named[name] for name in rest)]
 
 
-def as_arrays(definition: Definition, arguments: Sequence[Any]) -> tuple[Adapter, Arrays]:
-    """A Python scalar joins the library of the other arguments, and does not widen their dtype."""
+def as_arrays(
+    definition: Definition, arguments: Sequence[Any], to_call: bool = False
+) -> tuple[Adapter, Arrays]:
+    """A Python scalar joins the library of the other arguments, and does not widen their dtype.
+
+    If they are only for the engine `to_call`, it may become a `Number`.
+    """
     name, inputs = definition.name, definition.inputs
     for x in arguments:
         if issubclass(type(x), Value):
@@ -45,7 +50,7 @@ def as_arrays(definition: Definition, arguments: Sequence[Any]) -> tuple[Adapter
     key = tuple([(type(x), getattr(x, "dtype", None)) for x in arguments])
     known = definition.memo.get(key)
     if known is not None and known.defaults == known.adapter.default_dtypes(arguments[known.like]):
-        return known.adapter, known.apply(arguments)
+        return known.adapter, known.apply(arguments, to_call)
 
     arrays = list(arguments)
     for i, x in enumerate(inputs):
@@ -71,7 +76,7 @@ def as_arrays(definition: Definition, arguments: Sequence[Any]) -> tuple[Adapter
     scalars = Scalars(adapter, like, defaults, inputs, dtypes, name)
     if all(arrays[i] is arguments[i] for i in places):
         definition.memo[key] = scalars
-    return adapter, scalars.apply(arrays)
+    return adapter, scalars.apply(arrays, to_call)
 
 
 def _in_trace(
@@ -113,12 +118,12 @@ class Scalars(NamedTuple):
     dtypes: Mapping[int, str]
     function: str
 
-    def apply(self, arguments: Sequence[Any]) -> list[Array]:
-        arrays = list(arguments)
+    def apply(self, arguments: Sequence[Any], to_call: bool) -> list[Array]:
+        arrays, make = list(arguments), self.adapter.number if to_call else self.adapter.constant
         for i, dtype in self.dtypes.items():
             if dtype not in _dtypes.FLOATING:
                 arrays[i] = _pinned_data(self.function, self.inputs[i], arrays[i]).item()
-            arrays[i] = self.adapter.constant(arrays[i], dtype, arguments[self.like])
+            arrays[i] = make(arrays[i], dtype, arguments[self.like])
         return arrays
 
 

@@ -30,7 +30,7 @@ class Mutables:
         self.places = [i for i, x in enumerate(definition.inputs) if x.mutable]
         in_memory = [i for i, spec in enumerate(as_kernels_see(specs)) if spec.in_memory]
         self._written = [i for i in in_memory if i in self.places]
-        self._read = [i for i in in_memory if i not in self.places]
+        self._read = [i for i in in_memory if i not in self.places and not specs[i].is_number]
         self._specs = specs
 
     def _error(self, place: int, reason: str) -> ValueError:

@@ -147,7 +147,7 @@ class NativeFunction:
             run = functools.partial(self._run_on_plain, dim, checked, on_error)
             values = in_order(self._definition, arguments, named)
             return on_plain(self.__name__, self._definition.names, values, run, out)
-        adapter, arrays = self._adapted(arguments, named)
+        adapter, arrays = self._adapted(arguments, named, True)
         if adapter.records:
             self._check_traceable(arrays, dim)
             return self._fused()(*arrays, on_error=on_error or "nan", out=out)
@@ -304,10 +304,12 @@ class NativeFunction:
             raise ValueError(f"{self.__name__}: wrt must name some of {floating}, not {wrt!r}")
         return [*map(floating.index, names)]
 
-    def _adapted(self, arguments: Sequence[Any], named: dict[str, Any]) -> tuple[Adapter, Arrays]:
+    def _adapted(
+        self, arguments: Sequence[Any], named: dict[str, Any], to_call: bool = False
+    ) -> tuple[Adapter, Arrays]:
         if named or len(arguments) != len(self._definition.inputs):
             arguments = in_order(self._definition, arguments, named)
-        return as_arrays(self._definition, arguments)
+        return as_arrays(self._definition, arguments, to_call)
 
     def _arrays(self, arguments: Sequence[Any], named: dict[str, Any]) -> Arrays:
         """For what needs the snippet itself."""

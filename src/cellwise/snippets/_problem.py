@@ -122,6 +122,9 @@ class PassProblem(Problem):
     def is_empty(self, backend: str) -> bool:
         return backend == "cpu" and not self.intercepted and 0 in self.shapes.batch
 
+    def takes_number(self, place: int) -> bool:
+        return not self.definition.inputs[place].whole
+
     def why_not(self, backend: str) -> str | None:
         if backend not in DEVICES:
             return None if backend == "reference" else "it has no snippets"

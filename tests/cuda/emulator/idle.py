@@ -11,9 +11,6 @@ class Kernelless(Machine):
 
     launched = 0
 
-    def _get_function(self, function, module, name):
-        self._add_function(function, module, None)
-
     def _run(self, *_):
         self.launched += 1
         self.calls.clear()

@@ -103,6 +103,7 @@ def disguise_torch(monkeypatch):
     }
     for name, stand_in in stand_ins.items():
         monkeypatch.setattr(torch.cuda, name, stand_in)
+    monkeypatch.setattr(torch.Tensor, "is_cpu", False)
     monkeypatch.setattr(torch.Tensor, "cuda", lambda self, device=None: self.clone())
     monkeypatch.setattr(
         TorchAdapter, "specify", lambda self, x: specify(self, x)._replace(device_type="cuda")

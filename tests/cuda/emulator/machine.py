@@ -6,10 +6,12 @@ loaded cubin is traced back to its source, which runs on the host. So do CuPy's 
 """
 
 import ctypes
+import functools
 import hashlib
 import itertools
 import os
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib import metadata
 from pathlib import Path
@@ -58,7 +60,8 @@ class Call:
 
 @dataclass
 class Function:
-    kernel: host.HostKernel
+    kernel: Callable[[], host.HostKernel]
+    """It is compiled when it is first run."""
     device: int
     source: str
     max_shared: int = 48 * 1024
@@ -77,6 +80,7 @@ class Machine:
         self.contexts = Contexts()
         self.streams = Streams()
         self.backwards = False
+        self.runs_kernels = True  # Otherwise it logs a "skip" when a kernel would have run.
         self.real_cubins = False  # They take most of the time, and only the launcher reads them.
         self.sources = {}  # The source and architecture of each cubin.
         self._includes = {}  # The include options of each source that is CuPy's own.
@@ -211,7 +215,7 @@ class Machine:
             "streamSynchronize": synchronise_stream,
             "eventSynchronize": lambda *_: self._log("event synchronise"),
             "streamCreateWithPriority": create_stream,
-            "streamQuery": lambda stream, *_: 0 if self.streams.is_idle(stream) else NOT_READY,
+            "streamQuery": lambda stream, *_: 0 if self.streams.query(stream) else NOT_READY,
             "streamBeginCapture": lambda stream, *_: self.streams.begin_capture(stream),
             "streamIsCapturing": lambda stream, *_: self.streams.is_capturing(stream),
             "streamEndCapture": lambda stream, *_: self._register(self.streams.end_capture(stream)),
@@ -267,13 +271,11 @@ class Machine:
         module[0] = self._register((source, self._device))
 
     def _get_function(self, function, module, name):
-        source, _ = self._handles[module]
-        kernel = host.HostKernel(source, name.decode(), self._includes.get(source))
-        self._add_function(function, module, kernel)
-
-    def _add_function(self, function, module, kernel):
         source, device = self._handles[module]
-        function[0] = self._register(Function(kernel, device, source))
+        kernel = functools.partial(
+            host.HostKernel, source, name.decode(), self._includes.get(source)
+        )
+        function[0] = self._register(Function(functools.cache(kernel), device, source))
 
     def _set_attribute(self, function, attribute, value):
         if attribute != MAX_DYNAMIC_SHARED or value > self.attributes[self._device][MAX_SHARED]:
@@ -298,7 +300,10 @@ class Machine:
         self._run(function, grid, block, shared, stream, parameters)
 
     def _run(self, function, grid, block, shared, stream, parameters):
-        work = function.kernel.postponed(grid, block, shared, parameters, self.backwards)
+        if self.runs_kernels:
+            work = function.kernel().postponed(grid, block, shared, parameters, self.backwards)
+        else:
+            work = functools.partial(self._log, "skip", stream)
         self.streams.enqueue(stream, work)
 
 

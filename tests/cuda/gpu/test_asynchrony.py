@@ -8,6 +8,7 @@ import pytest
 
 import cellwise as cw
 from benchmarks.devices import LIBRARIES
+from tests.cuda import warm_calls
 from tests.support import cells
 
 A = cells.gaussian((1000, 3, 3), "float32")
@@ -78,6 +79,11 @@ def test_cupy_captures_a_call():
         x.set(A)
         graph.launch()
         assert_inverts(result.get())
+
+
+@pytest.mark.parametrize("name", warm_calls.CALLS)
+def test_a_graph_replays_any_function_on_new_values(name):
+    warm_calls.check_replay(name)
 
 
 def test_torch_captures_a_call(torch):

@@ -5,9 +5,10 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from ..._model._dtypes import ITEM_BYTES
-from ..._model._memory import Region, dense_region
+from ..._model._memory import Bits, Region, dense_region
+from ..._model._number import Number
 from ..._model._shapes import Form, Shapes
-from ..._model._typing import Arrays, Outcome
+from ..._model._typing import Array, Arrays, Outcome
 from ...frameworks._cuda import Bound, Device, device_for
 from .._problem import Fit, Problem, Runner
 from ._commands import Commands, Replayer
@@ -43,11 +44,13 @@ def bind(
     `forms` are of those, and then of the arrays to allocate.
     """
     regions = [
-        Region(0, shape, device.strides(x, dtype), ITEM_BYTES[dtype])
-        for x, (shape, dtype) in zip(given, forms, strict=False)
+        Region(Bits(0, i), (), (), ITEM_BYTES[dtype])
+        if type(x) is Number
+        else Region(0, shape, device.strides(x, dtype), ITEM_BYTES[dtype])
+        for i, (x, (shape, dtype)) in enumerate(zip(given, forms, strict=False))
     ]
     regions += (dense_region(*form) for form in forms[len(given) :])
-    return device.bind(Replayer(record, regions).enqueue, forms[len(given) :], given[0])
+    return device.bind(Replayer(record, regions).enqueue, forms[len(given) :], given)
 
 
 def _recorder(
@@ -69,7 +72,12 @@ def prepare(problem: Problem) -> Fit:
     adapter, enqueuer_for = problem.adapter, problem.on_device()
     device = device_for(adapter)
     assert device is not None
-    layout, dtypes = device.layout, [*(x.dtype for x in problem.specs), *problem.dtypes]
+    of_array, dtypes = device.layout, [*(x.dtype for x in problem.specs), *problem.dtypes]
+
+    def of_either(x: Array) -> Hashable:
+        return None if type(x) is Number else of_array(x)
+
+    layout = of_either if any(x.is_number for x in problem.specs) else of_array
 
     def fit(shapes: Shapes, values: Any) -> Runner:
         choose, count = enqueuer_for(shapes, values), len(shapes.results)

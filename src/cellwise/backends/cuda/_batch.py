@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..._model._dtypes import C_TYPES, ITEM_BYTES, real_of
-from ..._model._memory import Region, dense_strides
+from ..._model._memory import Bits, Region, dense_strides
 from ..._model._shapes import broadcast
 from ._commands import Commands
 from ._launcher import DEFAULT_SHARED_BYTES, Module, group_count, module
@@ -26,6 +26,8 @@ class Operand(NamedTuple):
     computed: str
     aligned: bool
     is_output: bool
+    immediate: bool = False
+    """Whether it is a number that the kernel gets in place of an address."""
 
     @classmethod
     def of(
@@ -33,6 +35,8 @@ class Operand(NamedTuple):
     ) -> "Operand":
         """Describe an array whose last `cell_rank` axes are a cell, of the dtype `computed`."""
         address, shape, strides, _ = x
+        if isinstance(address, Bits):
+            return cls((), (), (), (), stored, computed, False, False, immediate=True)
         split = len(shape) - cell_rank
         aligned = math.gcd(address, *strides) % ITEM_BYTES[real_of(stored)] == 0
         batch, cell = (shape[:split], strides[:split]), (shape[split:], strides[split:])
@@ -46,6 +50,8 @@ class Operand(NamedTuple):
     def element(self) -> str:
         """The C++ type that loads and stores its elements."""
         stored, computed = C_TYPES[self.stored], C_TYPES[self.computed]
+        if self.immediate:
+            return f"cw::cuda::Immediate<{stored}, {computed}>"
         return f"cw::cuda::Element<{stored}, {computed}, {str(self.aligned).lower()}>"
 
 

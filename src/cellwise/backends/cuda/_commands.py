@@ -3,12 +3,12 @@
 Only `Commands.read` copies or waits, and nothing allocates, so a replay can be captured in a graph.
 """
 
-import functools
-import operator
+import math
 from array import array
 from collections.abc import Callable, Hashable, Sequence
+from itertools import compress
 
-from ..._model._memory import Address, Region
+from ..._model._memory import Address, Bits, Region
 from ...frameworks._cuda_context import context_of, driver, on_device, read, runtime
 
 # A kernel's source may depend on an address modulo this, which is the size of the widest load.
@@ -68,12 +68,15 @@ class Replayer:
         self, record: Callable[[Commands, Sequence[Region]], None], regions: Sequence[Region]
     ) -> None:
         self._record, self._regions, self._current = record, regions, driver().ctxGetCurrent
+        self._is_array = [not isinstance(x.address, Bits) for x in regions]
+        self._has_numbers = not all(self._is_array)
         self._known: dict[Hashable, tuple[int, list[Command]]] = {}
 
     def enqueue(self, device: int, stream: int, addresses: Sequence[int]) -> None:
         key: Hashable = device
-        if functools.reduce(operator.or_, addresses, 0) % _ALIGNMENT:
-            key = device, *[x % _ALIGNMENT for x in addresses]
+        placed = [*compress(addresses, self._is_array)] if self._has_numbers else addresses
+        if math.gcd(_ALIGNMENT, *placed) != _ALIGNMENT:
+            key = device, *[x % _ALIGNMENT for x in placed]
         context, commands = self._known.get(key) or self._recorded(key, device, addresses)
         # A kernel runs on the current device, wherever its operands are.
         if self._current() == context:
@@ -87,9 +90,10 @@ class Replayer:
     def _recorded(
         self, key: Hashable, device: int, addresses: Sequence[int]
     ) -> tuple[int, list[Command]]:
-        commands, pairs = Commands(device), enumerate(zip(self._regions, addresses, strict=True))
-        # No stand-in looks better aligned than all the addresses that it will stand for.
-        regions = [Region(Address(_ALIGNMENT + at % _ALIGNMENT, i), *x[1:]) for i, (x, at) in pairs]
+        commands, regions = Commands(device), list(self._regions)
+        for i in compress(range(len(regions)), self._is_array):
+            # No stand-in looks better aligned than all the addresses that it will stand for.
+            regions[i] = Region(Address(_ALIGNMENT + addresses[i] % _ALIGNMENT, i), *regions[i][1:])
         self._record(commands, regions)
         if len(self._known) >= _MOST_ALIGNMENTS:
             self._known.clear()

@@ -9,12 +9,12 @@ from ..._runtime import _headers
 from ...frameworks._cuda_context import on_device
 from ...launch import clamp_group_count, group_count_1d
 from . import _compiler
+from ._availability import capability
 from ._commands import Commands
 
 MAX_PARAMETER_BYTES = 4096
 DEFAULT_SHARED_BYTES = 48 * 1024  # More needs opting in.
 _MAX_COUNT = 2**32 - 1
-_CAPABILITY = 75, 76  # cudaDevAttrComputeCapabilityMajor and Minor, which CuPy does not name.
 
 
 class Limits(NamedTuple):
@@ -33,9 +33,8 @@ def limits(device: int) -> Limits:
         return int(runtime.deviceGetAttribute(getattr(runtime, f"cudaDevAttr{name}"), device))
 
     # Not `Device.compute_capability`, which sets the current device.
-    major, minor = (runtime.deviceGetAttribute(key, device) for key in _CAPABILITY)
     return Limits(
-        architecture=_compiler.architecture(10 * major + minor),
+        architecture=_compiler.architecture(capability(device)),
         max_groups=attribute("MaxGridDimX"),
         max_shared_bytes=attribute("MaxSharedMemoryPerBlockOptin"),
     )

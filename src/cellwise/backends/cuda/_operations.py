@@ -1,6 +1,7 @@
 """The CUDA kernels of the operation table. Nothing here is specific to one operation."""
 
 import functools
+import math
 import struct
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -14,6 +15,9 @@ from ._broadcast import MIN_SHARERS
 from ._commands import Commands
 from ._recipes import Recipe, launch_for
 from ._styles import size_arguments, style
+
+_MOST_TURNS = 16  # That a team takes at its right-hand sides, if the device might have idle teams.
+_ENOUGH_TEAMS = 2048  # To keep a large device busy.
 
 
 class KernelEnqueuer(Enqueuer):
@@ -69,9 +73,7 @@ def _strips(recipe: Recipe, operands: tuple[Operand, ...]) -> Sequence[Strip]:
     """Many right-hand sides are cut into pieces, which form a batch axis."""
     pairs = list(zip(operands, recipe.has_columns, strict=True))
     total = next((operand.cell_shape[-1] for operand, has in pairs if has), 1)
-    width = operands[0].cell_shape[0] if recipe.style == "team" else recipe.width
-    if recipe.style != "registers" and total < MIN_SHARERS * width:
-        width = total  # One team takes them in turn.
+    width = _piece_width(recipe, operands[0], total)
 
     def strip(first: int, pieces: int, width: int) -> Strip:
         cut = tuple(_in_pieces(operand, pieces, width, has) for operand, has in pairs)
@@ -80,6 +82,20 @@ def _strips(recipe: Recipe, operands: tuple[Operand, ...]) -> Sequence[Strip]:
 
     pieces, rest = divmod(total, width)
     return [strip(0, pieces, width), *([strip(pieces * width, 1, rest)] if rest else [])]
+
+
+def _piece_width(recipe: Recipe, matrix: Operand, total: int) -> int:
+    """If it does not divide the `total` of right-hand sides, the rest take a second launch."""
+    if recipe.style == "registers":
+        return recipe.width
+    best = matrix.cell_shape[0] if recipe.style == "team" else recipe.width
+    if total < MIN_SHARERS * best:
+        return total  # One team takes them in turn.
+    # Lanes that hold rows solve a column at a time. Those in shared memory need many to be busy.
+    least = 1 if recipe.style == "team" else (best + 1) // 2
+    widths = *range(best, least - 1, -1), *range(best + 1, _MOST_TURNS * best + 1)
+    has_enough_cells = math.prod(matrix.batch_shape) >= _ENOUGH_TEAMS
+    return next((x for x in widths if total % x == 0), total if has_enough_cells else best)
 
 
 def _in_pieces(operand: Operand, pieces: int, width: int, has_columns: bool) -> Operand:
