@@ -1,6 +1,6 @@
 """CuPy, torch and JAX on a CUDA device. Each is imported on demand, so one may be missing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,7 +36,7 @@ def _torch() -> Library:
     return Library(
         torch,
         lambda x: torch.from_numpy(x).cuda(),
-        lambda x: x.cpu().numpy(),
+        lambda x: x.detach().cpu().numpy(),
         lambda _: torch.cuda.synchronize(),
         torch.cuda.empty_cache,
     )
@@ -62,3 +62,22 @@ def _jax() -> Library:
 
 
 LIBRARIES = {"cupy": _cupy, "torch": _torch, "jax": _jax}
+
+
+def _torch_vjp(function: Callable[..., Any], inputs: Sequence[Any], seeds: Sequence[Any]) -> Any:
+    import torch
+
+    leaves = [x.detach().requires_grad_() for x in inputs]
+    results = function(*leaves)
+    return *results, *torch.autograd.grad(results, leaves, seeds)
+
+
+def _jax_vjp(function: Callable[..., Any], inputs: Sequence[Any], seeds: Sequence[Any]) -> Any:
+    import jax
+
+    results, pullback = jax.vjp(function, *inputs)
+    return *results, *pullback(tuple(seeds))
+
+
+# By the name of a namespace. Each gives a function's results, and then its inputs' gradients.
+VJPS = {"torch": _torch_vjp, "jax.numpy": _jax_vjp}

@@ -1,140 +1,92 @@
-"""Solvers, decompositions, contractions and snippets on a CUDA device, beside CuPy, torch and JAX.
+"""cellwise on a CUDA device, beside CuPy, torch, JAX and a memcpy.
 
-Every array of a case has the batch as its first axis. ``gpu_timing.py`` says how a case is timed.
+``gpu_cases.py`` builds the cases, and ``gpu_timing.py`` says how one is timed.
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from functools import partial
 from itertools import product
-from typing import Any
 
 import numpy as np
 
-import cellwise as cw
+from . import gpu_cases as build
+from .fusion_functions import MAIN
+from .gpu_timing import FULL, DeviceCase, Scale
+from .harness import Labels, Result, Target
 
-from . import native
-from .gpu_timing import FULL, Arrays, DeviceCase, Scale
-from .harness import Labels, Target
-from .inputs import gaussian, inputs_for
+DTYPES = ("float32", "float64")
 
-SOLVERS = ("inv", "solve", "cholesky")
-DECOMPOSITIONS = ("eigh", "svd", "qr")
-# The cells of each operand. The last of "layer" are a bias and a residual, for an epilogue.
-CONTRACTIONS: dict[str, tuple[str, Callable[[int], list[tuple[int, ...]]]]] = {
-    "matmul": ("gmk,gnk->gmn", lambda n: [(n, n)] * 2),
-    "matvec": ("gij,gj->gi", lambda n: [(n, n), (n,)]),
-    "sandwich": ("gij,gjk,glk->gil", lambda n: [(n, n)] * 3),
-    "layer": ("gmk,gnk->gmn", lambda n: [(n, n), (n, n), (1, n), (n, n)]),
+# Each group's builder, and the values of its labels. The most telling come first, since the time
+# on a GPU may run out.
+GROUPS = {
+    "bandwidth": (build.bandwidth, {"n": (2, 3, 4), "op": build.SOLVERS, "dtype": DTYPES}),
+    "peers": (
+        build.linalg,
+        {"n": (2, 3, 4, 6, 8, 12, 16, 24, 32), "op": build.SOLVERS, "dtype": DTYPES},
+    ),
+    "decompositions": (
+        build.linalg,
+        {"n": (2, 3, 4, 8, 16, 32), "op": ("eigh", "svd", "qr"), "dtype": DTYPES},
+    ),
+    "matrix-functions": (
+        build.linalg,
+        {"n": (3, 8, 32), "op": ("pinv", "polar", "sqrtmh", "expm", "eig"), "dtype": DTYPES[:1]},
+    ),
+    "fused": (build.fused, {"function": ("normals", *MAIN)}),
+    "fused-backward": (
+        build.fused_backward,
+        {"function": ("neo_hookean", "splat", "kalman", "ogden")},
+    ),
+    "calls": (partial(build.tiny, replays=False), {"function": build.TINY_CALLS}),
+    "graphs": (partial(build.tiny, replays=True), {"function": build.TINY_CALLS}),
+    "broadcast": (build.broadcast, {"n": (3, 8, 32), "dtype": DTYPES}),
+    "contractions": (
+        build.contraction,
+        {"n": (3, 8, 16), "op": build.CONTRACTIONS, "dtype": DTYPES},
+    ),
+    "snippets": (build.snippet, {"op": build.FORMULAS, "dtype": DTYPES}),
+    "snippets-backward": (build.snippet_backward, {"function": build.ADJOINTS, "dtype": DTYPES}),
 }
-# cuSOLVER's batched eigensolver is reported to fail near 32,000 matrices, and its workspace can
-# fill the device before that.
-MOST_FOR_CUSOLVER = 2**14
-
-
-def _linalg(scale: Scale, op: str, n: int, dtype: str, group: str) -> DeviceCase:
-    sample = inputs_for(op, scale.distinct, n, dtype)
-    if op == "eigh":
-        sample = [sample[0] + sample[0].mT]
-    options = {"full_matrices": False} if op == "svd" else {}
-
-    def theirs(xp: Any, *arrays: Any) -> Any:
-        if op in SOLVERS and xp.__name__ == "torch":  # Its plain ones would wait, to raise.
-            return getattr(xp.linalg, f"{op}_ex")(*arrays)[0]
-        return getattr(xp.linalg, op)(*arrays, **options)
-
-    def error(inputs: Arrays, results: Arrays) -> float:
-        return cw.testing.residual(op, tuple(inputs), tuple(results), **options).max() / 30
-
-    case = DeviceCase(scale, sample, partial(getattr(cw.linalg, op), **options), theirs, error)
-    if group == "bandwidth":
-        # At 3 TB/s a call must move a gigabyte, to take far longer than Python takes to launch it.
-        longer = Scale(scale.distinct, 2 * scale.elements, 4 * scale.calls, slow=np.inf)
-        return replace(case, scale=longer, theirs=None)
-    return case if op in SOLVERS else replace(case, most_for_peers=MOST_FOR_CUSOLVER)
-
-
-def _distance(formula: Callable[..., Any], inputs: Arrays, results: Arrays) -> float:
-    """From NumPy in double precision, in units of 300 eps times a result's largest entry."""
-    expected = native.parts(formula(np, *(x.astype("float64") for x in inputs)))
-    pairs = list(zip(results, expected, strict=True))
-    assert all((x.shape, x.dtype) == (right.shape, inputs[0].dtype) for x, right in pairs)
-    errors = [np.abs(x - right).max() / np.abs(right).max() for x, right in pairs]
-    return np.max(errors) / (300 * np.finfo(inputs[0].dtype).eps)
-
-
-def _contraction(scale: Scale, op: str, n: int, dtype: str, group: str) -> DeviceCase:
-    subscripts, cells = CONTRACTIONS[op]
-    sample = [gaussian((scale.distinct, *cell), dtype, i) for i, cell in enumerate(cells(n))]
-
-    def epilogue(c: Any, bias: Any, residual: Any) -> Any:
-        return cw.epilogues.relu(c + bias) + residual
-
-    def ours(*arrays: Any) -> Any:
-        if op == "layer":
-            return cw.einsum(subscripts, *arrays[:2], epilogue=epilogue, aux=arrays[2:])
-        return cw.einsum(subscripts, *arrays)
-
-    def theirs(xp: Any, *arrays: Any) -> Any:
-        if op == "layer":
-            a, b, bias, residual = arrays
-            return xp.clip(xp.einsum(subscripts, a, b) + bias, 0, None) + residual
-        return xp.einsum(subscripts, *arrays)
-
-    return DeviceCase(scale, sample, ours, theirs, partial(_distance, theirs))
-
-
-def _pipeline(xp: Any, j: Any, sigma: Any) -> Any:
-    c = j @ sigma @ j.mT
-    c = c + xp.diag(xp.full_like(c[0, 0], native.BLUR))  # torch would make an `eye` on the host.
-    return xp.linalg.inv(c), xp.linalg.eigvalsh(c)
-
-
-# What the snippets of the `native` suite compute, in a library's own functions.
-FORMULAS: dict[str, Callable[..., Any]] = {
-    "elementwise": lambda xp, x, y: xp.where(x > 0, 2 * x + y, x * y),
-    "matvec": lambda xp, a, v: (a @ v[..., None])[..., 0],
-    "pipeline": _pipeline,
-}
-
-
-def _snippet(scale: Scale, op: str, dtype: str, group: str) -> DeviceCase:
-    function, cells = native.KERNELS[op]
-    sample = [gaussian((scale.distinct, *cell), dtype, i) for i, cell in enumerate(cells)]
-    if op == "pipeline":
-        sample[1] = sample[1] @ sample[1].mT
-    case = DeviceCase(scale, sample, function, FORMULAS[op], partial(_distance, FORMULAS[op]))
-    return replace(case, most_for_peers=MOST_FOR_CUSOLVER) if op == "pipeline" else case
 
 
 def cases(scale: Scale = FULL) -> Iterator[tuple[Labels, Callable[[], DeviceCase]]]:
-    """The most telling come first, since the time on a GPU may run out."""
-    dtypes = ("float32", "float64")
-    grids = [
-        (_linalg, "bandwidth", SOLVERS, (2, 3, 4)),
-        (_linalg, "peers", SOLVERS, (2, 3, 4, 6, 8, 12, 16, 24, 32)),
-        (_linalg, "decompositions", DECOMPOSITIONS, (2, 3, 4, 8)),
-        (_contraction, "contractions", CONTRACTIONS, (3, 8, 16)),
-        (_snippet, "snippets", FORMULAS, [None]),
-        # These sizes are mostly past the kernels' limits, so they time the library route.
-        (_linalg, "large", DECOMPOSITIONS, (12, 32)),
-    ]
-    for build, group, operations, sizes in grids:
-        for n, op, dtype in product(sizes, operations, dtypes):
-            labels = {"op": op, **({"n": n} if n else {}), "dtype": dtype, "group": group}
-            yield labels, partial(build, scale, **labels)
+    for group, (builder, grid) in GROUPS.items():
+        for values in product(*grid.values()):
+            chosen = dict(zip(grid, values, strict=True))
+            labels = {key: chosen[key] for key in ("op", "function", "n", "dtype") if key in chosen}
+            yield {**labels, "group": group}, partial(builder, scale, **labels)
+
+
+def _in(group: str) -> Callable[[Labels], bool]:
+    return lambda labels: labels["group"] == group
+
+
+def _in_25_microseconds(result: Result) -> float:
+    return 25e-6 / result.seconds
 
 
 TARGETS = (
     Target(
         "share of the copy bandwidth at n = 2, 3, 4",
-        lambda c: c["group"] == "bandwidth",
+        _in("bandwidth"),
         least=0.7,
         ratio=lambda result: (result.floor or np.nan) / result.seconds,
     ),
-    Target("against CuPy, torch and JAX up to n = 32", lambda c: c["group"] == "peers", 3),
+    Target("solvers up to n = 32, over the fastest of CuPy, torch and JAX", _in("peers"), 3),
     *(
-        Target(f"{group}, against the same", lambda c, group=group: c["group"] == group)
-        for group in ("decompositions", "contractions", "snippets", "large")
+        Target(f"{group}, over the fastest peer", _in(group), mean)
+        for group, mean in {
+            "decompositions": 3,
+            "matrix-functions": 3,
+            "broadcast": 3,
+            "fused": 10,
+            "fused-backward": 10,
+            "calls": None,
+            "contractions": None,
+            "snippets": None,
+            "snippets-backward": None,
+        }.items()
     ),
+    Target("warm calls in 25 µs, launch included", _in("calls"), ratio=_in_25_microseconds),
+    Target("replays of a CUDA graph in 25 µs", _in("graphs"), ratio=_in_25_microseconds),
 )

@@ -5,10 +5,12 @@ or a run is slow: some routines loop over their matrices, and would take minutes
 Times are compared per cell.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 import cellwise as cw
 
@@ -22,7 +24,7 @@ class Scale:
     distinct: int
     """The cells of the sample."""
     elements: int
-    """Of the first array of a full batch, which has at least two copies of the sample."""
+    """Of the largest array of a full batch, which has at least two copies of the sample."""
     calls: int
     """In a run."""
     slow: float
@@ -45,12 +47,21 @@ class DeviceCase:
     sample: Arrays
     """NumPy arrays."""
     ours: Callable[..., Any]
-    theirs: Callable[..., Any] | None
+    theirs: Callable[..., Any]
     """Takes a peer's namespace, and then the arrays."""
     error: Callable[[Arrays, Arrays], float]
     """Takes inputs and their results, as NumPy arrays. It is below 1 if those are right."""
+    shared: Collection[int] = ()
+    """The arrays that all cells share. The others have the batch as their first axis."""
+    summed: Collection[int] = ()
+    """The results that are sums over the batch. For a peer, `error` gets None in their place."""
+    peers: Sequence[str] = tuple(LIBRARIES)
+    first_for_peers: int = 2**63
+    """The cells of a peer's first batch, if it is to be smaller than the sample."""
     most_for_peers: int = 2**63
     """A limit on the cells of a peer's batch."""
+    replays: bool = False
+    """Whether our call is captured in a CUDA graph, whose replay is timed."""
 
     def timings(self, labels: Labels, budget: float, rounds: int) -> Iterator[Result]:
         """Yield the result again after each contender, since the next may end the process."""
@@ -60,7 +71,7 @@ class DeviceCase:
 
         yield (result := self._time_ours(labels, timer))
         errors = []
-        for name in LIBRARIES if self.theirs else ():
+        for name in self.peers:
             try:
                 for cells, seconds in self._time_peer(name, timer):
                     peers = {**result.peers, name: seconds * result.cells / cells}
@@ -79,68 +90,118 @@ class DeviceCase:
     def verify(self, copies: int = 2) -> tuple[str, int]:
         """Check both ends of a batch. Return the backend, and the bytes that a call must move."""
         cupy, distinct = LIBRARIES["cupy"](), self.scale.distinct
-        arrays = self._batch(cupy, copies)
-        results = parts(self.ours(*arrays))
-        assert all(len(x) == copies * distinct for x in results)
-        for end in slice(distinct), slice(-distinct, None):
-            error = self.error(self.sample, [cupy.get(x[end]) for x in results])
+        arrays = self._batch(cupy, copies * distinct)
+        results = parts(self._call_ours(arrays)())
+        cupy.wait(results)
+        sums = {i: cupy.get(results[i]) / copies for i in self.summed}
+        assert all(len(x) == copies * distinct for i, x in enumerate(results) if i not in sums)
+        first, last = (
+            [sums[i] if i in sums else cupy.get(x[end]) for i, x in enumerate(results)]
+            for end in (slice(distinct), slice(-distinct, None))
+        )
+        for found in [first] if all(map(np.array_equal, first, last)) else [first, last]:
+            error = self.error(self.sample, found)
             assert error < 1, f"the result is wrong: its error is {error:.3g} times the bound"
         return cw.explain(self.ours, *arrays).backend, sum(x.nbytes for x in (*arrays, *results))
+
+    def _call_ours(self, arrays: Arrays) -> Run:
+        call = partial(self.ours, *arrays)
+        return _captured(call) if self.replays else call
 
     def _time_ours(self, labels: Labels, timer: Timer) -> Result:
         cupy = LIBRARIES["cupy"]()
         try:
-            *_, (cells, seconds) = self._growing(cupy, self.ours, timer)
+            *_, (cells, seconds) = self._growing(cupy, self._call_ours, timer, self.scale.distinct)
             backend, moved = self.verify(cells // self.scale.distinct)
             # Between dense arrays of one dtype this is a memcpy, where `copy` would be a kernel.
             # The source holds the sample's bytes, as zeros can be copied faster than data.
-            data = cupy.put(self.sample[0]).ravel().view("uint8")
+            data = cupy.put(self._largest()).ravel().view("uint8")
             source = cupy.xp.tile(data, moved // 2 // data.size + 1)[: moved // 2]
-            floor = timer(self._run(cupy, cupy.xp.copyto, [cupy.xp.empty_like(source), source]))
-            del source
+            copy = partial(cupy.xp.copyto, cupy.xp.empty_like(source), source)
+            floor = timer(self._run(cupy, copy))
+            del source, copy
         finally:
             cupy.release()
         return Result(labels, cells, seconds, floor=floor, notes={"backend": backend})
 
     def _time_peer(self, name: str, timer: Timer) -> Iterator[tuple[int, float]]:
-        assert self.theirs is not None
-        library = LIBRARIES[name]()
+        library, distinct = LIBRARIES[name](), self.scale.distinct
         function = library.compile(partial(self.theirs, library.xp))
+        limits = min(self.first_for_peers, distinct), self.most_for_peers
         try:
-            for cells, seconds in self._growing(library, function, timer, self.most_for_peers):
+            growing = self._growing(library, lambda x: partial(function, *x), timer, *limits)
+            for cells, seconds in growing:
                 # A routine that gives up on a large batch may not say so, and would seem fast.
-                results = parts(function(*self._batch(library, cells // self.scale.distinct)))
-                last = [library.get(x[-LAST:]) for x in results]
+                results = enumerate(parts(function(*self._batch(library, cells))))
+                last = [None if i in self.summed else library.get(x[-LAST:]) for i, x in results]
                 del results
-                error = self.error([x[-LAST:] for x in self.sample], last)
+                inputs = enumerate(self.sample)
+                inputs = [x if i in self.shared else x[:cells][-LAST:] for i, x in inputs]
+                error = self.error(inputs, last)
                 assert error < PEERS_ERROR, f"its result on {cells} cells is wrong"
                 yield cells, seconds
         finally:
             library.release()
 
     def _growing(
-        self, library: Library, function: Callable[..., Any], timer: Timer, most: int = 2**63
+        self,
+        library: Library,
+        call_on: Callable[[Arrays], Run],
+        timer: Timer,
+        cells: int,
+        most: int = 2**63,
     ) -> Iterator[tuple[int, float]]:
         """Yield the cells of ever larger batches, each with the seconds of a call."""
-        scale, copies = self.scale, 1
-        full = min(max(scale.elements // self.sample[0].size, 2), most // scale.distinct)
+        scale = self.scale
+        full = min(max(scale.elements // self._largest().size, 2) * scale.distinct, most)
         while True:
-            seconds = timer(self._run(library, function, self._batch(library, copies)))
-            yield copies * scale.distinct, seconds
+            seconds = timer(self._run(library, call_on(self._batch(library, cells))))
+            yield cells, seconds
             room = scale.slow / (seconds * scale.calls)
-            if copies == full or room <= 1:
+            if cells == full or room <= 1:
                 return
             # Few and long steps, because JAX compiles for each.
-            copies = int(min(copies * 4 * room, full))
+            cells = int(min(cells * 4 * room, full))
+            cells -= cells % scale.distinct if cells > scale.distinct else 0
 
-    def _batch(self, library: Library, copies: int) -> list[Any]:
-        return [library.xp.tile(library.put(x), (copies, *[1] * (x.ndim - 1))) for x in self.sample]
+    def _largest(self) -> Any:
+        return max((x for i, x in enumerate(self.sample) if i not in self.shared), key=np.size)
 
-    def _run(self, library: Library, function: Callable[..., Any], arrays: Arrays) -> Run:
+    def _batch(self, library: Library, cells: int) -> list[Any]:
+        """`cells` is a multiple of the sample's, or else fewer."""
+        copies = max(cells // self.scale.distinct, 1)
+
+        def repeated(x: Any) -> Any:
+            return library.xp.tile(library.put(x[:cells]), (copies, *[1] * (x.ndim - 1)))
+
+        return [
+            library.put(x) if i in self.shared else repeated(x) for i, x in enumerate(self.sample)
+        ]
+
+    def _run(self, library: Library, call: Run) -> Run:
         def run() -> None:
             for _ in range(self.scale.calls):
-                result = function(*arrays)
+                result = call()
             library.wait(result)
 
         run()  # Compiles it, and fills the library's pool of memory.
         return run
+
+
+def _captured(call: Run) -> Run:
+    """Capture a call on CuPy arrays in a CUDA graph. What this returns replays it."""
+    cupy = LIBRARIES["cupy"]()
+    cupy.wait(None)  # The new stream is not ordered after the making of the arrays.
+    with cupy.xp.cuda.Stream(non_blocking=True) as stream:
+        call()
+        stream.begin_capture()
+        results = parts(call())
+        graph = stream.end_capture()
+        for x in results:  # The pool may have given the first call's memory, right results and all.
+            x.data.memset_async(0xFF, x.nbytes, stream)
+
+    def replay(inputs: Run = call) -> Any:  # The graph reads the arrays that `call` keeps alive.
+        graph.launch(stream)
+        return results
+
+    return replay

@@ -22,7 +22,11 @@ CELLS = 10**6
 BLUR = 0.3
 
 
-@cw.native("x(), y() -> z()", "z = x > 0 ? 2 * x + y : x * y;")
+@cw.native(
+    "x(), y() -> z()",
+    "z = x > 0 ? 2 * x + y : x * y;",
+    "adj_x += x > 0 ? 2 * adj_z : y * adj_z; adj_y += x > 0 ? adj_z : x * adj_z;",
+)
 def elementwise(x: Any, y: Any) -> Any:
     return np.where(x > 0, 2 * x + y, x * y)
 
@@ -30,6 +34,13 @@ def elementwise(x: Any, y: Any) -> Any:
 @cw.native(
     "a(n,n), v(n) -> y(n)",
     "for (int i = 0; i < n; ++i) { y(i) = 0; for (int j = 0; j < n; ++j) y(i) += a(i,j) * v(j); }",
+    """
+    for (int i = 0; i < n; ++i)
+      for (int j = 0; j < n; ++j) {
+        adj_a(i,j) += adj_y(i) * v(j);
+        adj_v(j) += a(i,j) * adj_y(i);
+      }
+    """,
 )
 def matvec(a: Any, v: Any) -> Any:
     return (a @ v[..., None])[..., 0]

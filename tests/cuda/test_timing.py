@@ -1,24 +1,25 @@
 """How the benchmark times a case on a device."""
 
 from dataclasses import replace
+from functools import partial
 
 import cupy
 import numpy as np
 import pytest
 
-from benchmarks import devices, gpu, gpu_timing
+from benchmarks import gpu, gpu_timing
 from benchmarks.gpu_timing import TINY
 from benchmarks.report import describe
+from tests.cuda.gpu import agenda
 
 CASES = {describe(labels): build for labels, build in gpu.cases(TINY)}
 
 
 @pytest.fixture
-def inverse(monkeypatch):
+def inverse():
     """A case with a full batch of 320 cells, and with CuPy as the only peer."""
-    monkeypatch.setattr(gpu_timing, "LIBRARIES", {"cupy": devices.LIBRARIES["cupy"]})
     case = CASES["op=inv n=2 dtype=float32 group=peers"]()
-    return replace(case, scale=replace(TINY, elements=320 * 4))
+    return replace(case, scale=replace(TINY, elements=320 * 4), peers=["cupy"])
 
 
 def last_result(case):
@@ -27,7 +28,7 @@ def last_result(case):
 
 def test_the_floor_is_a_memcpy_that_moves_as_many_bytes_as_a_call(inverse, machine):
     machine.real_cubins = False
-    result = last_result(replace(inverse, theirs=None))
+    result = last_result(replace(inverse, peers=()))
     last_run = [(call.name, call.details.get("size")) for call in machine.calls[-3:]]
     assert result.cells == 320
     assert last_run == [("memcpy", 320 * 16)] * 2 + [("device synchronise", None)]
@@ -89,3 +90,51 @@ def test_an_error_in_the_last_cell_is_caught(name, factor):
 
     with pytest.raises(AssertionError, match="the result is wrong"):
         replace(case, ours=spoilt).verify(copies=3)
+
+
+@pytest.mark.parametrize("place", [1, 2], ids=["summed", "of a cell"])
+@pytest.mark.parametrize("factor", [1.01, np.nan])
+def test_a_wrong_gradient_is_caught(place, factor):
+    case = CASES["function=shared-matvec dtype=float32 group=snippets-backward"]()
+    case.verify(copies=3)
+
+    def spoilt(*arrays):
+        results = [x.get() for x in case.ours(*arrays)]
+        results[place][-1] *= factor
+        return tuple(map(cupy.asarray, results))
+
+    with pytest.raises(AssertionError, match="the result is wrong"):
+        replace(case, ours=spoilt).verify(copies=3)
+
+
+def test_a_graph_that_does_nothing_is_caught(machine, monkeypatch):
+    machine.real_cubins = False
+    case = CASES["function=inv group=graphs"]()
+    case.verify()
+    monkeypatch.setattr(
+        machine.streams, "end_capture", partial(nothing, machine.streams.end_capture)
+    )
+    with pytest.raises(AssertionError, match="the result is wrong"):
+        case.verify()
+
+
+def nothing(end_capture, stream):
+    assert end_capture(stream)
+    return []
+
+
+def test_a_peer_that_loops_starts_on_part_of_the_sample(inverse):
+    sizes = set()
+    case = replace(inverse, theirs=lambda xp, a: sizes.add(len(a)) or inverse.ours(a))
+    assert last_result(replace(case, first_for_peers=4)).notes == {
+        "backend": "cuda",
+        "cupy cells": 320,
+    }
+    assert sizes == {4, 320}
+
+
+def test_one_stage_times_each_group():
+    assert sorted(group for groups in agenda.TIMED.values() for group in groups) == sorted(
+        gpu.GROUPS
+    )
+    assert {*agenda.TIMED} < {*agenda.stages(agenda.ROOT)}

@@ -12,14 +12,16 @@ import cupy
 import numpy as np
 
 LINALG = ["inv", "solve", "slogdet", "cholesky", "eigh", "eigvalsh", "svd", "qr"]
+LINALG += ["det", "eig", "pinv"]
 
 
 def stand_in_for_compiled_routines(monkeypatch):
     """What CuPy takes from cuBLAS, cuSOLVER and Thrust has no source for the emulator to run."""
     import array_api_compat.cupy.linalg
 
+    of_compat = ["inv", "solve", "eigvalsh", "eigh", "det"]
     routines = [(cupy.linalg, name) for name in LINALG]
-    routines += [(array_api_compat.cupy.linalg, name) for name in ["inv", "solve", "eigvalsh"]]
+    routines += [(array_api_compat.cupy.linalg, name) for name in of_compat]
     for module, name in routines:
         monkeypatch.setattr(module, name, _by_lapack(name))
     for owner, name in (cupy, "matmul"), (cupy.linalg, "matmul"), (cupy.ndarray, "__matmul__"):

@@ -26,7 +26,7 @@ def main():
     scratch = agenda.ROOT / "build" / ("gpu-rehearsal" if arguments.rehearse else "gpu")
     stages = agenda.stages(scratch)
     if arguments.list:
-        return print(*(f"{name:13} {stage.about}" for name, stage in stages.items()), sep="\n")
+        return print(*(f"{name:20} {stage.about}" for name, stage in stages.items()), sep="\n")
     names = [name for text in arguments.stages for name in text.replace(",", " ").split()]
     if unknown := [name for name in names if name not in stages]:
         parser.error(f"no stage is called {unknown[0]!r}; there are {', '.join(stages)}")

@@ -14,6 +14,18 @@ ROOT = HERE.parents[2]
 SECONDS = 450
 SETUP = "setup"
 
+# The groups of the benchmark that each stage times. A case with peers takes some 5 s, most of it in
+# their slow routines and in JAX's compiler, and a fused one several times as long.
+TIMED = {
+    "time-solvers": ("bandwidth", "peers"),
+    "time-decompositions": ("decompositions",),
+    "time-fused": ("fused", "fused-backward"),
+    "time-others": (
+        *("calls", "graphs", "broadcast", "matrix-functions"),
+        *("contractions", "snippets", "snippets-backward"),
+    ),
+}
+
 
 class Command(NamedTuple):
     command: list
@@ -42,13 +54,14 @@ def pytest_command(*arguments, alone=False, vital=False):
     return Command([*SESSION, *workers, "--max-worker-restart=100", *arguments], vital)
 
 
-def _benchmark(part):
+def _benchmark(about):
     """Compile every kernel on all the cores, and then time with nothing else on the device."""
     file = HERE / "test_benchmark.py"
-    return [
-        pytest_command(f"{file}::test_{part}_on_a_small_batch"),
-        pytest_command(f"{file}::test_{part}_timed", alone=True),
+    steps = [
+        pytest_command(f"{file}::test_on_a_small_batch"),
+        pytest_command(f"{file}::test_timed", alone=True),
     ]
+    return Stage(f"the benchmark of {about}", steps)
 
 
 def stages(scratch):
@@ -72,7 +85,8 @@ def stages(scratch):
             ],
         ),
         "kernels": Stage("every kernel against its reference, on CuPy", [pytest_command(*KERNELS)]),
-        "time-solvers": Stage("the benchmark of inv, solve and cholesky", _benchmark("solvers")),
+        "time-solvers": _benchmark("inv, solve and cholesky"),
+        "time-decompositions": _benchmark("eigh, svd and qr"),
         "libraries": Stage(
             "streams, graphs and huge batches; every route on CuPy, torch and JAX",
             [
@@ -80,8 +94,9 @@ def stages(scratch):
                 pytest_command(*LIBRARIES, HERE / "test_conformance.py"),
             ],
         ),
-        "time-others": Stage(
-            "the benchmark of eigh, svd, qr, contractions and snippets", _benchmark("others")
+        "time-fused": _benchmark("fused functions, and their backward passes"),
+        "time-others": _benchmark(
+            "warm calls, graphs, a broadcast solve, matrix functions, contractions and snippets"
         ),
         "sanitizers": Stage(
             "compute-sanitizer's memcheck, racecheck and synccheck",

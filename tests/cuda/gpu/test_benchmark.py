@@ -9,15 +9,17 @@ import pytest
 from benchmarks import gpu
 from benchmarks.gpu_timing import FULL, TINY
 from benchmarks.report import Report, row
+from tests.cuda.gpu.agenda import TIMED
 
+STAGE = os.environ.get("CELLWISE_TEST_STAGE", "gpu")
 SCALE, BUDGET = (TINY, 0) if os.environ.get("CELLWISE_TEST_REHEARSAL") else (FULL, 0.02)
 
 
-def each_case(scale, *, solvers):
+def each_case(scale):
     chosen = [
         pytest.param(labels, build, id="-".join(map(str, labels.values())))
         for labels, build in gpu.cases(scale)
-        if (labels["op"] in gpu.SOLVERS) == solvers
+        if labels["group"] in TIMED.get(STAGE, gpu.GROUPS)
     ]
     return pytest.mark.parametrize(("labels", "build"), chosen)
 
@@ -29,29 +31,12 @@ def report():
     return report
 
 
-def time_case(report, labels, build):
-    suite = os.environ["CELLWISE_TEST_STAGE"]
-    print(row(report.record(suite, gpu.TARGETS, labels, build, BUDGET, rounds=1)))
-
-
-# A kernel does not depend on the batch's size, so these compile what the timed ones run.
-
-
-@each_case(TINY, solvers=True)
-def test_solvers_on_a_small_batch(labels, build):
+@each_case(TINY)
+def test_on_a_small_batch(labels, build):
+    """A kernel does not depend on the batch's size, so this compiles what the timed test runs."""
     build().verify()
 
 
-@each_case(TINY, solvers=False)
-def test_others_on_a_small_batch(labels, build):
-    build().verify()
-
-
-@each_case(SCALE, solvers=True)
-def test_solvers_timed(report, labels, build):
-    time_case(report, labels, build)
-
-
-@each_case(SCALE, solvers=False)
-def test_others_timed(report, labels, build):
-    time_case(report, labels, build)
+@each_case(SCALE)
+def test_timed(report, labels, build):
+    print(row(report.record(STAGE, gpu.TARGETS, labels, build, BUDGET, rounds=1)))

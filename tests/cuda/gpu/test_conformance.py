@@ -37,13 +37,13 @@ def test_the_librarys_routines_for_large_cells(name, library):
     check(Case(name, "float64", 40, batch=(6,)), library, "library")
 
 
-@pytest.mark.parametrize("library", LIBRARIES)
+@pytest.mark.parametrize("through", ["torch", "cupy", "jax"])
 @pytest.mark.parametrize("name", ["eigh", "inv", "cholesky"])
-def test_more_matrices_than_the_vendor_takes_at_once(name, library, monkeypatch):
+def test_more_matrices_than_the_vendor_takes_at_once(name, through, monkeypatch):
     if os.environ.get("CELLWISE_TEST_REHEARSAL"):
         monkeypatch.setattr(_vendor, "MOST_MATRICES", 2)
         monkeypatch.setattr(_vendor, "MOST_HERMITIAN", 2)
-    check(Case(name, "float32", 2, batch=(_vendor.MOST_MATRICES + 1,)), library, "library")
+    check(Case(name, "float32", 2, batch=(_vendor.MOST_MATRICES + 1,)), through, "library")
 
 
 @pytest.mark.parametrize("library", ["cupy", "torch"])
