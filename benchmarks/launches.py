@@ -60,7 +60,7 @@ _STATEMENTS = {
     "matmul": "la.matmul(a, b)",
     "einsum": "cw.einsum('nij,nj->ni', a, v)",
     "einsum, out": "cw.einsum('nij,njk->nik', a, b, out=c)",
-    "einsum, epilogue": "cw.einsum('nij,nj->ni', a, v, epilogue=cw.epilogues.relu)",
+    "einsum, epilogue": "cw.einsum('nij,nj->ni', a, v, epilogue=lambda c: relu(c + 0.5))",
     "snippet": "snippet(a, k)",
     "snippet, number": "snippet(a, 0.5)",
     "snippet, out": "snippet(a, k, out=v)",
@@ -94,7 +94,13 @@ def _measure(driver: str, turns: int) -> dict[str, float]:
     timers = {}
     for library, name in product(_LIBRARIES, _STATEMENTS):
         scope = {x: makers[library]((100, *cell)) for x, cell in cells.items()}
-        scope |= {"cw": cw, "la": cw.linalg, "snippet": _snippet, "fused": _fused}
+        scope |= {
+            "cw": cw,
+            "la": cw.linalg,
+            "snippet": _snippet,
+            "fused": _fused,
+            "relu": cw.epilogues.relu,
+        }
         timer = timers[f"{library} {name}"] = timeit.Timer(_STATEMENTS[name], globals=scope)
         timer.timeit(2)
     best = dict.fromkeys(timers, math.inf)

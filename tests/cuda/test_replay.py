@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 
 import cellwise as cw
+from cellwise.contraction import _call
 from tests.cuda.arrays import to_device, to_host
 from tests.support import cells
 
 A = cells.gaussian((40, 2, 2), "float32")
+GAINS = {0: 1.0}
 
 
 @cw.native("k(), x(), i():int32, j():int64 -> y(), n():int64", "y = k * x; n = i + j;")
@@ -65,6 +67,24 @@ def test_a_number_is_rounded_to_the_dtype_of_the_call(k):
     for got in map(to_host, (y, damped(float(k), to_device(x)))):
         np.testing.assert_array_equal(got, wanted, strict=True)
         assert k != k or (np.signbit(got) == np.signbit(wanted)).all()
+
+
+def test_an_epilogue_is_traced_again_if_anything_that_it_reads_has_changed(monkeypatch):
+    x, traces = to_device(np.ones(3)), []
+    trace = _call.trace
+    monkeypatch.setattr(_call, "trace", lambda *given: traces.append(1) or trace(*given))
+
+    def scale(held, passed):
+        result = cw.einsum("i->i", x, epilogue=lambda c, k: c * k * held * GAINS[0], aux=[passed])
+        return to_host(result)[0]
+
+    assert [scale(2.0, 3.0) for _ in range(5)] == [6] * 5
+    assert len(traces) <= 2  # The first may load a module, which counts as a change.
+    assert (scale(4.0, 3.0), scale(2.0, 5.0)) == (12, 10)
+    assert [np.signbit(scale(zero, 3.0)) for zero in (0.0, -0.0)] == [False, True]
+    for gain in range(2, 20):
+        monkeypatch.setitem(GAINS, 0, float(gain))
+        assert scale(2.0, 3.0) == 6 * gain
 
 
 def test_each_call_takes_its_own_tolerance():

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 import torch
 
-from cellwise.fusion._watch import Watch
+from cellwise._symbolic._watch import Watch
 from tests.fusion.watch_cases import CHANGES, ORDINARY, PRELUDE, VOLATILE
 
 

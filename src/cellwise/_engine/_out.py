@@ -26,14 +26,14 @@ def check_outs(job: Job, arrays: Arrays, out: Any) -> tuple[Arrays, bool]:
     for x in outs:  # Only a class that has passed can be asked for a key.
         key += type(x), type(x) in job.out_classes and adapter.key(x)
     # With the same key, it passes the same checks, but for that of being writeable.
-    plain = job.outs.get(key)
+    plain = job.memo.get(key)
     if plain is None or any(map(adapter.why_read_only, outs)):
         forms = [*map(Form, job.shapes.results, problem.dtypes)]
         _checked(problem.name, out, forms if problem.pack else forms[0], adapter, problem.specs)
         plain = all(x.obstacle is None and not x.needs_copy for x in map(adapter.specify, outs))
         plain = plain and job.runner.run_into is not None
         if all(key[2::2]):
-            keep(job.outs, key, plain)
+            keep(job.memo, key, plain)
         job.out_classes.update(map(type, outs))
     return outs, plain and _is_safe_to_write(job, arrays, outs)
 
@@ -45,10 +45,10 @@ def _is_safe_to_write(job: Job, arrays: Arrays, outs: Arrays) -> bool:
         return True
     layout, address = adapter.layout, adapter.address
     key = "layouts", *[None if type(x) is Number else layout(x) for x in every]
-    if (found := job.outs.get(key, _UNKNOWN)) is _UNKNOWN:
+    if (found := job.memo.get(key, _UNKNOWN)) is _UNKNOWN:
         regions = {i: adapter.region(x) for i, x in enumerate(every) if type(x) is not Number}
         found = clashes(regions, len(arrays), problem.in_place(job.plan.backend, job.shapes))
-        keep(job.outs, key, found)
+        keep(job.memo, key, found)
     for first, second, low, high, may_coincide in found or ():
         distance = address(every[first]) - address(every[second])
         if low < distance < high and not (may_coincide and distance == 0):

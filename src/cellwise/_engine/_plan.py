@@ -69,8 +69,8 @@ class Job:
     plan: "Plan"
     shapes: Shapes
     runner: Runner
-    outs: dict[Hashable, Any] = field(default_factory=dict)
-    """What has been found out about the kinds of ``out`` that it was given."""
+    memo: dict[Hashable, Any] = field(default_factory=dict)
+    """What has been found out about the kinds of ``out``, and the epilogues, that it was given."""
     out_classes: set[type] = field(default_factory=set)
 
 

@@ -11,12 +11,15 @@ from .._engine._call import call, job_for
 from .._engine._dispatch import DEVICES
 from .._engine._explain import amending
 from .._engine._out import deliver
+from .._engine._plan import keep
 from .._model._explanation import Explanation
 from .._model._options import dtype_name
 from .._model._typing import Array, Arrays, Term
 from .._symbolic import Untraceable, promotion_of, trace
+from ..frameworks import identified, identify
 from ..frameworks._chunked import ChunkedAdapter
 from ._contraction import Contraction
+from ._epilogues import identity_of
 from ._problem import ContractionProblem, Function, check_broadcast
 from ._subscripts import with_batch
 
@@ -50,19 +53,22 @@ class Unfinished:
         self._function, self._count = function, len(operands)
         self._callee = with_epilogue(function, len(operands), len(aux))
         requested = None if dtype is None else dtype_name(function.function, dtype)
-        self._job, self._arrays = job_for(self._callee, (*operands, *aux), (options, requested))
+        self._arrays = identified(
+            *identify(function.function, self._callee.names, (*operands, *aux))
+        )
+        self._job, _ = job_for(self._callee, self._arrays, (options, requested))
         self._problem: ContractionProblem = self._job.plan.problem  # type: ignore[assignment]
 
-    def finish(self, epilogue: Epilogue, out: Any) -> Any:
+    def finish(self, epilogue: Epilogue, out: Any, given: tuple[Any, Arrays] | None = None) -> Any:
+        """`given` are the epilogue and the aux as the caller gave them, with any scalars."""
         plan, why = self._job.plan, ""
         if plan.backend in DEVICES and not self._problem.intercepted:
             try:
-                fused = self.traced(epilogue)
+                fused, stated = self._remembered(epilogue, given)
             except Untraceable as error:
                 why = f"; the epilogue is unfused, because {error}"
             else:
                 with amending(lambda x: _with_line(x, f"epilogue, fused: {fused.epilogue}")):
-                    stated = fused.without_constants()
                     return call(self._callee, self._arrays, stated, None, out, fused.constants)
         line = "epilogue: called on the whole sum"
         with amending(lambda x: _with_line(replace(x, reason=x.reason + why), line)):
@@ -74,8 +80,21 @@ class Unfinished:
             value = tuple(map(self.as_result, value)) if several else self.as_result(value)
         return deliver(self._problem.name, adapter, self._problem.specs, value, out)
 
+    def _remembered(
+        self, epilogue: Epilogue, given: tuple[Any, Arrays] | None
+    ) -> tuple[Contraction, Contraction]:
+        """`traced`, and that without its constants. A GPU would stand idle during a trace."""
+        key = None
+        if given and self._job.plan.backend == "cuda":
+            key = identity_of(*given)
+        if key is None or (both := self._job.memo.get(key)) is None:
+            both = (fused := self.traced(epilogue)), fused.without_constants()
+            if key is not None:
+                keep(self._job.memo, key, both)
+        return both
+
     def traced(self, epilogue: Epilogue) -> Contraction:
-        """Trace the epilogue into the contraction. Nothing is cached: its closure may change."""
+        """Trace the epilogue into the contraction."""
         problem, shapes = self._problem, self._job.shapes
         weak: list[int] = []  # JAX's weak arrays have been converted by the time that they arrive.
         if problem.adapter.weak_if_0d and shapes.batch != ():

@@ -66,8 +66,9 @@ def _call_on_plain(
     name: str, options: Any, operands: Any, aux: Any, epilogue: Any, dtype: Any, out: Any
 ) -> Any:
     if aux or epilogue is not None:
-        aux, epilogue = bind_scalars(name, aux, epilogue)
-        return Unfinished(FUNCTIONS[name], options, operands, aux, dtype).finish(epilogue, out)
+        arrays, bound = bind_scalars(name, aux, epilogue)
+        unfinished = Unfinished(FUNCTIONS[name], options, operands, arrays, dtype)
+        return unfinished.finish(bound, out, (epilogue, aux))
     requested = None if dtype is None else dtype_name(name, dtype)
     try:
         return call(FUNCTIONS[name], operands, (options, requested), None, out)

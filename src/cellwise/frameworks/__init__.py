@@ -38,7 +38,7 @@ class Identified(list[Array]):
 
 
 def identified(adapter: Adapter, arrays: Arrays, kinds: Hashable) -> Identified:
-    """For a caller that has a key already. It must equal none of `identify`'s own."""
+    """For a caller that has a key already. It is `identify`'s own, or else unlike any of those."""
     known = Identified(arrays)
     known.adapter, known.kinds = adapter, kinds
     return known

@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .._model._typing import OnError
+from .._symbolic._watch import Watch
 from ..frameworks import _torch_dynamo as dynamo
 from ..frameworks import _torch_late as late
 from ..frameworks._opaque import FUNCTIONS
 from ..frameworks._torch_private import deferred_changes
 from ._site import NUMBER, OBJECT, TENSOR, Site
-from ._watch import Watch
 
 if TYPE_CHECKING:
     from ._fused import FusedFunction

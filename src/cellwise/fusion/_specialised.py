@@ -10,13 +10,13 @@ from .._model import _number
 from .._model._errors import LinAlgError
 from .._model._explanation import Explanation
 from .._model._typing import Array, Arrays, OnError
+from .._symbolic._watch import Watch
 from ..frameworks._adapter import Adapter
 from ._arguments import Options
 from ._operation import operation_for
 from ._structure import restructured
 from ._tracer._trace import NUMBER_DTYPES, Traceable, trace
 from ._uploads import Uploads
-from ._watch import Watch
 
 
 class Specialised:

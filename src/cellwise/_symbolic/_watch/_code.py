@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from types import CodeType
 from typing import Any, NamedTuple
 
-from ..._symbolic._type_tests import instructions
+from .._type_tests import instructions
 from ._names import COMPARING, CONSTRUCTING, FORMATTING, STORING
 
 _GLOBAL_LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_FROM_DICT_OR_GLOBALS")

@@ -1,0 +1,54 @@
+"""Telling that an epilogue would be traced as it was before, without running it."""
+
+import sys
+from collections.abc import Hashable, Sequence
+from types import CellType, FunctionType
+from typing import TYPE_CHECKING, Any
+
+from .._engine._plan import keep
+
+if TYPE_CHECKING:
+    from .._symbolic._watch import Watch
+
+_PLAIN = frozenset([bool, int, float, complex, str, type(None)])
+_MOST_CHANGES = 8  # A new watch costs more than a trace.
+
+# With what each was made for, which keeps the ids in its key taken, and how many came before it.
+_watches: dict[Hashable, tuple["Watch", Any, int]] = {}
+
+
+def identity_of(epilogue: Any, aux: Sequence[Any]) -> Hashable:
+    """A value that is the same only while the epilogue and the scalars among `aux` are.
+
+    None if that cannot be told. A lambda is a new object at each call, so it counts by its code.
+    """
+    values = [x if type(x) in _PLAIN else ... for x in aux]
+    home = sys.modules.get(getattr(epilogue, "__module__", ""))
+    if getattr(home, str(getattr(epilogue, "__name__", "")), None) is epilogue:
+        key: Hashable = id(epilogue)
+    elif type(epilogue) is FunctionType and not epilogue.__kwdefaults__:
+        try:
+            held = [cell.cell_contents for cell in epilogue.__closure__ or ()]
+        except ValueError:  # A variable has no value yet.
+            return None
+        held += epilogue.__defaults__ or ()
+        if not _PLAIN.issuperset(map(type, held)):
+            return None
+        key, values = (id(epilogue.__code__), id(epilogue.__globals__)), values + held
+    else:
+        return None
+    watch, _, changes = _watches.get(key, (None, None, -1))
+    if watch is None or not watch.unchanged():
+        if changes >= _MOST_CHANGES:
+            return None
+        from .._symbolic._watch import Watch
+
+        watched = epilogue if type(key) is int else _without_values(epilogue)
+        keep(_watches, key, (watch := Watch(watched), watched, changes + 1))
+    # Unlike the numbers themselves, their text tells 0.0 from -0.0, and 1 from 1.0.
+    return None if watch.volatile else (watch, repr(values))
+
+
+def _without_values(function: FunctionType) -> FunctionType:
+    cells = tuple(CellType(None) for _ in function.__closure__ or ())
+    return FunctionType(function.__code__, function.__globals__, closure=cells)
