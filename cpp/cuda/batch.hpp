@@ -86,8 +86,9 @@ CW_FN To convert_element(From x) {
 
 // Elements that are stored as one type and computed as another. A misaligned access would kill the
 // CUDA context, so an operand that is not aligned goes byte by byte.
-template <class Stored, class Computed, bool kAligned = true>
+template <class InMemory, class Computed, bool kAligned = true>
 struct Element {
+  using Stored = InMemory;
   using Value = Computed;
   static constexpr int kBytes = sizeof(Stored);
 
@@ -130,13 +131,17 @@ struct Immediate {
   }
 };
 
+// A loop whose condition is the same in all lanes still puts it to the vote. Otherwise the compiler
+// cannot tell that they stay together, and adds a second form of each shuffle for lanes that part.
+CW_FN bool warp_any(bool vote) { return __any_sync(kAllLanes, vote); }
+
 // Calls f(first) for each run of `cells` cells that falls to this warp. It strides over the grid,
 // so a grid of any size covers the batch. All lanes of a warp make the same calls.
 template <class F>
 CW_FN void for_each_run(Index count, int cells, F f) {
   const Index warps = blockDim.x / kWarp;
   const Index start = (blockIdx.x * warps + threadIdx.x / kWarp) * cells;
-  for (Index first = start; first < count; first += gridDim.x * warps * cells) f(first);
+  for (Index first = start; warp_any(first < count); first += gridDim.x * warps * cells) f(first);
 }
 
 // This warp's part of the block's dynamic shared memory.

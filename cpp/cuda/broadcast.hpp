@@ -40,7 +40,7 @@ CW_FN void for_each_share(const B& batch, Prepare prepare, Apply apply) {
 
   for (Index start = blockIdx.x * span; start < batch.count; start += gridDim.x * span) {
     const Index end = ::min(start + span, batch.count);
-    for (Index first = start; first < end;) {
+    for (Index first = start; warp_any(first < end);) {
       Share share{first, end, 0, 1, sharers};
       if constexpr (!kOneMatrix) {
         share.matrix = quotient(first, sharers);

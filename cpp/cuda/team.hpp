@@ -6,10 +6,9 @@
 
 #include "cellwise/matrix.hpp"
 #include "cuda/broadcast.hpp"
+#include "cuda/vectors.hpp"
 
 namespace cw::cuda {
-
-CW_FN bool warp_any(bool vote) { return __any_sync(kAllLanes, vote); }
 
 template <class T, int n>
 struct Team {
@@ -19,8 +18,11 @@ struct Team {
   static constexpr int kWarpBytes = kWarp / kLanes * n * kPitch * sizeof(T);
   static_assert(0 < n && n <= kWarp);
 
-  int lane = threadIdx.x % kLanes;
-  int first_lane = threadIdx.x % kWarp - lane;
+  // The lane's own number, but by a shuffle, which the compiler cannot move. It would otherwise
+  // compute all that follows from that number before the loop over cells, and hold it in registers.
+  unsigned in_warp = __shfl_sync(kAllLanes, threadIdx.x, threadIdx.x % kWarp) % kWarp;
+  int lane = in_warp % kLanes;
+  int first_lane = in_warp - lane;
   bool member = lane < n;  // The spare lanes shadow the last row, and neither vote nor write.
   int row = member ? lane : n - 1;
   T* memory = reinterpret_cast<T*>(warp_memory(kWarpBytes)) + first_lane / kLanes * n * kPitch;
@@ -59,9 +61,11 @@ struct Team {
   }
 };
 
-// One operand's cell in global memory. A team past the end of the batch reads the last cell.
-template <class E>
+// One operand's cell in global memory. A team past the end of the batch reads the last cell. With
+// kWide it is n × n, dense or transposed, and a whole number of aligned vectors.
+template <class E, bool kWide = false>
 struct Global {
+  using V = Vectors<E>;
   char* data;
   Index row_stride, column_stride;
   bool writable;
@@ -85,10 +89,32 @@ struct Global {
     }
   }
 
+  // Calls f(address, entry) for each vector, whose element k belongs in entry(k) of the tile.
+  template <class Team, class F>
+  CW_FN void visit_vectors(const Team& team, F f) const {
+    constexpr unsigned n = Team::kSize, kStep = Team::kLanes * V::kCount;
+    const bool by_rows = column_stride == E::kBytes;
+    const int outer = by_rows ? Team::kPitch : 1, inner = by_rows ? 1 : Team::kPitch;
+#pragma unroll 8
+    for (unsigned start = 0; start < n * n; start += kStep) {
+      const unsigned e = start + team.lane * V::kCount;
+      const auto entry = [&](int k) -> auto& {
+        if constexpr (n % V::kCount == 0) return team.memory[e / n * outer + (e % n + k) * inner];
+        return team.memory[(e + k) / n * outer + (e + k) % n * inner];
+      };
+      if (n * n % kStep == 0 || e < n * n) f(data + e * E::kBytes, entry);
+    }
+  }
+
   template <class Team>
   CW_FN void load(const Team& team, int columns = Team::kSize) const {
     __syncwarp();
-    visit(team, columns, [&](int i, int j, char* address) { team.tile(i, j) = E::load(address); });
+    if constexpr (kWide) {
+      visit_vectors(team, [](char* address, auto entry) { V::unpack(V::load(address), entry); });
+    } else {
+      visit(team, columns,
+            [&](int i, int j, char* address) { team.tile(i, j) = E::load(address); });
+    }
     __syncwarp();
   }
 
@@ -96,7 +122,12 @@ struct Global {
   CW_FN void store(const Team& team, int columns = Team::kSize) const {
     __syncwarp();
     if (!writable) return;
-    visit(team, columns, [&](int i, int j, char* address) { E::store(address, team.tile(i, j)); });
+    if constexpr (kWide) {
+      visit_vectors(team, [](char* address, auto entry) { V::store(address, V::pack(entry)); });
+    } else {
+      visit(team, columns,
+            [&](int i, int j, char* address) { E::store(address, team.tile(i, j)); });
+    }
   }
 
   template <class Team>
@@ -105,10 +136,10 @@ struct Global {
   }
 };
 
-template <int kIndex, class E>
+template <int kIndex, class E, bool kWide = false>
 struct TeamOperand {
   template <class B>
-  static CW_FN Global<E> at(const Position<B>& position, bool in_batch) {
+  static CW_FN Global<E, kWide> at(const Position<B>& position, bool in_batch) {
     const auto& strides = position.batch.cell_stride[kIndex];
     return {position.cell(kIndex), strides[0], strides[1], in_batch && position.owns(kIndex)};
   }
@@ -117,8 +148,8 @@ struct TeamOperand {
 // Calls body(team, operands...) once for each cell of the batch, on all the lanes of a team.
 template <class Team, class... Operands, class B, class Body>
 CW_FN void for_each_team(const B& batch, Body body) {
-  const Team team;
   for_each_run(batch.count, kWarp / Team::kLanes, [&](Index first) {
+    const Team team;
     const Index index = first + team.first_lane / Team::kLanes;
     const bool in_batch = index < batch.count;
     const Position<B> position(batch, in_batch ? index : batch.count - 1);
@@ -133,29 +164,33 @@ CW_FN void for_each_team(const B& batch, Body body) {
 template <int kSharedAxes, int kSlots, int kSlotBytes, class Team, class Matrix, class... Operands,
           class B, class Prepare, class Apply>
 CW_FN void for_each_sharing_team(const B& batch, Prepare prepare, Apply apply) {
-  const Team team;
-  using State = decltype(prepare(team, Matrix::at(Position<B>(batch, 0), false)));
+  constexpr int kInWarp = kWarp / Team::kLanes;
+  using State = decltype(prepare(Team(), Matrix::at(Position<B>(batch, 0), false)));
   static_assert(Team::kSize * sizeof(Slot<State>) <= kSlotBytes);
-  Slot<State>* const rows = block_slots<State, kSlots * Team::kSize>() + team.row;
-  const int in_warp = team.first_lane / Team::kLanes, teams = blockDim.x / Team::kLanes;
-  const int leader = threadIdx.x / Team::kLanes - in_warp;  // The first team of this warp.
-  const auto factor = [&](const Share& share) {
-    for (int first = leader; first < share.matrices; first += teams) {
-      const bool wanted = first + in_warp < share.matrices;
-      const int slot = wanted ? first + in_warp : first;
-      const Position<B> position(batch, share.cell_of(slot));
-      const State state = prepare(team, Matrix::at(position, false));
-      if (wanted && team.member) rows[slot * Team::kSize].state() = state;
+  Slot<State>* const rows = block_slots<State, kSlots * Team::kSize>();
+  // Calls f(team, i, true) for each i below `count`. A team with none repeats that of a neighbour.
+  const auto deal = [](int count, auto f) {
+    const int teams = blockDim.x / Team::kLanes;
+    for (int first = threadIdx.x / kWarp * kInWarp; warp_any(first < count); first += teams) {
+      const Team team;
+      const int own = first + team.first_lane / Team::kLanes;
+      f(team, own < count ? own : first, own < count);
     }
   };
+  const auto factor = [&](const Share& share) {
+    deal(share.matrices, [&](const Team& team, int slot, bool own) {
+      const Position<B> position(batch, share.cell_of(slot));
+      const State state = prepare(team, Matrix::at(position, false));
+      if (own && team.member) rows[slot * Team::kSize + team.row].state() = state;
+    });
+  };
   for_each_share<kSharedAxes, kSlots, 1>(batch, factor, [&](const Share& share) {
-    for (Index first = share.first + leader; first < share.last; first += teams) {
-      const bool wanted = first + in_warp < share.last;
-      const Index index = wanted ? first + in_warp : first;
+    deal(int(share.last - share.first), [&](const Team& team, int cell, bool own) {
+      const Index index = share.first + cell;
       const Position<B> position(batch, index);
-      const State state = rows[share.slot_of(index) * Team::kSize].state();
-      apply(team, state, Operands::at(position, wanted)...);
-    }
+      const State state = rows[share.slot_of(index) * Team::kSize + team.row].state();
+      apply(team, state, Operands::at(position, own)...);
+    });
   });
 }
 

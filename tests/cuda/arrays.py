@@ -39,3 +39,12 @@ def to_host(x):
     with x.device:
         raw = cupy.ndarray(high - low, np.uint8, x.data + low).get()
     return np.ndarray(x.shape, x.dtype, raw, -low, x.strides).copy()
+
+
+def region_of(x):
+    return Region(x.data.ptr, x.shape, x.strides, x.itemsize)
+
+
+def launch_on(launch, arrays, extras=()):
+    """Run a `Launch` on these CuPy arrays."""
+    run(launch.enqueue, [x.data.ptr for x in arrays], extras)

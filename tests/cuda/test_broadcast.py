@@ -7,11 +7,12 @@ import cupy
 import numpy as np
 import pytest
 
-from cellwise._model._memory import Region, dense_region
+from cellwise._model._memory import dense_region
 from cellwise.backends.cuda import _broadcast, _teams, _threads
 from cellwise.backends.cuda._batch import Operand
-from tests.cuda.arrays import run, to_device, to_host
+from tests.cuda.arrays import launch_on, region_of, to_device, to_host
 from tests.cuda.cases import Case
+from tests.cuda.emulator.host import SANITIZER
 
 
 def hard_inputs(case):
@@ -46,18 +47,19 @@ def is_shared(case, *arrays):
     return "for_each_shar" in Given(**vars(case)).kernel().text
 
 
-CASES = [
-    Case("solve", "float32", 3, columns=1, batch=(7, 21)),
+THREADS = Case("solve", "float32", 3, columns=1, batch=(7, 21))
+TEAMS = Case("solve", "float32", 9, columns=2, batch=(7, 7))
+# The sanitizers are for the two drivers, which these add nothing to.
+OTHERS = [
     Case("cho_solve", "complex64", 2, columns=2, batch=(7, 9), variant=1),
     Case("lu_solve", "float64", 3, columns=1, batch=(7, 7)),
     Case("lstsq", "float32", 3, columns=1, batch=(7, 7)),
-    Case("solve", "float64", 9, columns=2, batch=(7, 7)),
     Case("cho_solve", "complex64", 6, columns=1, batch=(7, 7)),
-    Case("solve_triangular", "float32", 17, columns=1, batch=(7, 7), variant=1),
-]
+    Case("solve_triangular", "float64", 17, columns=1, batch=(7, 7), variant=1),
+] * (not SANITIZER)
 
 
-@pytest.mark.parametrize("case", CASES, ids=str)
+@pytest.mark.parametrize("case", [THREADS, TEAMS, *OTHERS], ids=str)
 def test_each_row_of_a_batch_shares_a_matrix(case):
     a, *others = hard_inputs(case)
     assert is_shared(case, a[:, None], *others)
@@ -67,7 +69,7 @@ def test_each_row_of_a_batch_shares_a_matrix(case):
     assert case.name == "lstsq" or (failed[1].all() and not failed[0].any())
 
 
-@pytest.mark.parametrize("case", [replace(CASES[0], batch=(7, 23)), CASES[4]], ids=str)
+@pytest.mark.parametrize("case", [THREADS, replace(TEAMS, batch=(1, 7))], ids=str)
 def test_a_matrix_with_no_batch(case):
     matrices, b = hard_inputs(case)
     assert is_shared(case, matrices[0], b)
@@ -76,19 +78,18 @@ def test_a_matrix_with_no_batch(case):
 
 
 def test_each_column_of_a_batch_shares_a_matrix():
-    case = CASES[4]
-    a, b = hard_inputs(case)
-    assert is_shared(case, a, b)
-    assert_same_as_copied(case, a, b)
+    a, b = hard_inputs(TEAMS)
+    assert is_shared(TEAMS, a, b)
+    assert_same_as_copied(TEAMS, a, b)
 
 
-@pytest.mark.parametrize(("case", "columns"), [(CASES[0], 150), (CASES[4], 144)], ids=str)
+@pytest.mark.parametrize(("case", "columns"), [(THREADS, 150), (TEAMS, 72)], ids=str)
 def test_many_columns_have_the_bits_of_few(case, columns):
     wide = replace(case, columns=columns, batch=(1, 7))
     a, b = hard_inputs(wide)
     assert is_shared(wide, a, b[0])
     (result,), failed = wide.run([to_device(a), to_device(b[0])], "cuda")
-    for j in (0, 70, columns - case.columns):
+    for j in (0, 44, columns - case.columns):
         few = np.s_[..., j : j + case.columns]
         (expected,), wanted = case.run([to_device(a), to_device(b[0][few].copy())], "cuda")
         assert result[few].tobytes() == expected.tobytes()
@@ -161,14 +162,13 @@ def test_a_block_factors_each_of_its_matrices_once(monkeypatch, style, shape):
     numbers = np.arange(shape[0], dtype="float32")
     a = to_device(np.broadcast_to(numbers[:, None, None, None], (shape[0], 1, 17, 17)).copy())
     x = cupy.empty(shape, "float32")
-    regions = [Region(y.data.ptr, y.shape, y.strides, y.itemsize) for y in (a, x)]
     operands = [
-        Operand.of(region, rank, "float32", "float32", rank == 0)
-        for region, rank in zip(regions, (2, 0), strict=True)
+        Operand.of(region_of(a), 2, "float32", "float32", is_output=False),
+        Operand.of(region_of(x), 0, "float32", "float32", is_output=True),
     ]
     launch = COUNTING[style](_broadcast.split(operands))
     counts = to_device(np.zeros((launch.groups, 1000), "int32"))
-    run(launch.enqueue, [a.data.ptr, x.data.ptr], [counts.data.ptr])
+    launch_on(launch, [a, x], [counts.data.ptr])
     np.testing.assert_array_equal(to_host(x), np.broadcast_to(numbers[:, None], shape))
     assert launch.groups <= 3
     assert to_host(counts).max() == 1

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from .._model._memory import Region
 from .._model._typing import Shape
-from ..backends.cuda import _batch, _threads
+from ..backends.cuda import _batch, _movers, _threads
 from ..backends.cuda._batch import WARP, Launch, Operand
 from ._passes import Program, Slot
 from ._source import numbered, shared_source, value_type, view_type
@@ -85,6 +85,6 @@ def launch_for(program: Program, operands: tuple[Operand, ...]) -> Launch:
 
     merged, block_dim = _batch.merge_axes(operands), definition.block_dim or 4 * WARP
     types = [str(definition.synchronises(program.backward)).lower()]
-    types += (_threads.direct(i, x) for i, x in enumerate(merged))
+    types += (_movers.direct(i, x) for i, x in enumerate(merged))
     loop = _batch.Loop("cw::snippet::for_each_block", types, _threads.pointers(merged), block_dim)
     return loop.launch(preamble, body, merged, extras)

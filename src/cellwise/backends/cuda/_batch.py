@@ -11,6 +11,7 @@ from ._commands import Commands
 from ._launcher import DEFAULT_SHARED_BYTES, Module, group_count, module
 
 WARP = 32
+VECTOR_BYTES = 16
 # For a cell that has `failed`, given the place in ``batch.extra`` of the flag's address.
 RAISE_FLAG = "if (failed) atomicOr(reinterpret_cast<int*>(batch.extra[{}]), 1);"
 
@@ -26,6 +27,8 @@ class Operand(NamedTuple):
     computed: str
     aligned: bool
     is_output: bool
+    starts_at_vector: bool = False
+    """Whether its address is a multiple of 16."""
     immediate: bool = False
     """Whether it is a number that the kernel gets in place of an address."""
 
@@ -40,11 +43,34 @@ class Operand(NamedTuple):
         split = len(shape) - cell_rank
         aligned = math.gcd(address, *strides) % ITEM_BYTES[real_of(stored)] == 0
         batch, cell = (shape[:split], strides[:split]), (shape[split:], strides[split:])
-        return cls(*batch, *cell, stored, computed, aligned, is_output)
+        return cls(*batch, *cell, stored, computed, aligned, is_output, address % VECTOR_BYTES == 0)
+
+    def moved(self, offset: int) -> "Operand":
+        """For a launch that adds a multiple of `offset` bytes to its address."""
+        return self._replace(starts_at_vector=False) if offset % VECTOR_BYTES else self
 
     def steps_only(self) -> "Operand":
         """An operand of which the driver moves nothing, but knows where each cell is."""
         return Operand(*self[:2], (0,), (0,), "uint8", "uint8", True, False)
+
+    @property
+    def cell_bytes(self) -> int:
+        """As it is stored."""
+        return math.prod(self.cell_shape) * ITEM_BYTES[self.stored]
+
+    @property
+    def stored_rows(self) -> int:
+        """1 if a cell is dense, its rows if it is a dense matrix transposed, and otherwise 0."""
+        shape, strides, item = self.cell_shape, self.cell_strides, ITEM_BYTES[self.stored]
+        if is_dense(shape, strides, item):
+            return 1
+        return shape[0] if len(shape) == 2 and is_dense(shape[::-1], strides[::-1], item) else 0
+
+    @property
+    def has_vector_cells(self) -> bool:
+        """Whether every cell is a whole number of aligned vectors."""
+        whole = math.gcd(self.cell_bytes, *self.batch_strides) % VECTOR_BYTES == 0
+        return self.starts_at_vector and whole and self.cell_bytes > 0 and self.stored_rows > 0
 
     @property
     def element(self) -> str:

@@ -76,8 +76,9 @@ def _strips(recipe: Recipe, operands: tuple[Operand, ...]) -> Sequence[Strip]:
     width = _piece_width(recipe, operands[0], total)
 
     def strip(first: int, pieces: int, width: int) -> Strip:
-        cut = tuple(_in_pieces(operand, pieces, width, has) for operand, has in pairs)
         offsets = tuple(first * operand.cell_strides[-1] if has else 0 for operand, has in pairs)
+        pieced = (_in_pieces(operand, pieces, width, has) for operand, has in pairs)
+        cut = tuple(map(Operand.moved, pieced, offsets))
         return Strip(launch_for(recipe, cut), offsets, width)
 
     pieces, rest = divmod(total, width)

@@ -1,14 +1,12 @@
 """The source of an operation's CUDA kernel, in each style."""
 
-import math
 from typing import NamedTuple
 
-from ..._model._dtypes import C_TYPES, COMPLEX, ITEM_BYTES
+from ..._model._dtypes import C_TYPES, COMPLEX
 from ..._model._kernel import Kernel
 from . import _batch, _broadcast, _shared, _teams, _threads
 from ._batch import Launch, Operand
-
-_SECTOR_BYTES = 32  # The least that the device reads from its memory.
+from ._movers import SECTOR_BYTES
 
 
 class Recipe(NamedTuple):
@@ -90,8 +88,8 @@ def _for_threads(recipe: Recipe, operands: tuple[Operand, ...]) -> Launch:
 
     if kernel.has_two_stages:
         # In another order, a light kernel on tiny right-hand sides would wait for scattered loads.
-        side = math.prod(operands[1].cell_shape) * ITEM_BYTES[operands[1].stored]
-        if sharing := _broadcast.split(operands, kernel.effort > 1 or side >= _SECTOR_BYTES):
+        reorder = kernel.effort > 1 or operands[1].cell_bytes >= SECTOR_BYTES
+        if sharing := _broadcast.split(operands, reorder):
             prepare = _block(*opening("x0"), f"return {name}::prepare<{number}>(cell{sizes});")
             apply = body("nullptr", f"{name}::apply<{number}>(cell, state{sizes})")
             return _threads.sharing_launch_for(

@@ -24,7 +24,7 @@ def launch_for(preamble: str, body: str, operands: tuple[Operand, ...], extras: 
     lanes, warp_bytes = _geometry(merged[0])
     warps = _batch.warps_per_group(warp_bytes)
     given = ["const Team& team", *(f"auto x{i}" for i in range(len(merged)))]
-    loop = Loop("cw::cuda::for_each_team", _types(merged), given, warps * WARP, lanes)
+    loop = Loop("cw::cuda::for_each_team", _types(merged), given, warps * WARP, lanes, heavy=True)
     return loop.launch(_with_team(preamble, merged[0]), body, merged, extras, warps * warp_bytes)
 
 
@@ -49,6 +49,7 @@ def sharing_launch_for(
         ["const Team& team", "const auto& state", *(f"auto x{i}" for i in range(1, len(merged)))],
         warps * WARP,
         lanes,
+        heavy=True,
         first_stage=f"[&](const Team& team, auto x0) {{\n{prepare}\n  }}",
         span=sharing.span(warps * WARP // lanes),
     )
@@ -72,4 +73,7 @@ def _with_team(preamble: str, matrix: Operand) -> str:
 
 
 def _types(merged: Sequence[Operand]) -> list[str]:
-    return ["Team", *(f"cw::cuda::TeamOperand<{i}, {x.element}>" for i, x in enumerate(merged))]
+    square = merged[0].cell_shape
+    wide = (str(x.has_vector_cells and x.cell_shape == square).lower() for x in merged)
+    pairs = enumerate(zip(merged, wide, strict=True))
+    return ["Team", *(f"cw::cuda::TeamOperand<{i}, {x.element}, {w}>" for i, (x, w) in pairs)]

@@ -1,11 +1,10 @@
 """Kernels that give each cell a thread: the twin of cuda/threads.hpp."""
 
 import functools
-import math
 from collections.abc import Sequence
 
-from ..._model._dtypes import C_TYPES, ITEM_BYTES
-from . import _batch, _launcher
+from ..._model._dtypes import C_TYPES
+from . import _batch, _launcher, _movers
 from ._batch import WARP, Launch, Loop, Operand
 from ._broadcast import MIN_SHARERS, Sharing
 
@@ -38,7 +37,7 @@ def launch_for(
     registers. A `heavy` body is bound by arithmetic, so it never spills to fit more threads.
     """
     merged = _batch.merge_axes(operands)
-    types, warp_bytes = _movers(merged, _launcher.DEFAULT_SHARED_BYTES)
+    types, warp_bytes = _movers.choose(merged, _launcher.DEFAULT_SHARED_BYTES, unroll)
     warps = _batch.warps_per_group(warp_bytes)
     preamble = f'{"" if unroll else _ROLLED_LOOPS}#include "cuda/threads.hpp"\n{preamble}'
     types.insert(0, str(warp_bytes))
@@ -54,7 +53,7 @@ def sharing_launch_for(
     They see only ``x0``, and return a value. The body sees that as ``state``, in place of ``x0``.
     """
     merged, room = sharing.operands, _launcher.DEFAULT_SHARED_BYTES - _SLOT_BYTES
-    movers, warp_bytes = _movers(merged, room)
+    movers, warp_bytes = _movers.choose(merged, room)
     warps = _batch.warps_per_group(warp_bytes, _SLOT_BYTES)
     index, matrix, *others = pointers(merged)
     loop = Loop(
@@ -73,43 +72,6 @@ def sharing_launch_for(
     return loop.launch(preamble, body, merged, extras, warps * warp_bytes)
 
 
-def _movers(merged: Sequence[Operand], room: int) -> tuple[list[str], int]:
-    """Return the C++ type that moves each operand, and the shared memory that a warp needs."""
-    types, warp_bytes = [], 0
-    for index, operand in enumerate(merged):
-        common = _arguments(index, operand)
-        size = math.prod(operand.cell_shape)
-        staged_bytes = WARP * (size | 1) * ITEM_BYTES[operand.computed]
-        rows = _staging_rows(operand)
-        if rows and warp_bytes + staged_bytes <= room:
-            types.append(f"cw::cuda::Staged<{common}, {size}, {rows}, {warp_bytes}>")
-            warp_bytes += staged_bytes
-        else:
-            types.append(direct(index, operand))
-    return types, warp_bytes
-
-
 def pointers(operands: Sequence[Operand]) -> list[str]:
     """The parameters of a body that has a thread to itself."""
     return ["cw::Index index", *(f"{C_TYPES[x.computed]}* x{i}" for i, x in enumerate(operands))]
-
-
-def direct(index: int, operand: Operand) -> str:
-    """Return the C++ type that reads or writes an operand without shared memory."""
-    arguments = [_arguments(index, operand), *map(str, operand.cell_shape)]
-    return f"cw::cuda::Direct<{', '.join(arguments)}>"
-
-
-def _arguments(index: int, operand: Operand) -> str:
-    return f"{index}, cw::cuda::{'kOutput' if operand.is_output else 'kInput'}, {operand.element}"
-
-
-def _staging_rows(operand: Operand) -> int:
-    """Return `kRows` of `Staged` if the operand's cells lie end to end, and otherwise 0."""
-    shape, strides = operand.cell_shape, operand.cell_strides
-    size, item = math.prod(shape), ITEM_BYTES[operand.stored]
-    if size <= 1 or not _batch.is_dense(operand.batch_shape, operand.batch_strides, size * item):
-        return 0
-    if _batch.is_dense(shape, strides, item):
-        return 1
-    return shape[0] if len(shape) == 2 and _batch.is_dense(shape[::-1], strides[::-1], item) else 0

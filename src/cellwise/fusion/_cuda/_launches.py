@@ -110,4 +110,4 @@ def _within_limit(merged: list[Operand], extras: int) -> tuple[list[Operand], li
 
 def _without(x: Operand, axis: int) -> Operand:
     shape, strides = ((*row[:axis], *row[axis + 1 :]) for row in (x.batch_shape, x.batch_strides))
-    return x._replace(batch_shape=shape, batch_strides=strides)
+    return x.moved(x.batch_strides[axis])._replace(batch_shape=shape, batch_strides=strides)
