@@ -45,6 +45,16 @@ CW_FN Real<T> exponent(T x) {
 template <class T>
 CW_FN T ldexp(T x, Real<T> e) {
   constexpr int kStep = Limits<T>::max_exponent - 1;
+#if CW_DEVICE
+  // The same factors from integers. In float64 a matrix's worth of them would fill the registers.
+  if constexpr (is_same<Real<T>, double>) {
+    const auto step = [](int k) { return k < -kStep ? -kStep : k > kStep ? kStep : k; };
+    const auto power = [](int k) { return __longlong_as_double(Index(k + kStep + 1) << 52); };
+    const int total = int(::rint(clamp(e, -3 * kStep, 3 * kStep)));
+    const int third = step(total), second = step(total - third);
+    return x * power(total - third - second) * power(second) * power(third);
+  }
+#endif
   const Real<T> third = clamp(e, -kStep, kStep);
   const Real<T> second = clamp(e - third, -kStep, kStep);
   const Real<T> first = clamp(e - third - second, -kStep, kStep);
