@@ -5,7 +5,7 @@ tensors pass for CUDA ones, so its allocator for the CPU stands in for its cachi
 driver "idle", calls into CUDA go to empty functions in C. With "callbacks" they go to the
 emulator's Python, which checks and logs them, and is counted too.
 
-A time is the least of many runs of 50 calls, which the cases take in turns. It includes allocating
+A time is the least of many runs of 20 calls, which the cases take in turns. It includes allocating
 the results and freeing them, but nothing that a real driver would do.
 """
 
@@ -34,7 +34,7 @@ TARGETS = tuple(
     )
     for driver in ("idle", "callbacks")
 )
-_CALLS, _TURNS = 50, 40
+_CALLS, _TURNS = 20, 100
 
 
 @cw.native("x(3,3), k() -> y(3)", "for (int i = 0; i < 3; ++i) y(i) = k * x(i, i);")

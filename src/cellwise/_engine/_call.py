@@ -5,7 +5,7 @@ from typing import Any
 
 from .._model._settings import current
 from .._model._typing import Arrays, OnError
-from ..frameworks import identify, numpy_key
+from ..frameworks import identified, identify, numpy_key
 from ..frameworks._numpy import ADAPTER as NUMPY
 from ._explain import Explained
 from ._out import assigned, check_outs
@@ -64,7 +64,8 @@ def call(
 def job_for(
     callee: Callee, arguments: Sequence[Any], options: Any = (), values: Any = None
 ) -> tuple[Job, Arrays]:
-    """The job that `call` would run, and the arguments as arrays."""
+    """The job that `call` would run, and the arguments as arrays, for a `call` made at once."""
     adapter, arrays, kinds = identify(callee.function, callee.names, arguments)
     key = options, values, current.get().backend, kinds
-    return callee.jobs.get(key) or make_job(callee, key, adapter, arrays, True), arrays
+    job = callee.jobs.get(key) or make_job(callee, key, adapter, arrays, True)
+    return job, identified(adapter, arrays, kinds)

@@ -44,7 +44,9 @@ def _is_safe_to_write(job: Job, arrays: Arrays, outs: Arrays) -> bool:
     if apart and all(apart(x, (*arrays, *outs[:i])) for i, x in enumerate(outs)):
         return True
     layout, address = adapter.layout, adapter.address
-    key = "layouts", *[None if type(x) is Number else layout(x) for x in every]
+    key: tuple[Any, ...] = ("layouts",)
+    for x in every:  # For so few, a loop is quicker than a comprehension.
+        key += (None if type(x) is Number else layout(x),)
     if (found := job.memo.get(key, _UNKNOWN)) is _UNKNOWN:
         regions = {i: adapter.region(x) for i, x in enumerate(every) if type(x) is not Number}
         found = clashes(regions, len(arrays), problem.in_place(job.plan.backend, job.shapes))

@@ -9,14 +9,13 @@ import numpy as np
 
 from .._engine._call import call, job_for
 from .._engine._dispatch import DEVICES
-from .._engine._explain import amending
+from .._engine._explain import Explained, amending
 from .._engine._out import deliver
 from .._engine._plan import keep
 from .._model._explanation import Explanation
 from .._model._options import dtype_name
 from .._model._typing import Array, Arrays, Term
 from .._symbolic import Untraceable, promotion_of, trace
-from ..frameworks import identified, identify
 from ..frameworks._chunked import ChunkedAdapter
 from ._contraction import Contraction
 from ._epilogues import identity_of
@@ -53,10 +52,8 @@ class Unfinished:
         self._function, self._count = function, len(operands)
         self._callee = with_epilogue(function, len(operands), len(aux))
         requested = None if dtype is None else dtype_name(function.function, dtype)
-        self._arrays = identified(
-            *identify(function.function, self._callee.names, (*operands, *aux))
-        )
-        self._job, _ = job_for(self._callee, self._arrays, (options, requested))
+        arguments = (*operands, *aux)
+        self._job, self._arrays = job_for(self._callee, arguments, (options, requested))
         self._problem: ContractionProblem = self._job.plan.problem  # type: ignore[assignment]
 
     def finish(self, epilogue: Epilogue, out: Any, given: tuple[Any, Arrays] | None = None) -> Any:
@@ -68,8 +65,12 @@ class Unfinished:
             except Untraceable as error:
                 why = f"; the epilogue is unfused, because {error}"
             else:
-                with amending(lambda x: _with_line(x, f"epilogue, fused: {fused.epilogue}")):
+                try:
                     return call(self._callee, self._arrays, stated, None, out, fused.constants)
+                except Explained as told:  # Unlike `amending`, this costs a plain call nothing.
+                    line = f"epilogue, fused: {fused.epilogue}"
+                    told.explanation = _with_line(told.explanation, line)
+                    raise
         line = "epilogue: called on the whole sum"
         with amending(lambda x: _with_line(replace(x, reason=x.reason + why), line)):
             arguments = self.arguments()

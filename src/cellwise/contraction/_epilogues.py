@@ -22,19 +22,12 @@ def identity_of(epilogue: Any, aux: Sequence[Any]) -> Hashable:
 
     None if that cannot be told. A lambda is a new object at each call, so it counts by its code.
     """
-    values = [x if type(x) in _PLAIN else ... for x in aux]
-    home = sys.modules.get(getattr(epilogue, "__module__", ""))
-    if getattr(home, str(getattr(epilogue, "__name__", "")), None) is epilogue:
-        key: Hashable = id(epilogue)
-    elif type(epilogue) is FunctionType and not epilogue.__kwdefaults__:
-        try:
-            held = [cell.cell_contents for cell in epilogue.__closure__ or ()]
-        except ValueError:  # A variable has no value yet.
-            return None
-        held += epilogue.__defaults__ or ()
-        if not _PLAIN.issuperset(map(type, held)):
-            return None
+    values = [x if type(x) in _PLAIN else ... for x in aux] if aux else []
+    key: Hashable
+    if type(epilogue) is FunctionType and (held := _plain_values(epilogue)) is not None:
         key, values = (id(epilogue.__code__), id(epilogue.__globals__)), values + held
+    elif _is_published(epilogue):
+        key = id(epilogue)
     else:
         return None
     watch, _, changes = _watches.get(key, (None, None, -1))
@@ -46,7 +39,27 @@ def identity_of(epilogue: Any, aux: Sequence[Any]) -> Hashable:
         watched = epilogue if type(key) is int else _without_values(epilogue)
         keep(_watches, key, (watch := Watch(watched), watched, changes + 1))
     # Unlike the numbers themselves, their text tells 0.0 from -0.0, and 1 from 1.0.
-    return None if watch.volatile else (watch, repr(values))
+    return None if watch.volatile else (watch, repr(values) if values else None)
+
+
+def _plain_values(function: FunctionType) -> list[Any] | None:
+    """Its closure's and its defaults, or None if any of them could change in place."""
+    if function.__kwdefaults__:
+        return None
+    if function.__closure__ is function.__defaults__ is None:
+        return []
+    try:
+        held = [cell.cell_contents for cell in function.__closure__ or ()]
+    except ValueError:  # A variable has no value yet.
+        return None
+    held += function.__defaults__ or ()
+    return held if _PLAIN.issuperset(map(type, held)) else None
+
+
+def _is_published(x: Any) -> bool:
+    """Whether a module holds it, so that watching it keeps nothing alive that would have died."""
+    home = sys.modules.get(getattr(x, "__module__", ""))
+    return getattr(home, str(getattr(x, "__name__", "")), None) is x
 
 
 def _without_values(function: FunctionType) -> FunctionType:

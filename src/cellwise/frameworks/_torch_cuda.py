@@ -30,7 +30,10 @@ class TorchDevice(EagerDevice):
         def allocate() -> list[Array]:
             if not private.may_be_in_transform():
                 try:
-                    return [empty(x, steps, dtype=t, device=device) for x, steps, t in described]
+                    made = []
+                    for shape, strides, dtype in described:
+                        made.append(empty(shape, strides, dtype=dtype, device=device))
+                    return made
                 except (RuntimeError, TypeError):
                     pass  # The adapter words the error.
             like = empty((0,), (1,), device=device)

@@ -1,5 +1,6 @@
 """Pseudoinverses, ranks, condition numbers and least squares."""
 
+import functools
 import math
 from dataclasses import replace
 from numbers import Real
@@ -85,16 +86,20 @@ LSTSQ_WEIGHTED = declare(
 _LSTSQ_MOST_ROWS = 16
 
 
+@functools.lru_cache(maxsize=256)
+def _default_tolerance(floating: str, most_rows: float, *sides: float) -> float:
+    """max(m, n) · eps, with the longer side counted up to `most_rows`."""
+    size = max(min(sides, default=0.0), min(max(sides, default=0.0), most_rows))
+    return size * epsilon(computing_type(floating))
+
+
 def _with_tolerance(
     given: Given, rtol: float | Array | None, most_rows: float = math.inf
 ) -> Arrays:
-    """The default is max(m, n) · eps, with the longer side counted up to `most_rows`."""
     floating = given.floating_type()
     if rtol is None:
         # Under torch.compile a size may be a symbol, which float() fixes.
-        sides = [*map(float, given.specs[0].shape[-2:])] or [0.0]
-        size = max(min(sides), min(max(sides), most_rows))
-        rtol = size * epsilon(computing_type(floating))
+        rtol = _default_tolerance(floating, most_rows, *map(float, given.specs[0].shape[-2:]))
     elif isinstance(rtol, Real) and not 0 <= float(rtol) <= math.inf:
         raise ValueError(f"{given.function}: rtol must be 0 or more, not {rtol}")
     return given.with_parameter(rtol, floating)
