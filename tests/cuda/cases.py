@@ -41,9 +41,13 @@ class Case:
     variant: int = 0
     """Chooses among the options' values, and whether a rectangular cell is tall or wide."""
     batch: tuple = (2, 19)
+    other: int | None = None
+    """The second size of a rectangular cell, if it is not n - 1."""
 
     def __str__(self):
-        return f"{self.name}-{self.dtype}-n{self.n}-k{self.columns}-{self.layout}-{self.variant}"
+        other = "" if self.other is None else f"x{self.other}"
+        sizes = f"n{self.n}{other}-k{self.columns}"
+        return f"{self.name}-{self.dtype}-{sizes}-{self.layout}-{self.variant}"
 
     @property
     def operation(self):
@@ -59,9 +63,8 @@ class Case:
         axes = (axis for argument in inputs for axis in argument.axes if isinstance(axis, str))
         names = [name for name in dict.fromkeys(axes) if name != columns and name.isidentifier()]
         names = names[::-1] if self.variant % 2 else names
-        return {name: max(self.n - i, min(self.n, 1)) for i, name in enumerate(names)} | {
-            columns: self.columns
-        }
+        other = max(self.n - 1, min(self.n, 1)) if self.other is None else self.other
+        return dict(zip(names, [self.n, other], strict=False)) | {columns: self.columns}
 
     def inputs(self):
         """Well-conditioned cells, except that the first input's second and third are 0 and NaN."""
@@ -193,7 +196,7 @@ def sample():
 
     Each case costs a compilation, so dtypes, layouts and options rotate rather than multiply.
     """
-    dtypes = itertools.cycle(_dtypes.FLOATING)
+    dtypes = itertools.cycle([*_dtypes.FLOATING, "float32"])  # Odd, since sizes come in pairs.
     layouts = itertools.cycle([*LAYOUTS, "dense", "dense"])
     columns = itertools.cycle([2, 1, 5, 3, 7])
     small, large = itertools.cycle([3, 4, 2, 3, 1]), itertools.cycle([9, 16, 11, 17, 10, 12, 13])

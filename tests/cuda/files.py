@@ -10,7 +10,9 @@ def _named(*patterns):
 
 
 # These test NVRTC, the emulator and the GPU run's machinery, so a GPU has nothing to add.
-TOOLS = _named("nvrtc", "emulator", "barriers", "rehearsal", "timing", "vector_code")
+TOOLS = _named(
+    "nvrtc", "emulator", "planted_faults", "resources", "rehearsal", "timing", "vector_code"
+)
 # These load torch and JAX, which the sanitizers cannot bear.
 LIBRARIES = _named("libraries", "warm_calls", "jax*", "availability", "vendor_pieces")
 # These need only CuPy.

@@ -58,6 +58,9 @@ def test_correct_kernels(body, expected, backwards):
         ("if (t < 9) __syncthreads();\nelse __syncthreads();", "different barriers"),
         ("if (t % 2) __shfl_sync(~0u, t, 1);", "never reach"),
         ("if (t % 32 < 2) __shfl_sync(3, t, 5);", "takes no part"),
+        ("if (t % 2) __shfl_sync(~0u, t, 1); else __shfl_sync(~0u, t, 2);", "different shuffles"),
+        ("if (t % 2) __syncwarp(); else __syncwarp();", "different shuffles or barriers"),
+        ("if (i == 70) __trap();", "trapped"),
         ("__syncwarp(1);", "its own mask"),
     ],
 )

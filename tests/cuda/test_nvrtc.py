@@ -15,6 +15,7 @@ from cellwise.backends.cuda import _compiler, _launcher
 from tests.cuda import contractions, fused_loops
 from tests.cuda.arrays import to_device
 from tests.cuda.cases import NATIVE, Case
+from tests.cuda.resources import resources
 from tests.snippets import functions
 from tests.support.cells import gaussian
 
@@ -22,13 +23,8 @@ ARCHITECTURES = ["sm_75", "sm_90", "sm_120"]
 
 
 def local_memory(source, architecture):
-    """Compile without a warning, and return the bytes of stack frame and of spills."""
-    image, log = _compiler.compile_source(source, architecture, ["--ptxas-options=-v"])
-    assert image.startswith(b"\x7fELF")
-    assert "warning" not in log
-    sizes = re.findall(r"(\d+) bytes (?:stack frame|spill stores|spill loads)", log)
-    assert sizes, log
-    return sum(map(int, sizes))
+    used = resources(source, architecture=architecture)
+    return used.local + used.spilled
 
 
 def small_cases():
@@ -42,8 +38,8 @@ def small_cases():
     for names in families.values():
         for i in range(max(len(names), len(ARCHITECTURES))):
             case = Case(names[i % len(names)], *next(forms), layout=["dense", "corner"][i % 2])
-            if (case.name, case.dtype) == ("solve_sylvester", "complex128"):
-                case = replace(case, n=3)  # At 4, its two Schur forms and x need 272 registers.
+            if case.name in ("solve_sylvester", "expm") and case.dtype == "complex128":
+                case = replace(case, n=3)  # At 4, their matrices need more than 255 registers.
             yield case, ARCHITECTURES[i % 3]
 
 

@@ -35,6 +35,10 @@
 #define CW_HAS_FMA 0
 #endif
 
+#ifndef CW_CHECK_INDEX
+#define CW_CHECK_INDEX(inside)  // The emulator of CUDA defines it.
+#endif
+
 namespace cw {
 
 using Index = long long;

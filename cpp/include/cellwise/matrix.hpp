@@ -54,7 +54,10 @@ struct View {
   Columns columns;
   Index row_step, column_step;
 
-  CW_FN T& operator()(int i, int j = 0) const { return data[i * row_step + j * column_step]; }
+  CW_FN T& operator()(int i, int j = 0) const {
+    CW_CHECK_INDEX(0 <= i && i < rows && 0 <= j && j < columns);
+    return data[i * row_step + j * column_step];
+  }
 
   template <class R, class C>
   CW_FN View<T, R, C> block(int i, int j, R height, C width) const {

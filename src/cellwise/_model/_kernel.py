@@ -24,6 +24,8 @@ class Kernel:
     """The memory that it allocates at run-time sizes, as ``_scratch.py`` describes."""
     real_scratch: str | None = None
     """The same for real cells, if it differs."""
+    thread_bytes: int = 512
+    """The largest operand that a CUDA thread takes. With a larger one it would spill registers."""
     has_team_form: bool = False
     """Whether ``cuda/<family>.hpp`` has a ``Cooperative`` form of it, with a lane for each row."""
     has_two_stages: bool = False

@@ -13,7 +13,7 @@ EXPM = declare(
     "expm: x(n,n) -> exponential(n,n)",
     reference.expm,
     "_expm:expm",
-    Kernel("expm", "Expm", scratch="6nn + 2n", effort=5),
+    Kernel("expm", "Expm", scratch="6nn + 2n", thread_bytes=200, effort=5),
     # Only the products are the library's: the standard has no expm.
     lambda library, x: reference.expm(library.xp, x),
     in_snippets="expm",

@@ -25,7 +25,9 @@ LU_FACTOR = declare(
     "lu_factor: x(n,n) -> LU(n,n), pivots(n):index",
     reference.lu_factor,
     "_lu_factors:lu_factor",
-    Kernel("lu_factors", "LuFactor", scratch="nn + 4n", cpu_limit=128, effort=0.5),
+    Kernel(
+        "lu_factors", "LuFactor", scratch="nn + 4n", cpu_limit=128, thread_bytes=392, effort=0.5
+    ),
     through(reference.lu_factor, routines.factor),
     result=LUResult,
     in_snippets="lu_factor",

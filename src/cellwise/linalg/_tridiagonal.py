@@ -21,6 +21,7 @@ SOLVE_TRIDIAGONAL = declare(
         "SolveTridiagonal",
         cpu_limit=2**29,
         scratch="3n",
+        thread_bytes=96,
         effort=4,
         is_linear=True,
     ),

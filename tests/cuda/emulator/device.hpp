@@ -21,7 +21,18 @@ using size_t = decltype(sizeof 0);
 using ptrdiff_t = long;
 constexpr int warpSize = 32;
 
+inline void __trap() { emulator::fail("the kernel trapped"); }
+
+// A team's matrices lie side by side in one allocation, so ASan cannot tell when an index strays.
+#define CW_CHECK_INDEX(inside) \
+  ((inside) ? void() : emulator::fail("an index is outside its matrix"))
+
 // Barriers and warp operations.
+
+// Where a warp operation was called from. Several levels, since all may go through one function.
+#define EMULATED_CALLER(level) (emulator::Word(__builtin_return_address(level)) << 13 * level)
+#define EMULATED_SITE \
+  (EMULATED_CALLER(0) ^ EMULATED_CALLER(1) ^ EMULATED_CALLER(2) ^ EMULATED_CALLER(3))
 
 inline void __syncthreads(int line = __builtin_LINE()) { emulator::block_barrier(line, false); }
 inline int __syncthreads_count(int vote, int line = __builtin_LINE()) {
@@ -34,10 +45,11 @@ inline int __syncthreads_and(int vote, int line = __builtin_LINE()) {
   return emulator::block_barrier(line, !vote) == 0;
 }
 inline void __syncwarp(unsigned mask = ~0u) {
-  emulator::meet(emulator::Meeting::kFence, mask, 0, emulator::lane());
+  emulator::meet(emulator::Meeting::kFence, EMULATED_SITE, mask, 0, emulator::lane());
 }
 inline unsigned __ballot_sync(unsigned mask, int vote) {
-  return unsigned(emulator::meet(emulator::Meeting::kBallot, mask, vote != 0, emulator::lane()));
+  return unsigned(
+      emulator::meet(emulator::Meeting::kBallot, EMULATED_SITE, mask, vote != 0, emulator::lane()));
 }
 inline int __any_sync(unsigned mask, int vote) { return __ballot_sync(mask, vote) != 0; }
 inline int __all_sync(unsigned mask, int vote) { return __ballot_sync(mask, !vote) == 0; }
@@ -48,7 +60,7 @@ T __shfl_sync(unsigned mask, T value, int source, int width = warpSize) {
   source = (emulator::lane() & -width) + (source & (width - 1));
   emulator::Word word = 0;
   __builtin_memcpy(&word, &value, sizeof value);
-  word = emulator::meet(emulator::Meeting::kShuffle, mask, word, source);
+  word = emulator::meet(emulator::Meeting::kShuffle, EMULATED_SITE, mask, word, source);
   __builtin_memcpy(&value, &word, sizeof value);
   return value;
 }
@@ -103,7 +115,6 @@ T atomicCAS(T* address, decltype(T()) expected, decltype(T()) value) {
 
 // Bits.
 
-inline void __trap() { __builtin_trap(); }
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
 inline int __ffs(int x) { return __builtin_ffs(x); }
 inline int __clz(int x) { return x ? __builtin_clz(x) : 32; }

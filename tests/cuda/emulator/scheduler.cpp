@@ -20,7 +20,7 @@ struct Thread {
   int line, source_lane;
   Meeting kind;
   unsigned mask, barriers;
-  Word given, received;
+  Word site, given, received;
   Ordering fences[2];  // Two in turn: a fast lane may arrive before a slow one has left.
   unsigned fences_led;
 };
@@ -30,6 +30,7 @@ Fiber host;
 int thread_count, current;
 void (*kernel_body)(void**);
 void** kernel_parameters;
+const char* failure;
 void* shared;
 const volatile void* poisoned[kMaxSharedVariables];
 int poisoned_count;
@@ -72,6 +73,7 @@ bool complete_meeting(int t) {
     const Thread& other = warp[lane];
     if (other.state != State::kAtMeeting) return false;
     if (other.mask != first.mask || other.kind != first.kind) return false;
+    if (other.site != first.site) failure = "lanes wait at different shuffles or barriers";
     ballot |= Word{other.given != 0} << lane;
   }
   for (int lane = 0; lane < kWarp; ++lane) {
@@ -116,6 +118,7 @@ const char* run_block(bool backwards) {
       const unsigned row = current / blockDim.x;
       threadIdx = {current % blockDim.x, row % blockDim.y, row / blockDim.y};
       host.switch_to(threads[current].fiber);
+      if (failure) return failure;
     }
     bool met = false, finished = true;
     for (int t = 0; t < thread_count; ++t) {
@@ -129,6 +132,7 @@ const char* run_block(bool backwards) {
       }
       met |= complete_meeting(t);
     }
+    if (failure) return failure;
     if (finished) return nullptr;
     if (met) continue;
     if (const char* fault = complete_barrier()) return fault;
@@ -136,6 +140,11 @@ const char* run_block(bool backwards) {
 }
 
 }  // namespace
+
+void fail(const char* fault) {
+  failure = fault;
+  wait(State::kReady);  // For good.
+}
 
 int lane() { return current % kWarp; }
 
@@ -162,9 +171,10 @@ int block_barrier(int line, bool vote) {
   return static_cast<int>(votes);
 }
 
-Word meet(Meeting kind, unsigned mask, Word value, int source_lane) {
+Word meet(Meeting kind, Word site, unsigned mask, Word value, int source_lane) {
   Thread& self = threads[current];
   self.kind = kind;
+  self.site = site;
   self.mask = mask;
   self.given = value;
   self.source_lane = source_lane;
@@ -189,6 +199,7 @@ const char* run(const Launch& launch, void (*body)(void**), void** parameters) {
   thread_count = static_cast<int>(block_size);
   kernel_body = body;
   kernel_parameters = parameters;
+  failure = nullptr;
   host.adopt();
   shared = malloc(launch.shared_bytes);  // The exact size, so that ASan sees overruns.
   const char* fault = nullptr;

@@ -24,9 +24,13 @@ const char* run(const Launch& launch, void (*body)(void**), void** parameters);
 // Waits for the whole block, and returns how many threads passed a true vote.
 int block_barrier(int line, bool vote);
 
-// Waits for the lanes in `mask`. Only a fence orders memory, as on a device.
+// Waits for the lanes in `mask`. Only a fence orders memory, as on a device. They must all come
+// from one `site` of the code: CUDA asks less, but in our kernels anything else is a mistake.
 enum class Meeting { kShuffle, kBallot, kFence };
-Word meet(Meeting kind, unsigned mask, Word value, int source_lane);
+Word meet(Meeting kind, Word site, unsigned mask, Word value, int source_lane);
+
+// Ends the launch with this fault.
+void fail(const char* fault);
 
 int lane();
 void* dynamic_shared();

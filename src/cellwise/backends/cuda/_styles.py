@@ -20,11 +20,10 @@ from . import _availability, _shared, _teams
 MOST_ELEMENTS = _teams.MAX_SIZE**2
 """In any one operand of a cell, with one right-hand side."""
 
-# Limits on the bytes of an operation's largest cell, for a thread to take it.
-_REGISTER_BYTES = 256  # For a solver: 8 × 8 in float32, 5 × 5 in float64.
-_UNROLLED_BYTES = 512
+# Past this, a solver's team is better than a thread: 8 × 8 in float32, 5 × 5 in float64.
+_REGISTER_BYTES = 256
 _SMALL = 4
-# Its scratch must also be at most this, up to each size. A thread has a kilobyte of registers.
+# The most scratch for a thread, up to each size. It has a kilobyte of registers.
 _SCRATCH_BYTES = {_SMALL: math.inf, 8: 1280, math.inf: 512}
 # A team in shared memory takes this many right-hand sides at a time.
 _SHARED_COLUMNS = 16
@@ -34,7 +33,7 @@ def suits_a_thread(kernel: Kernel, sizes: Sequence[int], dtype: str, largest_byt
     """Given the kernel's size arguments, its computing type and its largest operand."""
     named = {s: x for s, x in zip(kernel.sizes, sizes, strict=True) if isinstance(s, str)}
     most = next(most for n, most in _SCRATCH_BYTES.items() if kernel.extent(named) <= n)
-    return kernel.scratch_bytes(sizes, dtype) <= most and largest_bytes <= _UNROLLED_BYTES
+    return kernel.scratch_bytes(sizes, dtype) <= most and largest_bytes <= kernel.thread_bytes
 
 
 def style(kernel: Kernel, binding: Binding) -> str | None:
