@@ -45,7 +45,7 @@ def awkward_matrices(plain):
         np.tril(plain),
         np.roll(eye, 1, axis=0),
         eye + np.eye(m, n, 1),
-        nilpotent - np.roll(nilpotent, 1, axis=1),
+        nilpotent - np.roll(nilpotent, 1, axis=1) + np.eye(m, n, 1) * np.isin(rows, [3, 4]),
     ]
     return np.stack(cells).astype(plain.dtype)
 

@@ -62,6 +62,8 @@ def solvers(a, b):
     factor = la.cholesky(a, on_error="nan")
     solved = la.cho_solve(factor, b, on_error="nan"), la.solve_triangular(a, b, on_error="nan")
     others = la.inv(a, on_error="nan"), la.solve(a, b, on_error="nan"), la.det(a), *la.slogdet(a)
+    band = (np.diagonal(a, k, -2, -1) for k in (-1, 0, 1))
+    solved += (la.solve_tridiagonal(*band, b[..., 0], on_error="nan"),)
     return factor, *solved, *others, la.cross(b[..., :3, 0], a[..., 0, :3])
 
 

@@ -10,9 +10,10 @@ import numpy as np
 import pytest
 
 import cellwise as cw
+from cellwise._engine._plan import forget_plans
 from cellwise._model._memory import Region
 from cellwise._runtime._extension import core
-from cellwise.backends.cuda import _shared
+from cellwise.backends.cuda import _shared, _styles
 from cellwise.backends.cuda._batch import Operand
 from tests.cuda.arrays import LAYOUTS, run, to_device, to_host
 from tests.cuda.awkward import assert_as_on_the_cpu, awkward_inputs
@@ -24,8 +25,11 @@ fusing_cpu = pytest.mark.skipif(
     reason="without AVX2 the CPU's kernels round products, and so differently",
 )
 # Each operation once, where possible with a kernel that test_operations.py has compiled.
-SAMPLE = {x.name: Case(x.name, "float32", 12) for x in NATIVE}
-SAMPLE |= {case.name: case for case in sample() if case.style() == "shared"}
+SAMPLE = {
+    x.name: Case(x.name, "float64", 12 if len(x.signature.inputs[0].axes) == 2 else 70)
+    for x in NATIVE
+}
+SAMPLE |= {case.name: case for case in sample() if case.style() == "shared" and case.n > 8}
 
 
 @fusing_cpu
@@ -48,6 +52,31 @@ def test_awkward_cells(case):
 def test_the_largest_cells(case):
     assert case.style() == "shared"
     assert_as_on_the_cpu(case, case.inputs())
+
+
+@pytest.mark.parametrize(
+    "case", [Case("eigh", "complex128", 6), Case("svd_full", "float64", 7, variant=1)], ids=str
+)
+def test_up_to_8_a_team_takes_the_rotations_of_a_thread(case, monkeypatch):
+    """They keep the small values of a graded cell accurate. The thread's would spill registers."""
+    arrays = case.on_device(awkward_inputs(case))
+    assert case.style() == "shared"
+    results, _ = case.run(arrays, "cuda")
+    monkeypatch.setattr(_styles, "suits_a_thread", lambda *_: True)
+    forget_plans()
+    by_threads, _ = case.run(arrays, "cuda")
+    forget_plans()
+    (values,) = (x for x in by_threads if x.ndim == 3)
+    distinct = (np.diff(values) != 0).all(axis=-1)  # The two sort equal values differently.
+    for got, wanted in zip(results, by_threads, strict=True):
+        np.testing.assert_array_equal(*((x if x.ndim == 3 else x[distinct]) for x in (got, wanted)))
+
+
+def test_norms_of_every_order():
+    x = awkward_inputs(Case("vector_norm", "float64", 70))[0]
+    for order in 0, 1, 2, 3, np.inf:
+        got = to_host(cw.linalg.vector_norm(to_device(x), axis=-1, ord=order))
+        np.testing.assert_allclose(got, cw.linalg.vector_norm(x, axis=-1, ord=order), 1e-14)
 
 
 @pytest.mark.parametrize("dtype", ["float32", "complex128"])

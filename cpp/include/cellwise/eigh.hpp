@@ -21,10 +21,15 @@ CW_SHARED Scaling<Real<T>> scaled_eigh(View<T, N, N> a, View<Real<T>, N, One> va
   auto v = allocate<T>(work, vectors.rows, a.rows);
   copy_hermitian(a, lower.view(), false);
   auto scaling = to_working_scale(lower.view());
-  if constexpr (is_const<N>) {
+  const auto by_jacobi = [&](auto matrix) CW_LAMBDA {
     set_identity(v.view());
-    diagonalise_jacobi(lower.view(), d.view(), v.view());
+    diagonalise_jacobi(matrix, d.view(), v.view());
     sort_columns<false>(d.view(), v.view());
+  };
+  if constexpr (is_const<N>) {
+    by_jacobi(lower.view());
+  } else if (team_prefers_jacobi(a.rows, a.rows)) {
+    if constexpr (kTeamwork) by_jacobi(lower);
   } else {
     const Mask<T> converged = eigh_by_reduction(lower, d, v, work);
     scaling.valid = scaling.valid && converged;

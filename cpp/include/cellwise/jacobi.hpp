@@ -1,4 +1,4 @@
-// Cyclic Jacobi iterations, for cells of constant size: they stay in registers and need no
+// Cyclic Jacobi iterations, for small cells: at constant sizes they stay in registers and need no
 // run-time index. Every step is a rotation, so they are backward stable and their vectors are
 // orthonormal at repeated values too. A pair is rotated until it is small beside its own diagonal,
 // which also keeps the small values of a graded cell accurate (Demmel and Veselić 1992).
@@ -7,6 +7,9 @@
 #include "cellwise/rotation.hpp"
 
 namespace cw {
+
+// A CUDA team takes these too up to 8 × 8, as a thread would, for that accuracy.
+CW_FN bool team_prefers_jacobi(int rows, int columns) { return kTeamwork && rows * columns <= 64; }
 
 // Convergence is quadratic, and takes under ten sweeps at these sizes.
 inline constexpr int kMostSweeps = 30;
@@ -27,21 +30,34 @@ struct JacobiRotation {
   }
 };
 
-// Calls rotate_pair(p, q) on every pair, which returns whether it rotated, until none does.
-template <class N, class Rotate>
+// Calls rotate_pair(p, q) on every pair, which returns whether it rotated, until none does. With
+// kApart it touches only those two columns, and a team deals out the pairs.
+template <bool kApart, class N, class Rotate>
 CW_FN void sweep_pairs(N n, int most_sweeps, Rotate rotate_pair) {
   bool rotated = true;
   CW_ROLLED
   for (int sweep = 0; rotated && sweep < most_sweeps; ++sweep) {
     rotated = false;
     // Pairs with the same sum, modulo n, are disjoint: in a row, their latencies overlap.
-    CW_UNROLL
-    for (int sum = 1; sum <= n; ++sum) {
+    const auto visit = [&](int sum, int p) CW_LAMBDA {
+      const int q = (sum + n - p) % n;
+      if (p < q) rotated |= rotate_pair(p, q);
+    };
+    if constexpr (!kTeamwork) {
       CW_UNROLL
-      for (int p = 0; p < n; ++p) {
-        const int q = (sum + n - p) % n;
-        if (p < q) rotated |= rotate_pair(p, q);
+      for (int sum = 1; sum <= n; ++sum) {
+        CW_UNROLL
+        for (int p = 0; p < n; ++p) visit(sum, p);
       }
+    } else if constexpr (kApart) {
+      CW_ROLLED
+      for (int sum = 1; sum <= n; ++sum) {
+        CW_SPLIT(p, 0, n) visit(sum, p);
+      }
+      rotated = team_any(rotated);
+    } else {
+      CW_ROLLED
+      for (int pair = 0; pair < n * n; ++pair) visit(pair / n + 1, pair % n);
     }
   }
 }
@@ -52,26 +68,26 @@ template <class T, class N, class Values, class Vectors>
 CW_FN void diagonalise_jacobi(View<T, N, N> a, Values values, Vectors vectors) {
   using R = Real<T>;
   const R tolerance = constant<R>(Limits<T>::eps * Limits<T>::eps / 4);
-  CW_UNROLL
-  for (int i = 0; i < a.rows; ++i) values(i) = real(a(i, i));
-  sweep_pairs(a.rows, a.rows == 2 ? 1 : kMostSweeps, [&](int p, int q) CW_LAMBDA {
+  CW_SPLIT(i, 0, a.rows) values(i) = real(a(i, i));
+  sweep_pairs<false>(a.rows, a.rows == 2 ? 1 : kMostSweeps, [&](int p, int q) CW_LAMBDA {
     const T g = conj(a(q, p));
     const R negligible = fma(abs(values(p) * values(q)), tolerance, constant<R>(kTinySquares<T>));
     const Mask<T> active = abs_squared(g) > negligible;
     if (!any(active)) return false;
     const JacobiRotation<T> turn(values(p), values(q), g, active);
-    values(p) = values(p) - turn.shift;
-    values(q) = values(q) + turn.shift;
-    a(q, p) = select(active, zero<T>(), a(q, p));
-    CW_UNROLL
-    for (int r = 0; r < a.rows; ++r) {
+    CW_ONCE {
+      values(p) = values(p) - turn.shift;
+      values(q) = values(q) + turn.shift;
+      a(q, p) = select(active, zero<T>(), a(q, p));
+    }
+    CW_SPLIT(r, 0, a.rows) {
       if (r == p || r == q) continue;
       T x = r > p ? a(r, p) : conj(a(p, r)), y = r > q ? a(r, q) : conj(a(q, r));
       turn.rotation.apply(x, y);
       (r > p ? a(r, p) : a(p, r)) = r > p ? x : conj(x);
       (r > q ? a(r, q) : a(q, r)) = r > q ? y : conj(y);
     }
-    rotate_columns(vectors, p, q, turn.rotation);
+    CW_SPLIT(i, 0, vectors.rows) turn.rotation.apply(vectors(i, p), vectors(i, q));
     return true;
   });
 }
@@ -85,9 +101,9 @@ inline constexpr double kNoiseLength = kRoundoff<T> / 16;
 template <class T, class M, class N, class Vectors>
 CW_FN void orthogonalise_jacobi(View<T, M, N> a, Vectors vectors) {
   using R = Real<T>;
-  const R tolerance = constant<R>(double(M::value) * Limits<T>::eps * Limits<T>::eps);
+  const R tolerance = constant<R>(double(a.rows) * Limits<T>::eps * Limits<T>::eps);
   const R noise = constant<R>(kNoiseLength<T> * kNoiseLength<T>);
-  sweep_pairs(a.columns, kMostSweeps, [&](int p, int q) CW_LAMBDA {
+  sweep_pairs<true>(a.columns, kMostSweeps, [&](int p, int q) CW_LAMBDA {
     const R first = sum_of_squares(a.column(p)), second = sum_of_squares(a.column(q));
     T g = zero<T>();
     CW_UNROLL

@@ -24,7 +24,8 @@ struct Rotation {
 
 template <class A, class T>
 CW_FN void rotate_columns(A a, int p, int q, Rotation<T> rotation) {
-  CW_SPLIT(i, 0, a.rows) rotation.apply(a(i, p), a(i, q));
+  CW_UNROLL
+  for (int i = 0; i < a.rows; ++i) rotation.apply(a(i, p), a(i, q));
 }
 
 // The rotation that takes the row (f, g) to (length, 0).

@@ -32,35 +32,40 @@ CW_OUTLINED void complete_basis(A columns, Tau tau, U q, U u, Mask<typename A::V
 
 template <class T, class M, class N, class P, class Wanted>
 CW_FN void svd_by_jacobi(View<T, M, N> a, View<T, M, P> u, View<Real<T>, N, One> values,
-                         View<T, Wanted, N> vh) {
+                         View<T, Wanted, N> vh, Workspace work) {
   using R = Real<T>;
-  Local<T, Wanted, N> v;
-  Local<R, N, One> lengths;
+  auto v = allocate<T>(work, vh.rows, a.columns);
+  auto lengths = allocate<R>(work, a.columns);
   set_identity(v.view());
   orthogonalise_jacobi(a, v.view());
-  CW_UNROLL
-  for (int j = 0; j < a.columns; ++j) lengths(j) = column_length(a.column(j));
+  CW_SPLIT(j, 0, a.columns) lengths(j) = column_length(a.column(j));
   sort_columns<true>(lengths.view(), a, v.view());
   copy(lengths.view(), values);
-  if constexpr (N::value == 0) {
-    set_identity(u);
-  } else if constexpr (Wanted::value > 0) {
+  if (a.columns == 0) return set_identity(u);
+  if constexpr (!is_same<Wanted, Const<0>>) {
+    if (vh.rows == 0) return;
     for_each_index(vh, [&](int i, int j) CW_LAMBDA { vh(i, j) = conj(v(j, i)); });
-    CW_UNROLL
-    for (int j = 0; j < u.columns; ++j) {
+    CW_SPLIT(j, 0, u.columns) {
       const R inverse = j < a.columns ? one<R>() / lengths(j) : zero<R>();
       CW_UNROLL
       for (int i = 0; i < a.rows; ++i) u(i, j) = j < a.columns ? a(i, j) * inverse : zero<T>();
     }
     const Mask<T> incomplete =
-        Mask<T>(P::value > N::value) || lengths(N::value - 1) <= constant<R>(kNoiseLength<T>);
+        Mask<T>(u.columns > a.columns) || lengths(a.columns - 1) <= constant<R>(kNoiseLength<T>);
     if (any(incomplete)) {
-      Local<T, M, N> columns;
-      Local<T, N, One> tau;
-      Local<T, M, P> q;
-      copy(a, columns.view());
-      complete_basis(any_size(columns.view()), any_size(tau.view()), any_size(q.view()),
-                     any_size(u), incomplete);
+      auto tau = allocate<T>(work, a.columns);
+      auto q = allocate<T>(work, a.rows, u.columns);
+      const auto complete = [&](auto columns) CW_LAMBDA {
+        complete_basis(any_size(columns), any_size(tau.view()), any_size(q.view()), any_size(u),
+                       incomplete);
+      };
+      if constexpr (is_const<N>) {  // A copy, so that no pointer takes `a` out of registers.
+        Local<T, M, N> columns;
+        copy(a, columns.view());
+        complete(columns.view());
+      } else {
+        complete(a);
+      }
     }
   }
 }
@@ -73,7 +78,9 @@ CW_OUTLINED Scaling<Real<T>> scaled_tall_svd(View<T, M, N> a, View<T, M, P> u,
   copy(a, scaled.view());
   auto scaling = to_working_scale(scaled.view());
   if constexpr (is_const<N>) {
-    svd_by_jacobi(scaled.view(), u, values, vh);
+    svd_by_jacobi(scaled.view(), u, values, vh, work);
+  } else if (team_prefers_jacobi(a.rows, a.columns)) {
+    if constexpr (kTeamwork) svd_by_jacobi(scaled, u, values, vh, work);
   } else {
     // For their odd pitch, and because a team's results may lie in global memory.
     const auto left = allocate<T>(work, u.rows, u.columns);
