@@ -123,11 +123,12 @@ struct Stages {
 };
 
 // Runs a kernel on the batch. A team prepares a matrix once for all of its consecutive cells that
-// share it. `finish(at, failed)` is called by one lane.
+// share it. `columns(at)` counts the right-hand sides of a cell, and one lane calls `finish(at,
+// failed)`.
 template <class Kernel, class Memory, class Matrix, class... Others>
 struct Problems {
   template <class B>
-  CW_FN void run(const B& batch, const double* options, Index columns, auto finish) const {
+  CW_FN void run(const B& batch, const double* options, auto columns, auto finish) const {
     const Memory memory;
     const OwnCells own(batch.count);
     for (Index index = own.begin; index < own.end;) {
@@ -138,7 +139,7 @@ struct Problems {
         const Position<B> at(batch, index);
         if (at.cell(0) != first.cell(0)) break;
         bool failed = false;
-        for (Columns some{0, columns}; some.count > 0;
+        for (Columns some{0, columns(at)}; some.count > 0;
              some.first += Kernel::kWidth, some.count -= Kernel::kWidth) {
           failed = Kernel::apply(
               {{prepared.data[0], Others::open(at, memory.start, some)...}, options, prepared.work},

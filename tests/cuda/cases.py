@@ -101,14 +101,14 @@ class Case:
         return self if self.style() else replace(self, n=self.n - 1).fitted()
 
     def kernel(self, report=False):
-        """The kernel that the backend would launch first."""
+        """The kernel that the backend would launch."""
         arrays = self.on_device(self.inputs())
         binding = self.binding(arrays)
         arrays += [cupy.empty(*form) for form in binding.outputs]
         arrays += [cupy.empty(binding.batch, bool)] * report
         regions = [Region(x.data.ptr, x.shape, x.strides, x.itemsize) for x in arrays]
         enqueuer = _operations.KernelEnqueuer(self.operation.kernel, binding, self.options, report)
-        return enqueuer.strips(regions)[0].launch.module
+        return enqueuer.pieces(regions).launch.module
 
     def run(self, arrays, backend, on_error="raise"):
         """Return the results on the host, and the mask of the failed cells."""

@@ -139,6 +139,13 @@ def test_cells_that_share_a_matrix_in_a_grid_with_few_teams(monkeypatch):
     )
 
 
+def test_a_prime_number_of_them_takes_one_launch(machine):
+    machine.real_cubins = False
+    arrays = *cw.linalg.lu_factor(gaussian((2, 17, 17))), gaussian((2, 17, 331))
+    cw.linalg.lu_solve(*map(to_device, arrays))
+    assert len(machine.launches()) == 1
+
+
 COUNTING = """
 __device__ int preparations;
 struct Counting {
@@ -164,7 +171,7 @@ def test_a_block_prepares_each_of_its_matrices_once(monkeypatch):
         Operand.of(regions[1], 0, "float32", "float32", True),
     )
     stages = _shared.Stages("Counting", 1, (False, False), 32, 0)
-    body = "problems.run(batch, nullptr, 1, [](auto, bool) {});"
+    body = "problems.run(batch, nullptr, [](auto) { return 1; }, [](auto, bool) {});"
     launch = _shared.staged_launch_for(stages, COUNTING, body, operands, 0)
     run(launch.enqueue, [x.address for x in regions])
     assert launch.groups == 4

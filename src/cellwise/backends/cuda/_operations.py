@@ -1,7 +1,6 @@
 """The CUDA kernels of the operation table. Nothing here is specific to one operation."""
 
 import functools
-import math
 import struct
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -15,9 +14,6 @@ from ._broadcast import MIN_SHARERS
 from ._commands import Commands
 from ._recipes import Recipe, launch_for
 from ._styles import size_arguments, style
-
-_MOST_TURNS = 16  # That a team takes at its right-hand sides, if the device might have idle teams.
-_ENOUGH_TEAMS = 2048  # To keep a large device busy.
 
 
 class KernelEnqueuer(Enqueuer):
@@ -44,24 +40,25 @@ class KernelEnqueuer(Enqueuer):
             report,
         )
 
-    def strips(self, regions: Sequence[Region]) -> Sequence["Strip"]:
-        """The launches for these operands. Finding them needs no device."""
+    def pieces(self, regions: Sequence[Region]) -> "Pieces":
+        """The launch for these operands. Finding it needs no device."""
         operands = (Operand.of(x, *role) for x, role in zip(regions, self._roles, strict=True))
-        return () if self._empty else _strips(self._recipe, tuple(operands))
+        return _pieces(self._recipe, tuple(operands))
 
     def enqueue(self, commands: Commands, regions: Sequence[Region], flag: int) -> None:
-        for launch, offsets, columns in self.strips(regions):
-            pointers = [x.address + offset for x, offset in zip(regions, offsets, strict=True)]
-            launch.enqueue(commands, pointers, (flag, columns, *self._numbers))
+        if not self._empty:
+            launch, width, counters = self.pieces(regions)
+            pointers = [*(x.address for x in regions), *counters]
+            launch.enqueue(commands, pointers, (flag, width, *self._numbers))
 
 
-class Strip(NamedTuple):
-    """A launch on some of the right-hand sides."""
+class Pieces(NamedTuple):
+    """A launch in which many right-hand sides are cut into pieces, which form a batch axis."""
 
     launch: Launch
-    offsets: tuple[int, ...]
-    """Of each operand's first column, in bytes."""
-    columns: int
+    width: int
+    counters: tuple[int, ...]
+    """What any further operand has in place of an address."""
 
 
 def _bits(number: float) -> int:
@@ -69,34 +66,29 @@ def _bits(number: float) -> int:
 
 
 @functools.lru_cache(maxsize=1024)
-def _strips(recipe: Recipe, operands: tuple[Operand, ...]) -> Sequence[Strip]:
-    """Many right-hand sides are cut into pieces, which form a batch axis."""
+def _pieces(recipe: Recipe, operands: tuple[Operand, ...]) -> Pieces:
     pairs = list(zip(operands, recipe.has_columns, strict=True))
     total = next((operand.cell_shape[-1] for operand, has in pairs if has), 1)
     width = _piece_width(recipe, operands[0], total)
-
-    def strip(first: int, pieces: int, width: int) -> Strip:
-        offsets = tuple(first * operand.cell_strides[-1] if has else 0 for operand, has in pairs)
-        pieced = (_in_pieces(operand, pieces, width, has) for operand, has in pairs)
-        cut = tuple(map(Operand.moved, pieced, offsets))
-        return Strip(launch_for(recipe, cut), offsets, width)
-
-    pieces, rest = divmod(total, width)
-    return [strip(0, pieces, width), *([strip(pieces * width, 1, rest)] if rest else [])]
+    count = -(-total // width)
+    cut = tuple(_in_pieces(operand, count, width, has) for operand, has in pairs)
+    if recipe.style != "shared":
+        return Pieces(launch_for(recipe, cut), width, ())
+    # The last piece may be narrower. The "address" of this operand is how many columns are left.
+    left = Operand((count,), (-width,), (), (), "uint8", "uint8", True, False)
+    return Pieces(launch_for(recipe, (*cut, left)), width, (total,))
 
 
 def _piece_width(recipe: Recipe, matrix: Operand, total: int) -> int:
-    """If it does not divide the `total` of right-hand sides, the rest take a second launch."""
+    """It divides the `total` of right-hand sides, unless the teams work in shared memory."""
     if recipe.style == "registers":
         return recipe.width
     best = matrix.cell_shape[0] if recipe.style == "team" else recipe.width
     if total < MIN_SHARERS * best:
         return total  # One team takes them in turn.
-    # Lanes that hold rows solve a column at a time. Those in shared memory need many to be busy.
-    least = 1 if recipe.style == "team" else (best + 1) // 2
-    widths = *range(best, least - 1, -1), *range(best + 1, _MOST_TURNS * best + 1)
-    has_enough_cells = math.prod(matrix.batch_shape) >= _ENOUGH_TEAMS
-    return next((x for x in widths if total % x == 0), total if has_enough_cells else best)
+    if recipe.style == "shared":
+        return best
+    return next(width for width in range(best, 0, -1) if total % width == 0)
 
 
 def _in_pieces(operand: Operand, pieces: int, width: int, has_columns: bool) -> Operand:

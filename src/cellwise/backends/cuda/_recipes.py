@@ -35,13 +35,17 @@ def launch_for(recipe: Recipe, operands: tuple[Operand, ...]) -> Launch:
 
 
 def _for_shared_memory(recipe: Recipe, operands: tuple[Operand, ...]) -> Launch:
-    kernel, count = recipe.kernel, len(operands) - recipe.report
+    """The last operand counts the right-hand sides that are left."""
+    kernel, count = recipe.kernel, len(operands) - recipe.report - 1
     preamble, (options, extras) = f'#include "cellwise/{kernel.family}.hpp"', _options(recipe)
     arguments = ", ".join(map(str, [C_TYPES[recipe.computing_type], recipe.width, *recipe.sizes]))
     record = f"if (at.owns({count})) *at.cell({count}) = failed;", _batch.RAISE_FLAG.format(0)
     body = _block(
         options,
-        "problems.run(batch, options, batch.extra[1], [&](const auto& at, bool failed) {",
+        "const auto columns = [&](const auto& at) {",
+        f"  return min(batch.extra[1], reinterpret_cast<cw::Index>(at.cell({len(operands) - 1})));",
+        "};",
+        "problems.run(batch, options, columns, [&](const auto& at, bool failed) {",
         *(f"  {line}" for line in record if recipe.report),
         "});",
     )
