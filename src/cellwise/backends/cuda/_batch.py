@@ -59,6 +59,11 @@ class Operand(NamedTuple):
         return math.prod(self.cell_shape) * ITEM_BYTES[self.stored]
 
     @property
+    def computed_bytes(self) -> int:
+        """Of a cell, as a kernel holds it."""
+        return math.prod(self.cell_shape) * ITEM_BYTES[self.computed]
+
+    @property
     def stored_rows(self) -> int:
         """1 if a cell is dense, its rows if it is a dense matrix transposed, and otherwise 0."""
         shape, strides, item = self.cell_shape, self.cell_strides, ITEM_BYTES[self.stored]

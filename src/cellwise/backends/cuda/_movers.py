@@ -14,8 +14,7 @@ _REGISTER_BYTES = 384
 
 def choose(merged: Sequence[Operand], room: int, unroll: bool = True) -> tuple[list[str], int]:
     """Return the C++ type of each operand, and the shared memory of a warp, within `room` bytes."""
-    total = sum(math.prod(x.cell_shape) * ITEM_BYTES[x.computed] for x in merged)
-    in_registers = unroll and total <= _REGISTER_BYTES
+    in_registers = unroll and sum(x.computed_bytes for x in merged) <= _REGISTER_BYTES
     types, used = [], 0
     for index, x in enumerate(merged):
         size = math.prod(x.cell_shape)

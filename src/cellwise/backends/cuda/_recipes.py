@@ -8,6 +8,8 @@ from . import _batch, _broadcast, _shared, _teams, _threads
 from ._batch import Launch, Operand
 from ._movers import SECTOR_BYTES
 
+_LIGHT_BYTES = 256  # With more in a thread's cells, the compiler would spill to fit more threads.
+
 
 class Recipe(NamedTuple):
     """What a kernel's source depends on, apart from its operands."""
@@ -81,7 +83,8 @@ def _for_threads(recipe: Recipe, operands: tuple[Operand, ...]) -> Launch:
     name, number = f"cw::{kernel.name}", C_TYPES[recipe.computing_type]
     sizes = "".join(f", cw::Const<{size}>{{}}" for size in recipe.sizes)
     others = ", ".join(f"x{i}" for i in range(1, count))
-    heavy = kernel.effort > 1 or recipe.computing_type in COMPLEX
+    large = sum(x.computed_bytes for x in operands[:count]) > _LIGHT_BYTES
+    heavy = kernel.effort > 1 or recipe.computing_type in COMPLEX or large
 
     def opening(cells: str) -> tuple[str, str]:
         return options, f"cw::Cell cell{{{{{cells}}}, options, {{}}}};"
