@@ -84,8 +84,8 @@ CW_FN T whole(int value) {
 // A thread for each position of G. `Body::cell` holds all its products in registers.
 template <class Body, class L>
 CW_FN void contract_cells(const L& loops) {
-  const Index start = Index(blockIdx.x) * kBlockThreads + threadIdx.x;
-  for (Index g = start; g < loops.count[kBatch]; g += Index(gridDim.x) * kBlockThreads) {
+  const Index start = Index(blockIdx.x) * blockDim.x + threadIdx.x;
+  for (Index g = start; g < loops.count[kBatch]; g += Index(gridDim.x) * blockDim.x) {
     Body::cell(loops, loops.template move<kBatch>({}, g));
   }
 }

@@ -47,7 +47,7 @@ class Case(NamedTuple):
         )
         strided = [Strided(x.shape, x.strides, self.dtype) for x in arrays]
         (module,) = Schedule(LaidOut(contraction, strided, (), 0)).modules
-        return module((True,) * len(arrays)).source
+        return module(*[(True,) * len(arrays)] * 2).source
 
     def __str__(self):
         return f"{self.subscripts} {self.dtype}"

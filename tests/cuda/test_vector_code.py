@@ -5,16 +5,21 @@ import re
 import subprocess
 import sys
 
+import cupy
 import pytest
 
 from cellwise.backends.cuda import _compiler
+from cellwise.contraction._call import Unfinished
+from cellwise.contraction._contraction import LaidOut, Strided
+from cellwise.contraction._cuda._schedule import Schedule
+from cellwise.contraction._functions import FUNCTIONS
 from tests.cuda.cases import Case
 from tests.cuda.emulator.host import sanitizer_environment
 
 
-def global_accesses(case):
+def global_accesses(source):
     """For loads and for stores, how many instructions the PTX has of each width in bits."""
-    ptx = _compiler.compile_source(case.kernel().source, "compute_90")[0].decode()
+    ptx = _compiler.compile_source(source, "compute_90")[0].decode()
     assert not re.search(r"\b(ld|st)\.(?!global|shared|param)", ptx)
     found = {"ld": collections.Counter(), "st": collections.Counter()}
     for kind, count, bits in re.findall(r"\b(ld|st)\.global(?:\.v(\d))?\.[a-z](\d+)", ptx):
@@ -38,7 +43,15 @@ def global_accesses(case):
     ids=lambda x: str(x) if isinstance(x, Case) else "",
 )
 def test_dense_cells_move_128_bits_at_a_time(case, loads, stores):
-    assert global_accesses(case) == (loads, stores)
+    assert global_accesses(case.kernel().source) == (loads, stores)
+
+
+def test_so_do_those_of_a_contraction():
+    x = cupy.empty((100, 4, 4), "float32")
+    unfinished = Unfinished(FUNCTIONS["einsum"], "nij,njk->nik", [x, x], [], None)
+    strided = [Strided(x.shape, x.strides, "float32")] * 3
+    (module,) = Schedule(LaidOut(unfinished.traced(lambda c: -c), strided, (), 0)).modules
+    assert global_accesses(module(*[(True,) * 3] * 2).source) == ({128: 8}, {128: 4})
 
 
 MISALIGNED = """

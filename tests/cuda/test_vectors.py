@@ -7,12 +7,14 @@ import cupy
 import numpy as np
 import pytest
 
+import cellwise as cw
 from cellwise._model._memory import dense_region
 from cellwise.backends.cuda import _threads
 from cellwise.backends.cuda._batch import Operand
 from cellwise.fusion._cuda import _launches
 from tests.cuda.arrays import launch_on, region_of, to_host
 from tests.cuda.cases import Case
+from tests.support.einsums import whole_numbers
 
 GUARD = 32
 
@@ -92,3 +94,17 @@ def test_a_launch_at_an_offset_does_not_count_on_the_address(monkeypatch):
     merged, offsets = _launches._within_limit(operands, 0)
     assert offsets == [[0, 0], [180, 320]]
     assert [x.starts_at_vector for x in merged] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("subscripts", "n", "dtype"), [("nij,nkj->nik", 4, "float16"), ("nij,nj->ni", 3, "complex64")]
+)
+def test_a_contraction_of_dense_cells(subscripts, n, dtype):
+    rng, terms = np.random.default_rng(0), subscripts.replace("->", ",").split(",")
+    *operands, bias = (whole_numbers(rng, (109, *[n] * (len(x) - 1)), dtype) for x in terms)
+    expected = np.einsum(subscripts, *operands) * 2 + bias
+    for offset in (16, 8):
+        a, b, aux = (placed(x, offset)[0] for x in (*operands, bias))
+        out, _ = placed(np.zeros_like(expected), 16)
+        cw.einsum(subscripts, a, b, epilogue=lambda c, bias: c * 2 + bias, aux=[aux], out=out)
+        np.testing.assert_array_equal(to_host(out), expected)

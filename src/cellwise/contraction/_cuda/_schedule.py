@@ -10,11 +10,13 @@ from ..._model._shapes import Form
 from ..._symbolic import Untraceable
 from ...backends.cuda import _launcher
 from ...backends.cuda._backend import Enqueuer
+from ...backends.cuda._batch import VECTOR_BYTES
 from ...backends.cuda._commands import Commands
 from .._contraction import Contraction, LaidOut
 from .._schedules import Scale
 from .._steps import Step, split
 from . import _ways
+from ._dense import DenseCells
 from ._epilogue import constant_words
 from ._source import layout, source
 
@@ -25,11 +27,13 @@ class Schedule:
     def __init__(self, laid_out: LaidOut) -> None:
         self.steps = split(laid_out, _fuses)
         self.ways = [*map(_ways.choose, self.steps.steps)]
-        self.modules = [
-            functools.cache(lambda aligned, way=way: _launcher.module(source(way, aligned)))
-            for way in self.ways
-        ]
-        """For each step, a function of which of its arrays are aligned."""
+        self.modules = [functools.cache(functools.partial(_module, way)) for way in self.ways]
+        """For each step, a function of which of its arrays are aligned, and start at a vector."""
+
+
+def _module(way: _ways.Way, aligned: Sequence[bool], at_vector: Sequence[bool]) -> _launcher.Module:
+    dense = DenseCells(way, at_vector)
+    return _launcher.module(source(way, aligned, dense), dense.shared_bytes)
 
 
 class StepsEnqueuer(Enqueuer):
@@ -51,7 +55,8 @@ class StepsEnqueuer(Enqueuer):
             checks = zip(addresses, way.step.stored, way.stride_divisors, strict=True)
             aligned = tuple((at | steps) % ITEM_BYTES[real_of(t)] == 0 for at, t, steps in checks)
             blocks = way.blocks(self._real)
-            module(aligned).launch(commands, blocks, _ways.BLOCK_THREADS, addresses + words)
+            at_vector = tuple(at % VECTOR_BYTES == 0 for at in addresses)
+            module(aligned, at_vector).launch(commands, blocks, way.threads, addresses + words)
 
 
 def _fuses(step: Step) -> bool:

@@ -7,20 +7,23 @@ from .._axes import Axis, count
 from .._cells import Division, slots
 from .._steps import ONE, ZERO
 from . import _epilogue
-from ._ways import BLOCK_THREADS, Way
+from ._dense import DenseCells
+from ._ways import Way
 
 _PLACED = "const Loops& loops, const Loops::At& place"
 
 
-def source(way: Way, aligned: Sequence[bool]) -> str:
+def source(way: Way, aligned: Sequence[bool], dense: DenseCells) -> str:
     """Return the source for arrays of which these are aligned."""
     step, body = way.step, _Body(way, aligned)
     sizes = (len(step.arrays), len(_epilogue.constant_words(step.program)), *map(len, way.groups))
     words = sizes[0] + sizes[1] + len(layout(way))
     parameters = "".join(f", {str(x).lower()}" for x in way.parameters)
     members = body.operands() if way.division is None else body.cell(way.division)
+    run = f"cw::cuda::{way.function}<cw::elementwise::Body{parameters}>(loops);"
     lines = [
         '#include "cuda/contraction.hpp"',
+        *['#include "cuda/threads.hpp"'] * bool(dense),
         f"using Loops = cw::cuda::Loops<{', '.join(map(str, sizes))}>;",
         f"static_assert(sizeof(Loops) == {8 * words});",
         "namespace cw::elementwise {",
@@ -30,9 +33,9 @@ def source(way: Way, aligned: Sequence[bool]) -> str:
         *members,
         "};",
         "}",
-        f'extern "C" __global__ void __launch_bounds__({BLOCK_THREADS})',
+        f'extern "C" __global__ void __launch_bounds__({way.threads})',
         "kernel(const Loops loops) {",
-        f"cw::cuda::{way.function}<cw::elementwise::Body{parameters}>(loops);",
+        *(dense.statements() if dense else [run]),
         "}",
     ]
     return "\n".join(lines)

@@ -11,6 +11,7 @@ from .._cells import Division, divisions
 from .._steps import Step
 
 BLOCK_THREADS = 256
+CELL_THREADS = 96  # The most warps whose largest cells fit in shared memory together.
 _SIDE = 16
 _CELL_BYTES, _CELL_PRODUCTS = 512, 512  # What a thread's registers hold, and what compiles quickly.
 _RESIDENT_THREADS = 1 << 16  # About what keeps a device busy.
@@ -31,7 +32,12 @@ class Way(NamedTuple):
         if self.function == "contract_tiles":
             down, across = (_SIDE * n for n in self.parameters[:2])
             return group_count(batch * -(-rows // down) * -(-columns // across), 1)
-        return group_count(batch, BLOCK_THREADS // (self.parameters or (1,))[0])
+        return group_count(batch, self.threads // (self.parameters or (1,))[0])
+
+    @property
+    def threads(self) -> int:
+        """Of a block."""
+        return BLOCK_THREADS if self.division is None else CELL_THREADS
 
     @property
     def stride_divisors(self) -> list[int]:
