@@ -2,8 +2,17 @@
 
 import ml_dtypes
 import numpy as np
+import pytest
 
+import cellwise as cw
 from cellwise._model import _dtypes
+
+_NEAR_ONE = 1 - 2.0**-30
+# The second pivot is the rounding error of the square, which only a fused product keeps.
+fusing_cpu = pytest.mark.skipif(
+    cw.linalg.det(np.array([[1, _NEAR_ONE], [_NEAR_ONE, _NEAR_ONE**2]])) == 0,
+    reason="this CPU has no fused multiply-add, and so rounds differently",
+)
 
 
 def awkward_matrices(plain):

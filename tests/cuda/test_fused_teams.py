@@ -7,7 +7,7 @@ import cellwise as cw
 from benchmarks.fusion_functions import generated
 from cellwise.fusion._cuda import _code
 from tests.cuda.arrays import LAYOUTS, to_device, to_host
-from tests.cuda.awkward import awkward_matrices
+from tests.cuda.awkward import awkward_matrices, fusing_cpu
 from tests.cuda.fused_loops import area, newton, recurrence, sequences, triangles
 from tests.cuda.test_fused_loops import assert_as_on_the_cpu, gradients
 from tests.cuda.test_fusion import assert_all_same_bits, on_device
@@ -67,6 +67,7 @@ def solvers(a, b):
     return factor, *solved, *others, la.cross(b[..., :3, 0], a[..., 0, :3])
 
 
+@fusing_cpu
 def test_solvers_on_awkward_cells():
     with np.errstate(all="ignore"):
         a = awkward_matrices(definite((9, 9)))

@@ -4,26 +4,19 @@ They run the algorithms that the CPU has for these sizes, step for step, so they
 That shows a lane that missed what another had found, in cells too hard for any tolerance.
 """
 
-import platform
-
 import numpy as np
 import pytest
 
 import cellwise as cw
 from cellwise._engine._plan import forget_plans
 from cellwise._model._memory import Region
-from cellwise._runtime._extension import core
 from cellwise.backends.cuda import _shared, _styles
 from cellwise.backends.cuda._batch import Operand
 from tests.cuda.arrays import LAYOUTS, run, to_device, to_host
-from tests.cuda.awkward import assert_as_on_the_cpu, awkward_inputs
+from tests.cuda.awkward import assert_as_on_the_cpu, awkward_inputs, fusing_cpu
 from tests.cuda.cases import NATIVE, Case, sample
 from tests.support.cells import assert_same_bits, definite, gaussian
 
-fusing_cpu = pytest.mark.skipif(
-    platform.machine() == "x86_64" and core.current_isa() == "baseline",
-    reason="without AVX2 the CPU's kernels round products, and so differently",
-)
 # Each operation once, where possible with a kernel that test_operations.py has compiled.
 SAMPLE = {
     x.name: Case(x.name, "float64", 12 if len(x.signature.inputs[0].axes) == 2 else 70)

@@ -25,10 +25,10 @@ def check(case, library, backend):
 
 # The library varies slowest, so that workers do not compile the same kernel at the same time.
 @pytest.mark.parametrize("name", [operation.name for operation in NATIVE])
-@pytest.mark.parametrize(("dtype", "n"), [("float32", 3), ("float64", 9)])
+@pytest.mark.parametrize(("dtype", "n"), [("float32", 3), ("float64", 9), ("float64", 32)])
 @pytest.mark.parametrize("library", LIBRARIES)
 def test_the_kernels(name, dtype, n, library):
-    check(Case(name, dtype, n).fitted(), library, "cuda")
+    check(Case(name, dtype, n, batch=(5,) if n == 32 else (2, 19)), library, "cuda")
 
 
 @pytest.mark.parametrize("library", LIBRARIES)

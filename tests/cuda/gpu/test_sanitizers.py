@@ -12,7 +12,19 @@ from tests.cuda.gpu.agenda import SESSION
 
 
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck"])
-@pytest.mark.parametrize("tests", ["contract", "contraction", "snippets", "fusion"])
+@pytest.mark.parametrize(
+    "tests",
+    [
+        "contract",
+        "contraction",
+        "snippets",
+        "fusion",
+        "shared",
+        "fused_teams",
+        "broadcast",
+        "vectors",
+    ],
+)
 def test_the_tool_finds_no_fault(tool, tests):
     assert shutil.which("compute-sanitizer"), "compute-sanitizer is not on the PATH"
     command = [
