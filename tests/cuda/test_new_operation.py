@@ -22,8 +22,8 @@ struct Example {
       operand<T>(cell, 2, n, m)(j, i) = (cell.option[0] ? -a(i, j) : a(i, j)) * weight;
       total += abs_squared(a(i, j));
     });
-    operand<Real<T>>(cell, 3)(0) = total;
-    operand<Real<T>>(cell, 4)(0) = total > 0 ? m * n : 0;
+    put(operand<Real<T>>(cell, 3)(0), total = team_sum(total));
+    CW_ONCE operand<Real<T>>(cell, 4)(0) = total > 0 ? m * n : 0;
     return total == 0;
   }
 };
@@ -63,8 +63,8 @@ def _registered(monkeypatch):
     ("case", "style"),
     [
         (cases.Case("example", "complex64", 4, layout="cell transposed", variant=1), "registers"),
-        (cases.Case("example", "float64", 12, layout="dense"), "memory"),
-        (cases.Case("example", "bfloat16", 13, layout="corner"), "memory"),
+        (cases.Case("example", "float64", 12, layout="dense"), "shared"),
+        (cases.Case("example", "bfloat16", 13, layout="corner"), "shared"),
     ],
     ids=str,
 )
@@ -82,4 +82,4 @@ def test_a_numeric_option_is_an_argument_and_compiles_nothing(monkeypatch):
 
 
 def test_cells_past_the_limit_are_refused():
-    assert cases.Case("example", "float64", 13).style() is None
+    assert cases.Case("example", "float64", 33).style() is None

@@ -25,7 +25,7 @@ KB = 1024
 BUDGETS = {
     # The driver reserves a kilobyte of local memory for each thread in any case.
     "registers": Resources(registers=255, local=512, spilled=512, shared=48 * KB),
-    "team": Resources(registers=255, local=512, spilled=1024, shared=48 * KB),
+    "team": Resources(registers=232, local=0, spilled=0, shared=48 * KB),
     # With 168 registers a processor holds 12 warps.
     "shared": Resources(registers=168, local=0, spilled=0, shared=227 * KB),
     "contraction": Resources(registers=168, local=0, spilled=0, shared=48 * KB),
@@ -70,7 +70,7 @@ def test_a_processor_holds_several_of_the_largest_cells(name, warps):
 
 
 @pytest.mark.parametrize("name", ["inv", "solve", "cholesky"])
-@pytest.mark.parametrize(("dtype", "registers"), [("float32", 80), ("float64", 168)])
+@pytest.mark.parametrize(("dtype", "registers"), [("float32", 80), ("float64", 136)])
 def test_the_kernels_that_memory_bounds_leave_room_for_many_warps(name, dtype, registers):
     used = used_by(Case(name, dtype, 4, columns=1).kernel())
     assert_within(used, Resources(registers, local=0, spilled=0, shared=48 * KB))
