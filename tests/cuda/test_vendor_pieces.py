@@ -135,6 +135,12 @@ def test_under_jit_the_pieces_are_a_loop(name, calls):
 
 
 @pytest.mark.usefixtures("small_limits")
+def test_a_routine_of_jax_may_return_a_list(calls):
+    check(jax.jit(la.det)(A), la.det(A))
+    assert ("pivoted_lu", 7) in calls
+
+
+@pytest.mark.usefixtures("small_limits")
 def test_in_a_shard_map(calls):
     mesh, rows = jax.make_mesh((1,), ("i",), (jax.sharding.AxisType.Auto,)), PartitionSpec("i")
     function = jax.shard_map(la.eigvalsh, mesh=mesh, in_specs=rows, out_specs=rows)

@@ -37,7 +37,7 @@ def in_pieces(adapter: Adapter, name: str, routine: Routine) -> Routine:
 
         def decompose(part: Array) -> Arrays:
             found = routine(part, **keywords)
-            return found if isinstance(found, tuple) else [found]
+            return found if isinstance(found, tuple | list) else [found]
 
         def solve(part: Array, vectors: Array) -> Arrays:
             return [routine(part[:, 0], vectors.mT, **keywords).mT]
