@@ -87,6 +87,15 @@ def test_an_epilogue_is_traced_again_if_anything_that_it_reads_has_changed(monke
         assert scale(2.0, 3.0) == 6 * gain
 
 
+def test_an_epilogue_that_names_a_source_of_state_in_its_closure_is_traced_at_each_call():
+    x, module, draw = to_device(np.ones(3)), "random", "rand"
+
+    def noisy(c):
+        return c * getattr(getattr(np, module), draw)()
+
+    assert len({to_host(cw.einsum("i->i", x, epilogue=noisy))[0] for _ in range(5)}) == 5
+
+
 def test_each_call_takes_its_own_tolerance():
     x = to_device(np.diag([1, 0.1]).astype("float32"))
     ranks = [to_host(cw.linalg.matrix_rank(x, rtol=rtol)) for rtol in (None, 0.5, 0.01, 2)]

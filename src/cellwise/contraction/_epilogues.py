@@ -24,8 +24,11 @@ def identity_of(epilogue: Any, aux: Sequence[Any]) -> Hashable:
     """
     values = [x if type(x) in _PLAIN else ... for x in aux] if aux else []
     key: Hashable
+    names: list[str] = []  # A string may name an attribute, so the watch must know it.
     if type(epilogue) is FunctionType and (held := _plain_values(epilogue)) is not None:
-        key, values = (id(epilogue.__code__), id(epilogue.__globals__)), values + held
+        if held:
+            values, names = values + held, [x for x in held if type(x) is str]
+        key = id(epilogue.__code__), id(epilogue.__globals__), *names
     elif _is_published(epilogue):
         key = id(epilogue)
     else:
@@ -37,7 +40,7 @@ def identity_of(epilogue: Any, aux: Sequence[Any]) -> Hashable:
         from .._symbolic._watch import Watch
 
         watched = epilogue if type(key) is int else _without_values(epilogue)
-        keep(_watches, key, (watch := Watch(watched), watched, changes + 1))
+        keep(_watches, key, (watch := Watch(watched, names), watched, changes + 1))
     # Unlike the numbers themselves, their text tells 0.0 from -0.0, and 1 from 1.0.
     return None if watch.volatile else (watch, repr(values) if values else None)
 
