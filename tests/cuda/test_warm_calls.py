@@ -1,11 +1,14 @@
 """What every public function asks of CUDA once it is warm. Few of these tests run a kernel."""
 
+import gc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import cupy
 import numpy as np
 import pytest
 import torch
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import cellwise as cw
 from cellwise._engine._plan import forget_plans
@@ -106,6 +109,35 @@ def test_a_function_that_reads_a_device_array_uploads_its_constants_once(countin
     assert asked(counting, lambda: shifted(x)) == ["launch"]
 
 
+@pytest.mark.parametrize("captures", [False, True])
+def test_old_constants_are_freed_unless_a_graph_reads_them(counting, monkeypatch, captures):
+    uploaded, upload, gain = [], cupy.asarray, [0.3]
+
+    def noting(*given, **options):
+        uploaded.append(weakref.ref(array := upload(*given, **options)))
+        return array
+
+    monkeypatch.setattr(cupy, "asarray", noting)
+    amplified, x = cw.fuse("x()")(lambda x: x * gain[0]), cupy.empty(5)
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        amplified(x)
+        if captures:
+            stream.begin_capture()
+            amplified(x)
+            stream.end_capture()
+        gain[0] = 0.7
+        amplified(x)
+    gc.collect()
+    assert (uploaded[0]() is not None) == captures
+
+
+def test_torch_traces_a_function_whose_constants_are_already_on_the_device(counting, torch_on):
+    torch_on(0)
+    amplified, x = cw.fuse("x()")(lambda x: x * 0.3), torch.ones(5)
+    amplified(x)
+    assert "cellwise.step" in make_fx(lambda x: amplified(x), tracing_mode="fake")(x).code
+
+
 @pytest.mark.parametrize(
     ("function", "numbers", "wrt"), [(snippet, (0.3, 1), "x"), (fused, (0.3,), "a")]
 )
@@ -184,6 +216,17 @@ def test_no_context_is_made_on_a_device_that_the_thread_never_chose(machine, nam
     in_new_thread(lambda: ELSEWHERE[name](a))
     assert machine.contexts.made == {1}
     assert {x.device for x in machine.launches()} == {1}
+
+
+def test_cupy_still_has_a_context_in_a_thread_whose_first_call_was_ours(counting):
+    (a,) = map(to_device, inputs("a", 3))
+    cupy.negative(a, out=a)
+
+    def work():
+        la.trace(a)
+        return asked(counting, lambda: cupy.negative(a, out=a))
+
+    assert in_new_thread(work) == ["launch"]
 
 
 def test_cupys_own_way_of_switching_would_make_one(machine):

@@ -3,7 +3,7 @@
 CuPy's ``with Device(...)`` ends with ``cudaSetDevice`` of what ``cudaGetDevice`` gave. That is 0
 for a thread that has chosen no device, and since CUDA 12 setting a device makes its context, which
 takes hundreds of megabytes of a GPU that may be someone else's. So this switches the driver's
-context instead. The runtime follows that, and a thread that had none is left with none.
+context instead. The runtime follows that, and no other device gets a context.
 """
 
 import functools
@@ -48,11 +48,25 @@ def on_device(device: int) -> Iterator[None]:
             yield
         return
     before = driver().ctxGetCurrent()
+    if not before and runtime().getDevice() == device:
+        # The thread keeps it. CuPy binds a context only once in each thread, and if it thought that
+        # it had done so here, its later launches would find none.
+        before = context_of(device)
     driver().ctxSetCurrent(context_of(device))
     try:
         yield
     finally:
         driver().ctxSetCurrent(before)
+
+
+def is_capturing(device: int, stream: int) -> bool:
+    """Whether a stream's work goes into a graph, as that of the default stream cannot."""
+    if not stream:
+        return False
+    if driver().ctxGetCurrent() == context_of(device):
+        return bool(runtime().streamIsCapturing(stream))
+    with on_device(device):
+        return bool(runtime().streamIsCapturing(stream))
 
 
 def read(stream: int, address: int, size: int) -> bytes:

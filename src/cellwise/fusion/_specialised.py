@@ -1,6 +1,7 @@
 """A fused function as it was traced for one kind of call."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +17,7 @@ from ._arguments import Options
 from ._operation import operation_for
 from ._structure import restructured
 from ._tracer._trace import NUMBER_DTYPES, Traceable, trace
-from ._uploads import Uploads
+from ._uploads import Uploads, graph_keeper
 
 
 class Specialised:
@@ -37,6 +38,7 @@ class Specialised:
         names += [f"the {dtype} constants" for dtype in graph.constants]
         self.operation = operation_for(traceable.name, tuple(names), graph, causes)
         self._placed_pools: Arrays | None = None
+        self._keep_if_captured: Callable[[], None] | None = None
         self.has_lasting_operands = False
         """Whether the keys of a call's arguments tell all about the operands that it makes."""
         self.retraced = self.watch.volatile
@@ -76,11 +78,14 @@ class Specialised:
         if (pools := self._placed_pools) is None:
             pools = self._uploads.placed(adapter, self._pools, like)
             if all(adapter.specify(x).in_memory for x in pools):  # Or they belong to this call.
+                self._keep_if_captured = graph_keeper(adapter, pools)
                 self._placed_pools = pools
                 by_value = all(dtype in _number.DTYPES for _, dtype in self._numbers)
                 self.has_lasting_operands = (
                     by_value and adapter.has_numbers(like) and not self.captured
                 )
+        if self._keep_if_captured:
+            self._keep_if_captured()
         return [*arrays, *self.captured, *pools]
 
     def flat(self, out: Any) -> Any:

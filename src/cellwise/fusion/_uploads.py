@@ -1,9 +1,15 @@
 """Making arrays of a fused function's constants."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 
 from .._model._typing import Array, Arrays
+from ..backends.cuda._availability import why_missing
 from ..frameworks._adapter import Adapter
+from ..frameworks._cuda import EagerDevice, device_for
+from ..frameworks._cuda_context import is_capturing
+
+# By id. Nothing tells when a graph dies, so the constants that one reads stay for good.
+_in_graphs: dict[int, Arrays] = {}
 
 
 class Uploads:
@@ -18,9 +24,10 @@ class Uploads:
 
     def placed(self, adapter: Adapter, pools: Arrays, like: Array) -> Arrays:
         """These NumPy arrays in the library of `like`, and on its device."""
-        if not (pools and adapter.has_numbers(like)):
+        # A trace with fake tensors refuses the real ones that an earlier call has left here.
+        if not (pools and adapter.has_numbers(like)) or (spec := adapter.specify(like)).traced:
             return _copies(adapter, pools, like)
-        place = adapter, adapter.specify(like).device
+        place = adapter, spec.device
         values = tuple((x.dtype, x.shape, x.tobytes()) for x in pools)
         known, arrays = self._latest.get(place, (None, ()))
         if known != values:
@@ -28,6 +35,24 @@ class Uploads:
             if all(adapter.specify(x).in_memory for x in arrays):  # Or they belong to this call.
                 self._latest[place] = values, arrays
         return arrays
+
+
+def graph_keeper(adapter: Adapter, placed: Arrays) -> Callable[[], None] | None:
+    """A function to call before each use of these arrays, if a CUDA graph could capture that use.
+
+    They are freed when a constant changes or the function dies, but a graph keeps their addresses.
+    """
+    if not placed or (spec := adapter.specify(placed[0])).device_type != "cuda":
+        return None
+    if why_missing([spec]) or not isinstance(device := device_for(adapter), EagerDevice):
+        return None
+    ordinal, stream = device.ordinal(placed[0]), device.stream
+
+    def keep_if_captured() -> None:
+        if is_capturing(ordinal, stream(ordinal)):
+            _in_graphs[id(placed)] = placed
+
+    return keep_if_captured
 
 
 def _copies(adapter: Adapter, pools: Arrays, like: Array) -> Arrays:

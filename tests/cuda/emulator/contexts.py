@@ -10,6 +10,8 @@ class _Thread(threading.local):
     """The device whose context is current, if any is."""
     chosen = 0
     """The device that the runtime turns to if none is."""
+    ensured = frozenset()
+    """The devices for which CuPy has seen to a context."""
 
 
 class Contexts:
@@ -32,6 +34,11 @@ class Contexts:
         if self._thread.current is None:
             self.set_device(self._thread.chosen)
         return self._thread.current
+
+    def ensure(self, *_):
+        """What CuPy does before it calls the driver, but only once for each thread and device."""
+        if self.get_device() not in self._thread.ensured:
+            self._thread.ensured |= {self.for_runtime()}
 
     def for_driver(self):
         if self._thread.current is None:

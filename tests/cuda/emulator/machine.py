@@ -225,7 +225,7 @@ class Machine:
             "eventCreateWithFlags": lambda *_: self._register(None),
             "eventQuery": lambda *_: 0,
             "getDeviceProperties": lambda *_: {"name": b"an emulated device", "warpSize": 32},
-            "_ensure_context": lambda *_: self._device,
+            "_ensure_context": self.contexts.ensure,
             "eventRecord": lambda *_: None,
             **{f"{x}Destroy": lambda *_: None for x in ["stream", "event", "graph", "graphExec"]},
         }
