@@ -5,6 +5,8 @@ import pytest
 
 import cellwise as cw
 from benchmarks.fusion_functions import generated
+from cellwise._engine._plan import forget_plans
+from cellwise.fusion import _problem
 from cellwise.fusion._cuda import _code
 from tests.cuda.arrays import LAYOUTS, to_device, to_host
 from tests.cuda.awkward import awkward_matrices, fusing_cpu
@@ -45,6 +47,19 @@ def test_a_failed_cell_and_other_layouts():
     out = to_device(b), to_device(np.zeros((2, 3), bool)), to_device(a)
     whitened(out[2], out[0], out=out, on_error="nan")
     assert_all_same_bits(map(to_host, out), results)
+
+
+def test_it_is_refused_unless_the_device_holds_its_largest_launch(machine, monkeypatch):
+    """That one copies every cell, and reports failures."""
+    machine.real_cubins = machine.runs_kernels = False
+    fused = cw.fuse("a(n,n)")(lambda a: np.linalg.inv(a))
+    a, out = (to_device(LAYOUTS["fortran"](definite((2, 24, 24)), 2)) for _ in range(2))
+    fused(a, out=out, on_error="raise")
+    (needed,) = (x.details["shared_bytes"] for x in machine.launches())
+    monkeypatch.setattr(_problem, "shared_bytes", lambda _: needed - 1)
+    forget_plans()
+    with pytest.raises(RuntimeError, match=f"needs {needed} bytes"), cw.backend("cuda"):
+        fused(a)
 
 
 def test_shared_work_on_a_large_matrix_is_a_teams_too():

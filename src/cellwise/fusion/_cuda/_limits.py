@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from ..._model._scratch import aligned
 from ..._symbolic._graph import Graph
 from ...backends.cuda import _shared
 from ._call import FIRST_ADDRESS_WORD
@@ -10,6 +11,7 @@ from ._launches import MAX_WORDS, parameter_words
 
 MAX_LENGTH = 60_000
 """The operations in the text of one launch, which decide how long NVRTC takes."""
+_MASK_BYTES = aligned(1)  # A call that reports failures has this cell too.
 
 
 def why_not(graph: Graph, shared: Collection[int], shared_bytes: int) -> str | None:
@@ -20,8 +22,8 @@ def why_not(graph: Graph, shared: Collection[int], shared_bytes: int) -> str | N
     code = code_for(graph, frozenset(shared))
     for function in filter(None, (code.prologue, code.body)):
         if function.work_bytes is not None:
-            needed = function.work_bytes + (cell_bytes(graph, code) if function is code.body else 0)
-            if reason := _shared.why_not(needed, shared_bytes):
+            cells = cell_bytes(graph, code) + _MASK_BYTES if function is code.body else 0
+            if reason := _shared.why_not(function.work_bytes + cells, shared_bytes):
                 return reason
         if function.length > MAX_LENGTH:
             return (
