@@ -68,6 +68,12 @@ def test_contractions_stay_in_registers(case, architecture):
     assert local_memory(case.source(), architecture) == 0
 
 
+@pytest.mark.parametrize("architecture", ["sm_75", "sm_120"])
+@pytest.mark.parametrize(("name", "n"), [("eigh", 12), ("lu_solve", 20)])
+def test_teams_in_shared_memory_compile_for_other_devices(name, n, architecture):
+    assert local_memory(Case(name, "complex64", n).kernel().source, architecture) == 0
+
+
 def test_a_run_time_index_is_seen_as_a_stack_frame():
     source = """extern "C" __global__ void kernel(float* x, int i, int j) {
         float a[16];
