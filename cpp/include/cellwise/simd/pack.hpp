@@ -2,7 +2,7 @@
 // is that of the instruction set which the including file is compiled for.
 #pragma once
 
-#if defined(__AVX2__)
+#if defined(__AVX2__) || defined(__FMA__)
 #include <immintrin.h>
 #elif defined(__SSE2__)
 #include <emmintrin.h>
