@@ -33,7 +33,8 @@ CW_FN Mask<T> eliminate(View<T, N, N> a, View<T, N, One> reciprocal,
     swap_rows(a, k, row, is_blocked(n) ? 0 : k, n);
     const Divisor<T> pivot(a(k, k));
     safe = safe && is_safe(abs1(a(k, k)));
-    put(reciprocal(k), pivot.reciprocal);
+    // With `put` here too, GCC takes three times as long over a fused complex 4 × 4 solver.
+    CW_ONCE reciprocal(k) = pivot.reciprocal;
     CW_SPLIT(i, k + 1, n) {
       const T multiplier = a(i, k) = pivot.divide(a(i, k));
       CW_UNROLL
