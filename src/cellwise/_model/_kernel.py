@@ -49,11 +49,14 @@ class Kernel:
         named = (s for s in self.sizes if isinstance(s, str) and s != self.columns)
         return max((sizes[name] for name in named), default=1)
 
+    def named(self, arguments: Sequence[int]) -> dict[str, int]:
+        """Those of these size arguments that have names."""
+        return {s: x for s, x in zip(self.sizes, arguments, strict=True) if isinstance(s, str)}
+
     def scratch_bytes(self, arguments: Sequence[int], dtype: str) -> int:
         """For these size arguments, and this computing type."""
-        sizes = {s: x for s, x in zip(self.sizes, arguments, strict=True) if isinstance(s, str)}
         declared = self.scratch if dtype in COMPLEX else self.real_scratch or self.scratch
-        return scratch_bytes(declared, sizes, ITEM_BYTES[dtype])
+        return scratch_bytes(declared, self.named(arguments), ITEM_BYTES[dtype])
 
 
 def solver_kernel(

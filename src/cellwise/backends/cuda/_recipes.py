@@ -18,7 +18,7 @@ class Recipe(NamedTuple):
     style: str
     computing_type: str
     sizes: tuple[int, ...]
-    """The kernel's size arguments. The number of right-hand sides is per thread, not per cell."""
+    """The kernel's size arguments. The number of right-hand sides is `width`, not the cell's."""
     options: tuple[bool | None, ...]
     """Flags are compiled in. None stands for a number, which is an argument."""
     has_columns: tuple[bool, ...]

@@ -49,7 +49,7 @@ def busy_lanes(kernel: Kernel, sizes: Sequence[int]) -> int:
     """How many lanes the kernel keeps busy at these sizes."""
     if kernel.is_linear:
         return 2  # One takes the steps, and the other helps to copy.
-    sides = (size for name, size in zip(kernel.sizes, sizes, strict=True) if name in ("m", "n"))
+    sides = (size for name, size in kernel.named(sizes).items() if name in ("m", "n"))
     is_vector = kernel.sizes[0] == 1
     return FEWEST_LANES if is_vector else max(FEWEST_LANES, min(sides, default=1))
 
@@ -126,7 +126,7 @@ def _placed(
         flags = (str(flag).lower() for flag in (x.is_output, has))
         arguments = ", ".join(map(str, [index, x.element, *flags, offset, *x.cell_shape]))
         types.append(f"cw::cuda::Copied<{arguments}>")
-        offset += aligned(math.prod(x.cell_shape) * ITEM_BYTES[x.computed])
+        offset += aligned(x.computed_bytes)
     size, teams = offset + team.scratch_bytes, WARP // team.lanes
     if teams > 1:  # The teams of a warp start in different banks.
         size += (_BANK_BYTES // teams - size) % _BANK_BYTES
@@ -135,8 +135,8 @@ def _placed(
 
 def _can_lend(x: Operand) -> bool:
     """Only a matrix: a vector is often what one lane works through, step by step."""
-    shape, item = x.cell_shape, ITEM_BYTES[x.stored]
-    plain = x.stored == x.computed and x.aligned and _batch.is_dense(shape, x.cell_strides, item)
+    shape = x.cell_shape
+    plain = x.stored == x.computed and x.aligned and x.stored_rows == 1
     repeated = any(
         n > 1 and not step for n, step in zip(x.batch_shape, x.batch_strides, strict=True)
     )

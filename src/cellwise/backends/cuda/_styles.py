@@ -31,8 +31,8 @@ _SHARED_COLUMNS = 16
 
 def suits_a_thread(kernel: Kernel, sizes: Sequence[int], dtype: str, largest_bytes: int) -> bool:
     """Given the kernel's size arguments, its computing type and its largest operand."""
-    named = {s: x for s, x in zip(kernel.sizes, sizes, strict=True) if isinstance(s, str)}
-    most = next(most for n, most in _SCRATCH_BYTES.items() if kernel.extent(named) <= n)
+    extent = kernel.extent(kernel.named(sizes))
+    most = next(most for n, most in _SCRATCH_BYTES.items() if extent <= n)
     return kernel.scratch_bytes(sizes, dtype) <= most and largest_bytes <= kernel.thread_bytes
 
 

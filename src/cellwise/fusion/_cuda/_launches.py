@@ -1,10 +1,8 @@
 """The launches of a graph's functions, for operands of given layouts."""
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from ..._model._dtypes import ITEM_BYTES
 from ...backends.cuda import _batch, _launcher, _shared, _threads
 from ...backends.cuda._batch import WARP, Launch, Operand
 from ._call import Call, Roles, call_of
@@ -82,7 +80,7 @@ def body_launch(
         team = _shared.Team.fitting(max([_shared.FEWEST_LANES, *busy]), most, work_bytes)
         launch = _shared.launch_for(team, function.text, body, tuple(merged), call.word_count)
         return BodyLaunch(launch, call, offsets)
-    largest = max(math.prod(x.cell_shape) * ITEM_BYTES[x.computed] for x in cells)
+    largest = max(x.computed_bytes for x in cells)
     launch = _threads.launch_for(
         function.text,
         body,
