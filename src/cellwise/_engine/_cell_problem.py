@@ -13,7 +13,6 @@ from .._model._typing import Arrays, Outcome
 from ..backends import _array_code, _cpu
 from ..backends._library import Library
 from ..backends._problem import Fit, FitOnDevice, FitOnHost, Problem, Request, Runner
-from ..backends.cuda import _styles
 from ..frameworks._adapter import Adapter
 from ._cell_primitive import CellPrimitive
 from ._report import failed_in
@@ -44,12 +43,11 @@ class CellProblem(Problem):
     def in_place(self, backend: str, shapes: Shapes) -> bool:
         """A result may overwrite an input, but not a solver's matrix, which other columns need."""
         kernel, (inputs, outputs) = self.operation.kernel, self.binding.signature
-        if (
-            backend == "cuda"
-            and kernel is not None
-            and not _styles.reads_first(kernel, self.binding)
-        ):
-            return False
+        if backend == "cuda" and kernel is not None:
+            from ..backends.cuda._styles import reads_first
+
+            if not reads_first(kernel, self.binding):
+                return False
         pairs = zip(inputs, shapes.inputs, strict=True)
         return all(x.axes == outputs[0].axes for x, shape in pairs if shape == shapes.results[0])
 
@@ -67,6 +65,8 @@ class CellProblem(Problem):
         if kernel is None:
             return f"{operation.name} has no compiled kernel"
         if backend == "cuda":
+            from ..backends.cuda import _styles
+
             return _styles.why_not(kernel, self.binding, self.specs)
         if kernel.extent(sizes) > kernel.cpu_limit:
             return f"the kernel takes cells up to size {kernel.cpu_limit}"

@@ -8,14 +8,14 @@ from .._model._dtypes import ITEM_BYTES, computing_type
 from .._model._settings import current
 from ..backends.cuda._availability import shared_bytes, why_missing
 from ..backends.cuda._launcher import DEFAULT_SHARED_BYTES
-from ..backends.cuda._teams import MAX_SIZE
 from ._arguments import Given
 
 # More than any composition holds at once, counted in square cells of the longer side.
 _MOST_CELLS = 12
+_LONGEST_SIDE = 32  # Of the cells that have kernels, whose modules a CPU call need not import.
 
 
-def is_worth_fusing(given: Given, cell_rank: int = 2, longest_side: int = MAX_SIZE) -> bool:
+def is_worth_fusing(given: Given, cell_rank: int = 2, longest_side: int = _LONGEST_SIDE) -> bool:
     """Whether the arrays have small cells that CUDA kernels can read, and need no gradient."""
     specs = given.specs
     if specs[0].device_type != "cuda" or current.get().backend not in (None, "cuda"):
