@@ -10,7 +10,9 @@ import cellwise as cw
 from cellwise._runtime._extension import core
 from tests.support.processes import run_python
 
-REFERENCE_FILES = sorted((Path(cw.__file__).parent / "reference").glob("*.py"))
+REFERENCE = Path(cw.__file__).parent / "reference"
+# The package's own file only hands out the public names.
+REFERENCE_FILES = sorted({*REFERENCE.rglob("*.py")} - {REFERENCE / "__init__.py"})
 
 
 def test_numpy_users_import_no_framework():
@@ -26,14 +28,15 @@ def test_numpy_users_import_no_framework():
     assert run_python(code) == "set()"
 
 
-@pytest.mark.parametrize("path", REFERENCE_FILES, ids=lambda path: path.name)
+@pytest.mark.parametrize("path", REFERENCE_FILES, ids=lambda x: str(x.relative_to(REFERENCE)))
 def test_the_reference_stands_alone(path):
     allowed = {"array_api_compat", *sys.stdlib_module_names}
     for node in ast.walk(ast.parse(path.read_text())):
         if isinstance(node, ast.Import):
             assert {alias.name.partition(".")[0] for alias in node.names} <= allowed
         elif isinstance(node, ast.ImportFrom):
-            assert node.level == 1 or (node.level == 0 and node.module.partition(".")[0] in allowed)
+            assert node.level <= len(path.relative_to(REFERENCE).parts)
+            assert node.level or node.module.partition(".")[0] in allowed
         elif isinstance(node, ast.Attribute):
             assert node.attr != "linalg"
 

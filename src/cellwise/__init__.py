@@ -12,7 +12,7 @@ from ._model._version import VERSION as __version__  # noqa: F401
 from ._runtime._threads import get_num_threads, set_num_threads
 
 if _typing.TYPE_CHECKING:
-    from . import epilogues, launch, linalg, testing
+    from . import epilogues, launch, linalg, reference, testing
     from ._config import show_config
     from ._engine._explain import explain
     from ._namespace import array_namespace
@@ -57,6 +57,7 @@ __all__ = [
     "launch",
     "linalg",
     "native",
+    "reference",
     "scan",
     "set_num_threads",
     "show_config",
