@@ -204,6 +204,13 @@ def test_failure_and_bad_input():
         la.inv(da.ma.masked_less(x, 1))
 
 
+@pytest.mark.parametrize("p", [1, -2])
+def test_cond_takes_empty_chunks(p):
+    a = definite((1, 3, 3, 3))
+    x = da.from_array(a, chunks=((0, 1, 0), (2, 1), (1, 0, 2), (3, 0)))
+    assert_allclose(la.cond(x, p).compute(), la.cond(a, p))
+
+
 def test_functions_pickle():
     for function in (
         cw.einsum,

@@ -31,6 +31,10 @@ class ChunkedAdapter(Adapter):  # As an ABC it would make `isinstance` slow, in 
         """Call an elementwise function on the chunks of arrays that broadcast."""
 
     @abstractmethod
+    def per_matrix(self, function: Callable[[Array], Array], x: Array, dtype: str) -> Array:
+        """Call a function that gives a number for each matrix, on chunks of whole matrices."""
+
+    @abstractmethod
     def diagonal(self, x: Array) -> Array:
         """The diagonal of square matrices, from the chunks that it crosses."""
 

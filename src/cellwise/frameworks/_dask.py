@@ -150,6 +150,11 @@ class DaskAdapter(LikeNumPy, ChunkedAdapter):
     def elementwise(self, function: Callable[..., Array], *arrays: Array) -> Array:
         return _elementwise(function, *arrays)
 
+    def per_matrix(self, function: Callable[[Array], Array], x: Array, dtype: str) -> Array:
+        axes, forms = _numbered(x.ndim), [Form(_shape(x.shape[:-2]), dtype)]
+        labels, may_split = Labels((axes,), (axes[:-2],)), axes[:-2].__contains__
+        return on_chunks("matrices", lambda c: [function(c[0])], [x], labels, forms, may_split)[0]
+
     def diagonal(self, x: Array) -> Array:
         kept = _numbered(x.ndim - 1)
         labels = Labels(((*kept, kept[-1]),), (kept,))

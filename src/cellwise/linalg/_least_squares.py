@@ -4,18 +4,19 @@ import functools
 import math
 from dataclasses import replace
 from numbers import Real
-from typing import Any
 
 import numpy as np
 
 from .._engine._call import call
 from .._engine._operation import declare
 from .._model._dtypes import computing_type, epsilon, real_of
+from .._model._settings import changed, current
 from .._model._typing import Array, Arrays, OnError
 from ..backends.routines import _decompositions as routines
+from ..frameworks._chunked import ChunkedAdapter
 from ..frameworks._opaque import opaque
 from ..reference import _least_squares as reference
-from ..reference._cells import CELL, finite_cells
+from ..reference import _matrix_norms as conditioning
 from ._arguments import Given
 from ._lu import inv
 from ._norms import matrix_norm
@@ -44,10 +45,10 @@ MATRIX_RANK = declare(
 )
 COND = declare(
     "cond: x(m,n) -> cond():real",
-    reference.cond,
+    conditioning.cond,
     "_svd:cond",
     svd_kernel("rank", "Cond", "mn + m + n + 3s"),
-    routines.through(reference.cond, routines.svd),
+    routines.through(conditioning.singular_value_ratio, routines.svd),
     in_snippets="cond",
 )
 LSTSQ = declare(
@@ -195,18 +196,25 @@ def cond(x: Array, p: float | str | None = None, *, out: Array | None = None) ->
         return call(COND, (x,), out=out)
     if is_worth_fusing(given):
         return fused("cond", "x(m,n)", _cond)(x, p, out=out)
-    order: Any = p
+    if isinstance(given.adapter, ChunkedAdapter) and not current.get().explaining:
+        of_chunk = functools.partial(_cond_of_chunk, p, current.get().backend)
+        return given.deliver(given.adapter.per_matrix(of_chunk, x, real_of(dtype)), out)
     with np.errstate(all="ignore"), given.adapter.placed(x):
         x = xp.astype(x, given.adapter.dtype(computing_type(dtype)), copy=False)
-        if p == -2:
-            ratio, undefined = given.aligned(1 / call(COND, (x,)), xp.all(x == 0, axis=CELL))
-        else:
-            norms = (matrix_norm(one, ord=order) for one in (x, inv(x, on_error="nan")))
-            own, of_inverse, finite = given.aligned(*norms, finite_cells(xp, x))
-            ratio = own * of_inverse
-            undefined = xp.isnan(ratio) & finite
-        ratio = xp.where(undefined, math.inf, ratio)
+        (ratio,) = conditioning.cond(xp, x, p, *_STEPS_OF_COND)
         return given.deliver(xp.astype(ratio, given.adapter.dtype(real_of(dtype)), copy=False), out)
+
+
+_STEPS_OF_COND = (
+    lambda xp, x: (call(COND, (x,)),),
+    lambda xp, x, p: (matrix_norm(x, ord=p),),
+    lambda xp, x: (inv(x, on_error="nan"),),
+)
+
+
+def _cond_of_chunk(p: float | str, backend: str | None, x: Array) -> Array:
+    with changed(backend=backend):
+        return cond(x, p)
 
 
 def _cond(x: Array, p: float | str) -> Array:

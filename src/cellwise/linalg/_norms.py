@@ -10,15 +10,16 @@ import numpy as np
 
 from .._engine._call import call
 from .._engine._explain import amending
-from .._engine._operation import declare, find_derivative
+from .._engine._operation import Operation, declare, find_derivative
 from .._model._dtypes import FLOATING, HALF, real_of
 from .._model._kernel import Kernel
 from .._model._options import flag
 from .._model._settings import changed, current
-from .._model._typing import Array, Shape
+from .._model._typing import Array, Namespace, Shape
 from ..backends.routines import _norms as routines
 from ..frameworks._chunked import ChunkedAdapter
 from ..frameworks._opaque import opaque
+from ..reference import _matrix_norms as definitions
 from ..reference import _norms as reference
 from ._arguments import Given, axis_of, number
 from ._one_launch import fused, is_worth_fusing
@@ -223,21 +224,38 @@ def matrix_norm(
     """
     given = Given("matrix_norm", ["x"], x)
     x, keepdims = given.matrices(), flag("keepdims", keepdims)
-    if ord is None or ord == "fro":
-        operation, order = ENTRYWISE_NORM, 2.0
-    elif ord in (1, -1, math.inf, -math.inf):
-        operation, order = SUM_NORM, float(ord)
-    elif ord in ("nuc", 2, -2):
-        operation, order = _OF_SINGULAR_VALUES, 1.0 if ord == "nuc" else float(ord) * math.inf
+    if ord not in (None, "fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf):
+        raise ValueError(f'matrix_norm: ord must be "fro", "nuc", ±1, ±2 or ±inf, not {ord!r}')
+    kind = "fro" if ord is None else ord if isinstance(ord, str) else float(ord)
+    if (order := definitions.OF_SINGULAR_VALUES.get(kind)) is not None:
         spec, asked = given.specs[0], current.get().backend or current.get().explaining
         if spec.intercepted and spec.dtype in FLOATING and not asked:
             norm = find_derivative("_norms:SingularNorm")(order).at(x)
             return given.deliver(norm[..., None, None] if keepdims else norm, out)
         if is_worth_fusing(given):
             return fused("matrix_norm", "x(m,n)", _matrix_norm)(x, ord, keepdims, out=out)
-        x = svdvals(x)
-    else:
-        raise ValueError(f'matrix_norm: ord must be "fro", "nuc", ±1, ±2 or ±inf, not {ord!r}')
+    (norm,) = definitions.matrix_norm(
+        given.xp,
+        x,
+        kind,
+        partial(_last_step, ENTRYWISE_NORM, given, keepdims, out),
+        partial(_last_step, SUM_NORM, given, keepdims, out),
+        partial(_last_step, _OF_SINGULAR_VALUES, given, keepdims, out),
+        lambda xp, x: (svdvals(x),),
+    )
+    return norm
+
+
+def _last_step(
+    operation: Operation,
+    given: Given,
+    keepdims: bool,
+    out: Array | None,
+    xp: Namespace,
+    x: Array,
+    order: float,
+) -> tuple[Array]:
+    """Run the operation that gives the result of `matrix_norm`."""
     if isinstance(given.adapter, ChunkedAdapter) and operation is not _OF_SINGULAR_VALUES:
         if operation is SUM_NORM:
             x = _norm_by_chunks(given, x, [-1 if math.isinf(order) else -2], 1.0)
@@ -247,5 +265,5 @@ def matrix_norm(
     elif keepdims:
         norm = call(operation, (x,), (order,))
     else:
-        return call(operation, (x,), (order,), out=out)
-    return given.deliver(norm[..., None, None] if keepdims else norm, out)
+        return (call(operation, (x,), (order,), out=out),)
+    return (given.deliver(norm[..., None, None] if keepdims else norm, out),)

@@ -1,8 +1,6 @@
 """What rests on the singular values above a cut-off. The normal equations are never formed."""
 
-import math
-
-from ._cells import Array, Namespace, adjoint, finite_cells, nan_where
+from ._cells import Array, Namespace, adjoint, finite_cells
 from ._scaling import ldexp
 from ._svd import ScaledSvd, SvdSolver, jacobi, scaled_svd
 from ._vectors import Scaling, product, top_exponent, working_exponent
@@ -30,15 +28,6 @@ def matrix_rank(xp: Namespace, a: Array, rtol: Array, solver: SvdSolver = jacobi
     _, values, _, scaling = scaled_svd(xp, a, solver, "values")
     rank = xp.sum(xp.astype(_significant(values, rtol), values.dtype), axis=(-2, -1))
     return (xp.where(scaling.provided(rtol == rtol).valid[..., 0, 0], rank, -1.0),)
-
-
-def cond(xp: Namespace, a: Array, solver: SvdSolver = jacobi) -> tuple[Array]:
-    _, values, _, scaling = scaled_svd(xp, a, solver, "values")
-    if values.shape[-1] == 0:
-        return (xp.prod(values, axis=(-2, -1)),)
-    most, least = values[..., 0, 0], values[..., 0, -1]
-    ratio = xp.where(least > 0, most / xp.where(least > 0, least, 1.0), math.inf)
-    return (nan_where(xp, ~scaling.valid[..., 0, 0], ratio),)
 
 
 def lstsq(
