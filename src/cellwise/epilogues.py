@@ -183,6 +183,9 @@ def gelu(x: Any, /) -> Any:
     array([-0.15865525,  0.84134475])
     """
     xp, x = _floating(x)
+    if _symbolic.is_unrounded(x):  # The polynomials below have only the dtype's digits.
+        twice = xp.erfc(-x / _symbolic.irrational("sqrt", 2, x))
+        return xp.where(x == -math.inf, 0.0, x * twice / 2)
     if x.dtype not in (xp.float32, xp.float64):
         return xp.astype(gelu(xp.astype(x, xp.float32)), x.dtype)
     coefficients, last = (_TAIL_SINGLE, 15.0) if x.dtype == xp.float32 else (_TAIL_DOUBLE, 40.0)
@@ -208,6 +211,9 @@ def gelu_tanh(x: Any, /) -> Any:
     xp, x = _floating(x)
     x = xp.clip(x, min=-30.0)
     bounded = xp.clip(x, max=30.0)
+    if _symbolic.is_unrounded(x):
+        inner = bounded + 0.044715 * bounded**3
+        return x * sigmoid(inner * xp.sqrt(8 / _symbolic.irrational("acos", -1, x)))
     scale = 2 * math.sqrt(2 / math.pi)
     # (1 + tanh(z)) / 2 = sigmoid(2z), which does not cancel for negative z.
     return x * sigmoid(_symbolic.polynomial(bounded, (0.044715 * scale, 0.0, scale, 0.0)))

@@ -4,7 +4,15 @@
 CUDA compiles.
 """
 
-from ._expression import Expression, Node, Untraceable, polynomial, sigmoid
+from ._expression import (
+    Expression,
+    Node,
+    Untraceable,
+    irrational,
+    is_unrounded,
+    polynomial,
+    sigmoid,
+)
 from ._lowering import Program, lower, machine_type
 from ._machine import Instruction
 from ._symbol import trace

@@ -1,5 +1,6 @@
 """An elementwise function as a value."""
 
+import math
 import struct
 from typing import Any, NamedTuple
 
@@ -79,6 +80,18 @@ def pack_constant(value: Any, dtype: str) -> bytes:
     if is_floating(dtype):
         return _FLOATING.pack(value.real, value.imag)
     return _INTEGER.pack(int(value))
+
+
+def is_unrounded(x: Any) -> bool:
+    """Whether it is a symbol of a trace that must hold nothing that was rounded."""
+    return hasattr(x, "__cellwise_node__") and x.recorder.is_unrounded
+
+
+def irrational(op: str, argument: float, like: Any) -> Any:
+    """A constant such as π = acos(-1), for use with `like`. An unrounded trace computes it."""
+    if is_unrounded(like):
+        return like.recorder.irrational(op, argument, like)
+    return getattr(math, op)(argument)
 
 
 def polynomial(x: Any, coefficients: tuple[float, ...]) -> Any:

@@ -46,6 +46,9 @@ class Value:
 class Recorder:
     """The state of one trace. ``value_type`` is what the traced function gets to handle."""
 
+    is_unrounded = False
+    """Whether the trace is for `cw.testing.exact`, and so must hold nothing that was rounded."""
+
     def __init__(self, promotion: Promotion, value_type: type[Value]) -> None:
         self.promotion, self.value_type = promotion, value_type
         self.nodes: dict[Node, int] = {}  # In order. Equal nodes are recorded once.

@@ -19,6 +19,7 @@ from ..backends._problem import Request
 from ..frameworks._numpy import ADAPTER as NUMPY
 from ._cpu._kernel import CpuKernel
 from ._problem import FusedProblem
+from ._tracer._state import in_unrounded_trace
 
 if TYPE_CHECKING:
     from ._derivatives._transforms import Transform
@@ -36,11 +37,11 @@ class FusedOperation(Callee):
     interpreted: str | None
     """Why its kernels for the CPU are not compiled."""
     _kernels: dict[Hashable, CpuKernel] = field(default_factory=dict)
-    _derived: "dict[Transform, FusedOperation]" = field(default_factory=dict)
+    _derived: "dict[tuple[Transform, bool], FusedOperation]" = field(default_factory=dict)
 
     def derived(self, transform: "Transform") -> "FusedOperation":
         """One of its derivatives."""
-        if transform not in self._derived:
+        if (key := (transform, in_unrounded_trace())) not in self._derived:
             try:
                 graph = NUMPY.with_enough_stack(lambda: transform(self.graph))
             except Untraceable as error:
@@ -50,8 +51,8 @@ class FusedOperation(Callee):
             names = self.names + ("a tangent or adjoint",) * (len(graph.inputs) - len(self.names))
             causes = () if graph.quiet else self.causes
             made = FusedOperation(self.function, names, graph, causes, self.interpreted)
-            self._derived.setdefault(transform, made)
-        return self._derived[transform]
+            self._derived.setdefault(key, made)
+        return self._derived[key]
 
     @functools.cached_property
     def executable(self) -> Graph:

@@ -67,6 +67,11 @@ class Specialisations:
             return found, identified(adapter, operands, ("arguments", quick))
         return found, operands
 
+    def traceable(self, arguments: Arrays, options: Options) -> Traceable:
+        """For a trace that is not kept."""
+        adapter, arguments, like, _ = self._adapted(arguments)
+        return self._traceable(adapter, arguments, like, options)
+
     def _find_within_trace(
         self, adapter: Adapter, arguments: Arrays, like: Array, options: Options
     ) -> tuple[Specialised, Arrays]:
@@ -180,9 +185,9 @@ class Specialisations:
         like = np.empty(0) if like is None else like
         host, like = (current().host, current().like) if adapter.records else (adapter, like)
         place = functools.partial(self._parameters.place, options)
-        return Traceable(
-            self._name, self._function, self._signature, sizes, host, like, arguments, place
-        )
+        stated = self._name, self._function, self._signature
+        is_unrounded = adapter.records and current().is_unrounded
+        return Traceable(*stated, sizes, host, like, arguments, place, is_unrounded)
 
 
 def _is_number(x: Any) -> bool:

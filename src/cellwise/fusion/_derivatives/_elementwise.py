@@ -1,19 +1,20 @@
 """The derivatives of elementwise nodes."""
 
 import functools
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..._model._dtypes import COMPLEX, real_of
-from ..._symbolic import Node, polynomial
+from ..._symbolic import Node, irrational, polynomial
 from ..._symbolic._graph import LONG
 from .._tracer._elementwise import apply, complex_, where
 from .._tracer._traced import Traced
 from ._flow import Linear, Reach, after, conj, linear, scaled, spared
 from ._recorder import Rewriter
 
-_ERF = 2 / math.sqrt(math.pi)
+
+def _erf(x: Traced) -> Any:
+    return 2 / irrational("acos", -1, x) ** 0.5 * apply("exp", -x * x)
 
 
 def _over_root(a: Traced, b: Traced) -> Any:
@@ -56,16 +57,16 @@ _SLOPES: dict[str, Sequence[Callable[..., Any] | None]] = {
     "cos": [lambda y, x: -apply("sin", x)],
     "cosh": [lambda y, x: apply("sinh", x)],
     "divide": [lambda y, a, b: 1 / b, lambda y, a, b: -y * (1 / b)],
-    "erf": [lambda y, x: _ERF * apply("exp", -x * x)],
-    "erfc": [lambda y, x: -_ERF * apply("exp", -x * x)],
+    "erf": [lambda y, x: _erf(x)],
+    "erfc": [lambda y, x: -_erf(x)],
     "exp": [lambda y, x: y],
     "expm1": [lambda y, x: apply("exp", x)],
     "fmod": [lambda y, a, b: y.recorder.constant(1, y.dtype_name), _wraps],
     "hypot": [lambda y, a, b: _over_radius(a, y), lambda y, a, b: _over_radius(b, y)],
     "log": [lambda y, x: 1 / x],
-    "log10": [lambda y, x: (1 / math.log(10)) / x],
+    "log10": [lambda y, x: (1 / irrational("log", 10, x)) / x],
     "log1p": [lambda y, x: 1 / (1 + x)],
-    "log2": [lambda y, x: (1 / math.log(2)) / x],
+    "log2": [lambda y, x: (1 / irrational("log", 2, x)) / x],
     "logaddexp": [
         lambda y, a, b: apply("sigmoid", where(apply("isinf", a) & (a == b), 0.0, a - b)),
         lambda y, a, b: apply("sigmoid", where(apply("isinf", a) & (a == b), 0.0, b - a)),

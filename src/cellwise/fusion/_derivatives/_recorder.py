@@ -21,7 +21,7 @@ from ..._symbolic._pruning import pruned
 from ...frameworks._numpy import ADAPTER as NUMPY
 from .._tracer._in_memory import root_of
 from .._tracer._recorder import CellRecorder
-from .._tracer._state import active
+from .._tracer._state import active, in_unrounded_trace
 from .._tracer._traced import Traced
 
 _GROWTH = 4  # A derivative may be this many times as long as a function may.
@@ -31,7 +31,8 @@ class Rewriter(CellRecorder):
     """Its arrays have no batch, and its constants are literals, in which a zero is `ABSENT`."""
 
     def __init__(self, forms: Sequence[Form]) -> None:
-        super().__init__(promotion_of(NUMPY, Defaults("float64", "int64")), Traced, np.empty(0))
+        promotion = promotion_of(NUMPY, Defaults("float64", "int64"))
+        super().__init__(promotion, Traced, np.empty(0), in_unrounded_trace())
         self.inputs = [*forms]
         self.given = [self.add(Node("input", t, (), i, (), s)) for i, (s, t) in enumerate(forms)]
         self.trusts_gaps = False
@@ -70,7 +71,7 @@ class Rewriter(CellRecorder):
         if dtype in _dtypes.HALF:
             return super().constant(value, dtype, weak)
         with np.errstate(all="ignore"):
-            values = np.array(value, dtype)
+            values = np.array(value, self.stored_as(dtype))
         if dtype in _dtypes.COMPLEX:
             parts = [self.constant(x, _dtypes.real_of(dtype)) for x in (values.real, values.imag)]
             return self.elementwise("complex", dtype, parts, weak)

@@ -7,12 +7,25 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from ..._model import _dtypes
+from ..._symbolic import irrational
 from ..._symbolic._symbol import ALIASES
 from ..._symbolic._typing import COMPLEX, KINDS
 from ._elementwise import apply, complex_, floating, where
 from ._state import current
 from ._table import FUNCTIONS, dtype_named, known, promoted, traced
 from ._traced import Traced
+
+
+def _pi(like: Traced) -> Any:
+    return irrational("acos", -1, like)
+
+
+def _radians(x: Any, /) -> Traced:
+    return (x := floating(x)) * (_pi(x) / 180)
+
+
+def _degrees(x: Any, /) -> Traced:
+    return (x := floating(x)) * (180 / _pi(x))
 
 
 @known("around")
@@ -30,7 +43,7 @@ def round_(x: Any, /, decimals: int = 0) -> Traced:
 def angle(z: Any, /, deg: bool = False) -> Traced:
     z = traced(z)
     radians = apply("atan2", z.imag if KINDS[z.dtype_name] == COMPLEX else 0, z.real)
-    return radians * (180 / math.pi) if deg else radians
+    return _degrees(radians) if deg else radians
 
 
 @known()
@@ -81,7 +94,7 @@ def _skipping_nan(op: str) -> Callable[[Any, Any], Traced]:
 
 
 def _sinc(x: Any, /) -> Any:
-    turn = math.pi * traced(x)
+    turn = _pi(x := traced(x)) * x
     safe = where(turn == 0, 1.0, turn)
     return where(turn == 0, 1.0, apply("sin", safe) / safe)
 
@@ -115,8 +128,8 @@ def _of_dtype(name: str) -> Callable[..., Any]:
 
 FUNCTIONS.update(
     {name: FUNCTIONS[op] for name, op in ALIASES.items() if name not in ("rint",)},
-    **dict.fromkeys(("deg2rad", "radians"), lambda x: floating(x) * (math.pi / 180)),
-    **dict.fromkeys(("rad2deg", "degrees"), lambda x: floating(x) * (180 / math.pi)),
+    **dict.fromkeys(("deg2rad", "radians"), _radians),
+    **dict.fromkeys(("rad2deg", "degrees"), _degrees),
     **{name: _of_dtype(name) for name in ("can_cast", "finfo", "iinfo")},
     bitwise_not=FUNCTIONS["bitwise_invert"],
     divmod=lambda x, y: (apply("floor_divide", x, y), apply("remainder", x, y)),

@@ -32,6 +32,7 @@ MAX_ELEMENTS = 2**16
 MAX_NUMBERS = 1_000_000
 """That one cell computes in all."""
 
+_UNROUNDED_GROWTH = 64  # Of those two limits, since there a whole batch may be one cell.
 _NOT_COMPUTED = ("move", "constant", "input", "result")
 _IN_A_LOOP = 1 << 4096  # Among the sources of a node, in place of an input.
 
@@ -39,9 +40,13 @@ _IN_A_LOOP = 1 << 4096  # Among the sources of a node, in place of an input.
 class CellRecorder(PromotingRecorder):
     """`like` is an array of the call, which tells its device."""
 
-    def __init__(self, promotion: Promotion, traced: type["Traced"], like: Array) -> None:
+    def __init__(
+        self, promotion: Promotion, traced: type["Traced"], like: Array, is_unrounded: bool
+    ) -> None:
         super().__init__(promotion, traced)
-        self.like = like
+        self.like, self.is_unrounded = like, is_unrounded
+        growth = _UNROUNDED_GROWTH if is_unrounded else 1
+        self.most_elements, self._most_numbers = growth * MAX_ELEMENTS, growth * MAX_NUMBERS
         self.listed: list[Node] = []
         self.sources: list[int] = []
         """For each node, a bit for each input that it depends on."""
@@ -99,18 +104,19 @@ class CellRecorder(PromotingRecorder):
 
     def spend(self, numbers: int) -> None:
         self._numbers += numbers
-        if self._numbers > MAX_NUMBERS or len(self.listed) > MAX_NODES:
+        if self._numbers > self._most_numbers or len(self.listed) > MAX_NODES:
             raise self.refuse(
                 f"it is too long: the limit is {MAX_NODES:,} operations, which compute "
-                f"{MAX_NUMBERS:,} numbers for each cell. Split it into several fused functions"
+                f"{self._most_numbers:,} numbers for each cell. Split it into several fused "
+                "functions"
             )
 
     def check_size(self, shape: Shape) -> int:
-        if (size := math.prod(shape)) > MAX_ELEMENTS:
+        if (size := math.prod(shape)) > self.most_elements:
             raise self.refuse(
                 f"it has an array of {size:,} elements for each cell, and the limit is "
-                f"{MAX_ELEMENTS:,}. A longer argument can only be sliced, and then indexed or "
-                "scanned. Compute after that, or make its long axis part of the batch"
+                f"{self.most_elements:,}. A longer argument can only be sliced, and then indexed "
+                "or scanned. Compute after that, or make its long axis part of the batch"
             )
         return size
 
@@ -201,8 +207,19 @@ class CellRecorder(PromotingRecorder):
             return self.convert(self.constant(value, "float32", weak), dtype)
         self.check_size(np.shape(value))
         with np.errstate(all="ignore"):
-            self.values.append(values := np.array(value, dtype))
+            self.values.append(values := np.array(value, self.stored_as(dtype)))
         return self.array(Node("constant", dtype, (), len(self.values) - 1), values.shape, weak)
+
+    def stored_as(self, dtype: str) -> str:
+        """The dtype in which the values of a constant are kept."""
+        if not self.is_unrounded or dtype not in _dtypes.FLOATING:
+            return dtype
+        return "complex128" if dtype in _dtypes.COMPLEX else "float64"
+
+    def irrational(self, op: str, argument: float, like: "Traced") -> "Traced":
+        """See `_symbolic.irrational`."""
+        dtype = _dtypes.real_of(self.promote([like, 1.0])[0])
+        return self.call(op, self.constant(argument, dtype, like.weak))
 
     def capture(self, x: Any) -> "Traced":
         """An array that is not an argument. It is a constant if its values are at hand."""

@@ -1,11 +1,11 @@
 """The functions of scipy.special, jax.nn and jax.lax that a trace knows."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
 from ... import epilogues
 from ..._model._dtypes import ITEM_BYTES
+from ..._symbolic import irrational
 from . import _composed  # noqa: F401 - It fills the table.
 from ._elementwise import apply, floating, where
 from ._state import refuse
@@ -19,7 +19,6 @@ SPECIAL: Table = {
 SPECIAL.update(
     log_softmax=lambda x, axis=None: log_softmax(floating(x), axis, False),
     logsumexp=logsumexp,
-    ndtr=lambda x: 0.5 * apply("erfc", floating(x) * -math.sqrt(0.5)),
     softmax=lambda x, axis=None: softmax(floating(x), axis),
 )
 
@@ -30,6 +29,11 @@ def logit(x: Any, /) -> Any:
     x = floating(x)
     near = 2 * apply("atanh", 2 * x - 1)
     return where(abs(x - 0.5) < 0.25, near, apply("log", x / (1 - x)))
+
+
+@entered(SPECIAL)
+def ndtr(x: Any, /) -> Any:
+    return 0.5 * apply("erfc", (x := floating(x)) * -irrational("sqrt", 0.5, x))
 
 
 @entered(SPECIAL)

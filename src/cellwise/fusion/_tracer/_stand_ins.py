@@ -9,13 +9,12 @@ import array_api_compat
 import numpy as np
 
 from ... import _namespace as public
-from ..._model._dtypes import ITEM_BYTES
+from ..._model._dtypes import HALF, ITEM_BYTES
 from ...frameworks import adapter_for
 from . import _foreign
 from ._batch import is_batch
 from ._namespace import namespace_of
 from ._proxies import original_of
-from ._recorder import MAX_ELEMENTS
 from ._state import active
 from ._table import FUNCTIONS
 from ._traced import Traced, traced_in
@@ -23,6 +22,7 @@ from ._traced import Traced, traced_in
 # What these make can be written to later, so it is traced whatever the arguments are.
 _CREATING = ["empty", "eye", "full", "identity", "ones", "zeros"]
 _CREATING += ["empty_like", "full_like", "ones_like", "zeros_like"]
+_FROM_NUMBERS = ("array", "as_tensor", "asarray", "full", "full_like", "linspace", "tensor")
 _TYPE_TESTS = ("is_tensor", "isscalar", "is_array_api_obj", "is_writeable_array", "is_lazy_array")
 
 
@@ -87,9 +87,19 @@ def _unless_plain(function: Any, creates: bool) -> Callable[..., Any]:
         if any(True for _ in traced_in((args, named))):
             return _foreign.call(function, args, named)
         made = function(*args, **named)
+        if _has_rounded(function, made):
+            return _foreign.call(function, args, named)
         return _writable(made) if creates else made
 
     return stand_in
+
+
+def _has_rounded(function: Any, made: Any) -> bool:
+    """Whether it has narrowed Python's numbers, which this trace must keep as they are."""
+    recorder = active.get(None)
+    if recorder is None or not recorder.is_unrounded or function.__name__ not in _FROM_NUMBERS:
+        return False
+    return str(made.dtype).rpartition(".")[2] in (*HALF, "float32", "complex64")
 
 
 def _on_a_copy_if_immutable(at: Any) -> Callable[..., Any]:
@@ -104,10 +114,12 @@ def _on_a_copy_if_immutable(at: Any) -> Callable[..., Any]:
 
 def _writable(x: Any) -> Any:
     """A new array as a traced one, unless it is of a kind that only plain code would make."""
-    if str(x.dtype).rpartition(".")[2] not in ITEM_BYTES or math.prod(x.shape) > MAX_ELEMENTS:
-        return x
     recorder = active.get(None)
-    is_own = recorder is not None and adapter_for("fuse", "a new array", x) is recorder.host
+    if recorder is None or math.prod(x.shape) > recorder.most_elements:
+        return x
+    if str(x.dtype).rpartition(".")[2] not in ITEM_BYTES:
+        return x
+    is_own = adapter_for("fuse", "a new array", x) is recorder.host
     return FUNCTIONS["array"](x) if is_own and not getattr(x, "requires_grad", False) else x
 
 

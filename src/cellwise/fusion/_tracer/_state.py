@@ -26,6 +26,10 @@ def current() -> "CellRecorder":
     return recorder
 
 
+def in_unrounded_trace() -> bool:
+    return (recorder := active.get(None)) is not None and recorder.is_unrounded
+
+
 def kept_from_a_trace() -> TypeError:
     return TypeError(
         "this was kept from the trace of a fused function, and has no values. Return what you "

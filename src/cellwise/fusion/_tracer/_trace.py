@@ -26,7 +26,7 @@ from ._table import traced
 from ._traced import Traced
 
 NUMBER_DTYPES = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
-_REFUSED = "cannot be fused"
+REFUSED = "cannot be fused"
 _LOCATED = (
     *(TypeError, ValueError, IndexError, OverflowError),
     *(np.exceptions.AxisError, np.linalg.LinAlgError),
@@ -47,6 +47,8 @@ class Traceable(NamedTuple):
     """One for each input of the signature: an array, or a Python number."""
     place: Callable[[Sequence[Any]], tuple[Sequence[Any], dict[str, Any]]]
     """Gives the function's arguments, by position and by name, from those."""
+    is_unrounded: bool = False
+    """See `Recorder.is_unrounded`. The pools of such a trace are in double precision."""
 
 
 class Trace(NamedTuple):
@@ -66,7 +68,7 @@ def trace(call: Traceable) -> Trace:
     first, rebinder = _attempt(call, False)
     if isinstance(first, Exception) and rebinder.has_met_objects:
         second, rebinder = _attempt(call, True)
-        is_refusal = isinstance(second, TypeError) and _REFUSED in str(second)
+        is_refusal = isinstance(second, TypeError) and REFUSED in str(second)
         if not rebinder.is_doubtful and (is_refusal or isinstance(second, Trace)):
             first = second
     if isinstance(first, Exception):
@@ -82,7 +84,7 @@ def _attempt(call: Traceable, reaches_methods: bool) -> tuple[Trace | Exception,
     read = {i for i in numbers if type(call.arguments[i]) is bool}
     unchanged: dict[int, Any] = {}
     while True:
-        recorder = CellRecorder(promotion, Traced, call.like)
+        recorder = CellRecorder(promotion, Traced, call.like, call.is_unrounded)
         rebinder = Rebinder(_stand_ins.for_tracing, _stand_ins.BUILTINS, unchanged, reaches_methods)
         token = active.set(recorder)
         try:
@@ -188,7 +190,7 @@ def _outputs(call: Traceable, results: Sequence[Traced], rank: int) -> list[int]
                     f", {a} = {sizes[a]}" for a in map(str, declared.axes) if a in call.sizes
                 )
                 raise ValueError(f"{name} has the shape {x.axes}, but must have {declared}{known}")
-        if len(cell) > MAX_RANK:
+        if len(cell) > MAX_RANK and not call.is_unrounded:
             raise ValueError(f"{name} has a cell of {len(cell)} axes; the limit is {MAX_RANK}")
         x = x.recorder.convert(x, x.recorder.promote([x])[0])
         if (node := whole(x.recorder, x.store.position, x.places.reshape(cell))) is None:
@@ -211,7 +213,7 @@ def _located(call: Traceable, recorder: CellRecorder, error: Exception) -> Excep
     if f"{Traced.__module__}.Traced" in str(error) or "Got <traced " in str(error):
         error = Untraceable(UNKNOWN_CODE).with_traceback(error.__traceback__)
     if isinstance(error, Untraceable):
-        located: Exception = TypeError(f"{call.name} {_REFUSED}: {error}{where}")
+        located: Exception = TypeError(f"{call.name} {REFUSED}: {error}{where}")
     elif type(error) in _LOCATED:
         located = type(error)(f"{call.name}: {error}{where}")
     else:

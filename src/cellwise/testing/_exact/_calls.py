@@ -1,0 +1,222 @@
+"""`exact` and `slopes`."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ... import linalg
+from ..._engine._report import failure, must_raise
+from ..._model._dtypes import FLOATING
+from ..._model._errors import OUT_OF_RANGE, STILL_GOING, CellIndexError, LinAlgError
+from ..._model._typing import OnError, Shape
+from ..._symbolic._graph import Graph
+from ...contraction import contract, einsum
+from ...frameworks._numpy import ADAPTER as NUMPY
+from .._arrays import to_numpy
+
+if TYPE_CHECKING:
+    from ...fusion._unrounded import Unrounded
+
+LEAST_DIGITS, MOST_DIGITS = 17, 1000
+MOST_WORK = 10**8
+"""Arithmetic operations of one evaluation. Each takes some microseconds."""
+
+
+class Untraceable(TypeError):
+    """The tracer has refused the function. The message is the tracer's."""
+
+
+def exact(
+    function: str | Callable[..., Any],
+    /,
+    *arrays: Any,
+    digits: int = 40,
+    on_error: OnError = None,
+    **options: Any,
+) -> Any:
+    """Evaluate a function in mpmath, and round its results once.
+
+    The inputs are taken exactly, and a Python constant is the double that it is. Nothing else is
+    rounded before the end, not even by a cast to a narrower floating dtype.
+
+    Parameters
+    ----------
+    function : str or callable
+        The name of a function of `cellwise.linalg`, "einsum" or "contract"; any function that
+        `cellwise.fuse` can trace; a fused function; or a native one that has a reference.
+    *arrays, **options
+        Its arguments. The arrays may be of any library and dtype, or lists or numbers.
+    digits : int, default 40
+        From 17 to 1000. Each number is computed at rising precisions, until two agree on so many
+        of its digits or that it underflows. The more precise one is then rounded.
+    on_error : {"raise", "nan"}, default "raise"
+        What a failed cell does, as for `cellwise.linalg.inv`.
+
+    Returns
+    -------
+    NumPy arrays, in the containers that the function returns
+        float64 or complex128. Integers and bools keep their dtype.
+
+    Raises
+    ------
+    TypeError
+        If the function cannot be traced.
+    ValueError
+        If it would take more than 10⁸ arithmetic operations.
+    ArithmeticError
+        If no two precisions agree.
+
+    Examples
+    --------
+    >>> cw.testing.exact(lambda x: (1 - np.cos(x)) / x**2, np.array([1e-10]))
+    array([0.5])
+    >>> cw.testing.exact("eigvalsh", [[1.0, 1e-20], [1e-20, 0.0]])
+    array([-1.e-40,  1.e+00])
+    """
+    digits, raises = _checked(digits), must_raise("exact", on_error or "raise", False)
+    if "out" in options:
+        raise TypeError("exact: it takes no out=, since its results have a dtype of their own")
+    precision, call = _with_mpmath(), _traced(_found(function), arrays, options, None)
+    graph, batch = call.graph, _batch(call, 1)
+    masks = [graph.failed] if call.has_cells else _masks(graph, graph.failed)
+    masks = [at for at in masks if at is not None]
+    found = precision.rounded(call.name, graph, call.operands, batch, digits, call.has_cells, masks)
+    result = call.packed(found[: len(graph.outputs)])
+    failed = next((mask for mask in found[len(graph.outputs) :] if mask.any()), None)
+    # These leave no NaN of their own, and without a signature nothing tells which cell to blank.
+    is_unmarked = not call.has_cells and {OUT_OF_RANGE, STILL_GOING}.intersection(call.causes)
+    if failed is None or not (raises or is_unmarked):
+        return result
+    kind = CellIndexError if OUT_OF_RANGE in call.causes else LinAlgError
+    error = failure(call.name, " or ".join(call.causes), NUMPY, failed, result, kind)
+    if is_unmarked:
+        error.add_note("For NaN in just those cells, give the function a signature with cw.fuse.")
+    raise error
+
+
+def slopes(
+    function: Callable[..., Any],
+    arrays: Sequence[np.ndarray],
+    directions: Sequence[Sequence[np.ndarray | None]],
+    signature: str | None = None,
+) -> list[tuple[list[np.ndarray], list[np.ndarray]]]:
+    """For each direction d, the quotients (f(x + h·d) - f(x)) / h and (f(x) - f(x - h·d)) / h.
+
+    Each is a list over the flattened results of ``function(*arrays)``, and h is 2⁻⁶⁶. A direction
+    has an entry for each array, where None holds it fixed. Integer results give zeros, and failed
+    cells NaN. Raises `Untraceable`.
+    """
+    arrays = [x[...] for x in arrays]  # Distinct objects, by which to find them again.
+    precision, call = _with_mpmath(), _traced(_found(function), arrays, {}, signature)
+    places, ways = {id(x): i for i, x in enumerate(call.given)}, []
+    for direction in directions:
+        if len(direction) != len(arrays):
+            raise ValueError(f"a direction needs {len(arrays)} entries, not {len(direction)}")
+        ways.append(way := [None] * len(call.operands))
+        for x, d in zip(arrays, direction, strict=True):
+            if d is not None and call.graph.inputs[places[id(x)]].dtype not in FLOATING:
+                raise TypeError(f"an array of {x.dtype} has no direction; give None for it")
+            if d is not None:
+                way[places[id(x)]] = np.broadcast_to(to_numpy(d), x.shape)  # type: ignore[call-overload]
+    batch = _batch(call, 1 + 2 * len(ways))
+    return precision.quotients(call.graph, call.operands, ways, batch)  # type: ignore[no-any-return]
+
+
+def _checked(digits: Any) -> int:
+    try:
+        count = operator.index(digits)
+    except TypeError:
+        raise TypeError(f"exact: digits must be an integer, not {digits!r}") from None
+    if not LEAST_DIGITS <= count <= MOST_DIGITS:
+        raise ValueError(
+            f"exact: digits must be from {LEAST_DIGITS} to {MOST_DIGITS}, not {digits}"
+        )
+    return count
+
+
+def _with_mpmath() -> ModuleType:
+    try:
+        import mpmath  # noqa: F401
+    except ImportError as error:
+        raise ImportError("cw.testing.exact needs mpmath: install cellwise[testing]") from error
+    from . import _precision
+
+    return _precision
+
+
+def _found(function: Any) -> Callable[..., Any]:
+    if callable(function):
+        return function  # type: ignore[no-any-return]
+    if not isinstance(function, str):
+        raise TypeError(
+            f"exact: function must be a name or a function, not {type(function).__name__}"
+        )
+    known = {name: getattr(linalg, name) for name in dir(linalg) if name != "LinAlgError"}
+    known |= {"contract": contract, "einsum": einsum}
+    if function not in known:
+        raise ValueError(f"exact: {function!r} is none of {', '.join(sorted(known))}")
+    return known[function]  # type: ignore[no-any-return]
+
+
+def _traced(
+    function: Callable[..., Any], args: Sequence[Any], named: dict[str, Any], signature: str | None
+) -> "Unrounded":
+    from ...fusion._unrounded import REFUSED, unrounded
+
+    try:
+        return unrounded(function, args, named, signature)
+    except TypeError as error:
+        if REFUSED not in str(error):
+            raise
+        raise Untraceable(str(error)).with_traceback(error.__traceback__) from None
+
+
+def _batch(call: "Unrounded", evaluations: int) -> Shape:
+    """Also refuses a job that is too large."""
+    pairs = zip(call.operands, call.graph.operands, strict=True)
+    batch = np.broadcast_shapes(*(x.shape[: x.ndim - len(form.shape)] for x, form in pairs))
+    if (work := evaluations * math.prod(batch) * _work(call.graph)) > MOST_WORK:
+        raise ValueError(
+            f"exact: {call.name} would take about {work:.0e} arithmetic operations on these "
+            f"arrays, and the limit is {MOST_WORK:.0e}; pass fewer or smaller cells"
+        )
+    return batch
+
+
+def _work(graph: Graph) -> int:
+    """For one cell. A loop that may stop counts as one step."""
+    total = 0
+    for at, (op, _, args, _, params, shape) in enumerate(graph.nodes):
+        if op == "loop":
+            total += (1 if params.stops else params.steps) * _work(params.body)
+        elif op == "call":
+            cells = [graph.nodes[arg].shape[len(shape) :] for arg in args]
+            cells += [form.shape for form in params.results]
+            side = (
+                min(cells[0]) if len(cells[0]) == 2 and params.operation.kernel.effort > 0.1 else 1
+            )
+            effort = math.ceil(2 * params.operation.kernel.effort * side)
+            total += math.prod(shape) * max(map(math.prod, cells)) * effort
+        elif op not in ("input", "constant", "result") and at not in graph.sparse:
+            read = graph.nodes[args[0]].shape if op in ("matmul", "reduce") else (1,)
+            total += math.prod(shape) * read[-1]
+    return total
+
+
+def _masks(graph: Graph, position: int | None) -> list[int | None]:
+    """The masks that the tracer has joined into this one, each in the shape that it had."""
+    masks, pending = list[int | None](), [] if position is None else [position]
+    while pending:
+        node = graph.nodes[at := pending.pop()]
+        if node.op == "logical_or" and not node.shape:
+            pending += node.args[::-1]
+        elif node.op == "reduce":
+            flat = graph.nodes[node.args[0]]
+            masks.append(flat.args[0] if flat.op == "move" else node.args[0])
+        else:
+            masks.append(at)
+    return masks

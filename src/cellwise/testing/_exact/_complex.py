@@ -1,0 +1,163 @@
+"""The elementwise functions of complex numbers."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from . import _numbers, _real
+from ._numbers import (
+    Complex,
+    Real,
+    compare,
+    exponent,
+    from_double,
+    from_mpmath,
+    is_finite,
+    is_nan,
+    mp,
+    mpf,
+    stand_in,
+    to_mpmath,
+)
+
+_plus, _minus, _times, _over = _numbers.add, _numbers.subtract, _numbers.multiply, _numbers.divide
+ONE = Complex(mp.one, 0.0)
+
+
+def _stand_in(z: Complex) -> np.complex128:
+    return np.complex128(complex(stand_in(z.real), stand_in(z.imag)))
+
+
+def _as_numpy_would(function: Callable[..., Any], *args: Complex) -> Complex:
+    found = complex(function(*map(_stand_in, args)))
+    return Complex(from_double(found.real), from_double(found.imag))
+
+
+def _is_zero(z: Complex) -> bool:
+    return not z.real and not z.imag
+
+
+def add(a: Complex, b: Complex) -> Complex:
+    return Complex(_plus(a.real, b.real), _plus(a.imag, b.imag))
+
+
+def subtract(a: Complex, b: Complex) -> Complex:
+    return Complex(_minus(a.real, b.real), _minus(a.imag, b.imag))
+
+
+def multiply(a: Complex, b: Complex) -> Complex:
+    return Complex(
+        _minus(_times(a.real, b.real), _times(a.imag, b.imag)),
+        _plus(_times(a.real, b.imag), _times(a.imag, b.real)),
+    )
+
+
+def conj(z: Complex) -> Complex:
+    return Complex(z.real, -z.imag)
+
+
+def divide(a: Complex, b: Complex) -> Complex:
+    if not (is_finite(a) and is_finite(b)) or _is_zero(b):
+        return _as_numpy_would(np.divide, a, b)
+    top, size = multiply(a, conj(b)), multiply(b, conj(b)).real
+    return Complex(_over(top.real, size), _over(top.imag, size))
+
+
+def modulus(z: Complex) -> Real:
+    return _real.hypot(z.real, z.imag)
+
+
+def _signed(part: Any, model: Real, has_cut: bool) -> Real:
+    """NumPy knows the sign of a zero, and so which side of a cut is meant."""
+    own = from_mpmath(part)
+    takes_sign = has_cut and type(model) is mpf if own else not model
+    return _real.FUNCTIONS["copysign"](own, model) if takes_sign else own
+
+
+def _analytic(name: str, has_cut: bool) -> Callable[[Complex], Complex]:
+    own, numpys = getattr(mp, name), getattr(np, name)
+
+    def function(z: Complex) -> Complex:
+        if not has_cut:
+            z = Complex(_real.bounded(z.real), _real.bounded(z.imag))
+        if not is_finite(z):
+            return _as_numpy_would(numpys, z)
+        # mpmath's error is relative to the modulus, or to 1. A part may be much smaller.
+        sizes = [abs(exponent(x)) for x in (z.real, z.imag) if x]
+        with mp.extraprec(min(2 * sum(sizes), mp.prec)):
+            found = own(to_mpmath(z))
+        if z.real and z.imag:
+            return Complex(from_mpmath(found.real), from_mpmath(found.imag))
+        model = _as_numpy_would(numpys, z)
+        if not mp.isfinite(found):
+            return model
+        parts = (found.real, model.real), (found.imag, model.imag)
+        return Complex(*(_signed(part, like, has_cut) for part, like in parts))
+
+    return function
+
+
+_exp, _log = _analytic("exp", False), _analytic("log", True)
+
+
+def _power(a: Complex, b: Complex) -> Complex:
+    if not (is_finite(a) and is_finite(b)) or _is_zero(a) or _is_zero(b):
+        return _as_numpy_would(np.power, a, b)
+    if b.imag or not mp.isint(b.real) or exponent(b.real) > 64:
+        return _exp(multiply(b, _log(a)))
+    total = ONE
+    for digit in f"{abs(int(b.real)):b}":
+        total = multiply(total, total)
+        total = multiply(total, a) if digit == "1" else total
+    return total if b.real > 0 else divide(ONE, total)
+
+
+def _log_to(base: int) -> Callable[[Complex], Complex]:
+    def function(z: Complex) -> Complex:
+        found, unit = _log(z), mp.log(base)
+        return Complex(_over(found.real, unit), _over(found.imag, unit))
+
+    return function
+
+
+def _sign(z: Complex) -> Complex:
+    if not is_finite(z) or _is_zero(z):
+        return _as_numpy_would(np.sign, z)
+    return Complex(_over(z.real, size := modulus(z)), _over(z.imag, size))
+
+
+def _equal(a: Complex, b: Complex) -> bool:
+    return compare(a.real, b.real) == 0 == compare(a.imag, b.imag)
+
+
+_round = _real.FUNCTIONS["round"]
+_WITH_CUTS = ("acos", "acosh", "asin", "asinh", "atan", "atanh", "log", "log1p", "sqrt")
+_WITHOUT_CUTS = ("cos", "cosh", "exp", "expm1", "sin", "sinh", "tan", "tanh")
+
+FUNCTIONS: dict[str, Callable[..., Any]] = {
+    **{name: _analytic(name, name in _WITH_CUTS) for name in _WITH_CUTS + _WITHOUT_CUTS},
+    "abs": modulus,
+    "add": add,
+    "conj": conj,
+    "divide": divide,
+    "equal": _equal,
+    "imag": lambda z: z.imag,
+    "isfinite": is_finite,
+    "isinf": lambda z: math.inf in (abs(z.real), abs(z.imag)),
+    "isnan": lambda z: is_nan(z.real) or is_nan(z.imag),
+    "log10": _log_to(10),
+    "log2": _log_to(2),
+    "multiply": multiply,
+    "negative": lambda z: Complex(-z.real, -z.imag),
+    "not_equal": lambda a, b: not _equal(a, b),
+    "positive": lambda z: z,
+    "pow": _power,
+    "real": lambda z: z.real,
+    "reciprocal": lambda z: divide(ONE, z),
+    "round": lambda z: Complex(_round(z.real), _round(z.imag)),
+    "sign": _sign,
+    "square": lambda z: multiply(z, z),
+    "subtract": subtract,
+}

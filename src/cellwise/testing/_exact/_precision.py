@@ -1,0 +1,200 @@
+"""Running a traced call for each cell, at a precision that gives the digits that were asked for."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ..._model._dtypes import COMPLEX, FLOATING, blank
+from ..._model._typing import Shape
+from ..._symbolic._graph import Graph
+from ._evaluation import Values, Walk, fixed_nodes
+from ._nodes import apply, filled
+from ._numbers import Complex, Real, each, exponent, from_numpy, mp, mpf, precision, to_numpy
+
+_GUARD_BITS = 96
+_LEAP = 1280
+"""The second evaluation has so many more bits. Its noise then underflows a double, and it sees a
+term that the first has lost in a sum unless that term is smaller than any double beside 1."""
+_MOST_DOUBLINGS = 3
+_UNDERFLOW = -1080
+
+_STEP_BITS = 66  # 2**-66 is about 1e-20.
+_BITS_FOR_SLOPES = 320
+
+
+def _span(x: np.ndarray, cell_rank: int) -> np.ndarray:
+    """For each cell, the largest exponent above that of 1, and the largest below it."""
+    if x.dtype.kind in "biu":
+        return np.zeros((*x.shape[: x.ndim - cell_rank], 2), int)
+    x = x.astype(complex)
+    parts = np.stack([x.real, x.imag], -1)
+    exponents = np.frexp(np.where(np.isfinite(parts), parts, 0))[1]
+    cell = tuple(range(-cell_rank - 1, 0))
+    return np.stack([side.max(cell, initial=0) for side in (exponents, -exponents)], -1)
+
+
+class Cells:
+    """The cells of some arrays, one at a time. One that many share is converted only once."""
+
+    def __init__(self, graph: Graph, arrays: Sequence[Any], batch: Shape) -> None:
+        self._arrays, self._forms = arrays, graph.operands
+        self._converted: dict[tuple[int, Shape], np.ndarray] = {}
+        self._batch, spans = batch, np.zeros((*batch, 2), int)
+        for x, form in zip(arrays, self._forms, strict=True):
+            spans = spans if x is None else np.maximum(spans, _span(x, len(form.shape)))
+        self.spans = spans.sum(-1)
+        """For each cell, how many bits lie between its least and its largest number, and 1."""
+
+    def own_batch(self, place: int) -> Shape:
+        x = self._arrays[place]
+        return () if x is None else x.shape[: x.ndim - len(self._forms[place].shape)]
+
+    def __getitem__(self, at: Shape) -> list[Any]:
+        cells: list[Any] = []
+        for place, (x, form) in enumerate(zip(self._arrays, self._forms, strict=True)):
+            own = self.own_batch(place)
+            index = tuple(i % n for i, n in zip(at[len(at) - len(own) :], own, strict=True))
+            if (cell := self._converted.get((place, index))) is None and x is not None:
+                with precision(64):
+                    cell = from_numpy(x[*index, ...], form.dtype)
+                if math.prod(own) < math.prod(self._batch):
+                    self._converted[place, index] = cell
+            cells.append(cell)
+        return cells
+
+
+class Runner:
+    """If it `blanks`, a failed cell is NaN. The `extra` nodes follow the results."""
+
+    def __init__(
+        self, graph: Graph, varying: Sequence[int], blanks: bool, extra: Sequence[int] = ()
+    ) -> None:
+        self._graph, self._blanks, self._wanted = graph, blanks, [*graph.outputs, *extra]
+        self.forms = [graph.nodes[at].form for at in self._wanted]
+        self._walk = Walk(graph, [*self._wanted, *[graph.failed or 0]])
+        self._fixed = fixed_nodes(graph, varying)
+        self._known = defaultdict[int, Values](dict)
+
+    def __call__(self, cells: Sequence[np.ndarray]) -> list[np.ndarray]:
+        """At the present precision."""
+        graph, values = self._graph, self._walk(cells, self._known[mp.prec], self._fixed)
+        results = [self._walk.dense(values, at) for at in self._wanted]
+        if self._blanks and graph.failed is not None and values[graph.failed]:
+            results[: len(graph.outputs)] = (filled(s, blank(t), t) for s, t in graph.results)
+        return results
+
+    def empty(self, batch: Shape) -> list[np.ndarray]:
+        return [np.zeros(batch + shape, _rounded_type(dtype)) for shape, dtype in self.forms]
+
+
+def _rounded_type(dtype: str) -> str:
+    return "complex128" if dtype in COMPLEX else "float64" if dtype in FLOATING else dtype
+
+
+def _confirmed(low: Any, high: Any, bits: int, leap: int) -> Any:
+    """The more precise of two values, or None if the other does not vouch for it."""
+    if type(high) is Complex:
+        parts = [
+            _confirmed(*own, bits, leap) for own in ((low.real, high.real), (low.imag, high.imag))
+        ]
+        return None if parts[0] is None or parts[1] is None else Complex(*parts)
+    if type(high) is mpf and type(low) is mpf:
+        if not (gap := high - low) or exponent(gap) < exponent(high) - bits:
+            return high
+    elif type(high) is not mpf and type(low) is not mpf:
+        return high if high == low or (high != high and low != low) else None
+
+    def is_below(x: Real, limit: int) -> bool:
+        return exponent(x) < limit if type(x) is mpf else x == 0
+
+    # What should be zero is noise in both, and the second's is smaller by the leap.
+    return 0.0 if is_below(high, _UNDERFLOW) and is_below(low, _UNDERFLOW + leap) else None
+
+
+def _settled(run: Runner, cells: Sequence[np.ndarray], digits: int, span: int) -> Any:
+    """The rounded results of one cell, or None if no two precisions agree on them."""
+    wanted = math.ceil(digits * math.log2(10)) + 2
+    bits = wanted * 8 // 7 + _GUARD_BITS
+    with precision(bits):
+        before = run(cells)
+    # Few precisions occur, so that cells can share what they have in common.
+    second = bits + _LEAP + (span + 128) // 256 * 384
+    for higher in (second << i for i in range(_MOST_DOUBLINGS + 1)):
+        with precision(higher):
+            after, found = run(cells), []
+            for low, high, (_, dtype) in zip(before, after, run.forms, strict=True):
+                if dtype in FLOATING:
+                    own = each(lambda a, b: _confirmed(a, b, wanted, higher - bits), low, high)  # noqa: B023
+                    agrees = not any(x is None for x in own.flat)
+                else:
+                    own, agrees = high, np.array_equal(low, high)
+                if not agrees:
+                    break
+                found.append(to_numpy(own, dtype))
+            else:
+                return found
+        before, bits = after, higher
+    return None
+
+
+def rounded(
+    name: str,
+    graph: Graph,
+    operands: Sequence[np.ndarray],
+    batch: Shape,
+    digits: int,
+    blanks: bool,
+    extra: Sequence[int],
+) -> list[np.ndarray]:
+    """The results, and then the values of the `extra` nodes."""
+    cells = Cells(graph, operands, batch)
+    varying = [i for i in range(len(operands)) if math.prod(cells.own_batch(i)) > 1]
+    # A lone cell has nothing to share, and need not keep its steps.
+    run = Runner(graph, varying or range(len(operands)), blanks, extra)
+    results = run.empty(batch)
+    for at in np.ndindex(batch):
+        if (found := _settled(run, cells[at], digits, int(cells.spans[at]))) is None:
+            where = f" at batch index {at}" if at else ""
+            raise ArithmeticError(
+                f"exact: no two precisions up to {_LEAP << _MOST_DOUBLINGS:,} bits agree on "
+                f"{digits} digits of {name}{where}. It may jump or have a pole there"
+            )
+        for result, own in zip(results, found, strict=True):
+            result[at] = own
+    return results
+
+
+def quotients(
+    graph: Graph, operands: Sequence[np.ndarray], directions: Sequence[Sequence[Any]], batch: Shape
+) -> list[tuple[list[np.ndarray], list[np.ndarray]]]:
+    """For `slopes`. A direction has an array or None for each operand."""
+    cells, ways = Cells(graph, operands, batch), [Cells(graph, d, batch) for d in directions]
+    run = Runner(graph, range(len(graph.inputs)), True)
+    found = [(run.empty(batch), run.empty(batch)) for _ in ways]
+    for at in np.ndindex(batch):
+        span = max(int(x.spans[at]) for x in (cells, *ways))
+        with precision(_BITS_FOR_SLOPES + (span + 16) // 64 * 192):
+            middle = run(x := cells[at])
+            for way, sides in zip(ways, found, strict=True):
+                for sign, results in zip((1, -1), sides, strict=True):
+                    step, moved = sign * 2.0**-_STEP_BITS, list(x)
+                    for i, (d, (_, dtype)) in enumerate(zip(way[at], graph.operands, strict=True)):
+                        if d is not None:
+                            moved[i] = apply("add", dtype, x[i], _scaled(d, step))
+                    for result, new, old, (_, dtype) in zip(
+                        results, run(moved), middle, run.forms, strict=True
+                    ):
+                        if dtype in FLOATING:
+                            rise = apply("subtract", dtype, new, old)
+                            result[at] = to_numpy(_scaled(rise, 1 / step), dtype)
+    return found
+
+
+def _scaled(x: np.ndarray, factor: float) -> np.ndarray:
+    def times(z: Any) -> Any:
+        return Complex(z.real * factor, z.imag * factor) if type(z) is Complex else z * factor
+
+    return each(times, x)
