@@ -8,7 +8,8 @@ from .._model._change import ZERO, Change, Changes
 from .._model._typing import Array, Arrays, Namespace
 from ..contraction._changes import product
 from ..contraction._functions import einsum
-from ..reference._cells import adjoint, conj, is_complex
+from ..reference._cells import conj
+from ..reference._spectral_functions import recomposed
 from ..reference._vectors import epsilon
 from ._doubt import first_order_only
 from ._operator import Composite
@@ -41,10 +42,7 @@ class Recomposed(Composite):
 
     def compute(self, xp: Namespace, /, *arrays: Array) -> Array:
         of, images = Spectrum(*arrays[:4]), arrays[5]
-        is_hermitian = not (self.of_singular_values or is_complex(xp, images))
-        weights = (images / 2 if is_hermitian else images)[..., None, :]
-        result = einsum("...ik,...jk->...ij", of.left * weights, conj(xp, of.right))
-        return result + adjoint(xp, result) if is_hermitian else result
+        return recomposed(xp, of.left, images, of.right, einsum, not self.of_singular_values)
 
     def change(self, xp: Namespace, inputs: Arrays, result: Array, changes: Changes) -> Change:
         of, (slopes, images) = Spectrum(*inputs[:4]), inputs[4:]

@@ -6,7 +6,8 @@ function is fused, and `derivatives/_spectral_functions.py` has the rule for the
 """
 
 import math
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -16,14 +17,16 @@ from .._engine._report import failure
 from .._model._change import widened
 from .._model._dtypes import COMPLEX, HALF, complex_of
 from .._model._errors import LinAlgError, renamed
-from .._model._typing import Array, OnError
+from .._model._typing import Array, Namespace, OnError
+from ..contraction._functions import einsum
 from ..derivatives._spectral_functions import Recomposed
 from ..derivatives._spectrum import Spectrum
 from ..frameworks._opaque import in_dynamo
 from ..frameworks._subclasses import on_plain
 from ..linalg._arguments import Given
 from ..linalg._one_launch import is_worth_fusing
-from ..reference._cells import adjoint
+from ..reference import _spectral_functions as reference
+from ..reference._spectral_functions import Function, Recompose
 from ._arguments import key_of
 from ._fused import FusedFunction
 from ._gradients import jacobian
@@ -31,8 +34,6 @@ from ._tracer._calls import ADAPTER as TRACING
 from ._tracer._calls import note_failure
 from ._tracer._state import refuse
 from ._tracer._table import traced
-
-Function = Callable[[Array], Array]
 
 _LARGEST_FUSED = 4
 _CAUSE = "outside the domain of f, which gives NaN or inf"
@@ -101,13 +102,14 @@ class SpectralFunction:
         with renamed(self._name, "eigh", "svd", self._slopes.__name__):
             return on_plain(self._name, ["x"], [x], run, out)
 
-    def _spectrum(self, given: Given) -> Spectrum:
-        xp, x = given.xp, widened(given.xp, given.arrays[0])
-        if not self._product.of_singular_values:
-            values, vectors = linalg.eigh(x)
-            return Spectrum(vectors, values, vectors, x)
-        u, values, vh = linalg.svd(x, full_matrices=False)
-        return Spectrum(u, values, adjoint(xp, vh), x)
+    def _by_definition(self, xp: Namespace, x: Array, f: Function, recompose: Recompose) -> Array:
+        if self._product.of_singular_values:
+            return reference.funsv(xp, x, f, partial(linalg.svd, full_matrices=False), recompose)
+        return reference.funmh(xp, x, f, linalg.eigh, recompose)
+
+    def _recomposed(self, xp: Namespace, left: Array, image: Array, right: Array) -> Array:
+        same_vectors = not self._product.of_singular_values
+        return reference.recomposed(xp, left, image, right, einsum, same_vectors)
 
     def _checked_image(self, values: Array, f: Function, on_error: OnError = None) -> Array:
         xp, image = TRACING.xp, _image(values, f)
@@ -117,26 +119,37 @@ class SpectralFunction:
         return xp.where((failed | ~finite)[..., None], math.nan, image)
 
     def _traced(self, x: Array, f: Function, on_error: OnError = None) -> Array:
-        of = self._spectrum(given := Given(self._name, ["x"], x))
-        image = self._checked_image(of.values, f, on_error)
-        return _narrowed(given, self._product.compute(given.xp, *of, image, image))
+        given = Given(self._name, ["x"], x)
+        xp, x = given.xp, widened(given.xp, given.arrays[0])
+        checked = partial(self._checked_image, f=f, on_error=on_error)
+        return _narrowed(given, self._by_definition(xp, x, checked, partial(self._recomposed, xp)))
 
     def _in_steps(self, given: Given, f: Function, on_error: OnError, out: Array | None) -> Array:
-        xp, of, failed = given.xp, self._spectrum(given), None
-        if 0 in of.values.shape[:-1] and of.values.shape[-1]:  # f says only what the dtype is.
-            empty = of.a * self._images(of.values[..., :1], f)[..., None]
-            return given.deliver(_narrowed(given, empty), out)
-        try:
-            image = self._images(of.values, f, on_error=on_error)
-        except LinAlgError as error:
-            image, failed = error.result, error.failed
-        if given.adapter.specify(image).intercepted:
-            parts = self._slopes(of.values, f)
+        xp, x, shape = given.xp, widened(given.xp, given.arrays[0]), given.specs[0].shape
+        no_cells = 0 in shape[:-2] and 0 not in shape[-2:]  # Then f says only what the dtype is.
+        values: Array = None
+        failed: Array = None
+
+        def image_of(found: Array) -> Array:
+            nonlocal values, failed
+            values = found[..., :1] if no_cells else found
+            try:
+                return self._images(values, f, on_error=on_error)
+            except LinAlgError as error:
+                failed = error.failed
+                return error.result
+
+        def recompose(left: Array, image: Array, right: Array) -> Array:
+            if no_cells:
+                return x * image[..., None]
+            if not given.adapter.specify(image).intercepted:
+                return self._recomposed(xp, left, image, right)
+            parts = self._slopes(values, f)
             is_real = image.dtype == parts.dtype
             slopes = parts[..., 0] if is_real else parts[..., 0] + parts[..., 1] * 1j
-            result = self._product.at(*of, slopes, image)
-        else:
-            result = self._product.compute(xp, *of, image, image)
+            return self._product.at(*Spectrum(left, values, right, x), slopes, image)
+
+        result = self._by_definition(xp, x, image_of, recompose)
         result = given.deliver(_narrowed(given, result), out)
         if failed is not None:
             raise failure(self._name, _CAUSE, given.adapter, failed, result)

@@ -10,7 +10,7 @@ from ..backends.routines import _decompositions as routines
 from ..backends.routines._generalised import through
 from ..frameworks._opaque import opaque
 from ..reference import _eigh as reference
-from ..reference import _generalised as generalised
+from ..reference._generalised import generalised_eigh, generalised_eigvalsh
 
 __all__ = ["eigh", "eigvalsh"]
 
@@ -44,10 +44,10 @@ EIGVALSH = declare(
 )
 GENERALISED_EIGH = declare(
     "generalised_eigh: x(n,n), b(n,n) -> eigenvalues(n):real, eigenvectors(n,n)",
-    generalised.eigh,
+    generalised_eigh,
     "_generalised:eigh",
     Kernel("generalised", "GeneralisedEigh", scratch="5nn + 6n", effort=8),
-    through(generalised.eigh),
+    through(generalised_eigh),
     failure="given a b that is not positive definite",
     result=EighResult,
     in_snippets="eigh",
@@ -55,10 +55,10 @@ GENERALISED_EIGH = declare(
 )
 GENERALISED_EIGVALSH = declare(
     "generalised_eigvalsh: x(n,n), b(n,n) -> eigenvalues(n):real",
-    generalised.eigvalsh,
+    generalised_eigvalsh,
     "_generalised:eigvalsh",
     Kernel("generalised", "GeneralisedEigvalsh", scratch="4nn + 5n", effort=8),
-    through(generalised.eigvalsh),
+    through(generalised_eigvalsh),
     failure=GENERALISED_EIGH.failure,
     in_snippets="eigvalsh",
     public_name="eigvalsh",

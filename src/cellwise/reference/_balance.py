@@ -1,9 +1,13 @@
 """Balancing: the diagonal similarity, by powers of two, that makes the largest entry least.
 
-A similarity leaves the product of the entries along each cycle i → j → … → i as it is, so the
-largest entry cannot fall below the largest geometric mean of a cycle. Karp's (1978) formula finds
-that mean from the heaviest walks of each length, and the same walks give a scaling that reaches it.
-Only logarithms are added, so nothing overflows or underflows on the way.
+D⁻¹·A·D has the eigenvalues of A, and f(D⁻¹·A·D) = D⁻¹·f(A)·D. But its norm can be far smaller, and
+rounding errors are in proportion to the norm. [[2, 10³⁰⁰], [10⁻³⁰⁰, 2]] is [[2, 1], [1, 2]] in
+disguise.
+
+Think of A[i, j] as a step from i to j, which weighs log₂ |A[i, j]|. The similarity leaves the
+weight of each cycle i → j → … → i as it is, so the largest entry cannot fall below the largest mean
+weight of a cycle. Karp's formula finds that mean from the heaviest walks of each length, and the
+same walks give a D that reaches it. Only logarithms are added, so nothing overflows on the way.
 """
 
 from typing import NamedTuple
@@ -19,11 +23,29 @@ _LEAST_GAIN = 4
 
 
 class Balanced(NamedTuple):
-    """The original is 2**shifts · cells · 2**-shifts.mT."""
+    """The original is D·cells·D⁻¹, where D = diag(2**shifts)."""
 
     cells: Array
     shifts: Array | None
     """A column of exponents for each cell, or None if all are 0."""
+
+
+def _best_shifts(xp: Namespace, weights: Array, steps: int, floor: Array | float) -> Array:
+    """The shifts that bring every weight down to the largest mean of a cycle, or to `floor`.
+
+    Let Wₖ[i] be the weight of the heaviest walk of k steps from i. By Karp's formula the mean is
+    the largest, over i, of the least (Wₙ[i] - Wₖ[i]) / (n - k). The shift of i is the most by which
+    a walk from i outweighs that mean: the largest Wₖ[i] - k·mean.
+    """
+    walks = [xp.zeros_like(weights[..., :1])]
+    for _ in range(steps):
+        walks.append(xp.max(weights + walks[-1].mT, axis=-1, keepdims=True))
+    longest, shorter = walks[-1], xp.concat(walks[:-1], axis=-1)
+    k = xp.cumulative_sum(xp.ones_like(shorter), axis=-1) - 1
+    means = xp.min((longest - shorter) / (steps - k), axis=-1, keepdims=True)
+    mean = xp.max(means, axis=CELL, keepdims=True)
+    mean = xp.where(mean < floor, floor, mean)
+    return xp.round(xp.max(shorter - k * mean, axis=-1, keepdims=True))
 
 
 def balance(xp: Namespace, a: Array, wanted: Array, floor: Array | float) -> Balanced:
@@ -43,17 +65,7 @@ def balance(xp: Namespace, a: Array, wanted: Array, floor: Array | float) -> Bal
     if read_all(xp, ~wanted | (before - short / 2 <= _LEAST_GAIN)):
         return Balanced(a, None)
 
-    steps = min(n, _BLIND_STEPS) if none_wanted is None else n
-    walks = [xp.zeros_like(weights[..., :1])]  # The heaviest from each row, of 0, 1, 2… steps.
-    for _ in range(steps):
-        walks.append(xp.max(weights + walks[-1].mT, axis=-1, keepdims=True))
-    shorter = xp.concat(walks[:-1], axis=-1)
-    length = xp.cumulative_sum(xp.ones_like(shorter), axis=-1) - 1
-    means = xp.min((walks[-1] - shorter) / (steps - length), axis=-1, keepdims=True)
-    mean = xp.max(means, axis=CELL, keepdims=True)
-    mean = xp.where(mean < floor, floor, mean)
-    shifts = xp.round(xp.max(shorter - length * mean, axis=-1, keepdims=True))
-
+    shifts = _best_shifts(xp, weights, min(n, _BLIND_STEPS) if none_wanted is None else n, floor)
     after = xp.max(weights + shifts.mT - shifts, axis=CELL, keepdims=True)
     shifts = xp.where(wanted & (before - after > _LEAST_GAIN), shifts, 0.0)
     return Balanced(ldexp(xp, a, shifts.mT - shifts), shifts)

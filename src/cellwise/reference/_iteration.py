@@ -1,4 +1,8 @@
-"""Iterating on arrays whose values may or may not be there to read."""
+"""Iterating on arrays whose values may or may not be there to read.
+
+A loop such as "until the cell has converged" needs a value. NumPy has one, but under ``jax.jit``
+an array is only a placeholder, and on a GPU reading it would make the program wait.
+"""
 
 from ._cells import Array, Namespace
 
@@ -18,9 +22,9 @@ def read_all(xp: Namespace, mask: Array) -> bool | None:
 
 
 def is_finished(xp: Namespace, done: Array, count: int, *, blind: int, most: int) -> bool:
-    """Whether to stop after `count` steps.
+    """Whether to stop after `count` steps, given the mask of the cells that are `done`.
 
-    A loop that can see `done` runs until all cells are, or for `most` steps. One that cannot runs
+    A loop that can read `done` runs until all cells are, or for `most` steps. One that cannot runs
     for `blind` steps, all of which a tracer records. Cells not done by then must become NaN.
     """
     verdict = read_all(xp, done)

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from ._cells import CELL, Array, Namespace, finite_cells, nan_where
 from ._lu import inv
 from ._norms import entrywise_norm, sum_norm, vector_norm
-from ._svd import SvdSolver, jacobi, scaled_svd, svdvals
+from ._svd import SvdSolver, by_one_sided_jacobi, scaled_svd, svdvals
 
 # Takes `xp` and an array. The first entry of the tuple is its result.
 Step = Callable[..., tuple[Array, ...]]
@@ -58,7 +58,9 @@ def matrix_norm(
     return sum_norm(xp, a, order=ord)
 
 
-def singular_value_ratio(xp: Namespace, a: Array, solver: SvdSolver = jacobi) -> tuple[Array]:
+def singular_value_ratio(
+    xp: Namespace, a: Array, solver: SvdSolver = by_one_sided_jacobi
+) -> tuple[Array]:
     """max σ / min σ, and 1 for an empty cell. The ratio is that of the scaled cell too."""
     _, values, _, scaling = scaled_svd(xp, a, solver, "values")
     if values.shape[-1] == 0:

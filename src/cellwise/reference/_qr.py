@@ -1,74 +1,53 @@
-"""QR by Householder reflectors, which are unitary to rounding whatever vector they come from."""
+"""The QR factorisation."""
 
 from collections.abc import Callable
 
-from ._cells import Array, Namespace, conj, diagonal, finite_cells, indices, real
+from ._cells import Array, Namespace
+from ._conventions import with_positive_diagonal
 from ._scaling import ldexp
-from ._sums import pairwise_sum
-from ._vectors import Scaling, eye_like, squared, top_exponent
+from ._textbook._householder import householder_qr
+from ._vectors import top_exponent
+from ._working_scale import Scaling, zero_nonfinite
 
-# Takes finite cells and the number of columns of Q. The diagonal of R may have any phase.
+# Takes finite cells and the number of columns of Q. Returns Q and the triangle R, whose diagonal
+# may have any phases. The library route has its own.
 QrSolver = Callable[[Namespace, Array, int], tuple[Array, Array]]
 
 
-def phase(xp: Namespace, x: Array) -> Array:
-    """x / |x|, and 1 for zero."""
-    x = xp.where(x == 0, 1.0, x)
-    x = ldexp(xp, x, -top_exponent(xp, x[..., None], -1)[..., 0])
-    return x / xp.abs(x)
+def qr(
+    xp: Namespace, a: Array, solver: QrSolver = householder_qr, complete: bool = False
+) -> tuple[Array, Array]:
+    """Factor each matrix as A = Q·R, by Householder's reflectors.
 
+    Q has orthonormal columns, and R is upper triangular. For each column in turn, a reflector
+    H = I - τ·v·vᴴ mirrors the part from the diagonal down onto its first axis, which clears the
+    entries below the diagonal. What remains is R, and Q is the product of the reflectors.
 
-def reflector(xp: Namespace, x: Array, k: int) -> tuple[Array, Array]:
-    """v and tau, for which I - tau·v·vᴴ takes x[k:] onto its first axis. x is a column."""
-    row, _ = indices(xp, x)
-    x = xp.where(row >= k, x, 0.0)
-    x = ldexp(xp, x, -top_exponent(xp, x, -2))
-    squares = pairwise_sum(xp, squared(xp, x), axis=-2, keepdims=True)
-    size, head = xp.sqrt(xp.where(squares == 0, 1.0, squares)), x[..., k : k + 1, :]
-    v = xp.where(row == k, head + phase(xp, head) * size, x)  # A sum in which nothing cancels.
-    v = v / v[..., k : k + 1, :]
-    return v, xp.where(
-        squares == 0, 0.0, 2 / pairwise_sum(xp, squared(xp, v), axis=-2, keepdims=True)
-    )
+    A reflector is unitary to rounding, whatever v is. So Q is orthonormal even if A is singular,
+    which Gram-Schmidt's is not, and nothing grows, so no pivoting is needed. Q·R matches each
+    column of A to a small multiple of eps times that column's own length.
 
+    Each column is scaled by its own power of two, which changes R by the same and Q not at all. A
+    cell with NaN or inf gives NaN. The diagonal of R is made real and not negative, which makes
+    the reduced factors unique if the columns are independent.
 
-def reflect(xp: Namespace, v: Array, tau: Array, a: Array) -> Array:
-    return a - v * (tau * pairwise_sum(xp, conj(xp, v) * a, axis=-2, keepdims=True))
-
-
-def householder(xp: Namespace, a: Array, columns: int) -> tuple[Array, Array]:
-    m, n = a.shape[-2:]
-    reflectors = []
-    for k in range(min(m - 1, n)):
-        reflectors.append(reflector(xp, a[..., :, k : k + 1], k))
-        a = reflect(xp, *reflectors[-1], a)
-    q = eye_like(xp, a, m, columns)
-    for v, tau in reversed(reflectors):
-        q = reflect(xp, v, tau, q)
-    return q, a[..., :columns, :]
-
-
-def positive_qr(xp: Namespace, a: Array, columns: int, solver: QrSolver) -> tuple[Array, Array]:
-    """The factors in which the diagonal of R is real and not negative."""
-    q, r = solver(xp, a, columns)
-    phases = phase(xp, diagonal(xp, r))
-    r = r * conj(xp, phases)[..., :, None]
-    row, column = indices(xp, r)
-    r = xp.where(row == column, xp.astype(real(xp, r), r.dtype), r)
-    return q * phases[..., None, :], xp.where(row <= column, r, 0.0)
-
-
-def _qr(xp: Namespace, a: Array, columns: int, solver: QrSolver) -> tuple[Array, Array]:
-    finite = finite_cells(xp, a)[..., None, None]
-    a = xp.where(finite, a, 0.0)
-    scaling = Scaling(top_exponent(xp, a, -2), finite)  # Each column has its own.
-    q, r = positive_qr(xp, ldexp(xp, a, -scaling.exponent), columns, solver)
+    Examples
+    --------
+    >>> q, r = cw.reference.qr([[3.0, 1.0], [4.0, 3.0]])
+    >>> q
+    array([[ 0.6, -0.8],
+           [ 0.8,  0.6]])
+    >>> r
+    array([[5., 3.],
+           [0., 1.]])
+    """
+    a, finite = zero_nonfinite(xp, a)
+    scaling = Scaling(top_exponent(xp, a, -2), finite)  # An exponent for each column.
+    columns = a.shape[-2] if complete else min(a.shape[-2:])
+    q, r = with_positive_diagonal(xp, *solver(xp, ldexp(xp, a, -scaling.exponent), columns))
     return scaling.mark(xp, q), scaling.restore(xp, r)
 
 
-def qr(xp: Namespace, a: Array, solver: QrSolver = householder) -> tuple[Array, Array]:
-    return _qr(xp, a, min(a.shape[-2:]), solver)
-
-
-def qr_complete(xp: Namespace, a: Array, solver: QrSolver = householder) -> tuple[Array, Array]:
-    return _qr(xp, a, a.shape[-2], solver)
+def qr_complete(xp: Namespace, a: Array, solver: QrSolver = householder_qr) -> tuple[Array, Array]:
+    """`qr` with a square Q. Its shapes differ, so it is an operation of its own."""
+    return qr(xp, a, solver, complete=True)

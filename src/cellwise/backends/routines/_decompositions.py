@@ -10,9 +10,9 @@ from typing import Any
 
 from ..._model._typing import Array, Namespace, Routine
 from ...reference._cells import adjoint
-from ...reference._eig import shifted_qr
-from ...reference._schur import as_complex
+from ...reference._eig import by_shifted_qr
 from ...reference._svd import Mode
+from ...reference._vectors import as_complex
 from .._library import Library
 from ._tall import is_tall, reduced_qr
 
@@ -70,7 +70,7 @@ def eig(
     library: Library, xp: Namespace, a: Array, with_vectors: bool
 ) -> tuple[Array, Array, Array]:
     if not library.has("eig"):
-        return shifted_qr(xp, a, with_vectors)
+        return by_shifted_qr(xp, a, with_vectors)
     found = library.routine("eig" if with_vectors else "eigvals")(a)
     # NumPy returns real arrays if all the eigenvalues of a batch are real.
     values, vectors = (found[0], as_complex(xp, found[1])) if with_vectors else (found, None)

@@ -12,9 +12,10 @@ import numpy as np
 
 from ..._model._typing import Array, Namespace
 from ...reference import _principal_functions as functions
-from ...reference import _schur as reference
 from ...reference._cells import adjoint, indices, magnitude
-from ...reference._vectors import take_columns
+from ...reference._textbook import _shifted_qr
+from ...reference._vectors import as_complex, take_columns
+from ...reference._working_scale import roundoff
 from .._library import Library
 from . import _decompositions as decompositions
 from ._determinant import slogdet
@@ -34,7 +35,7 @@ def _basis(library: Library, a: Array) -> Array:
 
 def _in_basis(xp: Namespace, a: Array, z: Array, limit: float) -> tuple[Array, Array]:
     """zᴴ·a·z, and which of its columns are triangular."""
-    t = adjoint(xp, z) @ reference.as_complex(xp, a) @ z
+    t = adjoint(xp, z) @ as_complex(xp, a) @ z
     return t, xp.max(magnitude(xp, xp.tril(t, k=-1)), axis=-2) <= limit
 
 
@@ -62,8 +63,8 @@ def _refined(library: Library, t: Array, z: Array, sound: Array, limit: float) -
 
 def schur(library: Library, xp: Namespace, a: Array) -> tuple[Array, Array, Array]:
     if not library.has("eig"):
-        return reference.schur(xp, a)
-    limit, z = 8 * a.shape[-1] * reference.roundoff(xp, a), _basis(library, a)
+        return _shifted_qr.schur(xp, a)
+    limit, z = 8 * a.shape[-1] * roundoff(xp, a), _basis(library, a)
     t, sound = _in_basis(xp, a, z, limit)
     if not library.is_traced(sound) and not xp.all(sound):
         cells = ((*index, ...) for index in np.ndindex(tuple(a.shape[:-2])))
