@@ -1,14 +1,14 @@
 """A contraction in array code, for the reference and library backends and for unfused epilogues."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
 from .._model._shapes import is_unknown
-from .._model._typing import Array, Arrays, Shape
+from .._model._typing import Array, Arrays, Namespace, Shape
 from ..frameworks._adapter import Adapter
-from ..reference import _products as reference
+from ..reference._textbook._contraction import contract
 from ._contraction import Contraction
 from ._paths import find_path
 from ._subscripts import extents
@@ -44,12 +44,21 @@ class ByMatmul:
 
     def total(self, adapter: Adapter, operands: Arrays) -> Array:
         """Return the sum, in its wide dtype."""
-        xp, contraction = adapter.xp, self._contraction
-        # NaN and inf are ordinary values here, and NumPy would warn of each.
-        with np.errstate(all="ignore"), adapter.placed(operands[0]), adapter.full_precision():
-            wide = [xp.astype(x, adapter.dtype(contraction.dtype), copy=False) for x in operands]
-            if contraction.conjugate:
-                wide[0] = xp.conj(wide[0])
-            result = reference.contract(xp, wide, *contraction.labels, self.extents, self._path)
-            result = np.asarray(result) if isinstance(result, np.generic) else result
-            return xp.astype(result, result.dtype, copy=True) if len(operands) == 1 else result
+        return in_wide_dtype(self._contraction.dtype, self._contract, adapter, operands)
+
+    def _contract(self, xp: Namespace, operands: Arrays) -> Array:
+        if self._contraction.conjugate:
+            operands = [xp.conj(operands[0]), *operands[1:]]
+        return contract(xp, operands, *self._contraction.labels, self.extents, self._path)
+
+
+def in_wide_dtype(
+    dtype: str, total: Callable[[Namespace, Arrays], Array], adapter: Adapter, operands: Arrays
+) -> Array:
+    """Run array code on the operands, converted to the dtype of their sum."""
+    xp = adapter.xp
+    # NaN and inf are ordinary values here, and NumPy would warn of each.
+    with np.errstate(all="ignore"), adapter.placed(operands[0]), adapter.full_precision():
+        result = total(xp, [xp.astype(x, adapter.dtype(dtype), copy=False) for x in operands])
+        result = np.asarray(result) if isinstance(result, np.generic) else result
+        return xp.astype(result, result.dtype, copy=True) if len(operands) == 1 else result

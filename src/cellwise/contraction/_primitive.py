@@ -11,7 +11,7 @@ from .._model._shapes import Form, Labels
 from .._model._typing import Array, Arrays, Namespace, Term
 from ..frameworks._adapter import Adapter
 from ..frameworks._chunked import ChunkedAdapter
-from ..reference._products import simplify, sum_others
+from ..reference._textbook._contraction import simplify, sum_others
 from ._call import contract_cells
 from ._changes import labelled_product
 from ._contraction import Contraction

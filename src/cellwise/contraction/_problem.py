@@ -34,7 +34,7 @@ from ..frameworks._adapter import Adapter, HostLaunch
 from ..frameworks._chunked import ChunkedAdapter
 from ..frameworks._cuda import device_for
 from ._contraction import Contraction
-from ._portable import ByMatmul
+from ._portable import ByMatmul, in_wide_dtype
 from ._schedules import Schedules
 from ._subscripts import MAX_LABELS, MAX_OPERANDS, Subscripts, extents
 
@@ -65,6 +65,8 @@ class Function(Callee):
     has_epilogue: bool = False
     aux: int = 0
     """How many of the last arguments are for the epilogue."""
+    reference: Callable[..., Array] | None = None
+    """Its definition, if it has one of its own. That takes `xp`, the operands and any option."""
 
     def plan_key(self, shapes: Sequence[Shape], values: Any) -> Hashable:
         key: list[Any] = []
@@ -105,6 +107,10 @@ class ContractionProblem(Problem):
             check_broadcast(callee.names[i], shapes[i], shape)
 
         self.contraction: Contraction = options if stated else self._plain(labels, options[1])
+        self._definition: Callable[..., Array] | None = None
+        if not stated and (reference := callee.reference) is not None:
+            option = () if options[0] is None else (options[0],)
+            self._definition = lambda xp, operands: reference(xp, *operands, *option)
         epilogue, self.dtypes = self.contraction.epilogue, self.contraction.results
         self.shapes = Shapes(shapes, [shape] * len(self.dtypes), shape)
         if epilogue is not None and epilogue.returns_tuple:
@@ -191,6 +197,9 @@ class ContractionProblem(Problem):
         return Runner(run)
 
     def in_array_code(self, backend: str) -> Fit:
+        if backend == "reference" and self._definition is not None:
+            total = functools.partial(in_wide_dtype, self.contraction.dtype, self._definition)
+            return lambda shapes, _: self._converting(total)
         return lambda shapes, _: self._converting(ByMatmul(self.contraction, shapes.inputs).total)
 
     def as_primitive(self, backend: str, forced: str | None) -> Fit | None:

@@ -1,5 +1,6 @@
 """Views, and functions that are composed of others."""
 
+from collections.abc import Callable
 from typing import Any
 
 from .._engine._report import failure, must_raise
@@ -8,10 +9,11 @@ from .._model._errors import LinAlgError
 from .._model._options import integer
 from .._model._settings import current
 from .._model._shapes import hint
-from .._model._typing import Array, OnError
+from .._model._typing import Array, Namespace, OnError
 from ..frameworks._chunked import ChunkedAdapter
 from ..frameworks._opaque import opaque
 from ..reference import _compositions as reference
+from ..reference import _products
 from ..reference._sums import pairwise_sum
 from ._arguments import Given
 from ._lu import inv
@@ -44,8 +46,13 @@ def matrix_transpose(x: Array, /) -> Array:
            [2]])
     """
     given = Given("matrix_transpose", ["x"], x)
-    view = given.adapter.routine("matrix_transpose") or given.xp.matrix_transpose
-    return view(given.matrices())
+    x, view = given.matrices(), _routine(given, "matrix_transpose")
+    return view(x) if view else reference.matrix_transpose(given.xp, x)
+
+
+def _routine(given: Given, name: str) -> Callable[..., Array] | None:
+    """The library's own function, if it has one and the reference has not been asked for."""
+    return None if current.get().backend == "reference" else given.adapter.routine(name)
 
 
 def _cells(given: Given, square: bool = False) -> Array:
@@ -59,8 +66,8 @@ def _cells(given: Given, square: bool = False) -> Array:
 
 def _diagonal(given: Given, offset: int) -> Array:
     adapter, x, offset = given.adapter, _cells(given), integer(given.function, "offset", offset)
-    x, shape, view = adapter.gathered(x, (-2, -1)), x.shape, adapter.routine("diagonal")
-    if view and -shape[-2] < offset < shape[-1] and current.get().backend != "reference":
+    x, shape, view = adapter.gathered(x, (-2, -1)), x.shape, _routine(given, "diagonal")
+    if view and -shape[-2] < offset < shape[-1]:
         return view(x, offset=offset)
     if isinstance(adapter, ChunkedAdapter):
         rest = x[..., max(-offset, 0) :, max(offset, 0) :]
@@ -94,8 +101,10 @@ def diagonal(x: Array, /, *, offset: int = 0) -> Array:
 def _sum(given: Given, entries: Array, dtype: Any) -> Array:
     """NumPy adds up strided diagonals one entry after another, and loses digits on long ones."""
     xp, spec = given.xp, given.specs[0]
+    if dtype is None and spec.dtype in HALF:
+        return xp.astype(_sum(given, entries, xp.float32)[...], entries.dtype)
     if spec.obstacle is not None or spec.dtype not in FLOATING or entries.shape[-1] <= _SHORT:
-        return (given.adapter.routine("sum") or xp.sum)(entries, axis=-1, dtype=dtype)
+        return (_routine(given, "sum") or xp.sum)(entries, axis=-1, dtype=dtype)
     return pairwise_sum(xp, entries if dtype is None else xp.astype(entries, dtype), -1)
 
 
@@ -124,11 +133,13 @@ def trace(x: Array, /, *, offset: int = 0, dtype: Any = None, out: Array | None 
     """
     given = Given("trace", ["x"], x)
     with given.adapter.placed(given.arrays[0]):
-        xp, entries = given.xp, _diagonal(given, offset)
-        if dtype is None and given.specs[0].dtype in HALF:
-            total = xp.astype(_sum(given, entries, xp.float32)[...], entries.dtype)
-        else:
-            total = _sum(given, entries, dtype)
+        total = reference.trace(
+            given.xp,
+            given.arrays[0],
+            offset,
+            lambda xp, x, offset: _diagonal(given, offset),
+            lambda xp, entries, axis: _sum(given, entries, dtype),
+        )
     return given.deliver(total, out)
 
 
@@ -162,7 +173,7 @@ def outer(x1: Array, x2: Array, /, *, out: Array | None = None) -> Array:
             )
     x1, x2 = given.arrays
     with given.adapter.placed(x1):
-        return given.deliver(x1[:, None] * x2[None, :], out)
+        return given.deliver(_products.outer(given.xp, x1, x2), out)
 
 
 @opaque
@@ -210,17 +221,20 @@ def _power_in_steps(given: Given, n: int, on_error: OnError, out: Array | None) 
     xp, x = given.xp, given.arrays[0]
     if n == 1 or (n >= 0 and 0 in given.specs[0].shape):
         return given.deliver(xp.astype(x, x.dtype, copy=True), out)
-    if n == 0:
-        return given.deliver(reference.identities(xp, x), out)
-    base, failed = xp.astype(x, xp.float32) if given.specs[0].dtype in HALF else x, None
-    try:
-        base = base if n > 0 else inv(base, on_error=on_error)
-    except LinAlgError as error:
-        base, failed = error.result, error.failed
-    result = reference.power(multiply, base, abs(n))
-    if given.specs[0].dtype in HALF:
-        result = xp.astype(result, x.dtype)
+    widens, failed = n != 0 and given.specs[0].dtype in HALF, []
+
+    def invert(xp: Namespace, a: Array) -> tuple[Array]:
+        """The error must wait, since it holds the powers of the cells that have not failed."""
+        try:
+            return (inv(a, on_error=on_error),)
+        except LinAlgError as error:
+            failed.append(error.failed)
+            return (error.result,)
+
+    base = xp.astype(x, xp.float32) if widens else x
+    result = reference.matrix_power(xp, base, n, lambda xp, a, b: multiply(a, b), invert)
+    result = xp.astype(result, x.dtype) if widens else result
     result = result if out is None else given.deliver(result, out)
-    if failed is not None:
-        raise failure("matrix_power", "singular", given.adapter, failed, result)
+    if failed:
+        raise failure("matrix_power", "singular", given.adapter, failed[0], result)
     return result

@@ -11,6 +11,7 @@ from .._model._shapes import broadcast_batches, hint
 from .._model._typing import Array
 from ..frameworks._opaque import opaque
 from ..reference import _cross as reference
+from ..reference._textbook._cross_product import plain_cross
 from ._arguments import Given, axis_of
 from ._one_launch import fused, is_worth_fusing
 
@@ -77,7 +78,7 @@ def cross(x1: Array, x2: Array, /, *, axis: int = -1, out: Array | None = None) 
         # NumPy warns when its scalars wrap, but not its arrays.
         with np.errstate(over="ignore"), given.adapter.placed(x1):
             x1, x2 = (xp.astype(x, dtype, copy=False) for x in (x1, x2))
-            product = reference.plain_cross(xp, x1, x2)
+            product = plain_cross(xp, x1, x2)
     elif axis == -1:
         return call(CROSS, (x1, x2), out=out)
     else:

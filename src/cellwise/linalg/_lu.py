@@ -11,6 +11,7 @@ from .._model._typing import Array, OnError
 from ..backends.routines import _determinant as determinants
 from ..backends.routines import _lu as routines
 from ..frameworks._opaque import opaque
+from ..reference import _determinant
 from ..reference import _lu as reference
 
 __all__ = ["det", "inv", "slogdet", "solve", "solve_vector"]
@@ -44,11 +45,12 @@ SOLVE_VECTOR = replace(
     SOLVE.on_one_column(),
     name="solve_vector",
     public_name=None,
+    reference=reference.solve_vector,
     signature=Signature.parse("a(n,n), b(n) -> x(n)"),
 ).register()
 DET = declare(
     "det: x(n,n) -> det()",
-    reference.det,
+    _determinant.det,
     "_det:det",
     solver_kernel("lu", "Det", attempts=True),
     determinants.det,
@@ -56,7 +58,7 @@ DET = declare(
 )
 SLOGDET = declare(
     "slogdet: x(n,n) -> sign(), logabsdet():real",
-    reference.slogdet,
+    _determinant.slogdet,
     "_lu:slogdet",
     solver_kernel("lu", "Slogdet"),
     determinants.slogdet,

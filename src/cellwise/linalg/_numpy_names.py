@@ -3,7 +3,7 @@
 import functools
 import itertools
 from collections.abc import Iterable, Sequence
-from typing import Any, cast
+from typing import Any
 
 from numpy.linalg import LinAlgError
 
@@ -12,7 +12,8 @@ from .._model._options import flag
 from .._model._typing import Array
 from ..frameworks._opaque import opaque
 from ..frameworks._subclasses import on_plain
-from ._arguments import Given
+from ..reference import _compositions, _matrix_norms
+from ._arguments import Given, axis_of
 from ._norms import matrix_norm, norm_over, reduced_axes, with_axes
 from ._products import matmul, tensordot
 
@@ -63,32 +64,19 @@ def norm(
         )
     if len(axes) == 1 and isinstance(ord, str):
         raise ValueError(f"norm: the ord of a vector must be a number, not {ord!r}")
+    rank = len(given.specs[0].shape)
+
+    def of_vectors(x: Array, _: Any, order: Any) -> Array:
+        return norm_over(given, axes, order, keepdims, out)
+
+    def of_matrices(x: Array, order: Any) -> Array:
+        size = matrix_norm(x, ord=order, out=None if keepdims else out)
+        return given.deliver(with_axes(size, axes, rank), out) if keepdims else size
+
+    # The rows are named first, and `axes` is sorted.
+    named = [axis_of("norm", one, rank) for one in axis] if isinstance(axis, tuple) else axes
     with renamed("norm", "vector_norm", "matrix_norm"):
-        if ord in (None, "fro", "f"):
-            return norm_over(given, axes, 2, keepdims, out)
-        if len(axes) == 1:
-            return norm_over(given, axes, ord, keepdims, out)
-        rank, order = len(given.specs[0].shape), cast(Any, ord)
-        cells = given.arrays[0]
-        if isinstance(axis, tuple) and axis != (-2, -1):
-            places = [a for a in range(-rank, 0) if a not in axes] + [*axis]
-            cells = given.xp.permute_dims(cells, tuple(a % rank for a in places))
-        size = matrix_norm(cells, ord=order, out=None if keepdims else out)
-    return given.deliver(with_axes(size, axes, rank), out) if keepdims else size
-
-
-def _cheapest_splits(sides: Sequence[int]) -> dict[tuple[int, int], int]:
-    """Where to split each run of matrices, of which number i is sides[i] by sides[i + 1]."""
-    count = len(sides) - 1
-    costs, splits = {(i, i + 1): 0 for i in range(count)}, {}
-    for length in range(2, count + 1):
-        for i in range(count - length + 1):
-            j = i + length
-            costs[i, j], splits[i, j] = min(
-                (costs[i, k] + costs[k, j] + sides[i] * sides[k] * sides[j], k)
-                for k in range(i + 1, j)
-            )
-    return splits
+        return _matrix_norms.norm(given.xp, given.arrays[0], ord, named, of_vectors, of_matrices)
 
 
 def _dot(given: Given, out: Array | None) -> Array:
@@ -151,15 +139,7 @@ def _chain(names: list[str], arrays: Sequence[Array], out: Array | None) -> Arra
         for name, (left, right) in zip(names[1:], itertools.pairwise(shapes), strict=True):
             if left[1] != right[0]:
                 raise ValueError(f"multi_dot: {name} must have {left[1]} rows, not {right[0]}")
-        # A batch that is being traced has no size, and is best kept for the last product.
-        sides = [
-            x if isinstance(x, int) else 2**20 for x in (*(x[0] for x in shapes), shapes[-1][1])
-        ]
-        splits = _cheapest_splits(sides)
-
-        def product(i: int, j: int, out: Array | None = None) -> Array:
-            if j == i + 1:
-                return given.arrays[i]
-            return matmul(product(i, splits[i, j]), product(splits[i, j], j), out=out)
-
-        return product(0, len(arrays), out)
+        outs = iter([*[None] * (len(arrays) - 2), out])  # The last product is the result.
+        return _compositions.multi_dot(
+            given.xp, given.arrays, lambda xp, a, b: matmul(a, b, out=next(outs))
+        )

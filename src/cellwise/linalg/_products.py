@@ -13,6 +13,7 @@ from ..contraction._functions import numbered
 from ..contraction._problem import Function
 from ..contraction._subscripts import Subscripts, with_batch
 from ..frameworks._opaque import opaque
+from ..reference import _products as reference
 
 __all__ = ["matmul", "matvec", "tensordot", "vecdot"]
 
@@ -68,10 +69,10 @@ def _position(name: str, axis: int, rank: int) -> int:
     return axis % rank
 
 
-MATMUL = Function("matmul", _label_matmul, ("x1", "x2"))
-MATVEC = Function("matvec", _label_matvec, ("a", "v"))
-VECDOT = Function("vecdot", _label_vecdot, ("x1", "x2"), conjugate=True)
-_TENSORDOT = Function("tensordot", _label_tensordot, ("x1", "x2"))
+MATMUL = Function("matmul", _label_matmul, ("x1", "x2"), reference=reference.matmul)
+MATVEC = Function("matvec", _label_matvec, ("a", "v"), reference=reference.matvec)
+VECDOT = Function("vecdot", _label_vecdot, ("x1", "x2"), conjugate=True, reference=reference.vecdot)
+_TENSORDOT = Function("tensordot", _label_tensordot, ("x1", "x2"), reference=reference.tensordot)
 
 
 def multiply(x1: Array, x2: Array) -> Array:

@@ -18,7 +18,7 @@ from ..frameworks._opaque import FUNCTIONS, in_dynamo
 @functools.cache
 def _definitions() -> dict[str, Callable[..., Any]]:
     """The functions in the modules of `reference`, by name. `_cells` has tools of like names."""
-    found = {}
+    found: dict[str, Callable[..., Any]] = {}
     for entry in pkgutil.iter_modules(reference.__path__):
         if not entry.ispkg and entry.name != "_cells":
             module = importlib.import_module(f"{reference.__name__}.{entry.name}")
@@ -43,7 +43,7 @@ def by_reference(public: Callable[..., Any]) -> Callable[..., Any]:
         with changed(backend="reference"):
             return public(*args, **kwargs)
 
-    definition = _definitions().get(name, public)
+    definition = _definitions()[name]
     twin.__module__, twin.__name__, twin.__qualname__ = reference.__name__, name, name
     twin.__doc__, twin.__annotations__ = definition.__doc__, public.__annotations__
     vars(twin).update(__wrapped__=definition, __signature__=inspect.signature(public))

@@ -1,4 +1,8 @@
-"""Small tools for whole batches of cells."""
+"""Small tools for whole batches of cells.
+
+A *cell* is one matrix of a batch: the last two axes of an array. `xp` is the namespace of the
+array's library, such as NumPy, of which only the functions in the Array API standard are used.
+"""
 
 import math
 from typing import Any, TypeAlias
@@ -8,32 +12,39 @@ from array_api_compat import device
 Array: TypeAlias = Any
 Namespace: TypeAlias = Any
 
-CELL = (-2, -1)
+CELL = (-2, -1)  # The axes of a cell.
 
 
 def is_complex(xp: Namespace, x: Array) -> bool:
+    """Whether x has a complex dtype."""
     return bool(xp.isdtype(x.dtype, "complex floating"))
 
 
 def real(xp: Namespace, x: Array) -> Array:
+    """The real part. A real x is returned as it is."""
     return xp.real(x) if is_complex(xp, x) else x
 
 
 def conj(xp: Namespace, x: Array) -> Array:
+    """The complex conjugate. A real x is returned as it is."""
     return xp.conj(x) if is_complex(xp, x) else x
 
 
 def adjoint(xp: Namespace, x: Array) -> Array:
+    """Aᴴ, the conjugate transpose of each cell."""
     return conj(xp, xp.matrix_transpose(x))
 
 
 def magnitude(xp: Namespace, x: Array) -> Array:
-    """The larger of the two parts: within √2 of the modulus, and it cannot overflow."""
+    """|x|, or for a complex x its larger part: that is within √2 of |x|, and cannot overflow."""
     return xp.maximum(xp.abs(xp.real(x)), xp.abs(xp.imag(x))) if is_complex(xp, x) else xp.abs(x)
 
 
 def place(x: Array) -> Any:
-    """The device for a constant beside x. For a sharded x, None: its split fits no other shape."""
+    """The device on which to make a constant that will meet x.
+
+    It is None if x is sharded over several, since the way that x is split fits no other shape.
+    """
     where = device(x)
     return None if hasattr(where, "shard_shape") else where
 
@@ -45,25 +56,32 @@ def indices(xp: Namespace, a: Array) -> tuple[Array, Array]:
 
 
 def identity(xp: Namespace, a: Array) -> Array:
+    """One identity matrix, with the columns and the dtype of a. It broadcasts over the batch."""
     return xp.eye(a.shape[-1], dtype=a.dtype, device=place(a))
 
 
 def diagonal(xp: Namespace, a: Array) -> Array:
+    """The entries aᵢᵢ of each square cell, with the shape (..., n)."""
     row, column = indices(xp, a)
     return xp.sum(xp.where(row == column, a, 0.0), axis=-1)
 
 
 def finite_cells(xp: Namespace, a: Array) -> Array:
+    """Which cells hold neither NaN nor inf, with the shape of the batch."""
     return xp.all(xp.all(xp.isfinite(a), axis=-1), axis=-1)
 
 
 def set_aside_nonfinite(xp: Namespace, a: Array) -> tuple[Array, Array]:
-    """Replace square cells that hold NaN or inf by the identity; also return which are finite."""
+    """Replace square cells that hold NaN or inf by the identity, and say which cells are finite.
+
+    An algorithm then meets only numbers. Its caller makes the results of the other cells NaN.
+    """
     finite = finite_cells(xp, a)
     return xp.where(finite[..., None, None], a, identity(xp, a)), finite
 
 
 def nan_where(xp: Namespace, mask: Array, x: Array) -> Array:
+    """x with NaN wherever the mask is true. A complex NaN has it in both parts."""
     return xp.where(mask, complex(math.nan, math.nan) if is_complex(xp, x) else math.nan, x)
 
 

@@ -10,11 +10,12 @@ def lines(shape: tuple[int, ...], offset: int) -> tuple[slice, slice]:
 
 
 def diagonal_of_product(xp: Namespace, a: Array, b: Array, rows: slice, columns: slice) -> Array:
-    """Those entries of a @ b, without the others."""
+    """The diagonal of a @ b whose `lines` are given, without computing the rest of the product."""
     return xp.sum(a[..., rows, :] * b[..., :, columns].mT, axis=-1)
 
 
 def with_diagonal(xp: Namespace, a: Array, offset: int, entries: Array) -> Array:
+    """A copy of `a` with these entries at the places (i, i + offset)."""
     (row, column), (rows, _) = indices(xp, a), lines(a.shape, offset)
     nearest = xp.clip(
         xp.arange(a.shape[-2], device=place(a)) - rows.start, 0, entries.shape[-1] - 1

@@ -1,140 +1,106 @@
-"""Gaussian elimination with partial pivoting.
+"""Linear systems and inverses, from the factors P·A = L·U."""
 
-Multipliers stay near or below 1, so it is backward stable up to the growth of U, as in LAPACK.
-"""
-
-import math
 from typing import NamedTuple
 
-from ._cells import (
-    CELL,
-    Array,
-    Namespace,
-    diagonal,
-    divide_exactly,
-    identity,
-    indices,
-    is_complex,
-    nan_where,
-    real,
-    set_aside_nonfinite,
-)
-from ._scaling import equilibrate, exponent, is_extreme, is_zero_pivot, ldexp, max_exponent, or_zero
-from ._triangular import empty_solution, solve_scaled, substitute
-from ._vectors import epsilon
+from ._cells import Array, Namespace, diagonal, identity, set_aside_nonfinite
+from ._pivots import without_zero_pivots
+from ._right_sides import empty_solution, solve_scaled
+from ._scaling import equilibrate, is_extreme, is_zero_pivot
+from ._textbook._elimination import eliminate, solve_with_factors
+
+
+def solve(xp: Namespace, a: Array, b: Array) -> tuple[Array, Array]:
+    """Solve A·X = B for each cell, by Gaussian elimination with partial pivoting.
+
+    Elimination writes A, with its rows in another order, as a lower times an upper triangle. That
+    leaves two triangular systems, which substitution solves:
+
+        P·A = L·U,   L·Y = P·B,   U·X = Y
+
+    It is backward stable: each computed column solves a system whose matrix differs from A by about
+    n · eps · ρ in relative norm. The *growth factor* ρ is the largest entry that arises, over the
+    largest of A. Pivoting keeps the multipliers at most 1, so for a real matrix ρ ≤ 2ⁿ⁻¹. Contrived
+    matrices reach that bound, but in practice ρ is small. The relative error of X itself can be
+    `cond` times the backward error, whatever the algorithm.
+
+    The guards add three things. A cell with huge or tiny entries has its rows and columns scaled by
+    powers of two, which is exact, so that no step overflows or underflows. A cell with a zero pivot
+    fails as singular; one that is only nearly singular does not. NaN or inf in A makes its cell
+    NaN, and in B only its column.
+
+    Examples
+    --------
+    Elimination without a swap would give (0, 1) here.
+
+    >>> cw.reference.solve([[1e-20, 1.0], [1.0, 1.0]], [1.0, 2.0])
+    array([1., 1.])
+    """
+    if a.shape[-1] == 0:
+        return empty_solution(xp, a, b)
+    f = factor(xp, a)
+    lu, unusable = without_zero_pivots(xp, f.lu), f.singular | ~f.finite
+    x = solve_scaled(
+        xp, lambda y: solve_with_factors(xp, lu, f.swaps, y), b, f.rows, f.columns, unusable
+    )
+    return x, f.singular
+
+
+def solve_vector(xp: Namespace, a: Array, b: Array) -> tuple[Array, Array]:
+    """Solve A·x = b with one vector for each matrix.
+
+    This is `solve` with b as a single column: Gaussian elimination with partial pivoting,
+
+        P·A = L·U,   L·y = P·b,   U·x = y
+
+    and it has the same backward stability and the same guards.
+
+    Examples
+    --------
+    >>> cw.reference.solve_vector([np.eye(2), 2 * np.eye(2)], [[1.0, 2.0], [3.0, 4.0]])
+    array([[1. , 2. ],
+           [1.5, 2. ]])
+    """
+    x, singular = solve(xp, a, b[..., None])
+    return x[..., 0], singular
+
+
+def inv(xp: Namespace, a: Array) -> tuple[Array, Array]:
+    """Invert each matrix, by Gaussian elimination with partial pivoting.
+
+    The inverse is the solution of
+
+        A·X = I
+
+    so this is `solve`, with its guards, on the columns of the identity. Each column is backward
+    stable, which makes the residual A·X - I small: about n · eps · ‖A‖·‖X‖, unless the entries grow
+    in the elimination. The other residual, X·A - I, may be larger.
+
+    Multiplying b by the inverse is *not* a backward stable way to solve A·x = b. Use `solve`.
+
+    Examples
+    --------
+    >>> cw.reference.inv([[4.0, 7.0], [2.0, 6.0]])
+    array([[ 0.6, -0.7],
+           [-0.2,  0.4]])
+    """
+    return solve(xp, a, identity(xp, a))
 
 
 class Factors(NamedTuple):
-    """a = 2**rows · Pᵀ L U · 2**columns."""
+    """A = 2**rows · Pᵀ·L·U · 2**columns, with `lu` and `swaps` as `eliminate` returns them."""
 
     lu: Array
-    swaps: list[Array]
-    """For each step k, a mask of the row that was swapped with row k."""
+    swaps: Array
     rows: Array
     columns: Array
     finite: Array
     singular: Array
 
 
-def swap_rows(xp: Namespace, a: Array, k: int, chosen: Array) -> Array:
-    """Swap row k with the one that a column of flags has chosen."""
-    row, _ = indices(xp, a)
-    pivot_row = xp.sum(xp.where(chosen, a, xp.zeros_like(a)), axis=-2, keepdims=True, dtype=a.dtype)
-    return xp.where(row == k, pivot_row, xp.where(chosen, a[..., k : k + 1, :], a))
-
-
-def _size(xp: Namespace, x: Array) -> Array:
-    """What LAPACK compares pivots by."""
-    return xp.abs(xp.real(x)) + xp.abs(xp.imag(x)) if is_complex(xp, x) else xp.abs(x)
-
-
-def eliminate(xp: Namespace, a: Array, steps: int) -> tuple[Array, list[Array]]:
-    """Clear the first columns below the diagonal, and leave the multipliers there. Also returns
-    the `Factors.swaps`. A pivot of zero has only zeros below it, which stay."""
-    (row, column), swaps = indices(xp, a), []
-    for k in range(steps):
-        candidates = xp.where(row >= k, _size(xp, a[..., :, k : k + 1]), -1.0)
-        swaps.append(row == xp.argmax(candidates, axis=-2, keepdims=True))
-        a = swap_rows(xp, a, k, swaps[k])
-
-        pivot, below = a[..., k : k + 1, k : k + 1], xp.where(row > k, a[..., :, k : k + 1], 0.0)
-        # Complex division fails on subnormal numbers.
-        lift = xp.where(is_zero_pivot(xp, pivot), 1 / epsilon(xp, a), xp.ones_like(pivot))
-        multipliers = divide_exactly(xp, below * lift, xp.where(pivot == 0, 1.0, pivot * lift))
-        a = xp.where((row > k) & (column > k), a - multipliers * a[..., k : k + 1, :], a)
-        a = xp.where((row > k) & (column == k), multipliers, a)
-    return a, swaps
-
-
 def factor(xp: Namespace, a: Array) -> Factors:
+    """`eliminate` for cells of any scale. The identity stands for a cell that holds NaN or inf."""
     a, finite = set_aside_nonfinite(xp, a)
     a, rows, columns = equilibrate(xp, a, is_extreme(xp, a))
-    a, swaps = eliminate(xp, a, a.shape[-1])
-    singular = xp.any(is_zero_pivot(xp, diagonal(xp, a)), axis=-1)
-    return Factors(a, swaps, rows, columns, finite, singular)
-
-
-def _solve_factored(xp: Namespace, f: Factors, b: Array) -> Array:
-    for k, chosen in enumerate(f.swaps):
-        b = swap_rows(xp, b, k, chosen)
-    return substitute(xp, f.lu, substitute(xp, f.lu, b, upper=False, unit=True), upper=True)
-
-
-def solve(xp: Namespace, a: Array, b: Array) -> tuple[Array, Array]:
-    if a.shape[-1] == 0:
-        return empty_solution(xp, a, b)
-    f = factor(xp, a)
-    unusable = f.singular | ~f.finite
-    return solve_scaled(
-        xp, lambda y: _solve_factored(xp, f, y), b, f.rows, f.columns, unusable
-    ), f.singular
-
-
-def inv(xp: Namespace, a: Array) -> tuple[Array, Array]:
-    return solve(xp, a, identity(xp, a))
-
-
-class Determinant(NamedTuple):
-    """mantissa · 2**exponent, which cannot overflow. The mantissa is 0 or near 1."""
-
-    mantissa: Array
-    exponent: Array
-    finite: Array
-
-    def value(self, xp: Namespace) -> Array:
-        # Only the last of ldexp's factors may overflow: a complex inf times the next would be NaN.
-        most = 2.0 * (max_exponent(xp, self.mantissa) - 1)
-        value = ldexp(xp, self.mantissa, xp.where(self.exponent > most, most, self.exponent))
-        return nan_where(xp, ~self.finite, value + 0.0)  # Adding 0 makes -0 plain.
-
-    def sign_and_logarithm(self, xp: Namespace) -> tuple[Array, Array]:
-        size = xp.abs(self.mantissa)
-        sign = self.mantissa / xp.where(size == 0, 1.0, size) + 0.0
-        # Near det = 1 the two terms must not cancel, so the mantissa is centred on 1.
-        high = size > math.sqrt(2)
-        total = xp.where(high, self.exponent + 1, self.exponent)
-        size = xp.where(high, size / 2, size)
-        logarithm = xp.log(size) + total * math.log(2)
-        return nan_where(xp, ~self.finite, sign), nan_where(xp, ~self.finite, logarithm)
-
-
-def _determinant(xp: Namespace, a: Array) -> Determinant:
-    mantissa = xp.ones_like(xp.sum(a, axis=CELL))
-    if a.shape[-1] == 0:
-        return Determinant(mantissa, xp.zeros_like(real(xp, mantissa)), mantissa == 1)
-    f = factor(xp, a)
-    total = xp.sum(f.rows, axis=CELL) + xp.sum(f.columns, axis=CELL)
-    for k, chosen in enumerate(f.swaps):
-        pivot = f.lu[..., k, k]
-        mantissa = mantissa * xp.where(chosen[..., k, 0], pivot, -pivot)
-        shift = or_zero(xp, exponent(xp, mantissa))
-        mantissa, total = ldexp(xp, mantissa, -shift), total + shift
-    return Determinant(mantissa, total, f.finite)
-
-
-def det(xp: Namespace, a: Array) -> tuple[Array]:
-    return (_determinant(xp, a).value(xp),)
-
-
-def slogdet(xp: Namespace, a: Array) -> tuple[Array, Array]:
-    return _determinant(xp, a).sign_and_logarithm(xp)
+    lu, swaps = eliminate(xp, a, a.shape[-1])
+    singular = xp.any(is_zero_pivot(xp, diagonal(xp, lu)), axis=-1)
+    return Factors(lu, swaps, rows, columns, finite, singular)

@@ -1,11 +1,11 @@
 """Matrix norms and condition numbers, which are composed of other functions.
 
-Each takes those functions as arguments, whose defaults are their definitions. `cellwise.linalg`
-passes its own, so that every step runs on the backend that was chosen.
+Each takes those functions as arguments. `cellwise.linalg` passes its own, so that every step runs
+on the backend that was chosen.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from ._cells import CELL, Array, Namespace, finite_cells, nan_where
 from ._lu import inv
@@ -56,6 +56,42 @@ def matrix_norm(
         (values,) = svdvals(xp, a)
         return vector_norm(xp, values, order=OF_SINGULAR_VALUES[ord])
     return sum_norm(xp, a, order=ord)
+
+
+def norm(
+    xp: Namespace,
+    x: Array,
+    ord: float | str | None,
+    axes: Sequence[int],
+    vector_norm: Callable[..., Array],
+    matrix_norm: Callable[..., Array],
+) -> Array:
+    """Compute `vector_norm` along one axis or `matrix_norm` over two, as NumPy's ``norm`` does.
+
+    The default, over any number of axes, is
+
+        √(Σ |x|²)
+
+    With an order, the number of axes decides what it means. So ``ord=2`` is that same formula for a
+    vector, but the largest singular value for a matrix. The accuracy and the scaling are those of
+    the function that is chosen.
+
+    Examples
+    --------
+    >>> x = [[3.0, 0.0], [0.0, -4.0]]
+    >>> float(cw.reference.norm(x)), float(cw.reference.norm(x, 2))
+    (5.0, 4.0)
+    >>> cw.reference.norm(x, 2, axis=1)
+    array([3., 4.])
+    """
+    if ord in (None, "fro", "f"):
+        return vector_norm(x, axes, 2)
+    if len(axes) == 1:
+        return vector_norm(x, axes, ord)
+    if tuple(axes) != CELL:  # The rows and the columns must come last.
+        others = [axis for axis in range(-x.ndim, 0) if axis not in axes]
+        x = xp.permute_dims(x, tuple(axis % x.ndim for axis in (*others, *axes)))
+    return matrix_norm(x, ord)
 
 
 def singular_value_ratio(

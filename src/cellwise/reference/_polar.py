@@ -2,7 +2,7 @@
 
 from ._cells import Array, Namespace, adjoint
 from ._cholesky import hermitian_from
-from ._lu import det
+from ._determinant import det
 from ._svd import SvdSolver, by_one_sided_jacobi, scaled_svd
 from ._vectors import product
 

@@ -42,7 +42,11 @@ def _sum_blocks(xp: Namespace, x: Array, axis: int) -> Array:
 
 
 def pairwise_matmul(xp: Namespace, a: Array, b: Array) -> Array:
-    """``a @ b`` for matrices. Only a thin product is cut up, since BLAS blocks a large one."""
+    """``a @ b`` for matrices, with a long inner sum added in blocks.
+
+    Only a product with few results is cut up. The partial sums of a large one would take too much
+    memory, and BLAS works on it in blocks anyway.
+    """
     inner = a.shape[-1]
     if inner <= 8 * _BLOCK or 0 in (*a.shape, *b.shape):
         return xp.matmul(a, b)

@@ -1,67 +1,64 @@
-"""Triangular systems, by substitution, which is backward stable entry by entry."""
+"""Triangular systems."""
 
-from collections.abc import Callable
+from typing import NamedTuple
 
-from ._cells import Array, Namespace, diagonal, indices, nan_where, set_aside_nonfinite
-from ._scaling import equilibrate, exponent, is_extreme, is_zero_pivot, ldexp, max_exponent, or_zero
-
-
-def substitute(xp: Namespace, t: Array, b: Array, *, upper: bool, unit: bool = False) -> Array:
-    """Solve with one triangle of `t`, whose diagonal is taken for ones if `unit`."""
-    n = t.shape[-1]
-    row, _ = indices(xp, t)
-    for k in reversed(range(n)) if upper else range(n):
-        solved = b[..., k : k + 1, :]
-        if not unit:
-            pivot = t[..., k : k + 1, k : k + 1]
-            solved = solved / xp.where(is_zero_pivot(xp, pivot), 1.0, pivot)
-        pending = row < k if upper else row > k
-        b = xp.where(row == k, solved, xp.where(pending, b - t[..., :, k : k + 1] * solved, b))
-    return b
-
-
-def solve_scaled(
-    xp: Namespace,
-    solver: Callable[[Array], Array],
-    b: Array,
-    rows: Array,
-    columns: Array,
-    unusable: Array,
-) -> Array:
-    """Solve 2**rows · S · 2**columns · x = b, given a solver for S.
-
-    A column of b that holds NaN or inf gives NaN, and so does a cell that is `unusable`.
-    """
-    finite = xp.all(xp.isfinite(b), axis=-2, keepdims=True)
-    b = xp.where(finite, b, 0.0)
-    top = or_zero(xp, xp.max(exponent(xp, b) - rows, axis=-2, keepdims=True))
-    # A tiny column is brought up to 1. A huge one is only given room to grow, to keep its tail.
-    ceiling = max_exponent(xp, b) * 3 // 4
-    shift = xp.where(top < 0, top, xp.where(top > ceiling, top - ceiling, 0.0))
-    x = ldexp(xp, solver(ldexp(xp, b, -(rows + shift))), shift - columns.mT)
-    return nan_where(xp, unusable[..., None, None] | ~finite, x)
-
-
-def empty_solution(xp: Namespace, a: Array, b: Array) -> tuple[Array, Array]:
-    """The solution of 0×0 systems, and that none failed."""
-    return b + xp.sum(a, axis=-1, keepdims=True), xp.any(a != a, axis=(-2, -1))
-
-
-def scaled_triangle(
-    xp: Namespace, t: Array, *, columns_too: bool
-) -> tuple[Array, Array, Array, Array, Array]:
-    """Equilibrate; return the triangle, its exponents, and which cells are finite and singular."""
-    t, finite = set_aside_nonfinite(xp, t)
-    t, rows, columns = equilibrate(xp, t, is_extreme(xp, t), columns_too=columns_too)
-    return t, rows, columns, finite, xp.any(is_zero_pivot(xp, diagonal(xp, t)), axis=-1)
+from ._cells import Array, Namespace, diagonal, set_aside_nonfinite
+from ._pivots import without_zero_pivots
+from ._right_sides import empty_solution, solve_scaled
+from ._scaling import equilibrate, is_extreme, is_zero_pivot
+from ._textbook._substitution import back_substitute, forward_substitute
 
 
 def solve_triangular(xp: Namespace, a: Array, b: Array, *, upper: bool) -> tuple[Array, Array]:
+    """Solve A·X = B for each triangular matrix, by substitution.
+
+    For a lower triangle the unknowns come in order, each from those before it:
+
+        xₖ = (bₖ - Σⱼ aₖⱼ·xⱼ) / aₖₖ,   summed over j < k
+
+    For an upper triangle they come in reverse order.
+
+    Substitution is backward stable entry by entry: each computed column solves a system whose
+    entries differ from those of A by a relative n · eps at most, or a small multiple of that if
+    they are complex. It needs no pivoting. The error of X itself can still be as large as the
+    condition number of A times that.
+
+    A cell with huge or tiny entries is first scaled by powers of two, as in `solve`. A cell fails
+    if its diagonal holds a zero. NaN or inf in the triangle that is read gives NaN.
+
+    Examples
+    --------
+    >>> cw.reference.solve_triangular([[2.0, 1.0], [0.0, 4.0]], [4.0, 8.0], upper=True)
+    array([1., 2.])
+    """
     if a.shape[-1] == 0:
         return empty_solution(xp, a, b)
-    triangle = xp.triu(a) if upper else xp.tril(a)
-    t, rows, columns, finite, singular = scaled_triangle(xp, triangle, columns_too=True)
+    t = scaled_triangle(xp, xp.triu(a) if upper else xp.tril(a), columns_too=True)
+    unusable = t.singular | ~t.finite
     x = solve_scaled(
-        xp, lambda y: substitute(xp, t, y, upper=upper), b, rows, columns, singular | ~finite
+        xp, lambda y: substitute(xp, t.cells, y, upper=upper), b, t.rows, t.columns, unusable
     )
-    return x, singular
+    return x, t.singular
+
+
+def substitute(xp: Namespace, t: Array, b: Array, *, upper: bool) -> Array:
+    """Solve with one triangle of t, never dividing by zero. A singular cell gives nonsense."""
+    t = without_zero_pivots(xp, t)
+    return back_substitute(xp, t, b) if upper else forward_substitute(xp, t, b)
+
+
+class Triangle(NamedTuple):
+    """The original is 2**rows · cells · 2**columns. The identity stands for one not `finite`."""
+
+    cells: Array
+    rows: Array
+    columns: Array
+    finite: Array
+    singular: Array
+
+
+def scaled_triangle(xp: Namespace, t: Array, *, columns_too: bool) -> Triangle:
+    """Set NaN and inf aside, equilibrate the extreme cells, and look for zeros on the diagonal."""
+    t, finite = set_aside_nonfinite(xp, t)
+    t, rows, columns = equilibrate(xp, t, is_extreme(xp, t), columns_too=columns_too)
+    return Triangle(t, rows, columns, finite, xp.any(is_zero_pivot(xp, diagonal(xp, t)), axis=-1))

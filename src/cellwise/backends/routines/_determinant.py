@@ -7,7 +7,7 @@ come back with few digits, or not at all.
 import math
 
 from ..._model._typing import Array, Namespace
-from ...reference import _lu as reference
+from ...reference import _determinant as reference
 from ...reference._cells import CELL, diagonal, magnitude, place
 from ...reference._scaling import exponent, ldexp, or_zero
 from .._library import Library

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from ..._model._typing import Array, Namespace
 from ...reference._cells import finite_cells, identity, magnitude
+from ...reference._right_sides import solve_scaled
 from ...reference._scaling import equilibrate, max_exponent
-from ...reference._triangular import solve_scaled
 from .._library import Library
 
 

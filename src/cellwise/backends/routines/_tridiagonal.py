@@ -8,8 +8,8 @@ nested dissection. Each level halves the count, and so the work is linear.
 
 from ..._model._typing import Array, Namespace
 from ...reference._cells import place
-from ...reference._lu import eliminate
 from ...reference._scaling import is_zero_pivot
+from ...reference._textbook._elimination import eliminate
 from ...reference._triangular import substitute
 from ...reference._vectors import epsilon
 from .._library import Library
