@@ -10,7 +10,7 @@ theme:
   font: false
   features: [content.code.copy, navigation.sections]
 
-hooks: [docs/_site/navigation.py]
+hooks: [docs/_site/navigation.py, docs/_site/reference_pages.py]
 nav:
   - index.md
   - examples.md
@@ -30,6 +30,8 @@ nav:
       - derivatives.md
       - gpu.md
       - testing.md
+      - oracle.md
+      - reference.md
   - Measurements:
       - performance.md
       - accuracy.md
@@ -41,6 +43,16 @@ nav:
       - api/epilogues.md
       - api/testing.md
       - api/launch.md
+  - Textbook reference:
+      - api/reference.md
+      - api/reference-lu.md
+      - api/reference-structured.md
+      - api/reference-products.md
+      - api/reference-norms.md
+      - api/reference-hermitian.md
+      - api/reference-svd.md
+      - api/reference-general.md
+      - api/reference-tools.md
   - architecture.md
 
 validation:
