@@ -1,5 +1,7 @@
 """Indexing by several pairs of columns at once, for Jacobi's methods."""
 
+from functools import partial
+
 from ._cells import Array, Namespace, indices, place
 
 
@@ -12,20 +14,15 @@ class Pairs:
 
     def __init__(self, xp: Namespace, pairs: list[tuple[int, int]], like: Array) -> None:
         """Turn the pairs into arrays of indices, once for all sweeps."""
-        n, p, q = like.shape[-1], [p for p, _ in pairs], [q for _, q in pairs]
+        n, on_device = like.shape[-1], partial(xp.asarray, device=place(like))
+        p, q = [p for p, _ in pairs], [q for _, q in pairs]
         partner = dict(zip(p + q, q + p, strict=True))
-        self._xp, self._unpaired = xp, [j for j in range(n) if j not in partner]
+        self._xp, self._p, self._q = xp, on_device(p), on_device(q)
+        self._flat = on_device([i * n + j for i, j in pairs])  # (p, q) in a flattened cell.
+        self._unpaired = [j for j in range(n) if j not in partner]
         joined = p + q + self._unpaired
-        self._p, self._q, self._flat, self._order, partners = (
-            xp.asarray(numbers, device=place(like))
-            for numbers in (
-                p,
-                q,
-                [i * n + j for i, j in pairs],
-                sorted(range(n), key=joined.__getitem__),
-                [partner.get(j, j) for j in range(n)],
-            )
-        )
+        self._order = on_device([joined.index(j) for j in range(n)])  # Puts `joined` back in order.
+        partners = on_device([partner.get(j, j) for j in range(n)])
         _, column = indices(xp, like)
         self._in_block = (column.mT == column) | (column.mT == partners)
 

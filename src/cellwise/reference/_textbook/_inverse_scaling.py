@@ -4,6 +4,8 @@ A series gives log T only near the identity. But each square root halves the log
 brings T nearer to it: log T = 2ᵏ·log(T^(1/2ᵏ)).
 """
 
+import itertools
+
 from .._cells import Array, Namespace, diagonal, identity, nan_where, real
 from .._diagonals import with_diagonal
 from .._iteration import is_finished
@@ -46,12 +48,13 @@ def triangle_logarithm(xp: Namespace, t: Array, roots: Array) -> Array:
            [0., 0.]])
     """
     excess = diagonal(xp, t) - 1
-    y = with_diagonal(xp, t, 0, excess)
     k = xp.zeros_like(real(xp, t[..., :1, :1]))  # Each cell takes only the roots that it needs.
-    steps, far = 0, is_beyond_series(xp, y)
-    while not is_finished(xp, ~far, steps, blind=12, most=2 * max_exponent(xp, t)):
+    for steps in itertools.count():
+        y = with_diagonal(xp, t, 0, excess)
+        far = is_beyond_series(xp, y)
+        if is_finished(xp, ~far, steps, blind=12, most=2 * max_exponent(xp, t)):
+            break
         t, k = xp.where(far, triangle_root(xp, t, roots), t), xp.where(far, k + 1, k)
         excess = xp.where(far[..., 0], excess / (roots + 1), excess)
-        y, roots = with_diagonal(xp, t, 0, excess), xp.sqrt(diagonal(xp, t))
-        steps, far = steps + 1, is_beyond_series(xp, y)
+        roots = xp.sqrt(diagonal(xp, t))
     return nan_where(xp, far, ldexp(xp, log1p_series(xp, y), k))

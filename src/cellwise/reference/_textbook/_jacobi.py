@@ -9,6 +9,7 @@
    the eigenvalues, and the product V of all the rotations holds the eigenvectors.
 """
 
+import itertools
 from typing import NamedTuple
 
 from .._cells import CELL, Array, Namespace, adjoint, conj, diagonal, indices, real
@@ -25,7 +26,7 @@ class Rotation(NamedTuple):
     c: Array
     s: Array
     shift: Array
-    """What J moves along the diagonal that it was made for: α becomes α - shift, β + shift."""
+    """What J moves along the diagonal that it was made for: α loses it, and β gains it."""
 
 
 def rotation(xp: Namespace, alpha: Array, beta: Array, gamma: Array, skip: Array) -> Rotation:
@@ -79,7 +80,8 @@ def sweep(
     """Rotate every pair once: A ← Jᴴ·A·J and V ← V·J, where A = diag(values) + off.
 
     The diagonal is kept apart, as a row, because the rotation's own formula gives its new entries
-    with less rounding than the products would.
+    with less rounding than the products would. For the same reason the entry (p, q) is set to zero.
+    `pair` stands for all the pairs of one round.
     """
     for pair in rounds:
         (alpha, beta), gamma = pair.columns(values), pair.entry(off)
@@ -87,7 +89,7 @@ def sweep(
         j = rotation(xp, alpha, beta, gamma, skip)
         values = pair.with_columns(values, alpha - j.shift, beta + j.shift)
         off = adjoint(xp, rotate_columns(xp, off, pair, j))  # (A·J)ᴴ = Jᴴ·A, as A is Hermitian.
-        off = pair.with_zero_block(rotate_columns(xp, off, pair, j))
+        off = pair.with_zero_block(rotate_columns(xp, off, pair, j))  # Jᴴ·A·J
         v = rotate_columns(xp, v, pair, j)
     return values, off, v
 
@@ -112,7 +114,7 @@ def is_diagonal(xp: Namespace, values: Array, off: Array) -> Array:
 
 
 def enough_sweeps(n: int) -> int:
-    """How many sweeps to make if values cannot be read. It is a rule of thumb, for hard cells."""
+    """How many sweeps to make under a tracer, which cannot test for the end: a rule of thumb."""
     return 1 + 3 * (n - 1).bit_length() + n // 2
 
 
@@ -120,18 +122,21 @@ def jacobi_eigh(xp: Namespace, a: Array) -> tuple[Array, Array, Array]:
     """A = V·diag(λ)·Vᴴ. Returns the ascending λ as a row (..., 1, n), V, and which cells converged.
 
     >>> values, v, _ = jacobi_eigh(np, np.array([[2.0, 1.0], [1.0, 2.0]]))
-    >>> values, v.round(3)
-    (array([[1., 3.]]), array([[ 0.707,  0.707],
-           [-0.707,  0.707]]))
+    >>> values
+    array([[1., 3.]])
+    >>> v.round(3)
+    array([[ 0.707,  0.707],
+           [-0.707,  0.707]])
     """
     n, (row, column) = a.shape[-1], indices(xp, a)
     values, off = real(xp, diagonal(xp, a))[..., None, :], xp.where(row == column, 0.0, a)
     v, rounds = eye_like(xp, a, n, n), [Pairs(xp, pairs, a) for pairs in round_robin(n)]
 
-    sweeps, converged = 0, is_diagonal(xp, values, off)
-    while not is_finished(xp, converged, sweeps, blind=enough_sweeps(n), most=100):
+    for sweeps in itertools.count():
+        converged = is_diagonal(xp, values, off)
+        if is_finished(xp, converged, sweeps, blind=enough_sweeps(n), most=100):
+            break
         values, off, v = sweep(xp, values, off, v, rounds)
-        sweeps, converged = sweeps + 1, is_diagonal(xp, values, off)
 
     order = xp.argsort(values, axis=-1, stable=True)
     return take_columns(xp, values, order), take_columns(xp, v, order), converged

@@ -8,6 +8,7 @@ Each rotation thus makes two columns of A orthogonal. When all are, A·V = U·S:
 columns are the singular values, and their directions are U.
 """
 
+import itertools
 import math
 
 from .._cells import CELL, Array, Namespace, conj, place
@@ -23,7 +24,7 @@ def sweep(
     """Make each pair of columns orthogonal in turn: A ← A·J and V ← V·J.
 
     Also returns the cells in which every pair was orthogonal already, as far as the rounding of an
-    inner product lets one tell. No column's squared length counts as less than its `noise`.
+    inner product lets one tell. For that test, `noise` is added to each squared length.
     """
     tolerance = 2 * math.sqrt(a.shape[-2]) * epsilon(xp, a)
     orthogonal = xp.ones(a.shape[:-2], dtype=xp.bool, device=place(a))
@@ -50,13 +51,14 @@ def one_sided_jacobi(xp: Namespace, a: Array) -> tuple[Array, Array, Array, Arra
     """
     n = a.shape[-1]
     v, rounds = eye_like(xp, a, n, n), [Pairs(xp, pairs, a) for pairs in round_robin(n)]
-    # A column that depends on the others shrinks until it holds only rounding errors. Those may
-    # never become orthogonal to the rest, and need not, once they are far below its first length.
+    # A column that depends on the others shrinks until it holds only rounding errors, which may
+    # never become orthogonal to the rest. They need not, once below eps times its starting length.
     noise = (epsilon(xp, a) / 16) ** 2 * column_sums(xp, squared(xp, a))
 
-    sweeps, (a, v, converged) = 1, sweep(xp, a, v, rounds, noise)
-    while not is_finished(xp, converged, sweeps, blind=enough_sweeps(n), most=100):
-        sweeps, (a, v, converged) = sweeps + 1, sweep(xp, a, v, rounds, noise)
+    for sweeps in itertools.count(1):
+        a, v, converged = sweep(xp, a, v, rounds, noise)
+        if is_finished(xp, converged, sweeps, blind=enough_sweeps(n), most=100):
+            break
 
     values = length(xp, a, -2)
     order = xp.argsort(-values, axis=-1, stable=True)

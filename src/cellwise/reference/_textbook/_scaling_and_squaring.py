@@ -27,7 +27,7 @@ def count_squarings(xp: Namespace, a: Array) -> Array:
 
 
 def taylor_expm1(xp: Namespace, a: Array) -> Array:
-    """exp(A) - I = A + A²/2! + A³/3! + …, up to the degree d at which 1 / (d + 1)! is below eps.
+    """exp(A) - I = A + A²/2! + A³/3! + …, to a degree d for which 1 / (d + 1)! is below eps.
 
     Paterson and Stockmeyer's scheme takes the terms in groups of four, B₀ + A⁴·(B₁ + A⁴·(B₂ + …)),
     where each B is a sum of multiples of I, A, A² and A³. Degree 20 then takes 7 products, not 19.

@@ -5,11 +5,17 @@ T is similar to A, so its diagonal holds the eigenvalues. It is complex, as they
 1. Reflectors bring A to *Hessenberg* form, which has zeros below the first subdiagonal. No finite
    number of such steps can go further, since eigenvalues are the roots of a polynomial.
 2. A *QR step* factors T - μ·I = Q·R and replaces T by Qᴴ·T·Q, which is Hessenberg again. If the
-   *shift* μ is an eigenvalue, the last row of R is zero, and so the new T ends in (0, …, 0, μ). If
-   μ is only near one, the last entry of the subdiagonal shrinks, as a rule quadratically.
+   *shift* μ is an eigenvalue, R is singular. As a rule its last row is then zero, and the new T
+   ends in (0, …, 0, μ). If μ is only near one, the last entry of the subdiagonal shrinks: as μ
+   improves from step to step, it usually does so quadratically.
 3. When that entry is negligible, it is set to zero. An eigenvalue has been found, and the iteration
    goes on with the block above it. That is *deflation*.
+
+For clarity each step here forms Q, in O(n³) work. The kernels use the Hessenberg form to do it in
+O(n²), without Q.
 """
+
+import itertools
 
 from .._cells import Array, Namespace, adjoint, identity, indices, place
 from .._iteration import is_finished
@@ -50,7 +56,7 @@ def wilkinson_shift(xp: Namespace, t: Array, last: int) -> Array:
 def exceptional_shift(t: Array, last: int) -> Array:
     """An arbitrary shift near the corner, to break a cycle.
 
-    Wilkinson's can stall: for a cyclic permutation it is 0, and the QR step changes nothing.
+    Wilkinson's can stall: for a cyclic permutation it is 0, and the QR step changes only signs.
     """
     return t[..., last, last] + t[..., last, last - 1] * (0.7 + 0.4j)
 
@@ -80,11 +86,12 @@ def schur(xp: Namespace, a: Array) -> tuple[Array, Array, Array]:
     negligible, (row, column) = last_place(xp, a)[..., 0, 0], indices(xp, a)
     converged = xp.ones(a.shape[:-2], dtype=xp.bool, device=place(a))
     for last in reversed(range(1, a.shape[-1])):
-        steps, found = 0, xp.abs(t[..., last, last - 1]) <= negligible
-        while not is_finished(xp, found, steps, blind=16, most=300):
+        for steps in itertools.count():
+            found = xp.abs(t[..., last, last - 1]) <= negligible
+            if is_finished(xp, found, steps, blind=16, most=300):
+                break
             shift = exceptional_shift(t, last) if steps % 10 == 9 else wilkinson_shift(xp, t, last)
             t, z = qr_step(xp, t, z, shift, last, skip=found)
-            steps, found = steps + 1, xp.abs(t[..., last, last - 1]) <= negligible
         t = xp.where((row == last) & (column == last - 1), 0.0, t)  # Deflate.
         converged = converged & found
     return t, z, converged
