@@ -10,8 +10,8 @@ from .._cells import Array, Namespace, diagonal, identity, nan_where, real
 from .._diagonals import with_diagonal
 from .._iteration import is_finished
 from .._scaling import ldexp, max_exponent
-from .._triangular import substitute
 from .._vectors import is_single, product
+from ._substitution import back_substitute
 from ._triangular_recurrences import triangle_root
 
 SERIES_RADIUS = 0.2
@@ -24,7 +24,7 @@ def log1p_series(xp: Namespace, y: Array) -> Array:
     gains nearly two digits, where one of Y - Y²/2 + Y³/3 - … would gain less than one.
     """
     eye = identity(xp, y)
-    s = substitute(xp, 2 * eye + y, y, upper=True)
+    s = back_substitute(xp, 2 * eye + y, y)
     square, series = product(xp, s, s), xp.zeros_like(y)
     for k in reversed(range(4 if is_single(xp, y) else 9)):  # Horner's rule in S².
         series = product(xp, square, series) + eye * (2 / (2 * k + 1))

@@ -66,12 +66,12 @@ def qr_step(
 ) -> tuple[Array, Array]:
     """T ← Qᴴ·T·Q and Z ← Z·Q, where Q·R = T - shift·I on the rows and columns up to `last`.
 
-    Beyond them, and in the cells to `skip`, the identity is factored, so Q changes only signs.
+    Only the columns before `last` have anything to clear, so they alone decide Q. In the cells to
+    `skip` the identity is factored, for which Q changes only signs.
     """
-    eye, (row, column) = identity(xp, t), indices(xp, t)
-    active = (row <= last) & (column <= last) & ~skip[..., None, None]
-    shifted = xp.where(active, t - shift[..., None, None] * eye, eye)
-    q, _ = householder_qr(xp, shifted, t.shape[-1])
+    eye = identity(xp, t)
+    shifted = xp.where(skip[..., None, None], eye, t - shift[..., None, None] * eye)
+    q, _ = householder_qr(xp, shifted[..., :last], t.shape[-1])
     return xp.triu(into_bases(xp, q, t, q), k=-1), product(xp, z, q)
 
 
