@@ -195,6 +195,14 @@ class Graph:
             found.update([position] * is_sparse(node, self.nodes, found))
         return frozenset(found)
 
+    def fixed_nodes(self, varying: Container[int]) -> frozenset[int]:
+        """Those that none of these inputs has a say in."""
+        fixed = set[int]()
+        for position, node in enumerate(self.nodes):
+            if fixed.issuperset(node.args) and not (node.op == "input" and node.slot in varying):
+                fixed.add(position)
+        return frozenset(fixed)
+
     def is_written_once(self, position: int) -> bool:
         """Whether a sparse node is just one loop's scatter that never meets itself."""
         op, _, args, slot, *_ = self.nodes[position]

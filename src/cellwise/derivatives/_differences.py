@@ -7,6 +7,7 @@ from typing import Literal
 import numpy as np
 
 from .._model._typing import Array, Namespace
+from .._symbolic import is_unrounded
 from ..reference._cells import place
 from ._operator import held
 
@@ -86,7 +87,8 @@ class ScalarFunction:
         )
         p = p[..., None]
         scale = 1.0 if self.kind == "exp" else xp.abs(middle)
-        close = high - low <= scale * float(xp.finfo(values.dtype).eps) ** (1 / 3)
+        eps = 0.0 if is_unrounded(values) else float(xp.finfo(values.dtype).eps)
+        close = high - low <= scale * eps ** (1 / 3)
         upper, lower = (self.first_difference(xp, *x, p) for x in ((middle, high), (low, middle)))
         near = self._second_derivative(xp, (low + middle + high) / 3, p) / 2
         result = xp.where(close, near, (upper - lower) / xp.where(close, 1.0, high - low))

@@ -32,7 +32,8 @@ MAX_ELEMENTS = 2**16
 MAX_NUMBERS = 1_000_000
 """That one cell computes in all."""
 
-_UNROUNDED_GROWTH = 64  # Of those two limits, since there a whole batch may be one cell.
+UNROUNDED_GROWTH = 16  # Of those two limits, since there a whole batch may be one cell.
+TOO_LONG = "it is too long"
 _NOT_COMPUTED = ("move", "constant", "input", "result")
 _IN_A_LOOP = 1 << 4096  # Among the sources of a node, in place of an input.
 
@@ -45,7 +46,7 @@ class CellRecorder(PromotingRecorder):
     ) -> None:
         super().__init__(promotion, traced)
         self.like, self.is_unrounded = like, is_unrounded
-        growth = _UNROUNDED_GROWTH if is_unrounded else 1
+        growth = UNROUNDED_GROWTH if is_unrounded else 1
         self.most_elements, self._most_numbers = growth * MAX_ELEMENTS, growth * MAX_NUMBERS
         self.listed: list[Node] = []
         self.sources: list[int] = []
@@ -106,7 +107,7 @@ class CellRecorder(PromotingRecorder):
         self._numbers += numbers
         if self._numbers > self._most_numbers or len(self.listed) > MAX_NODES:
             raise self.refuse(
-                f"it is too long: the limit is {MAX_NODES:,} operations, which compute "
+                f"{TOO_LONG}: the limit is {MAX_NODES:,} operations, which compute "
                 f"{self._most_numbers:,} numbers for each cell. Split it into several fused "
                 "functions"
             )

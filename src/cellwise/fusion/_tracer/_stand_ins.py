@@ -22,7 +22,8 @@ from ._traced import Traced, traced_in
 # What these make can be written to later, so it is traced whatever the arguments are.
 _CREATING = ["empty", "eye", "full", "identity", "ones", "zeros"]
 _CREATING += ["empty_like", "full_like", "ones_like", "zeros_like"]
-_FROM_NUMBERS = ("array", "as_tensor", "asarray", "full", "full_like", "linspace", "tensor")
+_FROM_NUMBERS = ["arange", "array", "as_tensor", "asarray", "full", "full_like", "linspace"]
+_FROM_NUMBERS += ["tensor"]
 _TYPE_TESTS = ("is_tensor", "isscalar", "is_array_api_obj", "is_writeable_array", "is_lazy_array")
 
 

@@ -14,7 +14,7 @@ from ..._model._typing import Array, Arrays
 from ..._symbolic import Untraceable, promotion_of
 from ..._symbolic._graph import LONG, Graph
 from ...frameworks._adapter import Adapter
-from .._rebinding import Rebinder
+from .._rebinding import Rebinder, is_library
 from .._structure import Structure, flatten
 from . import _stand_ins
 from ._axes import batch_of_rank, is_selection
@@ -201,7 +201,11 @@ def _outputs(call: Traceable, results: Sequence[Traced], rank: int) -> list[int]
 
 def _definition(function: Any) -> str:
     code = getattr(function, "__code__", None)
-    return "" if code is None else quoted(code.co_filename, code.co_firstlineno)
+    return (
+        ""
+        if code is None or is_library(function.__module__)
+        else quoted(code.co_filename, code.co_firstlineno)
+    )
 
 
 def _located(call: Traceable, recorder: CellRecorder, error: Exception) -> Exception:
@@ -215,7 +219,8 @@ def _located(call: Traceable, recorder: CellRecorder, error: Exception) -> Excep
     if isinstance(error, Untraceable):
         located: Exception = TypeError(f"{call.name} {REFUSED}: {error}{where}")
     elif type(error) in _LOCATED:
-        located = type(error)(f"{call.name}: {error}{where}")
+        told = str(error).removeprefix(f"{call.name}: ")  # It may be cellwise's own function.
+        located = type(error)(f"{call.name}: {told}{where}")
     else:
         return error
     return located.with_traceback(error.__traceback__)

@@ -2,11 +2,13 @@
 
 | File | Job |
 |---|---|
-| `_calls.py` | `exact` and `slopes`: checks, the trace, the limit on work, and failed cells |
+| `_calls.py`, `_work.py` | `exact` and `slopes`: checks, the trace, and failed cells |
 | `_precision.py` | Runs each cell at rising precisions until two agree, and rounds it |
-| `_evaluation.py` | Walks a graph, on object arrays |
+| `_slopes.py` | Difference quotients |
+| `_evaluation.py`, `_nodes.py` | Walk a graph, on object arrays |
 | `_numbers.py`, `_real.py`, `_complex.py` | IEEE's arithmetic at any precision |
-| `_operations.py` | A function for each operation, from `_systems`, `_spectra`, `_schur` |
+| `_operations.py` | The table of operations, and what they do with NaN and empty cells |
+| `_systems.py`, `_spectra.py`, `_schur.py`, `_general.py`, `_norms.py` | Their algorithms |
 """
 
 from ._calls import Untraceable, exact, slopes

@@ -3,7 +3,6 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,18 +11,17 @@ from ... import linalg
 from ..._engine._report import failure, must_raise
 from ..._model._dtypes import FLOATING
 from ..._model._errors import OUT_OF_RANGE, STILL_GOING, CellIndexError, LinAlgError
-from ..._model._typing import OnError, Shape
+from ..._model._typing import OnError
 from ..._symbolic._graph import Graph
 from ...contraction import contract, einsum
 from ...frameworks._numpy import ADAPTER as NUMPY
 from .._arrays import to_numpy
+from ._work import checked_batch
 
 if TYPE_CHECKING:
     from ...fusion._unrounded import Unrounded
 
 LEAST_DIGITS, MOST_DIGITS = 17, 1000
-MOST_WORK = 10**8
-"""Arithmetic operations of one evaluation. Each takes some microseconds."""
 
 
 class Untraceable(TypeError):
@@ -80,11 +78,14 @@ def exact(
     digits, raises = _checked(digits), must_raise("exact", on_error or "raise", False)
     if "out" in options:
         raise TypeError("exact: it takes no out=, since its results have a dtype of their own")
-    precision, call = _with_mpmath(), _traced(_found(function), arrays, options, None)
-    graph, batch = call.graph, _batch(call, 1)
-    masks = [graph.failed] if call.has_cells else _masks(graph, graph.failed)
-    masks = [at for at in masks if at is not None]
-    found = precision.rounded(call.name, graph, call.operands, batch, digits, call.has_cells, masks)
+    _require_mpmath()
+    from ._precision import rounded
+
+    call = _traced(_found(function), arrays, options, None)
+    graph, batch = call.graph, checked_batch(call, 1)
+    masks = [] if graph.failed is None else [graph.failed]
+    masks = masks if call.has_cells else _masks(graph, masks)
+    found = rounded(call.name, graph, call.operands, batch, digits, call.has_cells, masks)
     result = call.packed(found[: len(graph.outputs)])
     failed = next((mask for mask in found[len(graph.outputs) :] if mask.any()), None)
     # These leave no NaN of their own, and without a signature nothing tells which cell to blank.
@@ -111,7 +112,10 @@ def slopes(
     cells NaN. Raises `Untraceable`.
     """
     arrays = [x[...] for x in arrays]  # Distinct objects, by which to find them again.
-    precision, call = _with_mpmath(), _traced(_found(function), arrays, {}, signature)
+    _require_mpmath()
+    from ._slopes import quotients
+
+    call = _traced(_found(function), arrays, {}, signature)
     places, ways = {id(x): i for i, x in enumerate(call.given)}, []
     for direction in directions:
         if len(direction) != len(arrays):
@@ -122,8 +126,8 @@ def slopes(
                 raise TypeError(f"an array of {x.dtype} has no direction; give None for it")
             if d is not None:
                 way[places[id(x)]] = np.broadcast_to(to_numpy(d), x.shape)  # type: ignore[call-overload]
-    batch = _batch(call, 1 + 2 * len(ways))
-    return precision.quotients(call.graph, call.operands, ways, batch)  # type: ignore[no-any-return]
+    batch = checked_batch(call, 1 + 2 * len(ways))
+    return quotients(call.graph, call.operands, ways, batch)
 
 
 def _checked(digits: Any) -> int:
@@ -138,14 +142,11 @@ def _checked(digits: Any) -> int:
     return count
 
 
-def _with_mpmath() -> ModuleType:
+def _require_mpmath() -> None:
     try:
         import mpmath  # noqa: F401
     except ImportError as error:
         raise ImportError("cw.testing.exact needs mpmath: install cellwise[testing]") from error
-    from . import _precision
-
-    return _precision
 
 
 def _found(function: Any) -> Callable[..., Any]:
@@ -175,48 +176,18 @@ def _traced(
         raise Untraceable(str(error)).with_traceback(error.__traceback__) from None
 
 
-def _batch(call: "Unrounded", evaluations: int) -> Shape:
-    """Also refuses a job that is too large."""
-    pairs = zip(call.operands, call.graph.operands, strict=True)
-    batch = np.broadcast_shapes(*(x.shape[: x.ndim - len(form.shape)] for x, form in pairs))
-    if (work := evaluations * math.prod(batch) * _work(call.graph)) > MOST_WORK:
-        raise ValueError(
-            f"exact: {call.name} would take about {work:.0e} arithmetic operations on these "
-            f"arrays, and the limit is {MOST_WORK:.0e}; pass fewer or smaller cells"
-        )
-    return batch
-
-
-def _work(graph: Graph) -> int:
-    """For one cell. A loop that may stop counts as one step."""
-    total = 0
-    for at, (op, _, args, _, params, shape) in enumerate(graph.nodes):
-        if op == "loop":
-            total += (1 if params.stops else params.steps) * _work(params.body)
-        elif op == "call":
-            cells = [graph.nodes[arg].shape[len(shape) :] for arg in args]
-            cells += [form.shape for form in params.results]
-            side = (
-                min(cells[0]) if len(cells[0]) == 2 and params.operation.kernel.effort > 0.1 else 1
-            )
-            effort = math.ceil(2 * params.operation.kernel.effort * side)
-            total += math.prod(shape) * max(map(math.prod, cells)) * effort
-        elif op not in ("input", "constant", "result") and at not in graph.sparse:
-            read = graph.nodes[args[0]].shape if op in ("matmul", "reduce") else (1,)
-            total += math.prod(shape) * read[-1]
-    return total
-
-
-def _masks(graph: Graph, position: int | None) -> list[int | None]:
-    """The masks that the tracer has joined into this one, each in the shape that it had."""
-    masks, pending = list[int | None](), [] if position is None else [position]
+def _masks(graph: Graph, joined: Sequence[int]) -> list[int]:
+    """The masks that the tracer has joined into these, each in the shape that it had."""
+    masks, pending = list[int](), list(joined)
     while pending:
         node = graph.nodes[at := pending.pop()]
         if node.op == "logical_or" and not node.shape:
             pending += node.args[::-1]
         elif node.op == "reduce":
             flat = graph.nodes[node.args[0]]
-            masks.append(flat.args[0] if flat.op == "move" else node.args[0])
+            sizes = [math.prod(graph.nodes[arg].shape) for arg in flat.args]
+            is_reshaped = flat.op == "move" and tuple(sizes) == flat.shape
+            masks.append(flat.args[0] if is_reshaped else node.args[0])
         else:
             masks.append(at)
     return masks

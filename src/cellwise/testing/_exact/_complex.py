@@ -14,6 +14,7 @@ from ._numbers import (
     exponent,
     from_double,
     from_mpmath,
+    gaps,
     is_finite,
     is_nan,
     mp,
@@ -86,6 +87,7 @@ def _analytic(name: str, has_cut: bool) -> Callable[[Complex], Complex]:
             return _as_numpy_would(numpys, z)
         # mpmath's error is relative to the modulus, or to 1. A part may be much smaller.
         sizes = [abs(exponent(x)) for x in (z.real, z.imag) if x]
+        gaps.note(2 * sum(sizes))
         with mp.extraprec(min(2 * sum(sizes), mp.prec)):
             found = own(to_mpmath(z))
         if z.real and z.imag:
@@ -128,6 +130,10 @@ def _sign(z: Complex) -> Complex:
     return Complex(_over(z.real, size := modulus(z)), _over(z.imag, size))
 
 
+def _reciprocal(z: Complex) -> Complex:
+    return _as_numpy_would(np.reciprocal, z) if _is_zero(z) or not is_finite(z) else divide(ONE, z)
+
+
 def _equal(a: Complex, b: Complex) -> bool:
     return compare(a.real, b.real) == 0 == compare(a.imag, b.imag)
 
@@ -155,7 +161,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "positive": lambda z: z,
     "pow": _power,
     "real": lambda z: z.real,
-    "reciprocal": lambda z: divide(ONE, z),
+    "reciprocal": _reciprocal,
     "round": lambda z: Complex(_round(z.real), _round(z.imag)),
     "sign": _sign,
     "square": lambda z: multiply(z, z),

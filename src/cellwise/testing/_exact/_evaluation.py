@@ -13,6 +13,7 @@ from ..._symbolic import Node
 from ..._symbolic._graph import LONG, Graph, Loop
 from ..._symbolic._machine import Box
 from ._nodes import apply, converted, filled, function_for, value_of
+from ._numbers import gaps
 from ._operations import call
 
 OWN_NODES = ("call", "constant", "gather", "input", "loop", "result", "scatter")
@@ -61,15 +62,6 @@ def _places(box: Box, shape: Shape, indices: Sequence[np.ndarray]) -> np.ndarray
     return places.ravel()
 
 
-def fixed_nodes(graph: Graph, varying: Collection[int]) -> frozenset[int]:
-    """Those that none of these operands has a say in."""
-    fixed = set[int]()
-    for position, node in enumerate(graph.nodes):
-        if fixed.issuperset(node.args) and not (node.op == "input" and node.slot in varying):
-            fixed.add(position)
-    return frozenset(fixed)
-
-
 class Walk:
     """Evaluates a graph for any operands, and gives the values of its `wanted` nodes."""
 
@@ -89,11 +81,12 @@ class Walk:
         values: Values = {}
         for position, node in enumerate(self.graph.nodes):
             if position in known:
-                values[position] = known[position]
+                values[position], widest = known[position]
+                gaps.note(widest)
                 continue
             values[position] = self._value(position, node, values, operands)
             if position in fixed:
-                known[position] = self.dense(values, position)
+                known[position] = self.dense(values, position), gaps.widest
             for arg in set(node.args) - self._wanted:
                 if self._last_use[arg] == position:
                     del values[arg]

@@ -11,8 +11,10 @@ import numpy as np
 from ..._model._dtypes import COMPLEX, FLOATING
 from ..._symbolic import Node
 from ..._symbolic._graph import Sparing, positions_of
+from ..._symbolic._machine import ABSENT
 from . import _complex, _real
 from ._numbers import (
+    NO_TERM,
     Complex,
     Real,
     compare,
@@ -61,6 +63,12 @@ def converted(x: np.ndarray, old: str, new: str) -> np.ndarray:
     if (old in COMPLEX) != (new in COMPLEX):
         x = each((lambda z: z.real) if old in COMPLEX else lambda real: Complex(real, 0.0), x)
     return x if new in FLOATING else each(lambda real: _to_integer(real, new), x).astype(new)
+
+
+def _literal(node: Node, args: Arrays, dtype: str) -> np.ndarray:
+    if node.slot == ABSENT and dtype in FLOATING:
+        return np.array(Complex(NO_TERM, NO_TERM) if dtype in COMPLEX else NO_TERM, object)
+    return filled(node.shape, node.params, dtype)
 
 
 def _nextafter(node: Node, args: Arrays, dtype: str) -> np.ndarray:
@@ -150,7 +158,7 @@ RULES: dict[str, Rule] = {
     "argsort": _along_rows(lambda node, row, dtype: _order(row), _by_numpy),
     "complex": lambda node, args, dtype: each(Complex, *args),
     "custom": lambda node, args, dtype: args[0],
-    "literal": lambda node, args, dtype: filled(node.shape, node.params, node.dtype),
+    "literal": _literal,
     "matmul": _matmul,
     "move": _move,
     "nextafter": _nextafter,

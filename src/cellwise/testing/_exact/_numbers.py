@@ -34,10 +34,44 @@ class Complex:
         self.real, self.imag = real, imag
 
 
+class _Absent(float):
+    """A zero of a derivative that stands for no term at all. Its product even with inf is zero."""
+
+    def __neg__(self) -> float:
+        return self
+
+    def __add__(self, other: float) -> float:
+        return other
+
+    __abs__, __radd__ = __neg__, __add__
+
+
+NO_TERM = _Absent()
+
+
+class Gaps:
+    """How far, in bits, a term has been below the one that it was added to.
+
+    That many more bits keep the term, which matters if the larger one cancels later.
+    """
+
+    MOST = 2**14
+    widest = 0
+
+    def note(self, bits: int) -> None:
+        if self.widest < bits <= self.MOST:
+            self.widest = bits
+
+
+gaps = Gaps()
+
+
 @contextmanager
-def precision(bits: int) -> Iterator[None]:
+def precision(bits: int) -> Iterator[Gaps]:
+    """For one thread at a time. Gives the gaps that are met in the block."""
     with _lock, mp.workprec(bits), np.errstate(all="ignore"):
-        yield
+        gaps.widest = 0
+        yield gaps
 
 
 def trusted_bits() -> int:
@@ -124,9 +158,9 @@ def _sign(x: Real) -> float:
 
 def add(a: Real, b: Real) -> Real:
     if type(a) is mpf and type(b) is mpf:
-        total = a + b
-        _, digits, shift, length = total._mpf_
-        return total if digits and shift + length > exponent(a) - trusted_bits() else 0.0
+        total, size = a + b, exponent(a)
+        gaps.note(abs(size - exponent(b)))
+        return total if total and exponent(total) > size - trusted_bits() else 0.0
     if type(a) is mpf or type(b) is mpf:
         regular, special = (a, b) if type(a) is mpf else (b, a)
         return special or regular
@@ -138,13 +172,15 @@ def subtract(a: Real, b: Real) -> Real:
 
 
 def multiply(a: Real, b: Real) -> Real:
-    return a * b if type(a) is mpf and type(b) is mpf else _sign(a) * _sign(b)
+    if type(a) is mpf and type(b) is mpf:
+        return a * b
+    return NO_TERM if a is NO_TERM or b is NO_TERM else _sign(a) * _sign(b)
 
 
 def divide(a: Real, b: Real) -> Real:
     if type(a) is mpf and type(b) is mpf:
         return a / b
-    return float(np.float64(_sign(a)) / _sign(b))
+    return a if a is NO_TERM else float(np.float64(_sign(a)) / _sign(b))
 
 
 def compare(a: Real, b: Real) -> float:

@@ -84,10 +84,8 @@ OF_ANY_VALUES: dict[str, Callable[..., Any]] = {
 def call(node: Node, args: Sequence[np.ndarray]) -> list[np.ndarray]:
     """The results, and then the mask of failed cells."""
     operation, options, _, forms = node.params
-    name, named = (
-        operation.name.removesuffix("_1d"),
-        dict(zip(operation.options, options, strict=True)),
-    )
+    name = operation.name.removesuffix("_1d")
+    named = dict(zip(operation.options, options, strict=True))
     results = [filled(node.shape + shape, 0, dtype).copy() for shape, dtype in forms]
     failed = np.zeros(node.shape, bool)
     for at in np.ndindex(node.shape):
@@ -100,8 +98,8 @@ def call(node: Node, args: Sequence[np.ndarray]) -> list[np.ndarray]:
         except Failed:
             found, failed[at] = [filled(shape, blank(t), t) for shape, t in forms], True
         if node.slot:
-            place = operation.rule.spectrum[0]
-            found[place] = _moved_apart(found[place], node.slot, operation.rule.spectrum[1])
+            place, are_singular, _ = operation.rule.spectrum
+            found[place] = _moved_apart(found[place], node.slot, are_singular)
         for result, own in zip(results, found, strict=True):
             result[*at, ...] = own
     return [*results, failed]
@@ -113,9 +111,8 @@ def _on_cell(
     entry, zero = TABLE[name], filled((), 0, dtype)
     for i in range(entry.triangles):
         cells[i] = _as_read(cells[i], named.get("upper", False), entry.is_hermitian, dtype)
-    if name == "solve_tridiagonal" or not entry.has_columns:
-        shapes = [form.shape for form in forms]
-    else:
+    shapes = [form.shape for form in forms]
+    if entry.has_columns:  # A vector is one column.
         cells[1] = cells[1].reshape(len(cells[1]), math.prod(forms[0].shape[1:]))
         shapes = [(forms[0].shape[0], cells[1].shape[1])]
     if name == "lstsq_weighted":  # A row of weight 0 is left out, whatever it holds.
@@ -138,9 +135,8 @@ def _on_cell(
     parts = zip(found if len(forms) > 1 else [found], shapes, forms, strict=True)
     results = [_lifted(x, shape, form.dtype) for x, shape, form in parts]
     if entry.has_columns:
-        return [
-            np.where(sides, results[0], filled((), blank(dtype), dtype)).reshape(forms[0].shape)
-        ]
+        solutions = np.where(sides, results[0], filled((), blank(dtype), dtype))
+        return [solutions.reshape(forms[0].shape)]
     return results
 
 

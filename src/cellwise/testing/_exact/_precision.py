@@ -10,19 +10,15 @@ import numpy as np
 from ..._model._dtypes import COMPLEX, FLOATING, blank
 from ..._model._typing import Shape
 from ..._symbolic._graph import Graph
-from ._evaluation import Values, Walk, fixed_nodes
-from ._nodes import apply, filled
+from ._evaluation import Values, Walk
+from ._nodes import filled
 from ._numbers import Complex, Real, each, exponent, from_numpy, mp, mpf, precision, to_numpy
 
 _GUARD_BITS = 96
 _LEAP = 1280
-"""The second evaluation has so many more bits. Its noise then underflows a double, and it sees a
-term that the first has lost in a sum unless that term is smaller than any double beside 1."""
+"""The second evaluation has at least so many more bits, so that its noise underflows a double."""
 _MOST_DOUBLINGS = 3
 _UNDERFLOW = -1080
-
-_STEP_BITS = 66  # 2**-66 is about 1e-20.
-_BITS_FOR_SLOPES = 320
 
 
 def _span(x: np.ndarray, cell_rank: int) -> np.ndarray:
@@ -75,8 +71,9 @@ class Runner:
         self._graph, self._blanks, self._wanted = graph, blanks, [*graph.outputs, *extra]
         self.forms = [graph.nodes[at].form for at in self._wanted]
         self._walk = Walk(graph, [*self._wanted, *[graph.failed or 0]])
-        self._fixed = fixed_nodes(graph, varying)
+        self._fixed = graph.fixed_nodes(varying)
         self._known = defaultdict[int, Values](dict)
+        """The values that all cells share, at each precision."""
 
     def __call__(self, cells: Sequence[np.ndarray]) -> list[np.ndarray]:
         """At the present precision."""
@@ -118,10 +115,10 @@ def _settled(run: Runner, cells: Sequence[np.ndarray], digits: int, span: int) -
     """The rounded results of one cell, or None if no two precisions agree on them."""
     wanted = math.ceil(digits * math.log2(10)) + 2
     bits = wanted * 8 // 7 + _GUARD_BITS
-    with precision(bits):
+    with precision(bits) as gaps:
         before = run(cells)
-    # Few precisions occur, so that cells can share what they have in common.
-    second = bits + _LEAP + (span + 128) // 256 * 384
+        # Few precisions occur, so that cells can share what they have in common.
+        second = bits + _LEAP + (max(span, gaps.widest) + 128) // 256 * 384
     for higher in (second << i for i in range(_MOST_DOUBLINGS + 1)):
         with precision(higher):
             after, found = run(cells), []
@@ -165,36 +162,3 @@ def rounded(
         for result, own in zip(results, found, strict=True):
             result[at] = own
     return results
-
-
-def quotients(
-    graph: Graph, operands: Sequence[np.ndarray], directions: Sequence[Sequence[Any]], batch: Shape
-) -> list[tuple[list[np.ndarray], list[np.ndarray]]]:
-    """For `slopes`. A direction has an array or None for each operand."""
-    cells, ways = Cells(graph, operands, batch), [Cells(graph, d, batch) for d in directions]
-    run = Runner(graph, range(len(graph.inputs)), True)
-    found = [(run.empty(batch), run.empty(batch)) for _ in ways]
-    for at in np.ndindex(batch):
-        span = max(int(x.spans[at]) for x in (cells, *ways))
-        with precision(_BITS_FOR_SLOPES + (span + 16) // 64 * 192):
-            middle = run(x := cells[at])
-            for way, sides in zip(ways, found, strict=True):
-                for sign, results in zip((1, -1), sides, strict=True):
-                    step, moved = sign * 2.0**-_STEP_BITS, list(x)
-                    for i, (d, (_, dtype)) in enumerate(zip(way[at], graph.operands, strict=True)):
-                        if d is not None:
-                            moved[i] = apply("add", dtype, x[i], _scaled(d, step))
-                    for result, new, old, (_, dtype) in zip(
-                        results, run(moved), middle, run.forms, strict=True
-                    ):
-                        if dtype in FLOATING:
-                            rise = apply("subtract", dtype, new, old)
-                            result[at] = to_numpy(_scaled(rise, 1 / step), dtype)
-    return found
-
-
-def _scaled(x: np.ndarray, factor: float) -> np.ndarray:
-    def times(z: Any) -> Any:
-        return Complex(z.real * factor, z.imag * factor) if type(z) is Complex else z * factor
-
-    return each(times, x)

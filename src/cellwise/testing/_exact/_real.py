@@ -16,6 +16,7 @@ from ._numbers import (
     exponent,
     from_double,
     from_mpmath,
+    gaps,
     is_finite,
     is_nan,
     is_negative,
@@ -25,6 +26,7 @@ from ._numbers import (
     stand_in,
     subtract,
     to_mpmath,
+    trusted_bits,
 )
 
 _MOST_EXPONENT = 4096
@@ -46,16 +48,14 @@ def _snapped(x: Real, unit: Any = 1) -> Real:
 
 
 def _smooth(own: Callable[..., Any], numpys: Callable[..., Any]) -> Callable[..., Real]:
-    """A function that is finite wherever its arguments are."""
+    """A function of one number, which mpmath can take whenever NumPy's result is ordinary."""
 
-    def function(*args: Real) -> Real:
-        if all(type(x) is mpf for x in args):
-            return from_mpmath(own(*args))
-        model = as_numpy_would(numpys, *args)
-        if type(model) is not mpf:
+    def function(x: Real) -> Real:
+        if type(x) is mpf:
+            gaps.note(-2 * exponent(x))  # As in cos(x) = 1 - x²/2.
+        elif type(model := as_numpy_would(numpys, x)) is not mpf:
             return model
-        size = abs(from_mpmath(own(*map(to_mpmath, args))))
-        return -size if model < 0 else size
+        return from_mpmath(own(to_mpmath(x)))
 
     return function
 
@@ -65,6 +65,22 @@ def _periodic_or_growing(
 ) -> Callable[..., Real]:
     smooth = _smooth(own, numpys)
     return lambda x: smooth(bounded(x))
+
+
+def _wave(own: Callable[..., Any], numpys: Callable[..., Any]) -> Callable[[Real], Real]:
+    """sin or cos. It is zero where only noise parts the argument from a root, as it does π."""
+    plain = _periodic_or_growing(own, numpys)
+
+    def function(x: Real) -> Real:
+        if type(y := plain(x)) is not mpf or type(x) is not mpf:
+            return y
+        gaps.note(exponent(x))
+        return y if exponent(y) > exponent(x) - trusted_bits() else 0.0
+
+    return function
+
+
+_sin, _cos = _wave(mp.sin, np.sin), _wave(mp.cos, np.cos)
 
 
 def _within(low: float, high: float, own: Callable[..., Any], numpys: Any) -> Callable[..., Real]:
@@ -123,6 +139,9 @@ def _remainder(rounding: Callable[[Real], Real], numpys: Any) -> Callable[[Real,
             return a if rounding is trunc or (a < 0) == (b < 0) else b
         if type(a) is not mpf or type(b) is not mpf:
             return as_numpy_would(numpys, a, b)
+        if (gap := exponent(a) - exponent(b)) > gaps.MOST:
+            return math.nan  # As for inf.
+        gaps.note(gap)
         rest = subtract(a, multiply(rounding(a / b), b))
         return rest or (-0.0 if (a if rounding is trunc else b) < 0 else 0.0)
 
@@ -170,7 +189,7 @@ _IN_MPMATH = {
     **{name: _smooth(getattr(mp, name), getattr(np, name)) for name in ("asinh", "atan")},
     **{
         name: _periodic_or_growing(getattr(mp, name), getattr(np, name))
-        for name in ("cos", "cosh", "expm1", "sin", "sinh", "tan", "tanh")
+        for name in ("cosh", "expm1", "sinh", "tanh")
     },
     **{n: _within(-1, 1, getattr(mp, n), getattr(np, n)) for n in ("acos", "asin", "atanh")},
 }
@@ -188,6 +207,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "cbrt": lambda x: mp.sign(x) * mp.cbrt(abs(x)) if type(x) is mpf else x,
     "ceil": _whole(mp.ceil),
     "copysign": lambda a, b: -abs(a) if is_negative(b) else abs(a),
+    "cos": _cos,
     "divide": divide,
     "erf": _smooth(mp.erf, math.erf),
     "erfc": _erfc,
@@ -216,8 +236,10 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "sigmoid": lambda x: divide(mp.one, add(mp.one, exp(-x))),
     "sign": lambda x: as_numpy_would(np.sign, x),
     "signbit": is_negative,
+    "sin": _sin,
     "sqrt": sqrt,
     "square": lambda x: multiply(x, x),
     "subtract": subtract,
+    "tan": lambda x: divide(_sin(x), _cos(x)),
     "trunc": trunc,
 }

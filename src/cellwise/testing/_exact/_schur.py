@@ -34,10 +34,15 @@ def _rotate(t: Matrix, z: Matrix, k: int, top: Any, bottom: Any) -> None:
 
 
 def _shift(t: Matrix, low: int, high: int, step: int) -> Any:
-    if step % 6 == 5 and step % 4 == 1:  # A cycle, such as a permutation's, needs a push.
+    if step % 10 == 9:  # A cycle, such as a permutation's, needs a push.
         return t[high][high] + abs(t[high][high - 1]) * mp.expj(step)
-    if step % 6 == 5:  # Wilkinson's shift nears a defective value by only a bit a step.
-        return mp.fsum(t[i][i] for i in range(low, high + 1)) / (high + 1 - low)
+    # Wilkinson's shift nears a defective value by only a bit a step. If the block has no other, the
+    # trace gives it at once, and the trace of (block - mean)² vanishes.
+    mean = mp.fsum(t[i][i] for i in range(low, high + 1)) / (high + 1 - low)
+    terms = [(t[i][i] - mean) ** 2 for i in range(low, high + 1)]
+    terms += [2 * t[i][i + 1] * t[i + 1][i] for i in range(low, high)]
+    if step < high - low and abs(mp.fsum(terms)) <= noise() * mp.fsum(terms, absolute=True):
+        return mean
     (a, b), (c, d) = (row[high - 1 : high + 1] for row in t[high - 1 : high + 1])
     half = (a - d) / 2
     root = mp.sqrt(half * half + b * c)

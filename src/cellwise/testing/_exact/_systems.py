@@ -75,7 +75,7 @@ def det(a: Matrix) -> Any:
 def slogdet(a: Matrix) -> tuple[Any, Any]:
     if not (value := det(a)):
         return 0, -math.inf
-    return value / abs(value), mp.log1p(less(abs(value), 1))
+    return value / abs(value), mp.log(abs(value)) if less(abs(value), 1) else 0
 
 
 def cholesky(a: Matrix, upper: bool = False) -> Matrix:
