@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import cellwise as cw
+from cellwise.testing import _cells
 from cellwise.testing._arrays import DTYPES, parts, to_numpy
 from cellwise.testing._aspects import ASPECTS, Cells
 from cellwise.testing._definition import COUNT
@@ -54,6 +55,20 @@ def test_every_kernel_with_a_limit_is_tried_at_it():
     assert limited - tried == {"cross", "matrix_power", "solve_tridiagonal"}
 
 
+@pytest.fixture(scope="module")
+def _shared_bases():
+    """Most operations draw the same random bases, each of which takes a QR decomposition."""
+    drawn = functools.lru_cache(64)(_cells.unitary)
+
+    def unitary(shape, dtype, seed=0):
+        return drawn(shape, _cells.double(dtype), seed).copy()
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(_cells, "unitary", unitary)
+        yield
+
+
+@pytest.mark.usefixtures("_shared_bases")
 @pytest.mark.parametrize(
     ("turn", "definition", "shape", "size"),
     [(turn, *case) for turn, case in enumerate(THRESHOLDS)],

@@ -20,6 +20,12 @@ def wide(x: Array) -> Array:
     return x.astype(np.clongdouble if x.dtype.kind == "c" else np.longdouble)
 
 
+def product(a: Array, b: Array) -> Array:
+    """``a @ b``. Extended precision has no BLAS, and there NumPy's vecdot is the quicker loop."""
+    rows, columns = np.ascontiguousarray(a), np.ascontiguousarray(adjoint(b))
+    return np.vecdot(columns[..., None, :, :], rows[..., :, None, :])
+
+
 def norm(x: Array) -> Array:
     """The 1-norm of each cell."""
     return np.abs(wide(x)).sum(axis=-2).max(axis=-1, initial=0)
@@ -57,4 +63,4 @@ def distance(x: Array, expected: Array) -> Array:
 def from_orthonormal(q: Array) -> Array:
     """Of the columns, or of the rows if there are fewer of them."""
     q = q if q.shape[-2] >= q.shape[-1] else adjoint(q)
-    return norm(adjoint(q) @ q - np.eye(q.shape[-1]))
+    return norm(product(adjoint(q), q) - np.eye(q.shape[-1]))

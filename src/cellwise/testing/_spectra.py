@@ -38,7 +38,8 @@ def determinant(a: Array) -> Array:
         cells[each, best] = cells[:, k]
         result *= np.where(best == k, row[:, k], -row[:, k])
         pivot = np.where(row[:, k] == 0, 1, row[:, k])
-        cells[:, k + 1 :] -= (cells[:, k + 1 :, k] / pivot[:, None])[..., None] * row[:, None]
+        multipliers = cells[:, k + 1 :, k] / pivot[:, None]
+        cells[:, k + 1 :, k + 1 :] -= multipliers[..., None] * row[:, None, k + 1 :]
     return result.reshape(a.shape[:-2])
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from ..._model._typing import Array
 from .. import _domains as on
 from .._cells import adjoint
-from .._measures import Errors, distance, holds, norm
+from .._measures import Errors, distance, holds, norm, product
 from .._spectra import main_diagonal
 from .._table import SQUARE, SYSTEM, define
 from .lu import solve
@@ -19,7 +19,7 @@ def solve_triangular(a: Array, b: Array, x: Array, upper: bool = False) -> Error
 
 def _from_factor(factor: Array, upper: bool) -> Array:
     lower = np.tril(adjoint(factor) if upper else factor)
-    return lower @ adjoint(lower)
+    return product(lower, adjoint(lower))
 
 
 def cho_solve(factor: Array, b: Array, x: Array, upper: bool = False) -> Errors:

@@ -9,7 +9,17 @@ from ..._model._typing import Array
 from .. import _domains as on
 from .._cells import adjoint
 from .._definition import is_ours
-from .._measures import Errors, distance, from_orthonormal, holds, largest, norm, relative, wide
+from .._measures import (
+    Errors,
+    distance,
+    from_orthonormal,
+    holds,
+    largest,
+    norm,
+    product,
+    relative,
+    wide,
+)
 from .._spectra import eigenvalues, main_diagonal, normalised, or_zero, phases, singular_values
 from .._table import add, define
 
@@ -20,7 +30,8 @@ def eigvalsh(a: Array, values: Array) -> Errors:
 
 def eigh(a: Array, values: Array, vectors: Array) -> Errors:
     yield "the eigenvectors are orthonormal", from_orthonormal(vectors)
-    yield "V @ diag(w) @ Vᴴ = a", distance((vectors * values[..., None, :]) @ adjoint(vectors), a)
+    rebuilt = product(vectors * values[..., None, :], adjoint(vectors))
+    yield "V @ diag(w) @ Vᴴ = a", distance(rebuilt, a)
 
 
 def eigvals(a: Array, values: Array) -> Errors:
@@ -32,7 +43,7 @@ def eigvals(a: Array, values: Array) -> Errors:
     for k in range(1, n + 1):  # These n sums fix how often each value occurs.
         error = np.abs((values**k).sum(axis=-1) - main_diagonal(power).sum(axis=-1))
         yield f"sum(w**{k}) is the trace of that power of a", error / (k * n)
-        power = power @ a
+        power = product(power, a)
 
 
 def eig(a: Array, values: Array, vectors: Array) -> Errors:
@@ -63,20 +74,18 @@ def _sorted(_: Array, values: Array, *vectors: Array) -> Errors:
 def _generalised_values(a: Array, b: Array, values: Array) -> Errors:
     unit, scale = normalised(b)
     inverse = wide(np.linalg.inv(np.linalg.cholesky(unit))) / np.sqrt(scale)[..., None, None]
-    error = largest(np.sort(values) - eigenvalues(inverse @ a @ adjoint(inverse)))
+    error = largest(np.sort(values) - eigenvalues(product(product(inverse, a), adjoint(inverse))))
     # A change of b moves the values by their own size, times its condition number.
     size = (norm(a) + norm(b) * largest(values)) * singular_values(inverse)[..., 0] ** 2
     yield "they are the eigenvalues", relative(error, size)
 
 
 def _generalised_vectors(a: Array, b: Array, values: Array, vectors: Array) -> Errors:
-    gram = adjoint(vectors) @ b @ vectors - np.eye(a.shape[-1])
+    gram = product(product(adjoint(vectors), b), vectors) - np.eye(a.shape[-1])
     yield "Vᴴ @ b @ V = I", norm(gram) / (norm(b) * norm(vectors) ** 2)
     size = (norm(a) + norm(b) * largest(values)) * norm(vectors)
-    yield (
-        "a @ V = b @ V · w",
-        relative(norm(a @ vectors - b @ vectors * values[..., None, :]), size),
-    )
+    error = norm(product(a, vectors) - product(b, vectors) * values[..., None, :])
+    yield "a @ V = b @ V · w", relative(error, size)
 
 
 def _names_b(function: Any) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 from ..._model._typing import Array, Shape
 from .. import _domains as on
 from .._cells import gaussian
-from .._measures import Errors, largest, norm, relative
+from .._measures import Errors, largest, norm, product, relative
 from .._table import define
 
 
@@ -26,7 +26,8 @@ def _diagonals(shape: Shape, dtype: str, seed: int) -> Iterator[Array]:
 
 
 def solve_sylvester(a: Array, b: Array, q: Array, x: Array) -> Errors:
-    yield "a @ x + x @ b = q", relative(norm(a @ x + x @ b - q), (norm(a) + norm(b)) * norm(x))
+    error = norm(product(a, x) + product(x, b) - q)
+    yield "a @ x + x @ b = q", relative(error, (norm(a) + norm(b)) * norm(x))
 
 
 define(

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..._model._typing import Array
 from .. import _domains as on
-from .._measures import Errors, before_rounding, largest, norm, relative
+from .._measures import Errors, before_rounding, largest, norm, product, relative
 from .._spectra import determinant, normalised, singular_values
 from .._table import SQUARE, SYSTEM, add, define, on_vectors
 
@@ -14,7 +14,7 @@ from .._table import SQUARE, SYSTEM, add, define, on_vectors
 def inv(a: Array, x: Array) -> Errors:
     # A stable method promises one of the two sides, and LAPACK's routines differ in which.
     identity = np.eye(a.shape[-1])
-    residual = np.minimum(norm(a @ x - identity), norm(x @ a - identity))
+    residual = np.minimum(norm(product(a, x) - identity), norm(product(x, a) - identity))
     yield "a @ x = I", relative(residual, norm(a) * norm(x))
 
 

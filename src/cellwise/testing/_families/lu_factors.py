@@ -7,27 +7,28 @@ import numpy as np
 
 from ..._model._typing import Array, Shape
 from .. import _domains as on
-from .._measures import Errors, holds, largest, norm, relative
+from .._measures import Errors, holds, largest, norm, product, relative
 from .._table import define
 
 
 def _unpacked(lu: Array, pivots: Array) -> tuple[Array, Array]:
     """Pᵀ·L and U."""
     n = lu.shape[-1]
-    batch, row = np.broadcast_shapes(lu.shape[:-2], pivots.shape[:-1]), np.arange(n)[:, None]
-    lower = np.broadcast_to(np.tril(lu, -1) + np.eye(n), (*batch, n, n))
+    batch, row = np.broadcast_shapes(lu.shape[:-2], pivots.shape[:-1]), np.arange(n)
+    order = np.broadcast_to(row, (*batch, n))
     for k in reversed(range(n)):
-        chosen = row == pivots[..., k, None, None]
-        other = np.where(chosen, lower, 0).sum(axis=-2, keepdims=True)
-        lower = np.where(row == k, other, np.where(chosen, lower[..., k : k + 1, :], lower))
-    return lower, np.triu(lu)
+        chosen = row == pivots[..., k, None]  # Not an index, since a wrong pivot may be anything.
+        other = np.where(chosen, order, 0).sum(axis=-1, keepdims=True)
+        order = np.where(row == k, other, np.where(chosen, order[..., k, None], order))
+    lower = np.broadcast_to(np.tril(lu, -1) + np.eye(n), (*batch, n, n))
+    return np.take_along_axis(lower, order[..., None], axis=-2), np.triu(lu)
 
 
 def lu_factor(a: Array, lu: Array, pivots: Array) -> Errors:
     in_range = (pivots >= np.arange(a.shape[-1])) & (pivots < a.shape[-1])
     yield "pivot k is one of k to n - 1", holds(in_range.all(axis=-1))
     lower, upper = _unpacked(lu, pivots)
-    yield "Pᵀ @ L @ U = a", relative(norm(lower @ upper - a), norm(a))
+    yield "Pᵀ @ L @ U = a", relative(norm(product(lower, upper) - a), norm(a))
     bound = 2**0.5 if a.dtype.kind == "c" else 1
     yield "no multiplier is large", np.maximum(largest(largest(lower)) - bound, 0)
 
@@ -35,7 +36,9 @@ def lu_factor(a: Array, lu: Array, pivots: Array) -> Errors:
 def lu_solve(lu: Array, pivots: Array, b: Array, x: Array) -> Errors:
     lower, upper = _unpacked(lu, pivots)
     residuals = np.abs(lower @ (upper @ x) - b).sum(axis=-2)
-    scale = norm(np.abs(lower) @ np.abs(upper))[..., None] * np.abs(x).sum(axis=-2)
+    # The 1-norm of |L| @ |U| needs only the sums of the columns of |L|.
+    size = norm(np.abs(lower).sum(axis=-2, keepdims=True) @ np.abs(upper))
+    scale = size[..., None] * np.abs(x).sum(axis=-2)
     yield "Pᵀ @ L @ U @ x = b", largest(relative(residuals, scale))
 
 

@@ -8,13 +8,13 @@ import numpy as np
 from ..._model._typing import Array
 from .. import _domains as on
 from .._cells import adjoint
-from .._measures import Errors, distance, largest, norm, relative
+from .._measures import Errors, distance, largest, norm, product, relative
 from .._spectra import normalised, or_zero, semidefinite
 from .._table import SQUARE, add, by_position, define
 
 
 def sqrtmh(a: Array, x: Array) -> Errors:
-    yield "x @ x = a", distance(x @ x, a)
+    yield "x @ x = a", distance(product(x, x), a)
     yield from semidefinite("x", x)
 
 
@@ -22,7 +22,7 @@ def _spectral(a: Array, x: Array, f: Callable[..., Array], slope: Callable[..., 
     unit, scale = normalised(a)
     values, vectors = np.linalg.eigh(unit)
     values = values * scale[..., None]
-    expected = (vectors * f(values)[..., None, :]) @ adjoint(vectors)
+    expected = product(vectors * f(values)[..., None, :], adjoint(vectors))
     bound = norm(expected) + norm(a) * largest(slope(values))
     yield "it is V @ diag(f(w)) @ Vᴴ", relative(norm(x - expected), bound)
 
@@ -54,7 +54,7 @@ def funsv(a: Array, x: Array, f: Callable[..., Array]) -> Errors:
     unit, scale = normalised(a)
     u, values, vh = np.linalg.svd(unit, full_matrices=False)
     values = values * scale[..., None]
-    expected = (u * f(values)[..., None, :]) @ vh
+    expected = product(u * f(values)[..., None, :], vh)
     slopes = np.maximum(np.abs(_slope(f, values)), np.abs(relative(f(values), values)))
     bound = norm(expected) + norm(a) * largest(slopes)
     yield "it is U @ diag(f(s)) @ Vh", relative(norm(x - expected), bound)
@@ -67,11 +67,18 @@ def _saturated(w: Array) -> Array:
 def _exponential(a: Array) -> Array:
     """Taylor's series for a / 2**s, of norm below 1, and then s squarings."""
     squarings = np.maximum(np.frexp(norm(a))[1], 0)[..., None, None]
-    expected = identity = np.eye(a.shape[-1], dtype=a.dtype)
-    for k in range(20, 0, -1):
-        expected = identity + a @ expected / (k * 2.0**squarings)
+    powers = [np.eye(a.shape[-1], dtype=a.dtype), a / 2.0**squarings]
+    for _ in range(3):
+        powers.append(product(powers[-1], powers[1]))
+    # Horner's rule in the fourth power (Paterson and Stockmeyer): degree 20 in 7 products.
+    weights = 1 / np.cumprod([1, *range(1, 21)], dtype=np.longdouble)
+    expected = weights[20] * powers[4]
+    for first in range(16, -1, -4):
+        expected = expected + sum(weights[first + k] * powers[k] for k in range(4))
+        expected = product(expected, powers[4]) if first else expected
     for done in range(squarings.max(initial=0)):
-        expected = np.where(done < squarings, expected @ expected, expected)
+        unfinished = done < squarings[..., 0, 0]
+        expected[unfinished] = product(expected[unfinished], expected[unfinished])
     return expected
 
 
@@ -85,7 +92,7 @@ def _general_values(x: Array) -> Array:
 
 
 def sqrtm(a: Array, x: Array) -> Errors:
-    yield "x @ x = a", relative(norm(x @ x - a), norm(x) ** 2)
+    yield "x @ x = a", relative(norm(product(x, x) - a), norm(x) ** 2)
     # Rounding moves a root of zero by the root of eps, so the measure is a square.
     left = np.maximum(-_general_values(x).real, 0)
     yield "the eigenvalues of x are not left of zero", relative(largest(left), norm(x)) ** 2

@@ -6,14 +6,14 @@ import numpy as np
 
 from ..._model._typing import Array
 from .. import _domains as on
-from .._measures import Errors, distance, from_orthonormal, holds, norm
+from .._measures import Errors, distance, from_orthonormal, holds, norm, product
 from .._table import define
 
 
 def qr(a: Array, q: Array, r: Array, **_: Any) -> Errors:
     yield "R is upper triangular", holds(norm(np.tril(r, -1)) == 0)
     yield "Q is orthonormal", from_orthonormal(q)
-    yield "Q @ R = a", distance(q @ r, a)
+    yield "Q @ R = a", distance(product(q, r), a)
 
 
 def _signs(_: Array, q: Array, r: Array, **options: Any) -> Errors:

@@ -7,7 +7,7 @@ import numpy as np
 from ..._model._typing import Array
 from .. import _domains as on
 from .._cells import adjoint
-from .._measures import Errors, distance, from_orthonormal, holds, largest, norm, relative
+from .._measures import Errors, distance, from_orthonormal, holds, largest, norm, product, relative
 from .._spectra import determinant, main_diagonal, normalised, phases, semidefinite, singular_values
 from .._table import add, define
 
@@ -26,7 +26,8 @@ def svd(a: Array, u: Array, values: Array, vh: Array, **_: Any) -> Errors:
     k = values.shape[-1]
     yield "U is orthonormal", from_orthonormal(u)
     yield "Vh is orthonormal", from_orthonormal(vh)
-    yield "U @ diag(S) @ Vh = a", distance((u[..., :k] * values[..., None, :]) @ vh[..., :k, :], a)
+    rebuilt = product(u[..., :k] * values[..., None, :], vh[..., :k, :])
+    yield "U @ diag(S) @ Vh = a", distance(rebuilt, a)
     yield from _descending(values)
 
 
@@ -36,15 +37,15 @@ def _in_phase(_: Array, u: Array, values: Array, vh: Array, **options: Any) -> E
 
 def polar(a: Array, u: Array, p: Array) -> Errors:
     yield "U is orthonormal", from_orthonormal(u)
-    yield "U @ P = a", distance(u @ p, a)
+    yield "U @ P = a", distance(product(u, p), a)
     yield from semidefinite("P", p)
-    yield "P has the norm of a", distance(adjoint(p) @ p, adjoint(a) @ a)
+    yield "P has the norm of a", distance(product(adjoint(p), p), product(adjoint(a), a))
 
 
 def nearest_rotation(a: Array, r: Array) -> Errors:
     yield "R is orthonormal", from_orthonormal(r)
     yield "det(R) = 1", np.abs(determinant(r) - 1)
-    stretch, values = r.mT @ a, singular_values(a)
+    stretch, values = product(r.mT, a), singular_values(a)
     yield "Rᵀ @ a is symmetric", distance(stretch.mT, stretch)
     reflected = determinant(a / normalised(a)[1][..., None, None]) < 0
     best = values.sum(axis=-1) - 2 * reflected * values[..., -1]
