@@ -23,6 +23,9 @@ _LINE, _MOST_FETCHED = 64, 128  # The bytes of a cache line, and the lines for o
 _MOST_PAIRED = 2000  # Pairs double the time to compile.
 # Loops and accesses leave stages so short that a call for each group would take most of the time.
 _LONGEST_SWEEP = 150
+# The time of GCC's combiner soars with a long chain of `ordinary &=`. After so many kernels in a
+# stage, an empty asm statement cuts the chain at each.
+_MOST_CHAINED = 4
 
 _SOURCE = """\
 #define CW_SHARED CW_FN
@@ -148,7 +151,7 @@ class _Body:
         self._source, self._code, self._frame = source, source.code, source.frame
         self.lines: list[str] = []
         self._made: dict[int, str | _Place] = {}
-        self._reads = 0
+        self._reads = self._kernels = 0
         self._untested = factors_to_test(self._code, stage.positions)
         self._tests = sorted({VECTOR_TYPES[self._code[i].type] for i in self._untested})
         self.lines += [f"{type} test{type} = {type}(0);" for type in self._tests]
@@ -305,6 +308,9 @@ class _Body:
                 f"Cell {cell}{{{{{', '.join(arrays)}}}, options{position}, {{}}}};",
                 f"ordinary &= !any({kernel.name}::{function}({', '.join([cell, *constants])}));",
             ]
+            self._kernels += 1
+            if self._kernels > _MOST_CHAINED:
+                self.lines.append('asm("" : "+r"(ordinary));')
         results = [
             f"k{position}_{column}_{i}[{element}]{part}"
             for i, (count, is_complex) in enumerate(use.operands[use.inputs :], use.inputs)
