@@ -3,6 +3,7 @@
 ``torch.library.custom_op`` cannot serve alone, since it gives zeros in forward mode.
 """
 
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -109,6 +110,10 @@ class Node(torch.autograd.Function):  # type: ignore[misc]
             )
             results = tuple(map(torch.stack, zip(*rows, strict=True)))
         return results, (0,) * len(results)
+
+
+# torch asks for this at every call, and `inspect` would work it out each time.
+Node.forward.__signature__ = inspect.signature(Node.forward)  # type: ignore[attr-defined]
 
 
 def apply(primitive: Primitive, *tensors: Array) -> tuple[Array, ...]:
