@@ -26,8 +26,9 @@ build: $(VENV)/installed
 # There is a worker for each core, so BLAS's and OpenMP's idle threads must sleep, not spin.
 NO_SPINNING = OPENBLAS_THREAD_TIMEOUT=4 OMP_WAIT_POLICY=PASSIVE
 
+# Tests start many interpreters. Without bytecode on disk each would compile the package anew.
 test: build
-	$(NO_SPINNING) $(BIN)/python -m pytest -q -n auto --dist worksteal
+	$(NO_SPINNING) PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -q -n auto --dist worksteal
 
 test-conformance: build
 	$(NO_SPINNING) CELLWISE_CONFORMANCE=full $(BIN)/python -m pytest -q -n auto conformance

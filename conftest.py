@@ -1,3 +1,5 @@
+import gc
+
 import numpy as np
 import pytest
 
@@ -5,6 +7,14 @@ import cellwise as cw
 from cellwise._engine._plan import forget_plans
 
 collect_ignore = ["src/cellwise/frameworks/_cupy.py"]  # It has no examples, and needs CuPy.
+
+# torch, JAX and the collected tests are millions of lasting objects, which the collector would
+# otherwise walk again and again.
+gc.set_threshold(20_000, 10, 50)
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True, scope="session")

@@ -1,5 +1,7 @@
 """torch's transforms, compiler and other modes."""
 
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -107,10 +109,13 @@ def test_the_gradient_of_a_vectorised_jacobian_at_repeated_values(function):
 
 @pytest.mark.filterwarnings("ignore:Attempted to insert a get_attr Node")
 @pytest.mark.parametrize("name", FUNCTIONS)
-def test_linearize(name):
+def test_linearize(name, monkeypatch):
     inputs = tuple(tensors(name))
     tangents = tuple(x + 1 for x in inputs)
-    _, linear = func.linearize(flat(name), *inputs)
+    with monkeypatch.context() as patch:
+        # For its own debugging, torch would summarise the whole stack at each step that it records.
+        patch.setattr(sys, "tracebacklimit", 0, raising=False)
+        _, linear = func.linearize(flat(name), *inputs)
     assert_close(linear(*tangents), func.jvp(flat(name), inputs, tangents)[1])
 
 

@@ -6,12 +6,15 @@ import sys
 import textwrap
 from pathlib import Path
 
+# While torch or JAX is imported, the collector would walk its growing heap many times.
+_START = "__import__('gc').set_threshold(100_000)\n"
+
 
 def run_python(code, **environment):
     """Return what `code` prints. It must succeed. A value of None unsets a variable."""
     merged = {k: v for k, v in {**os.environ, **environment}.items() if v is not None}
     done = subprocess.run(
-        [sys.executable, "-c", textwrap.dedent(code)],
+        [sys.executable, "-c", _START + textwrap.dedent(code)],
         env=merged,
         capture_output=True,
         text=True,
