@@ -9,6 +9,7 @@ theme:
   name: material
   font: false
   features: [content.code.copy, navigation.sections]
+extra_css: [width.css]
 
 hooks: [docs/_site/navigation.py, docs/_site/reference_pages.py]
 nav:

@@ -24,9 +24,9 @@ def solve(xp: Namespace, a: Array, b: Array) -> tuple[Array, Array]:
     `cond` times the backward error, whatever the algorithm.
 
     The guards add three things. A cell with huge or tiny entries has its rows and columns scaled by
-    powers of two, which is exact, so that no step overflows or underflows. A cell with a zero pivot
-    fails as singular; one that is only nearly singular does not. NaN or inf in A makes its cell
-    NaN, and in B only its column.
+    powers of two, which is exact, to keep the steps far from overflow and underflow. A cell with a
+    zero pivot fails as singular; one that is only nearly singular does not. NaN or inf in A makes
+    its cell NaN, and in B only its column.
 
     Examples
     --------

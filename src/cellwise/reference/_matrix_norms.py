@@ -41,7 +41,7 @@ def matrix_norm(
     A negative order takes the minimum instead, and is no norm.
 
     No term is negative, so nothing cancels, and each norm has a small relative error. The exception
-    is -2: the smallest singular value is only sure to be within a few eps of the *largest*.
+    is -2: the smallest singular value may err by a few eps times the *largest*.
     The Frobenius norm is scaled as `vector_norm` is, so it overflows only if its value does.
 
     Examples

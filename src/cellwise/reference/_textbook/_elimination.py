@@ -14,7 +14,8 @@ and 1 - 1e20 rounds to -1e20, as it would if that 1 had been 0 or 2. So each ste
 the row with the largest entry in its column, and then no multiplier exceeds 1 (√2 if it is
 complex). P is the product of those swaps.
 
-The factors take about ⅔·n³ operations. Each right-hand side then takes only 2·n².
+The factors take about ⅔·n³ operations. Each right-hand side then takes only 2·n². The
+code here does a few times as many, since it computes each update for the whole cell.
 """
 
 from .._cells import Array, Namespace
