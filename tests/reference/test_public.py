@@ -186,5 +186,6 @@ def test_a_fused_function_may_call_it():
     assert_allclose(fused(A), np.linalg.inv(A) * np.linalg.trace(A)[:, None, None])
 
 
-def test_the_oracle_takes_it():
-    cw.testing.check("cross", cw.reference.cross, xp=np)
+@pytest.mark.parametrize("name", ["qr", "vector_norm"])
+def test_the_oracle_passes_it_although_numpy_sums_in_the_order_of_memory(name):
+    cw.testing.check(name, getattr(cw.reference, name), xp=np, sizes=[9], dtypes=["float32"])

@@ -1,6 +1,7 @@
 """A call of an operation of the table, and how each backend computes it."""
 
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -9,7 +10,7 @@ from .._model import _dtypes
 from .._model._binding import Binding
 from .._model._explanation import Explanation
 from .._model._shapes import Labels, Shapes
-from .._model._typing import Arrays, Outcome
+from .._model._typing import Array, Arrays, Namespace, Outcome
 from ..backends import _array_code, _cpu
 from ..backends._library import Library
 from ..backends._problem import Fit, FitOnDevice, FitOnHost, Problem, Request, Runner
@@ -96,6 +97,8 @@ class CellProblem(Problem):
         # Libraries differ on empty arrays.
         if backend == "reference" or not library or any(0 in x for x in self.shapes.inputs):
             routine = functools.partial(operation.reference, self.adapter.xp, **keywords)
+            if all(x.in_memory and x.device_type == "cpu" and not x.compiled for x in self.specs):
+                routine = functools.partial(_in_row_order, self.adapter.xp, routine)
             return _array_code.prepare(self, self.binding, routine, streams=False)
         routine = functools.partial(library, Library(self.adapter, self.specs), **keywords)
         return _array_code.prepare(self, self.binding, routine, operation.library_streams)
@@ -128,6 +131,14 @@ class CellProblem(Problem):
         self, plain: Explanation, forced: str | None, arrays: Arrays, outs: Arrays
     ) -> Explanation:
         return replace(plain, details=self.binding.heading(self.name))
+
+
+def _in_row_order(xp: Namespace, routine: Callable[..., Arrays], *arrays: Array) -> Arrays:
+    """A library sums in the order of memory, so a cell's bits would depend on its layout.
+
+    Flattening copies only an array that is not in row order already.
+    """
+    return routine(*(xp.reshape(xp.reshape(x, (math.prod(x.shape),)), x.shape) for x in arrays))
 
 
 def to_floating(binding: Binding, adapter: Adapter) -> Callable[[Arrays], Arrays]:
