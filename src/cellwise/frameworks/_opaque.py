@@ -19,9 +19,20 @@ _R = TypeVar("_R")
 FUNCTIONS: WeakValueDictionary[str, Callable[..., Any]] = WeakValueDictionary()
 
 
+class _Modules:
+    """The imported modules, as attributes.
+
+    If Dynamo met ``sys.modules`` itself, it would wrap each of thousands of entries in every trace.
+    """
+
+
+_IMPORTED: Any = _Modules()
+_IMPORTED.__dict__ = sys.modules
+
+
 def in_dynamo() -> bool:
     try:
-        return "torch" in sys.modules and sys.modules["torch"].compiler.is_dynamo_compiling()
+        return hasattr(_IMPORTED, "torch") and _IMPORTED.torch.compiler.is_dynamo_compiling()
     except AttributeError:  # Another thread is importing torch, or it is too old.
         return False
 
@@ -41,7 +52,8 @@ def opaque(function: Callable[_P, _R]) -> Callable[_P, _R]:
 
     @functools.wraps(function)
     def wrapper(*args: _P.args, **kwargs: _P.kwargs) -> _R:
-        if "torch" in sys.modules and in_dynamo():  # The first test saves NumPy's users a call.
+        # The first test saves NumPy's users a call.
+        if hasattr(_IMPORTED, "torch") and in_dynamo():
             from ._torch_dynamo import graph_node  # Dynamo really runs an import.
 
             result: _R = graph_node(name, *args, **kwargs)
