@@ -133,7 +133,9 @@ class CellProblem(Problem):
         return replace(plain, details=self.binding.heading(self.name))
 
 
-def _in_row_order(xp: Namespace, routine: Callable[..., Arrays], *arrays: Array) -> Arrays:
+def _in_row_order(
+    xp: Namespace, routine: Callable[..., tuple[Array, ...]], *arrays: Array
+) -> tuple[Array, ...]:
     """A library sums in the order of memory, so a cell's bits would depend on its layout.
 
     Flattening copies only an array that is not in row order already.
