@@ -264,4 +264,6 @@ def test_refusals(args, options, error, message):
 def test_without_mpmath_only_a_call_fails():
     code = "import sys; sys.modules['mpmath'] = None; import cellwise.testing as t; t.exact(abs, 1)"
     told = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
-    assert told.endswith("ImportError: cw.testing.exact needs mpmath: install cellwise[testing]\n")
+    assert told.endswith(
+        "ImportError: this part of cw.testing needs mpmath: install cellwise[testing]\n"
+    )

@@ -118,3 +118,10 @@ def test_the_command_refuses_what_it_cannot_test(arguments, capsys):
     with pytest.raises(SystemExit, match="2"):
         main(arguments)
     assert "error:" in capsys.readouterr().err
+
+
+def test_the_command_tests_gradients(capsys):
+    options = "--gradients --level accuracy --only inv det --sizes 2 --dtypes float64"
+    assert main(["torch.linalg", *options.split()]) == 1
+    printed = " ".join(capsys.readouterr().out.split())
+    assert "| inv | pass | pass | pass | | det | pass | pass | FAIL |" in printed

@@ -1,13 +1,15 @@
 """Moving NumPy data into any array library and back, and comparing arrays."""
 
+import copy
 import warnings
 from typing import Any
 
 import array_api_compat
 import numpy as np
 
+from .._model._dtypes import HALF, computing_type
 from .._model._typing import Array, Namespace
-from ..frameworks import library_of
+from ..frameworks import adapter_for, as_array, library_of
 
 DTYPES = ("float32", "float64", "complex64", "complex128")
 
@@ -19,18 +21,35 @@ class Home:
         if not callable(getattr(xp, "asarray", None)):
             raise TypeError(f"xp must be an array namespace, such as numpy or torch, not {xp!r}")
         self.xp = array_api_compat.array_namespace(xp.asarray([0]))
-        self.device = device
+        self.device, self.half = device, ""
+        self.adapter = adapter_for("check", "an array of xp", self.xp.asarray([0]))
+        self.library: str = self.xp.__name__.removeprefix("array_api_compat.")
+        self.compiles = self.adapter.compiles_loops
+        """Whether each new shape costs a compilation of every step, as in JAX."""
+
+    def holding(self, dtype: str) -> "Home":
+        """The same for arrays of this dtype. On the host a 16-bit type is kept as float32."""
+        other = copy.copy(self)
+        other.half = dtype if dtype in HALF else ""
+        return other
 
     def put(self, x: Array) -> Array:
         """A dense copy."""
-        return self.xp.asarray(np.array(x, order="C"), device=self.device)
+        array = self.xp.asarray(np.array(x, order="C"), device=self.device)
+        return self.xp.astype(array, self.adapter.dtype(self.half)) if self.half else array
+
+    def rounded(self, x: Array, dtype: str) -> Array:
+        """A NumPy array with the values that this dtype can hold."""
+        with np.errstate(over="ignore"):
+            x = np.asarray(x).astype(computing_type(dtype))
+            return on_host(self.holding(dtype).put(x)) if dtype in HALF else x
 
     def has(self, dtype: str) -> bool:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # JAX may warn as it narrows a double.
             try:
-                return bool(to_numpy(self.put(np.ones(1, dtype))).dtype == dtype)
-            except (TypeError, ValueError, RuntimeError):
+                return dtype_of(self.holding(dtype).put(np.ones(1, computing_type(dtype)))) == dtype
+            except (AttributeError, TypeError, ValueError, RuntimeError):
                 return False
 
 
@@ -38,6 +57,17 @@ def to_numpy(x: Array) -> Array:
     """The values, on the host. torch's bfloat16 becomes float32."""
     adapter = library_of(x)
     return np.asarray(x) if adapter is None else adapter.to_numpy(x)
+
+
+def dtype_of(x: Any) -> str:
+    adapter, x = as_array("check", "an array", x)
+    return adapter.specify(x).dtype
+
+
+def on_host(x: Any) -> Array:
+    """A NumPy copy of any array, list or number. It holds the 16-bit types as float32."""
+    adapter, x = as_array("check", "an array", x)
+    return np.array(to_numpy(adapter.computed(x)), computing_type(dtype_of(x)))
 
 
 def parts(result: Any) -> tuple[Array, ...]:

@@ -8,7 +8,8 @@ import numpy as np
 from .._model._typing import Array
 from ._definition import is_ours
 from ._layouts import layouts_of
-from ._subject import Subject, Trial
+from ._subject import Subject
+from ._trial import Trial
 
 # LAPACK's SVD may never return from a cell that holds inf, and nothing could interrupt it.
 _NEED_SINGULAR_VECTORS = ("svd", "pinv", "lstsq", "polar", "nearest_rotation", "funsv")

@@ -4,7 +4,6 @@ import functools
 import inspect
 import itertools
 from collections.abc import Callable, Iterable, Sequence
-from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
@@ -13,11 +12,13 @@ from .._model._typing import Namespace
 from ._arrays import DTYPES, Home
 from ._aspects import ASPECTS, Cells
 from ._definition import Definition
-from ._subject import Subject, Trial, Violation
+from ._gradients._operations import gradient_trials
+from ._options import LARGEST, check_gradients_option, dtype_names, is_size, listed, skipped_names
+from ._subject import Subject
 from ._table import definitions_of
+from ._trial import Runs, Trial, Violation, shrunk, violation_in
 
 SIZES = (1, 2, 3, (2, 3), 4, (5, 3), 9)
-_LARGEST = 256
 
 
 def check(
@@ -31,6 +32,7 @@ def check(
     device: Any = None,
     skip: Iterable[str] = (),
     seed: int = 0,
+    gradients: bool | Literal["reverse", "forward", "both"] = False,
 ) -> None:
     """Test an implementation of an operation, and raise AssertionError with a small failing input.
 
@@ -50,9 +52,12 @@ def check(
     sizes : iterable of int or (int, int)
         The shapes of the cells, up to 256. Rectangles go only to operations that take them.
     device : device, optional
-    skip : iterable of {"layouts", "scales", "failure", "conventions", "determinism"}
+    skip : iterable of {"layouts", "scales", "failure", "conventions", "determinism", "ties"}
         Aspects of the contract to leave out.
     seed : int
+    gradients : bool or {"reverse", "forward", "both"}
+        As for `check_function`, on what depends on no sign, order or basis. At the level
+        ``"accuracy"`` a derivative at a tie may be NaN.
 
     Examples
     --------
@@ -64,28 +69,55 @@ def check(
     __tracebackhide__ = True
     if level not in ("accuracy", "contract"):
         raise ValueError(f'level must be "accuracy" or "contract", not {level!r}')
-    skipped, optional = _listed(skip), list(ASPECTS)[1:]
-    if unknown := [aspect for aspect in skipped if aspect not in optional]:
-        raise ValueError(f"skip may hold {', '.join(optional)}, but not {unknown[0]!r}")
+    optional, home = list(ASPECTS)[1:], Home(xp, device)
+    skipped = skipped_names(skip, [*optional, "ties"])
+    check_gradients_option(home, gradients)
     aspects = ["accuracy", *(a for a in optional if level == "contract" and a not in skipped)]
-    check_aspects(name, function, Home(xp, device), aspects, dtypes, sizes, seed)
+    cases = cases_of(name, function, home, dtypes, sizes, seed)
+    check_aspects(cases, aspects)
+    if gradients:
+        chosen = ["gradients", *["ties"] * ("ties" not in skipped), *aspects]
+        cases = small(cases, home) if sizes is SIZES else cases
+        check_gradients(cases, chosen, gradients, allows_nan=level == "accuracy", seed=seed)
 
 
-def check_aspects(
+def check_gradients(
+    cases: Sequence[tuple[Subject, Cells]],
+    aspects: Sequence[str],
+    modes: bool | str = True,
+    *,
+    allows_nan: bool = False,
+    seed: int = 0,
+) -> None:
+    """The `aspects` that count here are "gradients", "ties" and "layouts"."""
+    __tracebackhide__ = True
+    for subject, cells in cases:
+        for aspect, judge, trial in gradient_trials(
+            subject, cells.ordinary, modes, allows_nan, seed
+        ):
+            if aspect in aspects and (trial.layout == "dense" or "layouts" in aspects):
+                _run(aspect, subject.definition, judge, trial)
+
+
+def small(cases: Sequence[tuple[Subject, Cells]], home: Home) -> list[tuple[Subject, Cells]]:
+    """mpmath is slow on large cells, and a library that compiles is slow on many sizes."""
+    least, most = (3, 3) if home.compiles else (1, 5)
+    return [x for x in cases if least <= max(x[1].ordinary[0].shape[1:]) <= most]
+
+
+def cases_of(
     name: str,
     function: Callable[..., Any],
     home: Home,
-    aspects: Sequence[str],
     dtypes: Iterable[Any] | None = None,
     sizes: Iterable[int | tuple[int, int]] = SIZES,
     seed: int = 0,
-) -> None:
-    __tracebackhide__ = True
+) -> list[tuple[Subject, Cells]]:
     first, *others = definitions_of(name)
     if not callable(function):
         raise TypeError(f"function must be callable, not {type(function).__name__}")
     definitions = [first, *(d for d in others if d.is_for(function) and _accepts(function, d))]
-    shapes, names = [_shape(size) for size in _listed(sizes)], _dtype_names(home, dtypes)
+    shapes, names = [_shape(size) for size in listed(sizes)], dtype_names(home, dtypes, DTYPES)
     cases = [
         (Subject(definition, function, home), _cells(definition, dtype, m, n, seed))
         for (m, n), dtype, definition in itertools.product(shapes, names, definitions)
@@ -93,10 +125,20 @@ def check_aspects(
     ]
     if not cases:
         raise ValueError(f"{name} takes none of the sizes {shapes} in the dtypes {names}")
+    return cases
+
+
+def check_aspects(cases: Sequence[tuple[Subject, Cells]], aspects: Sequence[str]) -> None:
+    __tracebackhide__ = True
     for aspect, (subject, cells) in itertools.product(aspects, cases):
         for trial in ASPECTS[aspect](subject, cells):
-            if (violation := _violation(subject, trial)) is not None:
-                raise _report(aspect, subject, trial, violation)
+            _run(aspect, subject.definition, subject, trial)
+
+
+def _run(aspect: str, definition: Definition, subject: Runs, trial: Trial) -> None:
+    __tracebackhide__ = True
+    if (violation := violation_in(subject, trial)) is not None:
+        raise _report(aspect, definition, *shrunk(subject, trial, violation))
 
 
 def _cells(definition: Definition, dtype: str, m: int, n: int, seed: int) -> Cells:
@@ -104,30 +146,11 @@ def _cells(definition: Definition, dtype: str, m: int, n: int, seed: int) -> Cel
     return Cells(make(), make(hard=definition.batched))
 
 
-def _listed(given: Any) -> list[Any]:
-    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
-
-
 def _shape(size: Any) -> tuple[int, int]:
-    sides = _listed(size)
-    if len(sides) not in (1, 2) or not all(
-        isinstance(side, Integral) and 1 <= int(side) <= _LARGEST for side in sides
-    ):
-        raise ValueError(f"each size must be n or (m, n), from 1 to {_LARGEST}, not {size!r}")
+    sides = listed(size)
+    if len(sides) not in (1, 2) or not all(map(is_size, sides)):
+        raise ValueError(f"each size must be n or (m, n), from 1 to {LARGEST}, not {size!r}")
     return int(sides[0]), int(sides[-1])
-
-
-def _dtype_names(home: Home, dtypes: Any) -> list[str]:
-    available = [name for name in DTYPES if home.has(name)]
-    if dtypes is None:
-        return available
-    names = []
-    for dtype in _listed(dtypes):
-        spelling = getattr(dtype, "__name__", None) or str(dtype).rpartition(".")[2]
-        if spelling not in available:
-            raise ValueError(f"dtypes may hold {', '.join(available)} here, but not {dtype!r}")
-        names.append(spelling)
-    return names
 
 
 def _accepts(function: Callable[..., Any], definition: Definition) -> bool:
@@ -142,28 +165,9 @@ def _accepts(function: Callable[..., Any], definition: Definition) -> bool:
     return True
 
 
-def _violation(subject: Subject, trial: Trial) -> Violation | None:
-    try:
-        subject.run(trial)
-    except Violation as violation:
-        return violation
-    return None
-
-
-def _shrunk(subject: Subject, trial: Trial, violation: Violation) -> tuple[Trial, Violation]:
-    """Go on with a half of the batch, or else a pair of cells, for as long as one fails."""
-    count = len(trial.inputs[0])
-    halves = [slice(count // 2), slice(count // 2, None)] if count > 1 else []
-    pairs = [slice(first, first + 2) for first in range(count - 1)] if count > 2 else []
-    for smaller in map(trial.part, halves + pairs):
-        if (found := _violation(subject, smaller)) is not None:
-            return _shrunk(subject, smaller, found)
-    return trial, violation
-
-
-def _report(aspect: str, subject: Subject, trial: Trial, violation: Violation) -> AssertionError:
-    trial, violation = _shrunk(subject, trial, violation)
-    definition = subject.definition
+def _report(
+    aspect: str, definition: Definition, trial: Trial, violation: Violation
+) -> AssertionError:
     lines = [f"{definition.name} fails on {aspect}: {violation}"]
     lines += [f"called {trial.note}"] if trial.note else []
     lines += [f"in the layout {trial.layout!r}"] if trial.layout != "dense" else []

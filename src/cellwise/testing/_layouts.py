@@ -5,13 +5,13 @@ made by the library itself, so one that has none gets a dense array.
 """
 
 from collections.abc import Callable, Sequence
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from .._model._typing import Array
-from ..frameworks import adapter_for
-from ._arrays import Home
+from .._model._typing import Array, Namespace
+from ._arrays import Home, dtype_of, on_host
 
 NUMPY = Home(np)
 
@@ -76,7 +76,7 @@ def _read_only(x: Array, *_: object) -> Array:
     return x
 
 
-_PORTABLE: dict[str, Callable[..., Array]] = {
+PORTABLE: dict[str, Callable[..., Array]] = {
     "dense": _dense,
     "fortran": _fortran,
     "cell transposed": _cell_transposed,
@@ -86,7 +86,7 @@ _PORTABLE: dict[str, Callable[..., Array]] = {
     "corner": _corner,
 }
 LAYOUTS: dict[str, Callable[..., Array]] = {
-    **_PORTABLE,
+    **PORTABLE,
     "misaligned": _misaligned,
     "in records": _in_records,
     "byte-swapped": lambda x, *_: x.astype(x.dtype.newbyteorder()),
@@ -95,7 +95,56 @@ LAYOUTS: dict[str, Callable[..., Array]] = {
 
 
 def layouts_of(home: Home) -> list[str]:
-    adapter = adapter_for("check", "an array of xp", home.put(np.ones(1, np.float32)))
-    if not adapter.has_views:
+    if not home.adapter.has_views:
         return ["dense"]  # It would compile a copy for each.
-    return list(LAYOUTS if adapter.has_byte_strides else _PORTABLE)
+    return list(LAYOUTS if home.adapter.has_byte_strides else PORTABLE)
+
+
+def repeats_one_cell(x: Array, rank: int) -> bool:
+    return bool(x.ndim > rank and len(x) > 1 and x.size and x.strides[0] == 0)
+
+
+def laid_out(x: Array, rank: int, layout: str, home: Home) -> Array:
+    """The library's array in this layout, or at stride 0 along the batch if `x` is."""
+    if repeats_one_cell(x, rank):
+        return home.xp.broadcast_to(home.put(x[:1]), x.shape)
+    return LAYOUTS[layout](x if layout in PORTABLE else home.put(x), rank, home)
+
+
+def in_layout(
+    x: Any,
+    layout: str,
+    *,
+    cell_rank: int = 2,
+    xp: Namespace = np,
+    device: Any = None,
+    dtype: str | None = None,
+) -> Array:
+    """Copy values into one of the layouts that the checks try, to repeat a failure.
+
+    Parameters
+    ----------
+    x : array or list
+    layout : str
+        As the failure names it: "dense", "fortran", "cell transposed", "cell axes first",
+        "reversed", "every other" or "corner"; for NumPy also "misaligned", "in records",
+        "byte-swapped" and "read-only". JAX has only "dense".
+    cell_rank : int
+        The number of axes of a cell.
+    xp : namespace
+        The library of the result.
+    device : device, optional
+    dtype : str, optional
+        The default is that of `x`.
+
+    Examples
+    --------
+    >>> cw.testing.in_layout(np.ones((5, 2, 2)), "cell axes first").strides
+    (8, 80, 40)
+    """
+    home, dtype, x = Home(xp, device), dtype or dtype_of(x), on_host(x)
+    if layout not in (known := layouts_of(home)):
+        raise ValueError(f"layout must be one of {', '.join(map(repr, known))}, not {layout!r}")
+    if not isinstance(cell_rank, Integral) or not 0 <= cell_rank <= x.ndim:
+        raise ValueError(f"cell_rank must be from 0 to {x.ndim} for this x, not {cell_rank!r}")
+    return laid_out(home.rounded(x, dtype), cell_rank, layout, home.holding(dtype))

@@ -1,6 +1,5 @@
-"""Calling the function under test, and judging what it returns."""
+"""Calling an implementation of an operation, and judging what it returns."""
 
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,40 +8,11 @@ import numpy as np
 
 from .._model import _dtypes
 from .._model._typing import Array, Arrays
-from ._arrays import Home, misplaced, parts, same_bits, to_numpy
+from ._arrays import Home, parts, same_bits, to_numpy
 from ._definition import Definition
-from ._layouts import LAYOUTS
+from ._layouts import laid_out
 from ._measures import THRESHOLD
-
-
-class Violation(Exception):
-    """What the function did wrong."""
-
-
-@dataclass(frozen=True)
-class Trial:
-    """One call, on NumPy inputs that have a single batch axis."""
-
-    inputs: Arrays
-    layout: str = "dense"
-    note: str = ""
-    """Tells the reader what `arrange` and `disguise` do."""
-    arrange: Callable[[int, Array], Array] = lambda position, x: x
-    """Gives an input another batch shape."""
-    disguise: Callable[[Array], Array] = lambda x: x
-    """Changes the first input in a way that must not matter."""
-    failed: Array = None
-    """The cells that must fail."""
-    conventions: bool = False
-    compared: bool = False
-    """Whether bits are compared between calls, in place of checking identities."""
-
-    def part(self, cells: Any) -> "Trial":
-        failed = None if self.failed is None else self.failed[cells]
-        return replace(self, inputs=[x[cells] for x in self.inputs], failed=failed)
-
-    def arranged(self) -> list[Array]:
-        return [self.arrange(position, x) for position, x in enumerate(self.inputs)]
+from ._trial import Trial, Violation, check_placed, check_unwritten, quietly, told
 
 
 @dataclass(frozen=True)
@@ -67,32 +37,23 @@ class Subject:
         each = [self._call(trial, cells) for cells in zip(*inputs, strict=True)]
         return [np.stack(cells) for cells in zip(*each, strict=True)]
 
-    def _lay_out(self, x: Array, rank: int, layout: str) -> Array:
-        if x.ndim > rank and len(x) > 1 and x.size and x.strides[0] == 0:
-            return self.home.xp.broadcast_to(self.home.put(x[:1]), x.shape)
-        return LAYOUTS[layout](x, rank, self.home)
-
     def _call(self, trial: Trial, inputs: Arrays) -> list[Array]:
         definition = self.definition
         ranked = zip(inputs, definition.ranks, strict=True)
-        arrays = [self._lay_out(x, rank, trial.layout) for x, rank in ranked]
+        arrays = [laid_out(x, rank, trial.layout, self.home) for x, rank in ranked]
         try:
-            with warnings.catch_warnings(), np.errstate(all="ignore"):
-                warnings.simplefilter("ignore")
+            with quietly():
                 result = definition.invoke(self.function, *arrays, **definition.options)
         except Exception as error:
             result = _salvage(error, trial.failed)
-        for x, array in zip(inputs, arrays, strict=True):
-            if not np.array_equal(to_numpy(array), x, equal_nan=True):
-                raise Violation("it wrote to an input")
+        check_unwritten(inputs, arrays)
         return self._unpack(trial, inputs, parts(result), arrays[0])
 
     def _unpack(
         self, trial: Trial, inputs: Arrays, results: Sequence[Any], like: Array
     ) -> list[Array]:
         outputs, dtype = self.definition.signature.outputs, inputs[0].dtype.name
-        if len(results) != len(outputs):
-            raise Violation(f"it returned {len(results)} results, not {len(outputs)}")
+        check_placed(results, len(outputs), like)
         allowed = {
             "": [dtype],
             "real": [_dtypes.real_of(dtype)],
@@ -103,8 +64,6 @@ class Subject:
         unpacked = []
         shapes = self.definition.result_shapes(inputs)
         for output, shape, result in zip(outputs, shapes, results, strict=True):
-            if (difference := misplaced(result, like)) is not None:
-                raise Violation(f"the result is wrong: {difference}")
             x = to_numpy(result)
             if x.dtype.name not in allowed[output.kind]:
                 raise Violation(f"a result has dtype {x.dtype}, not {allowed[output.kind][0]}")
@@ -135,7 +94,7 @@ class Subject:
                 raise Violation(f"'{identity}' does not hold{by}")
 
     def _compare(self, trial: Trial, results: Arrays) -> None:
-        count = len(trial.inputs[0])
+        count = trial.count
         ways = [("on a second call", np.arange(count), "dense")]
         if self.definition.same_bits:
             shuffled = np.random.default_rng(count).permutation(count)
@@ -149,11 +108,11 @@ class Subject:
 
 def _salvage(error: Any, failed: Array) -> Any:
     """An error is right if it names the cells that failed, and carries the result."""
-    told = f"it raised {type(error).__name__}: {error}"
+    said = f"it {told(error)}"
     if failed is None or not failed.any():
-        raise Violation(told) from error
+        raise Violation(said) from error
     if getattr(error, "result", None) is None or getattr(error, "failed", None) is None:
-        raise Violation(f"{told}, without .failed and .result, so the batch is lost") from error
+        raise Violation(f"{said}, without .failed and .result, so the batch is lost") from error
     if not np.array_equal(to_numpy(error.failed), failed):
-        raise Violation(f"{told}, whose .failed should be {failed}") from error
+        raise Violation(f"{said}, whose .failed should be {failed}") from error
     return error.result

@@ -9,7 +9,8 @@ from typing import Any
 
 from ._arrays import DTYPES, Home
 from ._aspects import ASPECTS
-from ._check import SIZES, check_aspects
+from ._check import SIZES, cases_of, check_aspects, check_gradients, small
+from ._options import check_gradients_option
 from ._table import DEFINITIONS
 
 # Other libraries give other meanings to the names beyond the standard, such as lstsq.
@@ -33,6 +34,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--only", nargs="+", choices=sorted(DEFINITIONS), metavar="NAME", help="default: standard")
     add("--dtypes", nargs="+", choices=DTYPES)
     add("--sizes", nargs="+", type=int, default=SIZES, metavar="N")
+    add("--gradients", action="store_true", help="also test derivatives, in torch or JAX")
     add("--verbose", action="store_true", help="show the input of each failure")
     return parser
 
@@ -72,6 +74,8 @@ def main(arguments: Sequence[str]) -> int:
 
 def _survey(module: Any, names: Sequence[str], home: Home, given: argparse.Namespace) -> list[str]:
     aspects = ["accuracy"] if given.level == "accuracy" else list(ASPECTS)
+    check_gradients_option(home, given.gradients)
+    aspects += ["gradients", "ties"] * given.gradients
     dtypes = given.dtypes or [dtype for dtype in DTYPES if home.has(dtype)]
     print(f"{given.module}, in {', '.join(dtypes)}\n")
     print(_row(["function", *aspects]), _row(["-" * 16, *["-" * 11] * len(aspects)]), sep="\n")
@@ -80,10 +84,14 @@ def _survey(module: Any, names: Sequence[str], home: Home, given: argparse.Names
         if not hasattr(module, name):
             print(_row([name, *["missing"] * len(aspects)]))
             continue
-        marks = []
+        marks, cases = [], cases_of(name, getattr(module, name), home, dtypes, given.sizes)
         for aspect in aspects:
             try:
-                check_aspects(name, getattr(module, name), home, [aspect], dtypes, given.sizes)
+                if aspect in ASPECTS:
+                    check_aspects(cases, [aspect])
+                else:
+                    chosen = small(cases, home) if given.sizes is SIZES else cases
+                    check_gradients(chosen, [aspect], allows_nan=given.level == "accuracy")
                 marks.append("pass")
             except AssertionError as failure:
                 marks.append("FAIL")

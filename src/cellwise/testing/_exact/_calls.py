@@ -78,7 +78,7 @@ def exact(
     digits, raises = _checked(digits), must_raise("exact", on_error or "raise", False)
     if "out" in options:
         raise TypeError("exact: it takes no out=, since its results have a dtype of their own")
-    _require_mpmath()
+    require_mpmath()
     from ._precision import rounded
 
     call = _traced(_found(function), arrays, options, None)
@@ -101,7 +101,7 @@ def exact(
 
 def slopes(
     function: Callable[..., Any],
-    arrays: Sequence[np.ndarray],
+    arrays: Sequence[Any],
     directions: Sequence[Sequence[np.ndarray | None]],
     signature: str | None = None,
 ) -> list[tuple[list[np.ndarray], list[np.ndarray]]]:
@@ -112,7 +112,7 @@ def slopes(
     cells NaN. Raises `Untraceable`.
     """
     arrays = [x[...] for x in arrays]  # Distinct objects, by which to find them again.
-    _require_mpmath()
+    require_mpmath()
     from ._slopes import quotients
 
     call = _traced(_found(function), arrays, {}, signature)
@@ -142,11 +142,13 @@ def _checked(digits: Any) -> int:
     return count
 
 
-def _require_mpmath() -> None:
+def require_mpmath() -> None:
     try:
         import mpmath  # noqa: F401
     except ImportError as error:
-        raise ImportError("cw.testing.exact needs mpmath: install cellwise[testing]") from error
+        raise ImportError(
+            "this part of cw.testing needs mpmath: install cellwise[testing]"
+        ) from error
 
 
 def _found(function: Any) -> Callable[..., Any]:

@@ -1,0 +1,1 @@
+"""``gradients=True``: reverse and forward mode against differences of the plain function."""
