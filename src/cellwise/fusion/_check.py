@@ -11,7 +11,9 @@ from .._model import _dtypes
 from .._model._settings import changed
 from .._model._typing import Array, Arrays
 from ..frameworks import adapter_for, as_array
-from ..snippets._check import agreement, first_place, from_host, nudged, to_host
+from ..testing._agreement import Operand
+from ..testing._arrays import dtype_of, on_host
+from ..testing._given import Given, from_host
 from ._arguments import Options
 from ._rebinding import Rebinder
 from ._structure import flatten
@@ -33,19 +35,11 @@ def _with_our_linalg(function: Any, module: str) -> Any:
     return traced_form(function) if name in _FACTORING else None
 
 
-def _on_host(x: Any) -> Any:
-    """A NumPy copy. It holds the 16-bit types as float32."""
-    adapter, x = as_array("check", "a result", x)
-    x = adapter.computed(x)
-    return to_host(adapter_for("check", "a result", x), x)
-
-
-def _nearby(x: Any, rng: np.random.Generator) -> Any:
+def _in_place_of(x: Any, values: Array) -> Any:
+    """A number stays as it is, since it has no dtype to be rounded to."""
     if type(x) in NUMBER_DTYPES:
         return x
-    adapter = adapter_for("check", "an argument", x)
-    dtype = adapter.specify(x).dtype
-    return from_host(adapter, nudged(to_host(adapter, x), dtype, rng), dtype, x)
+    return from_host(adapter_for("check", "an argument", x), values, dtype_of(x), x)
 
 
 def _loaded(name: str, x: Any) -> Array:
@@ -71,38 +65,28 @@ def _compare_forms(name: str, ours: Array, theirs: Any) -> None:
 
 
 def check(fused: "FusedFunction", inputs: Sequence[Any], options: Options) -> None:
-    name, outputs, rng = fused.__name__, fused._signature.outputs, np.random.default_rng(0)
+    name, (arguments, outputs) = fused.__name__, fused._signature
     inputs = [_loaded(name, x) for x in inputs]
     found, operands = fused._traces.find(inputs, options)
     with changed(failures=(masks := list[Array]())):
         computed = flatten(found.run(operands, None, None), ())[0]
-    got = [*map(_on_host, computed)]
-    names = [f"{name}: {x.name or 'the result'}" for x in outputs]
-    names = names or [f"{name}: result {i}" for i in range(len(got))]
+    got, graph = [*map(on_host, computed)], found.operation.graph
+    names = [x.name or "the result" for x in outputs] or [f"result {i}" for i in range(len(got))]
     function = Rebinder(_with_our_linalg, {}).rebuilt(fused.reference)
 
-    def plain(arrays: Arrays) -> list[Any]:
-        args, named = fused._parameters.place(options, arrays)
+    def plain(values: Arrays) -> list[Any]:
+        args, named = fused._parameters.place(options, [*map(_in_place_of, inputs, values)])
         with changed(failures=()):
             results = flatten(function(*args, **named), ())[0]
         for label, ours, theirs in zip(names, computed, results, strict=True):
-            _compare_forms(label, ours, theirs)
-        return [np.broadcast_to(_on_host(x), y.shape) for x, y in zip(results, got, strict=True)]
+            _compare_forms(f"{name}: {label}", ours, theirs)
+        return [np.broadcast_to(on_host(x), y.shape) for x, y in zip(results, got, strict=True)]
 
-    graph = found.operation.graph
-    precision = max(_dtypes.epsilon(x.dtype) for x in (*graph.inputs, *graph.results))
-    with np.errstate(all="ignore"):
-        wanted = plain(inputs)
-        others = [plain([_nearby(x, rng) for x in inputs]) for _ in range(3)]
-        for i, (shape, dtype) in enumerate(graph.results):
-            eps = _dtypes.epsilon(dtype) and precision
-            agree = agreement(got[i], wanted[i], [x[i] for x in others], len(shape), eps)
-            for mask in masks:  # A failed cell has no answer to compare.
-                agree = agree | _on_host(mask)[(..., *[None] * len(shape))]
-            if not np.all(agree):
-                at = first_place(~agree)
-                raise AssertionError(
-                    f"{names[i]} disagrees with the plain function in "
-                    f"{np.sum(~agree)} of {agree.size} elements; at {at} the kernel gives "
-                    f"{got[i][at]} and the function {wanted[i][at]}"
-                )
+    results = [Operand(x, y.dtype, len(y.shape)) for x, y in zip(names, graph.results, strict=True)]
+    batch = got[0].shape[: got[0].ndim - results[0].rank]
+    dtypes, values = [*map(dtype_of, inputs)], [*map(on_host, inputs)]
+    given = Given(
+        name, arguments, dtypes, values, plain, ("the kernel", "the plain function"), batch
+    )
+    eps = max(_dtypes.epsilon(x.dtype) for x in (*graph.inputs, *graph.results))
+    given.judge(results, got, eps, np.any([*map(on_host, masks)], axis=0) if masks else None)

@@ -5,34 +5,22 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from .._model import _dtypes
 from .._model._binding import Binding
-from .._model._dtypes import epsilon
+from .._model._dtypes import COMPLEX, epsilon
 from .._model._promotion import promote_floating
 from .._model._settings import changed
-from .._model._signature import Argument
 from .._model._typing import Array, Arrays, Shape
 from ..frameworks import adapter_for
 from ..frameworks._adapter import Adapter
 from ..frameworks._numpy import ADAPTER as NUMPY
+from ..testing._agreement import first_place, random, sizes
+from ..testing._arrays import on_host
+from ..testing._given import Given, from_host, operand
 
 if TYPE_CHECKING:
     from ._native import NativeFunction
 
 Host = Any  # A NumPy array. It holds the 16-bit types as float32.
-
-
-def to_host(adapter: Adapter, x: Array) -> Host:
-    dtype = adapter.specify(x).dtype
-    if dtype in _dtypes.HALF:
-        x = adapter.xp.astype(x, adapter.dtype("float32"))
-    return np.array(adapter.to_numpy(x), _dtypes.computing_type(dtype))
-
-
-def from_host(adapter: Adapter, x: Host, dtype: str, like: Array) -> Array:
-    with adapter.placed(like):
-        array = adapter.from_numpy(np.array(x, _dtypes.computing_type(dtype)), like)
-        return adapter.xp.astype(array, adapter.dtype(dtype)) if dtype in _dtypes.HALF else array
 
 
 class Trial(NamedTuple):
@@ -43,9 +31,6 @@ class Trial(NamedTuple):
     like: Array
     dim: Shape | None
     backend: str
-
-    def to_host(self, x: Array) -> Host:
-        return to_host(self.adapter, x)
 
     def from_host(self, x: Host, dtype: str) -> Array:
         return from_host(self.adapter, x, dtype, self.like)
@@ -63,7 +48,7 @@ class Trial(NamedTuple):
         """The results, and then the ``mut`` arguments."""
         arrays = [*map(self.from_host, inputs, dtypes)]
         written = [arrays[i] for i, x in enumerate(self.native._definition.inputs) if x.mutable]
-        return [self.to_host(x) for x in self.forward(arrays) + written]
+        return [on_host(x) for x in self.forward(arrays) + written]
 
 
 def check(native: "NativeFunction", arrays: Arrays, dim: Shape | None) -> None:
@@ -77,7 +62,7 @@ def check(native: "NativeFunction", arrays: Arrays, dim: Shape | None) -> None:
         raise ValueError(f"{definition.name} has neither a reference nor an adj_snippet to check")
     like = arrays[0] if arrays else None
     snippet = Trial(native, adapter, like, dim, device)
-    inputs = [*map(snippet.to_host, arrays)]
+    inputs = [*map(on_host, arrays)]
     with np.errstate(all="ignore"):
         if definition.reference is not None:
             _compare(snippet, Trial(native, adapter, like, dim, "reference"), inputs, binding)
@@ -87,64 +72,23 @@ def check(native: "NativeFunction", arrays: Arrays, dim: Shape | None) -> None:
             _differentiate(wide, inputs, binding)
 
 
-def _cell_rank(x: Argument) -> int:
-    return 0 if x.whole else len(x.axes)
-
-
-def _finite_size(values: Host) -> Host:
-    return np.where(np.isfinite(values), np.abs(values), 0)
-
-
-def _sizes(rank: int, values: Host) -> Host:
-    """The largest magnitude in each cell."""
-    return np.max(_finite_size(values), axis=tuple(range(-rank, 0)), keepdims=True, initial=0)
-
-
-def _random(rng: np.random.Generator, shape: Shape, dtype: str) -> Host:
-    """Far from zero, so that no element goes untested."""
-    values = rng.uniform(0.5, 1.5, shape) * rng.choice([-1.0, 1.0], shape)
-    return values + 1j * _random(rng, shape, "float64") if dtype in _dtypes.COMPLEX else values
-
-
-def first_place(wrong: Host) -> tuple[int, ...]:
-    return tuple(map(int, np.unravel_index(np.argmax(wrong), np.shape(wrong))))
-
-
-def nudged(x: Host, dtype: str, rng: np.random.Generator) -> Host:
-    """Changed by as much as rounding might have."""
-    return x * (1 + 2 * epsilon(dtype) * _random(rng, x.shape, "")) if epsilon(dtype) else x
-
-
-def agreement(ours: Host, theirs: Host, nearby: Sequence[Host], rank: int, eps: float) -> Host:
-    """Two thirds of the digits must agree, less those that differ for `nudged` inputs."""
-    agree = np.asarray(ours == theirs)
-    if eps and ours.size:
-        scale = np.maximum(_sizes(rank, theirs), np.median(_finite_size(theirs)))
-        drift = np.max([_sizes(rank, other - theirs) for other in nearby], axis=0)
-        allowed = eps ** (2 / 3) * scale + 30 * drift
-        agree |= (np.abs(ours - theirs) <= allowed) | (np.isnan(ours) & np.isnan(theirs))
-    return agree
-
-
 def _compare(snippet: Trial, reference: Trial, inputs: list[Host], binding: Binding) -> None:
-    definition, rng = snippet.native._definition, np.random.default_rng(0)
-    dtypes = [form.dtype for form in binding.inputs]
-    got, wanted = snippet.run(inputs, dtypes), reference.run(inputs, dtypes)
-    pairs = list(zip(inputs, dtypes, strict=True))
-    nearby = [reference.run([nudged(x, t, rng) for x, t in pairs], dtypes) for _ in range(3)]
-    written = [(x, t) for x, t in zip(definition.inputs, dtypes, strict=True) if x.mutable]
-    results = zip(definition.outputs, (form.dtype for form in binding.outputs), strict=True)
-    for number, (x, dtype) in enumerate([*results, *written]):
-        ours, theirs = got[number], wanted[number]
-        eps = epsilon(dtype) and max(epsilon(dtype), epsilon(binding.dtype))
-        agree = agreement(ours, theirs, [other[number] for other in nearby], _cell_rank(x), eps)
-        if not np.all(agree):
-            at = first_place(~agree)
-            raise AssertionError(
-                f"{definition.name}: {x.name} disagrees with the reference in {np.sum(~agree)} of "
-                f"{ours.size} elements; at {at} the snippet gives {ours[at]} and the reference "
-                f"{theirs[at]}"
-            )
+    definition, dtypes = snippet.native._definition, [form.dtype for form in binding.inputs]
+    written = [operand(x, t) for x, t in zip(definition.inputs, dtypes, strict=True) if x.mutable]
+    results = [*map(operand, definition.outputs, (form.dtype for form in binding.outputs))]
+    is_cellwise = (
+        snippet.dim is None and not written and not any(x.whole for x in definition.outputs)
+    )
+    given = Given(
+        definition.name,
+        definition.inputs,
+        dtypes,
+        inputs,
+        lambda nearby: reference.run(nearby, dtypes),
+        ("the snippet", "the reference"),
+        binding.batch if is_cellwise else None,
+    )
+    given.judge(results + written, snippet.run(inputs, dtypes), eps=epsilon(binding.dtype))
 
 
 def _differentiate(trial: Trial, inputs: list[Host], given: Binding) -> None:
@@ -163,12 +107,15 @@ def _differentiate(trial: Trial, inputs: list[Host], given: Binding) -> None:
         trial.native._differentiable(arrays, trial.dim, True)
     binding, results = trial.native._problem(arrays, trial.dim, True).binding, trial.forward(arrays)
     seeded = [(n, x, binding.outputs[n]) for n, x in enumerate(definition.outputs) if x.has_adjoint]
-    values = [trial.to_host(results[n]) for n, _, _ in seeded]
+    values = [on_host(results[n]) for n, _, _ in seeded]
     if not any(np.isfinite(y).any() for y in values):
         raise ValueError(f"{definition.name}: these inputs give no finite result to differentiate")
-    seeds = [trial.from_host(_random(rng, *form), form.dtype) for _, _, form in seeded]
-    weights = [np.conj(trial.to_host(seed)) for seed in seeds]
-    adjoints = iter(map(trial.to_host, trial.backward(arrays, results, seeds)))
+    seeds = [
+        trial.from_host(random(rng, form.shape, form.dtype in COMPLEX), form.dtype)
+        for _, _, form in seeded
+    ]
+    weights = [np.conj(on_host(seed)) for seed in seeds]
+    adjoints = iter(map(on_host, trial.backward(arrays, results, seeds)))
 
     eps = max(epsilon(form.dtype) for form in binding.inputs + binding.outputs)
     steps = (1e-5, 1e-8, 1e-3) if eps < 1e-10 else (eps ** (1 / 3), eps ** (1 / 2))
@@ -183,8 +130,10 @@ def _differentiate(trial: Trial, inputs: list[Host], given: Binding) -> None:
         def total(terms: Host, rank: int = rank) -> Host:
             return np.sum(terms, axis=tuple(range(rank, np.ndim(terms))))
 
-        size = _sizes(_cell_rank(x), inputs[i])
-        direction = _random(rng, inputs[i].shape, widened[i]) * np.where(size > 0, size, 1)
+        size = sizes(inputs[i], operand(x, "").rank)
+        direction = random(rng, inputs[i].shape, widened[i] in COMPLEX) * np.where(
+            size > 0, size, 1
+        )
         terms = np.real(np.conj(next(adjoints)) * direction)
         claimed, scale = total(terms), np.sqrt(total(terms**2))
         judged = sum(total(~np.isfinite(y)) for y in values) == 0
