@@ -30,8 +30,8 @@ nav:
       - frameworks.md
       - derivatives.md
       - gpu.md
-      - testing.md
       - oracle.md
+      - testing.md
       - reference.md
   - Measurements:
       - performance.md
