@@ -5,12 +5,13 @@ import functools
 
 import numpy as np
 import pytest
+import threadpoolctl
 
 import cellwise as cw
 from cellwise.testing import _cells
 from cellwise.testing._arrays import DTYPES, parts, to_numpy
 from cellwise.testing._aspects import ASPECTS, Cells
-from cellwise.testing._definition import COUNT
+from cellwise.testing._definition import COUNT, Definition
 from cellwise.testing._layouts import LAYOUTS
 from cellwise.testing._subject import Subject
 from cellwise.testing._table import DEFINITIONS
@@ -56,8 +57,13 @@ def test_every_kernel_with_a_limit_is_tried_at_it():
 
 
 @pytest.fixture(scope="module")
-def _shared_bases():
-    """Most operations draw the same random bases, each of which takes a QR decomposition."""
+def _quick_oracle():
+    """Most operations draw the same random bases, each of which takes a QR decomposition.
+
+    And on a busy machine BLAS's threads mostly wait for each other, so the oracle gets only one.
+    The function under test keeps them all.
+    """
+    on_one_thread = threadpoolctl.ThreadpoolController().wrap(limits=1, user_api="blas")
     drawn = functools.lru_cache(64)(_cells.unitary)
 
     def unitary(shape, dtype, seed=0):
@@ -65,10 +71,12 @@ def _shared_bases():
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_cells, "unitary", unitary)
+        for name in "inputs", "errors":
+            patch.setattr(Definition, name, on_one_thread(getattr(Definition, name)))
         yield
 
 
-@pytest.mark.usefixtures("_shared_bases")
+@pytest.mark.usefixtures("_quick_oracle")
 @pytest.mark.parametrize(
     ("turn", "definition", "shape", "size"),
     [(turn, *case) for turn, case in enumerate(THRESHOLDS)],
