@@ -3,7 +3,7 @@
 Rounding moves such a value slightly off its place, and must not be what decides.
 """
 
-from ._cells import CELL, Array, Namespace, diagonal, real
+from ._cells import Array, Namespace, all_in_cell, diagonal, real
 from ._diagonals import with_diagonal
 from ._iteration import is_finished
 from ._vectors import epsilon, into_bases, length, product
@@ -24,7 +24,7 @@ def principal_roots(xp: Namespace, a: Array, values: Array) -> tuple[Array, Arra
     # In a cell without imaginary parts, a value that is not real has a conjugate.
     distances = xp.abs(values[..., None, :] - xp.conj(values)[..., None])
     alone = ~xp.any(distances < height[..., None], axis=-1)
-    is_real = is_real | (alone & xp.all(a == real(xp, a), axis=CELL)[..., None])
+    is_real = is_real | (alone & all_in_cell(xp, a == real(xp, a))[..., None])
     negative, roots = is_real & (along < 0), xp.sqrt(values)
     return xp.where(negative & (xp.imag(roots) < 0), -roots, roots), negative
 

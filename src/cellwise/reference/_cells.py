@@ -66,9 +66,20 @@ def diagonal(xp: Namespace, a: Array) -> Array:
     return xp.sum(xp.where(row == column, a, 0.0), axis=-1)
 
 
+def all_in_cell(xp: Namespace, mask: Array) -> Array:
+    """Which cells are true throughout. It takes one axis at a time, since for two at once
+    array-api-compat flattens a tensor, which torch's vectorised Jacobians cannot batch."""
+    return xp.all(xp.all(mask, axis=-1), axis=-1)
+
+
+def any_in_cell(xp: Namespace, mask: Array) -> Array:
+    """Which cells are true somewhere."""
+    return xp.any(xp.any(mask, axis=-1), axis=-1)
+
+
 def finite_cells(xp: Namespace, a: Array) -> Array:
     """Which cells hold neither NaN nor inf, with the shape of the batch."""
-    return xp.all(xp.all(xp.isfinite(a), axis=-1), axis=-1)
+    return all_in_cell(xp, xp.isfinite(a))
 
 
 def set_aside_nonfinite(xp: Namespace, a: Array) -> tuple[Array, Array]:

@@ -3,7 +3,7 @@
 import math
 
 from ._balance import balance, entry_range
-from ._cells import CELL, Array, Namespace, identity, magnitude, nan_where
+from ._cells import CELL, Array, Namespace, all_in_cell, identity, magnitude, nan_where
 from ._iteration import read_all
 from ._scaling import ldexp
 from ._textbook._scaling_and_squaring import count_squarings, scale_and_square
@@ -101,5 +101,5 @@ def _series_if_nilpotent(
         power = product(xp, power, scaled)
         power = xp.where(magnitude(xp, power) <= rounding, 0.0, power)
         total = total + ldexp(xp, power / math.factorial(k), k * squarings)
-        ended = xp.all(power == 0, axis=CELL, keepdims=True)
+        ended = all_in_cell(xp, power == 0)[..., None, None]
     return xp.where(wanted & ended, total, otherwise)

@@ -1,6 +1,6 @@
 """Functions of a Hermitian matrix A = V·diag(λ)·Vᴴ, as f(A) = V·diag(f(λ))·Vᴴ."""
 
-from ._cells import CELL, Array, Namespace, adjoint
+from ._cells import Array, Namespace, adjoint, any_in_cell
 from ._cholesky import hermitian_from
 from ._eigh import EighSolver, by_jacobi, scaled_eigh
 from ._scaled_values import half_power_of_scaled, log_of_scaled, sqrt_of_scaled
@@ -23,7 +23,7 @@ def _compose(xp: Namespace, vectors: Array, first: Array, second: Array | None =
 
 def _unless(xp: Namespace, outside: Array, result: Array, scaling: Scaling) -> tuple[Array, Array]:
     """Fail the cells with a value `outside` f's domain. Returns the result, and those cells."""
-    failed = xp.any(outside & scaling.valid, axis=CELL)
+    failed = any_in_cell(xp, outside & scaling.valid)
     return scaling.provided(~failed).mark(xp, result), failed
 
 

@@ -1,6 +1,6 @@
 """What rests on the singular values above a cut-off. The normal equations are never formed."""
 
-from ._cells import CELL, Array, Namespace, adjoint, finite_cells
+from ._cells import CELL, Array, Namespace, adjoint, any_in_cell, finite_cells
 from ._scaling import ldexp
 from ._svd import SvdSolver, by_one_sided_jacobi, scaled_svd
 from ._vectors import product, top_exponent
@@ -113,5 +113,5 @@ def lstsq_weighted(
     roots = xp.sqrt(weights)
     # A common factor changes no solution. With this one no root exceeds 1, so no row overflows.
     roots = ldexp(xp, roots, -1 - top_exponent(xp, roots, -2))
-    negative = xp.any(weights < 0, axis=CELL) & finite_cells(xp, weights) & finite_cells(xp, a)
+    negative = any_in_cell(xp, weights < 0) & finite_cells(xp, weights) & finite_cells(xp, a)
     return *lstsq(xp, a * roots, b * roots, rtol, solver), negative

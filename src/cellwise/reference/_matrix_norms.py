@@ -7,7 +7,7 @@ on the backend that was chosen.
 import math
 from collections.abc import Callable, Sequence
 
-from ._cells import CELL, Array, Namespace, finite_cells, nan_where
+from ._cells import CELL, Array, Namespace, all_in_cell, finite_cells, nan_where
 from ._lu import inv
 from ._norms import entrywise_norm, sum_norm, vector_norm
 from ._svd import SvdSolver, by_one_sided_jacobi, scaled_svd, svdvals
@@ -138,7 +138,7 @@ def cond(
         return singular_value_ratio(xp, a)
     if p == -2:
         (ratio,) = singular_value_ratio(xp, a)
-        return (xp.where(xp.all(a == 0, axis=CELL), math.inf, 1 / ratio),)
+        return (xp.where(all_in_cell(xp, a == 0), math.inf, 1 / ratio),)
     inverse = inv(xp, a)[0]  # NaN for a singular cell.
     kappa = matrix_norm(xp, a, p)[0] * matrix_norm(xp, inverse, p)[0]
     return (xp.where(xp.isnan(kappa) & finite_cells(xp, a), math.inf, kappa),)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from ._cells import CELL, Array, Namespace, nan_where
+from ._cells import Array, Namespace, any_in_cell, nan_where
 from ._scaling import exponent, ldexp, max_exponent, or_zero
 
 
@@ -41,4 +41,4 @@ def solve_scaled(
 
 def empty_solution(xp: Namespace, a: Array, b: Array) -> tuple[Array, Array]:
     """The solution of 0×0 systems, and that none failed. The sums only broadcast the batches."""
-    return b + xp.sum(a, axis=-1, keepdims=True), xp.any(a != a, axis=CELL)
+    return b + xp.sum(a, axis=-1, keepdims=True), any_in_cell(xp, a != a)

@@ -7,7 +7,7 @@ answer back. Exponents are whole numbers, held in a real floating dtype.
 
 import math
 
-from ._cells import CELL, Array, Namespace, magnitude
+from ._cells import Array, Namespace, any_in_cell, magnitude
 
 # Below the exponent of every number, even after two other exponents are subtracted.
 EXPONENT_OF_ZERO = -16384.0
@@ -53,7 +53,7 @@ def ldexp(xp: Namespace, x: Array, e: Array) -> Array:
 
 def is_extreme(xp: Namespace, a: Array) -> Array:
     """The cells with an entry so large or small that a product of a few might leave the range."""
-    return xp.any(xp.abs(or_zero(xp, exponent(xp, a))) > max_exponent(xp, a) // 4 - 1, axis=CELL)
+    return any_in_cell(xp, xp.abs(or_zero(xp, exponent(xp, a))) > max_exponent(xp, a) // 4 - 1)
 
 
 def equilibrate(

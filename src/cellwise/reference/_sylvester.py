@@ -1,6 +1,15 @@
 """Sylvester's equation."""
 
-from ._cells import CELL, Array, Namespace, diagonal, finite_cells, is_complex, magnitude
+from ._cells import (
+    CELL,
+    Array,
+    Namespace,
+    any_in_cell,
+    diagonal,
+    finite_cells,
+    is_complex,
+    magnitude,
+)
 from ._scaling import exponent, ldexp, or_zero
 from ._schur import SchurSolver
 from ._textbook._shifted_qr import schur
@@ -31,7 +40,7 @@ def _is_singular(xp: Namespace, s: Array, t: Array) -> Array:
     # In single precision any margin would fail some solvable cell in most large batches.
     margin = 0 if is_single(xp, s) else 4 * (s.shape[-1] + t.shape[-1])
     limit = epsilon(xp, s) * (radius + margin * xp.abs(first))
-    return xp.any(xp.abs(first + second) <= limit, axis=CELL)
+    return any_in_cell(xp, xp.abs(first + second) <= limit)
 
 
 def _empty_solution(xp: Namespace, a: Array, b: Array, q: Array) -> tuple[Array, Array]:

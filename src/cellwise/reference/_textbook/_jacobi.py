@@ -12,7 +12,7 @@
 import itertools
 from typing import NamedTuple
 
-from .._cells import CELL, Array, Namespace, adjoint, conj, diagonal, indices, real
+from .._cells import Array, Namespace, adjoint, all_in_cell, conj, diagonal, indices, real
 from .._iteration import is_finished
 from .._pairs import Pairs
 from .._vectors import epsilon, eye_like, smallest_normal, squared, take_columns
@@ -110,7 +110,7 @@ def is_negligible(
 
 def is_diagonal(xp: Namespace, values: Array, off: Array) -> Array:
     """The cells in which every entry off the diagonal is negligible."""
-    return xp.all(is_negligible(xp, values.mT, values, off, epsilon(xp, off)), axis=CELL)
+    return all_in_cell(xp, is_negligible(xp, values.mT, values, off, epsilon(xp, off)))
 
 
 def enough_sweeps(n: int) -> int:

@@ -11,7 +11,7 @@ columns are the singular values, and their directions are U.
 import itertools
 import math
 
-from .._cells import CELL, Array, Namespace, conj, place
+from .._cells import Array, Namespace, all_in_cell, conj, place
 from .._iteration import is_finished
 from .._pairs import Pairs
 from .._vectors import column_sums, epsilon, eye_like, length, squared, take_columns
@@ -36,7 +36,7 @@ def sweep(
         skip = is_negligible(xp, alpha + noise_x, beta + noise_y, gamma, tolerance)
         j = rotation(xp, alpha, beta, gamma, skip)
         a, v = pair.with_columns(a, *rotate(xp, x, y, j)), rotate_columns(xp, v, pair, j)
-        orthogonal = orthogonal & xp.all(skip, axis=CELL)
+        orthogonal = orthogonal & all_in_cell(xp, skip)
     return a, v, orthogonal
 
 
