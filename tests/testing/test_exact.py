@@ -21,7 +21,7 @@ from cellwise._symbolic import polynomial
 from cellwise._symbolic._graph import Graph
 from cellwise._symbolic._typing import EVERY_FUNCTION
 from cellwise.testing import exact
-from cellwise.testing._exact import _complex, _evaluation, _nodes, _precision, _real
+from cellwise.testing._exact import _complex, _evaluation, _nodes, _precision
 from tests.fusion import agreement, tables
 from tests.support.libraries import to_library
 
@@ -38,7 +38,7 @@ def test_every_kind_of_node_has_a_rule():
     kinds -= {"variable", "tied"}
     assert kinds <= {*_nodes.RULES, *_evaluation.OWN_NODES, *EVERY_FUNCTION}
     for op, function in EVERY_FUNCTION.items():
-        assert "real" not in function.kinds or op in (*_real.FUNCTIONS, *_nodes.RULES)
+        assert "real" not in function.kinds or op in (*_nodes.REAL_FUNCTIONS, *_nodes.RULES)
         assert "complex" not in function.kinds or op in _complex.FUNCTIONS
         assert {"bool", "integer"}.isdisjoint(function.kinds) or hasattr(np, op)
 
@@ -82,6 +82,15 @@ def test_array_code_means_what_it_does_in_numpy(case):
         (lambda x: np.sum(x), [1e300, 1e-300, -1e300], 1e-300),
         (lambda x: np.sin(np.deg2rad(x)), [180, 30], [0, 0.5]),
         (lambda x: np.rad2deg(np.arccos(x)) - 60, 0.5, 0),
+        (lambda x: (1 - np.tanh(x)) * np.exp(2 * x), 1000.0, 2),
+        (lambda x: (1 + np.tanh(x + 0j)) * np.exp(-2 * x), -1000.0, 2),
+        (lambda x: np.cosh(x) ** 2 - np.sinh(x) ** 2, 1000.0, 1),
+        (lambda x: np.cos(1j * x) ** 2 + np.sin(1j * x) ** 2, 1000.0, 1),
+        (lambda x: np.log(np.expm1(x) + 1), -2000.0, -2000),
+        (lambda x: np.floor(np.log(2 - scipy.special.erfc(-x))), 40.0, -1605),
+        (lambda x: np.floor(np.log(1 + scipy.special.erf(-x))), 40.0, -1605),
+        (lambda x: (np.atan(2 * x**4) - np.atan(x**4)) * x**4, 1e300, 0.5),
+        (lambda x: np.log(np.exp(1j * np.deg2rad(x))).imag, [180, 540, 900, -180], [np.pi] * 4),
         (np.sinc, 3.0, 0),
         (lambda x: cw.epilogues.gelu(x) - x * scipy.special.ndtr(x), -3.0, 0),
         (lambda x: polynomial(x, (1.0, -3.0, 3.0, -1.0)), 1 + 2.0**-30, 2.0**-90),
@@ -91,6 +100,43 @@ def test_array_code_means_what_it_does_in_numpy(case):
 def test_it_is_right_where_float64_is_not(function, x, wanted):
     assert_array_equal(exact(function, x), wanted)
     assert not np.array_equal(agreement.plainly(function, [np.asarray(x)]), wanted)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: np.log(1 - scipy.special.expit(x)),
+        lambda x: np.log(np.log(1 + np.exp(-x))),
+        lambda x: np.log(1 - np.exp(-np.exp(-x))),
+        lambda x: np.atanh(np.tanh(x)),
+        lambda x: np.cosh(x) ** 2 - np.sinh(x) ** 2,
+        lambda x: ((1 + 2 * np.exp(-x)) - (1 + np.exp(-x))) * np.exp(x),
+        lambda x: 1 + np.exp(-x) > 1,
+    ],
+)
+def test_a_result_that_rests_on_a_term_lost_at_every_precision_is_refused(function):
+    with pytest.raises(ArithmeticError, match="thousands of digits below"):
+        exact(function, 1e6)
+
+
+def test_a_lost_term_that_does_not_matter_is_no_obstacle():
+    def masked(x):
+        p = scipy.special.softmax(x)
+        return p, 1e300 * (1 - p[0]), np.sqrt(1 - np.tanh(x[1:]) ** 2), cw.epilogues.gelu(x)
+
+    got = np.hstack(exact(masked, np.array([1e3, -1e9, -1e300])))
+    assert got.tolist() == [1, 0, 0, 0, 0, 0, 1e3, 0, 0]
+
+
+@pytest.mark.parametrize("name", [*_complex._PARTS, "erf", "erfc"])
+def test_functions_that_are_put_together_from_parts_have_mpmaths_values(name):
+    z = np.array([0.3 + 0.4j, -4.5 + 2j, 25 - 6j, -7 + 1e-30j, 1e-9 - 30j, 1e-20 + 1e-9j])
+    for x in [z.real, z] if hasattr(np, name) else [z.real]:
+        with mpmath.workprec(500):
+            wanted = [complex(getattr(mpmath, name)(own)) for own in x.tolist()]
+        assert_array_equal(
+            exact(getattr(np if hasattr(np, name) else scipy.special, name), x), wanted
+        )
 
 
 def test_it_rounds_once():

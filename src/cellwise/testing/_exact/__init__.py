@@ -6,7 +6,7 @@
 | `_precision.py` | Runs each cell at rising precisions until two agree, and rounds it |
 | `_slopes.py` | Difference quotients |
 | `_evaluation.py`, `_nodes.py` | Walk a graph, on object arrays |
-| `_numbers.py`, `_real.py`, `_complex.py` | IEEE's arithmetic at any precision |
+| `_numbers.py`, `_real.py`, `_tails.py`, `_complex.py` | IEEE's arithmetic at any precision |
 | `_operations.py` | The table of operations, and what they do with NaN and empty cells |
 | `_systems.py`, `_spectra.py`, `_schur.py`, `_general.py`, `_norms.py` | Their algorithms |
 """

@@ -22,6 +22,8 @@ from ._numbers import (
     stand_in,
     to_mpmath,
 )
+from ._real import cos, exp, sin
+from ._tails import cosh, expm1, sinh
 
 _plus, _minus, _times, _over = _numbers.add, _numbers.subtract, _numbers.multiply, _numbers.divide
 ONE = Complex(mp.one, 0.0)
@@ -70,19 +72,17 @@ def modulus(z: Complex) -> Real:
     return _real.hypot(z.real, z.imag)
 
 
-def _signed(part: Any, model: Real, has_cut: bool) -> Real:
+def _signed(part: Any, model: Real) -> Real:
     """NumPy knows the sign of a zero, and so which side of a cut is meant."""
     own = from_mpmath(part)
-    takes_sign = has_cut and type(model) is mpf if own else not model
+    takes_sign = type(model) is mpf if own else not model
     return _real.FUNCTIONS["copysign"](own, model) if takes_sign else own
 
 
-def _analytic(name: str, has_cut: bool) -> Callable[[Complex], Complex]:
+def _with_cut(name: str) -> Callable[[Complex], Complex]:
     own, numpys = getattr(mp, name), getattr(np, name)
 
     def function(z: Complex) -> Complex:
-        if not has_cut:
-            z = Complex(_real.bounded(z.real), _real.bounded(z.imag))
         if not is_finite(z):
             return _as_numpy_would(numpys, z)
         # mpmath's error is relative to the modulus, or to 1. A part may be much smaller.
@@ -95,13 +95,48 @@ def _analytic(name: str, has_cut: bool) -> Callable[[Complex], Complex]:
         model = _as_numpy_would(numpys, z)
         if not mp.isfinite(found):
             return model
-        parts = (found.real, model.real), (found.imag, model.imag)
-        return Complex(*(_signed(part, like, has_cut) for part, like in parts))
+        return Complex(_signed(found.real, model.real), _signed(found.imag, model.imag))
 
     return function
 
 
-_exp, _log = _analytic("exp", False), _analytic("log", True)
+def _expm1(x: Real, y: Real) -> tuple[Real, Real]:
+    half = sin(_over(y, mpf(2)))
+    drop = _times(mpf(2), _times(half, half))  # 1 - cos(y)
+    return _minus(_times(expm1(x), cos(y)), drop), _times(exp(x), sin(y))
+
+
+def _tanh(x: Real, y: Real) -> tuple[Real, Real]:
+    sinh_x, cos_y = sinh(x), cos(y)
+    size = _plus(_times(sinh_x, sinh_x), _times(cos_y, cos_y))
+    return _over(_times(sinh_x, cosh(x)), size), _over(_times(sin(y), cos_y), size)
+
+
+_PARTS: dict[str, Callable[[Real, Real], tuple[Real, Real]]] = {
+    "cos": lambda x, y: (_times(cos(x), cosh(y)), -_times(sin(x), sinh(y))),
+    "cosh": lambda x, y: (_times(cosh(x), cos(y)), _times(sinh(x), sin(y))),
+    "exp": lambda x, y: (_times(exp(x), cos(y)), _times(exp(x), sin(y))),
+    "expm1": _expm1,
+    "sin": lambda x, y: (_times(sin(x), cosh(y)), _times(cos(x), sinh(y))),
+    "sinh": lambda x, y: (_times(sinh(x), cos(y)), _times(cosh(x), sin(y))),
+    "tan": lambda x, y: _tanh(y, x)[::-1],
+    "tanh": _tanh,
+}
+"""The functions of x + i·y that have no cut. The real functions keep small terms and find exact
+zeros, so exp(i·π) is -1, and noise does not choose the side of a cut that it meets later."""
+
+
+def _by_parts(name: str) -> Callable[[Complex], Complex]:
+    def function(z: Complex) -> Complex:
+        z = Complex(_real.bounded(z.real), _real.bounded(z.imag))
+        if not is_finite(z):
+            return _as_numpy_would(getattr(np, name), z)
+        return Complex(*_PARTS[name](z.real, z.imag))
+
+    return function
+
+
+_exp, _log = _by_parts("exp"), _with_cut("log")
 
 
 def _power(a: Complex, b: Complex) -> Complex:
@@ -140,10 +175,10 @@ def _equal(a: Complex, b: Complex) -> bool:
 
 _round = _real.FUNCTIONS["round"]
 _WITH_CUTS = ("acos", "acosh", "asin", "asinh", "atan", "atanh", "log", "log1p", "sqrt")
-_WITHOUT_CUTS = ("cos", "cosh", "exp", "expm1", "sin", "sinh", "tan", "tanh")
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
-    **{name: _analytic(name, name in _WITH_CUTS) for name in _WITH_CUTS + _WITHOUT_CUTS},
+    **{name: _with_cut(name) for name in _WITH_CUTS},
+    **{name: _by_parts(name) for name in _PARTS},
     "abs": modulus,
     "add": add,
     "conj": conj,

@@ -12,7 +12,7 @@ from ..._model._dtypes import COMPLEX, FLOATING
 from ..._symbolic import Node
 from ..._symbolic._graph import Sparing, positions_of
 from ..._symbolic._machine import ABSENT
-from . import _complex, _real
+from . import _complex, _real, _tails
 from ._numbers import (
     NO_TERM,
     Complex,
@@ -31,9 +31,11 @@ Arrays = Sequence[np.ndarray]
 # Given the node, its arguments, and the dtype of the first.
 Rule = Callable[[Node, Arrays, str], Any]
 
+REAL_FUNCTIONS: dict[str, Callable[..., Any]] = _real.FUNCTIONS | _tails.FUNCTIONS
+
 
 def function_for(op: str, dtype: str) -> Callable[..., Any]:
-    return (_complex.FUNCTIONS if dtype in COMPLEX else _real.FUNCTIONS)[op]
+    return (_complex.FUNCTIONS if dtype in COMPLEX else REAL_FUNCTIONS)[op]
 
 
 def apply(op: str, dtype: str, *args: np.ndarray) -> np.ndarray:

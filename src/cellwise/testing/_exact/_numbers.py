@@ -53,24 +53,36 @@ class Gaps:
     """How far, in bits, a term has been below the one that it was added to.
 
     That many more bits keep the term, which matters if the larger one cancels later.
+
+    A term more than `MOST` bits below is lost at every precision that is tried, so all would agree
+    on a wrong answer for log(1 + exp(-1e6) - 1). Every other evaluation therefore `exaggerates`
+    such a term, to just above the noise. Two then agree only on what does not depend on it.
     """
 
     MOST = 2**14
-    widest = 0
+    widest, exaggerates = 0, False
 
     def note(self, bits: int) -> None:
         if self.widest < bits <= self.MOST:
             self.widest = bits
+
+    def term(self, x: Any, bits: int) -> Any:
+        """What to add for an x that is so many bits below the other term."""
+        self.note(bits)
+        if bits <= self.MOST or not self.exaggerates:
+            return x
+        # The shift is coarse, so that x and 2·x stay different.
+        return mp.ldexp(x, max(bits - trusted_bits() + 48, 0) // 16 * 16)
 
 
 gaps = Gaps()
 
 
 @contextmanager
-def precision(bits: int) -> Iterator[Gaps]:
+def precision(bits: int, exaggerates: bool = False) -> Iterator[Gaps]:
     """For one thread at a time. Gives the gaps that are met in the block."""
     with _lock, mp.workprec(bits), np.errstate(all="ignore"):
-        gaps.widest = 0
+        gaps.widest, gaps.exaggerates = 0, exaggerates
         yield gaps
 
 
@@ -158,8 +170,9 @@ def _sign(x: Real) -> float:
 
 def add(a: Real, b: Real) -> Real:
     if type(a) is mpf and type(b) is mpf:
-        total, size = a + b, exponent(a)
-        gaps.note(abs(size - exponent(b)))
+        if (size := exponent(a)) < (other := exponent(b)):
+            a, b, size, other = b, a, other, size
+        total = a + (b if size - other <= gaps.widest else gaps.term(b, size - other))
         return total if total and exponent(total) > size - trusted_bits() else 0.0
     if type(a) is mpf or type(b) is mpf:
         regular, special = (a, b) if type(a) is mpf else (b, a)

@@ -12,7 +12,7 @@ from ..._model._typing import Shape
 from ..._symbolic._graph import Graph
 from ._evaluation import Values, Walk
 from ._nodes import filled
-from ._numbers import Complex, Real, each, exponent, from_numpy, mp, mpf, precision, to_numpy
+from ._numbers import Complex, Real, each, exponent, from_numpy, gaps, mp, mpf, precision, to_numpy
 
 _GUARD_BITS = 96
 _LEAP = 1280
@@ -72,12 +72,13 @@ class Runner:
         self.forms = [graph.nodes[at].form for at in self._wanted]
         self._walk = Walk(graph, [*self._wanted, *[graph.failed or 0]])
         self._fixed = graph.fixed_nodes(varying)
-        self._known = defaultdict[int, Values](dict)
+        self._known = defaultdict[tuple[int, bool], Values](dict)
         """The values that all cells share, at each precision."""
 
     def __call__(self, cells: Sequence[np.ndarray]) -> list[np.ndarray]:
         """At the present precision."""
-        graph, values = self._graph, self._walk(cells, self._known[mp.prec], self._fixed)
+        known = self._known[mp.prec, gaps.exaggerates]
+        graph, values = self._graph, self._walk(cells, known, self._fixed)
         results = [self._walk.dense(values, at) for at in self._wanted]
         if self._blanks and graph.failed is not None and values[graph.failed]:
             results[: len(graph.outputs)] = (filled(s, blank(t), t) for s, t in graph.results)
@@ -115,12 +116,12 @@ def _settled(run: Runner, cells: Sequence[np.ndarray], digits: int, span: int) -
     """The rounded results of one cell, or None if no two precisions agree on them."""
     wanted = math.ceil(digits * math.log2(10)) + 2
     bits = wanted * 8 // 7 + _GUARD_BITS
-    with precision(bits) as gaps:
+    with precision(bits, exaggerates=True):
         before = run(cells)
         # Few precisions occur, so that cells can share what they have in common.
         second = bits + _LEAP + (max(span, gaps.widest) + 128) // 256 * 384
-    for higher in (second << i for i in range(_MOST_DOUBLINGS + 1)):
-        with precision(higher):
+    for doublings in range(_MOST_DOUBLINGS + 1):
+        with precision(higher := second << doublings, exaggerates=doublings % 2 == 1):
             after, found = run(cells), []
             for low, high, (_, dtype) in zip(before, after, run.forms, strict=True):
                 if dtype in FLOATING:
@@ -157,7 +158,8 @@ def rounded(
             where = f" at batch index {at}" if at else ""
             raise ArithmeticError(
                 f"exact: no two precisions up to {_LEAP << _MOST_DOUBLINGS:,} bits agree on "
-                f"{digits} digits of {name}{where}. It may jump or have a pole there"
+                f"{digits} digits of {name}{where}. It may jump or have a pole there, or depend "
+                "on a term that is thousands of digits below another"
             )
         for result, own in zip(results, found, strict=True):
             result[at] = own

@@ -47,12 +47,14 @@ def _snapped(x: Real, unit: Any = 1) -> Real:
     return x if subtract(x, nearest) else nearest
 
 
-def _smooth(own: Callable[..., Any], numpys: Callable[..., Any]) -> Callable[..., Real]:
+def from_smooth(own: Callable[..., Any], numpys: Callable[..., Any]) -> Callable[..., Real]:
     """A function of one number, which mpmath can take whenever NumPy's result is ordinary."""
+    has_series_in_reciprocal = numpys in (np.acosh, np.asinh, np.atan)
 
     def function(x: Real) -> Real:
         if type(x) is mpf:
             gaps.note(-2 * exponent(x))  # As in cos(x) = 1 - x²/2.
+            gaps.note(2 * exponent(x) * has_series_in_reciprocal)
         elif type(model := as_numpy_would(numpys, x)) is not mpf:
             return model
         return from_mpmath(own(to_mpmath(x)))
@@ -63,7 +65,7 @@ def _smooth(own: Callable[..., Any], numpys: Callable[..., Any]) -> Callable[...
 def _periodic_or_growing(
     own: Callable[..., Any], numpys: Callable[..., Any]
 ) -> Callable[..., Real]:
-    smooth = _smooth(own, numpys)
+    smooth = from_smooth(own, numpys)
     return lambda x: smooth(bounded(x))
 
 
@@ -80,12 +82,12 @@ def _wave(own: Callable[..., Any], numpys: Callable[..., Any]) -> Callable[[Real
     return function
 
 
-_sin, _cos = _wave(mp.sin, np.sin), _wave(mp.cos, np.cos)
+sin, cos = _wave(mp.sin, np.sin), _wave(mp.cos, np.cos)
 
 
 def _within(low: float, high: float, own: Callable[..., Any], numpys: Any) -> Callable[..., Real]:
     """A function that is real between these ends. It may have a pole or a zero at 0 and ±1."""
-    smooth = _smooth(own, numpys)
+    smooth = from_smooth(own, numpys)
 
     def function(x: Real) -> Real:
         if type(x) is not mpf:
@@ -107,8 +109,13 @@ def _whole(own: Callable[..., Any], unit: float = 1) -> Callable[[Real], Real]:
 
 
 floor, trunc = _whole(mp.floor), _whole(lambda x: mp.floor(x) if x > 0 else mp.ceil(x))
-exp, log = _periodic_or_growing(mp.exp, np.exp), _within(0, math.inf, mp.log, np.log)
+_exp, log = _periodic_or_growing(mp.exp, np.exp), _within(0, math.inf, mp.log, np.log)
 log1p, sqrt = _within(-1, math.inf, mp.log1p, np.log1p), _within(0, math.inf, mp.sqrt, np.sqrt)
+
+
+def exp(x: Real) -> Real:
+    is_tiny = type(x) is mpf and -exponent(x) > max(gaps.MOST, mp.prec)
+    return add(mp.one, x) if is_tiny else _exp(x)
 
 
 def hypot(a: Real, b: Real) -> Real:
@@ -173,24 +180,12 @@ def _atan2(a: Real, b: Real) -> Real:
     return multiply(from_double(round(4 * angle / math.pi)), mp.pi / 4) if abs(angle) > 0 else angle
 
 
-def _erfc(x: Real) -> Real:
-    """mpmath's overflows a double on the way for a large argument."""
-    if type(x) is mpf and exponent(x) > 256 and x > 0:
-        root = mp.sqrt(mp.pi)
-        return multiply(exp(-x * x), mp.hyp2f0(0.5, 1, -1 / (x * x)) / (x * root))
-    return _smooth(mp.erfc, math.erfc)(x)
-
-
 def _ordering(holds: Callable[[float, int], bool]) -> Callable[[Real, Real], bool]:
     return lambda a, b: holds(compare(a, b), 0)
 
 
 _IN_MPMATH = {
-    **{name: _smooth(getattr(mp, name), getattr(np, name)) for name in ("asinh", "atan")},
-    **{
-        name: _periodic_or_growing(getattr(mp, name), getattr(np, name))
-        for name in ("cosh", "expm1", "sinh", "tanh")
-    },
+    **{name: from_smooth(getattr(mp, name), getattr(np, name)) for name in ("asinh", "atan")},
     **{n: _within(-1, 1, getattr(mp, n), getattr(np, n)) for n in ("acos", "asin", "atanh")},
 }
 _ORDERINGS = {"equal": "eq", "not_equal": "ne", "less": "lt", "less_equal": "le"}
@@ -207,10 +202,8 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "cbrt": lambda x: mp.sign(x) * mp.cbrt(abs(x)) if type(x) is mpf else x,
     "ceil": _whole(mp.ceil),
     "copysign": lambda a, b: -abs(a) if is_negative(b) else abs(a),
-    "cos": _cos,
+    "cos": cos,
     "divide": divide,
-    "erf": _smooth(mp.erf, math.erf),
-    "erfc": _erfc,
     "exp": exp,
     "floor": floor,
     "floor_divide": _floor_divide,
@@ -236,10 +229,10 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "sigmoid": lambda x: divide(mp.one, add(mp.one, exp(-x))),
     "sign": lambda x: as_numpy_would(np.sign, x),
     "signbit": is_negative,
-    "sin": _sin,
+    "sin": sin,
     "sqrt": sqrt,
     "square": lambda x: multiply(x, x),
     "subtract": subtract,
-    "tan": lambda x: divide(_sin(x), _cos(x)),
+    "tan": lambda x: divide(sin(x), cos(x)),
     "trunc": trunc,
 }
