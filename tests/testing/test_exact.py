@@ -112,11 +112,19 @@ def test_it_is_right_where_float64_is_not(function, x, wanted):
         lambda x: np.cosh(x) ** 2 - np.sinh(x) ** 2,
         lambda x: ((1 + 2 * np.exp(-x)) - (1 + np.exp(-x))) * np.exp(x),
         lambda x: 1 + np.exp(-x) > 1,
+        lambda x: np.argmax(scipy.special.expit(x * np.array([0.1, 1e294]))),
+        lambda x: np.where(scipy.special.expit(x) < 1, 1.0, 0.0),
     ],
 )
 def test_a_result_that_rests_on_a_term_lost_at_every_precision_is_refused(function):
     with pytest.raises(ArithmeticError, match="thousands of digits below"):
         exact(function, 1e6)
+
+
+def test_a_term_is_lost_for_every_cell_that_shares_it():
+    f = cw.fuse("x(), k() -> ()")(lambda x, k: x * ((1 + np.exp(-k)) - 1) * np.exp(k))
+    with pytest.raises(ArithmeticError, match=r"batch index \(1,\)"):
+        exact(f, np.array([0.0, 1.0]), 1e6)
 
 
 def test_a_lost_term_that_does_not_matter_is_no_obstacle():

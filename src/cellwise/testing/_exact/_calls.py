@@ -38,8 +38,9 @@ def exact(
 ) -> Any:
     """Evaluate a function in mpmath, and round its results once.
 
-    The inputs are taken exactly, and a Python constant is the double that it is. Nothing else is
-    rounded before the end, not even by a cast to a narrower floating dtype.
+    The inputs are taken exactly, and nothing that is computed from them is rounded before the end,
+    not even by a cast to a narrower floating dtype. A constant is a double, and so is what follows
+    from constants alone, such as ``math.exp(2)`` or the weights of a quantile.
 
     Parameters
     ----------

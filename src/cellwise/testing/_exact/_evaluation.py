@@ -81,12 +81,13 @@ class Walk:
         values: Values = {}
         for position, node in enumerate(self.graph.nodes):
             if position in known:
-                values[position], widest = known[position]
+                values[position], widest, has_lost = known[position]
                 gaps.note(widest)
+                gaps.has_lost |= has_lost
                 continue
             values[position] = self._value(position, node, values, operands)
             if position in fixed:
-                known[position] = self.dense(values, position), gaps.widest
+                known[position] = self.dense(values, position), gaps.widest, gaps.has_lost
             for arg in set(node.args) - self._wanted:
                 if self._last_use[arg] == position:
                     del values[arg]

@@ -55,12 +55,12 @@ class Gaps:
     That many more bits keep the term, which matters if the larger one cancels later.
 
     A term more than `MOST` bits below is lost at every precision that is tried, so all would agree
-    on a wrong answer for log(1 + exp(-1e6) - 1). Every other evaluation therefore `exaggerates`
-    such a term, to just above the noise. Two then agree only on what does not depend on it.
+    on a wrong answer for log(1 + exp(-1e6) - 1). If an evaluation `has_lost` one, a further one
+    therefore `exaggerates` it, to just above the noise. That must change no result.
     """
 
-    MOST = 2**14
-    widest, exaggerates = 0, False
+    MOST, ABOVE_NOISE = 2**14, 128
+    widest, has_lost, exaggerates = 0, False, False
 
     def note(self, bits: int) -> None:
         if self.widest < bits <= self.MOST:
@@ -69,10 +69,16 @@ class Gaps:
     def term(self, x: Any, bits: int) -> Any:
         """What to add for an x that is so many bits below the other term."""
         self.note(bits)
-        if bits <= self.MOST or not self.exaggerates:
+        if bits <= max(self.MOST, trusted_bits()):
             return x
-        # The shift is coarse, so that x and 2·x stay different.
-        return mp.ldexp(x, max(bits - trusted_bits() + 48, 0) // 16 * 16)
+        self.has_lost = True
+        if not self.exaggerates:
+            return x
+        # The substitute rises with x, so that two lost terms stay different and in their order.
+        level = exponent(x) + bits - trusted_bits() + self.ABOVE_NOISE
+        with mp.workprec(self.ABOVE_NOISE):
+            depth = bits - 2 * abs(mp.ldexp(x, -exponent(x)))
+            return mp.ldexp(mp.sign(x) / mp.log(depth), level)
 
 
 gaps = Gaps()
@@ -82,7 +88,7 @@ gaps = Gaps()
 def precision(bits: int, exaggerates: bool = False) -> Iterator[Gaps]:
     """For one thread at a time. Gives the gaps that are met in the block."""
     with _lock, mp.workprec(bits), np.errstate(all="ignore"):
-        gaps.widest, gaps.exaggerates = 0, exaggerates
+        gaps.widest, gaps.has_lost, gaps.exaggerates = 0, False, exaggerates
         yield gaps
 
 

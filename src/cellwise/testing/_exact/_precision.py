@@ -20,6 +20,8 @@ _LEAP = 1280
 _MOST_DOUBLINGS = 3
 _UNDERFLOW = -1080
 
+Results = list[np.ndarray]
+
 
 def _span(x: np.ndarray, cell_rank: int) -> np.ndarray:
     """For each cell, the largest exponent above that of 1, and the largest below it."""
@@ -112,28 +114,38 @@ def _confirmed(low: Any, high: Any, bits: int, leap: int) -> Any:
     return 0.0 if is_below(high, _UNDERFLOW) and is_below(low, _UNDERFLOW + leap) else None
 
 
-def _settled(run: Runner, cells: Sequence[np.ndarray], digits: int, span: int) -> Any:
+def _agreed(run: Runner, before: Results, after: Results, bits: int, leap: int) -> Results | None:
+    """The later results, rounded, or None if the earlier ones do not vouch for them all."""
+    found = []
+    for low, high, (_, dtype) in zip(before, after, run.forms, strict=True):
+        if dtype in FLOATING:
+            own = each(lambda a, b: _confirmed(a, b, bits, leap), low, high)
+            agrees = not any(x is None for x in own.flat)
+        else:
+            own, agrees = high, np.array_equal(low, high)
+        if not agrees:
+            return None
+        found.append(to_numpy(own, dtype))
+    return found
+
+
+def _settled(run: Runner, cells: Sequence[np.ndarray], digits: int, span: int) -> Results | None:
     """The rounded results of one cell, or None if no two precisions agree on them."""
     wanted = math.ceil(digits * math.log2(10)) + 2
     bits = wanted * 8 // 7 + _GUARD_BITS
-    with precision(bits, exaggerates=True):
+    with precision(bits):
         before = run(cells)
         # Few precisions occur, so that cells can share what they have in common.
         second = bits + _LEAP + (max(span, gaps.widest) + 128) // 256 * 384
-    for doublings in range(_MOST_DOUBLINGS + 1):
-        with precision(higher := second << doublings, exaggerates=doublings % 2 == 1):
-            after, found = run(cells), []
-            for low, high, (_, dtype) in zip(before, after, run.forms, strict=True):
-                if dtype in FLOATING:
-                    own = each(lambda a, b: _confirmed(a, b, wanted, higher - bits), low, high)  # noqa: B023
-                    agrees = not any(x is None for x in own.flat)
-                else:
-                    own, agrees = high, np.array_equal(low, high)
-                if not agrees:
-                    break
-                found.append(to_numpy(own, dtype))
-            else:
-                return found
+    for higher in (second << i for i in range(_MOST_DOUBLINGS + 1)):
+        with precision(higher):
+            after = run(cells)
+            found, has_lost = _agreed(run, before, after, wanted, higher - bits), gaps.has_lost
+        if found is not None and has_lost:
+            with precision(higher, exaggerates=True):
+                found = None if _agreed(run, run(cells), after, wanted, 0) is None else found
+        if found is not None:
+            return found
         before, bits = after, higher
     return None
 
