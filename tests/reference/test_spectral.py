@@ -10,6 +10,7 @@ import pytest
 import scipy.linalg
 
 import cellwise as cw
+from cellwise._runtime._extension import core
 from cellwise.reference import _spectral_functions
 from cellwise.reference._pairs import Pairs
 from cellwise.reference._textbook import _jacobi, _one_sided_jacobi, _shifted_qr
@@ -115,6 +116,29 @@ def test_one_sided_jacobi_stops_although_its_columns_cannot_be_orthogonal(monkey
     _, values, _, converged = _one_sided_jacobi.one_sided_jacobi(NUMPY, a)
     assert converged.all()
     assert np.all(values[..., 2] < 1e-15 * values[..., 0])
+
+
+# In decades: for the kernels and then the reference, each in float64 and then float32.
+SPANS = {
+    "diagonal": [(200, 14), (200, 20)],
+    "columns": [(20, 10), (140, 14)],
+    "rows": [(20, 10), (20, 10)],
+}
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize(
+    "route", [*sorted({*core.isas} - {"baseline"}), "reference"], indirect=True
+)
+@pytest.mark.parametrize("graded", SPANS)
+def test_graded_cells_keep_their_digits_over_the_manuals_spans(route, graded, dtype):
+    spans = SPANS[graded][route == "reference"]
+    d = 10.0 ** (-spans[dtype == "float32"] * np.array([0.6, 1, 0, 0.9]))
+    scales = {"diagonal": np.outer(d**0.5, d**0.5), "columns": d, "rows": d[:, None]}[graded]
+    a = (definite((4, 4)) * scales).astype(dtype)
+    name = "eigvalsh" if graded == "diagonal" else "svdvals"
+    got, wanted = getattr(cw.linalg, name)(a), cw.testing.exact(name, a, digits=17)
+    np.testing.assert_allclose(got, wanted, rtol=10 * np.finfo(dtype).eps)
 
 
 @pytest.mark.parametrize("name", ["eigvalsh", "svdvals"])

@@ -68,7 +68,7 @@ def trace(
 
     A sum of n terms errs by about n · eps · Σᵢ |aᵢᵢ| at most, which is large beside the trace only
     if the terms cancel. A long diagonal is added in blocks, and then the sums of the blocks, so
-    that the error does not grow with its length.
+    that the error grows only with the logarithm of its length.
 
     Examples
     --------

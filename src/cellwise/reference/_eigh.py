@@ -36,8 +36,11 @@ def eigh(xp: Namespace, a: Array, solver: EighSolver = by_jacobi) -> tuple[Array
 
     Rotations change no length, so no error grows: the result is exact for a matrix within a small
     multiple of eps·‖A‖ of A. Each eigenvalue is that accurate, and each vector is to that over the
-    gap to the other values. V is orthonormal even where values repeat. As the test compares an
-    entry with its own diagonal, the small values of a graded definite matrix keep their digits too.
+    gap to the other values. V is orthonormal even where values repeat.
+
+    A *graded* matrix is D·M·D, where D is diagonal and M is well conditioned. If it is definite,
+    its small values keep their digits too, since the test compares an entry with its own diagonal.
+    That holds until squares underflow: for a diagonal that spans up to 10²⁰⁰, or 10²⁰ in float32.
 
     Only the lower triangle is read. It is scaled by a power of two, so that no square overflows. A
     cell with NaN or inf gives NaN, as does one that has not converged. The largest component of

@@ -61,7 +61,8 @@ def logmh(xp: Namespace, a: Array, solver: EighSolver = by_jacobi) -> tuple[Arra
     λ and V come from Jacobi's method, with the scaling and the guards of `eigh`. V is unitary, so
     the products magnify no error. But a relative error in λ is an absolute one in log λ, so the
     error may reach eps times the condition number. If that is large only because the matrix is
-    graded, Jacobi's method keeps the small values accurate, and so their logarithms.
+    graded, Jacobi's method keeps the small values accurate, and so their logarithms. `eigh` says
+    how far that holds.
 
     A cell fails if an eigenvalue, as computed, is not positive.
 

@@ -124,7 +124,8 @@ def cond(
     norm this inverts A with `inv`.
 
     κ is as sensitive as the inverse is: its own relative error is about κ · eps. A result above
-    1 / eps says only that the matrix is singular to working precision. A matrix that `inv` finds
+    1 / eps says only that the matrix is singular to working precision. In the 2-norm even an
+    exactly singular one may give such a finite number. In the others, a matrix that `inv` finds
     singular has κ = inf.
 
     Examples

@@ -1,4 +1,4 @@
-"""Long sums whose error does not grow with their length.
+"""Long sums whose error hardly grows with their length.
 
 Adding n terms one after another loses up to n·eps, which is every digit for a few million in
 float32, and NumPy does just that along any axis that is not contiguous. Here a sum is cut into

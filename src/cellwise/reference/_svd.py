@@ -59,7 +59,8 @@ def svd(
     Rotations change no length, so the result is exact for a matrix within a small multiple of
     eps·‖A‖ of A. AᴴA, which would square the condition number, is never formed. Each column is
     rounded relative to its own length, so if a square or tall cell is ill conditioned only by the
-    scales of its columns, its small values keep their digits.
+    scales of its columns, its small values keep their digits. That holds until fourth powers
+    underflow: for scales that span up to 10¹⁴⁰, or 10¹⁴ in float32.
 
     The cell is scaled by a power of two, so that no square overflows. One with NaN or inf gives
     NaN, as does one that has not converged. The largest component of each column of V is made real

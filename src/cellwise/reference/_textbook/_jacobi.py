@@ -3,8 +3,8 @@
 1. One *rotation* J makes a 2×2 matrix diagonal. In a larger matrix, A ← Jᴴ·A·J on the rows and
    columns p and q makes the entry (p, q) zero, and keeps the eigenvalues.
 2. A *sweep* does that for every pair (p, q). A later rotation fills an earlier zero in again. But
-   each takes 2·|A[p, q]|² from the sum of the squares off the diagonal, so that sum only falls,
-   and in the end quadratically.
+   a rotation keeps the sum of the squares of all entries, and moves 2·|A[p, q]|² of it onto the
+   diagonal. So what is off the diagonal only falls, and in the end each sweep squares its size.
 3. The sweeps *stop* when all that is left off the diagonal is negligible. The diagonal then holds
    the eigenvalues, and the product V of all the rotations holds the eigenvectors.
 """
@@ -34,7 +34,8 @@ def rotation(xp: Namespace, alpha: Array, beta: Array, gamma: Array, skip: Array
 
     With t = s / c and δ = (β - α) / 2, the corner of that product is c²·(γ - 2·δ·t - γ̄·t²). It is
     zero for t = γ / (δ ± √(δ² + |γ|²)). Taking the sign of δ, nothing cancels in the sum, and
-    |t| ≤ 1: this is the smaller of the two angles, which disturbs the other entries least.
+    |t| ≤ 1: this is the smaller of the two angles, which disturbs the other entries least. The
+    diagonal of the product is then (α - t·γ̄, β + t·γ̄), and t·γ̄ is real.
     """
     delta = (beta - alpha) / 2
     root = xp.sqrt(xp.where(skip, 1.0, delta * delta + squared(xp, gamma)))
@@ -81,7 +82,20 @@ def sweep(
 
     The diagonal is kept apart, as a row, because the rotation's own formula gives its new entries
     with less rounding than the products would. For the same reason the entry (p, q) is set to zero.
-    `pair` stands for all the pairs of one round.
+    `pair` stands for all the pairs of one round. Read ``pair.columns(a)`` as ``a[:, p], a[:, q]``,
+    and ``pair.entry(a)`` as ``a[p, q]``.
+
+    Each sweep at least doubles the digits, once the entries off the diagonal are small:
+
+    >>> a = np.array([[4.0, 1.0, 2.0], [1.0, 3.0, 1.0], [2.0, 1.0, 5.0]])
+    >>> values, off, v = np.diag(a)[None], a - np.diag(np.diag(a)), np.eye(3)
+    >>> rounds = [Pairs(np, pairs, a) for pairs in round_robin(3)]
+    >>> for _ in range(3):
+    ...     values, off, v = sweep(np, values, off, v, rounds)
+    ...     print(values.round(7), f"{np.linalg.norm(off):.0e}")
+    [[2.391596  2.5682373 7.0401668]] 3e-01
+    [[2.3079785 2.6431065 7.048915 ]] 5e-03
+    [[2.3079785 2.6431041 7.0489173]] 4e-14
     """
     for pair in rounds:
         (alpha, beta), gamma = pair.columns(values), pair.entry(off)
