@@ -85,6 +85,10 @@ def direction(x):
     return x / np.maximum(norm(x), 1e-20)[..., None]
 
 
+def causal(a, fill):
+    return np.where(np.tri(3, dtype=bool), a, fill)
+
+
 PLANTED = {
     "1e-9": (lambda a: linalg.inv(a) * (1 + 1e-9), np.linalg.inv, SQUARE, "accuracy"),
     "transposed": (lambda a: linalg.inv(a).mT, np.linalg.inv, SQUARE, "accuracy"),
@@ -103,6 +107,22 @@ PLANTED = {
     "one pass": (one_pass_variance, lambda x: x.var(-1), "x(n)", "accuracy"),
     "NaN at zero": (lambda x: x / norm(x)[..., None], direction, "x(n)", "accuracy"),
     "absolute epsilon": (lambda x: np.sqrt((x * x).sum(-1) + 1e-16), norm, "x(n)", "accuracy"),
+    "no mask": (lambda x: x * 1, lambda x: np.where(x > 0, x, -np.inf), "x(n)", "accuracy"),
+    "behind a fill": (
+        lambda a: causal(0 * a, -1e30),
+        lambda a: causal(a, -1e30),
+        "a(n,n)",
+        "accuracy",
+    ),
+    "at zero": (lambda x: x >= 0, lambda x: x > 0, "x(n)", "accuracy"),
+    "sum of tied places": (
+        lambda x: ((x == x.max(-1, keepdims=True)) * np.arange(1, 4) ** 2).sum(-1),
+        lambda x: (x.argmax(-1) + 1) ** 2,
+        "x(n)",
+        "accuracy",
+    ),
+    "a branch": (lambda x: x * ((x < 5) | (x > 16)), lambda x: x * 1, "x(n)", "accuracy"),
+    "late rows": (lambda t, i: t[i % 3], lambda t, i: t[i], "t[100,n], i():int64", "accuracy"),
     "off by one": (lambda x: x.argmax(-1) + 1, lambda x: x.argmax(-1), "x(n)", "accuracy"),
     "writes": (lambda x: np.multiply(x, 2, out=x), twice, "x(n)", "accuracy: it wrote"),
     "last block": (in_whole_blocks, twice, "x(n)", "batches"),
@@ -175,6 +195,34 @@ def test_the_tracer_does_not_vouch_for_a_fused_kernel():
         return x if "traced" in repr(x) else x + 1e-6
 
     assert "disagrees" in failure(cw.fuse("x(n)")(two_faced), two_faced, "x(n)")
+
+
+def test_each_entry_of_a_vector_counts_at_its_own_scale():
+    def shear(p, error=0):
+        return p[..., 0] / (2 + 2 * p[..., 1]) * (1 + error)
+
+    steel = {"inputs": {"p": [2e11, 0.3]}, "sizes": None}
+    quick(shear, shear, "p(2)", **steel | {"dtypes": None})
+    assert "disagrees" in failure(functools.partial(shear, error=1e-9), shear, "p(2)", **steel)
+    wrong = cw.native("p(1,2) -> mu()", "mu = p(0,0) / (1 + p(0,1));")(lambda p: shear(p[:, 0]))
+    with pytest.raises(AssertionError, match="mu disagrees"):
+        wrong.check(np.array([[[2e11, 0.3]]], "float32"))
+
+
+@pytest.mark.parametrize("fill", [-np.inf, -1e30])
+def test_a_right_mask_passes(fill):
+    quick(lambda a: causal(a + a, fill), lambda a: causal(2 * a, fill), "a(n,n)", dtypes=None)
+
+
+def test_a_wrapper_object_may_take_other_arguments_than_what_it_wraps():
+    class Gufunc:
+        def __init__(self):
+            self.__wrapped__ = lambda x, result: None
+
+        def __call__(self, *arrays):
+            return 2 * arrays[0]
+
+    quick(Gufunc(), twice, "x(n)")
 
 
 def test_the_tolerance_can_be_set():
@@ -445,6 +493,11 @@ def test_a_mistake_of_the_user_is_no_failure_of_the_kernel(arguments, error, mes
     usual = {"function": linalg.inv, "reference": np.linalg.inv, "signature": SQUARE}
     with pytest.raises(error, match=message):
         quick(**usual | arguments)
+
+
+def test_a_fused_check_needs_a_cell_that_does_not_fail():
+    with pytest.raises(ValueError, match="every cell fails"):
+        cw.fuse("a(2,2)")(lambda a: linalg.cholesky(a)).check(-np.eye(2))
 
 
 def test_in_layout_refuses_what_it_lacks():

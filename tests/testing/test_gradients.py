@@ -1,6 +1,7 @@
 """``gradients=True`` passes right derivatives, and catches planted faults in both libraries."""
 
 import functools
+import textwrap
 
 import jax
 import jax.numpy as jnp
@@ -134,6 +135,61 @@ def test_a_detached_input_is_a_silent_zero(kernel, xp, name, signature):
         check_function(kernel, lambda x, y: x * y, signature, xp=xp)
 
 
+def test_jax_without_double_precision():
+    with jax.enable_x64(False):
+        options = {"xp": jnp, "dtypes": None}
+        check_function(jnp.sin, lambda x: jnp.sin(x), "x(n)", **options)
+        with pytest.raises(AssertionError, match="fails on gradients"):
+            check_function(in_jax(jnp.sin, lambda x, y, seed: seed), jnp.sin, "x(n)", **options)
+
+
+@pytest.mark.parametrize("inputs", [None, {"x": np.linspace(-10, 10, 41) + 0.1}])
+def test_every_branch_is_differentiated(inputs):
+    def relu6(x):
+        return x.clamp(0, 6)
+
+    options = {"inputs": inputs, "sizes": None, "skip": ["ties"]}
+    check_function(relu6, relu6, "x()", **options)
+    with pytest.raises(AssertionError, match="fails on gradients"):
+        check_function(in_torch(relu6, lambda x, y, seed: seed * (x > 0)), relu6, "x()", **options)
+
+
+@pytest.mark.parametrize("fill", [-np.inf, -1e30])
+def test_the_fill_of_a_mask_hides_no_derivative(fill):
+    def masked(a):
+        return torch.where(torch.ones(2, 2, dtype=torch.bool).tril(), a, fill)
+
+    check_function(masked, masked, "a(n,n)")
+    with pytest.raises(AssertionError, match="silent zero"):
+        check_function(in_torch(masked, lambda a, y, seed: 0 * seed), masked, "a(n,n)")
+
+
+def test_a_jump_has_no_derivative_to_get_wrong():
+    def by_svd(a):
+        u, _, vh = torch.linalg.svd(a)
+        return u @ vh
+
+    check_function(lambda a: cw.linalg.polar(a).U, by_svd, "a(n,n)", sizes=[3])
+
+
+def test_the_message_has_the_direction_and_the_seed():
+    kernel = in_torch(inv, WRONG_BACKWARD["transposed"][0])
+    with pytest.raises(AssertionError, match=r"^Kernel\.apply fails") as caught:
+        check_function(kernel, inv, "a(n,n) -> x(n,n)")
+    words, _, code = str(caught.value).partition("\n\n")
+    exec(textwrap.dedent(code), names := {})
+    a = names["a"].requires_grad_()
+    for function, said in (kernel, "it gives"), (inv, "differences give"):
+        (gradient,) = torch.autograd.grad(function(a), a, names["x_seed"])
+        assert f"{said} {(gradient * names['a_direction']).sum():.12g}"[:-4] in words
+
+
+def test_a_backward_pass_must_not_write_to_its_seed():
+    kernel = in_torch(lambda x: 2 * x, lambda x, y, seed: seed.mul_(2))
+    with pytest.raises(AssertionError, match="it wrote to a seed"):
+        check_function(kernel, lambda x: 2 * x, "x(n)")
+
+
 def test_a_backward_pass_that_ignores_strides_is_caught():
     def as_dense(x):
         return x.as_strided(x.shape, torch.empty(x.shape).stride()) if all(x.stride()) else x
@@ -229,6 +285,8 @@ def test_a_reference_that_cannot_be_traced_is_differenced_in_double_precision():
 def test_there_must_be_something_to_differentiate():
     with pytest.raises(ValueError, match="gradients needs a floating input and a floating result"):
         check_function(lambda x: x > 0, lambda x: x > 0, "x(n)")
+    with pytest.raises(ValueError, match="gradients needs a square size"):
+        check("svd", lambda a: torch.linalg.svd(a), sizes=[(4, 3)])
 
 
 steeper = in_torch(torch.clone, lambda x, y, seed: seed * (1 + 1e-6))

@@ -5,6 +5,7 @@ function is run again on inputs that are *nudged* by that much, and how far its 
 cell is the tolerance of that cell: the condition number times eps, as measured.
 """
 
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -15,8 +16,9 @@ from .._model._typing import Array, Arrays, Shape
 from ._measures import THRESHOLD
 from ._trial import Violation
 
-_SMALLEST_NORMAL = {2.0**-52: 2.0**-1022, 2.0**-23: 2.0**-126, 2.0**-10: 2.0**-14, 1: 2.0**-126}
-PROBES = 16  # One random nudge may miss the worst direction by far. The largest of these does not.
+# A sign that is a coin's toss must show as such, so a verdict of "wrong" rests on many nudges.
+FEW_PROBES, MANY_PROBES = 16, 64
+HUGE = 1e4  # A constant this large, such as the fill of a mask, tells nothing of a result's scale.
 
 
 class Operand(NamedTuple):
@@ -33,8 +35,17 @@ class Tolerance(NamedTuple):
     """That of the least precise input or result."""
     rtol: float | None = None
     atol: float = 0
-    factor: float = THRESHOLD
-    """By which a kernel's error may exceed the drift."""
+
+    @property
+    def factor(self) -> float:
+        """By which an error may exceed the drift. Thirty roundings would be most of 16 bits."""
+        return 2 if self.eps >= epsilon("float16") else THRESHOLD
+
+    @property
+    def smallest(self) -> float:
+        """A kernel may flush what is subnormal. bfloat16 has the range of float32."""
+        dtypes = (x for x in ("float64", "float16") if epsilon(x) == self.eps)
+        return float(np.finfo(next(dtypes, "float32")).smallest_normal)
 
     @property
     def relative(self) -> float:
@@ -45,6 +56,11 @@ class Tolerance(NamedTuple):
     def step(self) -> float:
         """The size of a nudge. A kernel that may err by `rtol` may do so in its first step."""
         return (self.rtol or 0) / THRESHOLD
+
+
+def by_cell(x: Array) -> Array:
+    """One row for each cell of a batch that has one axis."""
+    return x.reshape(len(x), -1)
 
 
 def finite_size(x: Array) -> Array:
@@ -63,26 +79,27 @@ def random(rng: np.random.Generator, shape: Shape, is_complex: bool = False) -> 
 
 
 def nudged(
-    inputs: Arrays, operands: Sequence[Operand], least: float = 0, seed: int = 0
+    inputs: Arrays, operands: Sequence[Operand], least: float = 0, *, in_norm: bool = True
 ) -> Iterator[list[Array]]:
-    """The inputs, `PROBES` times, each changed by about two roundings, or by `least` if it is more.
+    """The inputs again and again, changed by about two roundings, or by `least` if that is more.
 
-    In turn an entry changes in proportion to itself, which keeps its sign and any zeros, and to the
-    largest of its cell, which is all that a factorisation promises.
+    An entry changes in proportion to itself, which keeps its sign and any zeros. With `in_norm`,
+    every other time the entries of a matrix change in proportion to its largest, since that is all
+    that a factorisation promises. A zero matrix then changes too, as it has no basis to get right.
     """
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
 
-    def nudge(x: Array, operand: Operand, by_cell: bool) -> Array:
+    def nudge(x: Array, operand: Operand, by_largest: bool) -> Array:
         if not (eps := epsilon(operand.dtype)):
             return x
-        size = sizes(x, operand.rank) if by_cell else finite_size(x)
-        if by_cell and operand.rank:  # A cell of zeros has no basis or direction to get right.
-            size = np.where(size, size, eps)
+        size = finite_size(x)
+        if by_largest and operand.rank >= 2:
+            size = np.where(largest := sizes(x, operand.rank), largest, eps)
         change = max(2 * eps, least) * size * random(rng, x.shape, x.dtype.kind == "c")
         return np.asarray(x + change, x.dtype)
 
-    for probe in range(PROBES):
-        yield [nudge(x, each, probe % 2 == 1) for x, each in zip(inputs, operands, strict=True)]
+    for by_largest in itertools.cycle([in_norm, False]):
+        yield [nudge(x, each, by_largest) for x, each in zip(inputs, operands, strict=True)]
 
 
 def distance(x: Array, y: Array) -> Array:
@@ -94,38 +111,11 @@ def distance(x: Array, y: Array) -> Array:
     return np.where((x == y) | (np.isnan(x) & np.isnan(y)), 0, np.where(np.isnan(gap), np.inf, gap))
 
 
-def floors_of(wanted: Arrays, results: Sequence[Operand], tolerance: Tolerance) -> list[Array]:
-    """What each cell may err by, however easy it is. Whole numbers may not err at all."""
-    floors = []
-    for y, x in zip(wanted, results, strict=True):
-        floor = tolerance.atol + tolerance.relative * sizes(y, x.rank).astype(float)
-        # A kernel may flush what is subnormal.
-        least = next(tiny for eps, tiny in _SMALLEST_NORMAL.items() if tolerance.eps <= eps)
-        floors.append((floor + least) * bool(epsilon(x.dtype)))
-    return floors
-
-
-def allowances(
-    errors: Arrays,
-    wanted: Arrays,
-    ranks: Sequence[int],
-    floors: Arrays,
-    nearby: Iterable[Arrays],
-    factor: float = THRESHOLD,
-) -> list[Array]:
-    """What each cell may err by: its floor, and `factor` times its drift.
-
-    `nearby` gives the results for nudged inputs. It is read only until the `errors` are explained,
-    so a kernel that is right on easy cells costs no probe.
-    """
-    allowed, probes = list(floors), iter(nearby)
-    while any(np.any(error > most) for error, most in zip(errors, allowed, strict=True)):
-        if (others := next(probes, None)) is None:
-            break
-        for i, (other, y, rank) in enumerate(zip(others, wanted, ranks, strict=True)):
-            drift = sizes(distance(other, y), rank)
-            allowed[i] = np.maximum(allowed[i], floors[i] + factor * drift)
-    return allowed
+def floor_of(y: Array, result: Operand, tolerance: Tolerance, is_fill: Array = False) -> Array:
+    """What each entry may err by, however easy its cell is. Whole numbers may not err at all."""
+    scale: Array = np.where(is_fill, finite_size(y), sizes(np.where(is_fill, 0, y), result.rank))
+    floor = tolerance.atol + tolerance.relative * scale.astype(float) + tolerance.smallest
+    return floor * bool(epsilon(result.dtype))
 
 
 def first_place(wrong: Array) -> tuple[int, ...]:
@@ -146,26 +136,37 @@ class Disagreement(NamedTuple):
         return first_place(self.wrong)[: self.got.ndim - self.result.rank]
 
     def violation(self, kernel: str = "the kernel", plain: str = "the reference") -> Violation:
-        at, allowed = first_place(self.wrong), np.broadcast_to(self.allowed, self.wrong.shape)
+        at = first_place(self.wrong)
         return Violation(
             f"{self.result.name} disagrees with {plain} in {np.sum(self.wrong)} of "
             f"{self.wrong.size} elements; at {at} {kernel} gives {self.got[at]} and {plain} "
-            f"{self.wanted[at]}, which may differ by {allowed[at]:.2g}",
+            f"{self.wanted[at]}, which may differ by {self.allowed[at]:.2g}",
             *self.batch_place[:1],
         )
 
 
+@np.errstate(all="ignore")
 def disagreements(
     results: Sequence[Operand],
     got: Arrays,
     wanted: Arrays,
     floors: Arrays,
     nearby: Iterable[Arrays],
-    factor: float = THRESHOLD,
+    factor: float,
 ) -> list[Disagreement]:
-    """Compare NumPy arrays of equal shapes. `floors` and `nearby` are as for `allowances`."""
-    errors = [*map(distance, got, wanted)]
-    with np.errstate(all="ignore"):
-        allowed = allowances(errors, wanted, [x.rank for x in results], floors, nearby, factor)
+    """Compare NumPy arrays. An entry may err by its floor, and `factor` times its cell's drift.
+
+    `nearby` gives the results for nudged inputs. It is read only until all errors are explained,
+    so a kernel that is right on easy cells costs no probe.
+    """
+    errors, allowed, probes = [*map(distance, got, wanted)], list(floors), iter(nearby)
+    while any(np.any(error > most) for error, most in zip(errors, allowed, strict=True)):
+        if (others := next(probes, None)) is None:
+            break
+        for i, (other, y, result) in enumerate(zip(others, wanted, results, strict=True)):
+            # At a tie an index may be any of those that the probes show, but not one far beyond.
+            own = factor if epsilon(result.dtype) else 1.5
+            drift = sizes(distance(other, y), result.rank)
+            allowed[i] = np.maximum(allowed[i], floors[i] + own * drift)
     found = zip(results, got, wanted, allowed, errors, strict=True)
     return [Disagreement(x, a, b, most, e > most) for x, a, b, most, e in found if np.any(e > most)]

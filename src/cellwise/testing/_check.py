@@ -91,12 +91,12 @@ def check_gradients(
 ) -> None:
     """The `aspects` that count here are "gradients", "ties" and "layouts"."""
     __tracebackhide__ = True
-    for subject, cells in cases:
-        for aspect, judge, trial in gradient_trials(
-            subject, cells.ordinary, modes, allows_nan, seed
-        ):
-            if aspect in aspects and (trial.layout == "dense" or "layouts" in aspects):
-                _run(aspect, subject.definition, judge, trial)
+    runs = [(x, gradient_trials(x, cells.ordinary, modes, allows_nan, seed)) for x, cells in cases]
+    if not (trials := [(x.definition, *run) for x, own in runs for run in own]):
+        raise ValueError("gradients needs a square size here, or a function with the reduced form")
+    for definition, aspect, judge, trial in trials:
+        if aspect in aspects and (trial.layout == "dense" or "layouts" in aspects):
+            _run(aspect, definition, judge, trial)
 
 
 def small(cases: Sequence[tuple[Subject, Cells]], home: Home) -> list[tuple[Subject, Cells]]:

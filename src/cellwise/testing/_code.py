@@ -10,23 +10,23 @@ from typing import Any, cast
 import numpy as np
 
 from .._model._dtypes import HALF
-from .._model._typing import Array, Arrays
+from .._model._typing import Array
 from ._agreement import Operand
 from ._arrays import Home
 from ._layouts import repeats_one_cell
 
-_MOST_NUMBERS = 2500  # In one array. Nobody pastes more.
+_MOST_NUMBERS = 5000  # In one array. Nobody pastes more.
 _LONGEST_PERIOD = 80
 
 
 def code_for(
-    operands: Sequence[Operand], inputs: Arrays, home: Home, layout: str = "dense", call: str = ""
+    given: Sequence[tuple[Operand, Array]], home: Home, layout: str = "dense", call: str = ""
 ) -> str:
     """Code that gives each input its name, with the very bits, dtype, library and strides. It ends
     with a call of the function of that name, if there is one."""
     library = home.library if home.library != np.__name__ else "np"
     taken, names, lines = ("np", "cw", library.partition(".")[0], call), [], []
-    for operand, x in zip(operands, inputs, strict=True):
+    for operand, x in given:
         name = operand.name + "_" * (keyword.iskeyword(operand.name) or operand.name in taken)
         shared = repeats_one_cell(x, operand.rank)
         lines.append(f"{name} = {_literal(x[:1] if shared else x)}")
@@ -40,7 +40,9 @@ def code_for(
         names.append(name)
     imports = ["import numpy as np", *[f"import {library}"] * (library != "np")]
     imports += ["import cellwise as cw"] * any("cw." in line for line in lines)
-    return "\n".join([*imports, *lines, *[f"{call}({', '.join(names)})"] * call.isidentifier()])
+    if call and not any("= ..." in line for line in lines):
+        lines.append(f"{call}({', '.join(names)})")
+    return "\n".join([*imports, *lines])
 
 
 def _literal(x: Array) -> str:

@@ -1,6 +1,7 @@
 """The judgement of `check_function` on the user's own arrays: ``.check`` of fused and native
 functions. Each has its own way to call the kernel and the plain function."""
 
+import itertools
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -12,7 +13,7 @@ from .._model._dtypes import HALF, computing_type, epsilon
 from .._model._signature import Argument
 from .._model._typing import Array, Arrays, Shape
 from ..frameworks._adapter import Adapter
-from ._agreement import Operand, Tolerance, disagreements, finite_size, floors_of, nudged
+from ._agreement import FEW_PROBES, Operand, Tolerance, disagreements, finite_size, floor_of, nudged
 from ._arrays import Home
 from ._code import code_for
 
@@ -51,24 +52,29 @@ class Given(NamedTuple):
         operands = [*map(operand, self.arguments, self.dtypes)]
         wanted, floors = self.plain(self.inputs), []
         if failed is not None:
+            if failed.size and failed.all():
+                raise ValueError(f"{self.name}: every cell fails, so there is nothing to check")
             masks = (failed[(..., *[None] * x.rank)] for x in results)
             got = [*map(np.where, masks, wanted, got)]
         for result, y in zip(results, wanted, strict=True):
             tolerance = Tolerance(max(eps, epsilon(result.dtype)))
             # With no exact values to settle it, a tiny result may be a difference of usual terms.
             usual = np.median(finite_size(y)) if y.size and epsilon(result.dtype) else 0
-            (floor,) = floors_of([y], [result], tolerance)
-            floors.append(np.maximum(floor, tolerance.relative * usual))
-        for found in disagreements(results, got, wanted, floors, self._nearby(operands))[:1]:
+            floors.append(np.maximum(floor_of(y, result, tolerance), tolerance.relative * usual))
+        nearby, factor = self._nearby(operands), Tolerance(eps).factor
+        for found in disagreements(results, got, wanted, floors, nearby, factor)[:1]:
             lines = [f"{self.name}: {found.violation(*self.words)}"]
             if self.batch is not None and len(found.batch_place) == len(self.batch):
-                code = code_for(operands, self._cell(found.batch_place), Home(np))
+                code = code_for(
+                    [*zip(operands, self._cell(found.batch_place), strict=True)], Home(np)
+                )
                 lines += ["That cell's inputs are:", "", textwrap.indent(code, "    ")]
             raise AssertionError("\n".join(lines))
 
     def _nearby(self, operands: Sequence[Operand]) -> Iterator[Arrays]:
-        for inputs in nudged(self.inputs, operands):
-            with suppress(np.linalg.LinAlgError):  # A nudge may take a cell out of the domain.
+        """A user's matrix often holds quantities of different scales, which must all count."""
+        for inputs in itertools.islice(nudged(self.inputs, operands, in_norm=False), FEW_PROBES):
+            with suppress(Exception):  # A nudge may take a cell out of the function's domain.
                 yield self.plain(inputs)
 
     def _cell(self, place: Shape) -> list[Array]:

@@ -54,6 +54,11 @@ def aligned(
     return turned
 
 
+def conj(x: Array) -> Array:
+    xp = array_api_compat.array_namespace(x)
+    return xp.conj(x) if xp.isdtype(x.dtype, "complex floating") else x
+
+
 def _component(u: Array) -> Array:
     """Of each column, along a fixed vector. It changes sign with the column."""
     return sum((1 + 1 / (k + 2)) * u[..., k : k + 1, :] for k in range(u.shape[-2]))
@@ -65,11 +70,7 @@ def without_signs(results: Arrays, ranks: Sequence[int], signs: Sequence[FreeSig
     Each vector v becomes v · conj(c·v) for a fixed c. Only such a function has a derivative that
     two correct kernels agree on. Of a pair, the vectors without a partner are left out.
     """
-    xp, fixed = array_api_compat.array_namespace(*results), list(results)
-
-    def conj(x: Array) -> Array:
-        return xp.conj(x) if xp.isdtype(x.dtype, "complex floating") else x
-
+    fixed = list(results)
     for free in signs:
         u, vh = _as_matrices(free, results, ranks)
         if u is not None and vh is not None:

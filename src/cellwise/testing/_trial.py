@@ -20,6 +20,12 @@ class Violation(Exception):
     def __init__(self, message: str, cell: int | None = None) -> None:
         super().__init__(message)
         self.cell = cell
+        self.arrays: list[tuple[Any, Array]] = []
+        """What it takes to repeat it besides the inputs, each with its `Operand`."""
+
+
+class Refusal(Violation):
+    """The function raised, or gave another dtype. It may never have been meant for that call."""
 
 
 @dataclass(frozen=True)
@@ -78,11 +84,11 @@ def told(error: BaseException) -> str:
     return f"raised {type(error).__name__}: {error}"
 
 
-def check_unwritten(inputs: Arrays, arrays: Arrays) -> None:
+def check_unwritten(inputs: Arrays, arrays: Arrays, what: str = "an input") -> None:
     """`arrays` are the copies of the inputs that a function has been given."""
     for x, array in zip(inputs, arrays, strict=True):
         if not np.array_equal(to_numpy(array), x, equal_nan=True):
-            raise Violation("it wrote to an input")
+            raise Violation(f"it wrote to {what}")
 
 
 def check_placed(results: Sequence[Any], count: int, like: Array) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._model._dtypes import epsilon
 from ..._model._typing import Array, Arrays
-from .._agreement import Disagreement, distance, sizes
+from .._agreement import Disagreement, by_cell, distance, sizes
 from .._exact import exact
 from .._trial import Trial, quietly
 from ._reference import Reference, leaves
@@ -47,16 +47,18 @@ class Arbiter:
         self, trial: Trial, wanted: Arrays, found: Sequence[Disagreement], *, traces: bool
     ) -> Disagreement | None:
         """One of the disagreements that the reference's error does not explain."""
-        factor = self._reference.tolerance.factor
+        factor, floor = self._reference.tolerance.factor, self._reference.floor
         for each in found:
             place, wrong = self._reference.results.index(each.result), each.wrong.copy()
-            for cell in np.flatnonzero(wrong.reshape(len(wrong), -1).any(axis=-1)):
+            for cell in np.flatnonzero(by_cell(wrong).any(axis=-1)):
                 own = slice(cell, cell + 1)
                 got, y, allowed = each.got[own], each.wanted[own], each.allowed[own]
                 true = self._exact(trial.part(own), [x[own] for x in wanted]) if traces else None
                 if true is None:
                     wrong[own] = distance(got, y) > allowed + factor * self._typical[place]
-                elif np.all(distance(got, true[place]) <= allowed):
+                elif np.all(
+                    distance(got, true[place]) <= np.maximum(allowed, floor(true[place], place))
+                ):
                     wrong[own] = False
                 elif self.is_faithful:  # A kernel may be about as inaccurate as the reference.
                     error = sizes(distance(true[place], y), each.result.rank)

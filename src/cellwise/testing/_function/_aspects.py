@@ -82,7 +82,7 @@ def _reference_takes(case: Case, trial: Trial) -> bool:
         return True
     found, wanted = reference.disagreements(flat, got)
     # Samples that belong together may be out of the domain in other pairs.
-    return not found and not any(np.isnan(y).any() for y in wanted)
+    return not found and bool(reference.is_defined(wanted).all())
 
 
 ASPECTS = {aspect.__name__: aspect for aspect in (accuracy, batches, layouts)}

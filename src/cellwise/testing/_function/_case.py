@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._model._dtypes import HALF, epsilon
+from ..._model._dtypes import epsilon
 from ..._model._signature import Signature
 from ..._model._typing import Array
 from .._agreement import Tolerance
@@ -15,7 +15,7 @@ from .._ties import is_hermitian, ties, ties_like
 from .._trial import Trial
 from . import _generated as generated
 from ._arbiter import Arbiter
-from ._domain import check_cellwise, within_domain
+from ._domain import check_cellwise, fills_of, within_domain
 from ._forms import Sizes, operand_of
 from ._reference import Reference, Undefined
 from ._samples import Samples
@@ -119,12 +119,14 @@ class _Maker:
         return Trial(inputs, whole=self._whole)
 
     def hard(self) -> Change:
-        bound = self._request.max_condition
-        return {
-            i: generated.hard(self._cells[i], self.operands[i].dtype, int(self._seeds[i]), bound)
-            for i in self.free
-            if epsilon(self.operands[i].dtype)
-        }
+        change, rows = {}, min((self._cells[i][0] for i in self._whole), default=0)
+        for i in self.free:
+            cell, dtype, seed = self._cells[i], self.operands[i].dtype, int(self._seeds[i])
+            if epsilon(dtype):
+                change[i] = generated.hard(cell, dtype, seed, self._request.max_condition)
+            elif rows and dtype != "bool":  # It may be an index of a whole array's rows.
+                change[i] = generated.ordinary((16, *cell), dtype, seed, rows)
+        return change
 
     def ties(self, ordinary: Trial) -> Change:
         """Of the user's cells only Hermitian ones are tied, since their domain is not known."""
@@ -158,8 +160,7 @@ def _learnt(request: Request, maker: _Maker, candidates: Trial) -> Reference:
     reference.learn(candidates, maker.sizes, request.free_signs, _advice(request))
     eps = max(epsilon(x.dtype) for x in (*reference.inputs, *reference.results))
     reference.tolerance = Tolerance(eps, request.rtol, request.atol)
-    if eps >= min(map(epsilon, HALF)):  # Thirty roundings would be most of their digits.
-        reference.tolerance = reference.tolerance._replace(factor=2)
+    reference.fills = fills_of(reference, candidates)
     return reference
 
 

@@ -1,5 +1,6 @@
 """``check_function``: running the trials on a kernel, and reporting a failure as code."""
 
+import inspect
 import math
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -11,7 +12,7 @@ from .._arrays import Home
 from .._code import code_for
 from .._exact import require_mpmath
 from .._options import check_gradients_option, skipped_names
-from .._trial import Runs, Trial, Violation, shrunk, violation_in
+from .._trial import Refusal, Runs, Trial, Violation, shrunk, violation_in
 from ._aspects import ASPECTS, TRIAL_NAMES
 from ._case import Case, Request, case_for
 from ._derivatives import gradient_trials
@@ -86,7 +87,7 @@ def check_function(
     Raises
     ------
     AssertionError
-        If the kernel is wrong. The message ends with code that repeats the call.
+        If the kernel is wrong. The message ends with code that rebuilds the inputs.
     ValueError, TypeError
         If the mistake is in the other arguments, as when the reference raises.
 
@@ -97,7 +98,7 @@ def check_function(
     >>> cw.testing.check_function(lambda v: np.hypot(v[..., 0], v[..., 1]), length, "v(2)", xp=np)
     >>> cw.testing.check_function(lambda v: length(v) + 1e-9, length, "v(2) -> r()", xp=np)
     Traceback (most recent call last):
-    AssertionError: <lambda> fails on accuracy: r disagrees with the reference in 1 of 1 elements...
+    AssertionError: the kernel fails on accuracy: r disagrees with the reference in 1 of 1...
     """
     __tracebackhide__ = True
     require_mpmath()
@@ -160,18 +161,30 @@ def _value_trials(
             yield from ((aspect, case, subject, trial) for trial in trials(case))
 
 
+def _name_of(function: Any) -> str:
+    """As the user's code would spell it, or "" if that is not known."""
+    name, owner = getattr(function, "__name__", ""), getattr(function, "__self__", None)
+    if isinstance(owner, type):  # Such as the `apply` of an autograd function.
+        return f"{owner.__name__}.{name}"
+    return name if name.isidentifier() and not inspect.ismethod(function) else ""
+
+
 def _report(
     function: Callable[..., Any], aspect: str, case: Case, trial: Trial, violation: Violation
 ) -> AssertionError:
-    name, reference = getattr(function, "__name__", type(function).__name__), case.reference
-    lines = [f"{name} fails on {aspect}: {violation}"]
+    name, reference = _name_of(function), case.reference
+    lines = [f"{name or 'the kernel'} fails on {aspect}: {violation}"]
     lines += [f"called {trial.note}"] if trial.note else []
     lines += [f"in the layout {trial.layout!r}"] if trial.layout != "dense" else []
     if trial.name:
         lines += [f'If it need not take that, pass skip=["{trial.name}"], or skip=["layouts"].']
-    elif (aspect == "accuracy" and str(violation).startswith("it raised")) or "dtype" in lines[0]:
+    elif aspect == "accuracy" and isinstance(violation, Refusal):
         lines += ["If it takes only some dtypes, sizes or cells, pass dtypes=, sizes= or inputs=."]
-    code = code_for(reference.inputs, trial.arranged(), reference.home, trial.layout, name)
+    given = [*zip(reference.inputs, trial.arranged(), strict=True)]
+    if not reference.signs:  # Or else the seeds would be those of other results than the kernel's.
+        given += violation.arrays
+    call = "" if violation.arrays else name
+    code = code_for(given, reference.home, trial.layout, call)
     error = AssertionError("\n".join([*lines, "", textwrap.indent(code, "    ")]))
     error.__cause__ = violation.__cause__
     return error

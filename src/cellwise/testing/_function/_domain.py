@@ -5,25 +5,36 @@ import math
 
 import numpy as np
 
-from ..._model._dtypes import FLOATING, epsilon
+from ..._model._dtypes import epsilon
 from ..._model._typing import Array, Arrays
-from .._agreement import distance, finite_size
+from .._agreement import FEW_PROBES, HUGE, by_cell, distance, finite_size
 from .._trial import Trial
 from ._reference import Reference
 
 _LARGEST_HALF = 65504.0
 
 
-def _by_cell(x: Array) -> Array:
-    return x.reshape(len(x), -1)
-
-
 def _largest(x: Array) -> Array:
-    return _by_cell(finite_size(x)).max(axis=-1, initial=0)
+    return by_cell(finite_size(x)).max(axis=-1, initial=0)
 
 
 def _length(x: Array) -> Array:
-    return np.hypot.reduce(_by_cell(finite_size(x)).astype(float), axis=-1, initial=0)
+    return np.hypot.reduce(by_cell(finite_size(x)).astype(float), axis=-1, initial=0)
+
+
+def _further(reference: Reference, trial: Trial, wanted: Arrays) -> list[Array]:
+    """The results for inputs of which half the digits have changed."""
+    return next(reference.nearby(trial, wanted, reference.tolerance.eps**0.5))
+
+
+def fills_of(reference: Reference, ordinary: Trial) -> list[Array]:
+    """A fill, such as the -inf of a mask, is in many ordinary cells and does not move with them."""
+    wanted, fills = reference(ordinary), []
+    for y, far in zip(wanted, _further(reference, ordinary, wanted), strict=True):
+        constant = by_cell((y == far) & (np.abs(y) >= HUGE) & (y.dtype.kind in "fc"))
+        values = np.unique(by_cell(y)[constant])
+        fills.append(values if constant.any(axis=-1).mean() > 1 / 8 else values[:0])
+    return fills
 
 
 @np.errstate(all="ignore")
@@ -33,38 +44,29 @@ def within_domain(reference: Reference, trial: Trial, max_condition: float) -> A
     Not so at the edge of the domain, as for a matrix that is singular but for rounding. There one
     kernel raises, one gives inf and one a huge number, and all are right.
     """
-    wanted, eps = reference(trial), reference.tolerance.eps
-    # An infinity that every cell has in one place, such as a mask, is part of the answer.
-    usual = [np.isinf(y).all(axis=0) for y in wanted]
-
-    def is_defined(results: Arrays) -> Array:
-        pairs = zip(results, usual, strict=True)
-        defined = (np.isfinite(y) | (np.isinf(y) & infinite) for y, infinite in pairs)
-        return np.all([_by_cell(x).all(axis=-1) for x in defined], axis=0)
-
-    if not (kept := is_defined(wanted)).any():
+    wanted, tolerance = reference(trial), reference.tolerance
+    if not (kept := reference.is_defined(wanted)).any():
         return kept
     # To find the cells for which the reference raises takes many calls, so others stand in.
     cells = np.where(kept, np.arange(trial.count), np.argmax(kept))
     trial, wanted = trial.part(cells), [y[cells] for y in wanted]
     drifts = [np.zeros(trial.count) for _ in wanted]
-    for results in reference.nearby(trial, wanted):
-        kept &= is_defined(results)
+    for results in itertools.islice(reference.nearby(trial, wanted), FEW_PROBES):
+        kept &= reference.is_defined(results)
         for y, first, drift in zip(results, wanted, drifts, strict=True):
             drift[...] = np.maximum(drift, _largest(distance(y, first)))
-    further = next(itertools.islice(reference.nearby(trial, wanted, eps**0.5), 1, None))
-    step, has_digits = max(2 * eps, reference.tolerance.step), False
+    further, has_digits = _further(reference, trial, wanted), False
     for result, y, far, drift in zip(reference.results, wanted, further, drifts, strict=True):
-        lost = reference.tolerance.factor * drift > _largest(y)
+        lost = tolerance.factor * drift > _largest(y)
         has_digits |= bool(np.any(kept & ~lost))
         if not epsilon(result.dtype):
             continue
-        is_pole = lost & (_length(y) > 1.5 * _length(far))
-        kept &= ~is_pole
+        # Towards a pole even a logarithm doubles. A unit vector that only jumps keeps its length.
+        kept &= ~(lost & (_length(y) > 1.5 * _length(far)))
         if max_condition < math.inf:
-            kept &= drift <= max_condition * step * _largest(y)
-        if any(x.dtype == "float16" for x in reference.inputs) and result.dtype in FLOATING:
-            kept &= _largest(y) < _LARGEST_HALF / 2  # The reference ran in float32.
+            kept &= drift <= max_condition * max(2 * tolerance.eps, tolerance.step) * _largest(y)
+        if any(x.dtype == "float16" for x in reference.inputs):
+            kept &= _largest(y) <= _LARGEST_HALF  # The reference ran in float32.
     return kept & has_digits
 
 

@@ -7,9 +7,12 @@ import numpy as np
 
 from ..._model._dtypes import COMPLEX, FLOATING, epsilon
 from ..._model._typing import Array, Shape
+from .._agreement import by_cell
 from .._cells import conditioned, gaussian, hard_cells, with_spectrum
 from .._ties import ties
 
+# The largest entries of some cells, to reach each branch of a function such as clip(x, 0, 6).
+_LARGEST = (7.3, -7.3, 3.3, -3.3, 23.3, -23.3, 0.13, -0.13)
 _KINDS = ("repeated", "clustered", "graded rows", "graded columns", "sparse integers")
 
 
@@ -18,12 +21,16 @@ def _widest(dtype: str) -> str:
 
 
 def ordinary(shape: Shape, dtype: str, seed: int, bound: int) -> Array:
-    """Half are normally distributed. For narrower domains the others are positive, or positive
-    definite, or within ±1. Integers lie below `bound`, so that they can serve as indices."""
+    """Half are normally distributed, at several scales. For narrower domains the others are
+    positive, or positive definite, or within ±1. Integers are indices below `bound`."""
     rng = np.random.default_rng(seed)
     if dtype not in FLOATING:
         return rng.integers(2 if dtype == "bool" else bound, size=shape)
     x = gaussian(shape, _widest(dtype), seed)
+    if len(scaled := x[2::4]):
+        rows = by_cell(scaled)
+        largest = np.take_along_axis(rows, np.abs(rows).argmax(axis=-1, keepdims=True), -1)[:, 0]
+        x[2::4] = (scaled.T * np.resize(_LARGEST, len(scaled)) / largest).T
     x[1::4] = np.abs(x[1::4]) + 0.25
     x[3::8] = np.tanh(x[3::8].real) * 0.9
     is_square = len(shape) > 2 and shape[-1] == shape[-2]
@@ -45,7 +52,7 @@ def _of_any_rank(shape: Shape, dtype: str, seed: int) -> Iterator[Array]:
     x, rng, eps = gaussian(shape, _widest(dtype), seed), np.random.default_rng(seed), epsilon(dtype)
     scale = 2.0 ** round(-math.log2(eps) / 3)  # Products of several entries stay in range.
     yield from (x * scale, x[::-1] / scale, np.abs(x) * scale**0.5, np.abs(x) / scale)
-    yield np.round(2 * x)
+    yield from (x * 32, x[::-1] * -32, x * eps**0.5, np.round(2 * x))
     yield x * eps ** rng.uniform(0, 0.5, shape)
     yield 1 + x / scale  # A common offset undoes sums of squares.
 

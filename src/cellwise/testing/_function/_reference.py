@@ -2,6 +2,7 @@
 so it is raised as ValueError or TypeError, and never as AssertionError."""
 
 import inspect
+import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +11,16 @@ import numpy as np
 
 from ..._model._signature import Argument, Signature
 from ..._model._typing import Array, Arrays, Shape
-from .._agreement import Disagreement, Operand, Tolerance, disagreements, floors_of, nudged
+from .._agreement import (
+    MANY_PROBES,
+    Disagreement,
+    Operand,
+    Tolerance,
+    by_cell,
+    disagreements,
+    floor_of,
+    nudged,
+)
 from .._arrays import Home, dtype_of, on_host
 from .._options import listed
 from .._signs import FreeSigns, aligned
@@ -26,7 +36,8 @@ def check_arity(role: str, function: Any, signature: Signature) -> None:
     if not callable(function):
         raise TypeError(f"{role} must be callable, not {type(function).__name__}")
     try:
-        inspect.signature(function).bind(*names)
+        # An object such as numba's gufunc wraps a function that takes other arguments.
+        inspect.signature(function, follow_wrapped=inspect.isfunction(function)).bind(*names)
     except TypeError as error:
         raise TypeError(
             f"the {role} cannot take the signature's inputs ({', '.join(names)}): {error}"
@@ -59,6 +70,8 @@ class Reference:
     cells: list[Shape] = field(default_factory=list)
     """Those of the results. Like `results` and `signs`, they are known after `learn`."""
     signs: list[FreeSigns] = field(default_factory=list)
+    fills: list[Array] = field(init=False)
+    """For each result, the infinite or huge constants that are part of its answer."""
 
     @property
     def ranks(self) -> list[int]:
@@ -85,17 +98,27 @@ class Reference:
 
     def nearby(self, trial: Trial, wanted: Arrays, least: float = 0) -> Iterator[list[Array]]:
         """Its results for nudged inputs, with the signs of `wanted`."""
-        for inputs in nudged(trial.inputs, self.inputs, max(least, self.tolerance.step)):
+        probes = nudged(trial.inputs, self.inputs, max(least, self.tolerance.step))
+        for inputs in itertools.islice(probes, MANY_PROBES):
             yield self.aligned(self(Trial(inputs, whole=trial.whole)), wanted)
 
     def aligned(self, results: Arrays, targets: Arrays) -> list[Array]:
         with np.errstate(all="ignore"):
             return aligned(results, targets, self.ranks, self.signs)
 
+    def floor(self, y: Array, place: int) -> Array:
+        return floor_of(y, self.results[place], self.tolerance, np.isin(y, self.fills[place]))
+
+    def is_defined(self, results: Arrays) -> Array:
+        """For each cell, whether all its entries are finite or fills."""
+        pairs = zip(results, self.fills, strict=True)
+        defined = (by_cell(np.isfinite(y) | np.isin(y, fills)).all(axis=-1) for y, fills in pairs)
+        return np.all([*defined], axis=0)
+
     def disagreements(self, trial: Trial, got: Arrays) -> tuple[list[Disagreement], list[Array]]:
         """Where these results are not its own for the trial; and its own."""
         wanted, results = self(trial), self.results
-        floors, nearby = floors_of(wanted, results, self.tolerance), self.nearby(trial, wanted)
+        floors, nearby = [*map(self.floor, wanted, range(len(wanted)))], self.nearby(trial, wanted)
         got = self.aligned(got, wanted)
         return disagreements(results, got, wanted, floors, nearby, self.tolerance.factor), wanted
 

@@ -12,7 +12,7 @@ from .._agreement import Disagreement, Operand, distance
 from .._arrays import dtype_of, on_host
 from .._layouts import PORTABLE, laid_out
 from .._signs import FreeSigns, aligned
-from .._trial import Trial, Violation, check_placed, check_unwritten, quietly, told
+from .._trial import Refusal, Trial, Violation, check_placed, check_unwritten, quietly, told
 from ._arbiter import Arbiter
 from ._reference import Reference, leaves
 
@@ -54,14 +54,14 @@ class FunctionSubject:
         except Exception as error:
             if trial.layout not in PORTABLE:
                 return None  # Few kernels take NumPy's odd memory. To refuse it is no fault.
-            raise Violation(f"it {told(error)}") from error
+            raise Refusal(f"it {told(error)}") from error
         check_unwritten(inputs, arrays)
         check_placed(results, len(reference.results), arrays[0])
         flat = []
         for result, each, cell in zip(results, reference.results, reference.cells, strict=True):
             x, shape = on_host(result), batch + cell
             if (dtype := dtype_of(result)) not in (allowed := self._dtypes(each)):
-                raise Violation(f"{each.name} has dtype {dtype}, not {allowed[0]}")
+                raise Refusal(f"{each.name} has dtype {dtype}, not {allowed[0]}")
             # As in array code, a result need not have the batch axes of an input that it ignores.
             fits = zip(x.shape[::-1], shape[::-1], strict=False)
             ignores = trial.name in ("shared", "crossed") and len(cell) <= x.ndim <= len(shape)

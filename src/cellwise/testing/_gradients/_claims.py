@@ -9,14 +9,10 @@ import numpy as np
 from ..._model._dtypes import FLOATING
 from ..._model._typing import Array, Arrays
 from ...frameworks._modes import Modes, NoForwardMode, modes_of
-from .._agreement import Operand, random
+from .._agreement import Operand, by_cell, random
 from .._arrays import Home, dtype_of, on_host
 from .._layouts import laid_out
 from .._trial import Trial, Violation, check_unwritten, quietly, told
-
-
-def by_cell(x: Array) -> Array:
-    return x.reshape(len(x), -1)
 
 
 class Claim(NamedTuple):
@@ -51,7 +47,7 @@ class Claim(NamedTuple):
 class Claimant:
     """Differentiates a function of a library's arrays, which gives a list of them."""
 
-    function: Callable[[Arrays], Arrays]
+    function: Callable[..., Arrays]
     inputs: Sequence[Operand]
     home: Home
     modes: bool | str
@@ -64,7 +60,7 @@ class Claimant:
         arrays = [
             self._put(x, *own, trial) for x, own in zip(trial.inputs, self._forms, strict=True)
         ]
-        results = self._calling("a call", self.function, arrays)
+        results = self._calling("a call", self.function, *arrays)
         values = [*map(on_host, results)]
         forms = {k: (dtype_of(y), y.ndim - 1) for k, y in enumerate(results)}
         forms = {k: form for k, form in forms.items() if form[0] in FLOATING and values[k].size}
@@ -95,7 +91,7 @@ class Claimant:
 
     def _only(self, chosen: Sequence[int]) -> Callable[[Arrays], Arrays]:
         """The other results get no seed at all, since 0 times their slope may be NaN."""
-        return lambda arrays: [y for k, y in enumerate(self.function(arrays)) if k in chosen]
+        return lambda arrays: [y for k, y in enumerate(self.function(*arrays)) if k in chosen]
 
     def _calling(self, what: str, function: Callable[..., Any], *arguments: Any) -> Any:
         try:
@@ -122,9 +118,13 @@ class Claimant:
         # A sum is smooth where its terms swap places. Its seed has stride 0, as after `.sum()`.
         sums = [{k: np.broadcast_to(np.ones((), values[k].dtype), values[k].shape)} for k in forms]
         for weights in mixed, *sums:
+            for k, w in weights.items():
+                finite = np.isfinite(values[k])
+                weights[k] = w if finite.all() else np.where(finite, w, 0)
             seeds = [self._put(w, *forms[k], trial) for k, w in weights.items()]
             call = (self._only([*weights]), arrays, [*directions], seeds)
             gradients = self._calling("reverse mode", self._modes.vjp, *call)
+            check_unwritten([*weights.values()], seeds, "a seed")
             for (place, direction), found in zip(directions.items(), gradients, strict=True):
                 gradient = np.zeros_like(direction) if found is None else on_host(found)
                 terms = np.real(np.conj(gradient) * direction)
@@ -144,7 +144,8 @@ class Claimant:
             call = (self._only(chosen), arrays, [place], [tangent])
             changes = self._calling("forward mode", self._modes.jvp, *call)
             for k, found in zip(chosen, changes, strict=True):
-                change = by_cell(np.zeros_like(values[k]) if found is None else on_host(found))
+                change = np.zeros_like(values[k]) if found is None else on_host(found)
+                change = by_cell(np.where(np.isfinite(values[k]), change, 0))
                 yield Claim("forward", place, {k: None}, change)
                 total = change.real.sum(axis=-1, keepdims=True)
                 yield Claim("forward", place, {k: np.ones((1,) * values[k].ndim)}, total)

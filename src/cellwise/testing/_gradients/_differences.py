@@ -20,7 +20,7 @@ _THIRD_ORDER = (-11 / 6, 3, -3 / 2, 1 / 3)
 
 class Differences(NamedTuple):
     along: Callable[[Arrays, Sequence[Arrays]], Quotients]
-    """Takes the inputs in double precision, and directions with None for an input that is fixed."""
+    """Takes the inputs, and directions with None for an input that is fixed."""
     reach: float
     """A kink that is further than this from a cell does not show in the cell's quotients."""
 
@@ -30,7 +30,7 @@ def widened(x: Array) -> Array:
 
 
 def in_mpmath(
-    function: Callable[[Arrays], Arrays],
+    function: Callable[..., Arrays],
     home: Home,
     shapes: Sequence[Shape] | None,
     whole: Sequence[int] = (),
@@ -42,21 +42,15 @@ def in_mpmath(
     )
     signature = ", ".join(arguments) or None
 
-    # The tracer imitates the arrays' library, but not at the price of rounding them.
-    put = home.put if home.has("float64") else np.asarray
-
-    def by_position(*arrays: Array) -> Arrays:
-        return function(arrays)
-
     known: dict[bytes, Quotients] = {}  # Another layout of the same cells asks again.
 
     def along(inputs: Arrays, directions: Sequence[Arrays]) -> Quotients:
         key = b"".join(x.tobytes() for x in itertools.chain(inputs, *directions) if x is not None)
         if key not in known:
-            known[key] = slopes(by_position, [*map(put, inputs)], directions, signature)
+            known[key] = slopes(function, [*map(home.put, inputs)], directions, signature)
         return known[key]
 
-    return Differences(along, 2.0**-46)
+    return Differences(along, 0)
 
 
 def in_doubles(function: Callable[[Arrays], Arrays]) -> Differences:
@@ -75,7 +69,7 @@ def in_doubles(function: Callable[[Arrays], Arrays]) -> Differences:
             ]
 
     def along(inputs: Arrays, directions: Sequence[Arrays]) -> Quotients:
-        centre = function(inputs)
+        centre = function(inputs := [*map(widened, inputs)])
         return [
             (side(inputs, centre, d, _STEP), side(inputs, centre, d, -_STEP)) for d in directions
         ]

@@ -13,7 +13,7 @@ from ..._model._typing import Array, Arrays
 from .._agreement import Operand, Tolerance
 from .._arrays import Home, parts
 from .._definition import Definition
-from .._signs import FreeSigns, without_signs
+from .._signs import FreeSigns, conj, without_signs
 from .._subject import Subject
 from .._ties import dense_tie, diagonal_ties, is_hermitian
 from .._trial import Trial
@@ -22,11 +22,6 @@ from ._differences import in_mpmath
 from ._subject import GradientSubject, gradient_runs
 
 View = Callable[..., Sequence[Array]]
-
-
-def _conj(x: Array) -> Array:
-    xp = array_api_compat.array_namespace(x)
-    return xp.conj(x) if xp.isdtype(x.dtype, "complex floating") else x
 
 
 def _signless(ranks: Sequence[int], *free: int | None) -> View:
@@ -39,7 +34,7 @@ def _cubes(values: Array) -> Array:
 
 
 def _projector(vectors: Array) -> Array:
-    return vectors @ _conj(vectors.mT)
+    return vectors @ conj(vectors.mT)
 
 
 def _lowest_pair(u: Array, values: Array, vh: Array) -> list[Array]:
@@ -55,9 +50,9 @@ _VIEWS: dict[str, tuple[View, View]] = {
     "svd": (_signless((2, 1, 2), 0, 2), _lowest_pair),
     "svdvals": (lambda s: [s], lambda s: [_cubes(s)]),
     "qr": (_signless((2, 2), 0, 1),) * 2,
-    "eigvals": (lambda w: [_cubes(w) + _cubes(w * _conj(w))], lambda w: [_cubes(w)]),
+    "eigvals": (lambda w: [_cubes(w) + _cubes(w * conj(w))], lambda w: [_cubes(w)]),
     "eig": (
-        lambda w, v: [_cubes(w), (v * w[..., None, :]) @ _conj(v.mT)],
+        lambda w, v: [_cubes(w), (v * w[..., None, :]) @ conj(v.mT)],
         lambda w, v: [_cubes(w)],
     ),
 }
@@ -108,12 +103,12 @@ def _has_spare_vectors(definition: Definition, inputs: Arrays) -> bool:
 
 def _viewed(
     definition: Definition, function: Callable[..., Any], view: View
-) -> Callable[[Arrays], list[Array]]:
-    def on_batch(arrays: Arrays) -> list[Array]:
+) -> Callable[..., list[Array]]:
+    def on_batch(*arrays: Array) -> list[Array]:
         return list(view(*parts(definition.invoke(function, *arrays, **definition.options))))
 
-    def on_each(arrays: Arrays) -> list[Array]:
-        each = [on_batch([x[i, ...] for x in arrays]) for i in range(arrays[0].shape[0])]
+    def on_each(*arrays: Array) -> list[Array]:
+        each = [on_batch(*(x[i, ...] for x in arrays)) for i in range(arrays[0].shape[0])]
         return [*map(array_api_compat.array_namespace(*arrays).stack, zip(*each, strict=True))]
 
     return on_batch if definition.batched else on_each
