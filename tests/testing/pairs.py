@@ -73,6 +73,16 @@ def attention(q, k, v):
     return softmax(q @ k.mT / q.shape[-1] ** 0.5) @ v
 
 
+def gelu(x):
+    return x * torch.erfc(-x / 2**0.5) / 2
+
+
+def tanh_by_exp(x):
+    """Near 0 it errs by eps, which is far more than eps times the result."""
+    xp = array_namespace(x)
+    return 1 - 2 / (xp.exp(2 * xp.clip(x, -40, 40)) + 1)
+
+
 def versine(x):
     return 1 - array_namespace(x).cos(x)
 
@@ -192,6 +202,13 @@ PAIRS = {
         "q(m,d), k(n,d), v(n,d)",
         attention,
         {"torch": torch.nn.functional.scaled_dot_product_attention},
+    ),
+    "gelu": Pair("x(n)", gelu, {"torch": torch.nn.functional.gelu}),
+    "tanh": Pair("x()", lambda x: array_namespace(x).tanh(x), in_each(tanh_by_exp)),
+    "last maximum": Pair(
+        "x(n)",
+        lambda x: x.argmax(-1),
+        {"numpy": lambda x: x.shape[-1] - 1 - x[..., ::-1].argmax(-1)},
     ),
     "versine": Pair("x()", versine, in_each(careful_versine)),
     "length": Pair("x(n)", length, in_each(own("vector_norm", axis=-1))),

@@ -177,6 +177,13 @@ def test_a_kernel_may_be_more_accurate_than_the_reference(reference):
     assert "disagrees" in wrong
 
 
+def test_a_reference_that_magnifies_its_rounding_is_evaluated_exactly():
+    def ratio(versine):
+        return lambda x: versine(x) / (x * x)
+
+    quick(ratio(pairs.careful_versine), ratio(pairs.versine), "x()", sizes=None)
+
+
 def test_other_signs_of_the_exact_result_excuse_nothing():
     def basis(a):
         return np.linalg.qr(a).Q

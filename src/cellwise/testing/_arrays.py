@@ -78,7 +78,9 @@ def parts(result: Any) -> tuple[Array, ...]:
 def misplaced(x: Any, like: Array) -> str | None:
     """How the library or device of `x` differs from that of `like`."""
     if not array_api_compat.is_array_api_obj(x):
-        return f"it is a {type(x).__name__}, not an array"
+        kind = type(x)
+        name = f"{kind.__module__}.{kind.__name__}".removeprefix("builtins.")
+        return f"it is a {name}, not an array"
     got, wanted = (array_api_compat.array_namespace(y) for y in (x, like))
     if got is not wanted:
         got, wanted = (xp.__name__.removeprefix("array_api_compat.") for xp in (got, wanted))

@@ -9,7 +9,6 @@ from functools import cached_property
 
 import numpy as np
 
-from ..._model._dtypes import epsilon
 from ..._model._typing import Array, Arrays
 from .._agreement import Disagreement, by_cell, distance, sizes
 from .._exact import exact
@@ -17,6 +16,7 @@ from .._trial import Trial, quietly
 from ._reference import Reference, leaves
 
 _MOST_CELLS = 500
+_ROUNDINGS, _EASY = 128, 4096  # The second is a drift, in roundings of the result.
 _SAMPLE = 12  # Signs that follow another convention agree in so many cells by one chance in 4096.
 
 
@@ -49,14 +49,15 @@ class Arbiter:
         """One of the disagreements that the reference's error does not explain."""
         factor, floor = self._reference.tolerance.factor, self._reference.floor
         for each in found:
-            place, wrong = self._reference.results.index(each.result), each.wrong.copy()
+            place = self._reference.results.index(each.result)
+            wrong = each.wrong & ~self._is_tail(each, place)
             for cell in np.flatnonzero(by_cell(wrong).any(axis=-1)):
                 own = slice(cell, cell + 1)
                 got, y, allowed = each.got[own], each.wanted[own], each.allowed[own]
                 true = self._exact(trial.part(own), [x[own] for x in wanted]) if traces else None
                 if true is None:
-                    wrong[own] = distance(got, y) > allowed + factor * self._typical[place]
-                elif np.all(
+                    return each._replace(wrong=wrong)
+                if np.all(
                     distance(got, true[place]) <= np.maximum(allowed, floor(true[place], place))
                 ):
                     wrong[own] = False
@@ -66,6 +67,17 @@ class Arbiter:
                 if wrong[own].any():
                     return each._replace(wrong=wrong)
         return None
+
+    def _is_tail(self, found: Disagreement, place: int) -> Array:
+        """Where a tiny result errs only by some roundings of a usual one, as 1 + erf(x) does in its
+        tail. In an ill-conditioned cell that is no excuse: it is how an unstable method shows."""
+        reference, tolerance = self._reference, self._reference.tolerance
+        drift = (found.allowed - reference.floor(found.wanted, place)) / tolerance.factor
+        size = sizes(found.wanted, found.result.rank) + tolerance.smallest / tolerance.eps
+        least = min(_ROUNDINGS * tolerance.eps, tolerance.relative) * min(reference.usual[place], 1)
+        return (distance(found.got, found.wanted) <= least) & (
+            drift <= _EASY * tolerance.eps * size
+        )
 
     def _exact(self, cell: Trial, wanted: Arrays) -> list[Array] | None:
         """The results for one cell, with the free signs of `wanted`. None if they cannot be had."""
@@ -92,12 +104,3 @@ class Arbiter:
             return None
         pairs = zip(leaves(result, reference.signature.outputs), wanted, strict=True)
         return [np.broadcast_to(x, y.shape) for x, y in pairs]
-
-    @cached_property
-    def _typical(self) -> list[Array]:
-        """Without exact values: a tiny result may be a difference of terms of the usual size."""
-        reference = self._reference
-        return [
-            np.median(sizes(y, x.rank)) * reference.tolerance.eps * bool(epsilon(x.dtype))
-            for y, x in zip(reference(self._ordinary), reference.results, strict=True)
-        ]

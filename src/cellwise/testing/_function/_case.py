@@ -15,7 +15,7 @@ from .._ties import is_hermitian, ties, ties_like
 from .._trial import Trial
 from . import _generated as generated
 from ._arbiter import Arbiter
-from ._domain import check_cellwise, fills_of, within_domain
+from ._domain import check_cellwise, learn_scales, within_domain
 from ._forms import Sizes, operand_of
 from ._reference import Reference, Undefined
 from ._samples import Samples
@@ -119,13 +119,14 @@ class _Maker:
         return Trial(inputs, whole=self._whole)
 
     def hard(self) -> Change:
-        change, rows = {}, min((self._cells[i][0] for i in self._whole), default=0)
+        change, lengths = {}, sorted({self._cells[i][0] for i in self._whole})
         for i in self.free:
             cell, dtype, seed = self._cells[i], self.operands[i].dtype, int(self._seeds[i])
             if epsilon(dtype):
                 change[i] = generated.hard(cell, dtype, seed, self._request.max_condition)
-            elif rows and dtype != "bool":  # It may be an index of a whole array's rows.
-                change[i] = generated.ordinary((16, *cell), dtype, seed, rows)
+            elif lengths and dtype != "bool":  # It may be an index of a whole array's rows.
+                indices = (generated.ordinary((16, *cell), dtype, seed, n) for n in lengths)
+                change[i] = np.concatenate([*indices])
         return change
 
     def ties(self, ordinary: Trial) -> Change:
@@ -160,7 +161,7 @@ def _learnt(request: Request, maker: _Maker, candidates: Trial) -> Reference:
     reference.learn(candidates, maker.sizes, request.free_signs, _advice(request))
     eps = max(epsilon(x.dtype) for x in (*reference.inputs, *reference.results))
     reference.tolerance = Tolerance(eps, request.rtol, request.atol)
-    reference.fills = fills_of(reference, candidates)
+    learn_scales(reference, candidates)
     return reference
 
 

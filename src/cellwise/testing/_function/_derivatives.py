@@ -89,8 +89,8 @@ def _differences(case: Case) -> Differences:
             return exactly
     if not reference.home.has("float64"):
         raise ValueError(
-            "gradients needs float64, or else a reference that cw.fuse can trace and whose signs "
-            "are either its own or named in free_signs"
+            "gradients needs float64, as with JAX_ENABLE_X64=1; or else a reference that cw.fuse "
+            "can trace, with any eigenvectors or the like named in free_signs"
         )
 
     def plainly(inputs: Arrays) -> list[Array]:

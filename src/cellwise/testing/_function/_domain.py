@@ -27,14 +27,19 @@ def _further(reference: Reference, trial: Trial, wanted: Arrays) -> list[Array]:
     return next(reference.nearby(trial, wanted, reference.tolerance.eps**0.5))
 
 
-def fills_of(reference: Reference, ordinary: Trial) -> list[Array]:
-    """A fill, such as the -inf of a mask, is in many ordinary cells and does not move with them."""
-    wanted, fills = reference(ordinary), []
+def learn_scales(reference: Reference, ordinary: Trial) -> None:
+    """Set its fills and its usual sizes.
+
+    A fill, such as the -inf of a mask, is in many ordinary cells and does not move with them.
+    """
+    wanted, reference.fills, reference.usual = reference(ordinary), [], []
     for y, far in zip(wanted, _further(reference, ordinary, wanted), strict=True):
-        constant = by_cell((y == far) & (np.abs(y) >= HUGE) & (y.dtype.kind in "fc"))
+        floating = np.where(y.dtype.kind in "fc", y, 0)
+        constant = by_cell((y == far) & (np.abs(floating) >= HUGE))
         values = np.unique(by_cell(y)[constant])
-        fills.append(values if constant.any(axis=-1).mean() > 1 / 8 else values[:0])
-    return fills
+        reference.fills.append(values if constant.any(axis=-1).mean() > 1 / 8 else values[:0])
+        sizes = _largest(np.where(np.isin(y, reference.fills[-1]), 0, floating))
+        reference.usual.append(float(np.median(sizes[sizes > 0])) if sizes.any() else 0)
 
 
 @np.errstate(all="ignore")

@@ -20,6 +20,7 @@ from .._agreement import (
     disagreements,
     floor_of,
     nudged,
+    random,
 )
 from .._arrays import Home, dtype_of, on_host
 from .._options import listed
@@ -72,6 +73,8 @@ class Reference:
     signs: list[FreeSigns] = field(default_factory=list)
     fills: list[Array] = field(init=False)
     """For each result, the infinite or huge constants that are part of its answer."""
+    usual: list[float] = field(init=False)
+    """The size of each result in an ordinary cell."""
 
     @property
     def ranks(self) -> list[int]:
@@ -98,9 +101,21 @@ class Reference:
 
     def nearby(self, trial: Trial, wanted: Arrays, least: float = 0) -> Iterator[list[Array]]:
         """Its results for nudged inputs, with the signs of `wanted`."""
+        rng = np.random.default_rng(0)
         probes = nudged(trial.inputs, self.inputs, max(least, self.tolerance.step))
         for inputs in itertools.islice(probes, MANY_PROBES):
-            yield self.aligned(self(Trial(inputs, whole=trial.whole)), wanted)
+            results = self.aligned(self(Trial(inputs, whole=trial.whole)), wanted)
+            if any(indices := ["int" in x.dtype for x in self.results]):
+                # A tie between zeros may be broken either way too, and no nudge moves a zero.
+                tiny = [self._off_zero(x, rng) for x in inputs]
+                pairs = zip(self(Trial(tiny, whole=trial.whole)), results, indices, strict=True)
+                results = [index if is_index else y for index, y, is_index in pairs]
+            yield results
+
+    def _off_zero(self, x: Array, rng: np.random.Generator) -> Array:
+        if x.dtype.kind != "f":
+            return x
+        return np.where(x, x, random(rng, x.shape) * np.finfo(x.dtype).eps ** 3).astype(x.dtype)
 
     def aligned(self, results: Arrays, targets: Arrays) -> list[Array]:
         with np.errstate(all="ignore"):
