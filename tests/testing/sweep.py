@@ -51,7 +51,7 @@ def sweep(name, library, seeds):
     start = time.process_time()
     failures = {seed: x for seed in seeds if (x := failure_of(name, library, seed=seed, **options))}
     seconds = (time.process_time() - start) / len(seeds)
-    print(f"{name:12}{library:7}{seconds:5.1f} s  {len(failures)} of {len(seeds)} fail", flush=True)
+    print(f"{name:14}{library:7}{seconds:5.1f} s  {len(failures)} of {len(seeds)} fail", flush=True)
     for seed, message in failures.items():
         print(f"seed {seed}: {message}")
     return is_sound and not failures
