@@ -1,7 +1,8 @@
 // Cyclic Jacobi iterations, for small cells: at constant sizes they stay in registers and need no
 // run-time index. Every step is a rotation, so they are backward stable and their vectors are
 // orthonormal at repeated values too. A pair is rotated until it is small beside its own diagonal,
-// which also keeps the small values of a graded cell accurate (Demmel and Veselić 1992).
+// which also keeps the small values of a graded cell accurate (Demmel and Veselić 1992), within the
+// spans that docs/decompositions.md gives.
 #pragma once
 
 #include "cellwise/rotation.hpp"
