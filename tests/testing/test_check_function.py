@@ -468,7 +468,7 @@ MISTAKES = [
     ({"signature": "(n,n)->(n,n)"}, ValueError, "the signature .* is wrong"),
     ({"signature": None}, TypeError, "signature must be a string"),
     ({"signature": "a[n,n]"}, ValueError, "needs an input that is a cell"),
-    ({"signature": "mut a(n,n)"}, ValueError, "a is mut; wrap the kernel"),
+    ({"signature": "mut a(n,n)"}, ValueError, "a is mut, but a kernel under test"),
     ({"signature": "a(n,n,n,n)", "sizes": 200}, ValueError, "beyond 65536 elements"),
     ({"sizes": [0]}, ValueError, "from 1 to 256, not 0"),
     ({"sizes": []}, ValueError, "at least one size"),

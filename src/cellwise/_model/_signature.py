@@ -81,6 +81,16 @@ class Signature(NamedTuple):
             raise ValueError("mut is for inputs; a result is always writable")
         return cls(inputs, outputs)
 
+    def check_pure(self, why: str) -> None:
+        """Raise ValueError unless it is that of a plain function of cells. `why` is against mut."""
+        for names in ([x.name for x in side] for side in self):
+            if repeated := [name for name in names if names.count(name) > 1]:
+                raise ValueError(f"the signature has {repeated[0]} twice")
+        if written := [x.name for x in self.inputs if x.mutable]:
+            raise ValueError(f"{written[0]} is mut, but {why}")
+        if whole := [x.name for x in self.outputs if x.whole]:
+            raise ValueError(f"the result {whole[0]} must be a cell, in round brackets")
+
     @property
     def cells(self) -> Labels:
         return Labels(*(tuple(tuple(map(str, x.axes)) for x in side) for side in self))

@@ -27,14 +27,7 @@ def parse(text: str) -> Signature:
     inputs, outputs = signature
     if not inputs:
         raise ValueError("the signature needs at least one input")
-    for side in signature:
-        names = [x.name for x in side]
-        if repeated := [name for name in names if names.count(name) > 1]:
-            raise ValueError(f"the signature has {repeated[0]} twice")
-    if written := [x.name for x in inputs if x.mutable]:
-        raise ValueError(f"{written[0]} is mut, but a fused function writes only its results")
-    if whole := [x.name for x in outputs if x.whole]:
-        raise ValueError(f"the result {whole[0]} must be a cell, in round brackets")
+    signature.check_pure("a fused function writes only its results")
     if len(outputs) > 1 and (reserved := [x.name for x in outputs if keyword.iskeyword(x.name)]):
         raise ValueError(f"the result {reserved[0]} is named like a keyword of Python; rename it")
     if taken := [x.name for x in inputs if x.name in ("out", "on_error")]:

@@ -13,7 +13,8 @@ from ..._model._typing import Array, Arrays
 from .._agreement import Disagreement, by_cell, distance, sizes
 from .._exact import exact
 from .._trial import Trial, quietly
-from ._reference import Reference, leaves
+from ._reference import Reference
+from ._results import leaves
 
 _MOST_CELLS = 500
 _ROUNDINGS, _EASY = 128, 4096  # The second is a drift, in roundings of the result.

@@ -12,12 +12,13 @@ from ..._model._typing import Array
 from .._agreement import Tolerance
 from .._arrays import Home
 from .._ties import is_hermitian, ties, ties_like
-from .._trial import Trial
+from .._trial import Trial, quietly, told
 from . import _generated as generated
 from ._arbiter import Arbiter
 from ._domain import check_cellwise, learn_scales, within_domain
 from ._forms import Sizes, operand_of
-from ._reference import Reference, Undefined
+from ._reference import Reference
+from ._results import Undefined, forms_in, free_signs_of
 from ._samples import Samples
 
 _ORDINARY = 32
@@ -35,7 +36,7 @@ class Request(NamedTuple):
     rtol: float | None
     atol: float
     max_condition: float
-    free_signs: Any
+    free_signs: list[Any]
     seed: int
 
 
@@ -148,19 +149,34 @@ class _Maker:
 def _advice(request: Request) -> str:
     unsampled = [x.name for x in request.signature.inputs if x.name not in request.samples]
     if not unsampled:
-        return "Do the signature and the inputs fit it?"
+        return "Do the signature, the dtypes and the inputs fit it?"
     return (
-        "Does the signature fit it? If it takes only some cells, give them, as in "
+        "Do the signature and the dtypes fit it? If it takes only some cells, give them, as in "
         f"inputs={{{unsampled[0]!r}: cells}}."
     )
 
 
 def _learnt(request: Request, maker: _Maker, candidates: Trial) -> Reference:
-    """The reference, with the forms of its results and the tolerance that follows from them."""
-    reference = Reference(request.reference, request.signature, request.home, maker.operands)
-    reference.learn(candidates, maker.sizes, request.free_signs, _advice(request))
-    eps = max(epsilon(x.dtype) for x in (*reference.inputs, *reference.results))
-    reference.tolerance = Tolerance(eps, request.rtol, request.atol)
+    """The reference, with what a first call tells of its results."""
+    function, signature, home = request.reference, request.signature, request.home
+    inputs = maker.operands
+    pairs = zip(inputs, candidates.inputs, strict=True)
+    given = ", ".join(f"{x.name} of shape {array.shape} in {x.dtype}" for x, array in pairs)
+    try:
+        with quietly():
+            result = function(*map(home.put, candidates.inputs))
+    except Exception as error:
+        raise Undefined(
+            f"the reference {told(error)}\nIt was given {given}; the kernel is not at fault. "
+            + _advice(request)
+        ) from error
+    results, cells = forms_in(result, signature.outputs, candidates.count, maker.sizes, given)
+    eps = max(epsilon(x.dtype) for x in (*inputs, *results))
+    signs, tolerance = (
+        free_signs_of(request.free_signs, results),
+        Tolerance(eps, request.rtol, request.atol),
+    )
+    reference = Reference(function, signature, home, inputs, results, cells, signs, tolerance)
     learn_scales(reference, candidates)
     return reference
 

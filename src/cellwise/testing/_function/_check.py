@@ -11,13 +11,13 @@ from ..._model._typing import Namespace
 from .._arrays import Home
 from .._code import code_for
 from .._exact import require_mpmath
-from .._options import check_gradients_option, skipped_names
+from .._options import check_gradients_option, listed, skipped_names
 from .._trial import Refusal, Runs, Trial, Violation, shrunk, violation_in
 from ._aspects import ASPECTS, TRIAL_NAMES
 from ._case import Case, Request, case_for
 from ._derivatives import gradient_trials
 from ._forms import forms_of, parse
-from ._reference import Undefined, check_arity
+from ._results import Undefined, check_arity
 from ._samples import samples_of
 from ._subject import FunctionSubject
 
@@ -108,8 +108,10 @@ def check_function(
     check_gradients_option(home, gradients)
     skipped = skipped_names(skip, [*list(ASPECTS)[1:], "ties", *TRIAL_NAMES])
     _check_numbers(rtol, atol, max_condition, seed)
-    samples = samples_of(parsed, inputs, seed)
-    request = Request(reference, parsed, home, samples, rtol, atol, max_condition, free_signs, seed)
+    if isinstance(free_signs, Mapping):
+        raise TypeError('free_signs must be a list, such as ["V"] or [("U", "Vh")], not a dict')
+    samples, signs = samples_of(parsed, inputs, seed), listed(free_signs)
+    request = Request(reference, parsed, home, samples, rtol, atol, max_condition, signs, seed)
     forms = forms_of(home, parsed, sizes, dtypes, samples)
     cases = _cases(request, forms, is_optional=sizes is None)
 

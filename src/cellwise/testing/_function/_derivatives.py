@@ -19,7 +19,8 @@ from .._gradients._subject import GradientSubject, gradient_runs
 from .._signs import without_signs
 from .._trial import Runs, Trial, quietly
 from ._case import Case
-from ._reference import Reference, leaves
+from ._reference import Reference
+from ._results import leaves
 
 _SMALL = 25  # Elements of a cell. mpmath takes a microsecond or more for each operation.
 

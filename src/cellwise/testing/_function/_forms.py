@@ -23,18 +23,12 @@ def parse(text: Any) -> Signature:
     if not isinstance(text, str):
         raise TypeError(f'signature must be a string such as "a(n,n), b(n)", not {text!r}')
     try:
-        inputs, outputs = signature = Signature.parse(text)
+        signature = Signature.parse(text)
     except ValueError as error:
         raise ValueError(f"the signature {text!r} is wrong: {error}") from None
-    if all(x.whole for x in inputs):
+    if all(x.whole for x in signature.inputs):
         raise ValueError("the signature needs an input that is a cell, in round brackets")
-    for names in ([x.name for x in side] for side in signature):
-        if repeated := [name for name in names if names.count(name) > 1]:
-            raise ValueError(f"the signature has {repeated[0]} twice")
-    if written := [x.name for x in inputs if x.mutable]:
-        raise ValueError(f"{written[0]} is mut; wrap the kernel so that it writes to a copy of it")
-    if whole := [x.name for x in outputs if x.whole]:
-        raise ValueError(f"the result {whole[0]} must be a cell, in round brackets")
+    signature.check_pure("a kernel under test must leave its inputs; wrap it to write a copy")
     return signature
 
 

@@ -14,7 +14,8 @@ from .._layouts import PORTABLE, laid_out
 from .._signs import FreeSigns, aligned
 from .._trial import Refusal, Trial, Violation, check_placed, check_unwritten, quietly, told
 from ._arbiter import Arbiter
-from ._reference import Reference, leaves
+from ._reference import Reference
+from ._results import leaves
 
 
 def flattened(reference: Reference, trial: Trial) -> tuple[Trial, Shape]:
