@@ -12,6 +12,7 @@ from array_api_compat import array_namespace
 
 import cellwise as cw
 from cellwise.testing import strategies
+from tests.support import libraries  # noqa: F401 (It gives JAX double precision.)
 from tests.support.cells import definite
 
 LIBRARIES = {"numpy": np, "torch": torch, "jax": jnp}

@@ -246,6 +246,12 @@ def test_right_derivatives_pass_at_kinks_and_ties(name):
     PAIRS[name].check("torch", gradients="both", sizes=sizes, skip=["batches"])
 
 
+def test_a_derivative_whose_terms_cancel_may_be_noisy():
+    inputs = {"x": [-7.097661, -7.3], "gain": [1.5, -0.8]}
+    for seed in range(4):
+        PAIRS["layer norm"].check("torch", gradients=True, inputs=inputs, seed=seed, skip="layouts")
+
+
 def test_free_signs_do_not_show_in_derivatives():
     PAIRS["svd"].check("torch", gradients=True, sizes=[(3, 2)], skip=["ties", "batches", "layouts"])
     signature, reference, kernels, options = PAIRS["eigh"]

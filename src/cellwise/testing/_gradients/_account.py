@@ -34,6 +34,8 @@ class Account:
         self._floor = relative * claim.size(ahead) + tolerance.atol
         self._floor += tolerance._replace(rtol=None).relative * usual
 
+        self._noise, self._most_noise = np.zeros(len(claim.value)), tolerance.eps**0.25 * usual
+
         gap = claim.size([*map(np.subtract, ahead, behind)])
         is_smooth = np.isfinite(self._true).all(axis=-1) & (gap < np.maximum(_JUMP * size, 1))
         self._drift = np.where(
@@ -49,6 +51,16 @@ class Account:
         np.maximum.at(self._drift, rows, np.where(step, 0, drift))
         np.add.at(self._floor, rows, np.where(step, relative * finite_size(claim.size(ahead)), 0))
 
+    def allow_noise(self, nearby: Claim) -> None:
+        """Allow for the kernel's own rounding, as its claim for nudged inputs shows it.
+
+        Where the terms of a derivative all but cancel, as in a layer norm of two numbers, nothing
+        else tells how large they are. A wrong formula is not noisy, and gains nothing.
+        """
+        noise = 8 * finite_size(nearby.value - self.claim.value).max(axis=-1)
+        most = self._most_noise.reshape(len(noise), -1).max(axis=-1)
+        self._noise = np.maximum(self._noise, np.minimum(noise, most))
+
     @property
     def is_loud(self) -> Array:
         return ~np.isfinite(self.claim.value).all(axis=-1)
@@ -62,7 +74,9 @@ class Account:
 
     def wrong(self, factor: float, allows_nan: bool) -> Array:
         true, floor, drift = self._as_claimed()
-        is_far = distance(self.claim.value, true).max(axis=-1) > floor + factor * drift
+        is_far = (
+            distance(self.claim.value, true).max(axis=-1) > floor + self._noise + factor * drift
+        )
         wrong = np.where(self.is_loud, (drift <= floor) & (not allows_nan), is_far)
         return np.broadcast_to(wrong & np.isfinite(true).all(axis=-1), self._floor.shape)
 

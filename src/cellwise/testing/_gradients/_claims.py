@@ -54,7 +54,7 @@ class Claimant:
     """As ``gradients=``."""
 
     def claims(
-        self, trial: Trial, directions: dict[int, Array], rng: np.random.Generator
+        self, trial: Trial, directions: dict[int, Array], seed: int
     ) -> tuple[list[Array], list[Claim]]:
         """The results, and their derivatives along a direction in each floating input."""
         arrays = [
@@ -66,6 +66,7 @@ class Claimant:
         forms = {k: form for k, form in forms.items() if form[0] in FLOATING and values[k].size}
         claims: list[Claim] = []
         if forms and self.modes != "forward":
+            rng = np.random.default_rng(seed)
             claims += self._reverse(trial, arrays, values, forms, directions, rng)
         if forms and self.modes != "reverse":
             try:

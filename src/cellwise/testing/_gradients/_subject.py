@@ -44,7 +44,7 @@ class GradientSubject:
         """Raise Violation unless both modes pass."""
         rng = np.random.default_rng([self.seed, trial.count])
         directions = self._directions(trial, rng)
-        values, claims = self.claimant.claims(trial, directions, rng)
+        values, claims = self.claimant.claims(trial, directions, self.seed)
         if not claims:
             return
         finite = [*map(np.isfinite, values)]
@@ -68,6 +68,12 @@ class GradientSubject:
         doubts = [self._wrong(x) | x.is_loud for x in accounts]
         if (cells := np.flatnonzero(np.any(doubts, axis=0))).size:
             probe(cells, [_FAR] + [0] * _FEW)
+        for _ in range(0 if self.at_ties else 2 * _FEW):
+            if suspects().size:
+                moved = self._moved(trial, np.zeros(trial.count), rng)
+                again = self.claimant.claims(moved, directions, self.seed)[1]
+                for account, claim in zip(accounts, again, strict=True):
+                    account.allow_noise(claim)
         for cell in suspects():
             if cell not in suspects():
                 continue
