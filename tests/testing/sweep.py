@@ -9,25 +9,20 @@ import re
 import sys
 import time
 
-import jax
-
 from tests.testing.pairs import PAIRS
 
 NO_EMPTY_BATCH = ("does not support zero-size batches", {"skip": ["empty"]})
-NAN_AT_TIES = ("fails on ties.*it gives nan", {"skip": ["ties"]})
+NAN_IF_SINGULAR = ("fails on ties.*it gives nan", {"skip": ["ties"]})
 # By function and library: what the message holds, and the options that leave it out.
 KNOWN = {
     ("inv", "scipy"): [("in the layout 'byte-swapped'", {"skip": ["byte-swapped"]})],
-    ("solve", "scipy"): [
-        ("in the layout 'byte-swapped'", {"skip": ["byte-swapped"]}),
-        ("can only convert an array of size 1", {"skip": ["shared", "crossed"]}),
-    ],
+    ("solve", "scipy"): [("can only convert an array of size 1", {"skip": ["shared", "crossed"]})],
     ("det", "scipy"): [("has dtype float64, not float32", {"dtypes": ["float64"]})],
     **{(name, "scipy"): [NO_EMPTY_BATCH] for name in ("cholesky", "eigh", "eigvalsh", "svd", "qr")},
     ("det", "torch"): [("fails on ties.*silent zero", {"skip": ["ties"]})],
     ("det", "jax"): [("fails on accuracy", {"sizes": [1, 2, 4]})],  # At 3×3 it sums cofactors.
     ("expm", "jax"): [("fails on accuracy", {"rtol": 1e-3})],
-    **{(x, xp): [NAN_AT_TIES] for x in ("eigh", "svd", "qr") for xp in ("torch", "jax")},
+    **{("qr", xp): [NAN_IF_SINGULAR] for xp in ("torch", "jax")},
 }
 
 
@@ -63,7 +58,6 @@ def main():
     parser.add_argument("--libraries", nargs="+", default=["numpy", "scipy", "torch", "jax"])
     parser.add_argument("--only", nargs="+", choices=PAIRS, default=PAIRS)
     given = parser.parse_args()
-    jax.config.update("jax_enable_x64", True)
     chosen = [(x, xp) for xp in given.libraries for x in given.only if xp in PAIRS[x].kernels]
     verdicts = [sweep(*each, range(given.seeds)) for each in chosen]
     return not all(verdicts)
