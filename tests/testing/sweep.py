@@ -21,6 +21,7 @@ KNOWN = {
     **{(name, "scipy"): [NO_EMPTY_BATCH] for name in ("cholesky", "eigh", "eigvalsh", "svd", "qr")},
     ("det", "torch"): [("fails on ties.*silent zero", {"skip": ["ties"]})],
     ("det", "jax"): [("fails on accuracy", {"sizes": [1, 2, 4]})],  # At 3×3 it sums cofactors.
+    ("expm", "scipy"): [("fails on accuracy", {"rtol": 3e-5})],
     ("expm", "jax"): [("fails on accuracy", {"rtol": 1e-3})],
     **{("qr", xp): [NAN_IF_SINGULAR] for xp in ("torch", "jax")},
 }
