@@ -15,6 +15,7 @@ from tests.support.processes import memory_bytes, reset_peak_memory
 
 def leaks():
     """What 10⁵ calls add, of which some fail and some are refused."""
+    gc.set_threshold(700)  # Python's default. `run_python` lets garbage pile up, to start sooner.
     x, singular, out = cells(5), np.zeros((5, 3, 3)), np.empty((5, 3, 3))
     calls = [
         *(lambda job=job: job(x) for job in JOBS.values()),
