@@ -116,7 +116,7 @@ def check_function(
     cases = _cases(request, forms, is_optional=sizes is None)
 
     def runs() -> Iterator[tuple[str, Case, Runs, Trial]]:
-        yield from _value_trials(function, cases)
+        yield from _value_trials(function, cases, [x for x in ASPECTS if x not in skipped])
         if gradients:
             yield from gradient_trials(function, cases, gradients, sizes is not None, seed)
 
@@ -154,13 +154,13 @@ def _cases(request: Request, forms: Iterable[tuple[Any, str]], is_optional: bool
 
 
 def _value_trials(
-    function: Callable[..., Any], cases: Sequence[Case]
+    function: Callable[..., Any], cases: Sequence[Case], aspects: Sequence[str]
 ) -> Iterator[tuple[str, Case, Runs, Trial]]:
-    for aspect, trials in ASPECTS.items():
+    for aspect in aspects:
         is_costly = aspect != "accuracy" and cases[0].reference.home.compiles
         for case in cases[:1] if is_costly else cases:
             subject = FunctionSubject(function, case.reference, case.arbiter)
-            yield from ((aspect, case, subject, trial) for trial in trials(case))
+            yield from ((aspect, case, subject, trial) for trial in ASPECTS[aspect](case))
 
 
 def _name_of(function: Any) -> str:

@@ -4,7 +4,6 @@ import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -46,7 +45,7 @@ def gradient_trials(
             claimant, _differences(case), names, reference.tolerance, case.ordinary.inputs, seed
         )
         for aspect, judge, trial in gradient_runs(subject, ordinary, case.tied):
-            yield aspect, case, judge, replace(trial, name=trial.layout * (trial.layout != "dense"))
+            yield aspect, case, judge, trial
 
 
 def _some_cells(case: Case, seed: int) -> Trial:

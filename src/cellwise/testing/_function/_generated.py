@@ -5,19 +5,15 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ..._model._dtypes import COMPLEX, FLOATING, epsilon
+from ..._model._dtypes import COMPLEX, FLOATING, computing_type, epsilon
 from ..._model._typing import Array, Shape
 from .._agreement import by_cell
-from .._cells import conditioned, gaussian, hard_cells, with_spectrum
+from .._cells import conditioned, double, gaussian, hard_cells, with_spectrum
 from .._ties import ties
 
 # The largest entries of some cells, to reach each branch of a function such as clip(x, 0, 6).
 _LARGEST = (7.3, -7.3, 3.3, -3.3, 23.3, -23.3, 0.13, -0.13)
 _KINDS = ("repeated", "clustered", "graded rows", "graded columns", "sparse integers")
-
-
-def _widest(dtype: str) -> str:
-    return "complex128" if dtype in COMPLEX else "float64"
 
 
 def ordinary(shape: Shape, dtype: str, seed: int, bound: int) -> Array:
@@ -26,7 +22,7 @@ def ordinary(shape: Shape, dtype: str, seed: int, bound: int) -> Array:
     rng = np.random.default_rng(seed)
     if dtype not in FLOATING:
         return rng.integers(2 if dtype == "bool" else bound, size=shape)
-    x = gaussian(shape, _widest(dtype), seed)
+    x = gaussian(shape, double(computing_type(dtype)), seed)
     if len(scaled := x[2::4]):
         rows = by_cell(scaled)
         largest = np.take_along_axis(rows, np.abs(rows).argmax(axis=-1, keepdims=True), -1)[:, 0]
@@ -49,7 +45,11 @@ def hard(cell: Shape, dtype: str, seed: int, max_condition: float) -> Array:
 
 
 def _of_any_rank(shape: Shape, dtype: str, seed: int) -> Iterator[Array]:
-    x, rng, eps = gaussian(shape, _widest(dtype), seed), np.random.default_rng(seed), epsilon(dtype)
+    x, rng, eps = (
+        gaussian(shape, double(computing_type(dtype)), seed),
+        np.random.default_rng(seed),
+        epsilon(dtype),
+    )
     scale = 2.0 ** round(-math.log2(eps) / 3)  # Products of several entries stay in range.
     yield from (x * scale, x[::-1] / scale, np.abs(x) * scale**0.5, np.abs(x) / scale)
     yield from (x * 32, x[::-1] * -32, x * eps**0.5, np.round(2 * x))
@@ -58,7 +58,7 @@ def _of_any_rank(shape: Shape, dtype: str, seed: int) -> Iterator[Array]:
 
 
 def _matrices(shape: Shape, dtype: str, seed: int, max_condition: float) -> Iterator[Array]:
-    (count, m, n), eps, wide = shape, epsilon(dtype), _widest(dtype)
+    (count, m, n), eps, wide = shape, epsilon(dtype), double(computing_type(dtype))
     worst = max(min(1 / (100 * max(m, n) * eps), max_condition / 2), 1)
     first = np.arange(min(m, n)) == 0
     for offset, condition in enumerate([worst**0.5, worst]):

@@ -10,6 +10,7 @@ from ..._model._typing import Shape
 from .._agreement import Operand
 from .._arrays import dtype_of, on_host
 from .._signs import FreeSigns
+from ._samples import fits
 
 
 class Undefined(ValueError):
@@ -80,10 +81,7 @@ def _cell_of(
     split = len(shape) - len(declared.axes)
     if split < 0 or shape[:split] not in ((count,), ()):
         return None
-    for axis, size in zip(declared.axes, shape[split:], strict=True):
-        if size != (axis if isinstance(axis, int) else sizes.setdefault(axis, size)):
-            return None
-    return shape[split:]
+    return shape[split:] if fits(declared, shape[split:], sizes) else None
 
 
 def free_signs_of(given: Sequence[Any], results: Sequence[Operand]) -> list[FreeSigns]:

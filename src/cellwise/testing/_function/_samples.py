@@ -41,12 +41,16 @@ def samples_of(signature: Signature, inputs: Any, seed: int) -> dict[str, Sample
 def sizes_in(argument: Argument, cell: Shape) -> dict[str, int] | None:
     """The named sizes of a cell, or None if it does not fit the argument."""
     sizes: dict[str, int] = {}
-    if len(cell) != len(argument.axes) or 0 in cell:
-        return None
-    for axis, size in zip(argument.axes, cell, strict=True):
-        if size != (axis if isinstance(axis, int) else sizes.setdefault(axis, size)):
-            return None
-    return sizes
+    has_rank = len(cell) == len(argument.axes) and 0 not in cell
+    return sizes if has_rank and fits(argument, cell, sizes) else None
+
+
+def fits(argument: Argument, cell: Shape, sizes: dict[str, int]) -> bool:
+    """Whether a cell of the right rank has the argument's sizes. New names are added to `sizes`."""
+    return all(
+        size == (axis if isinstance(axis, int) else sizes.setdefault(axis, size))
+        for axis, size in zip(argument.axes, cell, strict=True)
+    )
 
 
 def _samples(argument: Argument, given: Any, seed: int) -> Samples:

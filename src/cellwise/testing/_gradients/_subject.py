@@ -147,7 +147,7 @@ def gradient_runs(
     """Each trial with its aspect and its judge. A backward kernel has strides to get wrong too."""
     yield "gradients", subject, ordinary
     if "fortran" in layouts_of(subject.claimant.home):
-        yield "gradients", subject, replace(ordinary, layout="fortran")
+        yield "gradients", subject, replace(ordinary, layout="fortran", name="fortran")
     if tied is None:
         return
     # As many cells at a time as before, if another number would be compiled anew.
