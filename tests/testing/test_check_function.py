@@ -1,7 +1,6 @@
 """`check_function` passes correct kernels, and catches planted faults."""
 
 import functools
-import textwrap
 
 import array_api_strict
 import jax.numpy as jnp
@@ -13,34 +12,21 @@ from hypothesis import strategies as st
 
 import cellwise as cw
 from cellwise.testing import check_function, strategies
-from tests.support.cells import definite, gaussian
+from tests.support.cells import gaussian
 from tests.support.libraries import STRICT_DEVICE
 from tests.testing import faults, pairs
 from tests.testing.pairs import PAIRS
-
-linalg = cw.linalg
-quick = functools.partial(check_function, xp=np, sizes=[3], dtypes=["float64"])
-SQUARE, SYSTEM = "a(n,n) -> x(n,n)", "a(n,n), b(n,k) -> x(n,k)"
-
-
-def failure(*arguments, **options):
-    with pytest.raises(AssertionError) as caught:
-        quick(*arguments, **options)
-    return str(caught.value)
-
-
-def pasted(message, **names):
-    """The names that the message's code defines."""
-    exec(textwrap.dedent(message.partition("\n\n")[2]), names)
-    return names
-
-
-def twice(x):
-    return 2 * x
-
-
-def norm(x):
-    return np.linalg.vector_norm(x, axis=-1)
+from tests.testing.planted import (
+    PLANTED,
+    SQUARE,
+    SYSTEM,
+    causal,
+    failure,
+    linalg,
+    pasted,
+    quick,
+    twice,
+)
 
 
 @pytest.mark.parametrize("name", [name for name, x in PAIRS.items() if "numpy" in x.kernels])
@@ -55,84 +41,6 @@ def test_every_library_is_served(xp, device):
     options = {"xp": xp, "device": device, "dtypes": ["float32"], "skip": ["batches"]}
     quick(lambda x: x + x, twice, "x(n)", **options)
     assert "result 0 disagrees" in failure(lambda x: 2.001 * x, twice, "x(n)", **options)
-
-
-def in_whole_blocks(x):
-    y = np.zeros_like(x)
-    end = len(x) if len(x) < 256 else len(x) // 256 * 256
-    y[:end] = 2 * x[:end]
-    return y
-
-
-def with_a_short_index(x):
-    return 2 * x[np.arange(len(x)) % 1024]
-
-
-def with_a_shared_first(a, b):
-    """It takes the batch from its first input."""
-    return (a * b)[..., :1, :] if a.ndim < b.ndim else a * b
-
-
-def unshifted_softmax(x):
-    return np.exp(x) / np.exp(x).sum(-1, keepdims=True)
-
-
-def one_pass_variance(x):
-    return (x * x).mean(-1) - x.mean(-1) ** 2
-
-
-def direction(x):
-    return x / np.maximum(norm(x), 1e-20)[..., None]
-
-
-def causal(a, fill):
-    return np.where(np.tri(3, dtype=bool), a, fill)
-
-
-PLANTED = {
-    "1e-9": (lambda a: linalg.inv(a) * (1 + 1e-9), np.linalg.inv, SQUARE, "accuracy"),
-    "transposed": (lambda a: linalg.inv(a).mT, np.linalg.inv, SQUARE, "accuracy"),
-    "float32 inside": (faults.in_single_precision(np.exp), np.exp, "x()", "accuracy"),
-    "no pivoting": (faults.solve_without_pivoting, np.linalg.solve, SYSTEM, "accuracy"),
-    "Cramer's rule": (faults.cramer, np.linalg.solve, SYSTEM, "accuracy"),
-    "cofactors": (faults.cofactor_det, np.linalg.det, "a(n,n)", "accuracy"),
-    "Gram matrix": (faults.svdvals_from_gram, np.linalg.svdvals, "a(n,n)", "accuracy"),
-    "trigonometric": (
-        pairs.symmetric(faults.trigonometric_eigvalsh),
-        pairs.symmetric(np.linalg.eigvalsh),
-        "a(n,n)",
-        "accuracy",
-    ),
-    "overflow": (unshifted_softmax, pairs.softmax, "x(n)", "accuracy"),
-    "one pass": (one_pass_variance, lambda x: x.var(-1), "x(n)", "accuracy"),
-    "NaN at zero": (lambda x: x / norm(x)[..., None], direction, "x(n)", "accuracy"),
-    "absolute epsilon": (lambda x: np.sqrt((x * x).sum(-1) + 1e-16), norm, "x(n)", "accuracy"),
-    "no mask": (lambda x: x * 1, lambda x: np.where(x > 0, x, -np.inf), "x(n)", "accuracy"),
-    "behind a fill": (
-        lambda a: causal(0 * a, -1e30),
-        lambda a: causal(a, -1e30),
-        "a(n,n)",
-        "accuracy",
-    ),
-    "at zero": (lambda x: x >= 0, lambda x: x > 0, "x(n)", "accuracy"),
-    "sum of tied places": (
-        lambda x: ((x == x.max(-1, keepdims=True)) * np.arange(1, 4) ** 2).sum(-1),
-        lambda x: (x.argmax(-1) + 1) ** 2,
-        "x(n)",
-        "accuracy",
-    ),
-    "a branch": (lambda x: x * ((x < 5) | (x > 16)), lambda x: x * 1, "x(n)", "accuracy"),
-    "late rows": (lambda t, i: t[i % 3], lambda t, i: t[i], "t[100,n], i():int64", "accuracy"),
-    "off by one": (lambda x: x.argmax(-1) + 1, lambda x: x.argmax(-1), "x(n)", "accuracy"),
-    "writes": (lambda x: np.multiply(x, 2, out=x), twice, "x(n)", "accuracy: it wrote"),
-    "last block": (in_whole_blocks, twice, "x(n)", "batches"),
-    "short index": (with_a_short_index, twice, "x(n)", "batches"),
-    "squeezed": (lambda x: np.squeeze(2 * x), twice, "x(n)", "batches"),
-    "ignored strides": (faults.ignoring_strides(twice), twice, "x(n)", "layouts"),
-    "byte order": (lambda x: 2 * x.view(x.dtype.name), twice, "x(n)", "layouts"),
-    "one batch axis": (lambda x: 2 * x.reshape(-1, 3), twice, "x(n)", "layouts"),
-    "no broadcasting": (with_a_shared_first, np.multiply, "a(n), b(n)", "layouts"),
-}
 
 
 @pytest.mark.parametrize("fault", PLANTED)
@@ -389,140 +297,3 @@ def test_to_refuse_odd_memory_is_no_fault_but_to_refuse_strides_is():
     quick(strict(lambda x: x.flags.aligned and x.dtype.isnative), twice, "x(n)")
     assert 'skip=["reversed"]' in failure(strict(lambda x: min(x.strides) >= 0), twice, "x(n)")
     quick(strict(lambda x: min(x.strides) >= 0), twice, "x(n)", skip=["reversed"])
-
-
-@pytest.mark.parametrize(
-    ("kernel", "message"),
-    [
-        (lambda x: (2 * x).astype("float32"), "y has dtype float32, not float64"),
-        (lambda x: 2 * x[..., :2], r"y has shape (1, 2), not (1, 3)"),
-        (lambda x: torch.from_numpy(2 * x), "its namespace is torch, not numpy"),
-        (lambda x: (x, x), "it returned 2 results, not 1"),
-        (lambda x: None, "it returned 0 results, not 1"),
-        (lambda x: 1 / 0, "it raised ZeroDivisionError"),
-    ],
-)
-def test_more_than_values_is_checked(kernel, message):
-    assert message in failure(kernel, twice, "x(n) -> y(n)")
-
-
-@pytest.mark.parametrize(
-    ("fault", "shape"),
-    [
-        ("transposed", (1, 3, 3)),
-        ("last block", (257, 3)),
-        ("short index", (1025, 3)),
-        ("ignored strides", (2, 3)),
-        ("byte order", (1, 3)),
-    ],
-)
-def test_the_message_is_code_that_fails_again_on_a_smallest_batch(fault, shape):
-    function, reference, signature, _ = PLANTED[fault]
-    calls = []
-
-    def kernel(x):
-        calls.append(x)
-        return function(x)
-
-    message = failure(kernel, reference, signature)
-    assert message == failure(kernel, reference, signature)
-    assert len(message.splitlines()) < 25
-    calls.clear()
-    pasted(message, kernel=kernel)
-    assert [x.shape for x in calls] == [shape]
-    with np.errstate(all="ignore"):
-        assert not np.allclose(function(calls[0]), reference(calls[0]))
-
-
-@pytest.mark.parametrize("xp", [np, torch, jnp])
-def test_the_code_has_the_very_bits(xp):
-    cell = np.array([[complex(-0.0, 1 / 3), complex(1e-30, -0.0)]], "complex64")
-    options = {"xp": xp, "inputs": {"np": cell}, "dtypes": None, "sizes": None}
-    x = pasted(failure(lambda x: 3 * x, twice, "np(2)", **options))["np_"]
-    assert type(x) is type(xp.ones(1))
-    assert np.asarray(x).tobytes() == cell.tobytes()
-
-
-def test_stride_0_is_in_the_code():
-    def kernel(x):
-        return 2 * x + (x.ndim > 1 and x.shape[0] > 1 and x.stride(0) == 0)
-
-    assert pasted(failure(kernel, twice, "x(n)", xp=torch), kernel=kernel)["x"].stride() == (0, 1)
-
-
-NOISE = np.random.default_rng(0)
-MISTAKES = [
-    ({"reference": lambda a: 1 / 0}, ValueError, "the reference raised ZeroDivisionError"),
-    ({"reference": np.linalg.cholesky}, ValueError, "raised LinAlgError(.|\n)*inputs={'a': cells}"),
-    ({"reference": lambda a: a * np.nan}, ValueError, "no result to compare with"),
-    ({"reference": lambda a: NOISE.random(a.shape)}, ValueError, "no result to compare with"),
-    ({"reference": lambda a: a - a.mean()}, ValueError, "depends on the other cells"),
-    ({"reference": lambda a: (a, a)}, ValueError, "returns 2 arrays, but the signature has 1"),
-    ({"reference": lambda a: "a"}, TypeError, "the reference gives 'a' for x, not an array"),
-    ({"reference": lambda a, b: a}, TypeError, r"the reference cannot take .* \(a\)"),
-    ({"function": lambda: 1}, TypeError, r"the function cannot take .* \(a\)"),
-    ({"function": 3}, TypeError, "function must be callable, not int"),
-    ({"signature": "a(n,n) -> x(n)"}, ValueError, "the signature does not fit the reference"),
-    ({"signature": "a(n) -> x(n)"}, ValueError, "the reference raised LinAlgError"),
-    ({"signature": "a(n,n), b(n)"}, TypeError, r"cannot take the signature's inputs \(a, b\)"),
-    ({"signature": "(n,n)->(n,n)"}, ValueError, "the signature .* is wrong"),
-    ({"signature": None}, TypeError, "signature must be a string"),
-    ({"signature": "a[n,n]"}, ValueError, "needs an input that is a cell"),
-    ({"signature": "mut a(n,n)"}, ValueError, "a is mut, but a kernel under test"),
-    ({"signature": "a(n,n,n,n)", "sizes": 200}, ValueError, "beyond 65536 elements"),
-    ({"sizes": [0]}, ValueError, "from 1 to 256, not 0"),
-    ({"sizes": []}, ValueError, "at least one size"),
-    ({"sizes": {"m": 2}}, ValueError, "sizes names 'm'"),
-    ({"sizes": [(2, 3)]}, ValueError, r"the signature has the sizes \['n'\]"),
-    ({"inputs": definite((2, 3, 3))}, TypeError, "inputs must map names"),
-    ({"inputs": {"b": 1}}, ValueError, "inputs names 'b', but the signature has a"),
-    ({"inputs": {"a": np.ones((2, 3))}}, ValueError, r"inputs gives a the shape \(2, 3\)"),
-    ({"inputs": {"a": np.ones((0, 3, 3))}}, ValueError, "at least one cell"),
-    ({"inputs": {"a": np.eye(2)}}, ValueError, "sizes asks for {'n': 3}"),
-    ({"inputs": {"a": print}}, TypeError, "an array, a list of cells or a Hypothesis strategy"),
-    ({"inputs": {"a": st.just(np.ones(3))}}, ValueError, "the strategy for a gave no array"),
-    ({"dtypes": ["int8"]}, ValueError, "dtypes may hold float16, .* not 'int8'"),
-    ({"dtypes": []}, ValueError, "at least one dtype"),
-    ({"rtol": -1}, ValueError, "rtol must be at least 0"),
-    ({"atol": np.nan}, ValueError, "atol must be at least 0"),
-    ({"max_condition": 0}, ValueError, "max_condition must be at least 1"),
-    ({"free_signs": ["V"]}, ValueError, "free_signs names 'V', but the results are x"),
-    ({"skip": ["accuracy"]}, ValueError, "skip may hold batches, layouts"),
-    ({"gradients": True}, ValueError, "gradients needs torch or jax.numpy"),
-    ({"gradients": "all"}, ValueError, "gradients must be True"),
-    ({"seed": -1}, ValueError, "seed must be a whole number"),
-    ({"xp": "numpy"}, TypeError, "xp must be an array namespace"),
-]
-
-
-@pytest.mark.parametrize(("arguments", "error", "message"), MISTAKES)
-def test_a_mistake_of_the_user_is_no_failure_of_the_kernel(arguments, error, message):
-    usual = {"function": linalg.inv, "reference": np.linalg.inv, "signature": SQUARE}
-    with pytest.raises(error, match=message):
-        quick(**usual | arguments)
-
-
-def test_a_fused_check_needs_a_cell_that_does_not_fail():
-    with pytest.raises(ValueError, match="every cell fails"):
-        cw.fuse("a(2,2)")(lambda a: linalg.cholesky(a)).check(-np.eye(2))
-
-
-def test_in_layout_refuses_what_it_lacks():
-    with pytest.raises(ValueError, match=r"layout must be one of 'dense', .* not 'misaligned'"):
-        cw.testing.in_layout(np.eye(2), "misaligned", xp=torch)
-    with pytest.raises(ValueError, match="cell_rank must be from 0 to 1"):
-        cw.testing.in_layout([1.0], "dense")
-
-
-def test_the_checks_of_fused_and_native_functions_give_the_cell_as_code():
-    x = gaussian((4, 5, 3))
-    x[2, 1, 0] = 7
-
-    def plain(x, k):
-        return x * k if "traced" in repr(x) else x * k * (1 + 1e-9 * (x > 6))
-
-    for made in cw.fuse("x(3), k()")(plain), cw.native("x(3), k() -> y(3)", "y = x * k;")(plain):
-        with pytest.raises(AssertionError, match=r"at \(2, 1, 0\)") as caught:
-            made.check(x, 2.0)
-        names = pasted(str(caught.value))
-        assert (names["x"].tolist(), names["k"].tolist()) == ([x[2, 1].tolist()], [2])
