@@ -19,6 +19,7 @@ SUITES = (
     "frameworks",
     "native",
     "calls",
+    "cliffs",
     "launches",
     "fusion",
     "fusion_derivatives",
