@@ -11,7 +11,7 @@ theme:
   features: [content.code.copy, navigation.sections]
 extra_css: [width.css]
 
-hooks: [docs/_site/navigation.py, docs/_site/reference_pages.py]
+hooks: [docs/_site/reference_pages.py]
 nav:
   - index.md
   - examples.md

@@ -150,10 +150,6 @@ def top_by_eigh(xp, x):
     return vector @ adjoint(vector)
 
 
-def product_of(factors):
-    return lambda xp, x: la.matmul(*factors(x))
-
-
 def without_exact_ties(cells, values):
     """At an exact tie, the first derivative of the vectors is a convention."""
 

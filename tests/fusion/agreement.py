@@ -18,7 +18,6 @@ import torch
 import cellwise as cw
 from tests.support.libraries import to_library, to_numpy
 
-HOSTS = ["numpy", "torch", "jax", "jax32", "strict"]
 SCOPE = {"np": np, "torch": torch, "jax": jax, "jnp": jnp, "cw": cw, "scipy": scipy}
 SCOPE |= {"compat": array_api_compat, "F": torch.nn.functional, "__name__": "case"}
 SPECIAL = [0.0, -0.0, 1.0, -1.0, 0.5, 2.5, -3.0, np.inf, -np.inf, np.nan]

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import cellwise as cw
-from cellwise.testing._exact import Untraceable, slopes
+from cellwise.testing._exact import slopes
 
 
 def test_each_direction_moves_its_own_arrays():
@@ -55,5 +55,5 @@ def test_the_function_is_traced_once_or_refused():
     traces, x = [], np.ones(2)
     slopes(lambda x: traces.append(x) or x * x, [x], [[x]] * 3)
     assert len(traces) == 1
-    with pytest.raises(Untraceable, match=r"it calls numpy\.unique"):
+    with pytest.raises(TypeError, match=r"it calls numpy\.unique"):
         slopes(lambda x: np.unique(x), [x], [[x]])

@@ -17,9 +17,7 @@ from ._fused import BoundFunction, FusedFunction
 from ._plain_call import as_one_cell, with_batch
 from ._structure import filled
 from ._tracer._recorder import TOO_LONG
-from ._tracer._trace import NUMBER_DTYPES, REFUSED, Trace, Traceable, trace
-
-__all__ = ["REFUSED", "Unrounded", "unrounded"]
+from ._tracer._trace import NUMBER_DTYPES, Trace, Traceable, trace
 
 
 class Unrounded(NamedTuple):

@@ -11,6 +11,6 @@
 | `_systems.py`, `_spectra.py`, `_schur.py`, `_general.py`, `_norms.py` | Their algorithms |
 """
 
-from ._calls import Untraceable, exact, require_mpmath, slopes
+from ._calls import exact, require_mpmath, slopes
 
-__all__ = ["Untraceable", "exact", "require_mpmath", "slopes"]
+__all__ = ["exact", "require_mpmath", "slopes"]

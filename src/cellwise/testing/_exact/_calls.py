@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -18,14 +18,7 @@ from ...frameworks._numpy import ADAPTER as NUMPY
 from .._arrays import to_numpy
 from ._work import checked_batch
 
-if TYPE_CHECKING:
-    from ...fusion._unrounded import Unrounded
-
 LEAST_DIGITS, MOST_DIGITS = 17, 1000
-
-
-class Untraceable(TypeError):
-    """The tracer has refused the function. The message is the tracer's."""
 
 
 def exact(
@@ -80,9 +73,10 @@ def exact(
     if "out" in options:
         raise TypeError("exact: it takes no out=, since its results have a dtype of their own")
     require_mpmath()
+    from ...fusion._unrounded import unrounded
     from ._precision import rounded
 
-    call = _traced(_found(function), arrays, options, None)
+    call = unrounded(_found(function), arrays, options, None)
     graph, batch = call.graph, checked_batch(call, 1)
     masks = [] if graph.failed is None else [graph.failed]
     masks = masks if call.has_cells else _masks(graph, masks)
@@ -110,13 +104,14 @@ def slopes(
 
     Each is a list over the flattened results of ``function(*arrays)``, and h is 2⁻⁶⁶. A direction
     has an entry for each array, where None holds it fixed. Integer results give zeros, and failed
-    cells NaN. Raises `Untraceable`.
+    cells NaN. Raises TypeError if the function cannot be traced.
     """
     arrays = [x[...] for x in arrays]  # Distinct objects, by which to find them again.
     require_mpmath()
+    from ...fusion._unrounded import unrounded
     from ._slopes import quotients
 
-    call = _traced(_found(function), arrays, {}, signature)
+    call = unrounded(_found(function), arrays, {}, signature)
     places, ways = {id(x): i for i, x in enumerate(call.given)}, []
     for direction in directions:
         if len(direction) != len(arrays):
@@ -164,19 +159,6 @@ def _found(function: Any) -> Callable[..., Any]:
     if function not in known:
         raise ValueError(f"exact: {function!r} is none of {', '.join(sorted(known))}")
     return known[function]  # type: ignore[no-any-return]
-
-
-def _traced(
-    function: Callable[..., Any], args: Sequence[Any], named: dict[str, Any], signature: str | None
-) -> "Unrounded":
-    from ...fusion._unrounded import REFUSED, unrounded
-
-    try:
-        return unrounded(function, args, named, signature)
-    except TypeError as error:
-        if REFUSED not in str(error):
-            raise
-        raise Untraceable(str(error)).with_traceback(error.__traceback__) from None
 
 
 def _masks(graph: Graph, joined: Sequence[int]) -> list[int]:
