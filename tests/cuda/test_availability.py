@@ -15,7 +15,7 @@ from cellwise._engine._call import job_for
 from cellwise._engine._operation import operations
 from cellwise.backends.cuda import _availability
 from cellwise.frameworks import _cupy, _torch
-from cellwise.frameworks._adapter import Spec
+from cellwise.frameworks._spec import Spec
 from tests.cuda.arrays import to_device
 from tests.cuda.devices import forget_devices
 from tests.cuda.emulator.machine import MAJOR, MINOR

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from .._runtime import _extension
 from ..backends._problem import Problem
 from ..backends.cuda import _availability as cuda
-from ..frameworks._adapter import Spec, as_kernels_see
 from ..frameworks._cuda import device_for
+from ..frameworks._spec import Spec, as_kernels_see
 
 DEVICES = ("cpu", "cuda")
 

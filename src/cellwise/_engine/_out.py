@@ -9,7 +9,8 @@ from .._model._settings import current
 from .._model._shapes import Form
 from .._model._typing import Array, Arrays
 from ..frameworks import adapter_for
-from ..frameworks._adapter import Adapter, Spec
+from ..frameworks._adapter import Adapter
+from ..frameworks._spec import Spec
 from ._plan import Job, keep
 
 _UNKNOWN = object()

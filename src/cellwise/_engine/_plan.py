@@ -18,7 +18,8 @@ from ..backends import _array_code, _cpu
 from ..backends._problem import Fit, Problem, Request, Runner
 from ..backends.cuda import _backend as cuda
 from ..frameworks import check_one_device, key_of, spec_of
-from ..frameworks._adapter import Adapter, placed_together
+from ..frameworks._adapter import Adapter
+from ..frameworks._spec import placed_together
 from ._dispatch import DEVICES, choose
 
 # For each callee. A cache that is full is emptied, which unlike any finer rule needs no lock.

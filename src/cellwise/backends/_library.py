@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from .._model._typing import Array, Arrays
-from ..frameworks._adapter import Adapter, Spec
+from ..frameworks._adapter import Adapter
+from ..frameworks._spec import Spec
 from ..reference._cells import place
 from . import _vendor
 

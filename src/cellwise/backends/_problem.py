@@ -9,8 +9,9 @@ from .._model._explanation import Explanation
 from .._model._promotion import Defaults
 from .._model._shapes import Form, Labels, Shapes
 from .._model._typing import Arrays, Outcome, Shape
-from ..frameworks._adapter import Adapter, HostLaunch, Spec, is_intercepted
+from ..frameworks._adapter import Adapter, HostLaunch
 from ..frameworks._numpy import ADAPTER as NUMPY
+from ..frameworks._spec import Spec, is_intercepted
 
 if TYPE_CHECKING:
     from .cuda._backend import Enqueuer

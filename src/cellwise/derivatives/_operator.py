@@ -17,7 +17,7 @@ from .._model._shapes import Form, Labels
 from .._model._typing import Array, Arrays, Namespace
 from ..contraction._call import contract_cells as contract
 from ..frameworks import adapter_for
-from ..frameworks._adapter import is_intercepted
+from ..frameworks._spec import is_intercepted
 from ..reference._cells import is_complex, place, real
 
 

@@ -12,8 +12,9 @@ from .._model._number import Number
 from .._model._typing import Array, Arrays, Namespace
 from .._runtime._extension import core, load_error
 from . import _foreign, _refusals
-from ._adapter import Adapter, Key, Spec
+from ._adapter import Adapter, Key
 from ._numpy import ADAPTER as NUMPY
+from ._spec import Spec
 
 __all__: list[str] = []
 

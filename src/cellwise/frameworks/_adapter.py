@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import partial
 from types import SimpleNamespace
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import array_api_compat
 import numpy as np
@@ -16,9 +16,9 @@ from .._model._number import Number
 from .._model._options import name_of
 from .._model._primitive import Primitive
 from .._model._promotion import Defaults
-from .._model._shapes import Form
 from .._model._typing import Array, Arrays, Namespace, Outcome, Shape
 from .._runtime._extension import core, load_error
+from ._spec import Spec
 
 # Host memory as the core takes it: a NumPy array, or (address, shape, strides in elements).
 Buffer: TypeAlias = Any
@@ -39,68 +39,6 @@ _E = TypeVar("_E", bound=Exception)
 _DLPACK_CPU = 1
 # Older releases of NumPy mark all that they take through DLPack as read-only.
 _VIEWS_TELL_WRITEABLE = np.from_dlpack(np.empty(1)).flags.writeable
-
-
-class Spec(NamedTuple):
-    """All about an array that dispatch may depend on."""
-
-    shape: Shape
-    dtype: str
-    device: Hashable
-    """None if the library will place the array by itself."""
-    device_type: str
-    obstacle: str | None = None
-    """Why a kernel must not read its memory."""
-    traced: bool = False
-    """Whether the array has no values yet."""
-    differentiated: bool = False
-    needs_copy: bool = False
-    """Whether its memory differs from its values, as with swapped bytes or a lazy conjugate."""
-    intercepted: bool = False
-    """Whether the call must go through `Adapter.apply`, after which the obstacle is gone."""
-    compiled: bool = False
-    """Whether `Adapter.apply`, though not needed, is the quickest way to a kernel on the CPU."""
-    ordinals: tuple[int, ...] = ()
-    """The CUDA devices that hold it, as the driver numbers them. Empty if they are not known."""
-    elsewhere: tuple[str, ...] = ()
-    """If `device_type` is only the likeliest, the others that its framework may yet choose."""
-    is_number: bool = False
-    """Whether it is no array yet, but a `Number`."""
-
-    @property
-    def in_memory(self) -> bool:
-        """Whether a kernel could read it."""
-        return not self.traced and self.obstacle is None and self.device_type in ("cpu", "cuda")
-
-    @property
-    def form(self) -> Form:
-        return Form(self.shape, self.dtype)
-
-
-def as_kernels_see(specs: Sequence[Spec]) -> list[Spec]:
-    """The specs of the arrays that a framework hands on, once it has done its part."""
-    return [x._replace(obstacle=None, intercepted=False) if x.intercepted else x for x in specs]
-
-
-def placed_together(specs: Sequence[Spec]) -> Sequence[Spec]:
-    """The specs once each array that has no device of its own has joined those that have one."""
-    fixed = next((x for x in specs if x.device is not None), None)
-    if fixed is None or any(x.traced for x in specs):
-        return specs
-    place = fixed.device_type, fixed.ordinals
-    return [
-        x._replace(device_type=place[0], ordinals=place[1]) if x.device is None else x
-        for x in specs
-    ]
-
-
-def is_intercepted(specs: Sequence[Spec]) -> bool:
-    """Whether the call must go through the arrays' framework, as for a gradient or a trace.
-
-    False if the kernels could not read some array even then.
-    """
-    usable = all(spec.intercepted or spec.obstacle is None for spec in specs)
-    return usable and any(spec.intercepted for spec in specs)
 
 
 class Adapter:

@@ -12,10 +12,11 @@ import numpy as np
 from .._model._memory import Region, repeats_elements
 from .._model._shapes import Form
 from .._model._typing import Array, Namespace, Shape
-from ._adapter import Buffer, Key, Spec
+from ._adapter import Buffer, Key
 from ._cuda import EagerDevice
 from ._cuda_context import on_device, read
 from ._numpy import LikeNumPy
+from ._spec import Spec
 
 
 def invert_by_solving(xp: Namespace, a: Array) -> Array:

@@ -14,11 +14,12 @@ from .._model._shapes import Form, Labels, hint, is_unknown, joint_batch
 from .._model._typing import Array, Arrays, Shape, Term
 from .._runtime._threads import one_thread
 from . import adapter_for
-from ._adapter import Key, Spec
+from ._adapter import Key
 from ._chunked import ChunkedAdapter, Reducer
 from ._dask_graph import aligned, example, on_chunks
 from ._numpy import LikeNumPy
 from ._overlay import overlay
+from ._spec import Spec
 
 
 def _shape(shape: Sequence[Any]) -> Shape:

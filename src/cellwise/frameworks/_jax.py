@@ -17,7 +17,8 @@ from .._model._promotion import Defaults
 from .._model._typing import Array, Arrays, Shape
 from . import _jax_internals as internals
 from . import _jax_loop
-from ._adapter import Adapter, ArrayCall, Buffer, Key, Spec
+from ._adapter import Adapter, ArrayCall, Buffer, Key
+from ._spec import Spec
 
 _ALIGNMENT = 64  # XLA adopts host memory without a copy only if it is aligned like this.
 

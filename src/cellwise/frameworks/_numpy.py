@@ -13,7 +13,8 @@ import numpy as np
 from .._model._promotion import Defaults
 from .._model._typing import Array, Arrays, Namespace, Outcome, Shape
 from .._runtime._extension import core, load_error
-from ._adapter import Adapter, Buffer, HostLaunch, Key, Spec
+from ._adapter import Adapter, Buffer, HostLaunch, Key
+from ._spec import Spec
 
 _DEFAULTS = Defaults("float64", np.dtype(int).name)
 

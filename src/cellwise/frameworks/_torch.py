@@ -19,8 +19,9 @@ from .._model._typing import Array, Arrays, Shape
 from .._runtime._extension import core, load_error
 from . import _torch_errors, _torch_subclasses
 from . import _torch_private as private
-from ._adapter import Adapter, Allocator, ArrayCall, Buffer, Key, Spec, is_intercepted
+from ._adapter import Adapter, Allocator, ArrayCall, Buffer, Key
 from ._overlay import overlay
+from ._spec import Spec, is_intercepted
 
 # The types that their dispatch keys describe in full.
 _PLAIN = (torch.Tensor, torch.nn.Parameter) if private.HAS_DISPATCH_KEYS else ()

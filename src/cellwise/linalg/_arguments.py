@@ -17,9 +17,9 @@ from .._model._options import integer
 from .._model._promotion import as_floating
 from .._model._typing import Array, Arrays, Namespace
 from ..frameworks import adapt, check_one_device, identified, numpy_key
-from ..frameworks._adapter import Spec
 from ..frameworks._chunked import ChunkedAdapter
 from ..frameworks._numpy import ADAPTER as NUMPY
+from ..frameworks._spec import Spec
 
 # By the arrays' keys. The checks would take longer than all the rest of a small call.
 _checked: dict[Hashable, Sequence[Spec]] = {}

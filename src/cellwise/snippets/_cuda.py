@@ -18,8 +18,8 @@ from ..backends.cuda import _threads
 from ..backends.cuda._backend import Enqueuer, bind
 from ..backends.cuda._batch import Operand
 from ..backends.cuda._commands import Commands
-from ..frameworks._adapter import Spec
 from ..frameworks._cuda import Bound, Device
+from ..frameworks._spec import Spec
 from ._cuda_source import launch_for, operands_of
 from ._passes import Program, out_of_range
 from ._source import compile_error

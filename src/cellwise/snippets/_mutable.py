@@ -12,8 +12,9 @@ from .._model import _dtypes
 from .._model._memory import Region
 from .._model._typing import Array, Arrays
 from ..backends.cuda._availability import why_missing
-from ..frameworks._adapter import Adapter, Spec, as_kernels_see
+from ..frameworks._adapter import Adapter
 from ..frameworks._cuda import device_for
+from ..frameworks._spec import Spec, as_kernels_see
 from . import _cuda
 from ._definition import Definition
 

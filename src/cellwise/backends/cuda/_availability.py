@@ -8,7 +8,7 @@ import functools
 from collections.abc import Sequence
 
 from ..._model._errors import CompileError, warn
-from ...frameworks._adapter import Spec
+from ...frameworks._spec import Spec
 from . import _compiler
 
 _SHARED_BYTES_OF_H100 = 227 * 1024

@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from ..._model._binding import Binding
 from ..._model._dtypes import ITEM_BYTES
 from ..._model._kernel import Kernel
-from ...frameworks._adapter import Spec
+from ...frameworks._spec import Spec
 from . import _availability, _shared, _teams
 
 MOST_ELEMENTS = _teams.MAX_SIZE**2

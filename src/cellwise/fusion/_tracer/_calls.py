@@ -15,7 +15,8 @@ from ..._model._typing import Array, Arrays, Namespace
 from ..._symbolic import Node
 from ..._symbolic._graph import Call
 from ...frameworks import register
-from ...frameworks._adapter import Adapter, Spec
+from ...frameworks._adapter import Adapter
+from ...frameworks._spec import Spec
 from ._axes import cell_of, checked, in_cell
 from ._contractions import contraction
 from ._moves import broadcast_to
