@@ -15,7 +15,7 @@ from matplotlib.image import imread
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "docs" / "examples"
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 PROGRAMS = sorted(set(EXAMPLES.glob("*.py")) - {EXAMPLES / "demo.py"})
 FENCE = re.compile(r"^( *)```(.*)\n((?:.*\n)*?)\1```$", re.MULTILINE)
 
@@ -64,7 +64,7 @@ def test_blocks_keep_their_lines_and_those_for_a_gpu_are_only_compiled():
 
 
 def test_links_lead_to_files():
-    """The site's build checks anchors too, but does not see the README."""
+    """The site's build checks anchors too, but does not see the pages at the root."""
     broken = [
         f"{page.name}: {target}"
         for page in PAGES
@@ -87,8 +87,10 @@ def test_the_demo(capsys):
     demo = runpy.run_path(str(EXAMPLES / "demo.py"))
     demo["invert_a_volume"]()
     demo["fail_in_one_cell"]()
-    demo["compare_with_numpy"](elements=2000)
+    demo["time_single_calls"](elements=2000)
+    demo["run_a_job_three_ways"](count=2000)
     printed = capsys.readouterr().out
     assert "input copies: 0" in printed
     assert ".failed: [False  True False]" in printed
-    assert len(re.findall(r" ms +[\d.]+x$", printed, re.MULTILINE)) == 20
+    assert len(re.findall(r" ms +[\d.]+x$", printed, re.MULTILINE)) == 9
+    assert re.findall(r"^(\d)\. .* ms +[\d.]+x  \de-1\d$", printed, re.MULTILINE) == [*"123"]
