@@ -14,6 +14,7 @@ extra_css: [width.css]
 hooks: [docs/_site/reference_pages.py]
 nav:
   - index.md
+  - differences.md
   - examples.md
   - Guide:
       - accelerate.md
@@ -33,7 +34,7 @@ nav:
       - oracle.md
       - testing.md
       - reference.md
-  - Measurements:
+  - What to expect:
       - performance.md
       - accuracy.md
       - robustness.md
@@ -54,7 +55,8 @@ nav:
       - api/reference-svd.md
       - api/reference-general.md
       - api/reference-tools.md
-  - architecture.md
+  - For contributors:
+      - architecture.md
 
 validation:
   omitted_files: warn

@@ -17,13 +17,19 @@ IMAGES = Path(__file__).parents[1] / "docs" / "images"
 SUITES = ("core", "decompositions")
 DTYPE = "float64"
 MOST_COLUMNS = 4
+MARKED = (3, 8, 32, 1, 100, 10**4, 10**6)  # The sizes, and the batches, whose gain is written out.
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 STYLES: dict[str, dict[str, Any]] = {
     "cellwise": {"color": "#D55E00", "linewidth": 2.4, "zorder": 3},
     "numpy": {"color": "#0072B2", "label": "NumPy"},
     "torch": {"color": "#009E73"},
     "jax": {"color": "#CC79A7", "label": "JAX"},
-    "floor": {"color": "#666666", "linestyle": "--", "marker": "", "label": "a plain copy"},
+    "floor": {
+        "color": "#666666",
+        "linestyle": "--",
+        "marker": "",
+        "label": "a plain copy on one thread",
+    },
 }
 
 # Nanoseconds per matrix, by contender and then by position on the x axis.
@@ -53,10 +59,32 @@ def _duration(nanoseconds: float, _position: int) -> str:
     return f"{nanoseconds:g} ns"
 
 
+def gains(curves: Curves) -> dict[int, tuple[float, float]]:
+    """Our time and the fastest peer's, at the marked positions on the x axis."""
+    peers = [points for name, points in curves.items() if name not in ("cellwise", "floor")]
+    places = [x for x in curves["cellwise"] if x in MARKED]
+    return {x: (curves["cellwise"][x], min(peer[x] for peer in peers)) for x in places}
+
+
+def _mark_gains(axes: Axes, curves: Curves) -> None:
+    """A ratio is hard to read off an axis of five decades."""
+    for x, (ours, theirs) in gains(curves).items():
+        axes.annotate(
+            f"{theirs / ours:.0f}×" if theirs > 3 * ours else f"{theirs / ours:.1f}×",
+            (x, ours),
+            xytext=(3, -3),
+            textcoords="offset points",
+            verticalalignment="top",
+            color=STYLES["cellwise"]["color"],
+            fontweight="bold",
+        )
+
+
 def _draw_panel(axes: Axes, curves: Curves, base: int) -> None:
     for name, points in curves.items():
         style = {"label": name, "marker": "o", "markersize": 2.5, "linewidth": 1.2}
         axes.plot(*zip(*sorted(points.items()), strict=True), **style | STYLES.get(name, {}))
+    _mark_gains(axes, curves)
     axes.set_xscale("log", base=base)
     axes.set_yscale("log")
     axes.xaxis.set_major_locator(LogLocator(base, numticks=12))
@@ -66,6 +94,7 @@ def _draw_panel(axes: Axes, curves: Curves, base: int) -> None:
     axes.yaxis.set_minor_locator(NullLocator())
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
+    axes.margins(x=0.1, y=0.08)
 
 
 def _figure(curves: Mapping[str, Curves], x_title: str, base: int, caption: str) -> Figure:
@@ -74,10 +103,14 @@ def _figure(curves: Mapping[str, Curves], x_title: str, base: int, caption: str)
     figure = Figure(figsize=(max(2.8 * columns, 7.5), 2.5 * rows + 1.5), layout="constrained")
     lines = {}
     for index, (title, panel) in enumerate(curves.items()):
-        axes = figure.add_subplot(rows, columns, index + 1, title=title, xlabel=x_title)
+        first = figure.axes[0] if index else None
+        axes = figure.add_subplot(rows, columns, index + 1, sharex=first, sharey=first)
+        axes.set(title=title, xlabel=x_title)
         _draw_panel(axes, panel, base)
         if index % columns == 0:
             axes.set_ylabel("time per matrix")
+        else:
+            axes.tick_params(labelleft=False)
         lines |= {line.get_label(): line for line in axes.lines}
     figure.legend(
         handles=list(lines.values()), loc="outside lower center", ncols=len(lines), frameon=False
@@ -89,9 +122,13 @@ def _figure(curves: Mapping[str, Curves], x_title: str, base: int, caption: str)
 def draw(report: Mapping[str, Any], folder: Path = IMAGES) -> list[Path]:
     """Draw each plot that the report has cases for, and return the paths."""
     machine = report["machine"]
-    caption = f"{DTYPE}; lower is better. {machine['processor']}, threads: {machine['threads']}"
+    isa = machine["instruction set"].split()[0].upper()
+    caption = (
+        "Lower is better. The numbers are cellwise's speed over the fastest other library.\n"
+        f"{DTYPE} on {machine['threads']} threads of {machine['processor']}, with {isa}"
+    )
     plots = {
-        "time-by-size.png": (panels(report, "sizes", "n"), "n", 2),
+        "time-by-size.png": (panels(report, "sizes", "n"), "matrix size n", 2),
         "time-by-batch.png": (panels(report, "batch", "cells"), "matrices in the batch", 10),
     }
     drawn = []

@@ -1,4 +1,4 @@
-"""Measures of a whole process. ``python -m tests.abuse.measures`` prints those of the docs."""
+"""Measures of a whole process, which the tests take in a new one."""
 
 import contextlib
 import gc
@@ -61,9 +61,3 @@ def scaling(name):
         print(
             json.dumps({"job": name, "cells": size, "seconds": min(seconds), "extra bytes": extra})
         )
-
-
-if __name__ == "__main__":
-    leaks()
-    for name in JOBS:
-        scaling(name)

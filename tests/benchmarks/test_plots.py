@@ -9,7 +9,8 @@ from benchmarks.harness import Result
 
 def report(*results):
     suite = {"results": [dataclasses.asdict(result) for result in results]}
-    return {"machine": {"processor": "A CPU", "threads": "2"}, "suites": {"core": suite}}
+    machine = {"processor": "A CPU", "threads": "2", "instruction set": "avx2 (available: avx2)"}
+    return {"machine": machine, "suites": {"core": suite}}
 
 
 def inverse(group, n=3, dtype="float64", cells=1000, floor=1e-6):
@@ -27,6 +28,11 @@ def test_curves_are_nanoseconds_per_matrix_of_one_group_and_dtype():
             "floor": pytest.approx({2: 1}),
         }
     }
+
+
+def test_a_gain_is_over_the_fastest_peer_and_not_the_copy():
+    curves = {"cellwise": {3: 2, 4: 3}, "numpy": {3: 50}, "torch": {3: 20}, "floor": {3: 1}}
+    assert plots.gains(curves) == {3: (2, 20)}
 
 
 @pytest.mark.parametrize(("group", "name"), [("sizes", "size"), ("batch", "batch")])
