@@ -102,17 +102,65 @@ struct Cooperative<Solve> : TwoStageSolver<Cooperative<Solve>> {
   }
 };
 
+// Leaves the inverse in the tile, unless it returns false because a column needs the scaling of
+// `solve_column`, whose bits it gives. Each lane solves for a column of its own and reads the
+// factors from the tile, which takes a fraction of the time of passing every unknown round.
+template <class T, int n>
+CW_FN bool invert_by_columns(const Team<T, n>& team, RowFactors<T, n>& f) {
+  const auto factor = [&](int i, int j) -> T& { return team.tile(j, i); };  // Columns are dense.
+  __syncwarp();
+  if (team.member) {
+    CW_UNROLL
+    for (int j = 0; j < n; ++j) factor(team.row, j) = f.row[j];
+    factor(team.row, team.row) = f.reciprocal;
+  }
+  T x[n];
+  CW_UNROLL
+  for (int i = 0; i < n; ++i) x[i] = i == team.row ? one<T>() : zero<T>();
+  CW_UNROLL
+  for (int k = 0; k + 1 < n; ++k) {
+    __syncwarp();  // It also keeps the compiler from loading many columns ahead, into registers.
+    CW_UNROLL
+    for (int i = k + 1; i < n; ++i) x[i] = fnma(factor(i, k), x[k], x[i]);
+  }
+  bool finite = true, small = true;
+  CW_UNROLL
+  for (int k = n - 1; k >= 0; --k) {
+    __syncwarp();
+    x[k] = x[k] * factor(k, k);
+    CW_UNROLL
+    for (int i = 0; i < k; ++i) x[i] = fnma(factor(i, k), x[k], x[i]);
+    finite &= is_finite(x[k]);
+    small &= abs1(x[k]) < Limits<T>::safe_min;
+  }
+  const bool unusable = f.status.unusable();
+  __syncwarp();
+  if (warp_any(!unusable && (f.status.scaled || !finite || small))) {
+    CW_UNROLL
+    for (int j = 0; j < n; ++j) f.row[j] = factor(team.row, j);  // So it held no registers above.
+    return false;
+  }
+  if (team.member) {
+    CW_UNROLL
+    for (int i = 0; i < n; ++i) team.tile(i, f.origin) = unusable ? nan<T>() : x[i];
+  }
+  return true;
+}
+
 template <>
 struct Cooperative<Inv> {
   template <class T, int n, class A, class X>
   static CW_FN bool run(const Team<T, n>& team, const double* option, Index, A a, X x) {
-    const auto f = Cooperative<Solve>::prepare(team, option, a);
-    const auto solver = Cooperative<Solve>::solver(team, option, f);
-    __syncwarp();
+    auto f = Cooperative<Solve>::prepare(team, option, a);
+    constexpr bool kColumnFits = n * sizeof(T) <= 256;  // A longer one would spill.
+    if (!kColumnFits || !invert_by_columns(team, f)) {
+      const auto solver = Cooperative<Solve>::solver(team, option, f);
+      __syncwarp();
 #pragma unroll 1
-    for (int j = 0; j < n; ++j) {
-      const T entry = solve_column(team, f, solver, f.origin == j ? one<T>() : zero<T>());
-      if (team.member) team.tile(team.row, j) = entry;
+      for (int j = 0; j < n; ++j) {
+        const T entry = solve_column(team, f, solver, f.origin == j ? one<T>() : zero<T>());
+        if (team.member) team.tile(team.row, j) = entry;
+      }
     }
     x.store(team);
     return f.status.failed;
