@@ -51,10 +51,9 @@ struct Loops {
                           : kGroup == kRows    ? kM
                           : kGroup == kColumns ? kN
                                                : kK;
-    using Unsigned = unsigned long long;
     CW_UNROLL
     for (int axis = kFirst + kRank - 1; axis > kFirst; --axis) {
-      const Index rest = Index(Unsigned(index) / Unsigned(extent[axis]));
+      const Index rest = quotient(index, extent[axis]);
       place = step(place, axis, index - rest * extent[axis]);
       index = rest;
     }
@@ -123,15 +122,13 @@ CW_FN void contract_sums(const L& loops) {
   }
 }
 
-inline constexpr int kSide = 16;  // A block's threads form a square, and K advances by as much.
-
 // One thread's part in copying an operand's tiles to shared memory. Neighbouring threads take
 // neighbouring elements, along K or along the other group.
-template <Group kGroup, int kEach, bool kAlongSum, class L>
+template <Group kGroup, int kSide, int kEach, bool kAlongSum, class L>
 struct Stager {
   typename L::At place[kEach];
-  const int k = kAlongSum ? threadIdx.x % kSide : threadIdx.x / kSide;
-  const int line = kAlongSum ? threadIdx.x / kSide : threadIdx.x % kSide;
+  const int k = (kAlongSum ? threadIdx.x : threadIdx.x / kSide) % kSide;
+  const int line = (kAlongSum ? threadIdx.x / kSide : threadIdx.x) % kSide;
 
   // Lines past the end repeat the first. What they give is never stored.
   CW_FN Stager(const L& loops, const typename L::At& batch, Index first) {
@@ -154,22 +151,35 @@ struct Stager {
   }
 };
 
-// A block for each tile of C, of which each thread has kDown × kAcross elements.
-template <class Body, int kDown, int kAcross, bool kAAlongSum, bool kBAlongSum, class L>
+// A square of kSide × kSide threads for each tile of C, of which each thread has kDown × kAcross
+// elements. K advances by kSide. Small squares share a block, so that small products fill it.
+template <class Body, int kSide, int kDown, int kAcross, bool kAAlongSum, bool kBAlongSum, class L>
 CW_FN void contract_tiles(const L& loops) {
   using T = typename Body::T;
-  __shared__ T left[kSide][kDown * kSide + 1];
-  __shared__ T right[kSide][kAcross * kSide + 1];
-  const int x = threadIdx.x % kSide, y = threadIdx.x / kSide;
+  constexpr int kSquares = kBlockThreads / (kSide * kSide);
+  __shared__ T lefts[kSquares][kSide][kDown * kSide + 1];
+  __shared__ T rights[kSquares][kSide][kAcross * kSide + 1];
+  const int x = threadIdx.x % kSide, y = threadIdx.x / kSide % kSide;
+  const int square = threadIdx.x / (kSide * kSide) % kSquares;
+  auto& left = lefts[square];
+  auto& right = rights[square];
   const Index rows = loops.count[kRows], columns = loops.count[kColumns];
   const Index down = (rows - 1) / (kDown * kSide) + 1,
               across = (columns - 1) / (kAcross * kSide) + 1;
-
-  for (Index tile = blockIdx.x; tile < loops.count[kBatch] * down * across; tile += gridDim.x) {
-    const auto batch = loops.template move<kBatch>({}, tile / across / down);
-    const Index top = tile / across % down * kDown * kSide, first = tile % across * kAcross * kSide;
-    const Stager<kRows, kDown, kAAlongSum, L> a(loops, batch, top);
-    const Stager<kColumns, kAcross, kBAlongSum, L> b(loops, batch, first);
+  const Index tiles = loops.count[kBatch] * down * across;
+  for (Index lead = Index(blockIdx.x) * kSquares; lead < tiles;
+       lead += Index(gridDim.x) * kSquares) {
+    const bool exists = lead + square < tiles;  // A square past the end still meets the barriers.
+    Index cell = exists ? lead + square : lead, top = 0, first = 0;
+    if (down * across > 1) {
+      const Index band = quotient(cell, across);
+      first = (cell - band * across) * kAcross * kSide;
+      cell = quotient(band, down);
+      top = (band - cell * down) * kDown * kSide;
+    }
+    const auto batch = loops.template move<kBatch>({}, cell);
+    const Stager<kRows, kSide, kDown, kAAlongSum, L> a(loops, batch, top);
+    const Stager<kColumns, kSide, kAcross, kBAlongSum, L> b(loops, batch, first);
     T sum[kDown * kAcross];
     CW_UNROLL
     for (int e = 0; e < kDown * kAcross; ++e) sum[e] = whole<T>(0);
@@ -191,7 +201,7 @@ CW_FN void contract_tiles(const L& loops) {
     CW_UNROLL
     for (int e = 0; e < kDown * kAcross; ++e) {
       const Index m = top + y + e / kAcross * kSide, n = first + x + e % kAcross * kSide;
-      if (m < rows && n < columns) {
+      if (exists && m < rows && n < columns) {
         Body::finish(loops, loops.template move<kColumns>(loops.template move<kRows>(batch, m), n),
                      sum[e]);
       }

@@ -80,7 +80,7 @@ def test_expm_has_no_local_memory_at_the_size_where_a_thread_would_need_11_kilob
     assert used_by(Case("expm", "float64", 12).kernel()).local == 0
 
 
-@pytest.mark.parametrize("case", contractions.KERNELS[:6], ids=str)
+@pytest.mark.parametrize("case", contractions.KERNELS[:-1], ids=str)
 def test_contractions(case):
     assert_within(resources(case.source()), BUDGETS["contraction"])
 

@@ -12,7 +12,7 @@ from .._steps import Step
 
 BLOCK_THREADS = 256
 CELL_THREADS = 96  # The most warps whose largest cells fit in shared memory together.
-_SIDE = 16
+_SIDES = 4, 8, 16  # Of the square of threads that takes a tile.
 _CELL_BYTES, _CELL_PRODUCTS = 512, 512  # What a thread's registers hold, and what compiles quickly.
 _RESIDENT_THREADS = 1 << 16  # About what keeps a device busy.
 
@@ -30,9 +30,15 @@ class Way(NamedTuple):
         """How many blocks cover the step, at the real sizes."""
         batch, rows, columns = (scale(count(axes)) for axes in self.groups[:3])
         if self.function == "contract_tiles":
-            down, across = (_SIDE * n for n in self.parameters[:2])
-            return group_count(batch * -(-rows // down) * -(-columns // across), 1)
+            (down, across), squares = self.tile, BLOCK_THREADS // self.parameters[0] ** 2
+            return group_count(batch * -(-rows // down) * -(-columns // across), squares)
         return group_count(batch, self.threads // (self.parameters or (1,))[0])
+
+    @property
+    def tile(self) -> tuple[int, int]:
+        """The rows and columns that a square of threads takes."""
+        side, down, across = self.parameters[:3]
+        return side * down, side * across
 
     @property
     def threads(self) -> int:
@@ -51,7 +57,7 @@ class Way(NamedTuple):
             return f"one thread per cell over ({batch}), with ({cell}) in registers"
         if self.function == "contract_sums":
             return f"{self.parameters[0]} threads per element over {self.groups}"
-        tile = "×".join(str(_SIDE * each) for each in self.parameters[:2])
+        tile = "×".join(map(str, self.tile))
         return f"shared-memory tiles of {tile} over {self.groups}"
 
 
@@ -84,9 +90,12 @@ def _tiles(step: Step, groups: Groups) -> Way:
         step, groups = step.exchanged(), groups.transposed()
     most = 2 if step.type == "complex128" else 4
     sizes = count(groups.rows), count(groups.columns)
-    each = [min(most, 1 if size <= _SIDE else 2 if size <= 2 * _SIDE else 4) for size in sizes]
+    # A smaller square takes more turns over the sum, each of which waits for memory.
+    extent = max(*sizes, count(groups.summed) // 4)
+    side = next((side for side in _SIDES if extent <= most * side), _SIDES[-1])
+    each = [min(most, 1 if size <= side else 2 if size <= 2 * side else 4) for size in sizes]
     along_sum = [_nearest(groups.summed, i) <= _nearest(groups[1 + i], i) for i in (0, 1)]
-    return Way(step, groups, "contract_tiles", (*each, *along_sum))
+    return Way(step, groups, "contract_tiles", (side, *each, *along_sum))
 
 
 def _sums(step: Step) -> Way:
