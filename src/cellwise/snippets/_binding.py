@@ -5,6 +5,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any
 
+from .._engine._dispatch import DEVICES
 from .._model import _dtypes
 from .._model._binding import Binding, bind
 from .._model._errors import named_errors
@@ -12,7 +13,7 @@ from .._model._promotion import Defaults, dtype_of
 from .._model._shapes import MAX_BATCH_RANK, Form
 from .._model._signature import Argument
 from .._model._typing import Shape
-from ._definition import DEVICES, Definition
+from ._definition import Definition
 
 MAX_CELL_ELEMENTS = 4096
 

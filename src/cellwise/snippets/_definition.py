@@ -6,13 +6,13 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from .._engine._dispatch import DEVICES
 from .._engine._operation import Operation, operations
 from .._model._signature import Argument, Signature
 from ._clashes import Unit, why_clashing
 from ._signature import check_name, parse, size_names
 from ._text import words
 
-DEVICES = ("cpu", "cuda")
 MAX_BLOCK_DIM = 1024
 
 Text = str | Mapping[str, str]
