@@ -8,6 +8,7 @@
 #include "bindings/fused.hpp"
 #include "bindings/gil.hpp"
 #include "bindings/hooks.hpp"
+#include "bindings/large_cells.hpp"
 #include "bindings/launch.hpp"
 #include "bindings/numpy.hpp"
 #include "bindings/snippet.hpp"
@@ -48,6 +49,7 @@ PYBIND11_MODULE(_core, module) {
   remember_main_thread();
   bind_launch(module);
   bind_numpy(module);
+  bind_large_cells(module);
   bind_xla(module);
   bind_contraction(module);
   bind_snippet(module);

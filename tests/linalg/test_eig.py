@@ -133,6 +133,7 @@ def test_a_cell_on_which_the_library_gives_up_fails_alone(monkeypatch):
         return np.where(a[:, 0, :1] < 0, np.nan, np.diagonal(a, 0, 1, 2))
 
     monkeypatch.setitem(_numpy._ROUTINES, "eigvals", lapack)
+    monkeypatch.setattr(np.linalg, "eigvals", lapack)
     a = np.array([np.eye(40), -np.eye(40), np.full((40, 40), np.nan)])
     with pytest.raises(cw.LinAlgError, match="1 of 3 cells is too hard") as caught:
         cw.linalg.eigvals(a)

@@ -11,6 +11,7 @@ from .._model._binding import Binding
 from .._model._explanation import Explanation
 from .._model._shapes import Labels, Shapes
 from .._model._typing import Array, Arrays, Namespace, Outcome
+from .._runtime._extension import load_error
 from ..backends import _array_code, _cpu
 from ..backends._library import Library
 from ..backends._problem import Fit, FitOnDevice, FitOnHost, Problem, Request, Runner
@@ -96,11 +97,19 @@ class CellProblem(Problem):
         keywords = dict(zip(operation.options, self.options, strict=True))
         # Libraries differ on empty arrays.
         if backend == "reference" or not library or any(0 in x for x in self.shapes.inputs):
+            routine: Callable[..., Any]
             routine = functools.partial(operation.reference, self.adapter.xp, **keywords)
             if all(x.in_memory and x.device_type == "cpu" and not x.compiled for x in self.specs):
                 routine = functools.partial(_in_row_order, self.adapter.xp, routine)
             return _array_code.prepare(self, self.binding, routine, streams=False)
         routine = functools.partial(library, Library(self.adapter, self.specs), **keywords)
+        on_host = all(x.in_memory and x.device_type == "cpu" for x in self.specs)
+        if on_host and load_error is None and self.adapter.lapack and operation.attempt_routine:
+            from ..backends.attempts._driver import attempting
+
+            attempt = functools.partial(operation.attempt_routine, **keywords)
+            ranks = [len(x.axes) for x in self.binding.signature.inputs]
+            routine = attempting(self, attempt, routine, ranks)
         return _array_code.prepare(self, self.binding, routine, operation.library_streams)
 
     def as_primitive(self, backend: str, forced: str | None) -> Fit | None:

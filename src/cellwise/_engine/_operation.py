@@ -29,6 +29,8 @@ class Operation(Callee):
     kernel: Kernel | None = None
     library: Routine | None = None
     """Like `reference`, but its first argument is a `backends._library.Library`."""
+    attempt: str | None = None
+    """What the library backend tries first, as ``module:name`` within ``backends.attempts``."""
     in_snippets: str | None = None
     """Its name in a snippet, if ``cellwise/snippet/linalg/<family>.hpp`` defines one."""
     options: tuple[str, ...] = ()
@@ -61,6 +63,13 @@ class Operation(Callee):
     @functools.cached_property
     def rule(self) -> Any:
         return find_derivative(self.derivative)
+
+    @functools.cached_property
+    def attempt_routine(self) -> Routine | None:
+        if self.attempt is None:
+            return None
+        found: Routine = pkgutil.resolve_name(f"cellwise.backends.attempts.{self.attempt}")
+        return functools.partial(_on_vectors, found) if self.on_vectors else found
 
     def plan_key(self, shapes: Sequence[Shape], values: None) -> Hashable:
         return self.signature.plan_key(shapes)

@@ -40,19 +40,21 @@ def prepare(
     looped = compiling and not plain and adapter.compiles_loops
     ranks = [len(argument.axes) for argument in inputs]
 
+    def converted(x: Array, dtype: Any) -> Array:
+        return x if plain and x.dtype is dtype else xp.astype(x, dtype, copy=False)
+
     def compute(arrays: Arrays) -> list[Array]:
-        """The results, and then the mask of the failed cells if there is one."""
-        typed = [xp.astype(x, dtype, copy=False) for x, dtype in zip(arrays, given, strict=True)]
-        values = adapter.with_enough_stack(lambda: routine(*typed))
-        results = [
-            xp.astype(np.asarray(x) if isinstance(x, np.generic) else x, dtype, copy=False)
-            for x, dtype in zip(values, wanted, strict=False)
-        ]
-        return [*results, *values[len(results) :]]
+        """The results, and then the mask of the failed cells, or None for none, if any can fail."""
+        typed = [*map(converted, arrays, given)]
+        values = adapter.with_enough_stack(functools.partial(routine, *typed))
+        arrays = [np.asarray(x) if isinstance(x, np.generic) else x for x in values[: len(wanted)]]
+        return [*map(converted, arrays, wanted), *values[len(wanted) :]]
 
     def compute_parts(batch: Shape, *parts: Array) -> list[Array]:
         values = compute(parts)
-        if can_fail:
+        if can_fail and values[-1] is None:
+            values[-1] = _new(adapter, Form(batch, "bool"), parts[0], zeros=True)
+        elif can_fail:
             values[-1] = xp.broadcast_to(values[-1], batch)
         return values
 
@@ -88,7 +90,7 @@ def prepare(
             with adapter.placed(arrays[0]), np.errstate(all="ignore"):
                 results = compute(arrays) if pieces is None else in_pieces(arrays, outs)
                 failed = results.pop() if can_fail else None
-                if not report:
+                if not report or failed is None:
                     return results, None
                 adapter.check_reportable(problem.name, failed)
                 if not xp.any(failed):

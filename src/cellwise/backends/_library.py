@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from .._model._typing import Array, Arrays
+from .._model._typing import Array, Arrays, Namespace
 from ..frameworks._adapter import Adapter
 from ..frameworks._spec import Spec
 from ..reference._cells import place
@@ -79,17 +80,21 @@ class Library:
         return self.where(mask, complex(math.nan, math.nan) if complex_result else math.nan, x)
 
     def solve(self, name: str, a: Array, b: Array, **keywords: Any) -> Array:
-        """Call a solver, with the batch axes along which `a` is shared folded into the columns."""
-        xp = self.xp
-        batch = np.broadcast_shapes(tuple(a.shape[:-2]), tuple(b.shape[:-2]))
-        rank, (n, k) = len(batch), b.shape[-2:]
-        own_shape = (1,) * (rank + 2 - a.ndim) + tuple(a.shape[:-2])
-        own = [axis for axis in range(rank) if own_shape[axis] != 1]
-        order = (*own, rank, *(axis for axis in range(rank) if axis not in own), rank + 1)
-        own_batch = tuple(batch[axis] for axis in own)
+        return with_shared_matrix(self.xp, partial(self.run, name, **keywords), a, b)
 
-        spread = xp.permute_dims(xp.broadcast_to(b, (*batch, n, k)), order)
-        columns = xp.reshape(spread, (*own_batch, n, -1))
-        x = self.run(name, xp.reshape(a, (*own_batch, n, n)), columns, **keywords)
-        inverse_order = tuple(map(order.index, range(rank + 2)))
-        return xp.permute_dims(xp.reshape(x, spread.shape), inverse_order)
+
+def with_shared_matrix(xp: Namespace, solver: Callable[..., Array], a: Array, b: Array) -> Array:
+    """Call a solver, with the batch axes along which `a` is shared folded into the columns."""
+    if a.shape[:-2] == b.shape[:-2]:
+        return solver(a, b)
+    batch = np.broadcast_shapes(tuple(a.shape[:-2]), tuple(b.shape[:-2]))
+    rank, (m, n) = len(batch), a.shape[-2:]
+    own_shape = (1,) * (rank + 2 - a.ndim) + tuple(a.shape[:-2])
+    own = [axis for axis in range(rank) if own_shape[axis] != 1]
+    order = (*own, rank, *(axis for axis in range(rank) if axis not in own), rank + 1)
+    own_batch = tuple(batch[axis] for axis in own)
+
+    spread = xp.permute_dims(xp.broadcast_to(b, (*batch, *b.shape[-2:])), order)
+    x = solver(xp.reshape(a, (*own_batch, m, n)), xp.reshape(spread, (*own_batch, m, -1)))
+    x = xp.reshape(x, (*own_batch, n, *spread.shape[len(own) + 1 :]))
+    return xp.permute_dims(x, tuple(map(order.index, range(rank + 2))))

@@ -18,6 +18,7 @@ from .._model._primitive import Primitive
 from .._model._promotion import Defaults
 from .._model._typing import Array, Arrays, Namespace, Outcome, Shape
 from .._runtime._extension import core, load_error
+from ._lapack import Lapack
 from ._spec import Spec
 
 # Host memory as the core takes it: a NumPy array, or (address, shape, strides in elements).
@@ -375,6 +376,9 @@ class Adapter:
         out[...] = value
 
     # The library's own routines
+
+    lapack: Lapack | None = None
+    """Its routines for arrays in the host's memory, if NumPy can view those."""
 
     def has_blas_for(self, arrays: Arrays) -> bool:
         """Whether its ``matmul`` would hand these large matrices to BLAS as they are."""

@@ -14,6 +14,7 @@ from .._model._promotion import Defaults
 from .._model._typing import Array, Arrays, Namespace, Outcome, Shape
 from .._runtime._extension import core, load_error
 from ._adapter import Adapter, Buffer, HostLaunch, Key
+from ._lapack import Lapack
 from ._spec import Spec
 
 _DEFAULTS = Defaults("float64", np.dtype(int).name)
@@ -50,6 +51,7 @@ class LikeNumPy(Adapter):
 class NumPyAdapter(LikeNumPy):
     array_type = np.ndarray
     has_byte_strides = gives_scalars = True
+    lapack = Lapack()
     if load_error is None:
         open_key = staticmethod(core.numpy_open_key)  # type: ignore[assignment]
 

@@ -22,6 +22,7 @@ from . import _torch_private as private
 from ._adapter import Adapter, Allocator, ArrayCall, Buffer, Key
 from ._overlay import overlay
 from ._spec import Spec, is_intercepted
+from ._torch_lapack import TorchLapack, in_column_order
 
 # The types that their dispatch keys describe in full.
 _PLAIN = (torch.Tensor, torch.nn.Parameter) if private.HAS_DISPATCH_KEYS else ()
@@ -86,17 +87,12 @@ def _pivoted_lu(a: Array) -> tuple[Array, Array]:
     return factors, swaps - 1
 
 
-def _column_major(routine: Callable[..., Any]) -> Callable[..., Any]:
-    """Of a row-major cell, torch 2.9 would factor the transpose, and so pivot otherwise."""
-    return lambda a, *others: routine(a.mT.contiguous().mT, *others)
-
-
 _ROUTINES = {
     "pivoted_lu": _pivoted_lu,
-    "inv": _nan_where_info(_column_major(torch.linalg.inv_ex)),
+    "inv": _nan_where_info(lambda a: torch.linalg.inv_ex(in_column_order(a))),
     "cholesky": _nan_where_info(torch.linalg.cholesky_ex),
     # torch takes b for vectors if it has one axis fewer than a. Library.solve gives equal ranks.
-    "solve": _nan_where_info(_column_major(torch.linalg.solve_ex)),
+    "solve": _nan_where_info(lambda a, b: torch.linalg.solve_ex(in_column_order(a), b)),
     "solve_triangular": torch.linalg.solve_triangular,
 }
 
@@ -137,7 +133,7 @@ class TorchAdapter(Adapter):
     has_double_width = has_weak_types = weak_if_0d = converted_by_numpy = True
     types_numpy_scalars, has_tensor_methods = False, True
     has_quick_key = True
-    autodiff = "torch.func"
+    autodiff, lapack = "torch.func", TorchLapack()
     address, layout = staticmethod(torch.Tensor.data_ptr), staticmethod(torch.Tensor.stride)
 
     def is_array(self, x: Any) -> bool:

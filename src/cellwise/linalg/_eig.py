@@ -38,6 +38,7 @@ EIG = declare(
     "_eig:eig",
     schur_kernel("eig", "Eig", "3nn + 4n", "8nn + 4n", limit=32),
     routines.through(reference.eig, routines.eig),
+    attempt="_eigen:eig",
     failure="too hard for the QR iteration",
     result=EigResult,
     in_snippets="eig",
@@ -48,6 +49,7 @@ EIGVALS = declare(
     "_eig:eigvals",
     schur_kernel("eig", "Eigvals", "2nn + 4n", "5nn + 4n", limit=32),
     routines.through(reference.eigvals, routines.eig),
+    attempt="_eigen:eigvals",
     failure=EIG.failure,
     in_snippets="eigvals",
 )

@@ -31,6 +31,7 @@ EIGH = declare(
     "_eigh:eigh",
     eigh_kernel("eigh", "Eigh", "2nn + 5n"),
     routines.through(reference.eigh, routines.eigh),
+    attempt="_eigen:eigh",
     result=EighResult,
     in_snippets="eigh",
 )
@@ -40,6 +41,7 @@ EIGVALSH = declare(
     "_eigh:eigvalsh",
     eigh_kernel("eigh", "Eigvalsh", "nn + 4n"),
     routines.through(reference.eigvalsh, routines.eigh),
+    attempt="_eigen:eigvalsh",
     in_snippets="eigvalsh",
 )
 GENERALISED_EIGH = declare(
@@ -48,6 +50,7 @@ GENERALISED_EIGH = declare(
     "_generalised:eigh",
     Kernel("generalised", "GeneralisedEigh", scratch="5nn + 6n", effort=8),
     through(generalised_eigh),
+    attempt="_eigen:generalised_eigh",
     failure="given a b that is not positive definite",
     result=EighResult,
     in_snippets="eigh",
@@ -59,6 +62,7 @@ GENERALISED_EIGVALSH = declare(
     "_generalised:eigvalsh",
     Kernel("generalised", "GeneralisedEigvalsh", scratch="4nn + 5n", effort=8),
     through(generalised_eigvalsh),
+    attempt="_eigen:generalised_eigvalsh",
     failure=GENERALISED_EIGH.failure,
     in_snippets="eigvalsh",
     public_name="eigvalsh",

@@ -16,6 +16,7 @@ EXPM = declare(
     Kernel("expm", "Expm", scratch="6nn + 2n", thread_bytes=200, effort=5),
     # Only the products are the library's: the standard has no expm.
     lambda library, x: reference.expm(library.xp, x),
+    attempt="_expm:expm",
     in_snippets="expm",
 )
 

@@ -21,6 +21,7 @@ def _register(definition: Routine, failure: str | None, *parameters: str) -> Ope
         f"_hermitian_functions:{name}",
         eigh_kernel("hermitian_functions", name.capitalize(), "3nn + 7n"),
         routines.through(definition, routines.eigh),
+        attempt=f"_eigen:{name}",
         failure=failure,
         parameters=parameters,
         in_snippets=name,

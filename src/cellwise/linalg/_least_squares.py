@@ -31,6 +31,7 @@ PINV = declare(
     "_least_squares:pinv",
     svd_kernel("rank", "Pinv", "3mn + 2ss + 8s"),
     routines.through(reference.pinv, routines.svd),
+    attempt="_orthogonal:pinv",
     parameters=("rtol",),
     in_snippets="pinv",
 )
@@ -40,6 +41,7 @@ MATRIX_RANK = declare(
     "_least_squares:matrix_rank",
     svd_kernel("rank", "MatrixRank", "mn + m + n + 3s"),
     routines.through(reference.matrix_rank, routines.svd),
+    attempt="_orthogonal:matrix_rank",
     parameters=("rtol",),
     in_snippets="matrix_rank",
 )
@@ -49,6 +51,7 @@ COND = declare(
     "_svd:cond",
     svd_kernel("rank", "Cond", "mn + m + n + 3s"),
     routines.through(conditioning.singular_value_ratio, routines.svd),
+    attempt="_orthogonal:cond",
     in_snippets="cond",
 )
 LSTSQ = declare(
@@ -61,6 +64,7 @@ LSTSQ = declare(
         has_two_stages=True,
     ),
     routines.through(reference.lstsq, routines.svd),
+    attempt="_least_squares:lstsq",
     parameters=("rtol",),
     in_snippets="lstsq",
 )
@@ -75,6 +79,7 @@ LSTSQ_WEIGHTED = declare(
         columns="k",
     ),
     routines.through(reference.lstsq_weighted, routines.svd),
+    attempt="_least_squares:lstsq_weighted",
     failure="given a negative weight",
     parameters=("rtol",),
     public_name="lstsq",

@@ -28,6 +28,7 @@ INV = declare(
     "_lu:inv",
     solver_kernel("lu", "Inv", attempts=True, scratch="2nn + 4n"),
     routines.inv,
+    attempt="_lu:inv",
     failure="singular",
     in_snippets="inv",
 )
@@ -37,6 +38,7 @@ SOLVE = declare(
     "_solvers:solve",
     solver_kernel("lu", "Solve", columns="k", attempts=True),
     routines.solve,
+    attempt="_lu:solve",
     failure="singular",
     for_vectors="use solve_vector",
     in_snippets="solve",
@@ -54,6 +56,7 @@ DET = declare(
     "_det:det",
     solver_kernel("lu", "Det", attempts=True),
     determinants.det,
+    attempt="_lu:det",
     in_snippets="det",
 )
 SLOGDET = declare(
@@ -62,6 +65,7 @@ SLOGDET = declare(
     "_lu:slogdet",
     solver_kernel("lu", "Slogdet"),
     determinants.slogdet,
+    attempt="_lu:slogdet",
     result=SlogdetResult,
     in_snippets="slogdet",
 )

@@ -29,6 +29,7 @@ LU_FACTOR = declare(
         "lu_factors", "LuFactor", scratch="nn + 4n", cpu_limit=128, thread_bytes=392, effort=0.5
     ),
     through(reference.lu_factor, routines.factor),
+    attempt="_lu:lu_factor",
     result=LUResult,
     in_snippets="lu_factor",
 )
@@ -47,6 +48,7 @@ LU_SOLVE = declare(
         effort=0.2,
     ),
     through(reference.lu_solve, routines.solve_triangle),
+    attempt="_triangular:lu_solve",
     failure="singular, or given pivots that no lu_factor returns",
     in_snippets="lu_solve",
 )

@@ -29,6 +29,7 @@ POLAR = declare(
         measure=lambda sizes: max(side_of_equal_area(sizes), sizes["n"]),
     ),
     routines.through(reference.polar, routines.svd),
+    attempt="_orthogonal:polar",
     result=PolarResult,
     in_snippets="polar",
 )
@@ -38,6 +39,7 @@ NEAREST_ROTATION = declare(
     "_polar:nearest_rotation",
     replace(svd_kernel("polar", "NearestRotation", "5nn + 8n", ("n",)), measure=None),
     routines.through(reference.nearest_rotation, routines.svd),
+    attempt="_orthogonal:nearest_rotation",
     in_snippets="nearest_rotation",
 )
 

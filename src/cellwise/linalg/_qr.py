@@ -25,6 +25,7 @@ QR = declare(
     "_qr:qr",
     Kernel("qr", "Qr", ("m", "n", "k"), scratch="mn + mk + s + n", measure=side_of_equal_area),
     routines.through(reference.qr, routines.qr),
+    attempt="_orthogonal:qr",
     result=QRResult,
     derive=shorter_side,
     in_snippets="qr",
@@ -35,6 +36,7 @@ QR_COMPLETE = declare(
     "_qr:qr",
     Kernel("qr", "Qr", ("m", "n", "m"), scratch="mn + mm + s + n", measure=side_with_full_factors),
     routines.through(reference.qr_complete, routines.qr),
+    attempt="_orthogonal:qr_complete",
     result=QRResult,
     public_name="qr",
 )

@@ -32,6 +32,7 @@ SVD = declare(
     "_svd:svd",
     svd_kernel("svd", "Svd", "2mn + ss + 7s", ("m", "n", "k", "k")),
     routines.through(reference.svd, routines.svd),
+    attempt="_orthogonal:svd",
     result=SVDResult,
     derive=shorter_side,
     in_snippets="svd",
@@ -45,6 +46,7 @@ SVD_FULL = declare(
         measure=side_with_full_factors,
     ),
     routines.through(reference.svd_full, routines.svd),
+    attempt="_orthogonal:svd_full",
     result=SVDResult,
     derive=shorter_side,
     public_name="svd",
@@ -55,6 +57,7 @@ SVDVALS = declare(
     "_svd:svdvals",
     svd_kernel("svd", "Svdvals", "mn + m + n + 2s"),
     routines.through(reference.svdvals, routines.svd),
+    attempt="_orthogonal:svdvals",
     derive=shorter_side,
     in_snippets="svdvals",
 )

@@ -23,6 +23,7 @@ SOLVE_SYLVESTER = declare(
         ("m", "n"),
     ),
     through(reference.solve_sylvester, schur),
+    attempt="_schur:solve_sylvester",
     failure="singular (a and -b share an eigenvalue)",
     in_snippets="solve_sylvester",
 )

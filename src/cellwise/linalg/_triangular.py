@@ -17,6 +17,7 @@ SOLVE_TRIANGULAR = declare(
     "_solvers:solve_triangular",
     solver_kernel("triangular", "SolveTriangular", columns="k", effort=0.2),
     routines.solve_triangular,
+    attempt="_triangular:solve_triangular",
     options=("upper",),
     failure="singular",
     in_snippets="solve_triangular",

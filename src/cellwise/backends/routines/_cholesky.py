@@ -10,7 +10,7 @@ from ._screening import any_extreme, set_aside, solve_screened
 from ._triangular import screen_triangle, substitute
 
 
-def _has_singular_pair(xp: Namespace, a: Array) -> Array:
+def has_singular_pair(xp: Namespace, a: Array) -> Array:
     """Whether some 2×2 minor is not positive, as for a variable that is there twice.
 
     The kernels' pivot is then zero. LAPACK takes roots, whose rounding can leave it positive.
@@ -28,7 +28,7 @@ def cholesky(library: Library, a: Array, *, upper: bool) -> tuple[Array, Array]:
     if scaled:
         shift = root_exponents(xp, a)
         a = ldexp(xp, a, -(shift + shift.mT))
-    failed = _has_singular_pair(xp, a)
+    failed = has_singular_pair(xp, a)
     factor = library.run("cholesky", set_aside(library, a, failed))
     failed = failed | ~finite_cells(xp, factor)
     if scaled:

@@ -1,0 +1,109 @@
+"""A library's LAPACK, as functions of NumPy arrays.
+
+Looking at a matrix costs NumPy a fraction of what it costs torch. So the checks around a routine
+are written once, in NumPy, while the routine itself is the one that the user would have called.
+Each may raise the library's ``LinAlgError``.
+"""
+
+import functools
+from collections.abc import Callable
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import numpy as np
+
+from .._model._typing import Array
+
+
+class Unavailable(Exception):
+    """The routine is SciPy's, which is not installed."""
+
+
+@functools.cache
+def scipy_routine(name: str, dtype: np.dtype[Any]) -> Callable[..., Any]:
+    """A routine of BLAS or LAPACK that NumPy lacks, for one matrix. `name` has no prefix."""
+    if find_spec("scipy") is None:
+        raise Unavailable
+    linalg = import_module("scipy.linalg")
+    find = linalg.get_blas_funcs if name in ("gemm", "trsm", "trsv") else linalg.get_lapack_funcs
+    routine: Callable[..., Any] = find(name, dtype=dtype)
+    return routine
+
+
+def cell_by_cell(routine: Callable[..., tuple[Array, ...]], *arrays: Array) -> tuple[Array, ...]:
+    """Call a routine of single cells. The first array has matrices, and all have its batch."""
+    batch = arrays[0].shape[:-2]
+    if not batch:
+        return routine(*arrays)
+    flat = [x.reshape(-1, *x.shape[len(batch) :]) for x in arrays] if batch[1:] else arrays
+    results = [_stacked(parts) for parts in zip(*map(routine, *flat), strict=True)]
+    return tuple([x.reshape(*batch, *x.shape[1:]) for x in results] if batch[1:] else results)
+
+
+def _stacked(cells: tuple[Array, ...]) -> Array:
+    """Matrices in column order stay so, which saves transposing them."""
+    if cells[0].ndim == 2 and not cells[0].flags.c_contiguous:
+        return np.array([x.T for x in cells]).mT
+    return np.array(cells)
+
+
+def _substitute(t: Array, b: Array, upper: bool) -> Array:
+    """BLAS wants column order, and an array in row order is its own transpose in that."""
+    flipped = not t.flags.f_contiguous
+    t, lower = t.T if flipped else t, upper == flipped
+    if b.shape[1] == 1:
+        return scipy_routine("trsv", t.dtype)(t, b[:, 0], lower=lower, trans=flipped)[:, None]
+    trsm = scipy_routine("trsm", t.dtype)
+    if b.flags.f_contiguous:
+        return trsm(1.0, t, b, lower=lower, trans_a=flipped)
+    return trsm(1.0, t, b.T, side=1, lower=lower, trans_a=not flipped).T
+
+
+class Lapack:
+    """NumPy's, and SciPy's for what NumPy lacks. A solver's operands have the same batch."""
+
+    inv: Any = staticmethod(lambda a: np.linalg.inv(a))
+    solve: Any = staticmethod(lambda a, b: np.linalg.solve(a, b))
+    cholesky: Any = staticmethod(lambda a: np.linalg.cholesky(a))
+    eigh: Any = staticmethod(lambda a: np.linalg.eigh(a))
+    eigvalsh: Any = staticmethod(lambda a: np.linalg.eigvalsh(a))
+    eig: Any = staticmethod(lambda a: np.linalg.eig(a))
+    eigvals: Any = staticmethod(lambda a: np.linalg.eigvals(a))
+    svd: Any = staticmethod(lambda a, full: np.linalg.svd(a, full))
+    svdvals: Any = staticmethod(lambda a: np.linalg.svd(a, compute_uv=False))
+    qr: Any = staticmethod(lambda a, mode="reduced": np.linalg.qr(a, mode))
+    qr_triangle: Any = staticmethod(lambda a: np.linalg.qr(a, "r"))
+    matmul: Any = staticmethod(np.matmul)
+
+    def view(self, x: Array) -> Array:
+        """An array of the library, in memory on the host, as a NumPy array."""
+        return x
+
+    def wrap(self, x: Array) -> Array:
+        """The reverse of `view`, for a new array or a scalar."""
+        return np.asarray(x)
+
+    def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """Call a function that uses these routines."""
+        return function(*arguments)
+
+    def slogdet(self, a: Array) -> tuple[Array, Array]:
+        """In double precision."""
+        return np.linalg.slogdet(a.astype(np.promote_types(a.dtype, "d"), copy=False))
+
+    def lstsq(self, a: Array, b: Array, rtol: float) -> tuple[Array, ...]:
+        """The shortest solutions, and the singular values. `rtol` is between 0 and 1."""
+        return cell_by_cell(lambda a, b: np.linalg.lstsq(a, b, rtol)[::3], a, b)
+
+    def lu_factor(self, a: Array) -> tuple[Array, ...]:
+        """The pivots count from 0."""
+        getrf = scipy_routine("getrf", a.dtype)
+        return cell_by_cell(lambda a: getrf(a)[:2], a)
+
+    def lu_solve(self, lu: Array, b: Array, pivots: Array) -> Array:
+        getrs = scipy_routine("getrs", lu.dtype)
+        return cell_by_cell(lambda lu, b, pivots: getrs(lu, pivots, b)[:1], lu, b, pivots)[0]
+
+    def solve_triangular(self, t: Array, b: Array, upper: bool) -> Array:
+        return cell_by_cell(lambda t, b: (_substitute(t, b, upper),), t, b)[0]

@@ -1,0 +1,141 @@
+"""Ordinary large cells skip the guards, and get what the guards would have given."""
+
+import contextlib
+import itertools
+
+import numpy as np
+import pytest
+import torch
+
+import cellwise as cw
+from cellwise._engine._call import call
+from cellwise._engine._plan import forget_plans
+from cellwise.backends.attempts import _driver
+from cellwise.frameworks import _lapack
+from tests.support.cells import definite, gaussian, inputs_for
+from tests.support.libraries import parts, to_library, to_numpy
+from tests.support.operations import OPERATIONS
+
+L = cw.linalg
+NAMES = [x.name for x in OPERATIONS.values() if x.attempt]
+DTYPES = ["float32", "float64", "complex64", "complex128"]
+
+
+@contextlib.contextmanager
+def only(route):
+    """The library backend with nothing but the "attempt", or the "guards"."""
+    real = _driver.attempting
+
+    def refuse(*arrays):
+        raise AssertionError("the attempt left a cell to the guards")
+
+    def attempting(problem, attempt, guarded, ranks):
+        return guarded if route == "guards" else real(problem, attempt, refuse, ranks)
+
+    forget_plans()
+    with pytest.MonkeyPatch.context() as patch, cw.backend("library"):
+        patch.setattr(_driver, "attempting", attempting)
+        yield
+    forget_plans()
+
+
+def run(name, library, arrays):
+    operation = OPERATIONS[name]
+    options = [
+        {"upper": True, "order": 1.0 if "sum" in name else 2.0}[x] for x in operation.options
+    ]
+    found = call(operation, [to_library(library, x) for x in arrays], (*options,), "nan")
+    return [to_numpy(x) for x in parts(found)]
+
+
+def ordinary(name, dtype, n):
+    dtype = np.finfo(dtype).dtype.name if name == "nearest_rotation" else dtype
+    arrays = inputs_for(name, (3,), n, dtype)
+    for i, argument in enumerate(OPERATIONS[name].signature.inputs):
+        if argument.name in ("rtol", "p"):
+            arrays[i] = np.array(1e-5 if argument.name == "rtol" else 0.3)
+        elif argument.name == "pivots":
+            arrays[i] = np.broadcast_to(np.maximum(np.arange(n), n // 2), (3, n))
+        elif (argument.name == "b" and "generalised" in name) or name == "solve_sylvester":
+            arrays[i] = definite((3, n, n), dtype)[..., ::-1, ::-1]
+    return arrays
+
+
+def assert_agree(got, expected):
+    for x, y in zip(got, expected, strict=True):
+        assert (x.dtype, x.shape) == (y.dtype, y.shape)
+        for ours, theirs in zip(x, y, strict=True):
+            scale = np.abs(theirs[np.isfinite(theirs)]).max(initial=0)
+            tolerance = 0 if x.dtype.kind == "i" else 3000 * np.finfo(x.dtype).eps
+            np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance * scale)
+
+
+@pytest.mark.parametrize(("turn", "name"), list(enumerate(NAMES)), ids=NAMES)
+@pytest.mark.parametrize(("library", "scale"), [("numpy", 1), ("torch", 2.0**-40)])
+def test_ordinary_cells_need_no_guards(turn, name, library, scale):
+    first, *rest = ordinary(name, DTYPES[(turn + len(library)) % 4 if scale == 1 else 1], 18)
+    arrays = [first * scale, *rest]
+    with only("guards"):
+        expected = run(name, library, arrays)
+    with only("attempt"):
+        assert_agree(run(name, library, arrays), expected)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_an_unusual_cell_leaves_its_neighbours_as_they_were(name):
+    first, *rest = ordinary(name, "float64", 4)
+    with cw.backend("library"):
+        expected = run(name, "numpy", [first, *rest])
+        first[1] = np.nan
+        got = run(name, "numpy", [first, *rest])
+    for x, y in zip(got, expected, strict=True):
+        np.testing.assert_array_equal(x[::2], y[::2])
+    assert np.all(got[0][1] == -1) if name == "matrix_rank" else np.isnan(got[0][1]).all()
+
+
+def test_without_scipy_the_guarded_routine_serves(monkeypatch):
+    a, b = definite((130, 130), "float64"), gaussian((130,))
+    expected = L.solve_triangular(a, b)
+    monkeypatch.setattr(_lapack, "find_spec", lambda name: None)
+    _lapack.scipy_routine.cache_clear()
+    np.testing.assert_allclose(L.solve_triangular(a, b), expected, rtol=1e-9)
+    assert _lapack.scipy_routine.cache_info().currsize == 0
+
+
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+@pytest.mark.parametrize("place", [(100, 3), (129, 129)])
+def test_a_bad_entry_of_a_triangle_shows_even_beside_zeros(library, bad, place):
+    a, b = np.eye(130), np.eye(130)[:, 50:51].copy()
+    a[place] = bad
+    for solve in L.solve_triangular, L.cho_solve:
+        assert np.isnan(to_numpy(solve(to_library(library, a), to_library(library, b)))).all()
+
+
+def test_a_tensor_can_still_be_resized():
+    a = torch.eye(130)
+    L.inv(a)
+    assert a.resize_(200, 200).shape == (200, 200)
+
+
+@pytest.mark.parametrize("order", [0, 1, 2, 3, 2.5, np.inf, -np.inf])
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+def test_long_norms_in_any_layout_with_zero_and_tiny_rows(order, dtype):
+    x = gaussian((2, 260, 270), dtype)
+    x[1, 7] = x[0, :, 9] = 0
+    views = [x, x[::-1, :, ::-1], np.asfortranarray(x)]
+    for view, axis in itertools.product(views, [-1, -2, (-2, -1)]):
+        expected = np.linalg.vector_norm(abs(view).astype(np.longdouble), ord=order, axis=axis)
+        with only("attempt"):
+            got = L.vector_norm(view, ord=order, axis=axis)
+        np.testing.assert_allclose(got, expected, rtol=50 * np.finfo(dtype).eps)
+    tiny = np.finfo(dtype).smallest_normal ** 0.75
+    x[1, 8] = tiny
+    expected = 270 if order == 0 else tiny * 270 ** (1 / order)
+    np.testing.assert_allclose(L.vector_norm(x, ord=order, axis=-1)[1, 8], expected, rtol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(10**6,), (10**6 // 2, 2), (10**4, 20)])
+def test_a_long_sum_in_double_precision_loses_nothing(shape):
+    got = L.vector_norm(np.full(shape, 0.1), ord=1, axis=0)
+    np.testing.assert_allclose(got, shape[0] * 0.1, rtol=16 * np.finfo(float).eps)
