@@ -106,10 +106,10 @@ CW_OUTLINED Index stream(const cellwise::DenseCells& cells) {
 // The stream for one compiled form of a kernel, or null.
 template <class Kernel, class Packed, int n, int... kOthers>
 auto find_stream(const int* size) -> Index (*)(const cellwise::DenseCells&) {
-  if constexpr (requires { typename Kernel::Ranks; } && !is_complex<Packed> && n > 0 &&
-                n <= kLargestInRegisters) {
+  if constexpr (requires(Cell cell) { Kernel::template attempt<Packed>(cell, Const<n>{}); } &&
+                !is_complex<Packed> && n > 0 && n <= kLargestInRegisters) {
     for (unsigned other = 1; other <= sizeof...(kOthers); ++other) {
-      if (size[other] != 1) return nullptr;
+      if (size[other] != 1 && ((kOthers != n) || ...)) return nullptr;
     }
     // Pivoting and dividing are long chains, so two run side by side.
     return stream<Kernel, Paired<Scalar<Packed>>, n>;

@@ -19,8 +19,9 @@
 //   using Ranks = DenseRanks<...>;
 //   template <class T, class N> static Mask<T> attempt(Cell&, N);
 //
-// It takes the first size, with all others at 1, and returns the lanes where it may not have given
-// the same bits as the full kernel. Having no rare path, it lets no pointer escape from registers.
+// It takes the first size. The others are 1, or equal to it where the form compiles them so. It
+// returns the lanes where it may not have given the same bits as the full kernel. Calling no rare
+// path, it lets no pointer escape from registers.
 #pragma once
 
 #include "cellwise/matrix.hpp"

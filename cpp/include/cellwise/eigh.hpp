@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cellwise/cholesky.hpp"
-#include "cellwise/jacobi.hpp"
+#include "cellwise/fast_jacobi.hpp"
 #include "cellwise/tridiagonal.hpp"
 
 #ifndef CW_SHARED
@@ -12,10 +12,10 @@
 namespace cw {
 
 // The ascending eigenvalues at the working scale, and eigenvectors of any phase. `vectors` has no
-// rows if they are not wanted. Every function of a Hermitian matrix shares this code.
+// rows if they are not wanted.
 template <class T, class N, class Rows>
-CW_SHARED Scaling<Real<T>> scaled_eigh(View<T, N, N> a, View<Real<T>, N, One> values,
-                                       View<T, Rows, N> vectors, Workspace work) {
+CW_FN Scaling<Real<T>> scaled_eigh_inline(View<T, N, N> a, View<Real<T>, N, One> values,
+                                          View<T, Rows, N> vectors, Workspace work) {
   auto lower = allocate<T>(work, a.rows, a.rows);
   auto d = allocate<Real<T>>(work, a.rows);
   auto v = allocate<T>(work, vectors.rows, a.rows);
@@ -23,7 +23,11 @@ CW_SHARED Scaling<Real<T>> scaled_eigh(View<T, N, N> a, View<Real<T>, N, One> va
   auto scaling = to_working_scale(lower.view());
   const auto by_jacobi = [&](auto matrix) CW_LAMBDA {
     set_identity(v.view());
-    diagonalise_jacobi(matrix, d.view(), v.view());
+    if constexpr (has_fast_jacobi<T, N>) {
+      diagonalise_fast(matrix, d.view(), v.view());
+    } else {
+      diagonalise_jacobi(matrix, d.view(), v.view());
+    }
     sort_columns<false>(d.view(), v.view());
   };
   if constexpr (is_const<N>) {
@@ -37,6 +41,13 @@ CW_SHARED Scaling<Real<T>> scaled_eigh(View<T, N, N> a, View<Real<T>, N, One> va
   copy(d.view(), values);
   copy(v.view(), vectors);
   return scaling;
+}
+
+// Every function of a Hermitian matrix shares this code.
+template <class T, class N, class Rows>
+CW_SHARED Scaling<Real<T>> scaled_eigh(View<T, N, N> a, View<Real<T>, N, One> values,
+                                       View<T, Rows, N> vectors, Workspace work) {
+  return scaled_eigh_inline(a, values, vectors, work);
 }
 
 // The ascending eigenvalues of the Hermitian matrix in the lower triangle of `a`.
@@ -64,6 +75,17 @@ struct Eigvalsh {
 };
 
 struct Eigh {
+  using Ranks = DenseRanks<1, 2, 1, 2>;
+  template <class T>
+  static CW_FN Mask<T> attempt(Cell& cell, Const<2> n) {
+    const auto values = operand<Real<T>>(cell, 1, n);
+    const auto vectors = operand<T>(cell, 2, n, n);
+    const auto scaling = scaled_eigh_inline(operand<T>(cell, 0, n, n), values, vectors, cell.work);
+    restore_scale(values, scaling.exponent);
+    for_each_step(n, [&](int j) CW_LAMBDA { fix_phase(vectors.column(j)); });
+    return !scaling.valid;
+  }
+
   template <class T, class N>
   static CW_FN Mask<T> run(Cell& cell, N n) {
     eigh(operand<T>(cell, 0, n, n), operand<Real<T>>(cell, 1, n), operand<T>(cell, 2, n, n),

@@ -63,17 +63,21 @@ CW_FN void sweep_pairs(N n, int most_sweeps, Rotate rotate_pair) {
   }
 }
 
+// Whether g is more than rounding in [a, g; conj(g), b], at the working scale.
+template <class T>
+CW_FN Mask<T> couples_diagonal(Real<T> a, Real<T> b, T g) {
+  const Real<T> tolerance = constant<T>(Limits<T>::eps * Limits<T>::eps / 4);
+  return abs_squared(g) > fma(abs(a * b), tolerance, constant<T>(kTinySquares<T>));
+}
+
 // The eigenvalues, unsorted, of the Hermitian matrix in the lower triangle of `a`, which is at the
 // working scale. The columns of `vectors` are rotated along.
 template <class T, class N, class Values, class Vectors>
 CW_FN void diagonalise_jacobi(View<T, N, N> a, Values values, Vectors vectors) {
-  using R = Real<T>;
-  const R tolerance = constant<R>(Limits<T>::eps * Limits<T>::eps / 4);
   CW_SPLIT(i, 0, a.rows) values(i) = real(a(i, i));
   sweep_pairs<false>(a.rows, a.rows == 2 ? 1 : kMostSweeps, [&](int p, int q) CW_LAMBDA {
     const T g = conj(a(q, p));
-    const R negligible = fma(abs(values(p) * values(q)), tolerance, constant<R>(kTinySquares<T>));
-    const Mask<T> active = abs_squared(g) > negligible;
+    const Mask<T> active = couples_diagonal(values(p), values(q), g);
     if (!any(active)) return false;
     const JacobiRotation<T> turn(values(p), values(q), g, active);
     CW_ONCE {
@@ -97,19 +101,25 @@ CW_FN void diagonalise_jacobi(View<T, N, N> a, Values values, Vectors vectors) {
 template <class T>
 inline constexpr double kNoiseLength = kRoundoff<T> / 16;
 
+// Whether two columns, with these squared lengths and the inner product g, are not yet orthogonal.
+template <class T>
+CW_FN Mask<T> couples_columns(int rows, Real<T> first, Real<T> second, T g) {
+  const Real<T> tolerance = constant<T>(double(rows) * Limits<T>::eps * Limits<T>::eps);
+  const Real<T> noise = constant<T>(kNoiseLength<T> * kNoiseLength<T>);
+  return abs_squared(g) > max(first, noise) * max(second, noise) * tolerance;
+}
+
 // Hestenes' one-sided method: rotates the columns of `a`, which is at the working scale, until all
 // but noise are orthogonal. The columns of `vectors` are rotated along.
 template <class T, class M, class N, class Vectors>
-CW_FN void orthogonalise_jacobi(View<T, M, N> a, Vectors vectors) {
+CW_FN void orthogonalise_jacobi(View<T, M, N> a, Vectors vectors, int most_sweeps = kMostSweeps) {
   using R = Real<T>;
-  const R tolerance = constant<R>(double(a.rows) * Limits<T>::eps * Limits<T>::eps);
-  const R noise = constant<R>(kNoiseLength<T> * kNoiseLength<T>);
-  sweep_pairs<true>(a.columns, kMostSweeps, [&](int p, int q) CW_LAMBDA {
+  sweep_pairs<true>(a.columns, most_sweeps, [&](int p, int q) CW_LAMBDA {
     const R first = sum_of_squares(a.column(p)), second = sum_of_squares(a.column(q));
     T g = zero<T>();
     CW_UNROLL
     for (int i = 0; i < a.rows; ++i) g = fma(conj(a(i, p)), a(i, q), g);
-    const Mask<T> active = abs_squared(g) > max(first, noise) * max(second, noise) * tolerance;
+    const Mask<T> active = couples_columns(a.rows, first, second, g);
     if (!any(active)) return false;
     const JacobiRotation<T> turn(first, second, g, active);
     rotate_columns(a, p, q, turn.rotation);

@@ -122,6 +122,10 @@ template <Float S>
 CW_FN S bit_or(S a, S b) {
   return from_bits<S>(to_bits(a) | to_bits(b));
 }
+template <Float S>
+CW_FN S bit_and(S a, S b) {
+  return from_bits<S>(to_bits(a) & to_bits(b));
+}
 
 // What follows is written in terms of the above, and so serves packs too.
 

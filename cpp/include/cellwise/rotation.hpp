@@ -93,16 +93,24 @@ CW_FN void sort_columns(Values values, Vectors... vectors) {
   }
 }
 
+// plain_zero(x · phase), where a real phase is ±1.
+template <class T>
+CW_FN T with_phase(T x, T phase) {
+  return is_complex<T> ? plain_zero(x * phase) : fma(x, phase, zero<T>());
+}
+
 // Makes the first of the largest entries of a unit vector real and positive. Returns the factor.
 template <class X>
 CW_FN typename X::Value fix_phase(X x) {
   using T = typename X::Value;
   using R = Real<T>;
-  R best = -one<R>(), place = zero<R>();
-  T top = one<T>();
+  const auto size_of = [](T entry)
+                           CW_LAMBDA { return is_complex<T> ? abs_squared(entry) : abs1(entry); };
+  T top = x(0);
+  R best = size_of(top), place = zero<R>();
   CW_UNROLL
-  for (int i = 0; i < x.rows; ++i) {
-    const R size = is_complex<T> ? abs_squared(x(i)) : abs1(x(i));
+  for (int i = 1; i < x.rows; ++i) {
+    const R size = size_of(x(i));
     top = select(size > best, x(i), top);
     place = select(size > best, constant<R>(i), place);
     best = max(size, best);
@@ -115,7 +123,7 @@ CW_FN typename X::Value fix_phase(X x) {
   }
   CW_UNROLL
   for (int i = 0; i < x.rows; ++i) {
-    T entry = plain_zero(x(i) * phase);
+    T entry = with_phase(x(i), phase);
     if constexpr (is_complex<T>) entry.im = select(place == constant<R>(i), zero<R>(), entry.im);
     x(i) = entry;
   }

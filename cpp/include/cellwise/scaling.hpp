@@ -51,18 +51,50 @@ struct Scaling {
   Mask<R> valid;  // The cell is finite, and its iteration converged.
 };
 
+// A sum of squares below kTinySquares may have lost digits to underflow. Its terms are then taken
+// again times kBoost, which lifts even a subnormal clear and overflows nothing.
+template <class T>
+inline constexpr double kTinySquares = is_single<T> ? 0x1p-80 : 0x1p-918;
+template <class T>
+inline constexpr double kBoost = is_single<T> ? 0x1p100 : 0x1p700;
+
+// The largest part of any entry, rounded down to a power of two. It is 0 if all are subnormal, and
+// infinite if any is not finite.
+template <class A>
+CW_FN Real<typename A::Value> leading_power(A a) {
+  using T = typename A::Value;
+  Real<T> top[2] = {constant<T>(0), constant<T>(0)};  // Two chains, of half the latency.
+  for_each_index(a, [&](int i, int j) CW_LAMBDA {
+    Real<T> power = bit_and(real(a(i, j)), infinity<T>());
+    if constexpr (is_complex<T>) power = max(bit_and(a(i, j).im, infinity<T>()), power);
+    const int chain = is_const<decltype(a.columns)> ? j % 2 : 0;
+    top[chain] = max(power, top[chain]);
+  });
+  return team_max(max(top[0], top[1]));
+}
+
 // A cell that is not finite becomes all NaN, which no iteration takes for work to do.
 template <class A>
 CW_FN Scaling<Real<typename A::Value>> to_working_scale(A a) {
   using R = Real<typename A::Value>;
-  const Mask<R> finite = all_finite(a);
-  const R top = largest_entry(a);
-  const R e = select(finite && top > zero<R>(), exponent(top) - constant<R>(kWorkingExponent<R>),
-                     zero<R>());
-  PowerOfTwo<R> factor(-e);
-  factor.first = select(finite, factor.first, nan<R>());
-  for_each_index(a, [&](int i, int j) CW_LAMBDA { a(i, j) = factor.times(a(i, j)); });
-  return {e, finite};
+  const auto multiply = [&](R factor) CW_LAMBDA {
+    for_each_index(a, [&](int i, int j) CW_LAMBDA { a(i, j) = a(i, j) * factor; });
+  };
+  const R working = constant<R>(kWorkingExponent<R>);
+  R top = leading_power(a), boosted_by = zero<R>();
+  const Mask<R> finite = top < infinity<R>();
+  // No single factor takes such a cell to the working scale.
+  const Mask<R> tiny = top < power_of_two(working - constant<R>(Limits<R>::max_exponent));
+  if (any_rare(tiny || !finite)) {
+    multiply(select(finite, select(tiny, constant<R>(kBoost<R>), one<R>()), nan<R>()));
+    top = leading_power(a);
+    const Mask<R> has_scale = finite && top > zero<R>();
+    boosted_by = select(tiny && has_scale, stored_exponent(constant<R>(kBoost<R>)), zero<R>());
+    top = select(has_scale, top, power_of_two(working));
+  }
+  const R e = working - stored_exponent(top);
+  multiply(power_of_two(e));
+  return {zero<R>() - (e + boosted_by), finite};
 }
 
 // Adding zero makes -0 plain. An idle lane is multiplied by 1 and has 0 added while its neighbours
@@ -73,20 +105,19 @@ CW_FN T plain_zero(T x) {
   return x + zero<T>();
 }
 
-// Takes values back to the original scale, and makes those of invalid cells NaN.
-template <class A, class R>
-CW_FN void restore_scale(A a, Scaling<R> scaling) {
-  const PowerOfTwo<R> factor(scaling.exponent);
+// Takes values back to the original scale.
+template <class A>
+CW_FN void restore_scale(A a, Real<typename A::Value> exponent) {
+  const PowerOfTwo<Real<typename A::Value>> factor(exponent);
   for_each_index(a, [&](int i, int j) CW_LAMBDA { a(i, j) = plain_zero(factor.times(a(i, j))); });
-  poison(a, !scaling.valid);
 }
 
-// A sum of squares below kTinySquares may have lost digits to underflow. Its terms are then taken
-// again times kBoost, which lifts even a subnormal clear and overflows nothing.
-template <class T>
-inline constexpr double kTinySquares = is_single<T> ? 0x1p-80 : 0x1p-918;
-template <class T>
-inline constexpr double kBoost = is_single<T> ? 0x1p100 : 0x1p700;
+// Likewise, and makes those of invalid cells NaN.
+template <class A, class R>
+CW_FN void restore_scale(A a, Scaling<R> scaling) {
+  restore_scale(a, scaling.exponent);
+  poison(a, !scaling.valid);
+}
 
 template <class T>
 CW_FN Real<T> add_square(T x, Real<T> sum) {

@@ -76,6 +76,12 @@ CW_FN Pack<S> bit_or(Pack<S> a, Pack<S> b) {
 }
 
 template <class S>
+CW_FN Pack<S> bit_and(Pack<S> a, Pack<S> b) {
+  using Bits = typename Pack<S>::Bits;
+  return typename Pack<S>::Vector(Bits(a.v) & Bits(b.v));
+}
+
+template <class S>
 CW_FN Pack<S> abs(Pack<S> x) {
   return typename Pack<S>::Vector(typename Pack<S>::Bits(x.v) & ~to_bits(S(-0.0)));
 }

@@ -83,6 +83,10 @@ CW_FN Paired<S> bit_or(Paired<S> a, Paired<S> b) {
   return {bit_or(a.low, b.low), bit_or(a.high, b.high)};
 }
 template <class S>
+CW_FN Paired<S> bit_and(Paired<S> a, Paired<S> b) {
+  return {bit_and(a.low, b.low), bit_and(a.high, b.high)};
+}
+template <class S>
 CW_FN Paired<S> abs(Paired<S> x) {
   return {abs(x.low), abs(x.high)};
 }
