@@ -54,6 +54,7 @@ _CLANG_FLAGS = ("-mllvm", "-unroll-threshold=2000", "-Wno-pass-failed")
 _AVX2 = ("-mavx2", "-mfma")
 _AVX512 = ("-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw", "-mprefer-vector-width=512")
 _ISA_FLAGS = {"baseline": (), "avx2": _AVX2, "avx512": _AVX2 + _AVX512}
+_VECTOR_BITS = {"avx2": 256, "avx512": 512}
 
 _FAILED_WRITE = re.compile(
     rb"No space left on device|Disk quota exceeded|Read-only file system|File too large"
@@ -67,8 +68,19 @@ class Compiler(NamedTuple):
     """The macros that it predefines, which tell its version and its target."""
 
     def flags(self, isa: str) -> tuple[str, ...]:
-        own = _CLANG_FLAGS if "__clang__" in self.macros else _GCC_FLAGS
-        return _FLAGS + _ISA_FLAGS[isa] + own
+        if "__clang__" in self.macros:
+            return _FLAGS + _ISA_FLAGS[isa] + _CLANG_FLAGS
+        return _FLAGS + _ISA_FLAGS[isa] + _GCC_FLAGS + self._whole_moves(isa)
+
+    def _whole_moves(self, isa: str) -> tuple[str, ...]:
+        """GCC copies a struct of packs in halves, and loading a whole pack from them stalls.
+
+        From version 12 on it can be told not to.
+        """
+        version = re.search(r"__GNUC__ (\d+)", self.macros)
+        if isa not in _VECTOR_BITS or version is None or int(version[1]) < 12:
+            return ()
+        return f"-mmove-max={_VECTOR_BITS[isa]}", f"-mstore-max={_VECTOR_BITS[isa]}"
 
     def wide_flags(self) -> tuple[str, ...]:
         """Such code is vectors already, so the rest of -O3 would only cost time."""
