@@ -68,14 +68,18 @@ def gains(curves: Curves) -> dict[int, tuple[float, float]]:
 
 def _mark_gains(axes: Axes, curves: Curves) -> None:
     """A ratio is hard to read off an axis of five decades."""
+    colour = STYLES["cellwise"]["color"]
     for x, (ours, theirs) in gains(curves).items():
-        axes.annotate(
-            f"{theirs / ours:.0f}×" if theirs > 3 * ours else f"{theirs / ours:.1f}×",
-            (x, ours),
-            xytext=(3, -3),
-            textcoords="offset points",
+        gain = theirs / ours
+        axes.vlines(x, ours, theirs, color=colour, linestyle=":")
+        axes.text(
+            x,
+            0.99,
+            f"{gain:.0f}×" if gain > 9.9 else f"{gain:.1f}×",
+            transform=axes.get_xaxis_transform(),
+            horizontalalignment="center",
             verticalalignment="top",
-            color=STYLES["cellwise"]["color"],
+            color=colour,
             fontweight="bold",
         )
 
@@ -94,7 +98,7 @@ def _draw_panel(axes: Axes, curves: Curves, base: int) -> None:
     axes.yaxis.set_minor_locator(NullLocator())
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
-    axes.margins(x=0.1, y=0.08)
+    axes.margins(x=0.08, y=0.1)
 
 
 def _figure(curves: Mapping[str, Curves], x_title: str, base: int, caption: str) -> Figure:
