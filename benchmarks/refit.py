@@ -25,7 +25,9 @@ NAMES = [name for name, value in vars(_rates).items() if isinstance(value, float
 
 _SUBSCRIPTS = ("gmk,gkn->gmn", "gmk,gnk->gmn", "gkm,gkn->gmn", "mkg,kng->mng", "gmk,gk->gm")
 _SUBSCRIPTS += ("mk,gk->gm", "gk,gk->g", "gm,gn->gmn", "gmk,kn->gnm", "mgk,kgn->gmn")
-_SIDES = (2, 3, 4, 6, 8, 12, 16, 32, 100)
+_SUBSCRIPTS += ("gmk,gkn->gmn", "gmk,gnk->gmn", "gk,km->gm", "gk,k->g", "gk,gkn->gn", "gm,g->gm")
+_DTYPES = ("float32", "float64", "float32", "float64", "complex64", "complex128")
+_SIDES = (2, 3, 3, 4, 4, 5, 6, 8, 12, 16, 32, 100)
 # Holds a constant near its present value where the sample says little about it.
 _PRIOR_WEIGHT = 0.3
 
@@ -43,13 +45,13 @@ class Timed(NamedTuple):
 def _contractions(count: int) -> Iterator[Callable[..., Any]]:
     rng = np.random.default_rng(0)
     for _ in range(count):
-        subscripts, first = str(rng.choice(_SUBSCRIPTS)), rng.choice(["float32", "float64"])
-        dtypes = first, "float32" if rng.random() < 0.2 else first
-        epilogue = (lambda c: 2 * c * c + 1) if rng.random() < 0.2 else None
+        subscripts, first = str(rng.choice(_SUBSCRIPTS)), rng.choice(_DTYPES)
+        dtypes = first, "float32" if rng.random() < 0.1 else first
+        epilogue = (lambda c: 2 * c * c + 1) if rng.random() < 0.1 else None
         sizes = dict(zip("mnk", rng.choice(_SIDES, 3).tolist(), strict=True))
         work = math.prod(n for label, n in sizes.items() if label in subscripts)
         # A size just below the end of its class is close to the stand-in that it is scheduled as.
-        sizes["g"] = min((2**9, 2**14, 2**17), key=lambda g: abs(math.log(g * work / 3e6)))
+        sizes["g"] = min((2**9, 2**14, 2**17), key=lambda g: abs(math.log(g * work / 2e6)))
         terms = subscripts.partition("->")[0].split(",")
         operands = map(np.ones, ([sizes[x] for x in term] for term in terms), dtypes)
         yield partial(cw.einsum, subscripts, *operands, epilogue=epilogue)
@@ -64,7 +66,7 @@ def time_each_way(contraction: Callable[..., Any]) -> Timed:
     for way in candidates(*seen.call_args.args):
         with mock.patch.object(_schedule, "candidates", return_value=[way]):
             forget_plans()
-            runs = timeit.repeat(lambda: contraction(out=out), number=1, repeat=6)
+            runs = timeit.repeat(lambda: contraction(out=out), number=1, repeat=4)
         times.append(1e9 * min(runs))
     forget_plans()
     return Timed(*seen.call_args.args, times)

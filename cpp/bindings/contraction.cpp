@@ -89,15 +89,19 @@ Chain read_chain(py::handle way, py::handle epilogue) {
     return Link{field<int>(x, "a"),
                 field<int>(x, "b"),
                 field<int>(x, "c"),
-                field<bool>(x, "conjugate"),
+                field<bool>(x, "conjugate_a"),
+                field<bool>(x, "conjugate_b"),
                 list_field(x, "batch", position),
                 list_field(x, "rows", position),
                 list_field(x, "columns", position),
                 list_field(x, "summed", position)};
   };
-  return {read_step(way, epilogue), list_field(way, "views", view),
-          field<int>(way.attr("step"), "factors"), numbers_field<int>(way, "intermediates"),
-          list_field(way, "links", link)};
+  return {read_step(way, epilogue),
+          list_field(way, "views", view),
+          field<int>(way.attr("step"), "factors"),
+          numbers_field<int>(way, "intermediates"),
+          list_field(way, "links", link),
+          field<int>(way, "direct_cells")};
 }
 
 std::shared_ptr<Steps> read_steps(const py::list& ways, const py::list& temporary_bytes) {

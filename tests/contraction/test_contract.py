@@ -124,7 +124,7 @@ def test_explain_prints_the_plan():
     )
     x = np.ones((1000, 3, 3))
     text = str(cw.explain(cw.einsum, "nij,njk,nlk->nil", x, x, x))
-    assert all(part in text for part in ("one cell per lane", "intermediates: 0 bytes"))
+    assert all(part in text for part in ("cell by cell", "intermediates: 0 bytes"))
 
 
 @pytest.mark.parametrize("layout", [name for name in LAYOUTS if name != "read-only"])

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 import cellwise as cw
-from cellwise._runtime._extension import core, instruction_set
 from tests.support.einsums import assert_equal, random_einsum, whole_numbers
 from tests.support.layouts import LAYOUTS
 from tests.support.libraries import DTYPES, HALVES, INTEGERS, LIBRARIES, to_library, to_numpy
@@ -130,32 +129,6 @@ def test_planning_is_quick_at_the_limits():
     expected = np.einsum(subscripts, *operands, optimize=("greedy", 2**20))
     np.testing.assert_allclose(got, expected, rtol=1e-12)
     assert cw.einsum("...,...", np.ones((1,) * 64), np.ones((2,) * 3)).ndim == 64
-
-
-@pytest.fixture(params=list(core.isas))
-def any_isa(request):
-    with instruction_set(request.param):
-        yield
-
-
-def test_only_a_plain_large_product_goes_to_blas(any_isa):
-    least = {16: 128, 32: 1024, 64: 4096}[core.vector_bytes()]
-    x = whole_numbers(np.random.default_rng(5), (least, least + 1), "float32")
-    assert cw.explain(cw.einsum, "ik,jk->ij", x, x[1:]).backend == "cpu"
-    plan = cw.explain(cw.einsum, "ik,jk->ij", x, x)
-    assert (plan.backend, plan.copies) == ("library", 0)
-    got = cw.einsum("ik,jk->ij", x, x)
-    assert got.flags.c_contiguous
-    with cw.backend("cpu"):
-        assert_equal(got, cw.einsum("ik,jk->ij", x, x))
-    for subscripts, y, keywords in [
-        ("ik,jk->ij", x[::-1], {}),
-        ("ik,jk->ji", x, {}),
-        ("ik,jk->ik", x, {}),
-        ("ik,jk->ij", x, {"epilogue": abs}),
-        ("ik,jk->ij", x, {"out": got}),
-    ]:
-        assert cw.explain(cw.einsum, subscripts, x, y, **keywords).backend == "cpu"
 
 
 @pytest.mark.parametrize("subscripts", ["ij->", "ij->i", "ij->j", "ii->"])

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import cellwise as cw
-from cellwise.contraction._cpu import _blocked, _chain, _schedule
+from cellwise.contraction._cpu import _blocked, _chain, _direct, _schedule
 from tests.support.einsums import Einsum, assert_equal, random_einsum, scramble, whole_numbers
 
 
@@ -49,13 +49,15 @@ def kinds(kernels):
     for kernel in kernels:
         if isinstance(kernel, _chain.Candidate):
             yield "chain"
+        elif isinstance(kernel, _direct.Candidate):
+            yield "direct"
         else:
             yield kernel.method.name
             yield from ["split"] * (kernel.splits > 1)
 
 
 @pytest.mark.parametrize(
-    "dtype", ["float32", "float64", "complex64", "complex128", "int64", "float16"]
+    "dtype", ["float32", "float64", "complex64", "complex128", "int64", "float16", "uint8", "bool"]
 )
 def test_generated(isa, tiles, each_kernel, dtype):
     rng = np.random.default_rng([*isa.encode(), *dtype.encode(), *tiles.encode()])
@@ -135,13 +137,46 @@ def test_conjugation(isa, tiles, each_kernel):
             assert_equal(got, (x.conj() * y).sum(-1), str(kernels[0]))
 
 
-@pytest.mark.parametrize("dtype", ["float32", "float64", "int64"])
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "int64", "int16"])
 def test_every_block_size(isa, each_kernel, dtype):
     rng = np.random.default_rng(2)
     for m, n in zip(itertools.cycle(range(1, 10)), [*range(1, 20), 24, 31, 32, 33, 47, 48, 49, 64]):
         a, b = whole_numbers(rng, (m, 17), dtype), whole_numbers(rng, (17, n), dtype)
         for got, kernels in each_kernel(lambda a=a, b=b: cw.linalg.matmul(a, b)):
             assert_equal(got, a @ b, str(kernels[0]))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint16", "int32"])
+def test_narrow_integers_wrap_around(isa, tiles, each_kernel, dtype):
+    rng, limits, seen = np.random.default_rng(4), np.iinfo(dtype), set()
+    for subscripts, sizes in {**SHAPES, "kn->n": {"k": 70, "n": 131}}.items():
+        shapes = ([sizes[x] for x in term] for term in subscripts.partition("->")[0].split(","))
+        xs = [rng.integers(limits.min, limits.max, shape, dtype, True) for shape in shapes]
+        for got, kernels in each_kernel(lambda s=subscripts, xs=xs: cw.einsum(s, *xs)):
+            np.testing.assert_array_equal(got, np.einsum(subscripts, *xs), strict=True)
+            seen.update(kernel.step.type for kernel in kernels)
+    assert seen == {dtype.removeprefix("u")}
+
+
+def test_any_byte_but_zero_is_true(isa, tiles, each_kernel):
+    rng = np.random.default_rng(5)
+    a, b = rng.choice(np.uint8([0] * 30 + [1, 2, 128]), (2, 67, 67))
+    for got, _ in each_kernel(lambda: cw.einsum("mk,nk->mn", a.view(bool), b.view(bool))):
+        np.testing.assert_array_equal(got.view("uint8"), (a != 0) @ (b != 0).T)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "complex128"])
+def test_every_block_of_cells_that_stay_in_place(isa, monkeypatch, new_plans, dtype):
+    monkeypatch.setattr(_schedule, "candidates", lambda *given: [next(_direct.candidates(*given))])
+    rng = np.random.default_rng(6)
+    for m, n, square in itertools.product([1, 2, 3, 4, 5], [1, 2, 3, 4, 5], [True, False]):
+        k = n if square else 2 + n % 3
+        a, b = (whole_numbers(rng, [35, *cell], dtype) for cell in [(m, k), (k, n)])
+        a, b, c, out = (against_a_guard(x, True) for x in (a, b, b.mT, np.zeros_like(a @ b)))
+        for right in b, c.mT:
+            out[...] = 77
+            assert_equal(cw.linalg.matmul(a, right, out=out), a @ b, f"{m}×{k}×{n}")
+    assert "cell by cell" in str(cw.explain(cw.linalg.matmul, a, b))
 
 
 def against_a_guard(x, at_end):

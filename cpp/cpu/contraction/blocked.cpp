@@ -1,7 +1,9 @@
 #include "cpu/contraction/blocked.hpp"
 
 #include <algorithm>
+#include <cstdint>
 #include <cstring>
+#include <functional>
 
 #include "cpu/contraction/finisher.hpp"
 #include "cpu/contraction/multiply.hpp"
@@ -32,10 +34,31 @@ std::vector<int> arrays_to_prefetch(const Blocked& blocked) {
   return arrays;
 }
 
-template <class T>
+template <class T, class Add = std::plus<T>>
 void add_all(char* sum, const char* term, Index bytes) {
+  T* const to = reinterpret_cast<T*>(sum);
   for (Index i = 0; i < bytes / Index{sizeof(T)}; ++i)
-    reinterpret_cast<T*>(sum)[i] += reinterpret_cast<const T*>(term)[i];
+    to[i] = Add{}(to[i], reinterpret_cast<const T*>(term)[i]);
+}
+
+// Integers are added as unsigned ones, which wrap around.
+auto adder(DType type) {
+  switch (part_of(type)) {
+    case DType::bool_:
+      return &add_all<std::uint8_t, std::bit_or<std::uint8_t>>;
+    case DType::int8:
+      return &add_all<std::uint8_t>;
+    case DType::int16:
+      return &add_all<std::uint16_t>;
+    case DType::int32:
+      return &add_all<std::uint32_t>;
+    case DType::int64:
+      return &add_all<std::uint64_t>;
+    case DType::float32:
+      return &add_all<float>;
+    default:
+      return &add_all<double>;
+  }
 }
 
 // One thread's buffers, and the tile that it is working on.
@@ -111,8 +134,6 @@ class Worker {
       packed.source = source;
       packed.box = loops;
       copier_.load(loops, source, blocked_.stored[array], packed.buffer, blocked_.type);
-      if (array == 1 && part_count(blocked_.type) == 2)
-        embed_complex(blocked_, here_.size(), packed.buffer);
     }
     return packed.buffer;
   }
@@ -172,10 +193,7 @@ void Blocked::run(const Invocation& call) const {
     worker.go_to(task / splits);
     worker.accumulate(split * depth / splits, (split + 1) * depth / splits, sum);
   });
-  const DType part = part_of(type);
-  const auto add = part == DType::int64     ? add_all<unsigned long long>
-                   : part == DType::float32 ? add_all<float>
-                                            : add_all<double>;
+  const auto add = adder(type);
   for_each(tiles, 0.05 * static_cast<double>(tiles * splits * c.bytes),
            [&](Worker& worker, Index tile) {
              worker.go_to(tile);

@@ -1,6 +1,7 @@
 #include "cpu/contraction/box.hpp"
 
 #include <algorithm>
+#include <bit>
 #include <cstdlib>
 #include <cstring>
 #include <utility>
@@ -73,10 +74,19 @@ void copy_singly(const char* from, char* to, const Loop& outer_loop, const Loop&
   }
 }
 
+// For elements that are too narrow for the vector routines.
+template <int kBytes>
+void copy_narrow(const char* from, char* to, const Loop& outer, const Loop& inner) {
+  if (inner.from != kBytes || inner.to != kBytes)
+    return copy_singly<kBytes>(from, to, outer, inner);
+  for (Index i = 0; i < outer.extent; ++i)
+    std::memcpy(to + i * outer.to, from + i * outer.from, inner.extent * kBytes);
+}
+
 // Arranges the two innermost loops for a vector routine, and returns it, if one applies.
 PlaneCopy vector_copy(Box& box, const Copies& copies, int bytes) {
   Loop& inner = box.loop[0];
-  if (inner.to != bytes) return nullptr;
+  if (inner.to != bytes || bytes < 4) return nullptr;
   if (inner.from == bytes && bytes == 16) inner = {2 * inner.extent, 8, 8};
   if (inner.from == inner.to) return copies.rows;
   if (bytes == 16 || inner.extent < 3) return nullptr;
@@ -150,7 +160,9 @@ void Copier::copy(Box box, const char* from, char* to, int bytes) const {
       vector_copy(box, bytes == 4 ? four_byte_copies(isa_) : eight_byte_copies(isa_), bytes);
   if (!plane) {
     prefer_long_inner_loop(box);
-    plane = bytes == 4 ? copy_singly<4> : bytes == 8 ? copy_singly<8> : copy_singly<16>;
+    static constexpr PlaneCopy kBySize[] = {copy_narrow<1>, copy_narrow<2>, copy_singly<4>,
+                                            copy_singly<8>, copy_singly<16>};
+    plane = kBySize[std::countr_zero(static_cast<unsigned>(bytes))];
   }
   walk(box, 2, from, to,
        [&](const char* source, char* target) { plane(source, target, box.loop[1], box.loop[0]); });

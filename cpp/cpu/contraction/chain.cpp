@@ -3,10 +3,13 @@
 #include <algorithm>
 #include <stdexcept>
 
+#include "cpu/contraction/direct.hpp"
+
 namespace cellwise {
 namespace {
 
-constexpr int kMostArrays = 34;
+// The driver counts cells in packs, even where the kernel has none.
+constexpr int kDirectLanes = 8;
 
 struct Context {
   const Chain& chain;
@@ -36,16 +39,11 @@ void multiply(const Link& link, const Packs* packs, int count, const CellProduct
                 nullptr,
                 link.summed.data(),
                 &prefetch};
-  // Calls `body(size)` with `first` at the start of each block.
-  const auto for_blocks = [&](const std::vector<Position>& all, const Position*& first, auto body) {
-    first = all.data();
-    cut_evenly(std::ssize(all), kernels.side, [&](Index, Index size, Index repeats) {
-      for (Index r = 0; r < repeats; ++r, first += size) body(size);
+  for_each_piece(std::ssize(link.rows), kernels.side, [&](Index m, Index rows) {
+    for_each_piece(std::ssize(link.columns), kernels.side, [&](Index n, Index columns) {
+      p.rows = &link.rows[m], p.columns = &link.columns[n];
+      kernels.block[rows - 1][columns - 1](p);
     });
-  };
-  for_blocks(link.rows, p.rows, [&](Index rows) {
-    for_blocks(link.columns, p.columns,
-               [&](Index columns) { kernels.block[rows - 1][columns - 1](p); });
   });
 }
 
@@ -83,8 +81,9 @@ void run_tile(Tile& tile) {
   const auto& context = *static_cast<const Context*>(tile.context);
   const Chain& chain = context.chain;
   const int isa = context.invocation.isa;
+  if (chain.direct_cells > 0) return run_direct(chain, isa, tile);
   Workspace work = tile.work;
-  Packs packs[2 * kMostArrays];
+  Packs packs[2 * Chain::kMostArrays];
   Packs* next = packs;
   for (int i = 0; i < tile.operands; ++i) *next++ = {tile.data[i], tile.pack_bytes[i]};
   for (const int vectors : chain.intermediates) {
@@ -95,7 +94,7 @@ void run_tile(Tile& tile) {
       part_of(chain.type) == DType::float32 ? float_cell_products(isa) : double_cell_products(isa);
   const auto kernels_for = [&](const Link& link) -> const CellProducts& {
     if (part_count(chain.type) == 1) return kernels.real;
-    return link.conjugate ? kernels.conjugating : kernels.complex;
+    return link.conjugate_a ? kernels.conjugating : kernels.complex;
   };
   Index blocks = 0;
   for (const Link& link : chain.links) {
@@ -134,7 +133,9 @@ void Chain::run(const Invocation& invocation) const {
     throw std::invalid_argument("a chain has too many arrays");
   }
   Context context{*this, invocation};
-  const int lanes = operations(invocation.isa).vector_bytes / item_bytes(part_of(type));
+  const bool direct = direct_cells > 0;
+  const int lanes =
+      direct ? kDirectLanes : operations(invocation.isa).vector_bytes / item_bytes(part_of(type));
   Call call{type, {lanes}, {}, {}, count - results, -1, nanoseconds, &context};
   call.operands.reserve(count);
   Array arrays[kMostArrays];
@@ -142,7 +143,7 @@ void Chain::run(const Invocation& invocation) const {
     const View& view = views[i];
     const bool complex = part_count(i < factors ? type : stored[i]) == 2;
     call.operands.push_back(
-        {stored[i], complex, {view.shape.end() - view.cell_rank, view.shape.end()}, false});
+        {stored[i], complex, {view.shape.end() - view.cell_rank, view.shape.end()}, false, direct});
     arrays[i].data = invocation.data[i];
     arrays[i].dtype = stored[i];
     arrays[i].rank = static_cast<int>(view.shape.size());

@@ -11,11 +11,13 @@ namespace cellwise {
 // One product of the chain. Its operands are numbered as the step's arrays, then the intermediates.
 struct Link {
   int a, b, c;
-  bool conjugate;  // Of A.
+  bool conjugate_a, conjugate_b;  // Only a direct product can conjugate B.
   std::vector<Position> batch, rows, columns, summed;
 };
 
 struct Chain : Step {
+  static constexpr int kMostArrays = 34;
+
   // How an array looks to the driver: the batch axes, then those of its cell.
   struct View {
     std::vector<Index> shape, stride;
@@ -24,9 +26,12 @@ struct Chain : Step {
 
   std::vector<View> views;
   int factors;  // The arrays that are multiplied come first.
-  std::vector<int>
-      intermediates;  // The vectors in a pack of each. With an epilogue, the last is the sum.
+  // The vectors in a pack of each, or the bytes in a cell of a direct one. With an epilogue, the
+  // last is the sum.
+  std::vector<int> intermediates;
   std::vector<Link> links;
+  // If not 0, cells stay where they lie, and so many go through the links together: see direct.hpp.
+  int direct_cells;
 
   void resize(const Scale& scale);
   void run(const Invocation& invocation) const;

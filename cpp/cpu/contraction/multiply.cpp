@@ -8,18 +8,6 @@
 namespace cellwise {
 namespace {
 
-template <class S>
-void embed_row(S* __restrict first, S* __restrict second, Index count, bool along_sum, S a_sign,
-               S b_sign) {
-  for (Index i = 0; i < 2 * count; i += 2) {
-    // The real 2×2 matrix by which (re a, im a) is multiplied is [[re, im], [-im, re]].
-    const S re = first[i], im = b_sign * first[i + 1];
-    first[i + 1] = along_sum ? -a_sign * im : im;
-    second[i] = along_sum ? im : -a_sign * im;
-    second[i + 1] = a_sign * re;
-  }
-}
-
 // The block of a micro-kernel repeats along one dimension of a tile.
 struct Repeat {
   Index count, a, b, c;
@@ -75,34 +63,11 @@ bool rows_fit_cache(const Product& p, Index rows, Index columns) {
 
 }  // namespace
 
-void embed_complex(const Blocked& blocked, const Sizes& size, char* b) {
-  const bool along_sum = blocked.method == Method::dot;
-  const Group inner = along_sum ? kSummed : kColumns, outer = along_sum ? kColumns : kSummed;
-  const auto& stride = blocked.b.stride;
-  const auto embed = [&]<class S>(S, char* row) {
-    embed_row(reinterpret_cast<S*>(row), reinterpret_cast<S*>(row + stride[outer] / 2), size[inner],
-              along_sum, S(blocked.conjugate[0] ? -1 : 1), S(blocked.conjugate[1] ? -1 : 1));
-  };
-  for (Index g = 0; g < (stride[kBatch] == 0 ? 1 : size[kBatch]); ++g) {
-    for (Index i = 0; i < size[outer]; ++i) {
-      char* row = b + g * stride[kBatch] + i * stride[outer];
-      blocked.type == DType::complex64 ? embed(0.0f, row) : embed(0.0, row);
-    }
-  }
-}
-
 void multiply(const Blocked& blocked, int isa, Sizes size, const char* a, const char* b, char* c,
               bool add, Lookahead& prefetch) {
-  const DType part = part_of(blocked.type);
-  const Products& kernels = part == DType::int64     ? integer_products(isa)
-                            : part == DType::float32 ? float_products(isa)
-                                                     : double_products(isa);
+  const Products& kernels = products(isa)[blocked.type];
   const Index lanes = kernels.lanes;
-  Sizes as = blocked.a.stride, bs = blocked.b.stride, cs = blocked.c.stride;
-  if (part != blocked.type) {
-    for (const Group group : {kColumns, kSummed})
-      size[group] *= 2, as[group] /= 2, bs[group] /= 2, cs[group] /= 2;
-  }
+  const Sizes &as = blocked.a.stride, &bs = blocked.b.stride, &cs = blocked.c.stride;
   const auto block_at = [&](Index g, Index m, Index n, Index last_lanes) {
     return Product{a + g * as[kBatch] + m * as[kRows],
                    b + g * bs[kBatch] + n * bs[kColumns],
@@ -116,6 +81,8 @@ void multiply(const Blocked& blocked, int isa, Sizes size, const char* a, const 
                    size[kSummed],
                    static_cast<int>(last_lanes),
                    add,
+                   blocked.conjugate[0],
+                   blocked.conjugate[1],
                    0,
                    0,
                    0,
@@ -134,9 +101,9 @@ void multiply(const Blocked& blocked, int isa, Sizes size, const char* a, const 
   };
 
   if (blocked.method == Method::across) {
-    const Index side = kAcrossSide, whole = size[kBatch] / lanes;
+    const Index side = kernels.across_side, whole = size[kBatch] / lanes;
     Index done = 0;
-    if (whole > 0 && size[kRows] * size[kColumns] > 1 &&
+    if (side > 0 && whole > 0 && size[kRows] * size[kColumns] > 1 &&
         rows_fit_cache(block_at(0, 0, 0, lanes), std::min(size[kRows], side),
                        std::min(size[kColumns], side))) {
       spread_over(pieces(kRows, side) * pieces(kColumns, side) * whole);
@@ -160,16 +127,17 @@ void multiply(const Blocked& blocked, int isa, Sizes size, const char* a, const 
         });
   }
   const bool dot = blocked.method == Method::dot;
-  const Index most_rows = dot ? kDotRows : kernels.rows;
+  const Index most_rows = dot ? kernels.dot_rows : kernels.rows;
   spread_over(size[kBatch] * pieces(kRows, most_rows) *
-              pieces(kColumns, dot ? kDotColumns : kMostVectors * lanes));
+              pieces(kColumns, dot ? kernels.dot_columns : kMostVectors * lanes));
   cut_evenly(size[kRows], most_rows, [&](Index m, Index rows, Index strips) {
     if (dot) {
-      return cut_evenly(size[kColumns], kDotColumns, [&](Index n, Index columns, Index repeats) {
-        run_blocks(kernels.dot[rows - 1][columns - 1],
-                   block_at(0, m, n, (size[kSummed] - 1) % lanes + 1), along(kRows, strips, rows),
-                   along(kColumns, repeats, columns), batch);
-      });
+      return cut_evenly(
+          size[kColumns], kernels.dot_columns, [&](Index n, Index columns, Index repeats) {
+            run_blocks(kernels.dot[rows - 1][columns - 1],
+                       block_at(0, m, n, (size[kSummed] - 1) % lanes + 1),
+                       along(kRows, strips, rows), along(kColumns, repeats, columns), batch);
+          });
     }
     cut_into_vectors(size[kColumns], lanes, [&](Index n, Index vectors, Index repeats, Index last) {
       run_blocks(kernels.outer[rows - 1][vectors - 1], block_at(0, m, n, last),

@@ -21,25 +21,36 @@ struct Product {
   Index depth;
   int last_lanes;  // How much of the last vector is wanted.
   bool add;        // To what C holds.
+  bool conjugate_a, conjugate_b;
   Index repeats, a_step, b_step, c_step;
   Lookahead* prefetch;
 };
 
 using ProductKernel = void (*)(const Product&);
 
-inline constexpr int kMostRows = 8, kMostVectors = 3, kDotRows = 4, kDotColumns = 2;
-inline constexpr int kAcrossSide = 3;
+inline constexpr int kMostRows = 8, kMostVectors = 3, kMostDotRows = 4, kMostDotColumns = 2;
+inline constexpr int kMostAcrossSide = 3;
 
 // Each table is indexed by its block's sizes, less one.
 struct Products {
-  int lanes, rows;
-  ProductKernel outer[kMostRows][kMostVectors];  // Vectors run along the rows of B and C.
-  ProductKernel dot[kDotRows][kDotColumns];      // Vectors run along the sum.
-  ProductKernel across[kMostVectors];            // Vectors run along the batch.
-  ProductKernel across_block[kAcrossSide][kAcrossSide];
+  int lanes;
+  int rows, dot_rows, dot_columns, across_side;      // How far the tables are filled.
+  ProductKernel outer[kMostRows][kMostVectors];      // Vectors run along the rows of B and C.
+  ProductKernel dot[kMostDotRows][kMostDotColumns];  // Vectors run along the sum.
+  ProductKernel across[kMostVectors];                // Vectors run along the batch.
+  ProductKernel across_block[kMostAcrossSide][kMostAcrossSide];
+};
+
+template <class Table>
+struct ByType {
+  Table of[static_cast<int>(DType::complex128) + 1];
+
+  constexpr Table& operator[](DType type) { return of[static_cast<int>(type)]; }
+  const Table& operator[](DType type) const { return of[static_cast<int>(type)]; }
 };
 
 // Where one position of a loop within a cell is, in vectors from the start of each operand's pack.
+// For a direct product it is in bytes from the start of the cell.
 struct Position {
   int a, b, c;
 };
@@ -67,6 +78,24 @@ struct CellProductsByType {
   CellProducts real, complex, conjugating;  // The last conjugates A.
 };
 
+// One block of the product of each of some cells, where they lie. The rows of C are contiguous.
+struct DirectProduct {
+  const char *a, *b;
+  char* c;
+  Index cells, a_cell, b_cell, c_cell;
+  Index a_row, c_row, b_column;
+  Index prefetched;  // For each cell, so many bytes further on in each array.
+  const Position *summed, *summed_end;
+  bool conjugate_a, conjugate_b;
+};
+
+struct DirectProducts {
+  int columns;  // The most that fit in a vector.
+  // By rows, columns, whether the rows of B are contiguous, and whether B is a dense square matrix
+  // while the rows of A are contiguous. Then every step is a constant.
+  void (*block[kMostCellSide][kMostCellSide][2][2])(const DirectProduct&);
+};
+
 struct Loop {
   Index extent, from, to;
 };
@@ -89,9 +118,8 @@ struct Conversions {
 
 }  // namespace cellwise
 
-CW_PER_ISA(cellwise::Products, float_products)
-CW_PER_ISA(cellwise::Products, double_products)
-CW_PER_ISA(cellwise::Products, integer_products)
+CW_PER_ISA(cellwise::ByType<cellwise::Products>, products)
+CW_PER_ISA(cellwise::ByType<cellwise::DirectProducts>, direct_products)
 CW_PER_ISA(cellwise::CellProductsByType, float_cell_products)
 CW_PER_ISA(cellwise::CellProductsByType, double_cell_products)
 CW_PER_ISA(cellwise::Copies, four_byte_copies)

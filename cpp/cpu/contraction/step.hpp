@@ -38,7 +38,7 @@ struct Scale {
 };
 
 struct Step {
-  DType type;                 // Of the sum: float32, float64, complex of either, or int64.
+  DType type;                 // Of the sum: bool, a signed integer, float32, float64 or complex.
   std::vector<DType> stored;  // For each array: the operands, the epilogue's inputs, the results.
   int results;
   Program epilogue;    // Without one, the sum goes to the last array, which has its type.
@@ -53,6 +53,14 @@ void cut_evenly(Index count, Index most, Body body) {
   const Index pieces = (count + most - 1) / most, size = count / pieces, longer = count % pieces;
   if (longer > 0) body(0, size + 1, longer);
   body(longer * (size + 1), size, pieces - longer);
+}
+
+// The same, with a call of `body(start, size)` for each piece.
+template <class Body>
+void for_each_piece(Index count, Index most, Body body) {
+  cut_evenly(count, most, [&](Index start, Index size, Index repeats) {
+    for (Index r = 0; r < repeats; ++r) body(start + r * size, size);
+  });
 }
 
 }  // namespace cellwise

@@ -8,7 +8,7 @@ namespace {
 char* scalar(bool one, DType type) {
   static float floats[] = {1, 0, 0};
   static double doubles[] = {1, 0, 0};
-  static long long integers[] = {1, 0};
+  static long long integers[] = {1, 0};  // Their first bytes are the narrower ones.
   if (part_of(type) == DType::float32) return reinterpret_cast<char*>(floats + !one);
   if (part_of(type) == DType::float64) return reinterpret_cast<char*>(doubles + !one);
   return reinterpret_cast<char*>(integers + !one);

@@ -5,11 +5,13 @@ or is invalid, which the processor's flags tell at no cost, and such a call is l
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .._engine._call import call
+from .._model._settings import changed, current
 from .._model._typing import Array, Arrays, Namespace
 from .._runtime._extension import core
 from ..contraction._problem import Function
@@ -36,7 +38,11 @@ def contract(
     out: Array | None,
     minds_underflow: Callable[[], bool],
 ) -> Array:
-    return within_range(lambda: call(function, arrays, (options, None), None, out), minds_underflow)
+    compute = partial(call, function, arrays, (options, None), None, out)
+    if all(x.ndim == 2 for x in arrays):  # They might go to BLAS, whose flags cannot be read.
+        with changed(backend=current.get().backend or "cpu"):
+            return within_range(compute, minds_underflow)
+    return within_range(compute, minds_underflow)
 
 
 def refuse_inf(xp: Namespace, result: Array, is_finite: Callable[[Array], bool]) -> None:

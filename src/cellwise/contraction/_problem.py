@@ -34,17 +34,13 @@ from ..frameworks._adapter import Adapter, HostLaunch
 from ..frameworks._chunked import ChunkedAdapter
 from ..frameworks._cuda import device_for
 from ._contraction import Contraction
+from ._cpu._blas import MatrixProduct, as_matrix_product
 from ._portable import ByMatmul, in_wide_dtype
 from ._schedules import Schedules
 from ._subscripts import MAX_LABELS, MAX_OPERANDS, Subscripts, extents
 
 _SHORT_OR_NONE = size_classes(LONGEST_SHORT_AXIS).get
 _NUMBERED = tuple(f"operand {i}" for i in range(MAX_OPERANDS))
-
-# For each width of the core's vectors in bytes, the size of matrices from which BLAS is faster.
-# With 16, BLAS probably has instructions that the core has not. With 64 it has no better ones, and
-# often worse: OpenBLAS uses AVX2 on a processor that it does not know.
-_LEAST_SIZE_FOR_BLAS = {16: 128, 32: 1024, 64: 4096}
 
 
 @dataclass(frozen=True, eq=False)
@@ -214,33 +210,31 @@ class ContractionProblem(Problem):
         """Large products go to the library's ``matmul``."""
         if not self._may_hand_over(backend, forced):
             return fit
+        if backend == "cpu":
+            product = self._matrix_product
+            return fit if product is None else lambda *given: product.before(fit(*given))
 
         def fit_or_hand_over(shapes: Shapes, constants: bytes | None) -> Runner:
             own, order = fit(shapes, constants), ByMatmul(self.contraction, shapes.inputs)
-            if _why_library_is_faster(backend, order) is None:
+            if _why_cublas_is_faster(order) is None:
                 return own
-            if backend == "cuda":
-                run = functools.partial(self._finish_on_cuda, order, constants)
-                return Runner(run, run)
-            by_blas, suits = self._converting(order.total).run, self.adapter.has_blas_for
-            return own._replace(run=lambda x, report: (by_blas if suits(x) else own.run)(x, report))
+            run = functools.partial(self._finish_on_cuda, order, constants)
+            return Runner(run, run)
 
         return fit_or_hand_over
 
     def _may_hand_over(self, backend: str, forced: str | None) -> bool:
-        """Whether the library's ``matmul`` could serve, if the sizes favour it. cuBLAS has no
-        product of wide integers, and on the CPU only a plain product of two matrices qualifies."""
-        (inputs, output), dtype, *_ = self.contraction
-        if forced or self.intercepted or backend not in DEVICES or dtype not in FLOATING:
-            return False
-        return backend == "cuda" or (
-            self.contraction.epilogue is None
-            and {dtype} == {*self.dtypes, *(spec.dtype for spec in self.specs)}
-            and [*map(len, (*inputs, output))] == [2, 2, 2]
-            and all(len({*term}) == 2 and x in term for x, term in zip(output, inputs, strict=True))
-            and len({*inputs[0]} & {*inputs[1]} - {*output}) == 1
-            and min(map(min, self.shapes.inputs)) > LONGEST_SHORT_AXIS
-        )
+        """Whether the library's ``matmul`` could serve. BLAS has no product of wide integers."""
+        is_free = not forced and not self.intercepted
+        return is_free and backend in DEVICES and self.contraction.dtype in FLOATING
+
+    @property
+    def _matrix_product(self) -> MatrixProduct | None:
+        """On the CPU only a plain product of two matrices is handed over."""
+        labels, dtype, results, epilogue, _ = self.contraction
+        if epilogue is not None or {dtype} != {*results, *(spec.dtype for spec in self.specs)}:
+            return None
+        return as_matrix_product(self.adapter, labels, self.shapes.inputs)
 
     def _finish_on_cuda(
         self, order: ByMatmul, values: Any, arrays: Arrays, report: bool, outs: Arrays = ()
@@ -260,9 +254,12 @@ class ContractionProblem(Problem):
     ) -> Explanation:
         contraction, backend = self.contraction, plain.backend
         order = ByMatmul(contraction, self.shapes.inputs)
-        reason = self._may_hand_over(backend, forced) and _why_library_is_faster(backend, order)
-        if reason and (backend == "cuda" or (self.adapter.has_blas_for(arrays) and not outs)):
-            plain = Explanation("library", reason, self.operands if backend == "cuda" else 0)
+        if self._may_hand_over(backend, forced):
+            if backend == "cuda" and (why := _why_cublas_is_faster(order)):
+                plain = Explanation("library", why, self.operands)
+            elif backend == "cpu" and (product := self._matrix_product):
+                why = product.why_faster(arrays, outs)
+                plain = plain if why is None else Explanation("library", why, 0)
         how = str(order)
         if self.intercepted:
             reason = f"{self.adapter.library} takes the sum as one operation, and then the epilogue"
@@ -279,13 +276,11 @@ class ContractionProblem(Problem):
         return replace(plain, details="\n".join(filter(None, (heading, how))))
 
 
-def _why_library_is_faster(backend: str, order: ByMatmul) -> str | None:
+def _why_cublas_is_faster(order: ByMatmul) -> str | None:
     for g, m, n, k in order.products():
-        if backend == "cpu" and min(m, n, k) >= _LEAST_SIZE_FOR_BLAS[core.vector_bytes()]:
-            return "NumPy's BLAS is faster on this product"
-        if backend == "cuda" and min(m, n, k) >= 32 and g * m * n * k >= 1 << 24:
+        if min(m, n, k) >= 32 and g * m * n * k >= 1 << 24:
             return "the product is large, and only the library uses the matrix units"
-        if backend == "cuda" and g * m * n <= 256 and k >= 1 << 18:
+        if g * m * n <= 256 and k >= 1 << 18:
             return "the sum is long, and only the library spreads it over the device"
     return None
 

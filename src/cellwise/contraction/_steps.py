@@ -72,15 +72,18 @@ class _Tensor(NamedTuple):
     strides: Mapping[str, int]
 
 
-def split(laid_out: LaidOut, fuses: Callable[[Step], bool]) -> Steps:
-    """`fuses` tells whether the device can run a step of over two factors."""
-    return _Splitter(laid_out).split(fuses)
+def split(laid_out: LaidOut, fuses: Callable[[Step], bool], type: str | None = None) -> Steps:
+    """`fuses` tells whether the device can run a step of over two factors.
+
+    `type` is that of the sums and the temporaries, if not the contraction's own.
+    """
+    return _Splitter(laid_out, type or laid_out.contraction.type).split(fuses)
 
 
 class _Splitter:
-    def __init__(self, laid_out: LaidOut) -> None:
+    def __init__(self, laid_out: LaidOut, type: str) -> None:
         contraction, arrays, self.stand_ins, _ = laid_out
-        self.contraction, self.given = contraction, len(arrays)
+        self.contraction, self.given, self.type = contraction, len(arrays), type
         inputs, output = contraction.labels
         sizes = label_extents(contraction.labels, [x.shape for x in arrays[: len(inputs)]])
         self.extents = {label: size for label, size in sizes.items() if size != 1}
@@ -107,7 +110,7 @@ class _Splitter:
         if self._size(self.output) == 0:
             return Steps((), ())
         if 0 in self.extents.values():
-            return Steps((self._last([_Tensor(ZERO, self.contraction.type, {})]),), ())
+            return Steps((self._last([_Tensor(ZERO, self.type, {})]),), ())
         tensors = self.operands
         if len(tensors) == 1 and self._sums_complex(tensors[0], self.output):
             return self._sum_alone(tensors[0])
@@ -143,7 +146,7 @@ class _Splitter:
 
     def _sum_parts(self, x: _Tensor, result: _Tensor, kept: Sequence[str]) -> Step:
         """A sum is a product with one, but inf · (1 + 0j) has a NaN. So it is done in reals."""
-        type = real_of(self.contraction.type)
+        type = real_of(self.type)
         self.extents[_PART] = 2
 
         def in_parts(z: _Tensor) -> _Tensor:
@@ -163,6 +166,8 @@ class _Splitter:
             for x in factors
             for label, _ in sorted(x.strides.items(), key=lambda item: -abs(item[1]))
         ]
+        if needed >= {*labels} == {*factors[0].strides}:
+            return [*dict.fromkeys(labels)]  # The largest factor is only scaled, so keep its order.
         common = [label for label in labels if all(label in x.strides for x in factors)]
         return [label for label in dict.fromkeys(common + labels) if label in needed]
 
@@ -190,7 +195,7 @@ class _Splitter:
 
     def _intermediate(self, factors: Sequence[_Tensor], labels: Sequence[str]) -> _Tensor:
         # Counts of booleans would overflow along a chain.
-        dtype = "bool" if self.contraction.dtype == "bool" else self.contraction.type
+        dtype = "bool" if self.contraction.dtype == "bool" else self.type
         shape = tuple(self.extents[label] for label in labels)
         strides = dict(zip(labels, dense_strides(shape, ITEM_BYTES[dtype]), strict=True))
         result = _Tensor(self.given + len(self.temporaries), dtype, strides)
@@ -218,7 +223,7 @@ class _Splitter:
         numbers = [x.array for x in factors]
         conjugated = numbers.index(0) if self.contraction.conjugate and 0 in numbers else -1
         if len(factors) == 1 and (summed or conjugated == 0):
-            factors = [*factors, _Tensor(ONE, self.contraction.type, {})]
+            factors = [*factors, _Tensor(ONE, self.type, {})]
         tensors = [*factors, *others]
 
         def axes(labels: Iterable[str]) -> tuple[Axis, ...]:
@@ -232,7 +237,7 @@ class _Splitter:
             tuple(x.dtype for x in tensors),
             len(factors),
             1,
-            self.contraction.type,
+            self.type,
             axes(kept),
             axes(summed),
             tuple(pairs) or (Pair(0, 1),) * (len(factors) - 1),

@@ -1,7 +1,6 @@
 // The micro-kernels. Each sums one stretch of K from zero and only then adds it to C, so the
 // rounding error grows with the length of a stretch plus their number, and not with all of K.
-#include "cellwise/simd/transpose.hpp"
-#include "cpu/contraction/lanes/registers.hpp"
+#include "cpu/contraction/lanes/arithmetic.hpp"
 #include "cpu/contraction/routines.hpp"
 
 namespace cw {
@@ -9,45 +8,21 @@ namespace {
 
 using cellwise::Product, cellwise::Products;
 
-// Unsigned, so that sums wrap around.
-using Integer = unsigned long long;
-using Integers = Vectors<double>::Bits;
-
-template <class S>
-struct Arithmetic {
-  using Vector = typename Pack<S>::Vector;
-  static CW_FN Vector multiply_add(Vector a, Vector b, Vector c) {
-    return fma(Pack<S>(a), Pack<S>(b), Pack<S>(c)).v;
-  }
-};
-
-template <>
-struct Arithmetic<Integer> {
-  using Vector = Integers;
-  static CW_FN Vector multiply_add(Vector a, Vector b, Vector c) { return a * b + c; }
-};
-
-// kVectors consecutive vectors, of which the last may be short.
-template <class S, int kVectors>
+// kVectors consecutive vectors, of which the last may be short unless kWhole.
+template <class N, int kVectors, bool kWhole = false>
 struct Row {
-  using V = typename Arithmetic<S>::Vector;
-  Prefix<sizeof(S)> last;
+  using V = typename N::Vector;
+  Prefix<N::kBytes> last;
 
   CW_FN V get(const char* row, int j) const {
     row += j * kVectorBytes;
-    return j + 1 < kVectors ? load<V>(row) : last.template load<V>(row);
+    return kWhole || j + 1 < kVectors ? load<V>(row) : last.template load<V>(row);
   }
 
-  CW_FN void put(char* row, const V (&sum)[kVectors], bool add) const {
-    CW_IN_REGISTERS
-    for (int j = 0; j < kVectors; ++j) {
-      const V total = add ? get(row, j) + sum[j] : sum[j];
-      if (j + 1 < kVectors) {
-        store(row + j * kVectorBytes, total);
-      } else {
-        last.store(row + j * kVectorBytes, total);
-      }
-    }
+  CW_FN void put(char* row, int j, V sum, bool add) const {
+    const V total = add ? N::add(get(row, j), sum) : sum;
+    row += j * kVectorBytes;
+    kWhole || j + 1 < kVectors ? store(row, total) : last.store(row, total);
   }
 };
 
@@ -59,149 +34,161 @@ CW_FN void repeat(const Product& p, F block) {
 }
 
 // A sum of outer products. A is read one number at a time, so it may have any strides.
-template <class S, int kRows, int kVectors>
+template <class N, int kRows, int kVectors, bool kWhole = false>
 void outer(const Product& product) {
-  using V = typename Arithmetic<S>::Vector;
+  // Without mask registers, a short vector costs a tenth of the speed even when it is whole.
+  if constexpr (!kWhole && N::kFloating && kVectorBytes == 32) {
+    if (product.last_lanes * N::kBytes == kVectorBytes)
+      return outer<N, kRows, kVectors, true>(product);
+  }
+  using V = typename N::Vector;
+  using Sums = V[kRows][kVectors][N::kParts];
+  constexpr int kSums = kRows * kVectors * N::kParts, kTurns = 4;
   const Product p = product;  // A local copy, which no store to C can change.
-  const Row<S, kVectors> row{Prefix<sizeof(S)>(p.last_lanes)};
+  const N numbers(p.conjugate_a, p.conjugate_b);
+  const Row<N, kVectors, kWhole> row{Prefix<N::kBytes>(p.last_lanes)};
   repeat(p, [&](const char* a, const char* b, char* c, auto fetch) CW_LAMBDA {
-    V sum[kRows][kVectors] = {};
-    for (Index k = p.depth; k > 0; --k, a += p.a_depth, b += p.b_depth) {
-      fetch();
+    const auto add_term = [&](Sums& sum) CW_LAMBDA {
       V right[kVectors];
-      CW_IN_REGISTERS
-      for (int j = 0; j < kVectors; ++j) right[j] = row.get(b, j);
-      CW_IN_REGISTERS
-      for (int i = 0; i < kRows; ++i) {
-        const V left = load<S>(a + i * p.a_row) - V{};
-        CW_IN_REGISTERS
-        for (int j = 0; j < kVectors; ++j)
-          sum[i][j] = Arithmetic<S>::multiply_add(left, right[j], sum[i][j]);
+      unrolled<kVectors>([&](int j) CW_LAMBDA { right[j] = row.get(b, j); });
+      unrolled<kRows, N::kParts, kVectors>([&](int i, int part, int j) CW_LAMBDA {
+        const V left = N::broadcast(a + i * p.a_row, part);
+        sum[i][j][part] = N::multiply_add(left, right[j], sum[i][j][part]);
+      });
+      a += p.a_depth, b += p.b_depth;
+    };
+    Sums sum = {};
+    Index k = p.depth;
+    if constexpr (N::kFloating && kSums <= 2) {
+      // So few sums would wait for each multiply-add to end, so several take turns.
+      if (k >= 4 * kTurns) {
+        Sums turn[kTurns] = {};
+        for (; k >= kTurns; k -= kTurns) {
+          fetch();
+          unrolled<kTurns>([&](int t) CW_LAMBDA { add_term(turn[t]); });
+        }
+        unrolled<kTurns, kRows, kVectors, N::kParts>([&](int t, int i, int j, int part) CW_LAMBDA {
+          sum[i][j][part] += turn[t][i][j][part];
+        });
       }
     }
-    CW_IN_REGISTERS
-    for (int i = 0; i < kRows; ++i) row.put(c + i * p.c_row, sum[i], p.add);
+    for (; k > 0 && fetch(); --k) add_term(sum);
+    for (; k > 0; --k) add_term(sum);
+    unrolled<kRows, kVectors>([&](int i, int j) CW_LAMBDA {
+      row.put(c + i * p.c_row, j, numbers.total(sum[i][j]), p.add);
+    });
   });
 }
 
-template <class S, int kBytes = kVectorBytes, class V>
-CW_FN S sum_of_lanes(V v) {
-  if constexpr (kBytes == 2 * sizeof(S)) {
-    return v[0] + v[1];
-  } else {
-    typedef S Half __attribute__((vector_size(kBytes / 2)));
-    const char* bytes = reinterpret_cast<const char*>(&v);
-    Half low, high;
-    __builtin_memcpy(&low, bytes, sizeof low);
-    __builtin_memcpy(&high, bytes + sizeof low, sizeof high);
-    return sum_of_lanes<S, kBytes / 2>(low + high);
-  }
-}
-
-// Inner products of rows of A and columns of B, both contiguous.
-template <class S, int kRows, int kColumns>
+// Inner products of rows of A and columns of B, both contiguous. B is the left factor, since it has
+// the fewer vectors to take apart.
+template <class N, int kRows, int kColumns>
 void dot(const Product& product) {
-  using V = typename Arithmetic<S>::Vector;
+  using V = typename N::Vector;
   const Product p = product;
-  const Index whole = (p.depth - p.last_lanes) * Index{sizeof(S)};
-  const Prefix<sizeof(S)> last(p.last_lanes);
+  const N numbers(p.conjugate_b, p.conjugate_a);
+  const Index whole = (p.depth - p.last_lanes) * N::kBytes;
+  const Prefix<N::kBytes> last(p.last_lanes);
   repeat(p, [&](const char* a, const char* b, char* c, auto fetch) CW_LAMBDA {
-    V sum[kRows][kColumns] = {};
-    const auto step = [&](Index at, auto get) CW_LAMBDA {
+    V sum[kRows][kColumns][N::kParts] = {};
+    const auto add_term = [&](Index at, auto get) CW_LAMBDA {
       fetch();
-      CW_IN_REGISTERS
-      for (int i = 0; i < kRows; ++i) {
-        CW_IN_REGISTERS
-        for (int j = 0; j < kColumns; ++j) {
-          sum[i][j] = Arithmetic<S>::multiply_add(get(a + i * p.a_row + at),
-                                                  get(b + j * p.b_column + at), sum[i][j]);
-        }
-      }
+      unrolled<kRows, kColumns, N::kParts>([&](int i, int j, int part) CW_LAMBDA {
+        const V left = N::spread(get(b + j * p.b_column + at), part);
+        sum[i][j][part] = N::multiply_add(left, get(a + i * p.a_row + at), sum[i][j][part]);
+      });
     };
     for (Index at = 0; at < whole; at += kVectorBytes)
-      step(at, [](const char* x) CW_LAMBDA { return load<V>(x); });
-    step(whole, [&](const char* x) CW_LAMBDA { return last.template load<V>(x); });
-    CW_IN_REGISTERS
-    for (int i = 0; i < kRows; ++i) {
-      CW_IN_REGISTERS
-      for (int j = 0; j < kColumns; ++j) {
-        char* to = c + i * p.c_row + j * sizeof(S);
-        const S total = sum_of_lanes<S>(sum[i][j]);
-        store<S>(to, p.add ? load<S>(to) + total : total);
-      }
-    }
+      add_term(at, [](const char* x) CW_LAMBDA { return load<V>(x); });
+    add_term(whole, [&](const char* x) CW_LAMBDA { return last.template load<V>(x); });
+    unrolled<kRows, kColumns>([&](int i, int j) CW_LAMBDA {
+      put_sum_of_lanes<N>(c + i * p.c_row + j * N::kBytes, numbers.total(sum[i][j]), p.add);
+    });
   });
 }
 
 // One inner product in each lane.
-template <class S, int kVectors>
+template <class N, int kVectors>
 void across(const Product& product) {
-  using V = typename Arithmetic<S>::Vector;
+  using V = typename N::Vector;
   const Product p = product;
-  const Row<S, kVectors> row{Prefix<sizeof(S)>(p.last_lanes)};
+  const N numbers(p.conjugate_a, p.conjugate_b);
+  const Row<N, kVectors> row{Prefix<N::kBytes>(p.last_lanes)};
   repeat(p, [&](const char* a, const char* b, char* c, auto fetch) CW_LAMBDA {
-    V sum[kVectors] = {};
+    V sum[kVectors][N::kParts] = {};
     for (Index k = p.depth; k > 0; --k, a += p.a_depth, b += p.b_depth) {
       fetch();
-      CW_IN_REGISTERS
-      for (int j = 0; j < kVectors; ++j)
-        sum[j] = Arithmetic<S>::multiply_add(row.get(a, j), row.get(b, j), sum[j]);
+      unrolled<kVectors, N::kParts>([&](int j, int part) CW_LAMBDA {
+        sum[j][part] = N::multiply_add(N::spread(row.get(a, j), part), row.get(b, j), sum[j][part]);
+      });
     }
-    row.put(c, sum, p.add);
+    unrolled<kVectors>([&](int j) CW_LAMBDA { row.put(c, j, numbers.total(sum[j]), p.add); });
   });
 }
 
-// A block of inner products in each lane, which share their loads. It takes only whole vectors.
-template <class S, int kRows, int kColumns>
+// A block of real inner products in each lane, which share their loads. It takes only whole
+// vectors.
+template <class N, int kRows, int kColumns>
 void across_block(const Product& product) {
-  using V = typename Arithmetic<S>::Vector;
+  using V = typename N::Vector;
   const Product p = product;
   repeat(p, [&](const char* a, const char* b, char* c, auto fetch) CW_LAMBDA {
     V sum[kRows][kColumns] = {};
     for (Index k = p.depth; k > 0; --k, a += p.a_depth, b += p.b_depth) {
       fetch();
-      CW_IN_REGISTERS
-      for (int i = 0; i < kRows; ++i) {
-        CW_IN_REGISTERS
-        for (int j = 0; j < kColumns; ++j) {
-          sum[i][j] = Arithmetic<S>::multiply_add(load<V>(a + i * p.a_row),
-                                                  load<V>(b + j * p.b_column), sum[i][j]);
-        }
-      }
+      unrolled<kRows, kColumns>([&](int i, int j) CW_LAMBDA {
+        sum[i][j] =
+            N::multiply_add(load<V>(a + i * p.a_row), load<V>(b + j * p.b_column), sum[i][j]);
+      });
     }
-    CW_IN_REGISTERS
-    for (int i = 0; i < kRows; ++i) {
-      CW_IN_REGISTERS
-      for (int j = 0; j < kColumns; ++j) {
-        char* to = c + i * p.c_row + j * p.c_column;
-        store(to, p.add ? load<V>(to) + sum[i][j] : sum[i][j]);
-      }
-    }
+    unrolled<kRows, kColumns>([&](int i, int j) CW_LAMBDA {
+      char* to = c + i * p.c_row + j * p.c_column;
+      store(to, p.add ? load<V>(to) + sum[i][j] : sum[i][j]);
+    });
   });
 }
 
-template <class S, int... kRow>
-constexpr Products make_products(Sequence<kRow...>) {
-  return {kVectorBytes / sizeof(S),
-          sizeof...(kRow),
-          {{outer<S, kRow + 1, 1>, outer<S, kRow + 1, 2>, outer<S, kRow + 1, 3>}...},
-          {{dot<S, 1, 1>, dot<S, 1, 2>},
-           {dot<S, 2, 1>, dot<S, 2, 2>},
-           {dot<S, 3, 1>, dot<S, 3, 2>},
-           {dot<S, 4, 1>, dot<S, 4, 2>}},
-          {across<S, 1>, across<S, 2>, across<S, 3>},
-          {{across_block<S, 1, 1>, across_block<S, 1, 2>, across_block<S, 1, 3>},
-           {across_block<S, 2, 1>, across_block<S, 2, 2>, across_block<S, 2, 3>},
-           {across_block<S, 3, 1>, across_block<S, 3, 2>, across_block<S, 3, 3>}}};
+// Real floating-point sums take three quarters of the vector registers, and so do complex ones in
+// half as many rows. Integers wait for their multiplications, so more blocks would only cost build
+// time.
+template <class N>
+constexpr Products make_products() {
+  using cellwise::kMostVectors;
+  constexpr bool kIsReal = N::kFloating && N::kParts == 1;
+  constexpr int kRows = N::kFloating ? kVectorRegisters / 4 / N::kParts : 2;
+  constexpr int kDotRows = N::kFloating ? cellwise::kMostDotRows : 2;
+  constexpr int kDotColumns = kIsReal ? cellwise::kMostDotColumns : 1;
+  constexpr int kSide = kIsReal ? cellwise::kMostAcrossSide : 0;
+  Products table{kVectorBytes / N::kBytes, kRows, kDotRows, kDotColumns, kSide, {}, {}, {}, {}};
+  for_each_block<kRows, kMostVectors>(
+      [&]<int m, int n>() { table.outer[m - 1][n - 1] = outer<N, m, n>; });
+  for_each_block<kDotRows, kDotColumns>(
+      [&]<int m, int n>() { table.dot[m - 1][n - 1] = dot<N, m, n>; });
+  for_each_block<1, kMostVectors>([&]<int, int n>() { table.across[n - 1] = across<N, n>; });
+  if constexpr (kSide > 0) {
+    for_each_block<kSide, kSide>(
+        [&]<int m, int n>() { table.across_block[m - 1][n - 1] = across_block<N, m, n>; });
+  }
+  return table;
 }
 
-// The sums take three quarters of the vector registers.
-constexpr int kRows = kVectorRegisters / 4;
+constexpr cellwise::ByType<Products> make_all() {
+  using cellwise::DType;
+  cellwise::ByType<Products> all{};
+  all[DType::bool_] = make_products<Truths>();
+  all[DType::int8] = make_products<Reals<unsigned char>>();
+  all[DType::int16] = make_products<Reals<unsigned short>>();
+  all[DType::int32] = make_products<Reals<unsigned>>();
+  all[DType::int64] = make_products<Reals<unsigned long long>>();
+  all[DType::float32] = make_products<Reals<float>>();
+  all[DType::float64] = make_products<Reals<double>>();
+  all[DType::complex64] = make_products<Complexes<float>>();
+  all[DType::complex128] = make_products<Complexes<double>>();
+  return all;
+}
 
 }  // namespace
 
-constinit const Products float_products = make_products<float>(UpTo<kRows>{});
-constinit const Products double_products = make_products<double>(UpTo<kRows>{});
-constinit const Products integer_products = make_products<Integer>(UpTo<kRows / 2>{});
+constinit const cellwise::ByType<Products> products = make_all();
 
 }  // namespace cw

@@ -102,7 +102,7 @@ def _ways(step: Step, groups: Groups, vector_bytes: int) -> Iterator[tuple[Metho
         yield Method.OUTER, Groups(by_stride([*batch, *outer], 0), (inner,), columns, summed)
     if k >= lanes and n <= min(m, lanes):
         yield Method.DOT, Groups(batch, by_stride(rows, 0), columns, by_stride(summed, 0))
-    if batch and m >= n and "complex" not in step.type:
+    if batch and m >= n:
         yield Method.ACROSS, Groups(by_stride(batch, 0), rows, columns, summed)
 
 
@@ -111,7 +111,7 @@ def _tiled(step: Step, method: Method, groups: Groups, vector_bytes: int) -> Blo
     # Nothing here depends on the number of threads, so neither does the order of a sum.
     tasks = min(_MOST_TASKS, int(_costs.least_cycles(groups, item, vector_bytes) / _TASK_CYCLES))
     sizes = budgets(method, groups, item, min(tasks, _ENOUGH_TILES))
-    axes = cut(groups, sizes, (len(step.arrays) - 1, 0, 1))
+    axes = cut(groups, sizes, (len(step.arrays) - 1, 0, 1), item)
     a, b, c = lay_out(step, method, axes)
 
     tiles, depth = (

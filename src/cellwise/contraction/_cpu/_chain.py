@@ -12,7 +12,7 @@ from . import _rates as rates
 from ._tiles import divide_up
 
 # The batch driver's limits.
-_MOST_ARRAYS, _MOST_CELL_AXES, _LONGEST_DENSE_RUN = 16, 8, 18
+MOST_ARRAYS, _MOST_CELL_AXES, _LONGEST_DENSE_RUN = 16, 8, 18
 # In all the cells of one lane. With 64-byte vectors they fill a quarter of a megabyte.
 _MOST_NUMBERS = 4096
 _MOST_PRODUCTS = 1 << 16
@@ -31,7 +31,8 @@ class Link(NamedTuple):
     a: int
     b: int
     c: int
-    conjugate: bool
+    conjugate_a: bool
+    conjugate_b: bool
     batch: tuple[Position, ...]
     rows: tuple[Position, ...]
     columns: tuple[Position, ...]
@@ -45,17 +46,23 @@ class Chain(NamedTuple):
     intermediates: Sequence[int]
     links: Sequence[Link]
     nanoseconds: float
+    direct_cells: int = 0
+    """If not 0, the cells stay where they lie, as `_direct` plans it."""
 
     def __str__(self) -> str:
         groups = ((x.batch, x.rows, x.columns, x.summed) for x in self.links)
         sizes = ("×".join(str(len(group)) for group in each) for each in groups)
         batch = ", ".join(map(str, self.batch))
-        return f"one cell per lane over ({batch}), products of G×M×N×K = {', '.join(sizes)}"
+        how = "cell by cell" if self.direct_cells else "one cell per lane"
+        return f"{how} over ({batch}), products of G×M×N×K = {', '.join(sizes)}"
 
 
 class Candidate(NamedTuple):
     division: Division
     nanoseconds: float
+
+    def build(self, step: Step) -> Chain:
+        return _build(step, self)
 
 
 def candidates(step: Step, vector_bytes: int) -> Iterator[Candidate]:
@@ -75,7 +82,7 @@ def _suits_driver(step: Step) -> bool:
     types = {instruction.type for instruction in step.program.instructions}
     return (
         step.factors > 1
-        and len(step.arrays) <= _MOST_ARRAYS
+        and len(step.arrays) <= MOST_ARRAYS
         and step.type in FLOATING
         and types == {real_of(step.type)}
         and all(dtype in FLOATING for dtype in step.stored[-step.results :])
@@ -90,17 +97,14 @@ def _cycles(step: Step, division: Division, numbers: int, vector_bytes: int) -> 
     batch, products, parts = division.batch, division.products, _parts(step)
     cells = [division.cells[i if i < step.factors else -1] for i in range(len(step.arrays))]
     lanes = vector_bytes * parts // ITEM_BYTES[step.type]
-    # The driver runs the lanes along the axis that has the smallest stride.
-    inner = min(batch, key=lambda x: min(abs(s) for s in x.strides if s), default=None)
+    inner = inner_axis(batch)
     long = inner is not None and inner.extent >= 4 * lanes
     pack = rates.CHAIN_TERM * products * parts**2 + count(cells[-1]) * _costs.epilogue(step)
-    pack, memory = pack + rates.CHAIN_PRODUCT * len(step.pairs), 0.0
+    pack += rates.CHAIN_PRODUCT * len(step.pairs)
     for array, cell in enumerate(cells):
         item = run = ITEM_BYTES[step.stored[array]]
         for axis in reversed(by_stride(cell, array)):
             run *= axis.extent if abs(axis.strides[array]) == run else 1
-        size = count(cell) * count(x for x in batch if x.strides[array]) * item
-        memory += size * rates.BYTE if size >= rates.CACHED_ARRAY else 0
         if inner is None or not inner.strides[array]:
             each = 0.0 if long else rates.MOVE_SHARED
         elif long and inner.strides[array] == run == item:
@@ -112,10 +116,11 @@ def _cycles(step: Step, division: Division, numbers: int, vector_bytes: int) -> 
         start = rates.CHAIN_ARRAY if long else rates.CHAIN_LANE * lanes
         pack += each * count(cell) * parts + start
     spill = 1 if numbers * vector_bytes < rates.CACHED_TILE else rates.SPILL
-    return rates.CHAIN + memory + divide_up(count(batch), lanes) * pack * spill
+    computing = divide_up(count(batch), lanes) * pack * spill
+    return rates.CHAIN + _costs.cells_memory(step, division) + computing
 
 
-def build(step: Step, candidate: Candidate) -> Chain:
+def _build(step: Step, candidate: Candidate) -> Chain:
     """Write out the loops of a division."""
     batch, cells, loops = candidate.division
     parts, arrays = _parts(step), len(step.arrays)
@@ -128,8 +133,14 @@ def build(step: Step, candidate: Candidate) -> Chain:
     links = []
     for result, (pair, axes) in enumerate(zip(step.pairs, loops, strict=True), step.factors):
         a, b = reversed(pair) if pair.right == step.conjugated else pair
-        positions = _positions(axes, layouts[a], layouts[b], layouts[result])
-        links.append(Link(places[a], places[b], places[result], a == step.conjugated, *positions))
+        cell_a, cell_b, cell_c = layouts[a], layouts[b], layouts[result]
+        groups: list[list[Axis]] = [[], [], [], []]  # The batch, the rows, the columns and the sum.
+        for x in axes:
+            in_a, in_b = x in cell_a, x in cell_b
+            groups[3 if x not in cell_c else 0 if in_a == in_b else 1 if in_a else 2].append(x)
+        listed = (positions(group, cell_a, cell_b, cell_c) for group in groups)
+        conjugates = a == step.conjugated, False
+        links.append(Link(places[a], places[b], places[result], *conjugates, *listed))
 
     views = []
     for array in range(arrays):
@@ -141,15 +152,17 @@ def build(step: Step, candidate: Candidate) -> Chain:
     return Chain(step, batch, views, intermediates, links, candidate.nanoseconds)
 
 
-def _positions(axes: Sequence[Axis], a: _Cell, b: _Cell, c: _Cell) -> list[tuple[Position, ...]]:
-    """List the positions of the batch, the rows, the columns and the sum of one product."""
-    groups: list[list[Position]] = [[(0, 0, 0)] for _ in range(4)]
+def positions(axes: Sequence[Axis], a: _Cell, b: _Cell, c: _Cell) -> tuple[Position, ...]:
+    """List where each step of these loops is in three cells."""
+    listed = [(0, 0, 0)]
     for x in axes:
-        group = 3 if x not in c else 0 if (x in a) == (x in b) else 1 if x in a else 2
         da, db, dc = a.get(x, 0), b.get(x, 0), c.get(x, 0)
-        groups[group] = [
-            (i + n * da, j + n * db, k + n * dc)
-            for i, j, k in groups[group]
-            for n in range(x.extent)
+        listed = [
+            (i + n * da, j + n * db, k + n * dc) for i, j, k in listed for n in range(x.extent)
         ]
-    return [tuple(group) for group in groups]
+    return tuple(listed)
+
+
+def inner_axis(batch: Sequence[Axis]) -> Axis | None:
+    """The driver runs along the axis that has the smallest stride."""
+    return min(batch, key=lambda x: min(abs(s) for s in x.strides if s), default=None)

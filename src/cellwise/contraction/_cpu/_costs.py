@@ -3,9 +3,10 @@
 import math
 from collections.abc import Iterable, Sequence
 
-from ..._model._dtypes import ITEM_BYTES
+from ..._model._dtypes import COMPLEX, ITEM_BYTES
 from ..._model._typing import Shape
 from .._axes import Groups, count
+from .._cells import Division
 from .._steps import Step
 from . import _rates as rates
 from ._tiles import BATCH, COLUMNS, ROWS, SUMMED, Method, TiledAxis, divide_up
@@ -40,15 +41,23 @@ def blocked(
     for array, buffer, times in zip((0, 1, -1), buffers, visits, strict=True):
         stored = ITEM_BYTES[step.stored[array]]
         loops = [(x.tile, x.extent, abs(x.strides[array])) for x in axes if x.strides[array]]
-        exposed = rates.EXPOSED_STORE if array < 0 and buffer is not None else 1
-        cycles += times * exposed * _memory(loops, stored)
+        cycles += times * _memory(loops, stored)
         if buffer is not None:
             cycles += times * _copy(axes, array, buffer, stored, item, vector_bytes // item)
-    if method is Method.ACROSS and any(buffer is not None for buffer in buffers):
-        cycles *= rates.ACROSS_PACKED
     if not step.plain:
         cycles += results * math.prod(tile[:SUMMED]) * epilogue(step) * item / vector_bytes
     return cycles
+
+
+def cells_memory(step: Step, division: Division) -> float:
+    """Estimate moving all the cells of a step from and to memory."""
+    sizes = (
+        ITEM_BYTES[dtype]
+        * count(division.cells[array if array < step.factors else -1])
+        * count(x for x in division.batch if x.strides[array])
+        for array, dtype in enumerate(step.stored)
+    )
+    return rates.BYTE * sum(size for size in sizes if size >= rates.CACHED_ARRAY)
 
 
 def epilogue(step: Step) -> float:
@@ -58,18 +67,20 @@ def epilogue(step: Step) -> float:
 
 def _kernel(method: Method, tile: Sequence[int], type: str, vector_bytes: int) -> float:
     g, m, n, k = tile
-    if "complex" in type:
-        n, k = 2 * n, 2 * k
-    lanes = vector_bytes // (4 if type in ("float32", "complex64") else 8)
+    lanes, parts = vector_bytes // ITEM_BYTES[type], 2 if type in COMPLEX else 1
+    # Only AVX-512 moves a part of a vector as quickly as a whole one.
+    ragged = rates.RAGGED if vector_bytes < 64 else 0
     if method is Method.OUTER:
-        vectors = divide_up(n, lanes)
-        blocks = divide_up(m, 8) * divide_up(vectors, 3)
-        terms = k * max(m * vectors, blocks * rates.LATENCY / 2)
-        return g * (terms + rates.OUTER_STORE * m * vectors + rates.OUTER_BLOCK * blocks)
+        vectors, strips = divide_up(n, lanes), divide_up(m * parts, 8 if vector_bytes == 64 else 4)
+        blocks = strips * divide_up(vectors, 3)
+        terms = k * max(m * vectors * parts * rates.OUTER_TERM, blocks * rates.OUTER_STEP)
+        stores = m * (rates.OUTER_STORE * vectors * parts + ragged * (n % lanes > 0))
+        return g * (terms + stores + rates.OUTER_BLOCK * blocks)
     if method is Method.DOT:
-        blocks = divide_up(m, 4) * divide_up(n, 2)
-        return g * (m * n + blocks) * (divide_up(k, lanes) + rates.DOT_REDUCTION)
-    each = rates.ACROSS_TERM * k + rates.ACROSS_STORE
+        blocks = divide_up(m, 4) * divide_up(n * parts, 2)
+        terms = rates.DOT_TERM * (m * n * parts + blocks) * divide_up(k, lanes)
+        return g * (terms + rates.DOT_REDUCTION * m * n + rates.DOT_BLOCK * blocks)
+    each = (rates.ACROSS_TERM * k + rates.ACROSS_STORE) * parts
     return divide_up(g, lanes) * m * n * each if method is Method.ACROSS else 0
 
 
@@ -102,7 +113,7 @@ def _copy(
     across = next((length for length, step in loops[1:] if step == stored), 1)
     if stride in (0, stored):
         each = (rates.COPY_VECTOR * divide_up(inner, lanes) + rates.COPY_ROW) / inner
-    elif min(inner * 4 / 3, across * item / 4) >= 4 and item < 16:
+    elif min(inner * 4 / 3, across * item / 4) >= 4 and 4 <= item < 16:
         along, other = (across, inner) if array < 0 else (inner, across)
         strip = rates.TRANSPOSE_VECTOR * other + rates.TRANSPOSE_STRIP
         each = (divide_up(along, lanes) * strip + rates.TRANSPOSE) / (along * other)

@@ -20,7 +20,7 @@ class Layout(NamedTuple):
 def lay_out(
     step: Step, method: Method, axes: Sequence[TiledAxis], split: bool = False
 ) -> tuple[Layout, Layout, Layout]:
-    item, real = ITEM_BYTES[step.type], "complex" not in step.type
+    item = ITEM_BYTES[step.type]
     size = tile_sizes(axes)
 
     def in_place(array: int, contiguous: int | None) -> Layout | None:
@@ -28,7 +28,7 @@ def lay_out(
         same_type = step.stored[array].replace("uint64", "int64") == step.type
         return Layout(True, strides, 0) if same_type and strides is not None else None
 
-    def packed(array: int, *order: int, room: int = 1, row: int = -1) -> Layout:
+    def packed(array: int, *order: int, row: int = -1) -> Layout:
         """Lay out a buffer with these groups, outermost first. A row ends with ``order[row]``."""
         moves = any(x.strides[array] for x in axes if x.group == BATCH)
         shared = array >= 0 and order[0] == BATCH and not moves
@@ -37,7 +37,7 @@ def lay_out(
             strides[group] = span
             span *= size[group]
             if group == order[row] and array >= 0:
-                span = room * _padded(span)
+                span = _padded(span)
         return Layout(False, tuple(strides), divide_up(span, 64) * 64)
 
     def near(layout: Layout | None) -> Layout | None:
@@ -61,20 +61,19 @@ def lay_out(
     c = (direct and in_place(-1, COLUMNS)) or packed(-1, BATCH, ROWS, COLUMNS)
     if method is Method.COPY:
         return Layout(True, (0,) * 4, 0), Layout(True, (0,) * 4, 0), c
-    room = 1 if real else 2
     if method is Method.DOT:
-        b = (real and in_place(1, SUMMED)) or packed(1, BATCH, COLUMNS, SUMMED, room=room)
+        b = in_place(1, SUMMED) or packed(1, BATCH, COLUMNS, SUMMED)
         return in_place(0, SUMMED) or packed(0, BATCH, ROWS, SUMMED), b, c
     # A is packed in its own order, which needs no transposing.
-    order = (SUMMED, ROWS) if real and nearest(0) == ROWS else (ROWS, SUMMED)
-    a = near(in_place(0, None if real else SUMMED)) or packed(0, BATCH, *order)
-    if real and (b_in_place := near(in_place(1, COLUMNS))):
+    order = (SUMMED, ROWS) if nearest(0) == ROWS else (ROWS, SUMMED)
+    a = near(in_place(0, None)) or packed(0, BATCH, *order)
+    if b_in_place := near(in_place(1, COLUMNS)):
         return a, b_in_place, c
     several = any(x.group == BATCH and x.tile > 1 and x.strides[1] for x in axes)
-    if real and nearest(1) == SUMMED and several:
+    if nearest(1) == SUMMED and several:
         # Small matrices are transposed all as one, which fills the vectors.
         return a, packed(1, SUMMED, BATCH, COLUMNS, row=1), c
-    return a, packed(1, BATCH, SUMMED, COLUMNS, room=room), c
+    return a, packed(1, BATCH, SUMMED, COLUMNS), c
 
 
 def _padded(row_bytes: int) -> int:

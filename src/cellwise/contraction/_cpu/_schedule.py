@@ -1,47 +1,71 @@
 """A contraction's schedule for the CPU."""
 
+from collections.abc import Iterator
 from typing import Any
 
-from ..._model._dtypes import ITEM_BYTES
+from ..._model._dtypes import FLOATING, ITEM_BYTES
 from ..._runtime._extension import core
-from .._axes import count
 from .._contraction import LaidOut
-from .._steps import Step, split
-from . import _blocked, _chain, _compiled
+from .._steps import Step, Steps, split
+from . import _blocked, _chain, _compiled, _direct
+from . import _rates as rates
 from ._registers import assemble, needs_program
 
 Way = _blocked.Blocked | _chain.Chain
-
-# A chain is fused if it has enough cells to fill the lanes, or is over in this time even without.
-_ENOUGH_CELLS, _NEGLIGIBLE_NANOSECONDS = 8, 2000
+Candidate = _blocked.Blocked | _chain.Candidate | _direct.Candidate
 
 
 class Schedule:
     def __init__(self, laid_out: LaidOut, compiling: bool = False) -> None:
-        vector_bytes = laid_out.vector_bytes
-        self.steps = split(laid_out, lambda step: _fuses(step, vector_bytes))
-        self.ways = [choose(step, vector_bytes) for step in self.steps.steps]
+        laid_out, type = _narrowed(laid_out)
+        self.steps, self.ways = min(_alternatives(laid_out, type), key=_nanoseconds)
         sizes = [shape[0] * ITEM_BYTES[dtype] for shape, dtype in self.steps.temporaries]
         self.in_core = core.Steps([_for_core(way, compiling) for way in self.ways], sizes)
 
 
-def _fuses(step: Step, vector_bytes: int) -> bool:
-    ways = _chain.candidates(step, vector_bytes)
-    return any(
-        count(way.division.batch) >= _ENOUGH_CELLS or way.nanoseconds < _NEGLIGIBLE_NANOSECONDS
-        for way in ways
-    )
+def _narrowed(laid_out: LaidOut) -> tuple[LaidOut, str]:
+    """Sum in the arrays' own width, if all are booleans or all are integers of one width.
+
+    The result keeps only the low bits of the wide sum, and those depend on no others, nor on signs.
+    """
+    contraction, arrays = laid_out.contraction, laid_out.arrays
+    type, *others = {x.dtype.removeprefix("u") for x in arrays}
+    is_exact = contraction.dtype == "bool" if type == "bool" else contraction.type == "int64"
+    if others or type in FLOATING or not is_exact or contraction.epilogue is not None:
+        return laid_out, contraction.type
+    return laid_out._replace(arrays=[x._replace(dtype=type) for x in arrays]), type
 
 
-def candidates(step: Step, vector_bytes: int) -> list[_blocked.Blocked | _chain.Candidate]:
+def _alternatives(laid_out: LaidOut, type: str) -> Iterator[tuple[Steps, list[Way]]]:
+    """Yield the steps with the last products in one chain, if they can be, and then without."""
+    vector_bytes = laid_out.vector_bytes
+    for fuses in lambda step: any(_chain.candidates(step, vector_bytes)), lambda step: False:
+        steps = split(laid_out, fuses, type)
+        yield steps, [choose(step, vector_bytes) for step in steps.steps]
+        if all(step.factors <= 2 for step in steps.steps):
+            return
+
+
+def _nanoseconds(alternative: tuple[Steps, list[Way]]) -> float:
+    steps, ways = alternative
+    stored = sum(shape[0] * ITEM_BYTES[dtype] for shape, dtype in steps.temporaries)
+    cycles = rates.STEP * len(ways) + rates.NEW_BYTE * stored
+    return sum(way.nanoseconds for way in ways) + cycles / rates.CYCLES_PER_NANOSECOND
+
+
+def candidates(step: Step, vector_bytes: int) -> list[Candidate]:
     blocked = _blocked.candidates(step, vector_bytes) if step.factors <= 2 else ()
-    return [*blocked, *_chain.candidates(step, vector_bytes)]
+    return [
+        *blocked,
+        *_chain.candidates(step, vector_bytes),
+        *_direct.candidates(step, vector_bytes),
+    ]
 
 
 def choose(step: Step, vector_bytes: int) -> Way:
     """Return the way that is estimated to be the fastest."""
     best = min(candidates(step, vector_bytes), key=lambda way: way.nanoseconds)
-    return best if isinstance(best, _blocked.Blocked) else _chain.build(step, best)
+    return best if isinstance(best, _blocked.Blocked) else best.build(step)
 
 
 def _for_core(way: Way, compiling: bool) -> tuple[Any, ...]:

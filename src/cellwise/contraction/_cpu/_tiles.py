@@ -9,7 +9,7 @@ from .._axes import Groups, count
 
 BATCH, ROWS, COLUMNS, SUMMED = range(4)
 _KB = 1024
-_LINE = 16  # Elements that fill a cache line, whatever their type.
+_LINE = 16  # Elements that fill a cache line, if they have four bytes or more.
 
 
 class Method(enum.IntEnum):
@@ -35,7 +35,7 @@ def budgets(method: Method, groups: Groups, item: int, tasks: int) -> list[int]:
     """
     whole = g, m, n, k = [count(axes) for axes in groups]
     # The smallest that are still efficient.
-    least = [1, 64, 512 // item, 0]
+    least = [1, 32 if k <= 384 else 64, 512 // item, 0]
     if method is Method.COPY:
         n, least[COLUMNS] = min(n, 32 * _KB // item), 8 * _KB // item
     elif method is Method.DOT:
@@ -59,8 +59,12 @@ def budgets(method: Method, groups: Groups, item: int, tasks: int) -> list[int]:
         # While K has one tile, B stays packed from one task to the next.
         m = min(m, 256 if k < whole[SUMMED] else max(24, 48 * _KB // (max(n, k) * item)))
     if method is not Method.ACROSS:
-        if any(abs(stride) == item for axis in groups.batch for stride in axis.strides):
-            least[BATCH], m, n, k = _LINE, min(m, 64), min(n, 64), min(k, 64)
+        # An array whose batch axis is innermost is transposed, in tiles that hold whole lines.
+        for array, own in (0, (ROWS, SUMMED)), (1, (COLUMNS, SUMMED)), (-1, (ROWS, COLUMNS)):
+            is_inner = any(abs(axis.strides[array]) == item for axis in groups.batch)
+            if is_inner and any(whole[group] > 1 for group in own):
+                least[BATCH] = _LINE
+                m, n, k = (min(x, 64) if i in own else x for i, x in enumerate((m, n, k), ROWS))
         g = min(g, max(least[BATCH], 48 * _KB // ((m * k + k * n + m * n) * item)))
 
     sizes = [g, m, n, k]
@@ -86,7 +90,9 @@ def _streamed_depth(row_bytes: int) -> int:
     return min(256, max(16, 32 * _KB // row_bytes))
 
 
-def cut(groups: Groups, sizes: Sequence[int], arrays: Sequence[int]) -> tuple[TiledAxis, ...]:
+def cut(
+    groups: Groups, sizes: Sequence[int], arrays: Sequence[int], item: int
+) -> tuple[TiledAxis, ...]:
     """Choose a tile for each axis, within its group's size, so that `arrays` move in long runs."""
     axes = [(group, axis) for group, members in enumerate(groups) for axis in members]
     tiles, used = [1] * len(axes), [1] * len(groups)
@@ -126,12 +132,13 @@ def cut(groups: Groups, sizes: Sequence[int], arrays: Sequence[int]) -> tuple[Ti
         if used[axes[i][0]] * 2 <= sizes[axes[i][0]]:
             widen(i, axes[i][1].extent)
     return tuple(
-        TiledAxis(group, axis.extent, _even_out(axis.extent, tile), axis.strides)
+        TiledAxis(group, axis.extent, _even_out(axis.extent, tile, item), axis.strides)
         for (group, axis), tile in zip(axes, tiles, strict=True)
     )
 
 
-def _even_out(extent: int, tile: int) -> int:
+def _even_out(extent: int, tile: int, item: int) -> int:
     """Return a tile that cuts the axis into as many pieces, of whole vectors and near one size."""
     even = divide_up(extent, divide_up(extent, tile))
-    return min(extent, divide_up(even, _LINE) * _LINE) if tile >= _LINE else even
+    unit = max(_LINE, 64 // item)
+    return min(extent, divide_up(even, unit) * unit) if tile >= unit else even
