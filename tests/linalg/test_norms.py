@@ -120,3 +120,16 @@ def test_a_norm_in_chunks_is_that_of_the_whole(ord, axis):
     for scale in 1, 1e-250, 1e250:
         got = cw.linalg.vector_norm(x * scale, axis=axis, ord=ord)
         np.testing.assert_allclose(got, expected * (scale if ord else 1), rtol=1e-13)
+
+
+@pytest.mark.parametrize("order", [1.25, 1.5, 3, 4.5, 5, 5.5])
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+def test_low_orders_at_every_scale(order, dtype):
+    info, x = np.finfo(dtype), np.array([3, 0, -4, 1], dtype)
+    scales = np.array([0, info.smallest_normal / 16, 1, info.max / 16], info.dtype)
+    expected = np.linalg.vector_norm(x.real.astype(float), ord=order) * scales.astype(float)
+    got = cw.linalg.vector_norm(scales[:, None] * x, ord=order, axis=-1)
+    np.testing.assert_allclose(got, expected, rtol=8 * info.eps)
+    special = np.array([[np.inf, 1], [np.nan, 1], [np.nan, np.inf]], dtype)
+    got = cw.linalg.vector_norm(special, ord=order, axis=-1)
+    np.testing.assert_array_equal(got, [np.inf, np.nan, np.nan])
