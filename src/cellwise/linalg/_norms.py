@@ -10,12 +10,12 @@ import numpy as np
 
 from .._engine._call import call
 from .._engine._explain import amending
-from .._engine._operation import Operation, declare, find_derivative
+from .._engine._operation import declare, find_derivative
 from .._model._dtypes import FLOATING, HALF, real_of
 from .._model._kernel import Kernel
 from .._model._options import flag
 from .._model._settings import changed, current
-from .._model._typing import Array, Namespace, Shape
+from .._model._typing import Array, Shape
 from ..backends.routines import _norms as routines
 from ..frameworks._chunked import ChunkedAdapter
 from ..frameworks._opaque import opaque
@@ -173,8 +173,8 @@ def norm_over(given: Given, axes: list[int], ord: Any, keepdims: bool, out: Arra
     if isinstance(given.adapter, ChunkedAdapter):
         norm = _norm_by_chunks(given, x, axes, *options)
         return given.deliver(with_axes(norm, axes, len(shape)) if keepdims else norm, out)
-    if axes == [-1] and not keepdims:  # The rest would take as long as a small call does.
-        return call(VECTOR_NORM, (x,), options, out=out)
+    if axes in ([-1], [-2, -1]) and not keepdims:  # The rest would take as long as a small call.
+        return call(VECTOR_NORM if len(axes) == 1 else _OVER_TWO_AXES, (x,), options, out=out)
     kept = [a for a in range(-len(shape), 0) if a not in axes]
     if kept + axes != sorted(kept + axes):
         x = given.xp.permute_dims(x, tuple(a + len(shape) for a in kept + axes))
@@ -230,35 +230,14 @@ def matrix_norm(
     if ord not in (None, "fro", "nuc", 1, -1, 2, -2, math.inf, -math.inf):
         raise ValueError(f'matrix_norm: ord must be "fro", "nuc", ±1, ±2 or ±inf, not {ord!r}')
     kind = "fro" if ord is None else ord if isinstance(ord, str) else float(ord)
-    if (order := definitions.OF_SINGULAR_VALUES.get(kind)) is not None:
+    if (of_values := definitions.OF_SINGULAR_VALUES.get(kind)) is not None:
         spec, asked = given.specs[0], current.get().backend or current.get().explaining
         if spec.intercepted and spec.dtype in FLOATING and not asked:
-            norm = find_derivative("_norms:SingularNorm")(order).at(x)
+            norm = find_derivative("_norms:SingularNorm")(of_values).at(x)
             return given.deliver(norm[..., None, None] if keepdims else norm, out)
         if is_worth_fusing(given):
             return fused("matrix_norm", "x(m,n)", _matrix_norm)(x, ord, keepdims, out=out)
-    (norm,) = definitions.matrix_norm(
-        given.xp,
-        x,
-        kind,
-        partial(_last_step, ENTRYWISE_NORM, given, keepdims, out),
-        partial(_last_step, SUM_NORM, given, keepdims, out),
-        partial(_last_step, _OF_SINGULAR_VALUES, given, keepdims, out),
-        lambda xp, x: (svdvals(x),),
-    )
-    return norm
-
-
-def _last_step(
-    operation: Operation,
-    given: Given,
-    keepdims: bool,
-    out: Array | None,
-    xp: Namespace,
-    x: Array,
-    order: float,
-) -> tuple[Array]:
-    """Run the operation that gives the result of `matrix_norm`."""
+    operation, x, order = definitions.matrix_norm(given.xp, x, kind, *_STEPS_OF_MATRIX_NORM)
     if isinstance(given.adapter, ChunkedAdapter) and operation is not _OF_SINGULAR_VALUES:
         if operation is SUM_NORM:
             x = _norm_by_chunks(given, x, [-1 if math.isinf(order) else -2], 1.0)
@@ -268,5 +247,14 @@ def _last_step(
     elif keepdims:
         norm = call(operation, (x,), (order,))
     else:
-        return (call(operation, (x,), (order,), out=out),)
-    return (given.deliver(norm[..., None, None] if keepdims else norm, out),)
+        return call(operation, (x,), (order,), out=out)
+    return given.deliver(norm[..., None, None] if keepdims else norm, out)
+
+
+# The definition only names its last step, which `matrix_norm` then runs with the caller's `out`.
+_STEPS_OF_MATRIX_NORM: tuple[definitions.Step, ...] = (
+    lambda xp, x, order: (ENTRYWISE_NORM, x, order),
+    lambda xp, x, order: (SUM_NORM, x, order),
+    lambda xp, x, order: (_OF_SINGULAR_VALUES, x, order),
+    lambda xp, x: (svdvals(x),),
+)

@@ -2,7 +2,7 @@
 
 import functools
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from numpy.linalg import LinAlgError
@@ -65,18 +65,23 @@ def norm(
     if len(axes) == 1 and isinstance(ord, str):
         raise ValueError(f"norm: the ord of a vector must be a number, not {ord!r}")
     rank = len(given.specs[0].shape)
-
-    def of_vectors(x: Array, _: Any, order: Any) -> Array:
-        return norm_over(given, axes, order, keepdims, out)
-
-    def of_matrices(x: Array, order: Any) -> Array:
+    # The rows are named first, and `axes` is sorted.
+    named = [axis_of("norm", one, rank) for one in axis] if isinstance(axis, tuple) else axes
+    x, order, of_vectors = _matrix_norms.norm(
+        given.xp, given.arrays[0], ord, named, *_STEPS_OF_NORM
+    )
+    with renamed("norm", "vector_norm", "matrix_norm"):
+        if of_vectors:
+            return norm_over(given, axes, order, keepdims, out)
         size = matrix_norm(x, ord=order, out=None if keepdims else out)
         return given.deliver(with_axes(size, axes, rank), out) if keepdims else size
 
-    # The rows are named first, and `axes` is sorted.
-    named = [axis_of("norm", one, rank) for one in axis] if isinstance(axis, tuple) else axes
-    with renamed("norm", "vector_norm", "matrix_norm"):
-        return _matrix_norms.norm(given.xp, given.arrays[0], ord, named, of_vectors, of_matrices)
+
+# The definition only names its step, which `norm` then runs with the caller's options.
+_STEPS_OF_NORM: tuple[Callable[..., Any], ...] = (
+    lambda x, axes, order: (x, order, True),
+    lambda x, order: (x, order, False),
+)
 
 
 def _dot(given: Given, out: Array | None) -> Array:
