@@ -171,3 +171,13 @@ def test_a_row_of_weight_zero_may_hold_anything(route, value, unit):
     np.testing.assert_allclose(cw.linalg.lstsq(a, b, weights=[1, 1, 0]), [1, 2], rtol=1e-14)
     with pytest.raises(cw.LinAlgError, match="negative weight"):
         cw.linalg.lstsq(a, b, weights=[1, -1, 0])
+
+
+@pytest.mark.parametrize(
+    ("n", "k", "backend"), [(8, 65, "library"), (8, 64, "cpu"), (7, 65, "cpu")]
+)
+def test_weights_and_many_right_hand_sides(n, k, backend):
+    rng = np.random.default_rng(0)
+    a, x, weights = rng.normal(size=(2, 20, n)), rng.normal(size=(n, k)), rng.uniform(size=(2, 20))
+    assert cw.explain(cw.linalg.lstsq, a, a @ x, weights=weights).backend == backend
+    np.testing.assert_allclose(cw.linalg.lstsq(a, a @ x, weights=weights), [x, x], atol=1e-12)

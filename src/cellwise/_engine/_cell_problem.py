@@ -22,6 +22,10 @@ from ._report import failed_in
 if TYPE_CHECKING:
     from ._operation import Operation
 
+# The driver takes more right-hand sides than the first one at a time (cpp/cpu/schedule.cpp).
+# Factoring a matrix for each takes longer than LAPACK's one factorisation, from the second size on.
+_MOST_COLUMNS, _COSTLY_SIDE = 64, 8
+
 
 class CellProblem(Problem):
     falls_back_to_library = launch_finds_batch = True
@@ -75,6 +79,15 @@ class CellProblem(Problem):
         if max(sizes.values(), default=0) >= 2**31:
             return "the kernel takes fewer than 2**31 right-hand sides"
         return None
+
+    def why_library_wins(self) -> str | None:
+        kernel, sizes = self.operation.kernel, self.binding.sizes
+        if kernel is None or kernel.columns is None or kernel.has_two_stages:
+            return None
+        side = min(size for name, size in sizes.items() if name != kernel.columns)
+        if sizes[kernel.columns] <= _MOST_COLUMNS or side < _COSTLY_SIDE or self.why_not("library"):
+            return None
+        return "the kernel would factor the matrix again for each right-hand side"
 
     def launch(self) -> Any:
         assert self.operation.kernel is not None

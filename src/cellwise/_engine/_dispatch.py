@@ -33,7 +33,8 @@ def _best(problem: Problem, specs: Sequence[Spec]) -> tuple[str, str]:
     if device not in DEVICES:
         return "reference", f"there are no kernels for a {device} device"
     if (reason := _refusal(device, problem, specs)) is None:
-        return device, problem.kernel_reason
+        reason = problem.why_library_wins() if device == "cpu" else None
+        return ("library", reason) if reason else (device, problem.kernel_reason)
     unavailable = device == "cuda" and reason == cuda.why_missing(problem.specs)
     if device == "cpu":
         _extension.warn_once_if_missing()

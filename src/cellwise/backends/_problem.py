@@ -113,6 +113,10 @@ class Problem(ABC):
     def why_not(self, backend: str) -> str | None:
         """Why it has no code for a backend, or None if it has."""
 
+    def why_library_wins(self) -> str | None:
+        """Why not to choose a CPU kernel that could serve."""
+        return None
+
     def accept(self, backend: str, reason: str) -> None:  # noqa: B027
         """Called with the chosen backend, so that a subclass can refuse it or warn."""
 
