@@ -2,6 +2,8 @@
 
 #include <pybind11/numpy.h>
 
+#include <algorithm>
+#include <array>
 #include <vector>
 
 #include "bindings/arrays.hpp"
@@ -13,30 +15,43 @@ namespace py = pybind11;
 namespace cellwise {
 namespace {
 
-// A floating array that is not empty, and a new float64 result for it.
-ArrayList with_result(const py::array& x, const py::array& result) {
-  const auto dtype = x.dtype().char_();
-  if (x.size() == 0 || std::string_view("fdFD").find(dtype) == std::string_view::npos) {
+DType floating_type_of(const py::array& x) {
+  const std::size_t place = std::string_view("fdFD").find(x.dtype().char_());
+  if (x.size() == 0 || place == std::string_view::npos) {
     throw py::value_error("a large cell must be floating, and not empty");
   }
-  const DType real = dtype == 'f' ? DType::float32 : DType::float64;
-  const DType complex = dtype == 'F' ? DType::complex64 : DType::complex128;
-  py::list both;
-  both.append(x);
-  both.append(result);
-  return read_arrays(both, {{x.dtype().kind() == 'c' ? complex : real, DType::float64}, 1});
+  return std::array{DType::float32, DType::float64, DType::complex64, DType::complex128}[place];
 }
 
-// Over the last `rank` axes.
-py::array sum_powers_of(const py::array& x, int rank, int order, double unit) {
+// The first `inputs` of the two need not be writeable.
+ArrayList read_both(const py::array& x, const py::array& y, int inputs) {
+  py::list both;
+  both.append(x);
+  both.append(y);
+  return read_arrays(both, {{floating_type_of(x), floating_type_of(y)}, inputs});
+}
+
+ArrayList read_factors(const py::array& x, const py::array& y) {
+  const py::ssize_t rank = x.ndim();
+  if (rank < 2 || y.ndim() != rank || floating_type_of(x) != floating_type_of(y) ||
+      !std::equal(x.shape(), x.shape() + rank - 2, y.shape())) {
+    throw py::value_error("two factors must have the same dtype and batch");
+  }
+  return read_both(x, y, 0);
+}
+
+// Over the last `rank` axes. Returns the sums, and what `sum_powers` does.
+py::tuple sum_powers_of(const py::array& x, int rank, int order, double unit) {
   if (x.dtype().kind() != 'f' || rank < 0 || rank > x.ndim() || order < 0 || order > 3) {
     throw py::value_error("sum_powers needs a real array, some of its axes and an order up to 3");
   }
   const py::array_t<double> sums(std::vector(x.shape(), x.shape() + x.ndim() - rank));
-  const ArrayList arrays = with_result(x, sums);
+  const ArrayList arrays = read_both(x, sums, 1);
   while (arrays[1].rank < arrays[0].rank) arrays[1].shape[arrays[1].rank++] = 1;
-  run_without_gil([&](Poll poll) { sum_powers(arrays[0], arrays[1], order, unit, poll); });
-  return sums;
+  bool in_range = false;
+  run_without_gil(
+      [&](Poll poll) { in_range = sum_powers(arrays[0], arrays[1], order, unit, poll); });
+  return py::make_tuple(sums, in_range);
 }
 
 // The result has the fields of `Survey` on its last axis.
@@ -49,7 +64,7 @@ py::array survey_of(const py::array& given) {
   std::vector shape(cells.shape(), cells.shape() + cells.ndim() - 1);
   shape.back() = sizeof(Survey) / sizeof(double);
   const py::array_t<double> found(shape);
-  const ArrayList arrays = with_result(cells, found);
+  const ArrayList arrays = read_both(cells, found, 1);
   run_without_gil([&](Poll) { survey(arrays[0], reinterpret_cast<Survey*>(arrays[1].data)); });
   return found;
 }
@@ -59,6 +74,17 @@ py::array survey_of(const py::array& given) {
 void bind_large_cells(py::module_& module) {
   module.def("sum_powers", &sum_powers_of);
   module.def("survey", &survey_of);
+  module.def("fix_phases", [](const py::array& vectors) {
+    fix_phases(read_factors(vectors, vectors)[0], nullptr);
+  });
+  module.def("fix_paired_phases", [](const py::array& vectors, const py::array& paired) {
+    const ArrayList arrays = read_factors(vectors, paired);
+    fix_phases(arrays[0], &arrays[1]);
+  });
+  module.def("fix_signs", [](const py::array& q, const py::array& r) {
+    const ArrayList arrays = read_factors(q, r);
+    fix_signs(arrays[0], arrays[1]);
+  });
 }
 
 }  // namespace cellwise

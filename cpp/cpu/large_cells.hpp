@@ -10,16 +10,26 @@ namespace cellwise {
 // Sums |unit·x|^order over the axes on which `sums` has length 1. `x` is float32 or float64, and
 // `sums` is dense float64 of the same rank. The order is 0, which counts the entries that are not
 // zero, or 1, 2 or 3. The error does not grow with the length. A sum that overflows may be NaN.
-void sum_powers(const Array& x, const Array& sums, int order, double unit, Poll poll);
+// Returns whether the sums are finite and no term underflowed.
+bool sum_powers(const Array& x, const Array& sums, int order, double unit, Poll poll);
 
 // What an elimination must know of a square cell.
 struct Survey {
-  double longest_row;    // NaN or inf if the cell holds one, or a square overflows.
-  double shortest_line;  // Of the rows and the columns.
+  double longest_row;    // NaN or inf if the cell holds one, or its entries span too much.
+  double shortest_line;  // Of the rows and the columns. It may underflow to 0.
   double has_twins;      // 1 if two rows may be equal but for a sign and a power of two, or else 0.
 };
 
 // `cells` are dense and in row order.
 void survey(const Array& cells, Survey* surveys);
+
+// The rest change aligned, floating cells in place. Two arrays have the same dtype and batch.
+
+// Makes the largest entry of each column real and positive. The column of `paired` with the same
+// number, if there is one, gets the inverse factor.
+void fix_phases(const Array& vectors, const Array* paired);
+
+// Makes the real diagonal of R not negative, and keeps Q·R the same.
+void fix_signs(const Array& q, const Array& r);
 
 }  // namespace cellwise

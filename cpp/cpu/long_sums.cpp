@@ -124,7 +124,7 @@ Axes axes_of(const Array& x, const Array& sums) {
 }
 
 template <class Sum>
-void sum_in_parts(const Array& x, const Array& sums, Sum sum, Poll poll) {
+bool sum_in_parts(const Array& x, const Array& sums, Sum sum, Poll poll) {
   const Axes axes = axes_of(x, sums);
   int cut = axes.rank - 1;
   for (int a = cut; a >= 0 && axes.axis[cut].extent < kMostParts; --a) {
@@ -139,6 +139,7 @@ void sum_in_parts(const Array& x, const Array& sums, Sum sum, Poll poll) {
   for (int a = 0; a < sums.rank; ++a) count *= sums.shape[a];
   std::vector<Total> totals(count * (shares ? parts : 1));
 
+  take_float_flags();
   run_tasks(parts, threads_for(0.25 * axes.count()), poll, [&](Tasks& tasks) {
     for (Index part; tasks.next(part);) {
       const Index first = axis.extent * part / parts;
@@ -148,26 +149,29 @@ void sum_in_parts(const Array& x, const Array& sums, Sum sum, Poll poll) {
       sum(x.data + first * axis.stride[kInput], to, own);
     }
   });
+  bool in_range = take_float_flags() == 0;
   for (Index i = 0; i < count; ++i) {
     for (Index part = 1; shares && part < parts; ++part)
       totals[i].add(totals[part * count + i].sum);
     reinterpret_cast<double*>(sums.data)[i] = totals[i].sum;
+    in_range &= std::isfinite(totals[i].sum);
   }
+  return in_range;
 }
 
 template <class T>
-void sum_of_type(const Array& x, const Array& sums, int order, T unit, Poll poll) {
-  if (order == 0) sum_in_parts(x, sums, Summer<T, 0>{unit}, poll);
-  if (order == 1) sum_in_parts(x, sums, Summer<T, 1>{unit}, poll);
-  if (order == 2) sum_in_parts(x, sums, Summer<T, 2>{unit}, poll);
-  if (order == 3) sum_in_parts(x, sums, Summer<T, 3>{unit}, poll);
+bool sum_of_type(const Array& x, const Array& sums, int order, T unit, Poll poll) {
+  if (order == 0) return sum_in_parts(x, sums, Summer<T, 0>{unit}, poll);
+  if (order == 1) return sum_in_parts(x, sums, Summer<T, 1>{unit}, poll);
+  if (order == 2) return sum_in_parts(x, sums, Summer<T, 2>{unit}, poll);
+  return sum_in_parts(x, sums, Summer<T, 3>{unit}, poll);
 }
 
 }  // namespace
 
-void sum_powers(const Array& x, const Array& sums, int order, double unit, Poll poll) {
+bool sum_powers(const Array& x, const Array& sums, int order, double unit, Poll poll) {
   if (x.dtype == DType::float32) return sum_of_type(x, sums, order, static_cast<float>(unit), poll);
-  sum_of_type(x, sums, order, unit, poll);
+  return sum_of_type(x, sums, order, unit, poll);
 }
 
 }  // namespace cellwise

@@ -37,10 +37,11 @@ Pair load(const void* place) {
 
 // Returns the sum of the squares and the product with `weights`, and adds each square to `columns`.
 template <class T>
-std::pair<double, double> read_row(const char* row, Index length, const double* weights,
-                                   double* columns) {
+std::pair<double, double> read_row(const char* row, Index length, double unit,
+                                   const double* weights, double* columns) {
   Pair squares[kChains] = {}, products[kChains] = {};
   const auto read = [&](Pair x, Index j, int chain) {
+    x *= unit;
     const Pair square = x * x, sums = load<double>(columns + j) + square;
     std::memcpy(columns + j, &sums, sizeof sums);
     squares[chain] += square;
@@ -63,6 +64,21 @@ std::pair<double, double> read_row(const char* row, Index length, const double* 
   return {squares[0][0] + squares[0][1], products[0][0] + products[0][1]};
 }
 
+// The power of two that brings the largest of the first row and the diagonal near 1, or 0 if there
+// is none. With that the longest row cannot underflow.
+template <class T>
+double unit_of(const char* cell, Index n, int parts) {
+  double top = 0;
+  for (Index j = 0; j < n * parts; ++j) {
+    for (const Index place : {j, (parts == 2 ? j / 2 : j) * n * parts + j}) {
+      T entry;
+      std::memcpy(&entry, cell + place * sizeof entry, sizeof entry);
+      top = std::max<double>(top, std::abs(entry));
+    }
+  }
+  return std::isnormal(top) ? std::ldexp(1.0, -std::ilogb(top)) : 0;
+}
+
 // `parts` is 2 for complex cells.
 template <class T>
 void survey_cells(const char* data, Index count, Index n, int parts, Survey* surveys) {
@@ -70,9 +86,11 @@ void survey_cells(const char* data, Index count, Index n, int parts, Survey* sur
   std::vector<double> columns(n * parts + 1), cosines(n);
   for (Survey* found = surveys; found != surveys + count; ++found) {
     std::ranges::fill(columns, 0.0);
+    const double guess = unit_of<T>(data, n, parts), unit = guess ? guess : 1;
     double longest = 0, shortest = INFINITY;
     for (Index i = 0; i < n; ++i, data += n * parts * sizeof(T)) {
-      const auto [square, product] = read_row<T>(data, n * parts, weights.data(), columns.data());
+      const auto [square, product] =
+          read_row<T>(data, n * parts, unit, weights.data(), columns.data());
       longest = std::isnan(square) ? square : std::max(longest, square);
       shortest = std::min(shortest, square);
       const double cosine = std::abs(product) / std::sqrt(square);
@@ -83,7 +101,9 @@ void survey_cells(const char* data, Index count, Index n, int parts, Survey* sur
     }
     std::ranges::sort(cosines);
     const bool repeats = std::ranges::adjacent_find(cosines) != cosines.end();
-    *found = {std::sqrt(longest), std::sqrt(shortest), static_cast<double>(repeats)};
+    *found = {std::sqrt(longest) / unit,
+              guess || longest > 0x1p-256 ? std::sqrt(shortest) / unit : 0,
+              static_cast<double>(repeats)};
   }
 }
 

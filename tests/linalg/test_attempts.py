@@ -139,3 +139,30 @@ def test_long_norms_in_any_layout_with_zero_and_tiny_rows(order, dtype):
 def test_a_long_sum_in_double_precision_loses_nothing(shape):
     got = L.vector_norm(np.full(shape, 0.1), ord=1, axis=0)
     np.testing.assert_allclose(got, shape[0] * 0.1, rtol=16 * np.finfo(float).eps)
+
+
+@pytest.mark.parametrize("rank", [0, 9, 69])
+def test_a_large_singular_cell_has_its_root_without_guards(rank):
+    basis, roots = (
+        gaussian((70, 70)) + 20 * np.eye(70),
+        np.arange(70.0, 0, -1) * (np.arange(70) < rank),
+    )
+    root = basis * roots @ np.linalg.inv(basis)
+    a = root @ root
+    a, root = (np.pad(x, (0, 1)) for x in (a, root))  # One zero is exact.
+    with only("attempt"):
+        found = L.sqrtm(a)
+    np.testing.assert_allclose(found @ found, a, atol=1e-9)
+    np.testing.assert_allclose(found, root, atol=1e-4)
+    defective = np.pad(a, (0, 2))
+    defective[-2, -1] = 1
+    assert np.isnan(L.sqrtm(defective, on_error="nan")).all()
+
+
+@pytest.mark.parametrize("scale", [1e-300, 1e-200, 1e200])
+def test_cells_with_an_empty_first_row_and_diagonal_or_of_any_scale(scale):
+    a = np.roll(np.eye(130), 1, 0) * scale
+    np.testing.assert_allclose(L.inv(a), a.T / scale / scale, rtol=1e-15)
+    np.testing.assert_allclose(L.slogdet(a), [-1, 130 * np.log(scale)], rtol=1e-15)
+    a[0] = 0
+    assert L.slogdet(a) == (0, -np.inf)

@@ -17,6 +17,8 @@ _HOST_BYTES, _DEVICE_BYTES = 2**21, 2**28
 _SHARED_MULTIPLE = 8
 # The cells may be the columns of an array, and then a few make a strip too narrow to read quickly.
 _STREAMED_CELLS = 512
+# What is streamed has no temporaries of its size, unless it must be converted first.
+_STREAMED_BYTES = 2**25
 
 Index = tuple[slice, ...]
 # Takes a piece's index. Returns its results, each with the piece's whole batch shape.
@@ -67,6 +69,8 @@ def cut_into_pieces(
         most = max(most, _SHARED_MULTIPLE * first_bytes)
     if streams and on_host:
         most = max(most, _STREAMED_CELLS * piece_bytes([1] * len(batch)))
+        if all(form.dtype == binding.computing_type for form in binding.inputs):
+            most = max(most, _STREAMED_BYTES)
 
     piece = list(batch)
     # The axes along which the first input is shared are cut last, so that it is factored seldom.

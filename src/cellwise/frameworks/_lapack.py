@@ -76,6 +76,9 @@ class Lapack:
     qr_triangle: Any = staticmethod(lambda a: np.linalg.qr(a, "r"))
     matmul: Any = staticmethod(np.matmul)
 
+    # For a cell with zeros in its other triangle. It needs no SciPy, nor wakes SciPy's threads.
+    solve_bare_triangle: Any = staticmethod(lambda t, b, upper: np.linalg.solve(t, b))
+
     def view(self, x: Array) -> Array:
         """An array of the library, in memory on the host, as a NumPy array."""
         return x

@@ -22,7 +22,7 @@ from . import _torch_private as private
 from ._adapter import Adapter, Allocator, ArrayCall, Buffer, Key
 from ._overlay import overlay
 from ._spec import Spec, is_intercepted
-from ._torch_lapack import TorchLapack, in_column_order
+from ._torch_lapack import TorchLapack
 
 # The types that their dispatch keys describe in full.
 _PLAIN = (torch.Tensor, torch.nn.Parameter) if private.HAS_DISPATCH_KEYS else ()
@@ -87,12 +87,17 @@ def _pivoted_lu(a: Array) -> tuple[Array, Array]:
     return factors, swaps - 1
 
 
+def _column_major(routine: Callable[..., Any]) -> Callable[..., Any]:
+    """Of a row-major cell, torch 2.9 would factor the transpose, and so pivot otherwise."""
+    return lambda a, *others: routine(a.mT.contiguous().mT, *others)
+
+
 _ROUTINES = {
     "pivoted_lu": _pivoted_lu,
-    "inv": _nan_where_info(lambda a: torch.linalg.inv_ex(in_column_order(a))),
+    "inv": _nan_where_info(_column_major(torch.linalg.inv_ex)),
     "cholesky": _nan_where_info(torch.linalg.cholesky_ex),
     # torch takes b for vectors if it has one axis fewer than a. Library.solve gives equal ranks.
-    "solve": _nan_where_info(lambda a, b: torch.linalg.solve_ex(in_column_order(a), b)),
+    "solve": _nan_where_info(_column_major(torch.linalg.solve_ex)),
     "solve_triangular": torch.linalg.solve_triangular,
 }
 

@@ -41,14 +41,18 @@ def _on_views(routine: Callable[..., Any]) -> Any:
     return staticmethod(run)
 
 
-def in_column_order(a: Array) -> Array:
-    """Of a cell in row order, torch 2.9 would factor the transpose, and so pivot otherwise."""
-    return a.mT.contiguous().mT
+def _solve(a: Array, b: Array | None = None) -> Array:
+    """Of a cell in row order, torch's own would factor the transpose, and so pivot otherwise."""
+    if b is None:  # In LAPACK's order.
+        b = torch.eye(a.shape[-1], dtype=a.dtype, device=a.device).expand(a.shape).mT
+    lu, pivots, zero_pivots = torch.linalg.lu_factor_ex(a)
+    if any(zero_pivots.numpy().flat):
+        raise np.linalg.LinAlgError
+    return torch.linalg.lu_solve(lu, pivots, b)
 
 
 class TorchLapack(Lapack):
-    inv = _on_views(lambda a: torch.linalg.inv(in_column_order(a)))
-    solve = _on_views(lambda a, b: torch.linalg.solve(in_column_order(a), b))
+    inv = solve = _on_views(_solve)
     cholesky = _on_views(torch.linalg.cholesky)
     eigh, eigvalsh = _on_views(torch.linalg.eigh), _on_views(torch.linalg.eigvalsh)
     eig, eigvals = _on_views(torch.linalg.eig), _on_views(torch.linalg.eigvals)
@@ -56,6 +60,7 @@ class TorchLapack(Lapack):
     qr, qr_triangle = _on_views(torch.linalg.qr), _on_views(lambda a: torch.linalg.qr(a, "r")[1])
     matmul = _on_views(torch.matmul)
     solve_triangular = _on_views(lambda t, b, up: torch.linalg.solve_triangular(t, b, upper=up))
+    solve_bare_triangle = solve_triangular
     _lu_factor = _on_views(torch.linalg.lu_factor_ex)
     _lu_solve = _on_views(torch.linalg.lu_solve)
     _lstsq = _on_views(lambda a, b, rtol: torch.linalg.lstsq(a, b, rtol, driver="gelsd")[::3])

@@ -20,7 +20,7 @@ def _register(definition: Routine, library: Routine, result: str) -> Operation:
         f"_principal_functions:{name}",
         schur_kernel("principal_functions", name.capitalize(), "4nn + 4n", "8nn + 6n"),
         library,
-        attempt=f"_schur:{name}",
+        attempt=f"_principal_functions:{name}",
         failure=f"without a principal {result}",
         real_failure=(
             f"without a real principal {result} (if one has a negative eigenvalue, pass it as "

@@ -1,5 +1,6 @@
 """Proving that cells are ordinary. NaN fails every test here, since it fails every comparison."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -75,17 +76,19 @@ def largest(a: Array) -> Array:
     return np.maximum(greatest(parts, CELL), -least(parts, CELL))
 
 
-def unit_for(top: Array, bound: float) -> Array | None:
-    """The powers of two, as (..., 1, 1), that bring a `largest` entry near 1.
+def unit_for(top: Array, bound: float, dtype: Any = None) -> Array | None:
+    """The powers of two, as (..., 1, 1), that bring a size of each cell near 1.
 
-    It is 1 for a cell that is zero or within a factor `bound` of 1, and None if all are.
+    It is 1 for a size that is 0 or within a factor `bound` of 1, and None if all are.
     """
     if is_within(top, 1 / bound, bound):
         return None
-    limits, top = RANGES[top.dtype], top[..., None]
-    require_within(top, limits.low * limits.eps, limits.high, or_zero=True)
-    exponents = np.frexp(top)[1] * ((top < 1 / bound) | (top > bound))
-    return np.ldexp(top.dtype.type(1), -exponents)[..., None]
+    dtype = dtype or top.dtype
+    limits = RANGES[dtype]
+    require_within(top[..., None], limits.low * limits.eps, limits.high, or_zero=True)
+    sizes = top.ravel().tolist()
+    units = [1.0 if 1 / bound <= x <= bound else 2.0 ** -math.frexp(x)[1] for x in sizes]
+    return np.array(units, dtype).reshape(*top.shape, 1, 1)
 
 
 def require_solution(x: Array, b: Array, floor: float, unchecked: Array | None = None) -> None:

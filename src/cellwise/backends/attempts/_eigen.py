@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from ..._model._typing import Array
+from ..._runtime._extension import core
 from ...frameworks._lapack import Lapack, cell_by_cell, scipy_routine
 from ._checks import (
     RANGES,
@@ -16,23 +17,6 @@ from ._checks import (
     require_within,
 )
 from ._triangular import require_definite
-
-
-def fix_phases(vectors: Array) -> Array:
-    """Make the largest entry of each column real and positive, in place. Returns the factors."""
-    if vectors.dtype.kind != "c":
-        phases = np.copysign(1, greatest(vectors, -2) + least(vectors, -2))[..., None, :]
-        vectors *= phases
-    else:
-        *cells, _, columns = np.indices((*vectors.shape[:-2], 1, vectors.shape[-1]), sparse=True)
-        places = *cells, np.abs(vectors).argmax(-2, keepdims=True), columns
-        tops = vectors[places]
-        sizes = np.abs(tops)
-        phases = tops.conj() / sizes
-        vectors *= phases
-        vectors[places] = sizes
-    vectors += 0.0  # Turns -0 into 0.
-    return phases
 
 
 def _require_spectrum(values: Array) -> Array:
@@ -52,7 +36,7 @@ def eigh(lapack: Lapack, a: Array) -> tuple[Array, Array]:
     require_finite(a)
     values, vectors = lapack.eigh(a)
     _require_spectrum(values)
-    fix_phases(vectors)
+    core.fix_phases(vectors)
     return values + 0.0, vectors
 
 
@@ -79,7 +63,7 @@ def _generalised(a: Array, b: Array, job: str) -> tuple[Array, Array]:
 
 def generalised_eigh(lapack: Lapack, a: Array, b: Array) -> tuple[Array, Array]:
     values, vectors = _generalised(a, b, "V")
-    fix_phases(vectors)
+    core.fix_phases(vectors)
     return values, vectors
 
 
@@ -155,5 +139,5 @@ def eig(lapack: Lapack, a: Array) -> tuple[Array, Array]:
     require_finite(values[..., None])
     order = (*np.indices(values.shape, sparse=True)[:-1], (-values).argsort(kind="stable"))
     vectors = vectors.mT[order].mT  # LAPACK has given them length 1.
-    fix_phases(vectors)
+    core.fix_phases(vectors)
     return values[order] + 0.0, vectors

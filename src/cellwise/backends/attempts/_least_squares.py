@@ -5,7 +5,18 @@ import numpy as np
 from ..._model._typing import Array
 from ...frameworks._lapack import Lapack
 from .._library import with_shared_matrix
-from ._checks import CELL, RANGES, Unusual, largest, require, rescaled, unit_for
+from ._checks import (
+    RANGES,
+    Unusual,
+    greatest,
+    is_within,
+    largest,
+    least,
+    require,
+    rescaled,
+    unit_for,
+)
+from ._norms import power_sums
 from ._orthogonal import is_long, reduced_qr, rounding_of_sums, significant
 
 _FEW_COLUMNS = 16  # With no more, the SVD of the triangle costs less than a proof that spares it.
@@ -26,13 +37,16 @@ def _triangular(lapack: Lapack, a: Array, b: Array) -> tuple[Array, Array]:
     return r[..., :n, :n], r[..., :n, n:]
 
 
-def _has_full_rank(lapack: Lapack, r: Array, rtol: float) -> bool:
-    """Whether ‖R‖·‖R⁻¹‖ proves that the cut-off drops nothing, in any cell."""
-    diagonal = np.abs(r.diagonal(0, -2, -1))
-    if not (diagonal.min(-1) > rtol * diagonal.max(-1)).all():
-        return False
-    sizes = [np.add.reduce(np.square(np.abs(x)), CELL) for x in (r, lapack.inv(r))]
-    return bool((sizes[0] * sizes[1] * (2 * rtol) ** 2 < 1).all())
+def _if_full_rank(lapack: Lapack, t: Array, b: Array, upper: bool, rtol: float) -> Array | None:
+    """T⁻¹·b, if ‖T‖·‖T⁻¹‖ proves that the cut-off drops nothing, in any cell."""
+    n, diagonal = t.shape[-1], np.abs(t.diagonal(0, -2, -1))
+    if not (least(diagonal, -1) > rtol * greatest(diagonal, -1)).all():
+        return None
+    right = np.zeros((*b.shape[:-2], n + b.shape[-1], n), b.dtype).mT
+    np.einsum("...ii->...i", right[..., :n])[...], right[..., n:] = 1, b
+    both = lapack.solve_bare_triangle(t, right, upper)
+    sizes = power_sums(t, 2, 2)[0] * power_sums(both[..., :n], 2, 2)[0]
+    return both[..., n:].copy() if is_within(sizes, 0, (2 * rtol) ** -2) else None
 
 
 def _shortest(lapack: Lapack, a: Array, b: Array, rtol: Array) -> Array:
@@ -43,10 +57,10 @@ def _shortest(lapack: Lapack, a: Array, b: Array, rtol: Array) -> Array:
     elif m < n and (m > _FEW_COLUMNS or is_long(a.mT)):
         q, r = reduced_qr(lapack, a.mT.conj())  # x = Q·y, where Rᴴ·y = b.
         square = r.mT.conj()
-    noise = rounding_of_sums(a)
-    if min(m, n) > _FEW_COLUMNS and _has_full_rank(lapack, square, max(float(rtol), noise)):
-        x = lapack.solve(square, c)
-    else:
+    noise, x = rounding_of_sums(a), None
+    if min(m, n) > _FEW_COLUMNS:
+        x = _if_full_rank(lapack, square, c, m >= n, max(float(rtol), noise, 1e-100))
+    if x is None:
         x, values = lapack.lstsq(square, c, float(rtol))
         if not (values[..., -1] > noise * values[..., 0]).all():
             try:

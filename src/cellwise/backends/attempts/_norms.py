@@ -11,7 +11,7 @@ from ..._runtime._extension import core
 from ...frameworks._lapack import Lapack
 from ._checks import RANGES, Unusual, greatest, is_within, least, require
 
-_CHUNK_ENTRIES = 2**16  # Temporaries of this size stay in the cache.
+_CHUNK_ENTRIES = 2**17  # Temporaries of this size stay in the cache.
 
 
 def _in_chunks(reduce: Callable[[Array], Array], merge: np.ufunc, x: Array, rank: int) -> Array:
@@ -25,8 +25,8 @@ def _in_chunks(reduce: Callable[[Array], Array], merge: np.ufunc, x: Array, rank
     return np.concatenate(parts, axis) if axis < x.ndim - rank else merge(*parts)
 
 
-def _power_sums(x: Array, rank: int, order: float, unit: float = 1.0) -> Array:
-    """Σ |unit·x|^order over the last `rank` axes, in float64."""
+def power_sums(x: Array, rank: int, order: float, unit: float = 1.0) -> tuple[Array, bool]:
+    """Σ |unit·x|^order over the last `rank` axes in float64, and whether all is surely in range."""
     if x.dtype.kind != "c" and order in (0, 1, 2, 3):
         return core.sum_powers(x, rank, int(order), unit)
     if order == 2:
@@ -35,14 +35,16 @@ def _power_sums(x: Array, rank: int, order: float, unit: float = 1.0) -> Array:
     def of_chunk(chunk: Array) -> Array:
         sizes = np.abs(chunk if unit == 1 else chunk * unit)
         if order in (0, 1, 3):
-            return core.sum_powers(sizes, rank, int(order), 1.0)
-        return core.sum_powers(np.power(sizes, order, out=sizes), rank, 1, 1.0)
+            return core.sum_powers(sizes, rank, int(order), 1.0)[0]
+        return core.sum_powers(np.power(sizes, order, out=sizes), rank, 1, 1.0)[0]
 
-    return _in_chunks(of_chunk, np.add, x, rank)
+    return _in_chunks(of_chunk, np.add, x, rank), False
 
 
 def _extreme(x: Array, rank: int, order: float) -> Array:
     axes, merge = tuple(range(-rank, 0)), np.maximum if order > 0 else np.minimum
+    if order > 0 and x.dtype.kind != "c":  # Two passes take less time than one with a copy.
+        return np.maximum(greatest(x, axes), -least(x, axes)) + 0.0
     return _in_chunks(lambda chunk: merge.reduce(np.abs(chunk), axes), merge, x, rank)
 
 
@@ -56,14 +58,14 @@ def _root(sums: Array, order: float) -> Array:
 
 
 def _power_norm(x: Array, rank: int, order: float, unit: float) -> Array:
-    limits, sums = RANGES[x.dtype], _power_sums(x, rank, order, unit)
+    limits, (sums, in_range) = RANGES[x.dtype], power_sums(x, rank, order, unit)
     low = limits.low * math.prod(x.shape[-rank:])  # Each term may have underflowed.
-    if not is_within(sums, low, limits.high):
+    if not (in_range or is_within(sums, low, limits.high)):
         ordinary, zero = np.asarray((sums >= low) & (sums <= limits.high)), sums == 0
         if order > 0 and zero.any():
             few = zero.sum() * 8 < zero.size  # A copy of more would take longer than a second pass.
-            counts = _power_sums(x[zero], rank, 0) if few else _power_sums(x, rank, 0)[zero]
-            ordinary[zero] = counts == 0
+            counts = power_sums(x[zero] if few else x, rank, 0)[0]
+            ordinary[zero] = (counts if few else counts[zero]) == 0
         require(ordinary)
     return _root(sums, order)
 
@@ -72,7 +74,7 @@ def _norm(x: Array, rank: int, order: float) -> tuple[Array]:
     if math.isinf(order):
         return (_extreme(x, rank, order),)
     if order == 0:
-        return (_power_sums(x, rank, order),)
+        return power_sums(x, rank, order)[:1]
     if abs(order) < 0.25:  # The root would magnify the rounding of the sum.
         raise Unusual
     # The first entry is a guess at the scale. If it is wrong, the sums show that.
@@ -95,7 +97,7 @@ def entrywise_norm(lapack: Lapack, a: Array, *, order: float) -> tuple[Array]:
 
 
 def sum_norm(lapack: Lapack, a: Array, *, order: float) -> tuple[Array]:
-    sums = _power_sums(a if math.isinf(order) else a.mT, 1, 1)
+    sums, _ = power_sums(a if math.isinf(order) else a.mT, 1, 1)
     top = greatest(sums, -1)
     require(top < math.inf)
     return (top if order > 0 else least(sums, -1),)

@@ -3,10 +3,11 @@
 import numpy as np
 
 from ..._model._typing import Array
+from ..._runtime._extension import core
 from ...frameworks._lapack import Lapack
 from ..routines._tall import tree_qr
 from ._checks import RANGES, greatest, least, require, require_finite, require_within
-from ._eigen import composed, fix_phases
+from ._eigen import composed
 
 # LAPACK's sums down so many rows err by about ten eps at worst. Longer cells are cut into blocks.
 _MOST_ROWS, _BLOCK_ROWS = 4096, 1024
@@ -26,13 +27,10 @@ def reduced_qr(lapack: Lapack, a: Array, *, with_q: bool = True) -> tuple[Array,
 def _with_positive_diagonal(q: Array, r: Array) -> tuple[Array, Array]:
     # NaN and inf have reached R, whose columns are as long as those of the cell.
     require_finite(r)
-    limits, diagonal = RANGES[r.dtype], r.diagonal(0, -2, -1).real
+    limits = RANGES[r.dtype]
     if not least(np.abs(r[..., 0, :]), None) >= limits.low:
         require_within(greatest(np.abs(r), -2), limits.low, limits.high, or_zero=True)
-    signs, count = np.copysign(1, diagonal), diagonal.shape[-1]
-    q[..., :count] *= signs[..., None, :]
-    r[..., :count, :] *= signs[..., None]
-    r += 0.0  # Turns -0 into 0.
+    core.fix_signs(q, r)
     return q, r
 
 
@@ -78,8 +76,7 @@ def svdvals(lapack: Lapack, a: Array) -> tuple[Array]:
 
 def svd(lapack: Lapack, a: Array, full: bool = False) -> tuple[Array, Array, Array]:
     u, values, vh = _factors(lapack, a, full)
-    count = values.shape[-1]
-    u[..., :count] *= fix_phases(vh.mT)[..., :count].conj()
+    core.fix_paired_phases(vh.mT, u)
     return u, values, vh
 
 
