@@ -42,7 +42,7 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   set(lane_flags --param=max-completely-peeled-insns=4000 --param=max-completely-peel-times=20
                  -Wno-maybe-uninitialized -Wno-uninitialized)
   # Kernels are vectors already, so the rest of -O3 would only cost build time.
-  set_source_files_properties(${family_sources} PROPERTIES
+  set_source_files_properties(${family_sources} cpp/cpu/lanes/routines.cpp PROPERTIES
     COMPILE_OPTIONS "${light_optimisation};-fpeel-loops;-fno-tree-vectorize;-DCW_INLINE_FROM_TOP")
   # By default GCC copies a struct of packs in halves, and loading a whole pack from them stalls.
   if(CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 12)

@@ -31,6 +31,8 @@ void Failures::record(Index cell, Index cells) {
 
 namespace {
 
+constexpr int kLongestPause = 15;
+
 // One thread's tile, and the loop that fills it, runs the kernel and empties it.
 class Worker {
  public:
@@ -63,7 +65,11 @@ class Worker {
     tile_.place = held_;
     tile_.context = call.context;
     tile_.state = arena_.take<char>(Index{schedule.kernel.state_bytes} * schedule.packs);
-    tile_.work = arena_.rest();
+    tile_.work = dense_.work = arena_.rest();
+    dense_.transposed = schedule.transposed;
+    dense_.size = tile_.size;
+    dense_.option = tile_.option;
+    dense_.pace = 64;
   }
 
   void run(Index task) {
@@ -88,13 +94,21 @@ class Worker {
   };
 
   // Takes the kernel's shortcut as far along the row as it goes, and returns the number of cells.
-  Index stream(Odometer& position, Index left) const {
-    DenseCells cells;
-    for (int i = 0; i < operands_; ++i) cells.data[i] = arrays_[i].data + position.offset(i);
-    cells.count = std::min(left, position.left_in_row());
-    cells.transposed = schedule_.transposed;
-    cells.option = call_.option.data();
-    const Index done = schedule_.kernel.stream(cells);
+  // While it refuses the very first pack, ever more tiles pass before it is tried again.
+  Index stream(Odometer& position, Index left) {
+    if (pause_left_ > 0) {
+      --pause_left_;
+      return 0;
+    }
+    for (int i = 0; i < operands_; ++i) dense_.data[i] = arrays_[i].data + position.offset(i);
+    dense_.count = std::min(left, position.left_in_row());
+    const Index done = schedule_.kernel.stream(dense_);
+    if (done > 0) {
+      pause_ = 0;
+    } else if (dense_.count >= 2 * schedule_.kernel.lanes) {
+      pause_left_ = pause_;
+      pause_ = std::min(2 * pause_ + 1, kLongestPause);
+    }
     position.advance(done);
     return done;
   }
@@ -204,6 +218,8 @@ class Worker {
 
   Arena arena_;
   Tile tile_{};
+  DenseCells dense_;
+  int pause_ = 0, pause_left_ = 0;  // In tiles.
   char* staging_;
   Index* offsets_;
   Track tracks_[kMaxTracks];

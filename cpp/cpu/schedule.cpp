@@ -141,7 +141,7 @@ void Schedule::place_shared_axes() {
 }
 
 void Schedule::choose_streaming(const Call& call, std::span<const Array> arrays) {
-  const Index bytes = item_bytes(call.computing_type);
+  const Index bytes = item_bytes(part_of(call.computing_type));
   const Axis& row = lanes.axis[0];
   if (columns_split || repeats.count() > 1 || row.extent < 2 * kernel.lanes) return;
   for (int i = 0; i < std::ssize(arrays); ++i) {

@@ -51,7 +51,10 @@ struct DenseCells {
   char* data[kMaxOperands];
   Index count;
   bool transposed;  // Operand 0 is stored by columns.
+  const int* size;
   const double* option;
+  Workspace work;
+  Index pace;  // The step of a Lookahead. The stream adjusts it, and the driver keeps it.
 };
 
 // A kernel, compiled for one type and perhaps for constant sizes.
@@ -61,7 +64,7 @@ struct TileKernel {
   int state_bytes;  // For each pack; 0 unless the kernel has two stages.
   // May be null. Does whole packs until one holds a cell that is not ordinary, and returns the
   // number of cells done. It writes nothing of the others.
-  Index (*stream)(const DenseCells&) = nullptr;
+  Index (*stream)(DenseCells&) = nullptr;
 };
 
 struct KernelEntry {

@@ -1,10 +1,10 @@
-#include "cellwise/lu.hpp"
-
+#include "cpu/lanes/dense_lu.hpp"
 #include "cpu/lanes/kernel.hpp"
 
 namespace cw {
 
 CW_KERNEL_FAMILY(lu, tuned_square_entry<Inv>("Inv"), tuned_square_entry<Solve, kAny>("Solve"),
-                 tuned_square_entry<Det>("Det"), square_entry<Slogdet>("Slogdet"));
+                 entry<Det, Sizes<2>, Sizes<3>, Sizes<4>, Sizes<kAny>>("Det"),
+                 square_entry<Slogdet>("Slogdet"));
 
 }  // namespace cw

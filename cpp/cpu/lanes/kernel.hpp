@@ -7,7 +7,8 @@
 
 #include "cellwise/cell.hpp"
 #include "cellwise/simd/paired.hpp"
-#include "cpu/lanes/stream.hpp"
+#include "cpu/lanes/dense_pack.hpp"
+#include "cpu/lanes/routines.hpp"
 #include "cpu/tile.hpp"
 
 namespace cw {
@@ -130,7 +131,11 @@ bool try_form(Form<kSize...>, const int* size, cellwise::TileKernel& found) {
       found = {run_tile<Kernel, T, Sizes<kSize...>>, Traits<T>::lanes, 0};
       if constexpr (TwoStage<Kernel>)
         found.state_bytes = sizeof(StateOf<Kernel, T, Sizes<kSize...>>);
-      found.stream = find_stream<Kernel, Packed, kSize...>(size);
+      if constexpr (kGeneral) {
+        found.stream = find_dense_stream<Kernel, Packed>(size);
+      } else {
+        found.stream = find_stream<Kernel, Packed, kSize...>(size);
+      }
       return true;
     }
   }

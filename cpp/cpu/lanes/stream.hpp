@@ -2,8 +2,10 @@
 // registers on the way. Loads, shuffles and arithmetic of neighbouring packs then overlap.
 #pragma once
 
+#include <type_traits>
 #include <utility>
 
+#include "cellwise/blocked.hpp"
 #include "cellwise/cell.hpp"
 #include "cellwise/simd/paired.hpp"
 #include "cellwise/simd/transpose.hpp"
@@ -11,12 +13,42 @@
 
 namespace cw {
 
+using StreamFunction = Index (*)(cellwise::DenseCells&);
+
 inline constexpr int kPrefetchBytes = 2048;
 
-template <bool kIn, class S, int E>
-CW_FN void move_cells(Pack<S> (&v)[E], char* memory) {
+// Moves G numbers of each cell. `slot(j)` is the vector for number j.
+template <bool kIn, int G, class S, class Slot>
+CW_FN void move_window(char* memory, Index cell_bytes, Slot slot) {
+  Pack<S> v[G];
+  if constexpr (!kIn) {
+    for_each_step(Const<G>{}, [&](int j) CW_LAMBDA { v[j] = slot(j); });
+    transpose<false, G>(v);
+  }
+  for_each_step(Const<G>{}, [&](int j) CW_LAMBDA {
+    const auto piece = [=](int g) CW_LAMBDA { return memory + (g * G + j) * cell_bytes; };
+    if constexpr (kIn) {
+      v[j] = load_pieces<S, G>(piece);
+    } else {
+      store_pieces<G>(v[j], piece);
+    }
+  });
+  if constexpr (kIn) {
+    transpose<true, G>(v);
+    for_each_step(Const<G>{}, [&](int j) CW_LAMBDA { slot(j) = v[j]; });
+  }
+}
+
+// Moves all E numbers of each cell by perfect shuffles, which waste nothing but need them all in
+// registers at once.
+template <bool kIn, int E, class S, class Slot>
+CW_FN void move_whole(char* memory, Slot slot) {
   constexpr int G = E == 1 ? kLanes<S> : kLongPiece<S>;
-  if constexpr (!kIn) transpose<false, G>(v);
+  Pack<S> v[E];
+  if constexpr (!kIn) {
+    for_each_step(Const<E>{}, [&](int j) CW_LAMBDA { v[j] = slot(j); });
+    transpose<false, G>(v);
+  }
   for_each_step(Const<E>{}, [&](int j) CW_LAMBDA {
     const auto piece = [&](int g) CW_LAMBDA { return memory + (g * E + j) * G * sizeof(S); };
     if constexpr (kIn) {
@@ -25,19 +57,55 @@ CW_FN void move_cells(Pack<S> (&v)[E], char* memory) {
       store_pieces<G>(v[j], piece);
     }
   });
-  if constexpr (kIn) transpose<true, G>(v);
+  if constexpr (kIn) {
+    transpose<true, G>(v);
+    for_each_step(Const<E>{}, [&](int j) CW_LAMBDA { slot(j) = v[j]; });
+  }
 }
 
-template <bool kIn, class S, int E>
-CW_FN void move_cells(Paired<S> (&v)[E], char* memory) {
-  const auto move_half = [&](auto half, char* first) CW_LAMBDA {
-    Pack<S> part[E];
-    if constexpr (!kIn) for_each_step(Const<E>{}, [&](int e) CW_LAMBDA { part[e] = half(v[e]); });
-    move_cells<kIn>(part, first);
-    if constexpr (kIn) for_each_step(Const<E>{}, [&](int e) CW_LAMBDA { half(v[e]) = part[e]; });
-  };
-  move_half([](Paired<S>& x) CW_LAMBDA -> Pack<S>& { return x.low; }, memory);
-  move_half([](Paired<S>& x) CW_LAMBDA -> Pack<S>& { return x.high; }, memory + E * kVectorBytes);
+template <bool kIn, int E, class S, class Slot>
+CW_FN void move_numbers(char* memory, Slot slot) {
+  constexpr int G = kLongPiece<S>;
+  if constexpr (E < G || (E % G != 0 && E < kRegisters * 3 / 4)) {
+    move_whole<kIn, E, S>(memory, slot);
+  } else {
+    for_each_step(Const<(E + G - 1) / G>{}, [&](int window) CW_LAMBDA {
+      const int first = smaller(window * G, E - G);
+      move_window<kIn, G, S>(memory + first * sizeof(S), E * sizeof(S),
+                             [&](int j) CW_LAMBDA -> auto& { return slot(first + j); });
+    });
+  }
+}
+
+// Moves a pack of cells that abut. `element(e)` is where element e of each is kept.
+template <bool kIn, int E, class T, class Element>
+CW_FN void move_cells(char* memory, Element element) {
+  using S = Scalar<T>;
+  if constexpr (is_complex<T>) {
+    move_numbers<kIn, 2 * E, S>(memory, [&](int e) CW_LAMBDA -> auto& {
+      return e % 2 ? element(e / 2).im : element(e / 2).re;
+    });
+  } else if constexpr (is_same<T, Paired<S>>) {
+    move_numbers<kIn, E, S>(memory, [&](int e) CW_LAMBDA -> auto& { return element(e).low; });
+    move_numbers<kIn, E, S>(memory + E * kVectorBytes,
+                            [&](int e) CW_LAMBDA -> auto& { return element(e).high; });
+  } else {
+    move_numbers<kIn, E, S>(memory, element);
+  }
+}
+
+template <bool kIn, class T, int E>
+CW_FN void move_cells(T (&v)[E], char* memory) {
+  move_cells<kIn, E, T>(memory, [&](int e) CW_LAMBDA -> T& { return v[e]; });
+}
+
+// Transposes each cell of a pack. Swapping the slots in the stream instead would cost every pack a
+// fifth of its time, since a branch there makes GCC copy them all.
+template <class T, int n>
+CW_OUTLINED void transpose_cells(char* from, char* to) {
+  T slot[n * n];
+  move_cells<true>(slot, from);
+  move_cells<false, n * n, T>(to, [&](int e) CW_LAMBDA -> T& { return slot[e % n * n + e / n]; });
 }
 
 // One pack of an operand, in registers.
@@ -51,14 +119,13 @@ struct Streamed {
     // An address past the end of an array is harmless to prefetch.
     for (unsigned at = 0; at < sizeof slot; at += 64)
       __builtin_prefetch(memory + kPrefetchBytes + at);
-    if constexpr (kInput) move_cells<true>(slot, memory);
-    if constexpr (kInput && kRank == 2) {
-      if (!transposed) return;
-      for_each_step(Const<n>{}, [&](int i) CW_LAMBDA {
-        for_each_step(Const<n>{}, [&](int j) CW_LAMBDA {
-          if (j < i) std::swap(slot[i * n + j], slot[j * n + i]);
-        });
-      });
+    if constexpr (kInput) {
+      alignas(64) char upright[sizeof slot];
+      if constexpr (kRank == 2 && n <= kLargestInRegisters) {
+        if (__builtin_expect(transposed, false))
+          transpose_cells<T, n>(memory, upright), memory = upright;
+      }
+      move_cells<true>(slot, memory);
     }
   }
 
@@ -76,6 +143,7 @@ CW_FN Index stream_operands(const cellwise::DenseCells& cells, DenseRanks<kInput
   const bool transposed = cells.transposed;
   const double option = cells.option ? *cells.option : 0;
 
+  if (transposed && n > kLargestInRegisters) return 0;  // The tile does that as quickly.
   Index done = 0;
   for (; done + Traits<T>::lanes <= count; done += Traits<T>::lanes) {
     const auto attempt = [&](auto... operands) CW_LAMBDA {
@@ -98,21 +166,26 @@ template <int kInputs, int... kRank>
 UpTo<sizeof...(kRank)> operand_numbers(DenseRanks<kInputs, kRank...>);
 
 template <class Kernel, class T, int n>
-CW_OUTLINED Index stream(const cellwise::DenseCells& cells) {
+CW_OUTLINED Index stream(cellwise::DenseCells& cells) {
   using Ranks = typename Kernel::Ranks;
   return stream_operands<Kernel, T, n>(cells, Ranks{}, decltype(operand_numbers(Ranks{})){});
 }
 
+// Pivoting and dividing are long chains of latencies, so two packs of small cells run side by side.
+template <class Kernel>
+inline constexpr bool kStreamsPairs = true;
+
 // The stream for one compiled form of a kernel, or null.
 template <class Kernel, class Packed, int n, int... kOthers>
-auto find_stream(const int* size) -> Index (*)(const cellwise::DenseCells&) {
+StreamFunction find_stream(const int* size) {
   if constexpr (requires(Cell cell) { Kernel::template attempt<Packed>(cell, Const<n>{}); } &&
-                !is_complex<Packed> && n > 0 && n <= kLargestInRegisters) {
+                n > 0) {
     for (unsigned other = 1; other <= sizeof...(kOthers); ++other) {
       if (size[other] != 1 && ((kOthers != n) || ...)) return nullptr;
     }
-    // Pivoting and dividing are long chains, so two run side by side.
-    return stream<Kernel, Paired<Scalar<Packed>>, n>;
+    constexpr bool kPaired =
+        kStreamsPairs<Kernel> && !is_complex<Packed> && n <= kLargestInRegisters;
+    return stream<Kernel, std::conditional_t<kPaired, Paired<Scalar<Packed>>, Packed>, n>;
   }
   return nullptr;
 }

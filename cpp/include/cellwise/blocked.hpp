@@ -17,7 +17,11 @@ inline constexpr int kBlockRows = kRegisters == 32 && !is_complex<T> ? 4 : 2;
 template <class T>
 inline constexpr int kBlockColumns = kRegisters == 32 || !is_complex<T> ? 4 : 2;
 
-// Where the panel with column k ends. A factorisation finishes a panel between two blocked updates.
+// As many rows of kBlockColumns as the registers hold, if nothing else needs them.
+template <class T>
+inline constexpr int kTallBlockRows = kRegisters == 16 && !is_complex<T> ? 3 : kBlockRows<T>;
+
+// Where the panel with column k ends. A team finishes a panel between two blocked updates.
 inline constexpr int kPanelWidth = 4;
 template <class N>
 CW_FN int panel_end(N n, int k) {
@@ -25,11 +29,42 @@ CW_FN int panel_end(N n, int k) {
   return is_const<N> || end > n ? int(n) : end;
 }
 
+// Hides where a pointer came from. In loops of a few steps GCC would otherwise prepare an address
+// for each access, which costs more than the loop, and then run out of registers for them.
+template <class T>
+CW_FN T* opaque(T* pointer) {
+#if !CW_DEVICE
+  asm("" : "+r"(pointer));
+#endif
+  return pointer;
+}
+
+// Calls f(Const<k>) for each k below kCount.
+template <int kCount, class F>
+CW_FN void for_each_constant(F f) {
+  if constexpr (kCount > 1) for_each_constant<kCount - 1>(f);
+  f(Const<kCount - 1>{});
+}
+
 // Covers [begin, end) with calls f(start, Const<length>), longest first.
 template <int kLength, class F>
 CW_FN void for_each_block(int begin, int end, F f) {
   for (; begin + kLength <= end; begin += kLength) f(begin, Const<kLength>{});
   if constexpr (kLength > 1) for_each_block<kLength / 2>(begin, end, f);
+}
+
+// Calls f(Const<value>), for a value from kLeast to kMost.
+template <int kMost, int kLeast = 0, class F>
+CW_FN void with_constant(int value, F f) {
+  if (value == kMost) return f(Const<kMost>{});
+  if constexpr (kMost > kLeast) with_constant<kMost - 1, kLeast>(value, f);
+}
+
+// Like for_each_block, but the remainder is one call: for work that has a high price for each call.
+template <int kLength, class F>
+CW_FN void for_each_strip(int begin, int end, F f) {
+  for (; begin + kLength <= end; begin += kLength) f(begin, Const<kLength>{});
+  with_constant<kLength - 1, 1>(end - begin, [&](auto length) CW_LAMBDA { f(begin, length); });
 }
 
 // The same for blocks that do not depend on each other. A team deals them out, with a length of 1.
@@ -42,17 +77,6 @@ CW_FN void for_each_block_apart(int begin, int end, F f) {
   }
 }
 
-// Like for_each_block, but the remainder is one call: for work that has a high price for each call.
-template <int kLength, class F>
-CW_FN void for_each_strip(int begin, int end, F f) {
-  for (; begin + kLength <= end; begin += kLength) f(begin, Const<kLength>{});
-  const auto remainder = [&](auto length, auto shorter) CW_LAMBDA {
-    if (end - begin == length) return f(begin, length);
-    if constexpr (length.value > 1) shorter(Const<length.value - 1>{}, shorter);
-  };
-  remainder(Const<kLength - 1>{}, remainder);
-}
-
 // c - a · b for one block c.
 template <class T, class Rows, class Columns>
 CW_FN Local<T, Rows, Columns> block_remainder(View<T, Rows, Columns> c, View<T, Rows, int> a,
@@ -61,7 +85,8 @@ CW_FN Local<T, Rows, Columns> block_remainder(View<T, Rows, Columns> c, View<T, 
   copy(c, sum.view());
   for (int m = 0; m < a.columns; ++m) {
     for_each_index(c,
-                   [&](int i, int j) CW_LAMBDA { sum(i, j) = fnma(a(i, m), b(m, j), sum(i, j)); });
+                   [&](int i, int j) CW_LAMBDA { sum(i, j) = fnma(a(i, 0), b(0, j), sum(i, j)); });
+    a.data = opaque(a.data + a.column_step), b.data = opaque(b.data + b.row_step);
   }
   return sum;
 }
@@ -105,19 +130,28 @@ CW_OUTLINED void substitute_blocked(const View<T>& lower, const ByRows<T>& unkno
                                     const View<T, int, One>& reciprocals, int done) {
   const View<T> l = lower, x = unknowns.view();  // Copies, which no store can be taken to change.
   const auto reciprocal = reciprocals;
-  for_each_block_apart<kBlockColumns<T>>(0, x.columns, [&](int j, auto width) CW_LAMBDA {
-    for_each_block<kBlockRows<T>>(done, x.rows, [&](int i, auto height) CW_LAMBDA {
-      const auto block = x.block(i, j, height, width);
-      const auto corner = l.block(i, i, height, height);
+  const auto solve_strip = [&](int j, auto width) CW_LAMBDA {
+    for_each_strip<kTallBlockRows<T>>(done, x.rows, [&](int i, auto height) CW_LAMBDA {
+      auto block = x.block(i, j, height, width);
+      auto corner = l.block(i, i, height, height);
+      block.data = opaque(block.data), corner.data = opaque(corner.data);
       auto sum = block_remainder(block, l.block(i, 0, height, i), x.block(0, j, i, width));
-      if (reciprocal.data) {
-        substitute_plainly(corner, sum.view(), reciprocal.block(i, 0, height, One{}));
-      } else {
-        substitute_plainly(corner, sum.view(), UnitDiagonal{});
-      }
+      for_each_step(height, [&](int r) CW_LAMBDA {
+        for_each_index(block, [&](int m, int c) CW_LAMBDA {
+          if (m < r) sum(r, c) = fnma(corner(r, m), sum(m, c), sum(r, c));
+        });
+        if (reciprocal.data) {
+          for_each_step(width, [&](int c) CW_LAMBDA { sum(r, c) = sum(r, c) * reciprocal(i + r); });
+        }
+      });
       copy(sum.view(), block);
     });
-  });
+  };
+  if constexpr (kTeamwork) {
+    CW_SPLIT(j, 0, x.columns) solve_strip(j, One{});
+  } else {
+    for_each_strip<kBlockColumns<T>>(0, x.columns, solve_strip);
+  }
 }
 
 // x ← L⁻¹ x for the lower triangle of l, given the reciprocals of its diagonal or UnitDiagonal.

@@ -3,6 +3,7 @@
 // path, and lets equal rows cancel exactly.
 #pragma once
 
+#include "cellwise/panels.hpp"
 #include "cellwise/triangular.hpp"
 
 namespace cw {
@@ -20,18 +21,17 @@ CW_FN void copy_hermitian(A a, To to, bool upper) {
   });
 }
 
-// Leaves L below the diagonal and D·Lᴴ on and above it. Returns the lanes with a pivot that is not
-// positive or not in the safe range.
+// For a size that is a constant, and in Crout's order for a team.
 template <class T, class N>
-CW_FN Mask<T> eliminate_hermitian(View<T, N, N> a) {
-  Mask<T> safe(true);
+CW_FN PivotRange<Real<T>> eliminate_hermitian_by_columns(View<T, N, N> a) {
+  PivotRange<Real<T>> range;
   for_each_step(a.rows, [&](int k) CW_LAMBDA {
     const int end = panel_end(a.rows, k);
     if constexpr (!is_const<N>) {
       if (k > 0 && k % kPanelWidth == 0) update_panel<T>(a, k, end);
     }
     const Divisor<Real<T>> pivot(real(a(k, k)));
-    safe = safe && is_safe(pivot.pivot);
+    range.add(pivot.pivot);
     if constexpr (kTeamwork) {  // Each lane reads what the others put in row k.
       CW_SPLIT(i, k + 1, a.rows) a(k, i) = conj(a(i, k));
     }
@@ -45,7 +45,19 @@ CW_FN Mask<T> eliminate_hermitian(View<T, N, N> a) {
       }
     }
   });
-  return !safe;
+  return range;
+}
+
+// Leaves L below the diagonal and D·Lᴴ on and above it. Returns the lanes with a pivot that is not
+// positive, or that may need scaling.
+template <class T, class N>
+CW_FN Mask<T> eliminate_hermitian(View<T, N, N> a) {
+  if constexpr (CW_DEVICE || is_const<N>) {
+    return eliminate_hermitian_by_columns(a).trouble();
+  } else {
+    Lookahead idle = Lookahead::idle(a.data);
+    return eliminate_hermitian_by_panels<T>(a, idle).trouble();
+  }
 }
 
 // Writes L·√D, or its conjugate transpose.

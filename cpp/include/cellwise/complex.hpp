@@ -33,6 +33,16 @@ CW_FN Complex<R> select(Mask<R> m, Complex<R> a, Complex<R> b) {
 }
 
 template <class R>
+CW_FN void swap_where(Mask<R> m, Complex<R>& a, Complex<R>& b) {
+  swap_where(m, a.re, b.re), swap_where(m, a.im, b.im);
+}
+
+template <int kLane, class R>
+CW_FN Complex<R> select_lane(Complex<R> a, Complex<R> b) {
+  return {select_lane<kLane>(a.re, b.re), select_lane<kLane>(a.im, b.im)};
+}
+
+template <class R>
 CW_FN Complex<R> fma(Complex<R> a, Complex<R> b, Complex<R> c) {
   return {fnma(a.im, b.im, fma(a.re, b.re, c.re)), fma(a.im, b.re, fma(a.re, b.im, c.im))};
 }

@@ -11,6 +11,7 @@ struct Divisor {
   R pivot, reciprocal;
 
   CW_FN explicit Divisor(R p) : pivot(p), reciprocal(one<R>() / p) {}
+  CW_FN Divisor(R p, R known_reciprocal) : pivot(p), reciprocal(known_reciprocal) {}
 
   CW_FN R divide(R x) const {
     if constexpr (CW_HAS_FMA) {

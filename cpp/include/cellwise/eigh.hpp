@@ -76,7 +76,7 @@ struct Eigvalsh {
 
 struct Eigh {
   using Ranks = DenseRanks<1, 2, 1, 2>;
-  template <class T>
+  template <RealNumber T>
   static CW_FN Mask<T> attempt(Cell& cell, Const<2> n) {
     const auto values = operand<Real<T>>(cell, 1, n);
     const auto vectors = operand<T>(cell, 2, n, n);

@@ -8,6 +8,7 @@
 
 #include "cellwise/blocked.hpp"
 #include "cellwise/exponent.hpp"
+#include "cellwise/pivot_range.hpp"
 
 namespace cw {
 
@@ -115,21 +116,32 @@ CW_FN Mask<T> has_zero_pivot(View<T, N, N> square) {
 
 // Whether scale may have spoilt the solution x. Every other entry feeds the one that is finished
 // last, which therefore shows any overflow or NaN. And if it is not tiny, underflow did no harm.
-template <class Solver, class T, class N>
-CW_FN Mask<T> is_suspect(Solver solver, View<T, N, One> x) {
+template <class Solver, class T, class N, class K>
+CW_FN Mask<T> is_suspect(Solver solver, View<T, N, K> x) {
   const Real<T> size = abs1(solver.last(x));
   return !(size >= Real<T>(Limits<T>::safe_min) && is_finite(size));
 }
 
-// Whether rescue_column could change x, if the factors are ordinary. Unlike is_suspect, it passes a
-// solution with an exact zero, which is common.
-template <class Solver, class T, class N>
-CW_FN Mask<T> may_need_rescue(Solver solver, View<T, N, One> b, View<T, N, One> x) {
-  Real<T> top = abs_max(b(0));
+// Whether b is not zero, and it or its solution x comes near to underflow.
+template <class B>
+CW_FN Mask<typename B::Value> is_tiny_column(B b, B x) {
+  using R = Real<typename B::Value>;
+  R top_b = zero<R>(), top_x = top_b;
   CW_UNROLL
-  for (int i = 1; i < b.rows; ++i) top = max(top, abs_max(b(i)));
-  const Mask<T> tiny = top > zero<Real<T>>() && top < Real<T>(Limits<T>::safe_min);
-  return tiny || !is_finite(abs1(solver.last(x)));
+  for (int i = 0; i < b.rows; ++i) {
+    top_b = max(top_b, abs_max(b(i)));
+    top_x = max(top_x, abs_max(x(i)));
+  }
+  return top_b > zero<R>() && min(top_b, top_x) < constant<R>(kFarFromUnderflow<R>);
+}
+
+// Whether rescue_column could change x, if the factors are ordinary. Unlike is_suspect, it passes a
+// solution that is merely small or has an exact zero, which is common.
+template <class Solver, class T, class N, class K>
+CW_FN Mask<T> may_need_rescue(Solver solver, View<T, N, K> b, View<T, N, K> x) {
+  const Mask<T> suspect = is_suspect(solver, x);
+  if (!any_rare(suspect)) return Mask<T>(false);
+  return suspect && (is_tiny_column(b, x) || !is_finite(abs1(solver.last(x))));
 }
 
 // Solves for the column b again, in the lanes where scale may have spoilt x. `y` is scratch.
@@ -137,8 +149,9 @@ template <class Solver, class F, class T, class B, class Y>
 CW_OUTLINED void rescue_column(Solver solver, F f, Status<T> status, B b, B x, Y y,
                                Mask<T> suspect) {
   using R = Real<T>;
-  const Mask<T> finite = all_finite(b);
   const bool scaled = any(status.scaled);
+  if (!scaled && !any(may_need_rescue(solver, b, x))) return;
+  const Mask<T> finite = all_finite(b);
   const auto row = [&](int i) CW_LAMBDA { return scaled ? f.row_exponent(i) : zero<R>(); };
   const auto column = [&](int i) CW_LAMBDA { return scaled ? f.column_exponent(i) : zero<R>(); };
 
@@ -146,7 +159,7 @@ CW_OUTLINED void rescue_column(Solver solver, F f, Status<T> status, B b, B x, Y
   CW_UNROLL
   for (int i = 0; i < b.rows; ++i) top = max(top, exponent(b(i)) - row(i));
   const Mask<T> nonzero = top > constant<R>(kExponentOfZero / 2);
-  const Mask<T> tiny = nonzero && top < constant<R>(-Limits<T>::max_exponent / 2);
+  const Mask<T> tiny = is_tiny_column(b, x);
   const Mask<T> redo =
       finite && !status.unusable() && (status.scaled || (suspect && (tiny || !all_finite(x))));
   if (any(redo)) {

@@ -7,15 +7,17 @@
 
 namespace cw {
 
-// x ← U⁻¹ L⁻¹, and then its columns are swapped. That spares the work on the zeros of L⁻¹.
+// x ← U⁻¹ L⁻¹, which spares the work on the zeros of L⁻¹.
 template <class T, class N>
-CW_FN void invert_then_permute(FactorView<T, N> f, View<T, N, N> x) {
+CW_FN void invert_triangles(FactorView<T, N> f, View<T, N, N> x) {
   const N n = x.rows;
-  set_identity(x);
   if constexpr (is_const<N>) {
+    set_identity(x);
     for_each_step(
         n, [&](int j) CW_LAMBDA { substitute_plainly(f.square, x.column(j), UnitDiagonal{}, j); });
   } else {
+    for_each_index(x, [&](int i, int j) CW_LAMBDA { x(i, j) = zero<T>(); });
+    CW_SPLIT(k, 0, n) x(k, k) = one<T>();
     constexpr int kWidth = kTeamwork ? 32 : 4;
     for (int j = 0; j < n; j += kWidth) {
       const int rest = n - j;
@@ -24,24 +26,43 @@ CW_FN void invert_then_permute(FactorView<T, N> f, View<T, N, N> x) {
     }
   }
   substitute_backward(f.square, x, f.reciprocal);
-  for_each_step(n, [&](int step) CW_LAMBDA {
-    const int k = n - 1 - step;
-    swap_rows(x.transposed(), k, f.pivot_row(k));
-  });
 }
 
 // x starts as P. In a matrix of middle size that costs less than the swaps would.
 template <class T, class N>
-CW_FN void permute_then_invert(FactorView<T, N> f, View<T, N, N> x, Workspace work) {
-  const N n = x.rows;
-  auto order = allocate<Real<T>>(work, n);
-  for_each_step(n, [&](int i) CW_LAMBDA { order(i) = constant<T>(i); });
-  for_each_step(n, [&](int k) CW_LAMBDA { swap_rows(order.view(), k, f.pivot_row(k)); });
-  for_each_index(x.transposed(), [&](int j, int i) CW_LAMBDA {
-    x(i, j) = select(order(i) == constant<T>(j), one<T>(), zero<T>());
+CW_OUTLINED void permute_then_invert(T* square, T* reciprocal, const Real<T>* pivot_row, N n,
+                                     Index pitch, const ByRows<T>& inverse) {
+  if constexpr (is_const<N>) pitch = n;
+  const View<T> x = inverse.view();
+  Real<T> order[kFewRows];
+  for_each_step(n, [&](int i) CW_LAMBDA { order[i] = constant<T>(i); });
+  for_each_step(n, [&](int k) CW_LAMBDA {
+    swap_rows(View<Real<T>, N, One>{order, n, {}, 1, 1}, k, pivot_row[k]);
   });
-  substitute_forward(f.square, x, UnitDiagonal{});
-  substitute_backward(f.square, x, f.reciprocal);
+  const auto solve = [&](int first, auto y) CW_LAMBDA {
+    const View<T, N, N> lu{opaque(square), n, n, pitch, 1};
+    for_each_index(y.transposed(), [&](int j, int i) CW_LAMBDA {
+      y(i, j) = select(order[i] == constant<T>(first + j), one<T>(), zero<T>());
+    });
+    substitute_forward(lu, y, UnitDiagonal{});
+    substitute_backward(lu, y, View<T, N, One>{reciprocal, n, {}, 1, 1});
+  };
+  if constexpr (is_const<N>) {  // Two columns stay in registers.
+    for_each_block<2>(0, x.columns, [&](int first, auto width) CW_LAMBDA {
+      Local<T, N, decltype(width)> y;
+      solve(first, y.view());
+      copy(y.view(), x.block(0, first, n, width));
+    });
+  } else {
+    solve(0, x);
+  }
+}
+
+// The two ways differ in the signs of zeros, so the choice must not depend on whether n is a
+// constant, or on the driver.
+template <class T>
+CW_FN constexpr bool starts_permuted(int n) {
+  return !CW_DEVICE && !is_complex<T> && n > kLargestInRegisters && !is_blocked(n);
 }
 
 // A⁻¹ = U⁻¹ L⁻¹ P. Each column is a solve, which keeps the residual A·X - I small. Afterwards L is
@@ -53,15 +74,19 @@ CW_FN void invert_factors(FactorView<T, N> f, View<T, N, N> result, Workspace wo
   auto x = inverse.view();
   // On the CPU the result itself serves, unless its pitch would crowd a column into a few sets of
   // the cache.
-  const bool direct = !is_const<N> && !kTeamwork && n % 8 != 0;
+  const bool direct = !fits_registers<N> && !kTeamwork && (is_const<N> || n % 8 != 0);
   if (direct) x = result;
   if (!is_blocked(n))
     for_each_step(n, [&](int k) CW_LAMBDA { swap_rows(f.square, k, f.pivot_row(k), 0, k); });
-  // The two differ in the signs of zeros, so the choice must not depend on whether n is a constant.
-  if (CW_DEVICE || n <= kLargestInRegisters || is_blocked(n)) {
-    invert_then_permute(f, x);
-  } else if constexpr (!fits_registers<N>) {
-    permute_then_invert(f, x, work);
+  if (!starts_permuted<T>(n)) {
+    invert_triangles(f, x);
+    for_each_step(n, [&](int step) CW_LAMBDA {
+      const int k = n - 1 - step;
+      swap_rows(x.transposed(), k, f.pivot_row(k));
+    });
+  } else if constexpr (starts_permuted<T>(is_const<N> ? int(N{}) : kFewRows)) {
+    permute_then_invert<T>(f.square.data, f.reciprocal.data, f.pivot_row.data, n, f.square.row_step,
+                           x);
   }
   if (!direct) copy(x, result);
 }
@@ -83,12 +108,11 @@ CW_OUTLINED Mask<T> invert_carefully(View<T, N, N> a, View<T, N, N> x, Workspace
 template <class T, class N>
 CW_FN Mask<T> invert(View<T, N, N> a, View<T, N, N> result, const Workspace& work) {
   if constexpr (is_const<N> && !CW_DEVICE) {
-    Workspace unused{};
-    Factors<T, N> factors(unused, a.rows);
-    if (factor_plainly(a, factors)) {
-      invert_factors(factors.view(), result, unused);
-      poison(result, factors.status.unusable());
-      return factors.status.failed;
+    HastyLu<T, N> lu(a, {});
+    if (lu.suffices_for(a)) {
+      invert_factors(lu.view(), result, {});
+      poison(result, lu.status.unusable());
+      return lu.status.failed;
     }
   }
   return invert_carefully(any_size(a), any_size(result), work);
@@ -105,7 +129,7 @@ struct Inv {
   static CW_FN Mask<T> attempt(Cell& cell, N n) {
     HastyLu<T, N> lu(operand<T>(cell, 0, n, n), cell.work);
     invert_factors(lu.view(), operand<T>(cell, 1, n, n), cell.work);
-    return lu.trouble;
+    return lu.range.trouble();
   }
 };
 
@@ -130,7 +154,7 @@ struct Solve {
     const auto x = operand<T>(cell, 2, n);
     copy(operand<T>(cell, 1, n), x);
     LuSolver{}(lu.view(), x);
-    return lu.trouble || may_need_rescue(LuSolver{}, operand<T>(cell, 1, n), x);
+    return lu.range.trouble() || may_need_rescue(LuSolver{}, operand<T>(cell, 1, n), x);
   }
 };
 
@@ -145,20 +169,24 @@ struct Det {
   template <class T, class N>
   static CW_FN Mask<T> attempt(Cell& cell, N n) {
     HastyLu<T, N> lu(operand<T>(cell, 0, n, n), cell.work);
-    operand<T>(cell, 1)(0) = multiply_pivots(lu.view(), lu.status, false).value();
-    return lu.trouble;
+    operand<T>(cell, 1)(0) =
+        multiply_pivots(lu.view(), lu.status, all(lu.range.all_safe())).value();
+    return lu.range.trouble();
   }
 };
 
 struct Slogdet {
+  template <class T>
+  static CW_FN void split(const Determinant<T>& d, T& sign, Real<T>& logarithm) {
+    const Real<T> size = abs(d.mantissa);
+    sign = d.finish(d.mantissa / size, zero<T>());
+    logarithm = d.finish(log_scaled(size, d.exponent), -infinity<T>());
+  }
+
   template <class T, class N>
   static CW_FN Mask<T> run(Cell& cell, N n) {
     const auto d = determinant(operand<T>(cell, 0, n, n), cell.work);
-    const Real<T> size = abs(d.mantissa);
-    CW_ONCE {
-      operand<T>(cell, 1)(0) = d.finish(d.mantissa / size, zero<T>());
-      operand<Real<T>>(cell, 2)(0) = d.finish(log_scaled(size, d.exponent), -infinity<T>());
-    }
+    CW_ONCE split(d, operand<T>(cell, 1)(0), operand<Real<T>>(cell, 2)(0));
     return Mask<T>(false);
   }
 };

@@ -2,8 +2,8 @@
 // the rows. They are those of the cell itself, so unlike inv's they are never equilibrated.
 #pragma once
 
-#include "cellwise/cell.hpp"
 #include "cellwise/elimination.hpp"
+#include "cellwise/triangular.hpp"
 
 namespace cw {
 
@@ -47,8 +47,9 @@ struct LuFactor {
     }
     copy(f.square, packed);
     copy(f.pivot_row, pivots);
-    if (any_rare(lu.trouble)) {
-      eliminate_carefully(any_size(a), any_size(packed), any_size(pivots), lu.trouble, cell.work);
+    const Mask<T> trouble = lu.range.trouble();
+    if (any_rare(trouble)) {
+      eliminate_carefully(any_size(a), any_size(packed), any_size(pivots), trouble, cell.work);
     }
     return Mask<T>(false);
   }
@@ -100,13 +101,9 @@ struct LuSolve {
     Factors<T, N> factors(cell.work, n);
     const auto f = factors.view();
     copy(operand<T>(cell, 0, n, n), f.square);
-    Mask<T> safe = all_finite(f.square);
-    CW_SPLIT(k, 0, n) {
-      safe = safe && is_safe(abs1(f.square(k, k)));
-      f.reciprocal(k) = Divisor<T>(f.square(k, k)).reciprocal;
-    }
-    safe = team_all(safe);
-    if (any_rare(!safe)) factors.status = recover_factors(any_size(f), !safe);
+    invert_diagonal(f);
+    const Mask<T> trouble = has_troubling_diagonal(f.square);
+    if (any_rare(trouble)) factors.status = recover_factors(any_size(f), trouble);
     return factors;
   }
 

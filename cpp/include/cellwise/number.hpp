@@ -74,6 +74,13 @@ CW_FN S select(bool m, S a, S b) {
   return m ? a : b;
 }
 
+template <Float S>
+CW_FN void swap_where(bool m, S& a, S& b) {
+  const S old_a = a, old_b = b;
+  a = select(m, old_b, old_a);
+  b = select(m, old_a, old_b);
+}
+
 // Both give `b` when either argument is NaN, as x86 does.
 template <Float S>
 CW_FN S min(S a, S b) {

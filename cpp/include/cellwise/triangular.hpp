@@ -31,15 +31,22 @@ CW_OUTLINED Status<T> recover_triangle(FactorView<T, N> f, Mask<T> trouble, bool
   return status;
 }
 
+// The lanes in which factors that the caller gave are not finite, or may need scaling.
+template <class T, class N>
+CW_FN Mask<T> has_troubling_diagonal(View<T, N, N> square) {
+  PivotRange<Real<T>> range;
+  CW_UNROLL
+  for (int k = 0; k < square.rows; ++k) range.add(abs1(square(k, k)));
+  return !all_finite(square) || range.trouble();
+}
+
 // Makes the triangular matrix in factors.square ready for substitution.
 template <class T, class N>
 CW_FN void prepare_triangle(Factors<T, N>& factors, bool scale_columns) {
   const auto f = factors.view();
-  Mask<T> safe = all_finite(f.square);
-  CW_UNROLL
-  for (int k = 0; k < f.square.rows; ++k) safe = safe && is_safe(abs1(f.square(k, k)));
+  const Mask<T> trouble = has_troubling_diagonal(f.square);
   invert_diagonal(f);
-  if (any_rare(!safe)) factors.status = recover_triangle(any_size(f), !safe, scale_columns);
+  if (any_rare(trouble)) factors.status = recover_triangle(any_size(f), trouble, scale_columns);
 }
 
 struct TriangularSolver {

@@ -4,6 +4,7 @@
 
 #include "cellwise/cell.hpp"
 #include "cellwise/divisor.hpp"
+#include "cellwise/pivot_range.hpp"
 
 namespace cw {
 
@@ -125,8 +126,13 @@ struct SolveTridiagonal {
     const Pivots<T> pivots = eliminate_tridiagonal(equation, x, cell.work);
     // Every other entry feeds x(0), which so shows any NaN or overflow.
     const Real<T> ceiling = constant<T>(Limits<T>::max * Limits<T>::eps);
-    const Mask<T> trouble = !(pivots.least >= Real<T>(Limits<T>::safe_min) &&
-                              pivots.total < ceiling && is_finite(x(0)));
+    // Pivots that are tiny alike only tell the cell's unit, if b is not near to underflow either.
+    const Real<T> far = constant<T>(kFarFromUnderflow<T>);
+    const Mask<T> large_enough =
+        pivots.least >= Real<T>(Limits<T>::safe_min) ||
+        (pivots.least >= far && pivots.total <= pivots.least * Real<T>(Limits<T>::safe_max) &&
+         min(abs1(x(0)), one<Real<T>>()) * pivots.least >= far);
+    const Mask<T> trouble = !(large_enough && pivots.total < ceiling && is_finite(x(0)));
     return any_rare(trouble) ? recover_tridiagonal(equation, x, trouble, cell.work) : trouble;
   }
 };

@@ -76,6 +76,12 @@ class Lanes {
     }
   }
 
+  CW_FN void swap(Vector& a, Vector& b) const {
+    const Vector old_a = a;
+    a = choose(b, a);
+    b = choose(old_a, b);
+  }
+
   CW_FN unsigned long long bits() const { return m_; }
 };
 
@@ -110,6 +116,19 @@ class Lanes {
 #else
     return Vector((m_ & Register(a)) | (~m_ & Register(b)));
 #endif
+  }
+
+  // Exchanges a and b in these lanes. A blend by a mask costs most processors two or three of these
+  // operations on bits.
+  CW_FN void swap(Vector& a, Vector& b) const {
+#if defined(__AVX2__)  // GCC would turn the operator back into two blends.
+    const Register difference =
+        Register(_mm256_and_ps(__m256(Register(a) ^ Register(b)), __m256(m_)));
+#else
+    const Register difference = (Register(a) ^ Register(b)) & m_;
+#endif
+    a = Vector(Register(a) ^ difference);
+    b = Vector(Register(b) ^ difference);
   }
 
   // Bit i is lane i.

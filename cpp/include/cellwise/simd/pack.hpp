@@ -59,6 +59,53 @@ CW_FN Pack<S> select(Lanes<S> m, Pack<S> a, Pack<S> b) {
   return m.choose(a.v, b.v);
 }
 
+template <class S>
+CW_FN void swap_where(Lanes<S> m, Pack<S>& a, Pack<S>& b) {
+  m.swap(a.v, b.v);
+}
+
+template <int... kIndex>
+struct Sequence {};
+
+#if defined(__clang__)
+template <class, int... kIndex>
+using SequenceOf = Sequence<kIndex...>;
+template <int kCount>
+using UpTo = __make_integer_seq<SequenceOf, int, kCount>;
+#else
+template <int kCount>
+using UpTo = Sequence<__integer_pack(kCount)...>;
+#endif
+
+// Lane i of the result is lane Pattern::source(i) of a and b laid end to end.
+template <class Pattern, class S, int... kLane>
+CW_FN Pack<S> shuffle(Pack<S> a, Pack<S> b, Sequence<kLane...>) {
+#if defined(__clang__)
+  return __builtin_shufflevector(a.v, b.v, Pattern::source(kLane)...);
+#else
+  return __builtin_shuffle(a.v, b.v, typename Pack<S>::Bits{unsigned(Pattern::source(kLane))...});
+#endif
+}
+
+template <int W, int kLane>
+struct OneLane {
+  static constexpr int source(int lane) { return lane == kLane ? lane : W + lane; }
+};
+
+// One lane of a, and the others of b. Without mask registers that is cheaper than `select`.
+template <int kLane, class S>
+CW_FN Pack<S> select_lane(Pack<S> a, Pack<S> b) {
+  constexpr int W = Traits<Pack<S>>::lanes;
+  return shuffle<OneLane<W, kLane>>(a, b, UpTo<W>{});
+}
+
+template <class S>
+CW_FN void store_whole_numbers(Pack<S> x, int* to) {
+  typedef int Whole __attribute__((vector_size(sizeof(int) * Traits<Pack<S>>::lanes)));
+  const Whole whole = __builtin_convertvector(x.v, Whole);
+  __builtin_memcpy(to, &whole, sizeof whole);
+}
+
 template <int kBits, class S>
 CW_FN Pack<S> shift_left(Pack<S> x) {
   return typename Pack<S>::Vector(typename Pack<S>::Bits(x.v) << kBits);

@@ -70,6 +70,10 @@ template <class S>
 CW_FN Paired<S> select(PairedLanes<S> m, Paired<S> a, Paired<S> b) {
   return {select(m.low, a.low, b.low), select(m.high, a.high, b.high)};
 }
+template <class S>
+CW_FN void swap_where(PairedLanes<S> m, Paired<S>& a, Paired<S>& b) {
+  swap_where(m.low, a.low, b.low), swap_where(m.high, a.high, b.high);
+}
 template <int kBits, class S>
 CW_FN Paired<S> shift_left(Paired<S> x) {
   return {shift_left<kBits>(x.low), shift_left<kBits>(x.high)};

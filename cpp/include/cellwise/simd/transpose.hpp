@@ -18,29 +18,6 @@ inline constexpr int kShortPiece = 16 / sizeof(S);
 template <class S>
 inline constexpr int kLongPiece = kVectorBytes == 64 ? kLanes<S> : kShortPiece<S>;
 
-template <int... kIndex>
-struct Sequence {};
-
-#if defined(__clang__)
-template <class, int... kIndex>
-using SequenceOf = Sequence<kIndex...>;
-template <int kCount>
-using UpTo = __make_integer_seq<SequenceOf, int, kCount>;
-#else
-template <int kCount>
-using UpTo = Sequence<__integer_pack(kCount)...>;
-#endif
-
-// Lane i of the result is lane Pattern::source(i) of a and b laid end to end.
-template <class Pattern, class S, int... kLane>
-CW_FN Pack<S> shuffle(Pack<S> a, Pack<S> b, Sequence<kLane...>) {
-#if defined(__clang__)
-  return __builtin_shufflevector(a.v, b.v, Pattern::source(kLane)...);
-#else
-  return __builtin_shuffle(a.v, b.v, typename Pack<S>::Bits{unsigned(Pattern::source(kLane))...});
-#endif
-}
-
 // Alternates between one half of each piece of a and one half of each piece of b.
 template <int W, int G, int kHalfOfA, int kHalfOfB>
 struct Interleave {

@@ -1,0 +1,7 @@
+#include "cpu/lanes/routines.hpp"
+
+namespace cw {
+
+CW_ROUTINES()
+
+}  // namespace cw

@@ -1,0 +1,37 @@
+// Telling from its pivots whether a cell may be factored as it is.
+#pragma once
+
+#include "cellwise/complex.hpp"
+
+namespace cw {
+
+// Above this size, what underflows is lost far below the rounding error. Below its reciprocal,
+// sums have as much room to grow.
+template <class T>
+inline constexpr double kFarFromUnderflow = is_same<Scalar<T>, float> ? 0x1p-80 : 0x1p-800;
+
+// The sizes of the pivots so far. Only the last may show a NaN, as it does in any elimination.
+template <class R>
+struct PivotRange {
+  R least = infinity<R>(), most = zero<R>();
+
+  CW_FN void add(R size) {
+    least = min(least, size);
+    most = max(most, size);
+  }
+
+  CW_FN Mask<R> all_safe() const {
+    return least >= R(Limits<R>::safe_min) && most <= R(Limits<R>::safe_max);
+  }
+
+  // Pivots that are tiny or huge alike only tell the cell's unit, and scaling would gain nothing.
+  CW_FN Mask<R> trouble() const {
+    const Mask<R> safe = all_safe();
+    if (!any_rare(!safe)) return Mask<R>(false);
+    const Mask<R> alike = most <= least * R(Limits<R>::safe_max);
+    return !(safe || (alike && least >= constant<R>(kFarFromUnderflow<R>) &&
+                      most <= constant<R>(1 / kFarFromUnderflow<R>)));
+  }
+};
+
+}  // namespace cw
