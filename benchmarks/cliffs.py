@@ -36,7 +36,7 @@ TARGETS = (
     Target("one cell of a kernel's largest size", lambda x: x["input"] == "exempt", ratio=_ratio),
 )
 
-_KINDS_ON = {"torch": ("limit", "lone", "huge", "tall", "long"), "jax": ("huge",)}
+_KINDS_ON = {"torch": ("limit", "lone", "huge", "tall", "long", "columns"), "jax": ("huge",)}
 _ON_JAX = ("inv", "solve", "cholesky", "eigh", "svdvals", "qr", "norm", "matmul")
 _IN_NAMESPACE = ("matmul", "tensordot", "vecdot", "inv", "norm", "lu_factor")
 
@@ -70,6 +70,13 @@ def _check(unique: Callable[[Any], Any], expected: Any, got: Any) -> None:
     np.testing.assert_allclose(ours, theirs, rtol=0, atol=tolerance * largest)
 
 
+class _Brief(Case):
+    """There are a thousand cases, and a cliff shows in a short turn."""
+
+    def timings(self, labels: Labels, budget: float, rounds: int) -> Iterator[Result]:
+        return super().timings(labels, budget / 4, rounds)
+
+
 def _case(host: str, ours: Any, theirs: Any, arrays: list[Any], unique: Any = np.asarray) -> Case:
     if host == "numpy":
         runs = [partial(f, *arrays) for f in (ours, theirs)]
@@ -77,7 +84,7 @@ def _case(host: str, ours: Any, theirs: Any, arrays: list[Any], unique: Any = np
         on_host = getattr(importlib.import_module(".peers", __package__), f"on_{host}")
         runs = [on_host(f, *arrays) for f in (ours, theirs)]
     with np.errstate(all="ignore"):
-        return Case(runs[0], {host: runs[1]}, partial(_check, unique, runs[1]()))
+        return _Brief(runs[0], {host: runs[1]}, partial(_check, unique, runs[1]()))
 
 
 def _host_call(function: Function, host: str) -> Callable[..., Any]:

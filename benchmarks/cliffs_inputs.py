@@ -52,6 +52,8 @@ def kinds_for(function: Function) -> Iterator[Kind]:
             yield Kind("wide", (), 8, 600 if is_full else 20_000)
     if "b" in letters or name == "solve_vector":
         yield Kind("shared", (), past, past, columns=1000)
+    if "b" in letters:
+        yield Kind("columns", (8,), limit, limit, columns=limit)
     if function.limit == limit and letters[0] in "spla" and "T" not in letters and limit <= 128:
         yield Kind("exempt", (), limit, limit)
 
@@ -86,7 +88,7 @@ def argument(letter: str, kind: Kind, seed: int) -> Any:
     if letter in "aTspl":
         x = _matrix(letter, kind, seed)
     else:
-        vectors = (kind.columns,) if kind.columns > 1 else batch
+        vectors = (kind.columns,) if kind.name == "shared" else batch
         shapes = {"b": (*batch, m, kind.columns), "v": (*vectors, m), "t": (*batch, 3, m)}
         shape = (shapes | {"3": (*batch, m * n, 3), "1": (m,)})[letter]
         x = 4 * gaussian(shape, "float64" if dtype == "int64" else dtype, seed)
