@@ -3,16 +3,23 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <span>
 #include <vector>
 
-#include "cpu/axes.hpp"
 #include "cpu/large_cells.hpp"
 
 namespace cellwise {
 namespace {
 
-constexpr int kInput = 0, kTotal = 1;  // The tracks. The second counts totals, not bytes.
 constexpr Index kRun = 1024, kRows = 64, kEntriesOfPart = 1 << 16, kMostParts = 64;
+
+constexpr int kInput = 0, kTotal = 1;
+struct Axis {
+  Index extent;
+  Index stride[2];  // In the input's bytes, and in totals.
+};
+// Innermost first. The batch driver's own would overflow a small thread's stack.
+using Axes = std::vector<Axis>;
 
 struct Total {
   double sum = 0, excess = 0;
@@ -73,28 +80,30 @@ struct Summer {
     }
   }
 
-  void operator()(const char* data, Total* totals, Axes axes) const {
-    const Axis inner = axes.axis[0], rows = axes.axis[1];
-    axes.axis[0].extent = axes.axis[1].extent = 1;
-    Odometer panel(axes, 0);
-    for (Index left = axes.count(); left > 0; --left, panel.advance(1)) {
-      // Strips of a few rows at a time keep the reading nearly in the order of memory.
-      for (Index row = 0; row < rows.extent; row += band(inner, rows)) {
-        Axis some = rows;
-        some.extent = std::min(band(inner, rows), rows.extent - row);
-        for (Index i = 0; i < inner.extent; i += kRun) {
-          const auto at = [&](int t) {
-            return panel.offset(t) + row * rows.stride[t] + i * inner.stride[t];
-          };
-          const auto with = [&](auto stride) {
-            const Index count = std::min(kRun, inner.extent - i);
-            strip(data + at(kInput), totals + at(kTotal), count, inner, some, stride);
-          };
-          if (inner.stride[kInput] == sizeof(T)) {
-            with(std::integral_constant<Index, sizeof(T)>());
-          } else {
-            with(inner.stride[kInput]);
-          }
+  void operator()(const char* data, Total* totals, std::span<const Axis> axes) const {
+    if (axes.size() == 2) return panel(data, totals, axes[0], axes[1]);
+    const Axis& outer = axes.back();
+    for (Index i = 0; i < outer.extent; ++i) {
+      (*this)(data + i * outer.stride[kInput], totals + i * outer.stride[kTotal],
+              axes.first(axes.size() - 1));
+    }
+  }
+
+  // Strips of a few rows at a time keep the reading nearly in the order of memory.
+  [[gnu::noinline]] void panel(const char* data, Total* totals, Axis inner, Axis rows) const {
+    for (Index row = 0; row < rows.extent; row += band(inner, rows)) {
+      Axis some = rows;
+      some.extent = std::min(band(inner, rows), rows.extent - row);
+      for (Index i = 0; i < inner.extent; i += kRun) {
+        const auto at = [&](int t) { return row * rows.stride[t] + i * inner.stride[t]; };
+        const auto with = [&](auto stride) {
+          const Index count = std::min(kRun, inner.extent - i);
+          strip(data + at(kInput), totals + at(kTotal), count, inner, some, stride);
+        };
+        if (inner.stride[kInput] == sizeof(T)) {
+          with(std::integral_constant<Index, sizeof(T)>());
+        } else {
+          with(inner.stride[kInput]);
         }
       }
     }
@@ -108,43 +117,49 @@ struct Summer {
 
 // At least two, of which the first is long if one of the two innermost in memory is.
 Axes axes_of(const Array& x, const Array& sums) {
-  Axes axes;
-  axes.tracks = 2;
+  Axes given, axes;
   for (int a = 0; a < x.rank; ++a) {
     const Index step = sums.shape[a] == 1 ? 0 : sums.stride[a] / Index{sizeof(double)};
-    if (x.shape[a] > 1) axes.axis[axes.rank++] = {x.shape[a], {x.stride[a], step}};
+    if (x.shape[a] > 1) given.push_back({x.shape[a], {x.stride[a], step}});
   }
-  axes.sort_by_stride();
-  axes.merge();
-  if (axes.rank == 1) axes.axis[axes.rank++] = {1, {}};
-  if (axes.axis[0].extent < std::min<Index>(8, axes.axis[1].extent)) {
-    std::swap(axes.axis[0], axes.axis[1]);
+  std::ranges::stable_sort(given, {}, [](const Axis& a) { return std::abs(a.stride[kInput]); });
+  for (const Axis& axis : given) {
+    const auto continues = [&](int t) {
+      return axis.stride[t] == axes.back().stride[t] * axes.back().extent;
+    };
+    if (!axes.empty() && continues(kInput) && continues(kTotal)) {
+      axes.back().extent *= axis.extent;
+    } else {
+      axes.push_back(axis);
+    }
   }
+  while (axes.size() < 2) axes.push_back({1, {}});
+  if (axes[0].extent < std::min<Index>(8, axes[1].extent)) std::swap(axes[0], axes[1]);
   return axes;
 }
 
 template <class Sum>
 bool sum_in_parts(const Array& x, const Array& sums, Sum sum, Poll poll) {
   const Axes axes = axes_of(x, sums);
-  int cut = axes.rank - 1;
-  for (int a = cut; a >= 0 && axes.axis[cut].extent < kMostParts; --a) {
-    if (axes.axis[a].extent > axes.axis[cut].extent) cut = a;
+  Index entries = 1, cut = std::ssize(axes) - 1;
+  for (Index a = cut; a >= 0; entries *= axes[a--].extent) {
+    if (axes[cut].extent < std::min(kMostParts, axes[a].extent)) cut = a;
   }
   // Parts that share totals have their own, so the bits do not depend on the threads.
-  const Axis& axis = axes.axis[cut];
+  const Axis& axis = axes[cut];
   const bool shares = axis.stride[kTotal] == 0;
-  const Index most = std::min(axes.count() / kEntriesOfPart, axis.extent / (shares ? kRows : 1));
+  const Index most = std::min(entries / kEntriesOfPart, axis.extent / (shares ? kRows : 1));
   const Index parts = std::clamp<Index>(most, 1, kMostParts);
   Index count = 1;
   for (int a = 0; a < sums.rank; ++a) count *= sums.shape[a];
   std::vector<Total> totals(count * (shares ? parts : 1));
 
   take_float_flags();
-  run_tasks(parts, threads_for(0.25 * axes.count()), poll, [&](Tasks& tasks) {
+  run_tasks(parts, threads_for(0.25 * entries), poll, [&](Tasks& tasks) {
     for (Index part; tasks.next(part);) {
       const Index first = axis.extent * part / parts;
       Axes own = axes;
-      own.axis[cut].extent = axis.extent * (part + 1) / parts - first;
+      own[cut].extent = axis.extent * (part + 1) / parts - first;
       Total* const to = totals.data() + (shares ? part * count : first * axis.stride[kTotal]);
       sum(x.data + first * axis.stride[kInput], to, own);
     }

@@ -46,6 +46,18 @@ def test_numpys_routines_run_from_a_small_stack():
     assert run_python(code).split() == ["True"] * 6
 
 
+def test_large_tensors_reach_the_core_and_scipy_from_a_small_stack():
+    code = """
+        import torch, cellwise as cw
+        from tests.abuse.stacks import on_thread
+
+        a, L = 2 * torch.eye(260, dtype=torch.float64) + 0.001, cw.linalg
+        for call in L.norm, L.logm, lambda a: L.eigvalsh(a, b=a @ a):
+            print(torch.allclose(call(a), on_thread(2**16, lambda: call(a))))
+    """
+    assert run_python(code).split() == ["True"] * 3
+
+
 def test_the_pool_does_not_depend_on_the_default_stack():
     code = """
         import numpy as np, cellwise as cw

@@ -7,6 +7,7 @@ import numpy as np
 from ..._model._typing import Array
 from ..._runtime._extension import core
 from ...frameworks._lapack import Lapack, cell_by_cell, scipy_routine
+from ...frameworks._numpy import ADAPTER as NUMPY
 from ._checks import (
     RANGES,
     greatest,
@@ -51,7 +52,7 @@ def _generalised(a: Array, b: Array, job: str) -> tuple[Array, Array]:
     limits, (a, b) = RANGES[a.dtype], (a, b) if a.shape == b.shape else np.broadcast_arrays(a, b)
     require_finite(a)
     require_finite(b)
-    values, vectors, factor, solved = cell_by_cell(of_cell, a, b)
+    values, vectors, factor, solved = NUMPY.with_enough_stack(lambda: cell_by_cell(of_cell, a, b))
     require(solved)
     require_definite(b, factor)
     radius = _require_spectrum(values)

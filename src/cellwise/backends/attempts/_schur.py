@@ -11,6 +11,7 @@ import numpy as np
 
 from ..._model._typing import Array
 from ...frameworks._lapack import Lapack, cell_by_cell, scipy_routine
+from ...frameworks._numpy import ADAPTER as NUMPY
 from ._checks import (
     RANGES,
     Unusual,
@@ -31,7 +32,8 @@ def of_each(routine: Callable[..., Array], *arrays: Array) -> Array:
         except Unusual:
             return np.empty_like(cells[-1]), np.False_
 
-    results, ordinary = cell_by_cell(tried, *arrays)
+    # The cells may be torch's, whose own routines need less stack than SciPy's.
+    results, ordinary = NUMPY.with_enough_stack(lambda: cell_by_cell(tried, *arrays))
     require(ordinary)
     require_finite(results)
     return results
