@@ -25,6 +25,10 @@ struct CellView {
       for (Index i = 0; i < rows; ++i) {
         for (Index j = 0; j < columns; ++j) visit(data[i * row_step + j], i, j);
       }
+    } else if (row_step == 1) {
+      for (Index j = 0; j < columns; ++j) {
+        for (Index i = 0; i < rows; ++i) visit(data[i + j * column_step], i, j);
+      }
     } else {
       for (Index j = 0; j < columns; ++j) {
         for (Index i = 0; i < rows; ++i) visit((*this)(i, j), i, j);

@@ -2,7 +2,7 @@
 
 Looking at a matrix costs NumPy a fraction of what it costs torch. So the checks around a routine
 are written once, in NumPy, while the routine itself is the one that the user would have called.
-Each may raise the library's ``LinAlgError``.
+For a failed cell each gives NaN, or raises the library's ``LinAlgError``.
 """
 
 import functools
@@ -14,6 +14,8 @@ from typing import Any
 import numpy as np
 
 from .._model._typing import Array
+
+_UFUNCS = import_module("numpy.linalg._umath_linalg")
 
 
 class Unavailable(Exception):
@@ -60,12 +62,25 @@ def _substitute(t: Array, b: Array, upper: bool) -> Array:
     return trsm(1.0, t, b.T, side=1, lower=lower, trans_a=not flipped).T
 
 
+def _ufunc(name: str) -> Any:
+    """What ``np.linalg`` calls, in double precision as there, but it gives NaN for a failed cell.
+
+    The wrapper would add a tenth to the time of a 130×130 cell.
+    """
+    ufunc = getattr(_UFUNCS, name)
+
+    def run(*arrays: Array) -> Array:
+        dtype = arrays[0].dtype
+        found = ufunc(*arrays, dtype=complex if dtype.kind == "c" else float)
+        return found.astype(dtype, copy=False)
+
+    return staticmethod(run)
+
+
 class Lapack:
     """NumPy's, and SciPy's for what NumPy lacks. A solver's operands have the same batch."""
 
-    inv: Any = staticmethod(lambda a: np.linalg.inv(a))
-    solve: Any = staticmethod(lambda a, b: np.linalg.solve(a, b))
-    cholesky: Any = staticmethod(lambda a: np.linalg.cholesky(a))
+    inv, solve, cholesky = _ufunc("inv"), _ufunc("solve"), _ufunc("cholesky_lo")
     eigh: Any = staticmethod(lambda a: np.linalg.eigh(a))
     eigvalsh: Any = staticmethod(lambda a: np.linalg.eigvalsh(a))
     eig: Any = staticmethod(lambda a: np.linalg.eig(a))
@@ -93,7 +108,8 @@ class Lapack:
 
     def slogdet(self, a: Array) -> tuple[Array, Array]:
         """In double precision."""
-        return np.linalg.slogdet(a.astype(np.promote_types(a.dtype, "d"), copy=False))
+        sign, logarithm = _UFUNCS.slogdet(a, signature="D->Dd" if a.dtype.kind == "c" else "d->dd")
+        return sign, logarithm
 
     def lstsq(self, a: Array, b: Array, rtol: float) -> tuple[Array, ...]:
         """The shortest solutions, and the singular values. `rtol` is between 0 and 1."""

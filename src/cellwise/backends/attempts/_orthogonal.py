@@ -6,8 +6,9 @@ from ..._model._typing import Array
 from ..._runtime._extension import core
 from ...frameworks._lapack import Lapack
 from ..routines._tall import tree_qr
-from ._checks import RANGES, greatest, least, require, require_finite, require_within
+from ._checks import RANGES, require, require_finite, require_within
 from ._eigen import composed
+from ._norms import power_sums
 
 # LAPACK's sums down so many rows err by about ten eps at worst. Longer cells are cut into blocks.
 _MOST_ROWS, _BLOCK_ROWS = 4096, 1024
@@ -26,10 +27,8 @@ def reduced_qr(lapack: Lapack, a: Array, *, with_q: bool = True) -> tuple[Array,
 
 def _with_positive_diagonal(q: Array, r: Array) -> tuple[Array, Array]:
     # NaN and inf have reached R, whose columns are as long as those of the cell.
-    require_finite(r)
     limits = RANGES[r.dtype]
-    if not least(np.abs(r[..., 0, :]), None) >= limits.low:
-        require_within(greatest(np.abs(r), -2), limits.low, limits.high, or_zero=True)
+    require_within(power_sums(r.mT, 1, 1)[0], limits.low * r.shape[-2], limits.high, or_zero=True)
     core.fix_signs(q, r)
     return q, r
 
