@@ -71,8 +71,8 @@ ACTIVATIONS: Mapping[str, tuple[Callable[[Any], Any], ...]] = {
 }
 
 TARGETS = [
-    Target("tiny cells", lambda labels: labels["group"] == "tiny", mean=2.5, least=1),
-    Target("large tensors", lambda labels: labels["group"] == "large", mean=1, least=0.75),
+    Target("tiny cells", lambda labels: labels["group"] == "tiny", mean=3, least=1.2),
+    Target("large tensors", lambda labels: labels["group"] == "large", mean=1.5, least=0.85),
     Target("fused epilogue", lambda labels: labels["group"] == "fused", mean=1.5, least=1),
 ]
 

@@ -73,6 +73,7 @@ Blocked read_blocked(py::handle way, py::handle epilogue) {
           list_field(way, "rows", layout),
           field<bool>(way, "streams"),
           {conjugated == 0, conjugated == 1},
+          field<int>(way, "weighted"),
           field<Index>(way, "splits")};
 }
 

@@ -24,8 +24,9 @@ def each_kernel(monkeypatch, new_plans):
             def only_one(step, vector_bytes, index=index, counts=counts, chosen=chosen):
                 ways = candidates(step, vector_bytes)
                 counts.append(len(ways))
-                chosen.append(ways[index % len(ways)])
-                return chosen[-1:]
+                one = [ways[index % len(ways)]] if ways else []
+                chosen.extend(one)
+                return one
 
             monkeypatch.setattr(_schedule, "candidates", only_one)
             new_plans()
@@ -53,6 +54,7 @@ def kinds(kernels):
             yield "direct"
         else:
             yield kernel.method.name
+            yield from ["weighted"] * (kernel.weighted >= 0)
             yield from ["split"] * (kernel.splits > 1)
 
 
@@ -144,6 +146,19 @@ def test_every_block_size(isa, each_kernel, dtype):
         a, b = whole_numbers(rng, (m, 17), dtype), whole_numbers(rng, (17, n), dtype)
         for got, kernels in each_kernel(lambda a=a, b=b: cw.linalg.matmul(a, b)):
             assert_equal(got, a @ b, str(kernels[0]))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128", "int8"])
+def test_weights_are_applied_in_packing(isa, tiles, each_kernel, monkeypatch, dtype):
+    monkeypatch.setattr(_schedule, "_nanoseconds", lambda both: len(both[1]))  # The fewest steps.
+    rng, sizes = np.random.default_rng(7), {"n": 7, "i": 19, "j": 67, "k": 11}
+    for subscripts in "ij,j,ij->i", "ij,ij,ij->j", "nij,nj,nkj->nik", "ji,j,jk->ki":
+        shapes = ([sizes[x] for x in term] for term in subscripts.partition("->")[0].split(","))
+        case, seen = Einsum(subscripts, [whole_numbers(rng, x, dtype) for x in shapes]), set()
+        for got, kernels in each_kernel(lambda x=case: cw.einsum(x.subscripts, *x.operands)):
+            assert_equal(got, case.expected(), f"{case} by {kernels[-1]}")
+            seen.update(kinds(kernels))
+        assert "weighted" in seen
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint16", "int32"])

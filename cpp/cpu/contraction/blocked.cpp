@@ -75,8 +75,12 @@ class Worker {
         copier_(call.isa, arena_.take<char>(
                               2 * std::max({blocked.a.bytes, blocked.b.bytes, blocked.c.bytes}))),
         packed_{{arena_.take<char>(blocked.a.bytes)}, {arena_.take<char>(blocked.b.bytes)}},
+        weights_{cleared_for_weights()},
+        weighted_(cleared_for_weights()),
         sum_(arena_.take<char>(blocked.c.bytes)),
-        finisher_(blocked, call, copier_, sum_, arena_.rest()) {}
+        finisher_(blocked, call, copier_, sum_, arena_.rest()) {
+    if (blocked.weighted >= 0) std::memset(packed_[blocked.weighted].buffer, 0, weight_bytes());
+  }
 
   void go_to(Index tile) { here_.go_to(tile_ = tile); }
 
@@ -117,7 +121,7 @@ class Worker {
     next_.go_to(tile_ + ends_task);
     next_.go_to_depth(ends_task ? 0 : k + 1);
     for (const int array : prefetched_) {
-      const bool is_operand = array < 2;
+      const bool is_operand = array < 2 + (blocked_.weighted >= 0);
       const Cursor& tile = is_operand || blocked_.c.in_place ? next_ : here_;
       if (is_operand ? next_.corner(array) == here_.corner(array) : !ends_task) continue;
       end = list_lines(tile.footprint(array), tile.corner(array), end, lines_ + kMostLines);
@@ -125,17 +129,52 @@ class Worker {
     return {lines_, end, 0};
   }
 
-  const char* operand(int array, const Layout& layout) {
+  // Notes the tile that a buffer is to hold. Returns false if it holds that already.
+  bool aim(Packed& packed, int array, const Layout& layout) const {
     const char* source = here_.corner(array);
-    if (layout.in_place) return source;
-    Packed& packed = packed_[array];
     const Box loops = here_.box(array, layout.stride);
-    if (packed.source != source || packed.box != loops) {
-      packed.source = source;
-      packed.box = loops;
-      copier_.load(loops, source, blocked_.stored[array], packed.buffer, blocked_.type);
+    if (packed.source == source && packed.box == loops) return false;
+    packed.source = source;
+    packed.box = loops;
+    return true;
+  }
+
+  void load(const Packed& packed, int array) const {
+    copier_.load(packed.box, packed.source, blocked_.stored[array], packed.buffer, blocked_.type);
+  }
+
+  const char* operand(int array, const Layout& layout) {
+    if (layout.in_place) return here_.corner(array);
+    Packed& packed = packed_[array];
+    const bool is_new = aim(packed, array, layout);
+    if (array != blocked_.weighted) {
+      if (is_new) load(packed, array);
+      return packed.buffer;
     }
-    return packed.buffer;
+    if (aim(weights_, 2, layout) || is_new) apply_weights(packed, array);
+    return weighted_;
+  }
+
+  void apply_weights(const Packed& packed, int array) const {
+    const DType type = blocked_.type;
+    if (blocked_.stored[array] == type && blocked_.stored[2] == type &&
+        multiply_rows(type, isa_, packed.box, packed.source, weights_.box, weights_.source,
+                      weighted_))
+      return;
+    load(packed, array);
+    load(weights_, 2);
+    multiply_elements(type, isa_, packed.buffer, weights_.buffer, weighted_, weight_bytes());
+  }
+
+  Index weight_bytes() const {
+    return blocked_.weighted < 0 ? 0 : (blocked_.weighted == 0 ? blocked_.a : blocked_.b).bytes;
+  }
+
+  // The weighting also passes over padding, where leftovers could be slow subnormals.
+  char* cleared_for_weights() {
+    char* const buffer = arena_.take<char>(weight_bytes());
+    std::fill_n(buffer, weight_bytes(), 0);
+    return buffer;
   }
 
   const Blocked& blocked_;
@@ -147,7 +186,8 @@ class Worker {
   Cursor here_, next_;
   const char** lines_;
   Copier copier_;
-  Packed packed_[2];
+  Packed packed_[2], weights_;
+  char* weighted_;
   char* sum_;
   Finisher finisher_;
 };

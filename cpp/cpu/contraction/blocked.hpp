@@ -39,6 +39,8 @@ struct Blocked : Step {
   std::vector<Layout> rows;  // For each array, whether and how the epilogue can use it in place.
   bool streams;  // The kernel walks memory in order, so the processor needs no help to prefetch.
   std::array<bool, 2> conjugate;
+  // Which of A and B is multiplied, as it is packed, by a third factor: array 2. Or -1.
+  int weighted;
   // The tiles of K are shared out among this many tasks, whose sums are then added in order.
   Index splits;
 

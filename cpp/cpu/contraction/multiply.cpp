@@ -63,6 +63,41 @@ bool rows_fit_cache(const Product& p, Index rows, Index columns) {
 
 }  // namespace
 
+void multiply_elements(DType type, int isa, const char* a, const char* b, char* c, Index bytes) {
+  const Products& kernels = products(isa)[type];
+  const Index item = item_bytes(type);
+  Lookahead nothing{};
+  cut_into_vectors(bytes / item, kernels.lanes,
+                   [&](Index first, Index vectors, Index repeats, Index last) {
+                     Product p{};
+                     p.a = a + first * item, p.b = b + first * item, p.c = c + first * item;
+                     p.depth = 1, p.last_lanes = static_cast<int>(last), p.repeats = repeats,
+                     p.prefetch = &nothing;
+                     p.a_step = p.b_step = p.c_step = vectors * kernels.lanes * item;
+                     kernels.across[vectors - 1](p);
+                   });
+}
+
+bool multiply_rows(DType type, int isa, const Box& a_box, const char* a, const Box& b_box,
+                   const char* b, char* c) {
+  constexpr Index kLeastRowBytes = 256;
+  const Index item = item_bytes(type);
+  int row = 0;
+  while (row < a_box.rank && a_box.loop[row].to != item) ++row;
+  if (row == a_box.rank || a_box.loop[row].from != item || b_box.loop[row].from != item)
+    return false;
+  const Index row_bytes = a_box.loop[row].extent * item;
+  if (row_bytes < kLeastRowBytes) return false;
+  const auto walk = [&](auto self, int at, const char* x, const char* y, char* z) -> void {
+    if (at == a_box.rank) return multiply_elements(type, isa, x, y, z, row_bytes);
+    const Loop &loop = a_box.loop[at], &other = b_box.loop[at];
+    for (Index i = 0; i < (at == row ? 1 : loop.extent); ++i)
+      self(self, at + 1, x + i * loop.from, y + i * other.from, z + i * loop.to);
+  };
+  walk(walk, 0, a, b, c);
+  return true;
+}
+
 void multiply(const Blocked& blocked, int isa, Sizes size, const char* a, const char* b, char* c,
               bool add, Lookahead& prefetch) {
   const Products& kernels = products(isa)[blocked.type];

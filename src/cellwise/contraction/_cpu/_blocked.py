@@ -1,6 +1,7 @@
 """A step as a cache-blocked matrix product: cpp/cpu/contraction/blocked.hpp."""
 
 import math
+import operator
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -26,6 +27,8 @@ class Blocked(NamedTuple):
     a: Layout
     b: Layout
     c: Layout
+    weighted: int
+    """Which of A and B is multiplied by a third factor as it is packed, or -1."""
     splits: int
     nanoseconds: float
 
@@ -52,13 +55,18 @@ class Blocked(NamedTuple):
         if along is None:
             return f"copy over {self.groups}, tile {tile}"
         split = f", K split {self.splits} ways" if self.splits > 1 else ""
-        how = f"tile {tile}, vectors along {along}, {packed} packed{split}"
+        weights = f", {'AB'[self.weighted]} weighted" if self.weighted >= 0 else ""
+        how = f"tile {tile}, vectors along {along}, {packed} packed{weights}{split}"
         return f"blocked product over {self.groups}, {how}"
 
     @property
     def streams(self) -> bool:
         """Whether the kernel itself walks memory in order, which the processor foresees."""
         _, m, n, k = tile_sizes(self.axes)
+        if self.method is Method.OUTER and m <= 2 and self.b.in_place and self.step.plain:
+            return True  # A few rows of B are read side by side, and only once.
+        if self.weighted >= 0 and m * n == 1:
+            return True
         if not (self.step.plain and (self.c.in_place or m * n <= 16)):
             return False
         if self.method is Method.ACROSS:
@@ -70,7 +78,7 @@ class Blocked(NamedTuple):
 
 
 def candidates(step: Step, vector_bytes: int) -> Iterator[Blocked]:
-    """Yield the sensible ways to run a step of one or two factors."""
+    """Yield the sensible ways to run a step, if it is one product."""
     if step.factors == 1:
         # The kernel expects two operands, so it gets this one twice.
         axes = [x._replace(strides=(x.strides[0], *x.strides)) for x in step.kept]
@@ -78,13 +86,37 @@ def candidates(step: Step, vector_bytes: int) -> Iterator[Blocked]:
         twice = step._replace(arrays=arrays, stored=stored, factors=2)
         yield _tiled(twice, Method.COPY, Groups((), (), merge(axes), ()), vector_bytes)
         return
+    if step.factors > 2:
+        if (ordered := _with_weights_last(step)) is None:
+            return
+        step = ordered
     groups = classify(step.kept, step.summed)
     seen = set()
-    for own_step, own_groups in ((step, groups), (step.exchanged(), groups.transposed())):
+    orders = (step, groups), (step.exchanged(), groups.transposed())
+    for first, (own_step, own_groups) in enumerate(orders):
         for way in _ways(own_step, own_groups, vector_bytes):
             if way not in seen:
                 seen.add(way)
-                yield _tiled(own_step, *way, vector_bytes)
+                yield _tiled(own_step, *way, vector_bytes, first if step.factors > 2 else -1)
+
+
+def _with_weights_last(step: Step) -> Step | None:
+    """Reorder three factors as A, B and weights, if the first product only scales A's elements."""
+    if step.factors != 3:
+        return None
+    axes, (first, _) = step.kept + step.summed, step.pairs
+    (b,) = {0, 1, 2} - {*first}
+    for a, weights in first, reversed(first):
+        is_within = all(x.strides[a] for x in axes if x.strides[weights])
+        if is_within and all(x.strides[b] for x in step.summed if x.strides[a]):
+            order = operator.itemgetter(a, b, weights, *range(3, len(step.arrays)))
+            kept, summed = (
+                tuple(x._replace(strides=order(x.strides)) for x in own)
+                for own in (step.kept, step.summed)
+            )
+            arrays, stored = order(step.arrays), order(step.stored)
+            return step._replace(arrays=arrays, stored=stored, kept=kept, summed=summed)
+    return None
 
 
 def _ways(step: Step, groups: Groups, vector_bytes: int) -> Iterator[tuple[Method, Groups]]:
@@ -106,13 +138,15 @@ def _ways(step: Step, groups: Groups, vector_bytes: int) -> Iterator[tuple[Metho
         yield Method.ACROSS, Groups(by_stride(batch, 0), rows, columns, summed)
 
 
-def _tiled(step: Step, method: Method, groups: Groups, vector_bytes: int) -> Blocked:
+def _tiled(
+    step: Step, method: Method, groups: Groups, vector_bytes: int, weighted: int = -1
+) -> Blocked:
     item = ITEM_BYTES[step.type]
     # Nothing here depends on the number of threads, so neither does the order of a sum.
     tasks = min(_MOST_TASKS, int(_costs.least_cycles(groups, item, vector_bytes) / _TASK_CYCLES))
-    sizes = budgets(method, groups, item, min(tasks, _ENOUGH_TILES))
+    sizes = budgets(method, groups, item, min(tasks, _ENOUGH_TILES), weighted >= 0)
     axes = cut(groups, sizes, (len(step.arrays) - 1, 0, 1), item)
-    a, b, c = lay_out(step, method, axes)
+    a, b, c = lay_out(step, method, axes, weighted)
 
     tiles, depth = (
         math.prod(divide_up(x.extent, x.tile) for x in axes if (x.group == SUMMED) == summed)
@@ -120,9 +154,11 @@ def _tiled(step: Step, method: Method, groups: Groups, vector_bytes: int) -> Blo
     )
     splits = 1
     if 2 * tiles <= min(tasks, _ENOUGH_TILES) and depth > 1:
-        buffer = lay_out(step, method, axes, split=True)[2]
+        buffer = lay_out(step, method, axes, weighted, split=True)[2]
         splits = max(1, min(depth, tasks // tiles, _PARTIAL_SUM_BYTES // (tiles * buffer.bytes)))
         c = buffer if splits > 1 else c
     buffers = [None if x.in_place else x.strides for x in (a, b, c)]
-    time = _costs.blocked(step, method, axes, buffers, vector_bytes) / CYCLES_PER_NANOSECOND
-    return Blocked(step, method, groups, axes, a, b, c, splits, time)
+    time = (
+        _costs.blocked(step, method, axes, buffers, weighted, vector_bytes) / CYCLES_PER_NANOSECOND
+    )
+    return Blocked(step, method, groups, axes, a, b, c, weighted, splits, time)

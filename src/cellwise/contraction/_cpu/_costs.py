@@ -1,6 +1,7 @@
 """Rough cycle counts, by which one way to run a step is preferred to another."""
 
 import math
+import operator
 from collections.abc import Iterable, Sequence
 
 from ..._model._dtypes import COMPLEX, ITEM_BYTES
@@ -22,6 +23,7 @@ def blocked(
     method: Method,
     axes: Sequence[TiledAxis],
     buffers: Sequence[Shape | None],
+    weighted: int,
     vector_bytes: int,
 ) -> float:
     """Estimate a blocked product. `buffers` has the strides of A, B and C where they are packed."""
@@ -38,7 +40,12 @@ def blocked(
 
     item = ITEM_BYTES[step.type]
     cycles = products * (rates.TILE + _kernel(method, tile, step.type, vector_bytes))
-    for array, buffer, times in zip((0, 1, -1), buffers, visits, strict=True):
+    moved = [*zip((0, 1, -1), buffers, visits, strict=True)]
+    if weighted >= 0 and (strides := buffers[weighted]):
+        moved.append((2, *moved[weighted][1:]))
+        elements = max(map(operator.mul, strides, tile)) // item  # With the padding.
+        cycles += visits[weighted] * rates.WEIGHTING * elements * item / vector_bytes
+    for array, buffer, times in moved:
         stored = ITEM_BYTES[step.stored[array]]
         loops = [(x.tile, x.extent, abs(x.strides[array])) for x in axes if x.strides[array]]
         cycles += times * _memory(loops, stored)

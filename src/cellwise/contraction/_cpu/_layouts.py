@@ -18,7 +18,7 @@ class Layout(NamedTuple):
 
 
 def lay_out(
-    step: Step, method: Method, axes: Sequence[TiledAxis], split: bool = False
+    step: Step, method: Method, axes: Sequence[TiledAxis], weighted: int, split: bool = False
 ) -> tuple[Layout, Layout, Layout]:
     item = ITEM_BYTES[step.type]
     size = tile_sizes(axes)
@@ -26,7 +26,8 @@ def lay_out(
     def in_place(array: int, contiguous: int | None) -> Layout | None:
         strides = strides_in_place(axes, array, contiguous, item)
         same_type = step.stored[array].replace("uint64", "int64") == step.type
-        return Layout(True, strides, 0) if same_type and strides is not None else None
+        is_as_stored = same_type and (array < 0 or array != weighted)
+        return Layout(True, strides, 0) if is_as_stored and strides is not None else None
 
     def packed(array: int, *order: int, row: int = -1) -> Layout:
         """Lay out a buffer with these groups, outermost first. A row ends with ``order[row]``."""
@@ -67,7 +68,9 @@ def lay_out(
     # A is packed in its own order, which needs no transposing.
     order = (SUMMED, ROWS) if nearest(0) == ROWS else (ROWS, SUMMED)
     a = near(in_place(0, None)) or packed(0, BATCH, *order)
-    if b_in_place := near(in_place(1, COLUMNS)):
+    # Packing aligns the rows of B, which pays if they are long and are read often.
+    is_reused = size[ROWS] >= 64 and size[COLUMNS] * item >= 512
+    if not is_reused and (b_in_place := near(in_place(1, COLUMNS))):
         return a, b_in_place, c
     several = any(x.group == BATCH and x.tile > 1 and x.strides[1] for x in axes)
     if nearest(1) == SUMMED and several:

@@ -7,11 +7,12 @@ accuracy. They are rough figures for x86-64. ``python -m benchmarks.refit`` fits
 CYCLES_PER_NANOSECOND = 3
 # In bytes: an array that stays in the second-level cache, and the tile that stays in the first.
 CACHED_ARRAY, CACHED_TILE = 512 << 10, 28 << 10
+REUSED_MEMORY = 32 << 20  # The largest block that malloc keeps for the next call.
 
 # Memory
 BYTE = 0.14  # Each byte that comes from memory or goes there.
 JUMP = 21.0  # Each jump between runs of bytes.
-NEW_BYTE = 0.2  # Each byte of a temporary, which the system may have to clear.
+NEW_BYTE = 0.2  # Each byte of a larger temporary, which the system must clear.
 STEP = 1500.0  # Starting a step.
 INSTRUCTION = 1.7  # Each instruction of an epilogue, on one vector.
 
@@ -36,6 +37,7 @@ TRANSPOSE_VECTOR = 4.6  # For a transpose: each vector,
 TRANSPOSE_STRIP = 18.0  # each strip of vectors,
 TRANSPOSE = 31.0  # and each matrix.
 COPY_ELEMENT = 2.1  # Each element, in any other layout.
+WEIGHTING = 2.5  # Each vector that is multiplied by weights.
 CONVERSION = 2.3  # Each vector whose dtype changes.
 
 # A chain. All but the first are for a pack of cells.

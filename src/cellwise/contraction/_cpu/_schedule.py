@@ -37,9 +37,9 @@ def _narrowed(laid_out: LaidOut) -> tuple[LaidOut, str]:
 
 
 def _alternatives(laid_out: LaidOut, type: str) -> Iterator[tuple[Steps, list[Way]]]:
-    """Yield the steps with the last products in one chain, if they can be, and then without."""
+    """Yield the steps with the last products in one step, if they can be, and then without."""
     vector_bytes = laid_out.vector_bytes
-    for fuses in lambda step: any(_chain.candidates(step, vector_bytes)), lambda step: False:
+    for fuses in lambda step: bool(candidates(step, vector_bytes)), lambda step: False:
         steps = split(laid_out, fuses, type)
         yield steps, [choose(step, vector_bytes) for step in steps.steps]
         if all(step.factors <= 2 for step in steps.steps):
@@ -48,18 +48,15 @@ def _alternatives(laid_out: LaidOut, type: str) -> Iterator[tuple[Steps, list[Wa
 
 def _nanoseconds(alternative: tuple[Steps, list[Way]]) -> float:
     steps, ways = alternative
-    stored = sum(shape[0] * ITEM_BYTES[dtype] for shape, dtype in steps.temporaries)
-    cycles = rates.STEP * len(ways) + rates.NEW_BYTE * stored
+    sizes = (shape[0] * ITEM_BYTES[dtype] for shape, dtype in steps.temporaries)
+    fresh = sum(size for size in sizes if size > rates.REUSED_MEMORY)
+    cycles = rates.STEP * len(ways) + rates.NEW_BYTE * fresh
     return sum(way.nanoseconds for way in ways) + cycles / rates.CYCLES_PER_NANOSECOND
 
 
 def candidates(step: Step, vector_bytes: int) -> list[Candidate]:
-    blocked = _blocked.candidates(step, vector_bytes) if step.factors <= 2 else ()
-    return [
-        *blocked,
-        *_chain.candidates(step, vector_bytes),
-        *_direct.candidates(step, vector_bytes),
-    ]
+    kinds = _blocked.candidates, _chain.candidates, _direct.candidates
+    return [way for kind in kinds for way in kind(step, vector_bytes)]
 
 
 def choose(step: Step, vector_bytes: int) -> Way:

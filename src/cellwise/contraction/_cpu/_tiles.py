@@ -28,12 +28,14 @@ class TiledAxis(NamedTuple):
     strides: tuple[int, ...]
 
 
-def budgets(method: Method, groups: Groups, item: int, tasks: int) -> list[int]:
+def budgets(method: Method, groups: Groups, item: int, tasks: int, is_weighted: bool) -> list[int]:
     """Return the most elements of each group in a tile, such that there are about `tasks` tiles.
 
     A strip of A stays in the first-level cache, and the tiles of B and C in the second.
     """
     whole = g, m, n, k = [count(axes) for axes in groups]
+    # A weighted tile is written just before it is read, so it should stay in the first-level cache.
+    most = (16 if is_weighted else 128) * _KB
     # The smallest that are still efficient.
     least = [1, 32 if k <= 384 else 64, 512 // item, 0]
     if method is Method.COPY:
@@ -41,7 +43,7 @@ def budgets(method: Method, groups: Groups, item: int, tasks: int) -> list[int]:
     elif method is Method.DOT:
         k = min(k, 16 * _KB // item)
         n = min(n, max(2, 128 * _KB // (k * item)), 64)
-        m, least[ROWS] = min(m, max(4, 128 * _KB // (k * item)), 8192 // n), 4
+        m, least[ROWS] = min(m, max(1 if is_weighted else 4, most // (k * item)), 8192 // n), 4
     elif method is Method.ACROSS:
         m, n = min(m, 8), min(n, 8)
         k = min(k, _streamed_depth(g * item) if m * n == 1 else 64)
@@ -52,7 +54,8 @@ def budgets(method: Method, groups: Groups, item: int, tasks: int) -> list[int]:
         k = min(k, _streamed_depth(n * item))
         n, least[COLUMNS] = min(n, 64 * _KB // (max(m, 4) * item)), 4 * _KB // item
     else:
-        k = k if k <= 384 else 256
+        # One or two vectors of sums take four turns, each with a quarter of the terms.
+        k = k if k <= 384 else 1024 if m <= 2 and n * item <= 32 else 256
         # Several axes need room for long runs in both B and C. A short sum needs them in C.
         widest = 1024 if k < 8 else 512 if len(groups.columns) > 1 else 256
         n = min(n, widest, max(4 * _LINE, 256 * _KB // (k * item)))
@@ -63,8 +66,7 @@ def budgets(method: Method, groups: Groups, item: int, tasks: int) -> list[int]:
         for array, own in (0, (ROWS, SUMMED)), (1, (COLUMNS, SUMMED)), (-1, (ROWS, COLUMNS)):
             is_inner = any(abs(axis.strides[array]) == item for axis in groups.batch)
             if is_inner and any(whole[group] > 1 for group in own):
-                least[BATCH] = _LINE
-                m, n, k = (min(x, 64) if i in own else x for i, x in enumerate((m, n, k), ROWS))
+                least[BATCH], m, n, k = _LINE, min(m, 64), min(n, 64), min(k, 64)
         g = min(g, max(least[BATCH], 48 * _KB // ((m * k + k * n + m * n) * item)))
 
     sizes = [g, m, n, k]
