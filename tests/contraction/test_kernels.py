@@ -24,9 +24,8 @@ def each_kernel(monkeypatch, new_plans):
             def only_one(step, vector_bytes, index=index, counts=counts, chosen=chosen):
                 ways = candidates(step, vector_bytes)
                 counts.append(len(ways))
-                one = [ways[index % len(ways)]] if ways else []
-                chosen.extend(one)
-                return one
+                chosen.append(ways[index % len(ways)])
+                return chosen[-1:]
 
             monkeypatch.setattr(_schedule, "candidates", only_one)
             new_plans()
@@ -173,9 +172,11 @@ def test_narrow_integers_wrap_around(isa, tiles, each_kernel, dtype):
     assert seen == {dtype.removeprefix("u")}
 
 
-def test_any_byte_but_zero_is_true(isa, tiles, each_kernel):
+@pytest.mark.parametrize("zeros", [3, 30])  # With few, a sum ends early.
+def test_any_byte_but_zero_is_true(isa, tiles, each_kernel, zeros):
     rng = np.random.default_rng(5)
-    a, b = rng.choice(np.uint8([0] * 30 + [1, 2, 128]), (2, 67, 67))
+    a, b = rng.choice(np.uint8([0] * zeros + [1, 2, 128]), (2, 67, 131))
+    b[5, :-1] = b[66, :-1] = 0  # These sums stay open to their last term.
     for got, _ in each_kernel(lambda: cw.einsum("mk,nk->mn", a.view(bool), b.view(bool))):
         np.testing.assert_array_equal(got.view("uint8"), (a != 0) @ (b != 0).T)
 

@@ -68,6 +68,13 @@ struct Truths : Reals<unsigned char> {
     return a | b;
   }
   CW_FN Vector total(const Vector (&sum)[1]) const { return Vector(sum[0] != 0) & 1; }
+
+  static CW_FN bool any(Vector v) {
+    unsigned long long words[kVectorBytes / 8], all = 0;
+    __builtin_memcpy(words, &v, sizeof v);
+    for (const unsigned long long word : words) all |= word;
+    return all != 0;
+  }
 };
 
 // With x = Σ re(a)·b and y = Σ im(a)·b, the sum of a·b is x + i·y.

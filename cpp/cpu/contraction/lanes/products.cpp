@@ -8,6 +8,9 @@ namespace {
 
 using cellwise::Product, cellwise::Products;
 
+// An "or" can stop once it is true, so a block of booleans looks now and then whether all are.
+constexpr int kTermsBetweenLooks = 8;
+
 // kVectors consecutive vectors, of which the last may be short unless kWhole.
 template <class N, int kVectors, bool kWhole = false>
 struct Row {
@@ -72,6 +75,18 @@ void outer(const Product& product) {
         });
       }
     }
+    if constexpr (std::is_same_v<N, Truths>) {
+      const V ones = V{} + 1,
+              wanted = row.last.template load<V>(reinterpret_cast<const char*>(&ones));
+      for (; k >= kTermsBetweenLooks; k -= kTermsBetweenLooks) {
+        for (int t = 0; t < kTermsBetweenLooks; ++t) fetch(), add_term(sum);
+        V open{};
+        unrolled<kRows, kVectors>([&](int i, int j) CW_LAMBDA {
+          open |= V(sum[i][j][0] == 0) & (j + 1 < kVectors ? ones : wanted);
+        });
+        if (!N::any(open)) k = 0;
+      }
+    }
     for (; k > 0 && fetch(); --k) add_term(sum);
     for (; k > 0; --k) add_term(sum);
     unrolled<kRows, kVectors>([&](int i, int j) CW_LAMBDA {
@@ -98,8 +113,15 @@ void dot(const Product& product) {
         sum[i][j][part] = N::multiply_add(left, get(a + i * p.a_row + at), sum[i][j][part]);
       });
     };
-    for (Index at = 0; at < whole; at += kVectorBytes)
+    for (Index at = 0; at < whole; at += kVectorBytes) {
       add_term(at, [](const char* x) CW_LAMBDA { return load<V>(x); });
+      if constexpr (std::is_same_v<N, Truths>) {
+        if (at / kVectorBytes % kTermsBetweenLooks != 0) continue;
+        bool settled = true;
+        unrolled<kRows, kColumns>([&](int i, int j) CW_LAMBDA { settled &= N::any(sum[i][j][0]); });
+        if (settled) break;
+      }
+    }
     add_term(whole, [&](const char* x) CW_LAMBDA { return last.template load<V>(x); });
     unrolled<kRows, kColumns>([&](int i, int j) CW_LAMBDA {
       put_sum_of_lanes<N>(c + i * p.c_row + j * N::kBytes, numbers.total(sum[i][j]), p.add);

@@ -39,7 +39,7 @@ def _narrowed(laid_out: LaidOut) -> tuple[LaidOut, str]:
 def _alternatives(laid_out: LaidOut, type: str) -> Iterator[tuple[Steps, list[Way]]]:
     """Yield the steps with the last products in one step, if they can be, and then without."""
     vector_bytes = laid_out.vector_bytes
-    for fuses in lambda step: bool(candidates(step, vector_bytes)), lambda step: False:
+    for fuses in lambda step: any(_each_candidate(step, vector_bytes)), lambda step: False:
         steps = split(laid_out, fuses, type)
         yield steps, [choose(step, vector_bytes) for step in steps.steps]
         if all(step.factors <= 2 for step in steps.steps):
@@ -54,9 +54,13 @@ def _nanoseconds(alternative: tuple[Steps, list[Way]]) -> float:
     return sum(way.nanoseconds for way in ways) + cycles / rates.CYCLES_PER_NANOSECOND
 
 
+def _each_candidate(step: Step, vector_bytes: int) -> Iterator[Candidate]:
+    for kind in _blocked.candidates, _chain.candidates, _direct.candidates:
+        yield from kind(step, vector_bytes)
+
+
 def candidates(step: Step, vector_bytes: int) -> list[Candidate]:
-    kinds = _blocked.candidates, _chain.candidates, _direct.candidates
-    return [way for kind in kinds for way in kind(step, vector_bytes)]
+    return [*_each_candidate(step, vector_bytes)]
 
 
 def choose(step: Step, vector_bytes: int) -> Way:
