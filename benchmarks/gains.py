@@ -24,6 +24,7 @@ TARGETS = (
 )
 
 _MOST_NUMBERS = 2**22
+_CELLS = (2, "float32"), (3, "float64"), (4, "complex128"), (12, "float64"), (12, "complex64")
 _LINALG = {"numpy": np.linalg, "torch": torch.linalg, "scipy": scipy.linalg}
 
 Call = Callable[[Any], Any]
@@ -89,7 +90,7 @@ def _edge(library: str, name: str, n: int, dtype: str, is_taken: bool) -> Unchan
 def cases() -> Cases:
     for library in _LINALG:
         for name in _calls(library):
-            for n, dtype in (2, "float32"), (3, "float64"), (4, "complex128"), (12, "float64"):
+            for n, dtype in _CELLS:
                 for batch in "taken", "left":
                     labels = {
                         "library": library,

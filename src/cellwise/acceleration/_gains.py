@@ -54,13 +54,15 @@ def on_product(m: int, k: int, n: int, shared: tuple[bool, bool], is_complex: bo
         return False
     if (n == 1 < m and shared[0]) or (m == 1 < n and shared[1]):  # They make one large product.
         return max(m, n, k) <= 512
-    if is_complex:
-        return m * k * n <= 128 and k > 1 and max(m, n) <= 8
+    terms, side = m * k * n, max(m, n)
     if min(m, n) == 1:
-        return max(m, n) <= 16 and m * k * n <= 512
+        longest = (8 if is_complex else 16) * (2 if _has_threads() else 1)
+        return side <= longest and terms <= 32 * longest
+    if is_complex:
+        return terms <= (2**15 if _has_threads() else 256) and side <= 2 * k + 4
     if not _has_threads():
-        return m * k * n <= 1024 and max(m, n) <= 16
-    return m * k * n <= 2**18 and max(m, n) <= 2 * k + 32
+        return terms <= 4096 and side <= 16
+    return terms <= 2**18 and side <= 2 * k + 32
 
 
 def shared_cells(labels: Subscripts, sizes: Mapping[str, int]) -> int:
@@ -89,7 +91,9 @@ def on_plain_sum(
     largest = max(math.prod(sizes[x] for x in labels.output), *(x.size for x in arrays))
     if terms >= 2 * largest:  # The kernels reuse what they have loaded, or find a cheaper order.
         return is_short or enough(terms, 4 * LEAST_TERMS)
-    if is_complex or (len(arrays) > 2 and all(x.size == terms for x in arrays)):
+    if (is_complex and len(arrays) == 1) or (
+        len(arrays) > 2 and all(x.size == terms for x in arrays)
+    ):
         return False
     if is_short:
         return enough(terms, 2 * LEAST_TERMS)

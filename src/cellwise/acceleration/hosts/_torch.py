@@ -87,7 +87,7 @@ def _products(tensors: Arrays, *_: Any) -> None:
     # A row or a long vector is quick in torch's own loop.
     require((m > 1 and (n > 1 or m * k <= 64)) or _gains.takes_all(), Verdict.NO_GAIN)
     cells = math.prod(map(max, zip_longest(a.shape[-3::-1], b.shape[-3::-1], fillvalue=1)))
-    check_product(cells, m * k * n, a.is_complex())
+    check_product(cells, m * k * n, a.is_complex(), _is_differentiated(tensors))
 
 
 def _sums(tensors: Arrays, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
@@ -105,7 +105,7 @@ def _sums(tensors: Arrays, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
     require(reuses or _gains.takes_all(), Verdict.NO_GAIN)
     # Its further views cost as much again, and a chain of products has about two factors' terms.
     pair = terms if len(tensors) == 2 else round(terms ** (3 / (len(tensors) + 1)))
-    check_product(cells // 2 + 1, pair, tensors[0].is_complex())
+    check_product(cells // 2 + 1, pair, tensors[0].is_complex(), _is_differentiated(tensors))
 
 
 def _vectors(tensors: Arrays, args: Sequence[Any], kwargs: dict[str, Any]) -> None:

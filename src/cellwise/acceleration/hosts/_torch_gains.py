@@ -30,9 +30,11 @@ def check_cells(operation: str, x: Array, differentiated: bool = False) -> None:
     require(_gains.enough(x.numel() // x.shape[-1], least), Verdict.FEW_CELLS)
 
 
-def check_product(cells: int, terms: int, is_complex: bool) -> None:
+def check_product(cells: int, terms: int, is_complex: bool, differentiated: bool = False) -> None:
     """From 400 terms in a cell, torch leaves its own loop for BLAS."""
-    gains = core.has_constant_sizes() and (125 if is_complex else 8) <= terms < 400
+    # A complex backward pass also copies its conjugated operands.
+    fewest = (125 if differentiated else 16) if is_complex else 8
+    gains = core.has_constant_sizes() and fewest <= terms < 400
     require(gains or (_gains.takes_all() and terms <= 32**3), Verdict.NO_GAIN)
     least = 2**21 if is_complex or terms < 20 else 2**19
     require(_gains.enough(cells * terms, least), Verdict.FEW_CELLS)
