@@ -7,6 +7,7 @@
 
 #include "cpu/contraction/finisher.hpp"
 #include "cpu/contraction/multiply.hpp"
+#include "cpu/contraction/packer.hpp"
 
 namespace cellwise {
 namespace {
@@ -74,13 +75,9 @@ class Worker {
         lines_(arena_.take<const char*>(prefetched_.empty() ? 0 : kMostLines)),
         copier_(call.isa, arena_.take<char>(
                               2 * std::max({blocked.a.bytes, blocked.b.bytes, blocked.c.bytes}))),
-        packed_{{arena_.take<char>(blocked.a.bytes)}, {arena_.take<char>(blocked.b.bytes)}},
-        weights_{cleared_for_weights()},
-        weighted_(cleared_for_weights()),
+        packer_(blocked, call.isa, copier_, arena_),
         sum_(arena_.take<char>(blocked.c.bytes)),
-        finisher_(blocked, call, copier_, sum_, arena_.rest()) {
-    if (blocked.weighted >= 0) std::memset(packed_[blocked.weighted].buffer, 0, weight_bytes());
-  }
+        finisher_(blocked, call, copier_, sum_, arena_.rest()) {}
 
   void go_to(Index tile) { here_.go_to(tile_ = tile); }
 
@@ -98,21 +95,14 @@ class Worker {
       if (k % 16 == 15 && !tasks_.wanted()) return;
       here_.go_to_depth(k);
       Lookahead prefetch = look_ahead(k, k + 1 == last && blocked_.splits == 1);
-      multiply(blocked_, isa_, here_.size(), operand(0, blocked_.a), operand(1, blocked_.b), c,
-               k > first, prefetch);
+      multiply(blocked_, isa_, here_.size(), packer_.operand(0, here_), packer_.operand(1, here_),
+               c, k > first, prefetch);
     }
   }
 
   void finish() { finisher_.finish(here_); }
 
  private:
-  // A buffer, and the tile that it holds.
-  struct Packed {
-    char* buffer;
-    const char* source = nullptr;
-    Box box = {};
-  };
-
   // Lists what is needed after this product, taking the next task to be this thread's. Packing and
   // the epilogue compute too little to hide the wait for memory, but the product can.
   Lookahead look_ahead(Index k, bool ends_task) {
@@ -129,54 +119,6 @@ class Worker {
     return {lines_, end, 0};
   }
 
-  // Notes the tile that a buffer is to hold. Returns false if it holds that already.
-  bool aim(Packed& packed, int array, const Layout& layout) const {
-    const char* source = here_.corner(array);
-    const Box loops = here_.box(array, layout.stride);
-    if (packed.source == source && packed.box == loops) return false;
-    packed.source = source;
-    packed.box = loops;
-    return true;
-  }
-
-  void load(const Packed& packed, int array) const {
-    copier_.load(packed.box, packed.source, blocked_.stored[array], packed.buffer, blocked_.type);
-  }
-
-  const char* operand(int array, const Layout& layout) {
-    if (layout.in_place) return here_.corner(array);
-    Packed& packed = packed_[array];
-    const bool is_new = aim(packed, array, layout);
-    if (array != blocked_.weighted) {
-      if (is_new) load(packed, array);
-      return packed.buffer;
-    }
-    if (aim(weights_, 2, layout) || is_new) apply_weights(packed, array);
-    return weighted_;
-  }
-
-  void apply_weights(const Packed& packed, int array) const {
-    const DType type = blocked_.type;
-    if (blocked_.stored[array] == type && blocked_.stored[2] == type &&
-        multiply_rows(type, isa_, packed.box, packed.source, weights_.box, weights_.source,
-                      weighted_))
-      return;
-    load(packed, array);
-    load(weights_, 2);
-    multiply_elements(type, isa_, packed.buffer, weights_.buffer, weighted_, weight_bytes());
-  }
-
-  Index weight_bytes() const {
-    return blocked_.weighted < 0 ? 0 : (blocked_.weighted == 0 ? blocked_.a : blocked_.b).bytes;
-  }
-
-  // The weighting also passes over padding, where leftovers could be slow subnormals.
-  char* cleared_for_weights() {
-    char* const buffer = arena_.take<char>(weight_bytes());
-    std::fill_n(buffer, weight_bytes(), 0);
-    return buffer;
-  }
-
   const Blocked& blocked_;
   const int isa_;
   Tasks& tasks_;
@@ -186,8 +128,7 @@ class Worker {
   Cursor here_, next_;
   const char** lines_;
   Copier copier_;
-  Packed packed_[2], weights_;
-  char* weighted_;
+  Packer packer_;
   char* sum_;
   Finisher finisher_;
 };
