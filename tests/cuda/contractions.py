@@ -55,7 +55,7 @@ class Case(NamedTuple):
 
 KERNELS = [
     Case("one thread per cell", "nij,njk,nlk->nil", (3, 3, 3, 3, 600), "float32"),
-    Case("tiles of 16×32", "gmk,gnk->gmn", (3, 18, 9, 20), "float16"),
+    Case("tiles of 16×32", "gmk,gnk->gmn", (11, 18, 9, 20), "float16"),
     Case("32 threads per element", "ik,ik->i", (21, 150), "complex64"),
     Case("tiles of 8×16", "gmk,gkn->gmn", (37, 9, 8, 13), "float32"),
     Case("tiles of 64×64", "gmk,gkn->gmn", (2, 19, 70, 40), "float64"),
