@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <new>
+#include <optional>
 
 #include "cpu/schedule.hpp"
 #include "cpu/transfer.hpp"
@@ -226,6 +227,21 @@ class Worker {
   Cells held_[kMaxOperands] = {};
 };
 
+// The same call, on the right-hand sides from `first` on.
+void run_last_columns(Call call, int first, SelectKernel select, int isa,
+                      std::span<const Array> arrays, Failures* failures, Poll poll) {
+  const int columns = call.size[call.column_size] -= first;
+  call.nanoseconds *= static_cast<double>(columns) / (first + columns);
+  const ArrayList rest(arrays.size());
+  for (int i = 0; i < std::ssize(arrays); ++i) {
+    Array& array = rest[i] = arrays[i];
+    if (!call.operands[i].has_columns) continue;
+    array.data += first * array.stride[array.rank - 1];
+    array.shape[array.rank - 1] = call.operands[i].cell_shape.back() = columns;
+  }
+  run_batch(call, select, isa, rest, failures, poll);
+}
+
 }  // namespace
 
 void run_batch(const Call& call, SelectKernel select, int isa, std::span<const Array> arrays,
@@ -240,13 +256,20 @@ void run_batch(const Call& call, SelectKernel select, int isa, std::span<const A
   for (int i = 0; i < std::ssize(arrays); ++i) {
     const Operand& operand = call.operands[i];
     if (operand.direct) continue;
-    transfers[i] = Transfer(operand, arrays[i], schedule.cell_rank(operand), i < call.inputs,
-                            tile_type, moves, schedule.lanes.count(), arena);
+    std::optional<Operand> group;
+    if (schedule.is_split(operand))
+      group.emplace(operand).cell_shape.back() = schedule.column_group;
+    transfers[i] =
+        Transfer(group ? *group : operand, arrays[i], static_cast<int>(operand.cell_shape.size()),
+                 i < call.inputs, tile_type, moves, schedule.lanes.count(), arena);
   }
   run_tasks(schedule.tasks, call.serial ? 1 : schedule.threads, poll, [&](Tasks& tasks) {
     Worker worker(call, schedule, arrays, transfers, failures);
     for (Index task; tasks.next(task);) worker.run(task);
   });
+  const int done = schedule.split_length * schedule.column_group;
+  if (done > 0 && done < call.size[call.column_size])
+    run_last_columns(call, done, select, isa, arrays, failures, poll);
 }
 
 }  // namespace cellwise

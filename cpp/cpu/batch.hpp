@@ -28,8 +28,8 @@ struct Call {
   std::vector<double> option;
   std::vector<Operand> operands;  // Inputs, then outputs.
   int inputs;
-  // The index of a size that counts independent right-hand sides, or -1. The driver may set that
-  // size to 1 and treat the axis as a batch axis.
+  // The index of a size that counts independent right-hand sides, or -1. The driver may take a
+  // few at a time, and treat the axis as a batch axis.
   int column_size;
   double nanoseconds;  // Roughly, for one cell on one thread.
   void* context = nullptr;

@@ -8,6 +8,9 @@ namespace {
 
 // More right-hand sides than this are not held in one cell, which bounds a tile's memory.
 constexpr int kMostColumns = 64;
+// One at a time, each would load all the factors for itself, which for large ones is most of the
+// work.
+constexpr int kColumnGroup = 4, kFewestRowsGrouped = 10;
 constexpr Index kTileBytes = 16 << 10;
 constexpr double kTaskNanoseconds = 20e3;
 
@@ -83,13 +86,14 @@ Schedule::Schedule(const Call& call, SelectKernel select, std::span<const Array>
   lanes.merge();
   repeats.merge();
   if (kernel.stream) choose_streaming(call, arrays);
-  size_tasks(call, call.nanoseconds / (columns_split ? columns : 1));
+  size_tasks(call, call.nanoseconds / std::max(split_length, 1));
 }
 
 Index Schedule::slots(const Operand& operand) const {
   Index count = operand.complex ? 2 : 1;
-  for (int a = 0; a < cell_rank(operand); ++a) count *= operand.cell_shape[a];
-  return count;
+  const bool split = is_split(operand);
+  for (int a = 0; a < std::ssize(operand.cell_shape) - split; ++a) count *= operand.cell_shape[a];
+  return split ? count * column_group : count;
 }
 
 void Schedule::collect_axes(const Call& call, std::span<const Array> arrays) {
@@ -113,12 +117,16 @@ void Schedule::collect_axes(const Call& call, std::span<const Array> arrays) {
 }
 
 void Schedule::split_columns(const Call& call, std::span<const Array> arrays) {
-  Axis& axis = lanes.axis[lanes.rank++] = Axis{size[call.column_size], {}};
+  const int columns = size[call.column_size];
+  if (size[0] >= kFewestRowsGrouped && columns >= kColumnGroup * kernel.lanes)
+    column_group = kColumnGroup;
+  split_length = columns / column_group;
+  Axis& axis = lanes.axis[lanes.rank++] = Axis{split_length, {}};
   for (int i = 0; i < std::ssize(arrays); ++i) {
-    if (call.operands[i].has_columns) axis.stride[i] = arrays[i].stride[arrays[i].rank - 1];
+    if (call.operands[i].has_columns)
+      axis.stride[i] = column_group * arrays[i].stride[arrays[i].rank - 1];
   }
-  size[call.column_size] = 1;
-  columns_split = true;
+  size[call.column_size] = column_group;
 }
 
 // The axes along which operand 0 is shared either go innermost, where every lane holds the same
@@ -143,7 +151,7 @@ void Schedule::place_shared_axes() {
 void Schedule::choose_streaming(const Call& call, std::span<const Array> arrays) {
   const Index bytes = item_bytes(part_of(call.computing_type));
   const Axis& row = lanes.axis[0];
-  if (columns_split || repeats.count() > 1 || row.extent < 2 * kernel.lanes) return;
+  if (split_length > 0 || repeats.count() > 1 || row.extent < 2 * kernel.lanes) return;
   for (int i = 0; i < std::ssize(arrays); ++i) {
     const Operand& operand = call.operands[i];
     if (operand.stored != call.computing_type || row.stride[i] != slots(operand) * bytes) return;

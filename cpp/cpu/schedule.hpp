@@ -14,7 +14,9 @@ struct Schedule {
   Schedule(const Call& call, SelectKernel select, std::span<const Array> arrays);
 
   Index cells;  // In the caller's batch; 0 if there is nothing to write.
-  bool columns_split = false;
+  // Right-hand sides may be split into groups, which become a batch axis. Its length is 0 if they
+  // are not. Those that do not fill a group are left for another schedule.
+  int split_length = 0, column_group = 1;
   int size[kMaxSizes];
   TileKernel kernel;
 
@@ -30,9 +32,7 @@ struct Schedule {
   // A task is a range of lane positions and a range of repeats.
   Index task_cells, task_repeats, repeat_tasks, tasks;
 
-  int cell_rank(const Operand& operand) const {
-    return static_cast<int>(operand.cell_shape.size()) - (columns_split && operand.has_columns);
-  }
+  bool is_split(const Operand& operand) const { return split_length > 0 && operand.has_columns; }
   Index slots(const Operand& operand) const;
 
  private:

@@ -1,6 +1,7 @@
 """Dense cells skip the tile, and must get just what they would get in it."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
@@ -62,6 +63,23 @@ def test_cholesky_reads_only_its_triangle(isa, n, dtype, upper, transposed):
     expected = cw.linalg.cholesky(with_gaps(a), upper=upper)
     (a.mT if upper else a)[:, *np.triu_indices(n, 1)] = np.nan
     assert_same_bits(cw.linalg.cholesky(a.mT.copy().mT if transposed else a, upper=upper), expected)
+
+
+@pytest.mark.parametrize("upper", [False, True])
+@pytest.mark.parametrize(
+    ("n", "k", "dtype"), [(5, 1, "float32"), (10, 3, "complex128"), (19, 5, "float64")]
+)
+@pytest.mark.parametrize("name", ["solve_triangular", "cho_solve"])
+def test_solving_with_a_triangle(isa, name, n, k, dtype, upper):
+    a, b = mostly_ordinary("solve", n, dtype, columns=k)
+    b[200:300, : n // 2] = 0
+    a[250, 1, 0] = a[250, 0, 1] = np.inf  # It may be multiplied by zero, and must still show.
+    (a.mT if upper else a)[:, *np.triu_indices(n, 1)] = np.nan
+    solve = partial(getattr(cw.linalg, name), upper=upper, on_error="nan")
+    expected = solve(with_gaps(a), b)
+    assert np.isnan(expected[250]).all()
+    assert_same_bits(solve(a, b), expected)
+    assert_same_bits(solve(a.mT.copy().mT, b), expected)
 
 
 @pytest.mark.parametrize("power", [-66, -34, 34, 66])

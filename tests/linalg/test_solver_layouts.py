@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import cellwise as cw
-from tests.support.cells import assert_same_bits, gaussian, inputs_for
+from tests.support.cells import assert_same_bits, definite, gaussian, inputs_for
 from tests.support.layouts import LAYOUTS
 from tests.support.libraries import DTYPES
 from tests.support.solvers import (
@@ -210,3 +210,17 @@ def test_the_most_batch_axes(route):
     batch = (2, *[1] * 30, 3)
     x = cw.linalg.solve(a.reshape(*batch, 2, 2), b.reshape(*batch, 2, 70))
     assert_same_bits(x, cw.linalg.solve(a, b).reshape(*batch, 2, 70))
+
+
+@pytest.mark.parametrize(("k", "dtype"), [(68, "float32"), (131, "complex128")])
+@pytest.mark.parametrize("name", ["solve", "cho_solve", "solve_triangular"])
+def test_many_columns_of_a_large_cell_go_in_groups(isa, name, k, dtype):
+    a, b = definite((3, 11, 11), dtype), gaussian((3, 11, k), dtype)
+    a[1] = 0
+    solve = getattr(cw.linalg, name)
+    expected = np.concat([solve(a, x, on_error="nan") for x in np.array_split(b, 3, -1)], -1)
+    assert_same_bits(solve(a, b[..., ::-1], on_error="nan")[..., ::-1], expected)
+    with pytest.raises(cw.LinAlgError) as error:
+        solve(a, b, out=b)
+    assert error.value.failed.tolist() == [False, True, False]
+    assert_same_bits(b, expected)

@@ -1,5 +1,4 @@
-#include "cellwise/triangular.hpp"
-
+#include "cpu/lanes/dense_triangular.hpp"
 #include "cpu/lanes/kernel.hpp"
 
 namespace cw {

@@ -87,13 +87,8 @@ struct OnDense<Inv> {
 };
 
 template <>
-struct OnDense<Solve> {
+struct OnDense<Solve> : ServesAnySize {
   using Ranks = Solve::Ranks;
-
-  template <class T>
-  static CW_FN bool serves(const int* size) {
-    return size[1] > 0;
-  }
 
   // The right-hand sides go along as further columns, so L is not needed.
   template <class T>
@@ -101,7 +96,7 @@ struct OnDense<Solve> {
     const int n = size[0], k = size[1];
     const auto both = allocate<T>(pack.work, n, n + k);
     const auto a = both.block(0, 0, n, n), x = both.block(0, n, n, k);
-    const View<T> b{allocate<T>(pack.work, 1, n * k).data, n, k, k, 1};
+    const View<T> b = allocate_dense<T>(pack.work, n, k);
     const auto reciprocal = allocate<T>(pack.work, n);
     const auto pivot_row = allocate<Real<T>>(pack.work, n);
     load_operand(pack, 0, a);

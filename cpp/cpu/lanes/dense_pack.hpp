@@ -85,6 +85,12 @@ CW_OUTLINED void move_pack(char* memory, const View<T>& matrix, Part part, Looka
   lookahead.input = ahead.input;
 }
 
+// A matrix whose rows abut, so that they may be of any length.
+template <class T>
+CW_FN View<T> allocate_dense(Workspace& work, int rows, int columns) {
+  return {allocate<T>(work, 1, rows * columns).data, rows, columns, columns, 1};
+}
+
 template <class T>
 CW_FN void load_operand(DensePack& pack, int index, View<T> a) {
   move_pack<true>(pack.data[index], index == 0 && pack.transposed ? a.transposed() : a, Part::all,

@@ -66,7 +66,9 @@ CW_FN void move_whole(char* memory, Slot slot) {
 template <bool kIn, int E, class S, class Slot>
 CW_FN void move_numbers(char* memory, Slot slot) {
   constexpr int G = kLongPiece<S>;
-  if constexpr (E < G || (E % G != 0 && E < kRegisters * 3 / 4)) {
+  // Within 16 bytes of floats, interleaving unlike halves takes two instructions.
+  constexpr bool kShufflesWell = !(kIn && G == 4 && is_same<S, float>);
+  if constexpr (E < G || (E % G != 0 && E < kRegisters * 3 / 4 && kShufflesWell)) {
     move_whole<kIn, E, S>(memory, slot);
   } else {
     for_each_step(Const<(E + G - 1) / G>{}, [&](int window) CW_LAMBDA {
@@ -154,7 +156,7 @@ CW_FN Index stream_operands(const cellwise::DenseCells& cells, DenseRanks<kInput
       cell.work = {};
       if (any_rare(Kernel::template attempt<T>(cell, Const<n>{}))) return false;
       (operands.store(memory[i]), ...);
-      ((memory[i] += sizeof operands.slot), ...);
+      ((memory[i] = opaque(memory[i] + sizeof operands.slot)), ...);
       return true;
     };
     if (!attempt(Streamed<T, n, kRank, (i < kInputs)>{}...)) break;

@@ -31,7 +31,7 @@ CW_FN PivotRange<Real<T>> eliminate_hermitian_by_columns(View<T, N, N> a) {
       if (k > 0 && k % kPanelWidth == 0) update_panel<T>(a, k, end);
     }
     const Divisor<Real<T>> pivot(real(a(k, k)));
-    range.add(pivot.pivot);
+    range.add(pivot.pivot, is_const<N> && k == 0);
     if constexpr (kTeamwork) {  // Each lane reads what the others put in row k.
       CW_SPLIT(i, k + 1, a.rows) a(k, i) = conj(a(i, k));
     }

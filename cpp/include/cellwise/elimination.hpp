@@ -29,7 +29,7 @@ CW_FN PivotRange<Real<T>> eliminate(View<T, N, N> a, View<T, N, One> reciprocal,
     const Real<T> row = put(pivot_row(k), find_pivot(a, k));
     swap_rows(a, k, row, is_blocked(n) ? 0 : k, n);
     const Divisor<T> pivot(a(k, k));
-    range.add(abs1(a(k, k)));
+    range.add(abs1(a(k, k)), is_const<N> && k == 0);
     // With `put` here too, GCC takes three times as long over a fused complex 4 × 4 solver.
     CW_ONCE reciprocal(k) = pivot.reciprocal;
     CW_SPLIT(i, k + 1, n) {

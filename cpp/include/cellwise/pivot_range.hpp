@@ -15,9 +15,10 @@ template <class R>
 struct PivotRange {
   R least = infinity<R>(), most = zero<R>();
 
-  CW_FN void add(R size) {
-    least = min(least, size);
-    most = max(most, size);
+  // Knowing the `first` spares a tiny cell two operations.
+  CW_FN void add(R size, bool first = false) {
+    least = first ? size : min(least, size);
+    most = first ? size : max(most, size);
   }
 
   CW_FN Mask<R> all_safe() const {

@@ -31,13 +31,18 @@ CW_OUTLINED Status<T> recover_triangle(FactorView<T, N> f, Mask<T> trouble, bool
   return status;
 }
 
-// The lanes in which factors that the caller gave are not finite, or may need scaling.
 template <class T, class N>
-CW_FN Mask<T> has_troubling_diagonal(View<T, N, N> square) {
+CW_FN PivotRange<Real<T>> range_of_diagonal(View<T, N, N> square) {
   PivotRange<Real<T>> range;
   CW_UNROLL
   for (int k = 0; k < square.rows; ++k) range.add(abs1(square(k, k)));
-  return !all_finite(square) || range.trouble();
+  return range;
+}
+
+// The lanes in which factors that the caller gave are not finite, or may need scaling.
+template <class T, class N>
+CW_FN Mask<T> has_troubling_diagonal(View<T, N, N> square) {
+  return !all_finite(square) || range_of_diagonal(square).trouble();
 }
 
 // Makes the triangular matrix in factors.square ready for substitution.
