@@ -112,9 +112,9 @@ CW_FN Mask<T> couples_columns(int rows, Real<T> first, Real<T> second, T g) {
 // Hestenes' one-sided method: rotates the columns of `a`, which is at the working scale, until all
 // but noise are orthogonal. The columns of `vectors` are rotated along.
 template <class T, class M, class N, class Vectors>
-CW_FN void orthogonalise_jacobi(View<T, M, N> a, Vectors vectors, int most_sweeps = kMostSweeps) {
+CW_FN void orthogonalise_jacobi(View<T, M, N> a, Vectors vectors) {
   using R = Real<T>;
-  sweep_pairs<true>(a.columns, most_sweeps, [&](int p, int q) CW_LAMBDA {
+  sweep_pairs<true>(a.columns, kMostSweeps, [&](int p, int q) CW_LAMBDA {
     const R first = sum_of_squares(a.column(p)), second = sum_of_squares(a.column(q));
     T g = zero<T>();
     CW_UNROLL

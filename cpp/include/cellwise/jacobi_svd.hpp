@@ -81,14 +81,20 @@ CW_FN void svd_by_one_rotation(View<R, Const<2>, Const<2>> a, View<R, Const<2>, 
                                View<R, Const<2>, One> values, View<R, Wanted, Const<2>> vh) {
   Local<R, Wanted, Const<2>> v;
   set_identity(v.view());
-  orthogonalise_jacobi(a, v.view(), 1);
-  for_each_step(a.columns, [&](int j) CW_LAMBDA { values(j) = sum_of_squares(a.column(j)); });
+  const R first = dot_columns(a, 0, 0), second = dot_columns(a, 1, 1), g = dot_columns(a, 0, 1);
+  // The stricter test, since rounding cannot keep a single rotation from ending.
+  const JacobiRotation<R> turn(first, second, g, couples_diagonal(first, second, g));
+  rotate_columns(a, 0, 1, turn.rotation);
+  rotate_columns(v.view(), 0, 1, turn.rotation);
+  for_each_step(a.columns, [&](int j) CW_LAMBDA { values(j) = dot_columns(a, j, j); });
   sort_columns<true>(values, a, v.view());
   const R length = sqrt(values(0));
   const Mask<R> vanishes = length == zero<R>();
   const R x = select(vanishes, one<R>(), a(0, 0) / length);
   const R y = select(vanishes, zero<R>(), a(1, 0) / length);
-  const R height = fnma(y, a(0, 1), x * a(1, 1));
+  // The second column of U shares the error in the length of (x, y), and this makes up for both.
+  const R cross = fnma(y, a(0, 1), x * a(1, 1)), shortfall = fnma(y, y, fnma(x, x, one<R>()));
+  const R height = fma(cross, shortfall, cross);
   values(0) = length;
   values(1) = min(abs(height), length);
   if constexpr (Wanted::value > 0) {
