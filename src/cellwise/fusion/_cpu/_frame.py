@@ -8,13 +8,14 @@ from collections.abc import Collection, Sequence
 from ..._model._dtypes import COMPLEX, ITEM_BYTES
 from ..._model._shapes import Form
 from ..._symbolic import Program
-from ._stages import WITHOUT_VALUE, Stage, prologue_of
+from ._stages import OF_CORE, WITHOUT_VALUE, Stage, prologue_of
 
 # The parts of the frame, in order. Threads copy the first two, which hold all that stages read of
 # the prologue. Compiled code touches none of the last two, so they take no room in the cache.
 _LITERALS, _SHARED, _BETWEEN, _LOCAL, _PROLOGUE = range(5)
-# The most bytes and lanes of a block. The interpreter needs more, to spread its overhead.
-_COMPILED, _INTERPRETED = (48 << 10, 128), (96 << 10, 256)
+# The most bytes and lanes of a block. Straight code leaves room in the first-level cache for the
+# next block. Loops and accesses need more, and the interpreter most, to spread their overhead.
+_STRAIGHT, _COMPILED, _INTERPRETED = (24 << 10, 128), (48 << 10, 128), (96 << 10, 256)
 # The lanes fix the order of a sum, so with one they follow from the program's length alone.
 _SUMMING_LANES, _SUMMING_LANES_IF_LONG, _LONG_PROGRAM = 64, 32, 2000
 
@@ -126,7 +127,8 @@ class Frame:
         if any(x.op == "sum" for x in self._code):
             return _SUMMING_LANES_IF_LONG if len(self._code) > _LONG_PROGRAM else _SUMMING_LANES
         cell_bytes = sum(ITEM_BYTES[type] for part, type in self._kinds if part == _BETWEEN)
-        lanes, (most_bytes, most_lanes) = self.granule, _COMPILED if compiled else _INTERPRETED
+        if_compiled = _COMPILED if any(x.op in OF_CORE for x in self._code) else _STRAIGHT
+        lanes, (most_bytes, most_lanes) = self.granule, if_compiled if compiled else _INTERPRETED
         while lanes < most_lanes and 2 * lanes * cell_bytes <= most_bytes:
             lanes *= 2
         return lanes
