@@ -131,7 +131,7 @@ def cases() -> Cases:
 
 
 TARGETS = (
-    Target("eigh, svd, qr at n = 2, 3, 4", lambda c: c["group"] == "sizes" and c["n"] <= 4, 25, 8),
+    Target("eigh, svd, qr at n = 2, 3, 4", lambda c: c["group"] == "sizes" and c["n"] <= 4, 55, 20),
     Target("the same at n = 5 to 32", lambda c: c["group"] == "sizes" and c["n"] > 4, 8, 1.2),
     Target("nearest_rotation, logmh, expm at n = 3", lambda c: c["group"] == "functions", least=20),
 )
