@@ -19,6 +19,7 @@ LAYOUTS = {
     "strided": lambda a: np.pad(a, ((0, 0), (0, 1), (0, 1)))[:, :-1, :-1],
     "transposed": lambda a: a.mT,
 }
+SCALES = {"tiny": lambda a: a * 1e-10, "huge": lambda a: a * 1e10}
 
 
 def check(operation: str, inputs: list[Any], result: Any) -> None:
@@ -49,7 +50,7 @@ def _case(operation: str, inputs: list[Any]) -> Case:
 
 def _batch(op: str, n: int, dtype: str, group: str, cells: int | None = None) -> Case:
     inputs = inputs_for(op, cells or ELEMENTS // n**2, n, dtype)
-    return _case(op, [LAYOUTS.get(group, np.ascontiguousarray)(x) for x in inputs])
+    return _case(op, [(LAYOUTS | SCALES).get(group, np.ascontiguousarray)(x) for x in inputs])
 
 
 def _one_matrix() -> Case:
@@ -70,6 +71,7 @@ def cases() -> Cases:
         (OPERATIONS, (*range(2, 33), 48, 64, 65, 96), ("float32", "float64"), ["sizes"]),
         (OPERATIONS, (3, 8), ["complex128"], ["complex"]),
         (["inv"], (3, 8), ["float64"], LAYOUTS),
+        (OPERATIONS, [3], ["float32"], SCALES),
         (["inv"], [3], ["float64"], ["batch"], [10**k for k in range(7)]),
     ]
     for grid in grids:
@@ -84,10 +86,10 @@ def _sizes(labels: Any, low: int, high: int) -> bool:
 
 TARGETS = (
     Target(
-        "inv, solve, cholesky at n = 2, 3, 4; det at 4",
-        lambda c: _sizes(c, 4 if c["op"] == "det" else 2, 4),
-        18,
-        5,
+        "inv, solve, cholesky at n = 2, 3, 4",
+        lambda c: _sizes(c, 2, 4) and c["op"] != "det",
+        40,
+        14,
     ),
     Target(
         "inv, solve, cholesky at n = 2, 3, 4, against the time of 1.5 copies",
@@ -95,7 +97,8 @@ TARGETS = (
         least=1,
         ratio=lambda result: 1.5 * result.floor / result.seconds,
     ),
-    Target("all four at n = 5 to 32", lambda c: _sizes(c, 5, 32), 8, 1.5),
+    Target("all four at n = 5 to 32", lambda c: _sizes(c, 5, 32), 9, 4),
+    Target("det at n = 4", lambda c: _sizes(c, 4, 4) and c["op"] == "det", least=5),
     Target("det at n = 2, 3", lambda c: _sizes(c, 2, 3) and c["op"] == "det", 1, 0.5),
     Target("one 3×3 matrix", lambda c: c["group"] == "one matrix", 1),
 )
