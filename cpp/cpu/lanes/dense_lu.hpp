@@ -80,8 +80,10 @@ struct OnDense<Inv> {
     DenseLu<T> lu(pack, size[0], true);
     if (any_rare(lu.range.trouble())) return false;
     const auto x = allocate<T>(pack.work, size[0], size[0]);
-    invert_triangles(lu.view(), x);
-    store_permuted<T>(pack.data[1], x, lu.view().pivot_row.data, pack.work, pack.ahead);
+    const auto f = lu.view();
+    invert_lower(f, x);
+    substitute_backward(f.square, x, f.reciprocal);
+    store_permuted<T>(pack.data[1], x, f.pivot_row.data, pack.work, pack.ahead);
     return true;
   }
 };

@@ -7,9 +7,9 @@
 
 namespace cw {
 
-// x ← U⁻¹ L⁻¹, which spares the work on the zeros of L⁻¹.
+// x ← L⁻¹, with no work on the zeros above its diagonal.
 template <class T, class N>
-CW_FN void invert_triangles(FactorView<T, N> f, View<T, N, N> x) {
+CW_FN void invert_lower(FactorView<T, N> f, View<T, N, N> x) {
   const N n = x.rows;
   if constexpr (is_const<N>) {
     set_identity(x);
@@ -25,7 +25,6 @@ CW_FN void invert_triangles(FactorView<T, N> f, View<T, N, N> x) {
                          x.block(j, j, rest, smaller(rest, kWidth)), UnitDiagonal{});
     }
   }
-  substitute_backward(f.square, x, f.reciprocal);
 }
 
 // x starts as P. In a matrix of middle size that costs less than the swaps would.
@@ -79,11 +78,12 @@ CW_FN void invert_factors(FactorView<T, N> f, View<T, N, N> result, Workspace wo
   if (!is_blocked(n))
     for_each_step(n, [&](int k) CW_LAMBDA { swap_rows(f.square, k, f.pivot_row(k), 0, k); });
   if (!starts_permuted<T>(n)) {
-    invert_triangles(f, x);
+    invert_lower(f, x);
     for_each_step(n, [&](int step) CW_LAMBDA {
       const int k = n - 1 - step;
-      swap_rows(x.transposed(), k, f.pivot_row(k));
+      swap_rows(x.transposed(), k, f.pivot_row(k), k, n);  // Above row k both hold zeros.
     });
+    substitute_backward(f.square, x, f.reciprocal);
   } else if constexpr (starts_permuted<T>(is_const<N> ? int(N{}) : kFewRows)) {
     permute_then_invert<T>(f.square.data, f.reciprocal.data, f.pivot_row.data, n, f.square.row_step,
                            x);
