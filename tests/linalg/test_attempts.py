@@ -166,3 +166,12 @@ def test_cells_with_an_empty_first_row_and_diagonal_or_of_any_scale(scale):
     np.testing.assert_allclose(L.slogdet(a), [-1, 130 * np.log(scale)], rtol=1e-15)
     a[0] = 0
     assert L.slogdet(a) == (0, -np.inf)
+
+
+@pytest.mark.parametrize("library", ["numpy", "torch"])
+@pytest.mark.parametrize(("n", "pivot"), [(130, 0.1), (131, -15.0)])
+def test_the_roundings_of_equal_pivots_do_not_add_up(library, n, pivot):
+    a, tolerance = to_library(library, np.stack([np.eye(n) * pivot] * 2)), 4 * n * 2.0**-52
+    np.testing.assert_allclose(to_numpy(L.det(a)), pivot**n, rtol=tolerance)
+    logarithm = to_numpy(L.slogdet(a).logabsdet)
+    np.testing.assert_allclose(logarithm, n * np.log(abs(pivot)), rtol=0, atol=tolerance)

@@ -62,6 +62,19 @@ def _substitute(t: Array, b: Array, upper: bool) -> Array:
     return trsm(1.0, t, b.T, side=1, lower=lower, trans_a=not flipped).T
 
 
+def _in_double(x: Array) -> Array:
+    return x.astype(np.promote_types(x.dtype, "d"), copy=False)
+
+
+def slogdet_of_factors(lu: Array, swaps: Array) -> tuple[Array, Array]:
+    """NumPy's own adds the logarithms one by one, which loses n² eps if the pivots are alike."""
+    pivots = _in_double(lu.diagonal(0, -2, -1))
+    signs = np.sign(pivots)
+    np.negative(signs, out=signs, where=swaps != np.arange(lu.shape[-1]))
+    # Only along the contiguous axis is the sum pairwise.
+    return np.multiply.reduce(signs, -1), np.add.reduce(np.log(abs(pivots), order="C"), -1)
+
+
 def _ufunc(name: str) -> Any:
     """What ``np.linalg`` calls, in double precision as there, but it gives NaN for a failed cell.
 
@@ -90,6 +103,7 @@ class Lapack:
     qr: Any = staticmethod(lambda a, mode="reduced": np.linalg.qr(a, mode))
     qr_triangle: Any = staticmethod(lambda a: np.linalg.qr(a, "r"))
     matmul: Any = staticmethod(np.matmul)
+    sign_of_det: Any = staticmethod(lambda a: np.linalg.slogdet(a)[0])
 
     # For a cell with zeros in its other triangle. It needs no SciPy, nor wakes SciPy's threads.
     solve_bare_triangle: Any = staticmethod(lambda t, b, upper: np.linalg.solve(t, b))
@@ -108,8 +122,7 @@ class Lapack:
 
     def slogdet(self, a: Array) -> tuple[Array, Array]:
         """In double precision."""
-        sign, logarithm = _UFUNCS.slogdet(a, signature="D->Dd" if a.dtype.kind == "c" else "d->dd")
-        return sign, logarithm
+        return slogdet_of_factors(*self.lu_factor(_in_double(a)))
 
     def lstsq(self, a: Array, b: Array, rtol: float) -> tuple[Array, ...]:
         """The shortest solutions, and the singular values. `rtol` is between 0 and 1."""

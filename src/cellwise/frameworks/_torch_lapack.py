@@ -8,7 +8,7 @@ import torch
 
 from .._model._typing import Array
 from . import _torch_private as private
-from ._lapack import Lapack
+from ._lapack import Lapack, slogdet_of_factors
 
 _TYPES = {getattr(torch, x.name): x.str for x in map(np.dtype, "fdFD")}
 
@@ -59,6 +59,7 @@ class TorchLapack(Lapack):
     svd, svdvals = _on_views(torch.linalg.svd), _on_views(torch.linalg.svdvals)
     qr, qr_triangle = _on_views(torch.linalg.qr), _on_views(lambda a: torch.linalg.qr(a, "r")[1])
     matmul = _on_views(torch.matmul)
+    sign_of_det = _on_views(lambda a: torch.linalg.slogdet(a)[0])
     solve_triangular = _on_views(lambda t, b, up: torch.linalg.solve_triangular(t, b, upper=up))
     solve_bare_triangle = solve_triangular
     _lu_factor = _on_views(torch.linalg.lu_factor_ex)
@@ -78,10 +79,7 @@ class TorchLapack(Lapack):
         return function(*arguments)
 
     def slogdet(self, a: Array) -> tuple[Array, Array]:
-        lu, swaps = self.lu_factor(a)
-        pivots = lu.diagonal(0, -2, -1).astype(np.promote_types(a.dtype, "d"))
-        np.negative(pivots, out=pivots, where=swaps != np.arange(a.shape[-1]))
-        return np.multiply.reduce(np.sign(pivots), -1), np.add.reduce(np.log(abs(pivots)), -1)
+        return slogdet_of_factors(*self.lu_factor(a))
 
     def lstsq(self, a: Array, b: Array, rtol: float) -> tuple[Array, ...]:
         return tuple(self._lstsq(a, b, rtol))

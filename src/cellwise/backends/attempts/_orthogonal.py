@@ -123,5 +123,5 @@ def polar(lapack: Lapack, a: Array) -> tuple[Array, Array]:
 def nearest_rotation(lapack: Lapack, a: Array) -> tuple[Array]:
     u, values, vh = _factors(lapack, a)
     require(values[..., 0] > 0)  # A zero cell has a convention of its own.
-    u[..., -1] *= lapack.slogdet(lapack.matmul(u, vh))[0][..., None]
+    u[..., -1] *= lapack.sign_of_det(lapack.matmul(u, vh))[..., None]
     return (lapack.matmul(u, vh),)
