@@ -7,13 +7,32 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT CMAKE_OSX_ARCHITECTURES
 else()
   set(all_isas baseline)
 endif()
-set(CELLWISE_ISAS "${all_isas}" CACHE STRING "The instruction sets to build, oldest first")
+set(CELLWISE_ISAS "${all_isas}" CACHE STRING
+    "The instruction sets to build, oldest first, or native for this processor's newest alone")
+set(flags_avx2 -mavx2 -mfma)
+set(flags_avx512 ${flags_avx2} -mavx512f -mavx512dq -mavx512vl -mavx512bw)
+
+set(isas ${CELLWISE_ISAS})
+if(isas STREQUAL "native")
+  include(CheckCXXSourceRuns)
+  foreach(isa ${all_isas})
+    list(TRANSFORM flags_${isa} REPLACE "^-m(.*)" "|| !__builtin_cpu_supports(\"\\1\")"
+         OUTPUT_VARIABLE lacks)
+    list(JOIN lacks " " lacks)
+    check_cxx_source_runs("int main() { return false ${lacks}; }" processor_runs_${isa})
+    if(processor_runs_${isa})
+      set(isas ${isa})
+    endif()
+  endforeach()
+endif()
+message(STATUS "Instruction sets: ${isas}")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_INSTALL_MESSAGE NEVER)
 
 include_directories(cpp cpp/include ${CMAKE_BINARY_DIR})
 # With no implicit fusing, the source alone decides the bits of a result.
@@ -32,18 +51,19 @@ foreach(source ${family_sources})
   get_filename_component(family ${source} NAME_WE)
   string(APPEND FAMILY_CALLS " X(${family})")
 endforeach()
+# The families share these routines, which are compiled as they are.
+set(shared_routines ${PROJECT_SOURCE_DIR}/cpp/cpu/lanes/routines.cpp)
+list(REMOVE_ITEM lane_sources ${shared_routines})
+list(APPEND family_sources ${shared_routines})
 
 set(light_optimisation $<$<CONFIG:Release>:-O2>)
-set(flags_avx2 -mavx2 -mfma)
-set(flags_avx512 ${flags_avx2} -mavx512f -mavx512dq -mavx512vl -mavx512bw)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   # Loops of constant length must unroll fully for a cell to stay in registers. GCC 12 sees
   # uninitialised values in its own intrinsics.
   set(lane_flags --param=max-completely-peeled-insns=4000 --param=max-completely-peel-times=20
                  -Wno-maybe-uninitialized -Wno-uninitialized)
   # Kernels are vectors already, so the rest of -O3 would only cost build time.
-  set_source_files_properties(${family_sources} cpp/cpu/lanes/routines.cpp PROPERTIES
-    COMPILE_OPTIONS "${light_optimisation};-fpeel-loops;-fno-tree-vectorize;-DCW_INLINE_FROM_TOP")
+  set(family_flags ${light_optimisation} -fpeel-loops -fno-tree-vectorize -DCW_INLINE_FROM_TOP)
   # By default GCC copies a struct of packs in halves, and loading a whole pack from them stalls.
   if(CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 12)
     list(APPEND flags_avx2 -mmove-max=256 -mstore-max=256)
@@ -53,26 +73,43 @@ else()
   set(lane_flags "SHELL:-mllvm -unroll-threshold=2000")
 endif()
 
-add_library(cellwise_driver OBJECT ${driver_sources})
-# The driver goes first: of several copies of an inline function, the linker keeps the first.
-set(objects $<TARGET_OBJECTS:cellwise_driver>)
-foreach(isa ${CELLWISE_ISAS})
-  string(APPEND ISA_CALLS " X(${isa}, a, b)")
-  add_library(cellwise_${isa} OBJECT ${family_sources} ${lane_sources})
-  target_compile_definitions(cellwise_${isa} PRIVATE cw=cw_${isa})
-  target_compile_options(cellwise_${isa} PRIVATE ${flags_${isa}} ${lane_flags})
-  list(APPEND objects $<TARGET_OBJECTS:cellwise_${isa}>)
-endforeach()
-configure_file(cpp/cpu/cellwise_build.hpp.in cellwise_build.hpp @ONLY)
-
+# Ninja starts jobs in the order of their targets. The long ones come first and the driver's short
+# ones last, so that no core is idle at the end.
 if(SKBUILD)
   find_package(Threads REQUIRED)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
-  pybind11_add_module(_core NO_EXTRAS ${binding_sources} ${objects})
+  add_library(cellwise_bindings OBJECT ${binding_sources})
+  target_link_libraries(cellwise_bindings PRIVATE pybind11::module)
   # The bindings are thin, and pybind11's headers are slow to compile: one unit, lightly optimised.
-  set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
-  target_compile_options(_core PRIVATE ${light_optimisation})
+  set_target_properties(cellwise_bindings PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+  target_compile_options(cellwise_bindings PRIVATE ${light_optimisation})
+endif()
+
+foreach(isa ${isas})
+  string(APPEND ISA_CALLS " X(${isa}, a, b)")
+  foreach(part family lane)
+    set(target cellwise_${isa}_${part})
+    add_library(${target} OBJECT ${${part}_sources})
+    target_compile_definitions(${target} PRIVATE cw=cw_${isa})
+    target_compile_options(${target} PRIVATE ${flags_${isa}} ${lane_flags})
+    list(APPEND isa_objects $<TARGET_OBJECTS:${target}>)
+  endforeach()
+  target_compile_options(cellwise_${isa}_family PRIVATE ${family_flags})
+  target_precompile_headers(cellwise_${isa}_family PRIVATE cpp/cpu/lanes/kernel.hpp)
+endforeach()
+configure_file(cpp/cpu/cellwise_build.hpp.in cellwise_build.hpp @ONLY)
+
+add_library(cellwise_driver OBJECT ${driver_sources})
+# These headers take longer to parse than most of the driver's files take to compile.
+target_precompile_headers(cellwise_driver PRIVATE <algorithm> <atomic> <chrono> <memory> <mutex>
+                          <span> <stdexcept> <string> <vector>)
+
+if(SKBUILD)
+  # Code for any processor goes first: of several copies of an inline function, the linker keeps
+  # the first.
+  pybind11_add_module(_core NO_EXTRAS $<TARGET_OBJECTS:cellwise_driver>
+                      $<TARGET_OBJECTS:cellwise_bindings> ${isa_objects})
   target_link_libraries(_core PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
   install(TARGETS _core DESTINATION cellwise)
   install(DIRECTORY cpp/include/ DESTINATION cellwise/include)

@@ -7,10 +7,14 @@ export PATH := $(abspath $(BIN)):$(PATH)
 .PHONY: demo build test test-cuda-offline test-gpu lint format check-compilers bench docs clean
 .PHONY: test-conformance test-sanitizers test-install test-versions test-hosts rehearse-gpu fuzz
 
-# The main job, in an environment of its own that holds only the package.
+# The core for this processor alone, in an environment that holds only the package. pip shows a
+# build's progress only if it is verbose, which the installing need not be.
 demo:
 	$(PYTHON) -m venv .venv-demo
-	.venv-demo/bin/python -m pip install --quiet -Cbuild-dir=build/demo .
+	@rm -f build/demo/*.whl
+	NINJA_STATUS='[%f of %t, %e s] ' .venv-demo/bin/python -m pip wheel --verbose --no-deps \
+		--wheel-dir=build/demo -Cbuild-dir=build/demo -Ccmake.define.CELLWISE_ISAS=native .
+	.venv-demo/bin/python -m pip install --quiet --no-compile --force-reinstall build/demo/*.whl
 	.venv-demo/bin/python docs/examples/demo.py
 
 $(VENV)/installed: pyproject.toml
@@ -87,6 +91,8 @@ format: $(VENV)/installed
 
 # The core's source with clang, and for aarch64. Needs clang++ and aarch64-linux-gnu-g++.
 CHECK = -G Ninja -DCELLWISE_WERROR=ON -DCMAKE_CXX_FLAGS=-fsyntax-only -DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY -DCMAKE_CXX_COMPILER_WORKS=ON
+# So each file is also seen to include what it needs.
+CHECK += -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON
 check-compilers: $(VENV)/installed
 	$(BIN)/cmake -B build/clang $(CHECK) -DCMAKE_CXX_COMPILER=clang++
 	$(BIN)/cmake --build build/clang

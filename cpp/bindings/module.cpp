@@ -46,6 +46,7 @@ py::object call_with_stack(const py::function& function) {
 
 PYBIND11_MODULE(_core, module) {
   using namespace cellwise;
+  current_isa();  // A core that was built for a newer processor fails here, with an ImportError.
   remember_main_thread();
   bind_launch(module);
   bind_numpy(module);

@@ -3,6 +3,7 @@
 #include <atomic>
 #include <iterator>
 #include <stdexcept>
+#include <string>
 #include <string_view>
 
 namespace cellwise {
@@ -15,7 +16,8 @@ int newest_isa() {
   for (int isa = isa_count() - 1; isa >= 0; --isa) {
     if (isa_runs_here(isa)) return isa;
   }
-  throw std::runtime_error("this build of cellwise has no code that this processor can run");
+  throw std::runtime_error(std::string("it was built for processors with ") + kNames[0] +
+                           ", which this one lacks");
 }
 
 std::atomic<int>& current() {
