@@ -42,8 +42,8 @@ ArrayList read_factors(const py::array& x, const py::array& y) {
 
 // Over the last `rank` axes. Returns the sums, and what `sum_powers` does.
 py::tuple sum_powers_of(const py::array& x, int rank, int order, double unit) {
-  if (x.dtype().kind() != 'f' || rank < 0 || rank > x.ndim() || order < 0 || order > 3) {
-    throw py::value_error("sum_powers needs a real array, some of its axes and an order up to 3");
+  if (x.dtype().kind() != 'f' || rank < 0 || rank > x.ndim() || order < 0 || order > kLargest) {
+    throw py::value_error("sum_powers needs a real array, some of its axes and a known order");
   }
   const py::array_t<double> sums(std::vector(x.shape(), x.shape() + x.ndim() - rank));
   const ArrayList arrays = read_both(x, sums, 1);
@@ -52,6 +52,28 @@ py::tuple sum_powers_of(const py::array& x, int rank, int order, double unit) {
   run_without_gil(
       [&](Poll poll) { in_range = sum_powers(arrays[0], arrays[1], order, unit, poll); });
   return py::make_tuple(sums, in_range);
+}
+
+bool all_is_within(const py::object& array_or_scalar, double low, double high, bool or_zero) {
+  const Bounds bounds{low, high, or_zero};
+  const py::array x = array_or_scalar;
+  if (x.dtype().kind() != 'f') throw py::value_error("is_within needs a real array");
+  if (x.size() == 0) return true;
+  const ArrayList arrays = read_both(x, x, 2);
+  if (x.size() < 1 << 15) return is_within(arrays[0], bounds);  // Too brief to free the GIL.
+  bool answer = false;
+  run_without_gil([&](Poll) { answer = is_within(arrays[0], bounds); });
+  return answer;
+}
+
+// A NumPy array on another library's memory, which `owner` keeps alive. Strides are in elements.
+py::array view_of(const py::object& owner, const py::dtype& dtype, std::uintptr_t address,
+                  const py::tuple& shape, const py::tuple& strides) {
+  std::vector<py::ssize_t> sizes, steps;
+  for (const py::handle size : shape) sizes.push_back(size.cast<py::ssize_t>());
+  for (const py::handle step : strides)
+    steps.push_back(step.cast<py::ssize_t>() * dtype.itemsize());
+  return {dtype, std::move(sizes), std::move(steps), reinterpret_cast<void*>(address), owner};
 }
 
 // The result has the fields of `Survey` on its last axis.
@@ -73,6 +95,11 @@ py::array survey_of(const py::array& given) {
 
 void bind_large_cells(py::module_& module) {
   module.def("sum_powers", &sum_powers_of);
+  module.def("largest", [](const py::array& x, int rank) -> py::object {
+    return sum_powers_of(x, rank, kLargest, 1)[0];
+  });
+  module.def("is_within", &all_is_within, py::arg(), py::arg(), py::arg(), py::arg() = false);
+  module.def("view", &view_of);
   module.def("survey", &survey_of);
   module.def("fix_phases", [](const py::array& vectors) {
     fix_phases(read_factors(vectors, vectors)[0], nullptr);

@@ -4,14 +4,18 @@
 
 #include "cpu/array.hpp"
 #include "cpu/pool.hpp"
+#include "cpu/scans.hpp"
 
 namespace cellwise {
 
 // Sums |unit·x|^order over the axes on which `sums` has length 1. `x` is float32 or float64, and
 // `sums` is dense float64 of the same rank. The order is 0, which counts the entries that are not
-// zero, or 1, 2 or 3. The error does not grow with the length. A sum that overflows may be NaN.
-// Returns whether the sums are finite and no term underflowed.
+// zero, or 1, 2 or 3, or `kLargest`. The error does not grow with the length. A sum that overflows
+// may be NaN. Returns whether the sums are finite and no term underflowed.
 bool sum_powers(const Array& x, const Array& sums, int order, double unit, Poll poll);
+
+// Whether all entries are within the bounds, which NaN is not. `x` is float32 or float64.
+bool is_within(const Array& x, Bounds bounds);
 
 // What an elimination must know of a square cell.
 struct Survey {

@@ -2,7 +2,6 @@
 // with Kahan's compensation, so a long sum is as accurate as a short one.
 #include <algorithm>
 #include <cmath>
-#include <cstring>
 #include <span>
 #include <vector>
 
@@ -23,60 +22,41 @@ using Axes = std::vector<Axis>;
 
 struct Total {
   double sum = 0, excess = 0;
-  void add(double term) {
+  void add(double term, int order) {
+    if (order == kLargest) {
+      if (term > sum || std::isnan(term)) sum = term;
+      return;
+    }
     const double corrected = term - excess, next = sum + corrected;
     excess = (next - sum) - corrected;
     sum = next;
   }
 };
 
-template <class T, int kOrder>
+template <class T>
 struct Summer {
+  int order;
   T unit;
-
-  T term(const char* place) const {
-    T x;
-    std::memcpy(&x, place, sizeof x);
-    if (kOrder == 0) return x != 0;
-    x *= unit;
-    return kOrder == 1 ? std::abs(x) : kOrder == 2 ? x * x : std::abs(x) * x * x;
-  }
-
-  // The stride is a constant where it can be, so that the compiler makes vectors of the loops.
-  template <class Stride>
-  T run(const char* data, Index count, Stride stride) const {
-    constexpr int kLanes = 128 / sizeof(T);
-    T lanes[kLanes] = {}, rest = 0;
-    Index i = 0;
-    for (; i + kLanes <= count; i += kLanes) {
-      for (int l = 0; l < kLanes; ++l) lanes[l] += term(data + (i + l) * stride);
-    }
-    for (; i < count; ++i) rest += term(data + i * stride);
-    for (int l = 0; l < kLanes / 2; ++l) lanes[l] += lanes[l + kLanes / 2];
-    for (int l = 0; l < kLanes / 4; ++l) lanes[l] += lanes[l + kLanes / 4];
-    for (int l = 0; l < kLanes / 4; ++l) rest += lanes[l];
-    return rest;
-  }
+  Reduction<T> loops = static_cast<const ScansOf<T>&>(scans(current_isa())).reductions[order];
 
   // `count` entries along `inner`, in each of the `rows`.
-  template <class Stride>
-  void strip(const char* data, Total* totals, Index count, const Axis& inner, const Axis& rows,
-             Stride stride) const {
+  void strip(const char* data, Total* totals, Index count, Axis inner, Axis rows) const {
+    const Index stride = inner.stride[kInput];
     const Index step = inner.stride[kTotal] == 0 || rows.stride[kTotal] != 0 ? 1 : kRows;
     for (Index row = 0; row < rows.extent; row += step) {
       const char* from = data + row * rows.stride[kInput];
       Total* const to = totals + row * rows.stride[kTotal];
       if (inner.stride[kTotal] == 0) {
-        to->add(run(from, count, stride));
+        to->add(loops.of_run(from, count, stride, unit), order);
         continue;
       }
       T sums[kRun];
       std::fill_n(sums, count, T(0));
       for (Index left = std::min(step, rows.extent - row); left > 0; --left) {
-        for (Index i = 0; i < count; ++i) sums[i] += term(from + i * stride);
+        loops.into(from, count, stride, unit, sums);
         from += rows.stride[kInput];
       }
-      for (Index i = 0; i < count; ++i) to[i * inner.stride[kTotal]].add(sums[i]);
+      for (Index i = 0; i < count; ++i) to[i * inner.stride[kTotal]].add(sums[i], order);
     }
   }
 
@@ -96,15 +76,8 @@ struct Summer {
       some.extent = std::min(band(inner, rows), rows.extent - row);
       for (Index i = 0; i < inner.extent; i += kRun) {
         const auto at = [&](int t) { return row * rows.stride[t] + i * inner.stride[t]; };
-        const auto with = [&](auto stride) {
-          const Index count = std::min(kRun, inner.extent - i);
-          strip(data + at(kInput), totals + at(kTotal), count, inner, some, stride);
-        };
-        if (inner.stride[kInput] == sizeof(T)) {
-          with(std::integral_constant<Index, sizeof(T)>());
-        } else {
-          with(inner.stride[kInput]);
-        }
+        strip(data + at(kInput), totals + at(kTotal), std::min(kRun, inner.extent - i), inner,
+              some);
       }
     }
   }
@@ -116,10 +89,11 @@ struct Summer {
 };
 
 // At least two, of which the first is long if one of the two innermost in memory is.
-Axes axes_of(const Array& x, const Array& sums) {
+// With no `sums`, all are reduced.
+Axes axes_of(const Array& x, const Array* sums) {
   Axes given, axes;
   for (int a = 0; a < x.rank; ++a) {
-    const Index step = sums.shape[a] == 1 ? 0 : sums.stride[a] / Index{sizeof(double)};
+    const Index step = !sums || sums->shape[a] == 1 ? 0 : sums->stride[a] / Index{sizeof(double)};
     if (x.shape[a] > 1) given.push_back({x.shape[a], {x.stride[a], step}});
   }
   std::ranges::stable_sort(given, {}, [](const Axis& a) { return std::abs(a.stride[kInput]); });
@@ -140,7 +114,7 @@ Axes axes_of(const Array& x, const Array& sums) {
 
 template <class Sum>
 bool sum_in_parts(const Array& x, const Array& sums, Sum sum, Poll poll) {
-  const Axes axes = axes_of(x, sums);
+  const Axes axes = axes_of(x, &sums);
   Index entries = 1, cut = std::ssize(axes) - 1;
   for (Index a = cut; a >= 0; entries *= axes[a--].extent) {
     if (axes[cut].extent < std::min(kMostParts, axes[a].extent)) cut = a;
@@ -167,7 +141,7 @@ bool sum_in_parts(const Array& x, const Array& sums, Sum sum, Poll poll) {
   bool in_range = take_float_flags() == 0;
   for (Index i = 0; i < count; ++i) {
     for (Index part = 1; shares && part < parts; ++part)
-      totals[i].add(totals[part * count + i].sum);
+      totals[i].add(totals[part * count + i].sum, sum.order);
     reinterpret_cast<double*>(sums.data)[i] = totals[i].sum;
     in_range &= std::isfinite(totals[i].sum);
   }
@@ -175,18 +149,28 @@ bool sum_in_parts(const Array& x, const Array& sums, Sum sum, Poll poll) {
 }
 
 template <class T>
-bool sum_of_type(const Array& x, const Array& sums, int order, T unit, Poll poll) {
-  if (order == 0) return sum_in_parts(x, sums, Summer<T, 0>{unit}, poll);
-  if (order == 1) return sum_in_parts(x, sums, Summer<T, 1>{unit}, poll);
-  if (order == 2) return sum_in_parts(x, sums, Summer<T, 2>{unit}, poll);
-  return sum_in_parts(x, sums, Summer<T, 3>{unit}, poll);
+bool all_within(const char* data, std::span<const Axis> axes, Bounds bounds) {
+  const Axis& outer = axes.back();
+  if (axes.size() == 1) {
+    const ScansOf<T>& loops = scans(current_isa());
+    return loops.is_within(data, outer.extent, outer.stride[kInput], bounds);
+  }
+  for (Index i = 0; i < outer.extent; ++i, data += outer.stride[kInput]) {
+    if (!all_within<T>(data, axes.first(axes.size() - 1), bounds)) return false;
+  }
+  return true;
 }
 
 }  // namespace
 
 bool sum_powers(const Array& x, const Array& sums, int order, double unit, Poll poll) {
-  if (x.dtype == DType::float32) return sum_of_type(x, sums, order, static_cast<float>(unit), poll);
-  return sum_of_type(x, sums, order, unit, poll);
+  if (x.dtype == DType::float64) return sum_in_parts(x, sums, Summer<double>{order, unit}, poll);
+  return sum_in_parts(x, sums, Summer<float>{order, static_cast<float>(unit)}, poll);
+}
+
+bool is_within(const Array& x, Bounds bounds) {
+  const auto test = x.dtype == DType::float64 ? all_within<double> : all_within<float>;
+  return test(x.data, axes_of(x, nullptr), bounds);
 }
 
 }  // namespace cellwise

@@ -14,9 +14,6 @@
 namespace cellwise {
 namespace {
 
-using Pair = double __attribute__((vector_size(16)));
-constexpr int kChains = 4;  // Of additions, which run side by side.
-
 // Numbers between 1 and 2 with no pattern, from the high bits of a linear congruential sequence.
 std::vector<double> direction(Index length) {
   std::vector<double> entries(length);
@@ -28,40 +25,19 @@ std::vector<double> direction(Index length) {
   return entries;
 }
 
-template <class T>
-Pair load(const void* place) {
-  T entries[2];
-  std::memcpy(entries, place, sizeof entries);
-  return Pair{entries[0], entries[1]};
-}
-
-// Returns the sum of the squares and the product with `weights`, and adds each square to `columns`.
-template <class T>
-std::pair<double, double> read_row(const char* row, Index length, double unit,
-                                   const double* weights, double* columns) {
-  Pair squares[kChains] = {}, products[kChains] = {};
-  const auto read = [&](Pair x, Index j, int chain) {
-    x *= unit;
-    const Pair square = x * x, sums = load<double>(columns + j) + square;
-    std::memcpy(columns + j, &sums, sizeof sums);
-    squares[chain] += square;
-    products[chain] += x * load<double>(weights + j);
-  };
-  Index j = 0;
-  for (; j + 2 * kChains <= length; j += 2 * kChains) {
-    for (int c = 0; c < kChains; ++c) read(load<T>(row + (j + 2 * c) * sizeof(T)), j + 2 * c, c);
+// Whether two are equal. None is negative, and `table` is scratch. Sorting would mispredict a
+// branch for each, and take as long as reading a cell of 130×130.
+bool has_repeat(const std::vector<double>& values, std::vector<double>& table) {
+  table.assign(std::bit_ceil(4 * values.size()), -1.0);
+  const std::size_t mask = table.size() - 1;
+  for (const double value : values) {
+    std::size_t place = std::bit_cast<std::uint64_t>(value) * 0x9E3779B97F4A7C15u >> 32;
+    for (; table[place & mask] >= 0; ++place) {
+      if (table[place & mask] == value) return true;
+    }
+    table[place & mask] = value;
   }
-  for (; j < length; j += 2) {
-    T rest[2] = {};
-    std::memcpy(rest, row + j * sizeof(T), sizeof(T));
-    if (j + 1 < length) std::memcpy(rest + 1, row + (j + 1) * sizeof(T), sizeof(T));
-    read(load<T>(rest), j, 0);
-  }
-  for (int c = 1; c < kChains; ++c) {
-    squares[0] += squares[c];
-    products[0] += products[c];
-  }
-  return {squares[0][0] + squares[0][1], products[0][0] + products[0][1]};
+  return false;
 }
 
 // The power of two that brings the largest of the first row and the diagonal near 1, or 0 if there
@@ -82,15 +58,16 @@ double unit_of(const char* cell, Index n, int parts) {
 // `parts` is 2 for complex cells.
 template <class T>
 void survey_cells(const char* data, Index count, Index n, int parts, Survey* surveys) {
-  const std::vector<double> weights = direction(n * parts + 1);  // The last may pair with a 0.
-  std::vector<double> columns(n * parts + 1), cosines(n);
+  const std::vector<double> weights = direction(n * parts + kSurveyGroup);
+  std::vector<double> columns(weights.size()), cosines(n), table;
+  const ScansOf<T>& loops = scans(current_isa());
   for (Survey* found = surveys; found != surveys + count; ++found) {
     std::ranges::fill(columns, 0.0);
     const double guess = unit_of<T>(data, n, parts), unit = guess ? guess : 1;
     double longest = 0, shortest = INFINITY;
     for (Index i = 0; i < n; ++i, data += n * parts * sizeof(T)) {
       const auto [square, product] =
-          read_row<T>(data, n * parts, unit, weights.data(), columns.data());
+          loops.survey_row(data, n * parts, unit, weights.data(), columns.data());
       longest = std::isnan(square) ? square : std::max(longest, square);
       shortest = std::min(shortest, square);
       const double cosine = std::abs(product) / std::sqrt(square);
@@ -99,11 +76,9 @@ void survey_cells(const char* data, Index count, Index n, int parts, Survey* sur
     for (Index j = 0; j < n; ++j) {
       shortest = std::min(shortest, parts == 1 ? columns[j] : columns[2 * j] + columns[2 * j + 1]);
     }
-    std::ranges::sort(cosines);
-    const bool repeats = std::ranges::adjacent_find(cosines) != cosines.end();
     *found = {std::sqrt(longest) / unit,
               guess || longest > 0x1p-256 ? std::sqrt(shortest) / unit : 0,
-              static_cast<double>(repeats)};
+              static_cast<double>(has_repeat(cosines, table))};
   }
 }
 

@@ -10,8 +10,10 @@ import torch
 import cellwise as cw
 from cellwise._engine._call import call
 from cellwise._engine._plan import forget_plans
+from cellwise._runtime._extension import core
 from cellwise.backends.attempts import _driver
 from cellwise.frameworks import _lapack
+from cellwise.frameworks._torch_lapack import TorchLapack
 from tests.support.cells import definite, gaussian, inputs_for
 from tests.support.libraries import parts, to_library, to_numpy
 from tests.support.operations import OPERATIONS
@@ -114,8 +116,42 @@ def test_a_bad_entry_of_a_triangle_shows_even_beside_zeros(library, bad, place):
 
 def test_a_tensor_can_still_be_resized():
     a = torch.eye(130)
-    L.inv(a)
-    assert a.resize_(200, 200).shape == (200, 200)
+    for x in L.inv(a), a:
+        assert x.resize_(200, 200).shape == (200, 200)
+
+
+def test_a_part_of_a_result_is_not_taken_for_its_tensor():
+    lapack, a = TorchLapack(), definite((3, 3), "float64")
+    x = lapack.inv(a)
+    assert lapack.wrap(x) is lapack.wrap(x)
+    for view in x.T, x[::-1].copy(), x.T[:2][:, 1:], x.view(np.int64), x.reshape(3, 3, 1):
+        np.testing.assert_array_equal(lapack.wrap(view).numpy(), view, strict=True)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("odd", [np.nan, -np.inf, -9.0, 0.0])
+def test_a_scan_sees_one_odd_entry_wherever_it_is(dtype, odd):
+    for place, step in itertools.product(range(0, 150, 7), (1, -2)):
+        x = np.ones((2, 2 * 75 + 1), dtype)[:, 1:][:, ::step][:, :75]
+        assert core.is_within(x, 1, 1)
+        x[divmod(place, 75)] = odd
+        assert not core.is_within(x, 0.5, 2)
+        assert core.is_within(x.T, 0.5, 2, True) == (odd == 0)
+        for view in x, x.T:
+            np.testing.assert_array_equal(core.largest(view, 1), abs(view).max(-1))
+            np.testing.assert_array_equal(core.largest(view, 2), abs(view).max())
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_survey_finds_twin_rows_at_every_length(dtype):
+    for n in range(2, 21):
+        a = gaussian((2, n, n), dtype)
+        a[1, -1] = -4 * a[1, 0]
+        longest, shortest, has_twins = core.survey(a).T
+        rows, columns = (np.linalg.norm(a, axis=axis) for axis in (-1, -2))
+        np.testing.assert_allclose(longest, rows.max(-1), rtol=1e-5)
+        np.testing.assert_allclose(shortest, np.minimum(rows, columns).min(-1), rtol=1e-5)
+        assert has_twins.tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("order", [0, 1, 2, 3, 2.5, np.inf, -np.inf])

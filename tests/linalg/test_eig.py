@@ -4,7 +4,7 @@ import scipy.linalg
 
 import cellwise as cw
 from cellwise._runtime import _headers
-from cellwise.frameworks import _numpy
+from cellwise.frameworks import _lapack, _numpy
 from tests.support.cells import assert_same_bits, assert_small, gaussian, norm, wide
 from tests.support.libraries import DTYPES, to_library
 from tests.support.spectra import assert_phases_fixed, hard_cells
@@ -133,7 +133,7 @@ def test_a_cell_on_which_the_library_gives_up_fails_alone(monkeypatch):
         return np.where(a[:, 0, :1] < 0, np.nan, np.diagonal(a, 0, 1, 2))
 
     monkeypatch.setitem(_numpy._ROUTINES, "eigvals", lapack)
-    monkeypatch.setattr(np.linalg, "eigvals", lapack)
+    monkeypatch.setattr(_lapack.Lapack, "eigvals", staticmethod(lapack))
     a = np.array([np.eye(40), -np.eye(40), np.full((40, 40), np.nan)])
     with pytest.raises(cw.LinAlgError, match="1 of 3 cells is too hard") as caught:
         cw.linalg.eigvals(a)

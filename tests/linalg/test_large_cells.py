@@ -146,6 +146,7 @@ BATCHES = [((9,), (9,)), ((), (2, 8)), ((3, 1), (8,)), ((4,), (2, 1))]
 def small_pieces(monkeypatch, new_plans):
     monkeypatch.setattr(_pieces, "_HOST_BYTES", 700)
     monkeypatch.setattr(_pieces, "_SHARED_MULTIPLE", 1)
+    monkeypatch.setattr(_pieces, "_ATTEMPTED_WHOLE", 1)
 
 
 @pytest.mark.usefixtures("small_pieces")

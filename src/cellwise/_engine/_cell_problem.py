@@ -117,13 +117,15 @@ class CellProblem(Problem):
             return _array_code.prepare(self, self.binding, routine, streams=False)
         routine = functools.partial(library, Library(self.adapter, self.specs), **keywords)
         on_host = all(x.in_memory and x.device_type == "cpu" for x in self.specs)
+        attempts = False
         if on_host and load_error is None and self.adapter.lapack and operation.attempt_routine:
             from ..backends.attempts._driver import attempting
 
             attempt = functools.partial(operation.attempt_routine, **keywords)
             ranks = [len(x.axes) for x in self.binding.signature.inputs]
-            routine = attempting(self, attempt, routine, ranks)
-        return _array_code.prepare(self, self.binding, routine, operation.library_streams)
+            routine, attempts = attempting(self, attempt, routine, ranks), True
+        streams = operation.library_streams
+        return _array_code.prepare(self, self.binding, routine, streams, attempts=attempts)
 
     def as_primitive(self, backend: str, forced: str | None) -> Fit | None:
         adapter, specs = self.adapter, self.specs

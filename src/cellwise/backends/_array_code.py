@@ -26,6 +26,7 @@ def prepare(
     routine: Callable[..., Arrays],
     streams: bool,
     splits: bool = True,
+    attempts: bool = False,
 ) -> Fit:
     """Wrap a routine of the inputs with the conversions, the pieces and the mask of failures."""
     adapter, specs, inputs = problem.adapter, problem.specs, binding.signature.inputs
@@ -41,14 +42,14 @@ def prepare(
     ranks = [len(argument.axes) for argument in inputs]
 
     def converted(x: Array, dtype: Any) -> Array:
+        x = np.asarray(x) if isinstance(x, np.generic) else x
         return x if plain and x.dtype is dtype else xp.astype(x, dtype, copy=False)
 
     def compute(arrays: Arrays) -> list[Array]:
         """The results, and then the mask of the failed cells, or None for none, if any can fail."""
-        typed = [*map(converted, arrays, given)]
+        typed = map(converted, arrays, given)
         values = adapter.with_enough_stack(functools.partial(routine, *typed))
-        arrays = [np.asarray(x) if isinstance(x, np.generic) else x for x in values[: len(wanted)]]
-        return [*map(converted, arrays, wanted), *values[len(wanted) :]]
+        return [*map(converted, values, wanted), *values[len(wanted) :]]
 
     def compute_parts(batch: Shape, *parts: Array) -> list[Array]:
         values = compute(parts)
@@ -68,7 +69,7 @@ def prepare(
         forms += [Form(shapes.batch, "bool")] * can_fail
         known = all(type(size) is int for shape in shapes.inputs for size in shape)
         cuts = splits and (plain or (looped and known))
-        pieces = cut_into_pieces(binding, shapes, on_host, streams) if cuts else None
+        pieces = cut_into_pieces(binding, shapes, on_host, streams, attempts) if cuts else None
 
         def in_pieces(arrays: Arrays, outs: Arrays) -> list[Array]:
             assert pieces is not None
@@ -82,12 +83,12 @@ def prepare(
             pieces.write(lambda index: compute_piece(arrays, index), results)
             return results
 
+        @np.errstate(all="ignore")  # NaN and inf are ordinary values here.
         def run(arrays: Arrays, report: bool, outs: Arrays = ()) -> Outcome:
             if on_host and result_bytes > _SURELY_FITS:
                 # Asking first touches no page, and each library has its own error for too much.
                 adapter.allocate((result_bytes,), "uint8", arrays[0])
-            # NaN and inf are ordinary values here, and NumPy would warn of each.
-            with adapter.placed(arrays[0]), np.errstate(all="ignore"):
+            with adapter.placed(arrays[0]):
                 results = compute(arrays) if pieces is None else in_pieces(arrays, outs)
                 failed = results.pop() if can_fail else None
                 if not report or failed is None:

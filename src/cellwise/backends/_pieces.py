@@ -19,6 +19,8 @@ _SHARED_MULTIPLE = 8
 _STREAMED_CELLS = 512
 # What is streamed has no temporaries of its size, unless it must be converted first.
 _STREAMED_BYTES = 2**25
+# An attempt has few temporaries. Up to this many pieces' worth it takes whole, which saves a copy.
+_ATTEMPTED_WHOLE = 8
 
 Index = tuple[slice, ...]
 # Takes a piece's index. Returns its results, each with the piece's whole batch shape.
@@ -49,9 +51,12 @@ class Pieces(NamedTuple):
 
 
 def cut_into_pieces(
-    binding: Binding, shapes: Shapes, on_host: bool, streams: bool
+    binding: Binding, shapes: Shapes, on_host: bool, streams: bool, attempts: bool = False
 ) -> Pieces | None:
-    """None if the whole batch is small enough. `streams` is `Operation.library_streams`."""
+    """None if the whole batch is small enough. `streams` is `Operation.library_streams`.
+
+    With `attempts`, the routine tries one of ``attempts/`` first.
+    """
     batch = shapes.batch
     operands = []  # The batch shape of each, at full rank, and the bytes of its cell.
     every_shape = *shapes.inputs, *shapes.results
@@ -72,6 +77,8 @@ def cut_into_pieces(
         if all(form.dtype == binding.computing_type for form in binding.inputs):
             most = max(most, _STREAMED_BYTES)
 
+    if attempts and piece_bytes(batch) <= _ATTEMPTED_WHOLE * _HOST_BYTES:
+        return None
     piece = list(batch)
     # The axes along which the first input is shared are cut last, so that it is factored seldom.
     for axis in sorted(range(len(batch)), key=lambda axis: first_batch[axis] == 1):

@@ -75,7 +75,11 @@ def slogdet_of_factors(lu: Array, swaps: Array) -> tuple[Array, Array]:
     return np.multiply.reduce(signs, -1), np.add.reduce(np.log(abs(pivots), order="C"), -1)
 
 
-def _ufunc(name: str) -> Any:
+def _narrowed(x: Array) -> Array:
+    return x.astype("F" if x.dtype.kind == "c" else "f")
+
+
+def _ufunc(name: str, of_reals: str, of_complex: str) -> Any:
     """What ``np.linalg`` calls, in double precision as there, but it gives NaN for a failed cell.
 
     The wrapper would add a tenth to the time of a 130×130 cell.
@@ -83,9 +87,11 @@ def _ufunc(name: str) -> Any:
     ufunc = getattr(_UFUNCS, name)
 
     def run(*arrays: Array) -> Array:
-        dtype = arrays[0].dtype
-        found = ufunc(*arrays, dtype=complex if dtype.kind == "c" else float)
-        return found.astype(dtype, copy=False)
+        code = arrays[0].dtype.char
+        found = ufunc(*arrays, signature=of_complex if code in "FD" else of_reals)
+        if code in "dD":
+            return found
+        return [*map(_narrowed, found)] if isinstance(found, tuple) else _narrowed(found)
 
     return staticmethod(run)
 
@@ -93,11 +99,10 @@ def _ufunc(name: str) -> Any:
 class Lapack:
     """NumPy's, and SciPy's for what NumPy lacks. A solver's operands have the same batch."""
 
-    inv, solve, cholesky = _ufunc("inv"), _ufunc("solve"), _ufunc("cholesky_lo")
-    eigh: Any = staticmethod(lambda a: np.linalg.eigh(a))
-    eigvalsh: Any = staticmethod(lambda a: np.linalg.eigvalsh(a))
-    eig: Any = staticmethod(lambda a: np.linalg.eig(a))
-    eigvals: Any = staticmethod(lambda a: np.linalg.eigvals(a))
+    inv, cholesky = _ufunc("inv", "d->d", "D->D"), _ufunc("cholesky_lo", "d->d", "D->D")
+    solve = _ufunc("solve", "dd->d", "DD->D")
+    eigh, eigvalsh = _ufunc("eigh_lo", "d->dd", "D->dD"), _ufunc("eigvalsh_lo", "d->d", "D->d")
+    eig, eigvals = _ufunc("eig", "d->DD", "D->DD"), _ufunc("eigvals", "d->D", "D->D")
     svd: Any = staticmethod(lambda a, full: np.linalg.svd(a, full))
     svdvals: Any = staticmethod(lambda a: np.linalg.svd(a, compute_uv=False))
     qr: Any = staticmethod(lambda a, mode="reduced": np.linalg.qr(a, mode))

@@ -80,6 +80,8 @@ def _plain(function: str, name: str, x: Any) -> Any:
 
 
 def _plain_out(function: str, out: Any) -> Any:
+    if out is None:
+        return None
     if isinstance(out, tuple):
         return tuple(_plain_out(function, x) for x in out)
     if is_foreign(out) and not hasattr(out, "__dlpack__"):

@@ -222,6 +222,9 @@ class TorchAdapter(Adapter):
             return self.scalar(_number.Number(value, dtype, like).rounded(), dtype, like)
         return super().constant(value, dtype, like)
 
+    def scalar(self, value: float, dtype: str, like: Array) -> Array:
+        return torch.full((), value, dtype=getattr(torch, dtype), device=like.device)
+
     def has_numbers(self, like: Array) -> bool:
         return not like.is_cpu
 

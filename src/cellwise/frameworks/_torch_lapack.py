@@ -7,53 +7,57 @@ import numpy as np
 import torch
 
 from .._model._typing import Array
+from .._runtime._extension import core
 from . import _torch_private as private
 from ._lapack import Lapack, slogdet_of_factors
 
-_TYPES = {getattr(torch, x.name): x.str for x in map(np.dtype, "fdFD")}
+_TYPES = {getattr(torch, x.name): x for x in map(np.dtype, ["f", "d", "F", "D", "int32"])}
 
 
-class _Memory:
-    """Shows a tensor to NumPy. ``Tensor.numpy`` would forbid its owner ever to resize it."""
+class _Result(list[Array]):
+    """The base of an array that views this tensor whole. A slice has that array as its base."""
 
-    def __init__(self, x: Array) -> None:
-        self._tensor, size = x, x.element_size()
-        self.__array_interface__ = {
-            "data": (x.data_ptr(), False),
-            "shape": tuple(x.shape),
-            "strides": tuple([stride * size for stride in x.stride()]),
-            "typestr": _TYPES[x.dtype],
-            "version": 3,
-        }
+
+def _view(x: Array, owner: object) -> Array:
+    """``Tensor.numpy`` takes longer, and would forbid the tensor's owner ever to resize it."""
+    return core.view(owner, _TYPES[x.dtype], x.data_ptr(), x.shape, x.stride())
+
+
+def _of_result(x: Array) -> Array:
+    x = x.resolve_conj() if x.is_conj() else x
+    return _view(x, _Result([x]))
 
 
 def _tensor(x: Array) -> Array:
+    if type(x.base) is _Result:
+        return x.base[0]
     return torch.from_numpy(x if x.flags.writeable else x.copy())
 
 
 def _on_views(routine: Callable[..., Any]) -> Any:
     def run(*arguments: Any) -> Any:
         found = routine(*[_tensor(x) if type(x) is np.ndarray else x for x in arguments])
-        if isinstance(found, tuple):
-            return [x.numpy(force=True) for x in found]
-        return found.numpy(force=True)
+        return [*map(_of_result, found)] if isinstance(found, tuple) else _of_result(found)
 
     return staticmethod(run)
 
 
-def _solve(a: Array, b: Array | None = None) -> Array:
-    """Of a cell in row order, torch's own would factor the transpose, and so pivot otherwise."""
-    if b is None:  # In LAPACK's order.
-        b = torch.eye(a.shape[-1], dtype=a.dtype, device=a.device).expand(a.shape).mT
-    lu, pivots, zero_pivots = torch.linalg.lu_factor_ex(a)
-    if any(zero_pivots.numpy().flat):
+def _checked(*found: Array) -> Any:
+    """The results of a routine, whose last is not zero for a failed cell."""
+    if any(_of_result(found[-1]).flat):
         raise np.linalg.LinAlgError
-    return torch.linalg.lu_solve(lu, pivots, b)
+    return found[0] if len(found) == 2 else found[:-1]
+
+
+# Of a cell in row order, torch's own solve and inv factor the transpose, and so pivot otherwise.
+def _solve(a: Array, b: Array) -> Array:
+    return torch.linalg.lu_solve(*_checked(*torch.linalg.lu_factor_ex(a)), b)
 
 
 class TorchLapack(Lapack):
-    inv = solve = _on_views(_solve)
-    cholesky = _on_views(torch.linalg.cholesky)
+    solve = _on_views(_solve)
+    _inv = _on_views(lambda a: _checked(*torch.linalg.inv_ex(a)))
+    cholesky = _on_views(lambda a: _checked(*torch.linalg.cholesky_ex(a)))
     eigh, eigvalsh = _on_views(torch.linalg.eigh), _on_views(torch.linalg.eigvalsh)
     eig, eigvals = _on_views(torch.linalg.eig), _on_views(torch.linalg.eigvals)
     svd, svdvals = _on_views(torch.linalg.svd), _on_views(torch.linalg.svdvals)
@@ -66,8 +70,11 @@ class TorchLapack(Lapack):
     _lu_solve = _on_views(torch.linalg.lu_solve)
     _lstsq = _on_views(lambda a, b, rtol: torch.linalg.lstsq(a, b, rtol, driver="gelsd")[::3])
 
+    def inv(self, a: Array) -> Array:
+        return self._inv(np.ascontiguousarray(a.mT).mT)
+
     def view(self, x: Array) -> Array:
-        return np.asarray(_Memory(x))
+        return _view(x, x)
 
     def wrap(self, x: Array) -> Array:
         return _tensor(np.asarray(x))

@@ -14,7 +14,6 @@ from typing import Any
 from .. import linalg
 from .._engine._plan import keep
 from .._engine._report import failure
-from .._model._change import widened
 from .._model._dtypes import COMPLEX, HALF, complex_of
 from .._model._errors import LinAlgError, renamed
 from .._model._typing import Array, Namespace, OnError
@@ -120,12 +119,12 @@ class SpectralFunction:
 
     def _traced(self, x: Array, f: Function, on_error: OnError = None) -> Array:
         given = Given(self._name, ["x"], x)
-        xp, x = given.xp, widened(given.xp, given.arrays[0])
+        xp, x = given.xp, _widened(given)
         checked = partial(self._checked_image, f=f, on_error=on_error)
         return _narrowed(given, self._by_definition(xp, x, checked, partial(self._recomposed, xp)))
 
     def _in_steps(self, given: Given, f: Function, on_error: OnError, out: Array | None) -> Array:
-        xp, x, shape = given.xp, widened(given.xp, given.arrays[0]), given.specs[0].shape
+        xp, x, shape = given.xp, _widened(given), given.specs[0].shape
         no_cells = 0 in shape[:-2] and 0 not in shape[-2:]  # Then f says only what the dtype is.
         values: Array = None
         failed: Array = None
@@ -154,6 +153,11 @@ class SpectralFunction:
         if failed is not None:
             raise failure(self._name, _CAUSE, given.adapter, failed, result)
         return result
+
+
+def _widened(given: Given) -> Array:
+    (x,) = given.arrays
+    return given.xp.astype(x, given.xp.float32) if given.specs[0].dtype in HALF else x
 
 
 def _narrowed(given: Given, result: Array) -> Array:

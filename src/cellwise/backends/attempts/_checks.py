@@ -1,13 +1,16 @@
 """Proving that cells are ordinary. NaN fails every test here, since it fails every comparison."""
 
 import math
+import sys
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._model._typing import Array
+from ..._runtime._extension import core
 
 CELL = (-2, -1)
+_LARGEST_FLOAT = sys.float_info.max
 # The methods of an array reach these through Python, in twice the time.
 greatest, least = np.maximum.reduce, np.minimum.reduce
 
@@ -43,23 +46,19 @@ def require(ordinary: Array) -> None:
         raise Unusual(~ordinary)
 
 
-def is_within(sizes: Array, low: float, high: float) -> bool:
-    """Whether all are, in the whole batch. So the usual answer takes no mask."""
-    if sizes.size <= 16:
-        return all([low <= size <= high for size in sizes.ravel().tolist()])  # noqa: C419
-    return bool(low <= float(least(sizes, None)) and float(greatest(sizes, None)) <= high)
+# Whether all are, in the whole batch. So the usual answer takes no mask.
+is_within = core.is_within
 
 
 def require_within(sizes: Array, low: float, high: float, *, or_zero: bool = False) -> None:
     """Given a row of sizes for each cell."""
-    if not is_within(sizes, low, high):
+    if not is_within(sizes, low, high, or_zero):
         require((((sizes >= low) & (sizes <= high)) | (or_zero & (sizes == 0))).all(-1))
 
 
 def require_finite(a: Array) -> None:
-    finite = np.isfinite(_parts(a))
-    if not np.logical_and.reduce(finite, None):
-        raise Unusual(~finite.all(CELL))
+    if not is_within(_parts(a), -_LARGEST_FLOAT, _LARGEST_FLOAT):
+        raise Unusual(~np.isfinite(a).all(CELL))
 
 
 def _parts(a: Array) -> Array:
@@ -73,7 +72,7 @@ def _parts(a: Array) -> Array:
 def largest(a: Array) -> Array:
     """Of each cell, the largest magnitude of a real or an imaginary part."""
     parts = _parts(a)
-    return np.maximum(greatest(parts, CELL), -least(parts, CELL))
+    return core.largest(parts, 2).astype(parts.dtype, copy=False)
 
 
 def unit_for(top: Array, bound: float, dtype: Any = None) -> Array | None:
@@ -81,7 +80,7 @@ def unit_for(top: Array, bound: float, dtype: Any = None) -> Array | None:
 
     It is 1 for a size that is 0 or within a factor `bound` of 1, and None if all are.
     """
-    if is_within(top, 1 / bound, bound):
+    if is_within(top, 1 / bound, bound, True):
         return None
     dtype = dtype or top.dtype
     limits = RANGES[dtype]

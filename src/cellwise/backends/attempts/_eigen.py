@@ -121,14 +121,9 @@ def _require_balanceable(a: Array) -> None:
     require_within(largest(a)[..., None], limits.low, limits.moderate, or_zero=True)
 
 
-def _as_complex(x: Array) -> Array:
-    """NumPy returns real arrays if all the eigenvalues of a batch are real."""
-    return x.astype(np.promote_types(x.dtype, "F"), copy=False)
-
-
 def eigvals(lapack: Lapack, a: Array) -> tuple[Array]:
     _require_balanceable(a)
-    values = -_as_complex(lapack.eigvals(a))
+    values = -lapack.eigvals(a)
     require_finite(values[..., None])
     values.sort()  # By real part, and then by imaginary part.
     return (0.0 - values,)
@@ -136,7 +131,7 @@ def eigvals(lapack: Lapack, a: Array) -> tuple[Array]:
 
 def eig(lapack: Lapack, a: Array) -> tuple[Array, Array]:
     _require_balanceable(a)
-    values, vectors = map(_as_complex, lapack.eig(a))
+    values, vectors = lapack.eig(a)
     require_finite(values[..., None])
     order = (*np.indices(values.shape, sparse=True)[:-1], (-values).argsort(kind="stable"))
     vectors = vectors.mT[order].mT  # LAPACK has given them length 1.

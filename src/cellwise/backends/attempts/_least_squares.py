@@ -78,8 +78,8 @@ def lstsq(lapack: Lapack, a: Array, b: Array, rtol: Array) -> tuple[Array]:
     a, y = a if of_a is None else a * of_a, b if of_b is None else b * of_b
     x = with_shared_matrix(np, lambda a, y: _shortest(lapack, a, y, rtol), a, y)
     # A column that is tiny beside the others may have lost digits.
-    sizes = np.abs(x).max(-2)
-    if not (sizes >= limits.moderate**-2).all():
+    sizes = greatest(np.abs(x), -2)
+    if not is_within(sizes, limits.moderate**-2, np.inf):
         columns = np.abs(b).max(-2) * (1 if of_b is None else of_b[..., 0])
         is_safe = (columns >= 1 / limits.moderate) | ~b.any(-2)
         require(((sizes >= limits.moderate**-2) | is_safe).all(-1))

@@ -43,8 +43,8 @@ def power_sums(x: Array, rank: int, order: float, unit: float = 1.0) -> tuple[Ar
 
 def _extreme(x: Array, rank: int, order: float) -> Array:
     axes, merge = tuple(range(-rank, 0)), np.maximum if order > 0 else np.minimum
-    if order > 0 and x.dtype.kind != "c":  # Two passes take less time than one with a copy.
-        return np.maximum(greatest(x, axes), -least(x, axes)) + 0.0
+    if order > 0 and x.dtype.kind != "c":
+        return core.largest(x, rank)
     return _in_chunks(lambda chunk: merge.reduce(np.abs(chunk), axes), merge, x, rank)
 
 

@@ -1,12 +1,14 @@
 """Attempts at qr, the SVD and what continues from it. LAPACK scales for itself."""
 
+import math
+
 import numpy as np
 
 from ..._model._typing import Array
 from ..._runtime._extension import core
 from ...frameworks._lapack import Lapack
 from ..routines._tall import tree_qr
-from ._checks import RANGES, require, require_finite, require_within
+from ._checks import RANGES, is_within, require, require_finite, require_within
 from ._eigen import composed
 from ._norms import power_sums
 
@@ -93,8 +95,9 @@ def significant(a: Array, values: Array, rtol: Array) -> Array:
     """Which values are above the cut-off. None of those may be the rounding of a long sum."""
     limits, top = RANGES[a.dtype], values[..., :1]
     kept = values > rtol[..., None] * top
-    doubtful = values < np.maximum(rounding_of_sums(a) * top, limits.low * limits.eps)
-    require(~(kept & doubtful).any(-1) & (rtol >= 0))
+    noise, tiny = rounding_of_sums(a), limits.low * limits.eps
+    if not (is_within(rtol, noise, math.inf) and is_within(values, tiny, math.inf)):
+        require(~(kept & (values < np.maximum(noise * top, tiny))).any(-1) & (rtol >= 0))
     return kept
 
 

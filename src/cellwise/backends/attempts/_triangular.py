@@ -4,6 +4,7 @@ Substitution reads each entry once, so a pass to check the matrix would double i
 inf reach the solution, and underflow can matter only if the diagonal or the solution is tiny.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -16,7 +17,7 @@ from ._checks import (
     RANGES,
     Unusual,
     divisor_range,
-    greatest,
+    is_within,
     least,
     require,
     require_solution,
@@ -29,7 +30,7 @@ def require_definite(a: Array, factor: Array) -> None:
     limits, entries = RANGES[a.dtype], a.diagonal(0, -2, -1).real
     require_within(entries, limits.low, limits.high)
     kept = factor.diagonal(0, -2, -1).real ** 2 / entries
-    if not least(kept, None) > 4 * a.shape[-1] * limits.eps:  # A pivot may be only rounding.
+    if not is_within(kept, 4 * a.shape[-1] * limits.eps, math.inf):  # A pivot may be only rounding.
         require((kept > 0).all(-1) & ~has_singular_pair(np, a))
 
 
@@ -43,9 +44,8 @@ def cholesky(lapack: Lapack, a: Array, *, upper: bool) -> tuple[Array]:
 def _solved(t: Array, b: Array, solver: Callable[..., Array], divisions: int = 1) -> tuple[Array]:
     """`divisions` is how often the solver divides by the diagonal of `t`."""
     pivots, (low, high) = np.abs(t.diagonal(0, -2, -1)), divisor_range(t)
+    require_within(pivots, low, high)
     smallest = float(least(pivots, None))
-    if not (smallest >= low and greatest(pivots, None) <= high):
-        require_within(pivots, low, high)
     x, floor = with_shared_matrix(np, solver, t, b), RANGES[t.dtype].low
     for _ in range(divisions):
         floor /= min(smallest, 1.0)
