@@ -10,6 +10,7 @@ from ...frameworks._lapack import Lapack, cell_by_cell, scipy_routine
 from ...frameworks._numpy import ADAPTER as NUMPY
 from ._checks import (
     RANGES,
+    Unusual,
     greatest,
     largest,
     least,
@@ -20,6 +21,15 @@ from ._checks import (
 from ._triangular import require_definite
 
 
+def _finite_triangle(a: Array) -> Array:
+    """What is above the diagonal is not read, so it must not change a cell's route and bits."""
+    try:
+        require_finite(a)
+    except Unusual:
+        require_finite(a := np.tril(a))
+    return a
+
+
 def _require_spectrum(values: Array) -> Array:
     """Returns the largest magnitude of the ascending values, as (..., 1)."""
     radius, limits = np.maximum(values[..., -1:], -values[..., :1]), RANGES[values.dtype]
@@ -28,14 +38,12 @@ def _require_spectrum(values: Array) -> Array:
 
 
 def eigvalsh(lapack: Lapack, a: Array) -> tuple[Array]:
-    require_finite(a)
-    _require_spectrum(values := lapack.eigvalsh(a))
+    _require_spectrum(values := lapack.eigvalsh(_finite_triangle(a)))
     return (values + 0.0,)
 
 
 def eigh(lapack: Lapack, a: Array) -> tuple[Array, Array]:
-    require_finite(a)
-    values, vectors = lapack.eigh(a)
+    values, vectors = lapack.eigh(_finite_triangle(a))
     _require_spectrum(values)
     core.fix_phases(vectors)
     return values + 0.0, vectors
@@ -50,8 +58,7 @@ def _generalised(a: Array, b: Array, job: str) -> tuple[Array, Array]:
         return values, vectors, factor, np.bool_(info == 0)
 
     limits, (a, b) = RANGES[a.dtype], (a, b) if a.shape == b.shape else np.broadcast_arrays(a, b)
-    require_finite(a)
-    require_finite(b)
+    a, b = _finite_triangle(a), _finite_triangle(b)
     values, vectors, factor, solved = NUMPY.with_enough_stack(lambda: cell_by_cell(of_cell, a, b))
     require(solved)
     require_definite(b, factor)
@@ -80,8 +87,7 @@ def composed(lapack: Lapack, vectors: Array, images: Array) -> Array:
 
 def _function(lapack: Lapack, a: Array, f: Callable[[Array, Array], Array]) -> tuple[Array]:
     """`f` takes the values, and how far rounding may have moved them. It gives NaN to refuse."""
-    require_finite(a)
-    limits, (values, vectors) = RANGES[a.dtype], lapack.eigh(a)
+    limits, (values, vectors) = RANGES[a.dtype], lapack.eigh(_finite_triangle(a))
     images = f(values, _require_spectrum(values) * (8 * a.shape[-1] * limits.eps))
     top = greatest(np.abs(images), -1, keepdims=True)
     require_within(top, limits.low, limits.high, or_zero=True)
