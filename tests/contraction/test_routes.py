@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+import torch
 
 import cellwise as cw
 from cellwise.contraction._cpu import _blas
 from tests.support.einsums import assert_equal, whole_numbers
+from tests.support.libraries import to_library, to_numpy
 
 
 @pytest.fixture
@@ -26,6 +28,55 @@ def test_a_large_product_goes_to_blas(small_for_blas, subscripts, dtype):
         assert got.flags.c_contiguous
         assert_equal(got, np.einsum(subscripts, a, b))
     assert got is out
+
+
+@pytest.mark.parametrize(
+    ("subscripts", "shapes", "backend"),
+    [
+        ("nik,nkj->nij", [(2, 100, 101), (2, 101, 102)], "library"),
+        ("nik,nkj->nij", [(0, 100, 100), (0, 100, 100)], "cpu"),
+        ("kin,nkj->nij", [(101, 100, 2), (2, 101, 102)], "cpu"),
+        ("ink,nkj->nji", [(100, 1, 101), (2, 101, 102)], "library"),
+        ("nik,kj->nij", [(2, 50, 101), (101, 102)], "library"),
+        ("ik,nkj->nij", [(100, 101), (2, 101, 102)], "cpu"),
+        ("klab,cdkl->cdab", [(4, 25, 5, 20), (2, 51, 4, 25)], "library"),
+        ("klab,cdkl->cdba", [(10, 10, 10, 10), (10, 10, 10, 10)], "cpu"),
+        ("klab,cdkl->cadb", [(10, 10, 10, 10), (10, 10, 10, 10)], "cpu"),
+        ("ikl,lkj->ij", [(100, 10, 10), (10, 10, 100)], "cpu"),
+        ("ikl,klj->ij", [(100, 100, 2), (100, 1, 100)], "cpu"),
+    ],
+)
+@pytest.mark.parametrize("library", ["numpy", "torch", "jax"])
+def test_axes_go_to_blas_if_they_merge(small_for_blas, library, subscripts, shapes, backend):
+    rng = np.random.default_rng(4)
+    operands = [whole_numbers(rng, shape, "float32") for shape in shapes]
+    arrays = [to_library(library, x) for x in operands]
+    assert cw.explain(cw.einsum, subscripts, *arrays).backend == backend
+    got = cw.einsum(subscripts, *arrays)
+    assert type(got) is type(arrays[0])
+    assert_equal(to_numpy(got), np.einsum(subscripts, *operands))
+
+
+def test_blas_ignores_the_precision_of_torch(small_for_blas):
+    x, identity = torch.full((100, 100), 1 + 2.0**-20), torch.eye(100)
+    before, out = torch.get_float32_matmul_precision(), torch.zeros(100, 100)
+    torch.set_float32_matmul_precision("medium")
+    try:
+        with torch.autocast("cpu"):
+            assert cw.explain(cw.linalg.matmul, x, identity).backend == "library"
+            assert torch.equal(cw.linalg.matmul(x, identity), x)
+            cw.linalg.matmul(x, identity, out=out.T)
+    finally:
+        torch.set_float32_matmul_precision(before)
+    assert torch.equal(out, x)
+    assert out._version == 1
+    assert x.untyped_storage().resizable()
+
+
+def test_blas_gets_no_lazy_conjugate_or_swapped_bytes(small_for_blas):
+    x, y = whole_numbers(np.random.default_rng(5), (2, 100, 100), "complex64")
+    assert_equal(cw.linalg.matmul(torch.tensor(x).conj(), torch.tensor(y)).numpy(), x.conj() @ y)
+    assert_equal(cw.linalg.matmul(x.astype(x.dtype.newbyteorder()), y), x @ y)
 
 
 def test_only_a_plain_product_goes_to_blas(small_for_blas):

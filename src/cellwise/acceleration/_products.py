@@ -14,6 +14,7 @@ from .._engine._call import call
 from .._model._settings import changed, current
 from .._model._typing import Array, Arrays, Namespace
 from .._runtime._extension import core
+from ..contraction._cpu._blas import may_go_to_blas
 from ..contraction._problem import Function
 from ._cells import REFUSALS
 from ._verdicts import Left, Verdict, require
@@ -39,7 +40,7 @@ def contract(
     minds_underflow: Callable[[], bool],
 ) -> Array:
     compute = partial(call, function, arrays, (options, None), None, out)
-    if all(x.ndim == 2 for x in arrays):  # They might go to BLAS, whose flags cannot be read.
+    if may_go_to_blas(arrays):  # The flags of its threads cannot be read.
         with changed(backend=current.get().backend or "cpu"):
             return within_range(compute, minds_underflow)
     return within_range(compute, minds_underflow)

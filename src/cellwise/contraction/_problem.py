@@ -212,7 +212,9 @@ class ContractionProblem(Problem):
             return fit
         if backend == "cpu":
             product = self._matrix_product
-            return fit if product is None else lambda *given: product.before(fit(*given))
+            if product is None:
+                return fit
+            return lambda shapes, constants: product.before(fit(shapes, constants), shapes)
 
         def fit_or_hand_over(shapes: Shapes, constants: bytes | None) -> Runner:
             own, order = fit(shapes, constants), ByMatmul(self.contraction, shapes.inputs)
@@ -230,11 +232,13 @@ class ContractionProblem(Problem):
 
     @property
     def _matrix_product(self) -> MatrixProduct | None:
-        """On the CPU only a plain product of two matrices is handed over."""
-        labels, dtype, results, epilogue, _ = self.contraction
+        """On the CPU only a plain product of matrices is handed over."""
+        labels, dtype, results, epilogue, conjugate = self.contraction
+        if conjugate or any(spec.needs_copy for spec in self.specs):
+            return None
         if epilogue is not None or {dtype} != {*results, *(spec.dtype for spec in self.specs)}:
             return None
-        return as_matrix_product(self.adapter, labels, self.shapes.inputs)
+        return as_matrix_product(self.adapter, dtype, labels, self.shapes.inputs)
 
     def _finish_on_cuda(
         self, order: ByMatmul, values: Any, arrays: Arrays, report: bool, outs: Arrays = ()

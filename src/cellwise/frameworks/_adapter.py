@@ -380,10 +380,6 @@ class Adapter:
     lapack: Lapack | None = None
     """Its routines for arrays in the host's memory, if NumPy can view those."""
 
-    def has_blas_for(self, arrays: Arrays) -> bool:
-        """Whether its ``matmul`` would hand these large matrices to BLAS as they are."""
-        return False
-
     def full_precision(self) -> AbstractContextManager[Any]:
         """A context in which its ``matmul`` does not round float32 to TF32 or bfloat16."""
         return nullcontext()

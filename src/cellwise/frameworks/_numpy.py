@@ -101,9 +101,6 @@ class NumPyAdapter(LikeNumPy):
     def routine(self, name: str) -> Callable[..., Any] | None:
         return _ROUTINES.get(name) or super().routine(name)
 
-    def has_blas_for(self, arrays: Arrays) -> bool:
-        return all(x.flags.aligned and x.flags.forc and x.dtype.isnative for x in arrays)
-
     def from_numpy(self, x: Any, like: Array) -> Array:
         return x
 
