@@ -147,11 +147,33 @@ def test_every_block_size(isa, each_kernel, dtype):
             assert_equal(got, a @ b, str(kernels[0]))
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64", "complex64", "int32"])
+def test_a_tall_matrix_times_a_short_vector(isa, tiles, dtype, each_kernel):
+    rng = np.random.default_rng(3)
+    for k in 2, 3, 7:
+        a, v = whole_numbers(rng, (39, k), dtype), whole_numbers(rng, (k,), dtype)
+        seen = set()
+        for got, kernels in each_kernel(lambda a=a, v=v: cw.linalg.matmul(a, v)):
+            assert_equal(got, a @ v, str(kernels[0]))
+            seen.update(kinds(kernels))
+        assert "DOT" in seen
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_rows_that_are_summed_together_keep_their_bits(isa, dtype):
+    """Four rows share the sum across their lanes, unless they are the last few."""
+    row, v = np.random.default_rng(0).standard_normal((2, 37)).astype(dtype)
+    a = np.tile(row, (103, 1))
+    assert "vectors along K" in str(cw.explain(cw.linalg.matmul, a, v))
+    assert len(np.unique(cw.linalg.matmul(a, v))) == 1
+
+
 @pytest.mark.parametrize("dtype", ["float32", "complex128", "int8"])
 def test_weights_are_applied_in_packing(isa, tiles, each_kernel, monkeypatch, dtype):
     monkeypatch.setattr(_schedule, "_nanoseconds", lambda both: len(both[1]))  # The fewest steps.
     rng, sizes = np.random.default_rng(7), {"n": 7, "i": 19, "j": 67, "k": 11}
-    for subscripts in "ij,j,ij->i", "ij,ij,ij->j", "nij,nj,nkj->nik", "ji,j,jk->ki":
+    row_weights = "ji,j,jk->ki", "nji,nj,njk->nik"
+    for subscripts in "ij,j,ij->i", "ij,ij,ij->j", "nij,nj,nkj->nik", *row_weights:
         shapes = ([sizes[x] for x in term] for term in subscripts.partition("->")[0].split(","))
         case, seen = Einsum(subscripts, [whole_numbers(rng, x, dtype) for x in shapes]), set()
         for got, kernels in each_kernel(lambda x=case: cw.einsum(x.subscripts, *x.operands)):

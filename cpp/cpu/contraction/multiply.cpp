@@ -61,21 +61,28 @@ bool rows_fit_cache(const Product& p, Index rows, Index columns) {
   return most <= kMostInSet;
 }
 
-}  // namespace
-
-void multiply_elements(DType type, int isa, const char* a, const char* b, char* c, Index bytes) {
+// Sets rows of C to the elementwise products of A and B. The rows of B and C are contiguous. So are
+// those of A, unless `a_step` is 0: then A has one number for each row.
+void weight_rows(DType type, int isa, const char* a, Index a_step, const char* b, char* c,
+                 Index length, Repeat rows) {
   const Products& kernels = products(isa)[type];
   const Index item = item_bytes(type);
   Lookahead nothing{};
-  cut_into_vectors(bytes / item, kernels.lanes,
-                   [&](Index first, Index vectors, Index repeats, Index last) {
-                     Product p{};
-                     p.a = a + first * item, p.b = b + first * item, p.c = c + first * item;
-                     p.depth = 1, p.last_lanes = static_cast<int>(last), p.repeats = repeats,
-                     p.prefetch = &nothing;
-                     p.a_step = p.b_step = p.c_step = vectors * kernels.lanes * item;
-                     kernels.across[vectors - 1](p);
-                   });
+  cut_into_vectors(length, kernels.lanes, [&](Index at, Index vectors, Index repeats, Index last) {
+    Product p{};
+    p.a = a + at * a_step, p.b = b + at * item, p.c = c + at * item;
+    p.depth = 1, p.last_lanes = static_cast<int>(last), p.prefetch = &nothing;
+    const Index step = vectors * kernels.lanes;
+    run_blocks(a_step ? kernels.across[vectors - 1] : kernels.outer[0][vectors - 1], p,
+               {1, 0, 0, 0}, rows, {repeats, step * a_step, step * item, step * item});
+  });
+}
+
+}  // namespace
+
+void multiply_elements(DType type, int isa, const char* a, const char* b, char* c, Index bytes) {
+  const Index item = item_bytes(type);
+  weight_rows(type, isa, a, item, b, c, bytes / item, {1, 0, 0, 0});
 }
 
 bool multiply_rows(DType type, int isa, const Box& a_box, const char* a, const Box& b_box,
@@ -84,12 +91,19 @@ bool multiply_rows(DType type, int isa, const Box& a_box, const char* a, const B
   const Index item = item_bytes(type);
   int row = 0;
   while (row < a_box.rank && a_box.loop[row].to != item) ++row;
-  if (row == a_box.rank || a_box.loop[row].from != item || b_box.loop[row].from != item)
-    return false;
-  const Index row_bytes = a_box.loop[row].extent * item;
-  if (row_bytes < kLeastRowBytes) return false;
+  if (row == a_box.rank || a_box.loop[row].from != item) return false;
+  const Index length = a_box.loop[row].extent, b_step = b_box.loop[row].from;
+  if (b_step != 0 && (b_step != item || length * item < kLeastRowBytes)) return false;
+
+  // The kernels themselves go through the rows along the last other loop.
+  const int last = a_box.rank - 1 - (row == a_box.rank - 1);
+  Repeat rows{1, 0, 0, 0};
+  if (last >= 0) {
+    const Loop& loop = a_box.loop[last];
+    rows = {loop.extent, b_box.loop[last].from, loop.from, loop.to};
+  }
   const auto walk = [&](auto self, int at, const char* x, const char* y, char* z) -> void {
-    if (at == a_box.rank) return multiply_elements(type, isa, x, y, z, row_bytes);
+    if (at >= last) return weight_rows(type, isa, y, b_step, x, z, length, rows);
     const Loop &loop = a_box.loop[at], &other = b_box.loop[at];
     for (Index i = 0; i < (at == row ? 1 : loop.extent); ++i)
       self(self, at + 1, x + i * loop.from, y + i * other.from, z + i * loop.to);

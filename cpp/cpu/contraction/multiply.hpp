@@ -10,7 +10,7 @@ namespace cellwise {
 void multiply_elements(DType type, int isa, const char* a, const char* b, char* c, Index bytes);
 
 // The same for two boxes with equal loops, straight into their buffer. Returns false, and does
-// nothing, unless both have long contiguous rows.
+// nothing, unless the rows of A are contiguous, and B has long ones too or one number for each.
 bool multiply_rows(DType type, int isa, const Box& a_box, const char* a, const Box& b_box,
                    const char* b, char* c);
 

@@ -131,4 +131,29 @@ CW_FN void put_sum_of_lanes(char* to, V v, bool add) {
   }
 }
 
+// `put_sum_of_lanes` for four vectors of real numbers, whose sums lie side by side. The last steps
+// share their shuffles, and add in the same order.
+template <class Numbers, class V>
+CW_FN void put_sums_of_lanes(char* to, V a, V b, V c, V d, bool add) {
+  using Part = typename Numbers::Part;
+  if constexpr (sizeof(V) > 16) {
+    typedef Part Half __attribute__((vector_size(sizeof(V) / 2)));
+    const auto fold = [](V v) CW_LAMBDA {
+      const char* bytes = reinterpret_cast<const char*>(&v);
+      return load<Half>(bytes) + load<Half>(bytes + sizeof(Half));
+    };
+    put_sums_of_lanes<Numbers>(to, fold(a), fold(b), fold(c), fold(d), add);
+  } else {
+    const auto put = [&](char* at, V v) CW_LAMBDA { store(at, add ? load<V>(at) + v : v); };
+    if constexpr (sizeof(Part) == 8) {
+      put(to, V{a[0], b[0]} + V{a[1], b[1]});
+      put(to + sizeof(V), V{c[0], d[0]} + V{c[1], d[1]});
+    } else {
+      const V x = V{a[0], a[1], b[0], b[1]} + V{a[2], a[3], b[2], b[3]};
+      const V y = V{c[0], c[1], d[0], d[1]} + V{c[2], c[3], d[2], d[3]};
+      put(to, V{x[0], x[2], y[0], y[2]} + V{x[1], x[3], y[1], y[3]});
+    }
+  }
+}
+
 }  // namespace cw

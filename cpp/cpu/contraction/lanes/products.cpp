@@ -10,6 +10,7 @@ using cellwise::Product, cellwise::Products;
 
 // An "or" can stop once it is true, so a block of booleans looks now and then whether all are.
 constexpr int kTermsBetweenLooks = 8;
+constexpr int kRowLookahead = 256;  // In bytes.
 
 // kVectors consecutive vectors, of which the last may be short unless kWhole.
 template <class N, int kVectors, bool kWhole = false>
@@ -52,6 +53,11 @@ void outer(const Product& product) {
   const Row<N, kVectors, kWhole> row{Prefix<N::kBytes>(p.last_lanes)};
   repeat(p, [&](const char* a, const char* b, char* c, auto fetch) CW_LAMBDA {
     const auto add_term = [&](Sums& sum) CW_LAMBDA {
+      if constexpr (kRows == 1 && kVectors == cellwise::kMostVectors) {
+        // A vector times a matrix visits many rows in turn, which the processor does not foresee.
+        for (int at = 0; at < kVectors * kVectorBytes; at += 64)
+          __builtin_prefetch(b + kRowLookahead + at);
+      }
       V right[kVectors];
       unrolled<kVectors>([&](int j) CW_LAMBDA { right[j] = row.get(b, j); });
       unrolled<kRows, N::kParts, kVectors>([&](int i, int part, int j) CW_LAMBDA {
@@ -123,6 +129,11 @@ void dot(const Product& product) {
       }
     }
     add_term(whole, [&](const char* x) CW_LAMBDA { return last.template load<V>(x); });
+    if constexpr (N::kFloating && N::kParts == 1 && kRows == 4 && kColumns == 1) {
+      if (p.c_row == N::kBytes)
+        return put_sums_of_lanes<N>(c, sum[0][0][0], sum[1][0][0], sum[2][0][0], sum[3][0][0],
+                                    p.add);
+    }
     unrolled<kRows, kColumns>([&](int i, int j) CW_LAMBDA {
       put_sum_of_lanes<N>(c + i * p.c_row + j * N::kBytes, numbers.total(sum[i][j]), p.add);
     });

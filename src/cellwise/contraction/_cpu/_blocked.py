@@ -94,10 +94,14 @@ def candidates(step: Step, vector_bytes: int) -> Iterator[Blocked]:
     seen = set()
     orders = (step, groups), (step.exchanged(), groups.transposed())
     for first, (own_step, own_groups) in enumerate(orders):
+        weighted = first if step.factors > 2 else -1
         for way in _ways(own_step, own_groups, vector_bytes):
             if way not in seen:
                 seen.add(way)
-                yield _tiled(own_step, *way, vector_bytes, first if step.factors > 2 else -1)
+                yield _tiled(own_step, *way, vector_bytes, weighted)
+                if way[0] is Method.ACROSS and len(groups.batch) > 1:
+                    # A tile that spans only the innermost batch axis may need no packing.
+                    yield _tiled(own_step, *way, vector_bytes, weighted, narrow=True)
 
 
 def _with_weights_last(step: Step) -> Step | None:
@@ -132,19 +136,28 @@ def _ways(step: Step, groups: Groups, vector_bytes: int) -> Iterator[tuple[Metho
     if len(rows) > 1 and n > 1:  # And with a shared B, C may need none.
         *outer, inner = by_stride(rows, 0)
         yield Method.OUTER, Groups(by_stride([*batch, *outer], 0), (inner,), columns, summed)
-    if k >= lanes and n <= min(m, lanes):
+    # For a tall matrix times a vector, even a part of a vector along K is better than a transpose.
+    is_tall = n == 1 and m >= 32 and k > 1 and ITEM_BYTES[step.type] >= 4
+    if is_tall or (k >= lanes and n <= min(m, lanes)):
         yield Method.DOT, Groups(batch, by_stride(rows, 0), columns, by_stride(summed, 0))
     if batch and m >= n:
         yield Method.ACROSS, Groups(by_stride(batch, 0), rows, columns, summed)
 
 
 def _tiled(
-    step: Step, method: Method, groups: Groups, vector_bytes: int, weighted: int = -1
+    step: Step,
+    method: Method,
+    groups: Groups,
+    vector_bytes: int,
+    weighted: int = -1,
+    narrow: bool = False,
 ) -> Blocked:
     item = ITEM_BYTES[step.type]
     # Nothing here depends on the number of threads, so neither does the order of a sum.
     tasks = min(_MOST_TASKS, int(_costs.least_cycles(groups, item, vector_bytes) / _TASK_CYCLES))
-    sizes = budgets(method, groups, item, min(tasks, _ENOUGH_TILES), weighted >= 0)
+    spanned = groups._replace(batch=groups.batch[-1:]) if narrow else groups
+    wanted = min(tasks, _ENOUGH_TILES) * count(spanned.batch) // count(groups.batch)
+    sizes = budgets(method, spanned, item, wanted, weighted >= 0)
     axes = cut(groups, sizes, (len(step.arrays) - 1, 0, 1), item)
     a, b, c = lay_out(step, method, axes, weighted)
 

@@ -56,6 +56,10 @@ def budgets(method: Method, groups: Groups, item: int, tasks: int, is_weighted: 
     else:
         # One or two vectors of sums take four turns, each with a quarter of the terms.
         k = k if k <= 384 else 1024 if m <= 2 and n * item <= 32 else 256
+        if min(m, n) >= 32 and whole[SUMMED] > (127 if _is_column_major(groups, item) else 1023):
+            k = _shallow_depth(groups, item)
+        if min(m, n) >= 32 and whole[SUMMED] >= 4 * max(m, n):
+            least[ROWS] = least[COLUMNS] = 128  # Splitting K makes tasks with no more packing.
         # Several axes need room for long runs in both B and C. A short sum needs them in C.
         widest = 1024 if k < 8 else 512 if len(groups.columns) > 1 else 256
         n = min(n, widest, max(4 * _LINE, 256 * _KB // (k * item)))
@@ -85,6 +89,22 @@ def tile_sizes(axes: Sequence[TiledAxis]) -> list[int]:
 
 def divide_up(a: int, b: int) -> int:
     return -(-a // b)
+
+
+def _is_column_major(groups: Groups, item: int) -> bool:
+    return any(abs(axis.strides[0]) == item for axis in groups.rows)
+
+
+def _shallow_depth(groups: Groups, item: int) -> int:
+    """Return the depth at which a strip of A stays in the first-level cache while B passes.
+
+    In a column-major A the strip takes a cache line for each term. The rounding error is least if a
+    tile has as many terms as a partial sum has tiles, so a very long sum keeps deeper tiles.
+    """
+    g, m, n, k = map(count, groups)
+    splits = min(8, divide_up(1024 * _KB, g * m * n * item))
+    least = 64 if len(groups.summed) == 1 else 96  # Several axes fill a tile only in coarse steps.
+    return min(256, max(least, math.isqrt(k // splits)))
 
 
 def _streamed_depth(row_bytes: int) -> int:
