@@ -211,3 +211,16 @@ def test_the_roundings_of_equal_pivots_do_not_add_up(library, n, pivot):
     np.testing.assert_allclose(to_numpy(L.det(a)), pivot**n, rtol=tolerance)
     logarithm = to_numpy(L.slogdet(a).logabsdet)
     np.testing.assert_allclose(logarithm, n * np.log(abs(pivot)), rtol=0, atol=tolerance)
+
+
+def test_equal_columns_whose_remainders_underflow_give_no_nan():
+    a = torch.zeros(18, 18, dtype=torch.complex64)
+    a[:12] = 12**-0.5
+    ones = torch.ones(18, 18)
+    with cw.backend("library"):
+        q, r = L.qr(a)
+    with only("guards"):
+        root = L.sqrtm(ones)
+    np.testing.assert_allclose(q @ r, a, atol=1e-5)
+    np.testing.assert_allclose(q.mH @ q, np.eye(18), atol=1e-5)
+    np.testing.assert_allclose(root @ root, ones, atol=1e-4)

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from ..._model._typing import Array, Namespace, Routine
 from ...reference._cells import adjoint
 from ...reference._eig import by_shifted_qr
@@ -26,7 +28,7 @@ def through(reference: Routine, solver: Callable[..., Any]) -> Routine:
         except Exception as error:
             if not type(error).__name__.endswith("LinAlgError"):  # Each library has its own.
                 raise
-        # LAPACK did not converge on some cell, and has dropped the whole batch.
+        # LAPACK has failed on some cell, and has dropped the whole batch.
         return reference(library.xp, *arrays, **options)
 
     return routine
@@ -61,8 +63,12 @@ def svd(library: Library, xp: Namespace, a: Array, mode: Mode) -> tuple[Array, A
 
 def qr(library: Library, xp: Namespace, a: Array, columns: int) -> tuple[Array, Array]:
     if columns <= a.shape[-1]:
-        return reduced_qr(library, a)
-    q, r = library.routine("qr")(a, mode="complete")
+        q, r = reduced_qr(library, a)
+    else:
+        q, r = library.routine("qr")(a, mode="complete")
+    # Equal complex columns leave ever smaller remainders, and MKL gives NaN for a subnormal one.
+    if library.can_read(q) and not xp.all(xp.isfinite(q)):
+        raise np.linalg.LinAlgError
     return q, r
 
 

@@ -30,7 +30,7 @@ def _basis(library: Library, a: Array) -> Array:
     overlaps = xp.abs(adjoint(xp, vectors) @ vectors)
     repeats = xp.any((overlaps > 0.999) & (row < column), axis=-2, keepdims=True)
     order = xp.argsort(xp.astype(repeats, xp.int8), axis=-1, stable=True)
-    return library.routine("qr")(take_columns(xp, vectors, order))[0]
+    return decompositions.qr(library, xp, take_columns(xp, vectors, order), a.shape[-1])[0]
 
 
 def _in_basis(xp: Namespace, a: Array, z: Array, limit: float) -> tuple[Array, Array]:
