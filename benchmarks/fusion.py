@@ -17,12 +17,10 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-import numpy as np
-
 import cellwise as cw
 
 from .fusion_functions import JOBS, MAIN, Arrays, Job
-from .harness import Case, Cases, Labels, Result, Run, Target
+from .harness import Case, Cases, Labels, Result, Run, Target, over
 
 LANGUAGES = {"warp": "Warp's CPU", "numba": "parallel numba", "drjit": "Dr.Jit's LLVM backend"}
 REWRITTEN = ("splat", "neo_hookean")
@@ -145,10 +143,6 @@ def _libraries(main: bool) -> Callable[[Labels], bool]:
     return lambda labels: labels["group"] == "libraries" and (labels["function"] in MAIN) == main
 
 
-def _over(peer: str) -> Callable[[Result], float]:
-    return lambda result: result.peers.get(peer, np.nan) / result.seconds
-
-
 def _within(name: str, group: str, seconds: float) -> Target:
     return Target(name, _in(group), least=1, ratio=lambda result: seconds / result.seconds)
 
@@ -157,7 +151,7 @@ TARGETS = (
     Target("the main functions over NumPy and jitted JAX", _libraries(main=True), mean=30, least=8),
     Target("the other functions over NumPy and jitted JAX", _libraries(main=False), mean=20),
     *(
-        Target(f"over {title}", _in("languages"), least=1, ratio=_over(language))
+        Target(f"over {title}", _in("languages"), least=1, ratio=over(language))
         for language, title in LANGUAGES.items()
     ),
     Target("the interpreter's speed over the compiled code's", _in("interpreter"), least=1 / 2.5),

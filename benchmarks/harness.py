@@ -53,6 +53,11 @@ class Result:
         return min(self.peers.values(), default=math.nan) / self.seconds
 
 
+def over(peer: str) -> Callable[[Result], float]:
+    """A target's ratio, against one peer."""
+    return lambda result: result.peers.get(peer, math.nan) / result.seconds
+
+
 @dataclass(frozen=True)
 class Target:
     name: str

@@ -16,7 +16,7 @@ import numpy as np
 
 import cellwise as cw
 
-from .harness import Case, Cases, Result, Run, Target
+from .harness import Case, Cases, Run, Target, over
 
 CELLS = 10**6
 BLUR = 0.3
@@ -122,18 +122,14 @@ def cases() -> Cases:
         yield {"call": "first", "of": kernel}, partial(_first_call, kernel)
 
 
-def _over(peer: str) -> Callable[[Result], float]:
-    return lambda result: result.peers.get(peer, np.nan) / result.seconds
-
-
 def _is(key: str, value: str) -> Callable[[Mapping[str, Any]], bool]:
     return lambda labels: labels.get(key) == value
 
 
 TARGETS = (
-    Target("over Warp's CPU", lambda c: "kernel" in c, mean=2, ratio=_over("warp")),
-    Target("over numba's guvectorize", lambda c: "kernel" in c, least=1, ratio=_over("numba")),
-    Target("the pipeline over NumPy", _is("kernel", "pipeline"), least=25, ratio=_over("numpy")),
+    Target("over Warp's CPU", lambda c: "kernel" in c, mean=2, ratio=over("warp")),
+    Target("over numba's guvectorize", lambda c: "kernel" in c, least=1, ratio=over("numba")),
+    Target("the pipeline over NumPy", _is("kernel", "pipeline"), least=25, ratio=over("numpy")),
     Target(
         "10 µs over a warm call", _is("call", "warm"), least=1, ratio=lambda r: 1e-5 / r.seconds
     ),

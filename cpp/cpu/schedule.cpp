@@ -12,7 +12,6 @@ constexpr int kMostColumns = 64;
 // work.
 constexpr int kColumnGroup = 4, kFewestRowsGrouped = 10;
 constexpr Index kTileBytes = 16 << 10;
-constexpr double kTaskNanoseconds = 20e3;
 
 void require(bool condition, const char* message) {
   if (!condition) throw std::invalid_argument(message);
@@ -58,8 +57,6 @@ bool is_dense(const Operand& operand, const Array& array, bool fortran) {
   }
   return true;
 }
-
-Index divide_up(Index a, Index b) { return (a + b - 1) / b; }
 
 }  // namespace
 

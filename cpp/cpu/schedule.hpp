@@ -9,6 +9,10 @@
 namespace cellwise {
 
 inline constexpr int kMaxSizes = 16;
+// The work that is worth handing to another thread.
+inline constexpr double kTaskNanoseconds = 20e3;
+
+inline Index divide_up(Index a, Index b) { return (a + b - 1) / b; }
 
 struct Schedule {
   Schedule(const Call& call, SelectKernel select, std::span<const Array> arrays);

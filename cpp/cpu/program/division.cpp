@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <bit>
 
+#include "cpu/schedule.hpp"
+
 namespace cellwise {
 namespace {
 
-constexpr double kTaskNanoseconds = 20e3;
 constexpr int kUsualVectorLanes = 4;
 
 // Blocks narrow to this many cells for speed, and further only to save memory.
@@ -17,8 +18,6 @@ constexpr Index kWantedBlocks = 32;
 // Zeroing and adding up an accumulator should take a small share of this much work.
 constexpr double kNanosecondsPerAccumulator = 16;
 constexpr double kMostAccumulators = 8 << 20, kMostParts = 256, kPartsDespiteMemory = 4;
-
-Index divide_up(Index a, Index b) { return (a + b - 1) / b; }
 
 // A double cannot overflow.
 double scratch_bytes(const Fused& fused) {

@@ -2,11 +2,12 @@
 
 import operator
 from collections.abc import Callable, Mapping, Sequence
-from math import nan
+from math import nan, prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from ._dtypes import COMPLEX
 from ._typing import Shape, Term
 
 MAX_BATCH_RANK = 32
@@ -18,6 +19,10 @@ LONGEST_SHORT_AXIS, OPEN = 32, -1
 class Form(NamedTuple):
     shape: Shape
     dtype: str
+
+    @property
+    def real_numbers(self) -> int:
+        return prod(self.shape) * (1 + (self.dtype in COMPLEX))
 
 
 class Shapes(NamedTuple):

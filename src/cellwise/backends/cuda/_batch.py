@@ -7,11 +7,10 @@ from typing import NamedTuple
 from ..._model._dtypes import C_TYPES, ITEM_BYTES, real_of
 from ..._model._memory import Bits, Region, dense_strides
 from ..._model._shapes import broadcast
-from ._commands import Commands
+from ._commands import VECTOR_BYTES, Commands
 from ._launcher import DEFAULT_SHARED_BYTES, Module, group_count, module
 
 WARP = 32
-VECTOR_BYTES = 16
 # For a cell that has `failed`, given the place in ``batch.extra`` of the flag's address.
 RAISE_FLAG = "if (failed) atomicOr(reinterpret_cast<int*>(batch.extra[{}]), 1);"
 

@@ -11,8 +11,8 @@ from itertools import compress
 from ..._model._memory import Address, Bits, Region
 from ...frameworks._cuda_context import context_of, driver, on_device, read, runtime
 
-# A kernel's source may depend on an address modulo this, which is the size of the widest load.
-_ALIGNMENT = 16
+# The widest load. A kernel's source may depend on an address modulo this.
+VECTOR_BYTES = 16
 _MOST_ALIGNMENTS = 64
 
 # Takes a stream, and the address of each array.
@@ -75,8 +75,8 @@ class Replayer:
     def enqueue(self, device: int, stream: int, addresses: Sequence[int]) -> None:
         key: Hashable = device
         placed = [*compress(addresses, self._is_array)] if self._has_numbers else addresses
-        if math.gcd(_ALIGNMENT, *placed) != _ALIGNMENT:
-            key = device, *[x % _ALIGNMENT for x in placed]
+        if math.gcd(VECTOR_BYTES, *placed) != VECTOR_BYTES:
+            key = device, *[x % VECTOR_BYTES for x in placed]
         context, commands = self._known.get(key) or self._recorded(key, device, addresses)
         # A kernel runs on the current device, wherever its operands are.
         if self._current() == context:
@@ -93,7 +93,9 @@ class Replayer:
         commands, regions = Commands(device), list(self._regions)
         for i in compress(range(len(regions)), self._is_array):
             # No stand-in looks better aligned than all the addresses that it will stand for.
-            regions[i] = Region(Address(_ALIGNMENT + addresses[i] % _ALIGNMENT, i), *regions[i][1:])
+            regions[i] = Region(
+                Address(VECTOR_BYTES + addresses[i] % VECTOR_BYTES, i), *regions[i][1:]
+            )
         self._record(commands, regions)
         if len(self._known) >= _MOST_ALIGNMENTS:
             self._known.clear()

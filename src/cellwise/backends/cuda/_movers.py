@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 
 from ..._model._dtypes import ITEM_BYTES
-from ._batch import VECTOR_BYTES, WARP, Operand, is_dense
+from ._batch import WARP, Operand, is_dense
+from ._commands import VECTOR_BYTES
 
 # A thread reads a cell of up to this many bytes by itself, since it is no more than one sector.
 SECTOR_BYTES = 32

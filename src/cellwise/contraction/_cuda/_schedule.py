@@ -10,8 +10,7 @@ from ..._model._shapes import Form
 from ..._symbolic import Untraceable
 from ...backends.cuda import _launcher
 from ...backends.cuda._backend import Enqueuer
-from ...backends.cuda._batch import VECTOR_BYTES
-from ...backends.cuda._commands import Commands
+from ...backends.cuda._commands import VECTOR_BYTES, Commands
 from .._contraction import Contraction, LaidOut
 from .._schedules import Scale
 from .._steps import Step, split

@@ -1,11 +1,10 @@
 """Placing a program's numbers in the frame of registers: see cpu/program/fused.hpp."""
 
 import itertools
-import math
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
-from ..._model._dtypes import COMPLEX, ITEM_BYTES
+from ..._model._dtypes import ITEM_BYTES
 from ..._model._shapes import Form
 from ..._symbolic import Program
 from ._stages import OF_CORE, WITHOUT_VALUE, Stage, prologue_of
@@ -18,10 +17,6 @@ _LITERALS, _SHARED, _BETWEEN, _LOCAL, _PROLOGUE = range(5)
 _STRAIGHT, _COMPILED, _INTERPRETED = (24 << 10, 128), (48 << 10, 128), (96 << 10, 256)
 # The lanes fix the order of a sum, so with one they follow from the program's length alone.
 _SUMMING_LANES, _SUMMING_LANES_IF_LONG, _LONG_PROGRAM = 64, 32, 2000
-
-
-def numbers_in(form: Form) -> int:
-    return math.prod(form.shape) * (1 + (form.dtype in COMPLEX))
 
 
 class Frame:
@@ -74,7 +69,7 @@ class Frame:
             if array not in self.first_of_input:
                 kind = _BETWEEN if code[value].varying else _SHARED, code[value].type
                 self.first_of_input[array] = len(self._kinds)
-                self._kinds += [kind] * numbers_in(inputs[array])
+                self._kinds += [kind] * inputs[array].real_numbers
             self.register[value] = self.first_of_input[array] + part
         for position, x in enumerate(code):
             if x.op == "literal":

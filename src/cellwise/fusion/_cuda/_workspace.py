@@ -52,11 +52,11 @@ class Workspace:
         private = [
             i
             for i, indexed in code.sums.items()
-            if _numbers(self._sums[i]) <= (MOST_PRIVATE_INDEXED if indexed else MOST_PRIVATE)
+            if self._sums[i].real_numbers <= (MOST_PRIVATE_INDEXED if indexed else MOST_PRIVATE)
         ]
         sizes = {i: math.prod(x.shape) * ITEM_BYTES[x.dtype] for i, x in code.scratch.items()}
         self.threads = _most_threads(
-            sum(sizes.values()), sum(8 * _numbers(self._sums[i]) for i in private)
+            sum(sizes.values()), sum(8 * self._sums[i].real_numbers for i in private)
         )
         """The most that the grid may have, if there is a limit."""
         copies = max(1, min(self.threads or 1, math.prod(shapes.batch)))
@@ -64,7 +64,7 @@ class Workspace:
         for i, form in self._sums.items():
             # A result in float64 can be its own accumulator.
             if self._copies[i] > 1 or form.dtype != accumulator_dtype(form.dtype):
-                sizes[i] = 8 * _numbers(form)
+                sizes[i] = 8 * form.real_numbers
         # As bytes, since JAX may have no 64-bit types.
         self.forms = {i: Form((size * self._copies[i],), "uint8") for i, size in sizes.items()}
         """What has to be allocated, for each array that needs it."""
@@ -85,7 +85,7 @@ class Workspace:
 
     def clear(self, commands: Commands, addresses: Mapping[int, int]) -> None:
         for i, form in self._sums.items():
-            if size := 8 * _numbers(form) * self._copies[i]:
+            if size := 8 * form.real_numbers * self._copies[i]:
                 commands.clear(addresses[i], size)
 
     def add_up(
@@ -94,7 +94,7 @@ class Workspace:
         """Enqueue the writing of each sum to its result, which is among the `given` arrays."""
         for i, form in self._sums.items():
             if i in self.forms:
-                count, copies = _numbers(form), self._copies[i]
+                count, copies = form.real_numbers, self._copies[i]
                 lanes = WARP if copies > WARP else 1
                 groups = _launcher.group_count(count, _GROUP_SIZE // lanes)
                 words = addresses[i], given[i].address, count, copies
@@ -105,10 +105,6 @@ class Workspace:
 def _adder(dtype: str, lanes: int) -> _launcher.Module:
     type, parts = C_TYPES[real_of(dtype)], 1 + (dtype in COMPLEX)
     return _launcher.module(_ADD_UP.format(type=type, parts=parts, lanes=lanes))
-
-
-def _numbers(form: Form) -> int:
-    return math.prod(form.shape) * (1 + (form.dtype in COMPLEX))
 
 
 def _most_threads(scratch_bytes: int, sum_bytes: int) -> int | None:
