@@ -91,6 +91,27 @@ py::array survey_of(const py::array& given) {
   return found;
 }
 
+template <class T>
+using DenseArray = py::array_t<T, py::array::c_style | py::array::forcecast>;
+
+// Returns the mantissas and the exponents. A cell's pivots and swaps are on the last axis.
+py::tuple determinants_of(const DenseArray<std::complex<double>>& pivots,
+                          const DenseArray<int>& swaps, double low, double high) {
+  if (pivots.ndim() == 0 || swaps.size() != pivots.size()) {
+    throw py::value_error("determinants needs a swap for each pivot");
+  }
+  const std::vector batch(pivots.shape(), pivots.shape() + pivots.ndim() - 1);
+  const std::size_t n = pivots.shape(pivots.ndim() - 1);
+  py::array_t<std::complex<double>> mantissas(batch);
+  py::array_t<Index> exponents(batch);
+  for (py::ssize_t i = 0; i < mantissas.size(); ++i) {
+    const auto found = determinant({pivots.data() + i * n, n}, swaps.data() + i * n, low, high);
+    mantissas.mutable_data()[i] = found.mantissa;
+    exponents.mutable_data()[i] = found.exponent;
+  }
+  return py::make_tuple(mantissas, exponents);
+}
+
 }  // namespace
 
 void bind_large_cells(py::module_& module) {
@@ -100,6 +121,7 @@ void bind_large_cells(py::module_& module) {
   });
   module.def("is_within", &all_is_within, py::arg(), py::arg(), py::arg(), py::arg() = false);
   module.def("view", &view_of);
+  module.def("determinants", &determinants_of);
   module.def("survey", &survey_of);
   module.def("fix_phases", [](const py::array& vectors) {
     fix_phases(read_factors(vectors, vectors)[0], nullptr);

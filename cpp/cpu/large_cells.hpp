@@ -2,6 +2,9 @@
 // and longer than the call of NumPy or torch that it stands for or guards.
 #pragma once
 
+#include <complex>
+#include <span>
+
 #include "cpu/array.hpp"
 #include "cpu/pool.hpp"
 #include "cpu/scans.hpp"
@@ -26,6 +29,16 @@ struct Survey {
 
 // `cells` are dense and in row order.
 void survey(const Array& cells, Survey* surveys);
+
+struct Determinant {
+  std::complex<double> mantissa;  // Zero, or its larger part is between 1/2 and 1.
+  Index exponent;
+};
+
+// Of an LU factorisation whose row i was swapped with `swaps[i]`. The mantissa is NaN if the larger
+// part of some pivot is neither zero nor between `low` and `high`, which are normal by a margin.
+Determinant determinant(std::span<const std::complex<double>> pivots, const int* swaps, double low,
+                        double high);
 
 // The rest change aligned, floating cells in place. Two arrays have the same dtype and batch.
 

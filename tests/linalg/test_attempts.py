@@ -205,6 +205,20 @@ def test_cells_with_an_empty_first_row_and_diagonal_or_of_any_scale(scale):
 
 
 @pytest.mark.parametrize("library", ["numpy", "torch"])
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_pivot_that_underflows_is_not_taken_for_zero(library, dtype):
+    """The last pivot is scale·small⁶, and no row or column is tiny beside the others."""
+    n, top = 130, np.finfo(dtype).maxexp
+    small, scale = 2.0 ** (-top // 8), 2.0 ** (2 - top // (4 if "complex" in dtype else 2))
+    a = np.eye(n)
+    a[:7, :7] = np.eye(7) + small * np.eye(7, k=1)
+    a[6, 0], a[6, 6], a[7, 6] = 1, 0, 1
+    sign, logarithm = map(to_numpy, L.slogdet(to_library(library, (a * scale).astype(dtype))))
+    assert sign == 1
+    np.testing.assert_allclose(logarithm, n * np.log(scale) + 6 * np.log(small), rtol=1e-6)
+
+
+@pytest.mark.parametrize("library", ["numpy", "torch"])
 @pytest.mark.parametrize(("n", "pivot"), [(130, 0.1), (131, -15.0)])
 def test_the_roundings_of_equal_pivots_do_not_add_up(library, n, pivot):
     a, tolerance = to_library(library, np.stack([np.eye(n) * pivot] * 2)), 4 * n * 2.0**-52

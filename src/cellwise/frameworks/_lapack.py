@@ -62,19 +62,6 @@ def _substitute(t: Array, b: Array, upper: bool) -> Array:
     return trsm(1.0, t, b.T, side=1, lower=lower, trans_a=not flipped).T
 
 
-def _in_double(x: Array) -> Array:
-    return x.astype(np.promote_types(x.dtype, "d"), copy=False)
-
-
-def slogdet_of_factors(lu: Array, swaps: Array) -> tuple[Array, Array]:
-    """NumPy's own adds the logarithms one by one, which loses n² eps if the pivots are alike."""
-    pivots = _in_double(lu.diagonal(0, -2, -1))
-    signs = np.sign(pivots)
-    np.negative(signs, out=signs, where=swaps != np.arange(lu.shape[-1]))
-    # Only along the contiguous axis is the sum pairwise.
-    return np.multiply.reduce(signs, -1), np.add.reduce(np.log(abs(pivots), order="C"), -1)
-
-
 def _narrowed(x: Array) -> Array:
     return x.astype("F" if x.dtype.kind == "c" else "f")
 
@@ -125,9 +112,15 @@ class Lapack:
         """Call a function that uses these routines."""
         return function(*arguments)
 
-    def slogdet(self, a: Array) -> tuple[Array, Array]:
-        """In double precision."""
-        return slogdet_of_factors(*self.lu_factor(_in_double(a)))
+    def pivots(self, a: Array) -> tuple[Array, ...]:
+        """The diagonal of U, and the swaps, as in `lu_factor`. Like ``det`` it works in double."""
+        getrf = scipy_routine("getrf", np.promote_types(a.dtype, "d"))
+
+        def of_cell(cell: Array) -> tuple[Array, Array]:
+            lu, swaps, _ = getrf(cell)
+            return lu.diagonal().copy(), swaps
+
+        return cell_by_cell(of_cell, a)
 
     def lstsq(self, a: Array, b: Array, rtol: float) -> tuple[Array, ...]:
         """The shortest solutions, and the singular values. `rtol` is between 0 and 1."""

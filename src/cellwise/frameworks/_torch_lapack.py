@@ -9,7 +9,7 @@ import torch
 from .._model._typing import Array
 from .._runtime._extension import core
 from . import _torch_private as private
-from ._lapack import Lapack, slogdet_of_factors
+from ._lapack import Lapack
 
 _TYPES = {getattr(torch, x.name): x for x in map(np.dtype, ["f", "d", "F", "D", "int32"])}
 
@@ -85,8 +85,9 @@ class TorchLapack(Lapack):
                 return function(*arguments)
         return function(*arguments)
 
-    def slogdet(self, a: Array) -> tuple[Array, Array]:
-        return slogdet_of_factors(*self.lu_factor(a))
+    def pivots(self, a: Array) -> tuple[Array, ...]:
+        lu, swaps = self.lu_factor(a)
+        return lu.diagonal(0, -2, -1), swaps
 
     def lstsq(self, a: Array, b: Array, rtol: float) -> tuple[Array, ...]:
         return tuple(self._lstsq(a, b, rtol))
