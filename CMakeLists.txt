@@ -64,6 +64,9 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
                  -Wno-maybe-uninitialized -Wno-uninitialized)
   # Kernels are vectors already, so the rest of -O3 would only cost build time.
   set(family_flags ${light_optimisation} -fpeel-loops -fno-tree-vectorize -DCW_INLINE_FROM_TOP)
+  # Pivoting two packs at once overflows the registers. Ordering the code first spills less.
+  set_source_files_properties(cpp/cpu/kernels/lu.cpp PROPERTIES COMPILE_OPTIONS
+                              "-fschedule-insns;-fsched-pressure")
   # By default GCC copies a struct of packs in halves, and loading a whole pack from them stalls.
   if(CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 12)
     list(APPEND flags_avx2 -mmove-max=256 -mstore-max=256)

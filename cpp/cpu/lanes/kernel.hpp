@@ -35,6 +35,10 @@ struct RealSizes : Sizes<kSize...> {};
 template <int... kSize>
 struct PairedSizes : Sizes<kSize...> {};
 
+// Real too, and only for the tile: dense cells are quicker in the stream of run-time size.
+template <int... kSize>
+struct TileSizes : Sizes<kSize...> {};
+
 template <int... kSize>
 struct ComplexSizes : Sizes<kSize...> {};
 
@@ -121,17 +125,19 @@ CW_OUTLINED void run_tile(cellwise::Tile& tile) {
 template <class Kernel, class Packed, template <int...> class Form, int... kSize>
 bool try_form(Form<kSize...>, const int* size, cellwise::TileKernel& found) {
   constexpr bool kPaired = is_same<Form<>, PairedSizes<>>;
+  constexpr bool kTileOnly = is_same<Form<>, TileSizes<>>;
   using T = std::conditional_t<kPaired, Paired<Scalar<Packed>>, Packed>;
   constexpr bool kGeneral = ((kSize == kAny) && ...);
-  constexpr bool kWrongType = is_complex<Packed> ? kPaired || is_same<Form<>, RealSizes<>>
-                                                 : is_same<Form<>, ComplexSizes<>>;
+  constexpr bool kWrongType = is_complex<Packed>
+                                  ? kPaired || kTileOnly || is_same<Form<>, RealSizes<>>
+                                  : is_same<Form<>, ComplexSizes<>>;
   if constexpr (!kWrongType && (kGeneral || kConstantSizes)) {
     int i = 0;
     if (((size[i++] == kSize || kSize == kAny) && ...)) {
       found = {run_tile<Kernel, T, Sizes<kSize...>>, Traits<T>::lanes, 0};
       if constexpr (TwoStage<Kernel>)
         found.state_bytes = sizeof(StateOf<Kernel, T, Sizes<kSize...>>);
-      if constexpr (kGeneral) {
+      if constexpr (kGeneral || kTileOnly) {
         found.stream = find_dense_stream<Kernel, Packed>(size);
       } else {
         found.stream = find_stream<Kernel, Packed, kSize...>(size);

@@ -101,32 +101,21 @@ CW_FN void move_cells(T (&v)[E], char* memory) {
   move_cells<kIn, E, T>(memory, [&](int e) CW_LAMBDA -> T& { return v[e]; });
 }
 
-// Transposes each cell of a pack. Swapping the slots in the stream instead would cost every pack a
-// fifth of its time, since a branch there makes GCC copy them all.
-template <class T, int n>
-CW_OUTLINED void transpose_cells(char* from, char* to) {
-  T slot[n * n];
-  move_cells<true>(slot, from);
-  move_cells<false, n * n, T>(to, [&](int e) CW_LAMBDA -> T& { return slot[e % n * n + e / n]; });
-}
-
 // One pack of an operand, in registers.
-template <class T, int n, int kRank, bool kInput>
+template <class T, int n, int kRank, bool kInput, bool kTransposed>
 struct Streamed {
   T slot[kRank == 2 ? n * n : kRank == 1 ? n : 1];
 
   CW_FN Streamed() {}  // Leaves the slots unset.
 
-  CW_FN void load(char* memory, bool transposed) {
+  CW_FN void load(char* memory) {
     // An address past the end of an array is harmless to prefetch.
     for (unsigned at = 0; at < sizeof slot; at += 64)
       __builtin_prefetch(memory + kPrefetchBytes + at);
-    if constexpr (kInput) {
-      alignas(64) char upright[sizeof slot];
-      if constexpr (kRank == 2 && n <= kLargestInRegisters) {
-        if (__builtin_expect(transposed, false))
-          transpose_cells<T, n>(memory, upright), memory = upright;
-      }
+    if constexpr (kInput && kRank == 2 && kTransposed) {
+      move_cells<true, n * n, T>(memory,
+                                 [&](int e) CW_LAMBDA -> T& { return slot[e % n * n + e / n]; });
+    } else if constexpr (kInput) {
       move_cells<true>(slot, memory);
     }
   }
@@ -136,20 +125,18 @@ struct Streamed {
   }
 };
 
-template <class Kernel, class T, int n, int kInputs, int... kRank, int... i>
+template <class Kernel, class T, int n, bool kTransposed, int kInputs, int... kRank, int... i>
 CW_FN Index stream_operands(const cellwise::DenseCells& cells, DenseRanks<kInputs, kRank...>,
                             Sequence<i...>) {
   // Copies, which no store to the results can be taken to change.
   char* memory[] = {cells.data[i]...};
   const Index count = cells.count;
-  const bool transposed = cells.transposed;
   const double option = cells.option ? *cells.option : 0;
 
-  if (transposed && n > kLargestInRegisters) return 0;  // The tile does that as quickly.
   Index done = 0;
   for (; done + Traits<T>::lanes <= count; done += Traits<T>::lanes) {
     const auto attempt = [&](auto... operands) CW_LAMBDA {
-      (operands.load(memory[i], transposed), ...);
+      (operands.load(memory[i]), ...);
       Cell cell;
       ((cell.data[i] = operands.slot), ...);
       cell.option = &option;
@@ -159,7 +146,7 @@ CW_FN Index stream_operands(const cellwise::DenseCells& cells, DenseRanks<kInput
       ((memory[i] = opaque(memory[i] + sizeof operands.slot)), ...);
       return true;
     };
-    if (!attempt(Streamed<T, n, kRank, (i < kInputs)>{}...)) break;
+    if (!attempt(Streamed<T, n, kRank, (i < kInputs), kTransposed>{}...)) break;
   }
   return done;
 }
@@ -170,7 +157,12 @@ UpTo<sizeof...(kRank)> operand_numbers(DenseRanks<kInputs, kRank...>);
 template <class Kernel, class T, int n>
 CW_OUTLINED Index stream(cellwise::DenseCells& cells) {
   using Ranks = typename Kernel::Ranks;
-  return stream_operands<Kernel, T, n>(cells, Ranks{}, decltype(operand_numbers(Ranks{})){});
+  constexpr decltype(operand_numbers(Ranks{})) kNumbers;
+  if (!cells.transposed) return stream_operands<Kernel, T, n, false>(cells, Ranks{}, kNumbers);
+  // Transposed cells have a loop of their own, since a branch in it makes GCC copy every slot.
+  if constexpr (n <= kLargestInRegisters)
+    return stream_operands<Kernel, T, n, true>(cells, Ranks{}, kNumbers);
+  return 0;  // The tile does larger ones as quickly.
 }
 
 // Pivoting and dividing are long chains of latencies, so two packs of small cells run side by side.

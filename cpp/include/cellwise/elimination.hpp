@@ -46,6 +46,10 @@ template <class T, class N>
 CW_FN PivotRange<Real<T>> eliminate_in_place(FactorView<T, N> f) {
   if constexpr (CW_DEVICE || fits_registers<N>) {
     return eliminate(f.square, f.reciprocal, f.pivot_row);
+  } else if constexpr (is_const<N> && !is_blocked(N{})) {
+    PivotRange<Real<T>> range;
+    eliminate_few_rows<T, N::value>(f.square.data, f.reciprocal.data, f.pivot_row.data, range);
+    return range;
   } else {
     Lookahead idle = Lookahead::idle(f.square.data);
     if (is_blocked(f.square.rows))

@@ -12,12 +12,20 @@ namespace cw {
 
 inline constexpr int kFewRows = 9;
 
+template <class T>
+CW_FN PivotSearch<T> search_column(const T* top, Index pitch, int rows) {
+  PivotSearch<T> search(0);
+  search.start_with(*top);
+  for (int i = 1; i < rows; ++i) search.consider(top[i * pitch]);
+  search.finish();
+  return search;
+}
+
 // One step, on the `rows` × `columns` block at `corner`. Returns the search of the next column,
 // which starts before the others are updated, so that its long chain of latencies runs beside them.
-template <class T, class Rows>
+template <class T, class Rows, class Tick>
 CW_FN PivotSearch<T> eliminate_column(T* corner, Index pitch, Rows rows, int columns,
-                                      const PivotSearch<T>& search, T& reciprocal,
-                                      Lookahead& ahead) {
+                                      const PivotSearch<T>& search, T& reciprocal, Tick tick) {
   constexpr Const<Rows::value - 1> kBelow;
   Mask<T> chosen[rows.value];
   T multiplier[rows.value], entry[rows.value];
@@ -36,7 +44,7 @@ CW_FN PivotSearch<T> eliminate_column(T* corner, Index pitch, Rows rows, int col
     for_each_step(kBelow, [&](int i) CW_LAMBDA {
       column[(i + 1) * pitch] = entry[i] = fnma(multiplier[i], top, entry[i]);
     });
-    ahead.tick();
+    tick();
   };
 
   for_each_step(kBelow, [&](int i) CW_LAMBDA { chosen[i] = search.row == constant<T>(i + 1); });
@@ -66,24 +74,37 @@ CW_OUTLINED void eliminate_few_rows(const ByRows<T>& matrix, int first, T* recip
   if (first == a.rows) return;
   Lookahead ahead = lookahead;
   PivotRange<Real<T>> range = pivots;
-  PivotSearch<T> search(0);
   T* corner = &a(first, first);
-  search.start_with(*corner);
-  for (int i = first + 1; i < a.rows; ++i) search.consider(a(i, first));
-  search.finish();
+  PivotSearch<T> search = search_column(corner, a.row_step, a.rows - first);
   int k = first;
   Real<T> step = constant<T>(first);
   for_each_constant<kFewRows>([&](auto place) CW_LAMBDA {
     constexpr Const<kFewRows - place.value> kRows;
     if (a.rows - first < kRows) return;
     pivot_row[k] = step + search.row;
-    search =
-        eliminate_column(corner, a.row_step, kRows, a.columns - k, search, reciprocal[k], ahead);
+    search = eliminate_column(corner, a.row_step, kRows, a.columns - k, search, reciprocal[k],
+                              [&]() CW_LAMBDA { ahead.tick(); });
     range.add(abs1(*corner));
     corner = opaque(corner + a.row_step + 1), ++k, step = step + one<Real<T>>();
   });
   pivots = range;
   lookahead.input = ahead.input;
+}
+
+// The same for a whole dense square of constant size, with no loops or pitch left to pay for.
+template <class T, int n>
+CW_OUTLINED void eliminate_few_rows(T* square, T* reciprocal, Real<T>* pivot_row,
+                                    PivotRange<Real<T>>& pivots) {
+  PivotRange<Real<T>> range;
+  PivotSearch<T> search = search_column(square, n, n);
+  for_each_constant<n>([&](auto k) CW_LAMBDA {
+    constexpr Const<n - k.value> kRows;
+    T* const corner = square + k * (n + 1);
+    pivot_row[k] = constant<T>(k) + search.row;
+    search = eliminate_column(corner, n, kRows, kRows, search, reciprocal[k], []() CW_LAMBDA {});
+    range.add(abs1(*corner));
+  });
+  pivots = range;
 }
 
 }  // namespace cw

@@ -128,8 +128,10 @@ struct Inv {
   template <class T, class N>
   static CW_FN Mask<T> attempt(Cell& cell, N n) {
     HastyLu<T, N> lu(operand<T>(cell, 0, n, n), cell.work);
+    // Looking now frees the range's registers for the inverse.
+    if (const Mask<T> trouble = lu.range.trouble(); any_rare(trouble)) return trouble;
     invert_factors(lu.view(), operand<T>(cell, 1, n, n), cell.work);
-    return lu.range.trouble();
+    return Mask<T>(false);
   }
 };
 
