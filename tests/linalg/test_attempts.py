@@ -238,3 +238,12 @@ def test_equal_columns_whose_remainders_underflow_give_no_nan():
     np.testing.assert_allclose(q @ r, a, atol=1e-5)
     np.testing.assert_allclose(q.mH @ q, np.eye(18), atol=1e-5)
     np.testing.assert_allclose(root @ root, ones, atol=1e-4)
+
+
+@pytest.mark.parametrize("rows", [2000, 4096, 20_000])
+@pytest.mark.parametrize("value", [0.1, 1 / 3, 0.7, 1.9])
+def test_long_constant_columns_give_an_orthonormal_q(rows, value):
+    a = np.full((rows, 3), value)
+    a[::2, 1] = 0
+    q = cw.linalg.qr(a).Q.astype(np.longdouble)
+    assert abs(q.T @ q - np.eye(3)).max() < 15 * 3 * np.finfo(float).eps

@@ -12,8 +12,9 @@ from ._checks import RANGES, is_within, require, require_finite, require_within
 from ._eigen import composed
 from ._norms import power_sums
 
-# LAPACK's sums down so many rows err by about ten eps at worst. Longer cells are cut into blocks.
-_MOST_ROWS, _BLOCK_ROWS = 4096, 1024
+# LAPACK's sum down a constant column loses up to a tenth of an eps for each row. So longer cells
+# than this are cut into blocks.
+_MOST_ROWS, _BLOCK_ROWS = 1024, 256
 _EXACT_ROWS = 128  # Those of the guarded routine, which leave a few eps.
 
 
