@@ -176,7 +176,8 @@ void multiply(const Blocked& blocked, int isa, Sizes size, const char* a, const 
         });
   }
   const bool dot = blocked.method == Method::dot;
-  const Index most_rows = dot ? kernels.dot_rows : kernels.rows;
+  const bool narrow = size[kColumns] <= (kMostVectors - 1) * lanes;
+  const Index most_rows = dot ? kernels.dot_rows : narrow ? kernels.narrow_rows : kernels.rows;
   spread_over(size[kBatch] * pieces(kRows, most_rows) *
               pieces(kColumns, dot ? kernels.dot_columns : kMostVectors * lanes));
   cut_evenly(size[kRows], most_rows, [&](Index m, Index rows, Index strips) {

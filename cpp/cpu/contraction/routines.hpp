@@ -34,7 +34,8 @@ inline constexpr int kMostAcrossSide = 3;
 // Each table is indexed by its block's sizes, less one.
 struct Products {
   int lanes;
-  int rows, dot_rows, dot_columns, across_side;      // How far the tables are filled.
+  // How far the tables are filled. With fewer than kMostVectors, `outer` has `narrow_rows`.
+  int rows, narrow_rows, dot_rows, dot_columns, across_side;
   ProductKernel outer[kMostRows][kMostVectors];      // Vectors run along the rows of B and C.
   ProductKernel dot[kMostDotRows][kMostDotColumns];  // Vectors run along the sum.
   ProductKernel across[kMostVectors];                // Vectors run along the batch.

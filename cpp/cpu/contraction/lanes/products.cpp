@@ -192,7 +192,12 @@ constexpr Products make_products() {
   constexpr int kDotRows = N::kFloating ? cellwise::kMostDotRows : 2;
   constexpr int kDotColumns = kIsReal ? cellwise::kMostDotColumns : 1;
   constexpr int kSide = kIsReal ? cellwise::kMostAcrossSide : 0;
-  Products table{kVectorBytes / N::kBytes, kRows, kDotRows, kDotColumns, kSide, {}, {}, {}, {}};
+  // With two vectors, six rows still fit, and fewer sums would wait for each other.
+  constexpr int kNarrowRows = kIsReal && kRows < 6 ? 6 : kRows;
+  Products table{
+      kVectorBytes / N::kBytes, kRows, kNarrowRows, kDotRows, kDotColumns, kSide, {}, {}, {}, {}};
+  for_each_block<kNarrowRows, kMostVectors - 1>(
+      [&]<int m, int n>() { table.outer[m - 1][n - 1] = outer<N, m, n>; });
   for_each_block<kRows, kMostVectors>(
       [&]<int m, int n>() { table.outer[m - 1][n - 1] = outer<N, m, n>; });
   for_each_block<kDotRows, kDotColumns>(

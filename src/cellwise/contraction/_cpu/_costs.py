@@ -78,8 +78,9 @@ def _kernel(method: Method, tile: Sequence[int], type: str, vector_bytes: int) -
     # Only AVX-512 moves a part of a vector as quickly as a whole one.
     ragged = rates.RAGGED if vector_bytes < 64 else 0
     if method is Method.OUTER:
-        vectors, strips = divide_up(n, lanes), divide_up(m * parts, 8 if vector_bytes == 64 else 4)
-        blocks = strips * divide_up(vectors, 3)
+        vectors = divide_up(n, lanes)
+        rows = 8 if vector_bytes == 64 else 6 if vectors < 3 and parts == 1 else 4
+        blocks = divide_up(m * parts, rows) * divide_up(vectors, 3)
         terms = k * max(m * vectors * parts * rates.OUTER_TERM, blocks * rates.OUTER_STEP)
         stores = m * (rates.OUTER_STORE * vectors * parts + ragged * (n % lanes > 0))
         return g * (terms + stores + rates.OUTER_BLOCK * blocks)

@@ -104,6 +104,8 @@ def _shallow_depth(groups: Groups, item: int) -> int:
     g, m, n, k = map(count, groups)
     splits = min(8, divide_up(1024 * _KB, g * m * n * item))
     least = 64 if len(groups.summed) == 1 else 96  # Several axes fill a tile only in coarse steps.
+    if min(m, n) > 256 and not _is_column_major(groups, item):
+        least = 128  # Whole tiles of C are large, so they should be visited less often.
     return min(256, max(least, math.isqrt(k // splits)))
 
 
