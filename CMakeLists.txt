@@ -52,7 +52,8 @@ foreach(source ${family_sources})
   string(APPEND FAMILY_CALLS " X(${family})")
 endforeach()
 # The families share these routines, which are compiled as they are.
-set(shared_routines ${PROJECT_SOURCE_DIR}/cpp/cpu/lanes/routines.cpp)
+set(paired_lu ${PROJECT_SOURCE_DIR}/cpp/cpu/lanes/paired_lu.cpp)
+set(shared_routines ${PROJECT_SOURCE_DIR}/cpp/cpu/lanes/routines.cpp ${paired_lu})
 list(REMOVE_ITEM lane_sources ${shared_routines})
 list(APPEND family_sources ${shared_routines})
 
@@ -64,8 +65,8 @@ if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
                  -Wno-maybe-uninitialized -Wno-uninitialized)
   # Kernels are vectors already, so the rest of -O3 would only cost build time.
   set(family_flags ${light_optimisation} -fpeel-loops -fno-tree-vectorize -DCW_INLINE_FROM_TOP)
-  # Pivoting two packs at once overflows the registers. Ordering the code first spills less.
-  set_source_files_properties(cpp/cpu/kernels/lu.cpp PROPERTIES COMPILE_OPTIONS
+  # paired_lu.hpp says why.
+  set_source_files_properties(${paired_lu} PROPERTIES COMPILE_OPTIONS
                               "-fschedule-insns;-fsched-pressure")
   # By default GCC copies a struct of packs in halves, and loading a whole pack from them stalls.
   if(CMAKE_CXX_COMPILER_VERSION VERSION_GREATER_EQUAL 12)

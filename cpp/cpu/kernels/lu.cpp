@@ -1,5 +1,6 @@
 #include "cpu/lanes/dense_lu.hpp"
 #include "cpu/lanes/kernel.hpp"
+#include "cpu/lanes/paired_lu.hpp"
 
 namespace cw {
 
