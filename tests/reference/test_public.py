@@ -37,7 +37,13 @@ ARGUMENTS = {
     "tensordot": (A, B[0]),
 }
 # Parts of the paths of the kernels' launchers, and of the routines that stand in for them.
-FORBIDDEN = ("/_cpu", "/backends/routines/", "/linalg/_linalg.py", "/linalg.py")
+FORBIDDEN = (
+    "/_cpu",
+    "/backends/routines/",
+    "/backends/attempts/",
+    "/linalg/_linalg.py",
+    "/linalg.py",
+)
 
 
 def converted(library, x):

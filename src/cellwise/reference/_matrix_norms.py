@@ -8,7 +8,6 @@ import math
 from collections.abc import Callable, Sequence
 
 from ._cells import CELL, Array, Namespace, all_in_cell, finite_cells, nan_where
-from ._iteration import read_all
 from ._lu import inv
 from ._norms import entrywise_norm, sum_norm, vector_norm
 from ._svd import SvdSolver, by_one_sided_jacobi, scaled_svd, svdvals
@@ -143,6 +142,4 @@ def cond(
         return (xp.where(all_in_cell(xp, a == 0), math.inf, 1 / ratio),)
     inverse = inv(xp, a)[0]  # NaN for a singular cell.
     kappa = matrix_norm(xp, a, p)[0] * matrix_norm(xp, inverse, p)[0]
-    if read_all(xp, kappa == kappa):
-        return (kappa,)
     return (xp.where(xp.isnan(kappa) & finite_cells(xp, a), math.inf, kappa),)

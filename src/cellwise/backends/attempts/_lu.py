@@ -107,7 +107,9 @@ def det(lapack: Lapack, a: Array) -> tuple[Array]:
 
 def slogdet(lapack: Lapack, a: Array) -> tuple[Array, Array]:
     mantissa, exponent = _determinant(lapack, a)
-    return np.sign(mantissa), np.log(abs(mantissa)) + exponent * _LOG_2
+    size = abs(mantissa)
+    shift = (size > 1.5) * 1 - (size < 0.75)  # So that nothing cancels in a logarithm near 0.
+    return np.sign(mantissa), np.log(np.ldexp(size, -shift)) + (exponent + shift) * _LOG_2
 
 
 def lu_factor(lapack: Lapack, a: Array) -> tuple[Array, Array]:
