@@ -40,4 +40,6 @@ CW_FN void sum(double value, const Strided<double, true, kRank>& array, auto... 
   atomicAdd(reinterpret_cast<double*>(array.address(place...)), value);
 }
 
+CW_FN Index thread_in_grid() { return Index(blockIdx.x) * blockDim.x + threadIdx.x; }
+
 }  // namespace cw::cuda
