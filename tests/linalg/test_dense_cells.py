@@ -120,3 +120,22 @@ def test_in_place_with_the_same_failures(isa, name, n):
         function(*arrays, out=arrays[-1])
     assert_same_bits(arrays[-1], expected.value.result)
     np.testing.assert_array_equal(got.value.failed, expected.value.failed)
+
+
+@pytest.mark.parametrize("n", [3, 11])
+@pytest.mark.parametrize("name", ["solve", "solve_triangular", "cho_solve", "lu_solve"])
+def test_every_pair_of_units_for_the_matrix_and_the_right_hand_side(isa, name, n):
+    own, other = np.meshgrid(np.arange(-120, 121, 5), np.arange(-140, 121, 5))
+    normal = abs(other - own * (1 + (name == "cho_solve"))) < 110  # The unit of the solution.
+    units = [2.0 ** x[normal, None, None] for x in (own, other)]
+    a, b = np.eye(n) + gaussian((n, n), "float64") / (2 * n), gaussian((n, 1), "float64", seed=1)
+    a, b = (a * units[0]).astype("float32"), (b * units[1]).astype("float32")
+
+    def solve(a, b):
+        factors = cw.linalg.lu_factor(a) if name == "lu_solve" else [a]
+        return getattr(cw.linalg, name)(*factors, b)
+
+    expected = solve(a.astype(float), b.astype(float))
+    for form in np.asarray, with_gaps:
+        error = abs(solve(form(a), b) - expected).max(axis=1) / abs(expected).max(axis=1)
+        assert error.max() < 3 * n * np.finfo("float32").eps

@@ -44,7 +44,7 @@ struct OnDense<ChoSolve> : ServesAnySize {
   static CW_FN bool run(DensePack& pack, const int* size) {
     Factors<T, int> factors(pack.work, size[0]);
     load_as_lower(pack, factors.square, pack.option[0] != 0);
-    return solve_dense_triangle(pack, CholeskySolver{}, factors, size[1]);
+    return solve_dense_triangle(pack, CholeskySolver{}, factors, size[1], true);
   }
 };
 

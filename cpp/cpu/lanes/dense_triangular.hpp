@@ -16,11 +16,12 @@ CW_FN void load_triangle(DensePack& pack, View<T> a, bool upper) {
 
 // Operand 2 ← `solver` on operand 1, where `factors` holds nothing yet but the triangle.
 template <class Solver, class T>
-CW_FN bool solve_dense_triangle(DensePack& pack, Solver solver, Factors<T, int>& factors, int k) {
+CW_FN bool solve_dense_triangle(DensePack& pack, Solver solver, Factors<T, int>& factors, int k,
+                                bool twice = false) {
   const auto f = factors.view();
   const int n = f.square.rows;
   const View<T> b = allocate_dense<T>(pack.work, n, k), x = allocate_dense<T>(pack.work, n, k);
-  Mask<T> trouble = range_of_diagonal(f.square).trouble();
+  Mask<T> trouble = range_of_diagonal(f.square).trouble(twice);
   invert_diagonal(f);
   load_operand(pack, 1, b);
   copy(b, x);

@@ -170,7 +170,7 @@ struct ChoSolve {
     for_each_index(given, [&](int i, int j) CW_LAMBDA {
       f.square(i, j) = j > i ? zero<T>() : upper ? conj(given(j, i)) : given(i, j);
     });
-    prepare_triangle(factors, false);
+    prepare_triangle(factors, true);
     // The rows of L are the columns of Lᴴ.
     if (any(factors.status.scaled)) copy(f.row_exponent, f.column_exponent);
     return factors;

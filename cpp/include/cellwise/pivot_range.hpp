@@ -26,12 +26,14 @@ struct PivotRange {
   }
 
   // Pivots that are tiny or huge alike only tell the cell's unit, and scaling would gain nothing.
-  CW_FN Mask<R> trouble() const {
+  // A solver that divides by each of them `twice` has only half the range.
+  CW_FN Mask<R> trouble(bool twice = false) const {
     const Mask<R> safe = all_safe();
     if (!any_rare(!safe)) return Mask<R>(false);
     const Mask<R> alike = most <= least * R(Limits<R>::safe_max);
-    return !(safe || (alike && least >= constant<R>(kFarFromUnderflow<R>) &&
-                      most <= constant<R>(1 / kFarFromUnderflow<R>)));
+    const R low = twice ? least * least : least, high = twice ? most * most : most;
+    return !(safe || (alike && low >= constant<R>(kFarFromUnderflow<R>) &&
+                      high <= constant<R>(1 / kFarFromUnderflow<R>)));
   }
 };
 

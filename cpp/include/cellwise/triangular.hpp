@@ -41,17 +41,18 @@ CW_FN PivotRange<Real<T>> range_of_diagonal(View<T, N, N> square) {
 
 // The lanes in which factors that the caller gave are not finite, or may need scaling.
 template <class T, class N>
-CW_FN Mask<T> has_troubling_diagonal(View<T, N, N> square) {
-  return !all_finite(square) || range_of_diagonal(square).trouble();
+CW_FN Mask<T> has_troubling_diagonal(View<T, N, N> square, bool twice = false) {
+  return !all_finite(square) || range_of_diagonal(square).trouble(twice);
 }
 
-// Makes the triangular matrix in factors.square ready for substitution.
+// Makes the triangular matrix in factors.square ready for substitution. If it is applied `twice`,
+// the second time as its adjoint, only its rows may be scaled.
 template <class T, class N>
-CW_FN void prepare_triangle(Factors<T, N>& factors, bool scale_columns) {
+CW_FN void prepare_triangle(Factors<T, N>& factors, bool twice) {
   const auto f = factors.view();
-  const Mask<T> trouble = has_troubling_diagonal(f.square);
+  const Mask<T> trouble = has_troubling_diagonal(f.square, twice);
   invert_diagonal(f);
-  if (any_rare(trouble)) factors.status = recover_triangle(any_size(f), trouble, scale_columns);
+  if (any_rare(trouble)) factors.status = recover_triangle(any_size(f), trouble, !twice);
 }
 
 struct TriangularSolver {
@@ -80,7 +81,7 @@ struct SolveTriangular {
   static CW_FN Factors<T, N> prepare(Cell& cell, N n, K) {
     Factors<T, N> factors(cell.work, n);
     copy_triangle(operand<T>(cell, 0, n, n), factors.square.view(), cell.option[0] != 0);
-    prepare_triangle(factors, true);
+    prepare_triangle(factors, false);
     return factors;
   }
 
