@@ -85,4 +85,6 @@ def assert_as_on_the_cpu(case, arrays):
             eps = float(ml_dtypes.finfo(own.dtype).eps)
             np.testing.assert_allclose(got.astype(float), own.astype(float), case.n * eps)
         else:
-            np.testing.assert_array_equal(got, own, strict=True)
+            assert (got.shape, got.dtype) == (own.shape, own.dtype)
+            # NumPy 2.5 does not match one NaN with another in bfloat16.
+            np.testing.assert_array_equal(got.astype(complex), own.astype(complex))

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import platform
 import re
 import shlex
 import signal
@@ -46,6 +47,8 @@ def environment(scratch, out, rehearsal):
         "XLA_CLIENT_MEM_FRACTION": "0.4",
         "XLA_PYTHON_CLIENT_MEM_FRACTION": "",  # JAX refuses to have both names of it.
     }
+    if platform.machine() == "x86_64":  # Snippets for the CPU must round as the core does.
+        variables["CXX"] = f"{os.environ.get('CXX', 'c++')} -mfma"
     if rehearsal:
         variables["PATH"] = extended("PATH", ROOT / "tests/cuda/emulator/bin")
         variables["JAX_PLATFORMS"] = "cpu"

@@ -20,7 +20,10 @@ def check(case, library, backend):
         results = parts(call(case.operation, arrays, case.options, "nan"))
     for result in results:
         assert (type(result), result.device) == (type(arrays[0]), arrays[0].device)
-    case.compare([*map(library.get, results)], case.run(inputs, "reference", "nan")[0])
+    # In single precision the reference's own error would be added to the kernel's.
+    precise = [x.astype("float64") if x.dtype == "float32" else x for x in inputs]
+    pairs = zip(*(case.run(x, "reference", "nan")[0] for x in (precise, inputs)), strict=True)
+    case.compare([*map(library.get, results)], [x.astype(like.dtype) for x, like in pairs])
 
 
 # The library varies slowest, so that workers do not compile the same kernel at the same time.
