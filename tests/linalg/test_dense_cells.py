@@ -123,15 +123,21 @@ def test_in_place_with_the_same_failures(isa, name, n):
 
 
 @pytest.mark.parametrize("n", [3, 11])
-@pytest.mark.parametrize("name", ["solve", "solve_triangular", "cho_solve", "lu_solve"])
+@pytest.mark.parametrize(
+    "name", ["solve", "solve_triangular", "cho_solve", "lu_solve", "solve_tridiagonal"]
+)
 def test_every_pair_of_units_for_the_matrix_and_the_right_hand_side(isa, name, n):
     own, other = np.meshgrid(np.arange(-120, 121, 5), np.arange(-140, 121, 5))
-    normal = abs(other - own * (1 + (name == "cho_solve"))) < 110  # The unit of the solution.
+    normal = abs(other - own * (1 + (name == "cho_solve"))) <= 115  # The unit of the solution.
     units = [2.0 ** x[normal, None, None] for x in (own, other)]
     a, b = np.eye(n) + gaussian((n, n), "float64") / (2 * n), gaussian((n, 1), "float64", seed=1)
     a, b = (a * units[0]).astype("float32"), (b * units[1]).astype("float32")
 
     def solve(a, b):
+        if name == "solve_tridiagonal":
+            return cw.linalg.solve_tridiagonal(
+                *(a.diagonal(k, 1, 2) for k in (-1, 0, 1)), b[..., 0]
+            )
         factors = cw.linalg.lu_factor(a) if name == "lu_solve" else [a]
         return getattr(cw.linalg, name)(*factors, b)
 

@@ -65,6 +65,15 @@ CW_FN Pivots<T> eliminate_tridiagonal(Equations equation, View<T, N, One> x, Wor
   return pivots;
 }
 
+// Whether the right-hand side is not zero, but so small that underflow would take its digits.
+template <class T, class Equations>
+CW_FN Mask<T> has_tiny_right_side(Equations equation, int n) {
+  Real<T> largest = constant<T>(0);
+  CW_UNROLL
+  for (int k = 0; k < n; ++k) largest = max(abs_max(equation(k).right), largest);
+  return largest > constant<T>(0) && largest < constant<T>(kFarFromUnderflow<T>);
+}
+
 // Solves the lanes in `trouble` again, with their rows equilibrated if they have extreme entries.
 // Returns those that are singular.
 template <class T, class N, class Equations>
@@ -74,7 +83,7 @@ CW_OUTLINED Mask<T> recover_tridiagonal(Equations equation, View<T, N, One> x, M
   const auto size = [](const Equation<T>& e) CW_LAMBDA {
     return max(max(abs_max(e.first), abs_max(e.second)), abs_max(e.third));
   };
-  Mask<T> finite(true), finite_right(true), extreme(false);
+  Mask<T> finite(true), finite_right(true), extreme = has_tiny_right_side<T>(equation, x.rows);
   R top = constant<R>(kExponentOfZero);
   CW_UNROLL
   for (int k = 0; k < x.rows; ++k) {
@@ -132,7 +141,10 @@ struct SolveTridiagonal {
         pivots.least >= Real<T>(Limits<T>::safe_min) ||
         (pivots.least >= far && pivots.total <= pivots.least * Real<T>(Limits<T>::safe_max) &&
          min(abs1(x(0)), one<Real<T>>()) * pivots.least >= far);
-    const Mask<T> trouble = !(large_enough && pivots.total < ceiling && is_finite(x(0)));
+    Mask<T> trouble = !(large_enough && pivots.total < ceiling && is_finite(x(0)));
+    if (const Mask<T> faint = abs1(x(0)) * pivots.least < far; any_rare(faint)) {
+      trouble = trouble || (faint && has_tiny_right_side<T>(equation, n));
+    }
     return any_rare(trouble) ? recover_tridiagonal(equation, x, trouble, cell.work) : trouble;
   }
 };
