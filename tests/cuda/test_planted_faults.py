@@ -98,7 +98,7 @@ FAULTS = {
         DIVERGENCE,
     ),
     "lanes do not join what they found": (
-        "qr",
+        "expm",
         9,
         "cellwise/matrix.hpp",
         "team_all(finite)",
