@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ..._model._dtypes import C_TYPES, COMPLEX
+from ..._model._dtypes import C_TYPES
 from ..._model._kernel import Kernel
 from . import _batch, _broadcast, _shared, _teams, _threads
 from ._batch import Launch, Operand
@@ -84,7 +84,8 @@ def _for_threads(recipe: Recipe, operands: tuple[Operand, ...]) -> Launch:
     sizes = "".join(f", cw::Const<{size}>{{}}" for size in recipe.sizes)
     others = ", ".join(f"x{i}" for i in range(1, count))
     large = sum(x.computed_bytes for x in operands[:count]) > _LIGHT_BYTES
-    heavy = kernel.effort > 1 or recipe.computing_type in COMPLEX or large
+    # Wider numbers than float32 spill sooner, as in a 3 × 3 inverse for sm_75.
+    heavy = kernel.effort > 1 or recipe.computing_type != "float32" or large
 
     def opening(cells: str) -> tuple[str, str]:
         return options, f"cw::Cell cell{{{{{cells}}}, options, {{}}}};"
