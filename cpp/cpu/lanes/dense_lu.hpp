@@ -104,12 +104,10 @@ struct OnDense<Solve> : ServesAnySize {
     load_operand(pack, 0, a);
     load_operand(pack, 1, b);
     copy(b, x);
-    Mask<T> trouble =
+    const Mask<T> trouble =
         eliminate_by_panels<T>(both, reciprocal.data, pivot_row.data, false, pack.ahead).trouble();
     substitute_backward(a, x, reciprocal);
-    for (int j = 0; j < k; ++j)
-      trouble = trouble || may_need_rescue(LuSolver{}, b.column(j), x.column(j));
-    if (any_rare(trouble)) return false;
+    if (any_rare(trouble || may_need_rescue(LuSolver{}, b, x))) return false;
     copy(x, b);
     store_operand(pack, 2, b);
     return true;

@@ -21,14 +21,12 @@ CW_FN bool solve_dense_triangle(DensePack& pack, Solver solver, Factors<T, int>&
   const auto f = factors.view();
   const int n = f.square.rows;
   const View<T> b = allocate_dense<T>(pack.work, n, k), x = allocate_dense<T>(pack.work, n, k);
-  Mask<T> trouble = range_of_diagonal(f.square).trouble(twice);
+  const Mask<T> trouble = range_of_diagonal(f.square).trouble(twice);
   invert_diagonal(f);
   load_operand(pack, 1, b);
   copy(b, x);
   solver(f, x);
-  for (int j = 0; j < k; ++j)
-    trouble = trouble || may_need_rescue(solver, b.column(j), x.column(j));
-  if (any_rare(trouble)) return false;
+  if (any_rare(trouble || may_need_rescue(solver, b, x))) return false;
   store_operand(pack, 2, x);
   return true;
 }

@@ -17,40 +17,17 @@ using StreamFunction = Index (*)(cellwise::DenseCells&);
 
 inline constexpr int kPrefetchBytes = 2048;
 
-// Moves G numbers of each cell. `slot(j)` is the vector for number j.
-template <bool kIn, int G, class S, class Slot>
-CW_FN void move_window(char* memory, Index cell_bytes, Slot slot) {
-  Pack<S> v[G];
-  if constexpr (!kIn) {
-    for_each_step(Const<G>{}, [&](int j) CW_LAMBDA { v[j] = slot(j); });
-    transpose<false, G>(v);
-  }
-  for_each_step(Const<G>{}, [&](int j) CW_LAMBDA {
-    const auto piece = [=](int g) CW_LAMBDA { return memory + (g * G + j) * cell_bytes; };
-    if constexpr (kIn) {
-      v[j] = load_pieces<S, G>(piece);
-    } else {
-      store_pieces<G>(v[j], piece);
-    }
-  });
-  if constexpr (kIn) {
-    transpose<true, G>(v);
-    for_each_step(Const<G>{}, [&](int j) CW_LAMBDA { slot(j) = v[j]; });
-  }
-}
-
-// Moves all E numbers of each cell by perfect shuffles, which waste nothing but need them all in
-// registers at once.
-template <bool kIn, int E, class S, class Slot>
-CW_FN void move_whole(char* memory, Slot slot) {
-  constexpr int G = E == 1 ? kLanes<S> : kLongPiece<S>;
+// Moves E vectors, each made of pieces of G numbers, and transposes them on the way. `slot(j)` is
+// the vector for number j of the cells, and `address(i)` is where the i-th piece is in memory.
+template <bool kIn, int E, int G, class S, class Slot, class Address>
+CW_FN void move_pieces(Slot slot, Address address) {
   Pack<S> v[E];
   if constexpr (!kIn) {
     for_each_step(Const<E>{}, [&](int j) CW_LAMBDA { v[j] = slot(j); });
     transpose<false, G>(v);
   }
   for_each_step(Const<E>{}, [&](int j) CW_LAMBDA {
-    const auto piece = [&](int g) CW_LAMBDA { return memory + (g * E + j) * G * sizeof(S); };
+    const auto piece = [=](int g) CW_LAMBDA { return address(g * E + j); };
     if constexpr (kIn) {
       v[j] = load_pieces<S, G>(piece);
     } else {
@@ -63,13 +40,22 @@ CW_FN void move_whole(char* memory, Slot slot) {
   }
 }
 
+// Moves G numbers of each cell.
+template <bool kIn, int G, class S, class Slot>
+CW_FN void move_window(char* memory, Index cell_bytes, Slot slot) {
+  move_pieces<kIn, G, G, S>(slot, [=](int i) CW_LAMBDA { return memory + i * cell_bytes; });
+}
+
 template <bool kIn, int E, class S, class Slot>
 CW_FN void move_numbers(char* memory, Slot slot) {
   constexpr int G = kLongPiece<S>;
   // Within 16 bytes of floats, interleaving unlike halves takes two instructions.
   constexpr bool kShufflesWell = !(kIn && G == 4 && is_same<S, float>);
   if constexpr (E < G || (E % G != 0 && E < kRegisters * 3 / 4 && kShufflesWell)) {
-    move_whole<kIn, E, S>(memory, slot);
+    // Perfect shuffles of whole cells waste nothing, but need them all in registers at once.
+    constexpr int kPiece = E == 1 ? kLanes<S> : G;
+    move_pieces<kIn, E, kPiece, S>(
+        slot, [=](int i) CW_LAMBDA { return memory + i * kPiece * sizeof(S); });
   } else {
     for_each_step(Const<(E + G - 1) / G>{}, [&](int window) CW_LAMBDA {
       const int first = smaller(window * G, E - G);

@@ -135,13 +135,19 @@ CW_FN Mask<typename B::Value> is_tiny_column(B b, B x) {
   return top_b > zero<R>() && min(top_b, top_x) < constant<R>(kFarFromUnderflow<R>);
 }
 
-// Whether rescue_column could change x, if the factors are ordinary. Unlike is_suspect, it passes a
-// solution that is merely small or has an exact zero, which is common.
+// Whether rescue_column could change a column of x, if the factors are ordinary. Unlike is_suspect,
+// it passes a solution that is merely small or has an exact zero, which is common.
 template <class Solver, class T, class N, class K>
 CW_FN Mask<T> may_need_rescue(Solver solver, View<T, N, K> b, View<T, N, K> x) {
-  const Mask<T> suspect = is_suspect(solver, x);
-  if (!any_rare(suspect)) return Mask<T>(false);
-  return suspect && (is_tiny_column(b, x) || !is_finite(abs1(solver.last(x))));
+  Mask<T> found(false);
+  for (int j = 0; j < x.columns; ++j) {
+    const auto y = x.column(j);
+    const Mask<T> suspect = is_suspect(solver, y);
+    if (!any_rare(suspect)) continue;
+    const Mask<T> spoilt = is_tiny_column(b.column(j), y) || !is_finite(abs1(solver.last(y)));
+    found = found || (suspect && spoilt);
+  }
+  return found;
 }
 
 // Solves for the column b again, in the lanes where scale may have spoilt x. `y` is scratch.

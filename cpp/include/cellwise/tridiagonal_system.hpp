@@ -4,7 +4,7 @@
 
 #include "cellwise/cell.hpp"
 #include "cellwise/divisor.hpp"
-#include "cellwise/pivot_range.hpp"
+#include "cellwise/factors.hpp"
 
 namespace cw {
 
@@ -65,25 +65,16 @@ CW_FN Pivots<T> eliminate_tridiagonal(Equations equation, View<T, N, One> x, Wor
   return pivots;
 }
 
-// Whether the right-hand side is not zero, but so small that underflow would take its digits.
-template <class T, class Equations>
-CW_FN Mask<T> has_tiny_right_side(Equations equation, int n) {
-  Real<T> largest = constant<T>(0);
-  CW_UNROLL
-  for (int k = 0; k < n; ++k) largest = max(abs_max(equation(k).right), largest);
-  return largest > constant<T>(0) && largest < constant<T>(kFarFromUnderflow<T>);
-}
-
 // Solves the lanes in `trouble` again, with their rows equilibrated if they have extreme entries.
 // Returns those that are singular.
 template <class T, class N, class Equations>
-CW_OUTLINED Mask<T> recover_tridiagonal(Equations equation, View<T, N, One> x, Mask<T> trouble,
-                                        Workspace work) {
+CW_OUTLINED Mask<T> recover_tridiagonal(Equations equation, View<T, N, One> b, View<T, N, One> x,
+                                        Mask<T> trouble, Workspace work) {
   using R = Real<T>;
   const auto size = [](const Equation<T>& e) CW_LAMBDA {
     return max(max(abs_max(e.first), abs_max(e.second)), abs_max(e.third));
   };
-  Mask<T> finite(true), finite_right(true), extreme = has_tiny_right_side<T>(equation, x.rows);
+  Mask<T> finite(true), finite_right(true), extreme = is_tiny_column(b, x);
   R top = constant<R>(kExponentOfZero);
   CW_UNROLL
   for (int k = 0; k < x.rows; ++k) {
@@ -135,17 +126,15 @@ struct SolveTridiagonal {
     const Pivots<T> pivots = eliminate_tridiagonal(equation, x, cell.work);
     // Every other entry feeds x(0), which so shows any NaN or overflow.
     const Real<T> ceiling = constant<T>(Limits<T>::max * Limits<T>::eps);
-    // Pivots that are tiny alike only tell the cell's unit, if b is not near to underflow either.
     const Real<T> far = constant<T>(kFarFromUnderflow<T>);
-    const Mask<T> large_enough =
-        pivots.least >= Real<T>(Limits<T>::safe_min) ||
-        (pivots.least >= far && pivots.total <= pivots.least * Real<T>(Limits<T>::safe_max) &&
-         min(abs1(x(0)), one<Real<T>>()) * pivots.least >= far);
+    // Huge pivots do no harm below the ceiling, and the penalty method makes them common.
+    const Mask<T> large_enough = pivots.least >= Real<T>(Limits<T>::safe_min) ||
+                                 !PivotRange<Real<T>>{pivots.least, pivots.total}.trouble();
     Mask<T> trouble = !(large_enough && pivots.total < ceiling && is_finite(x(0)));
     if (const Mask<T> faint = abs1(x(0)) * pivots.least < far; any_rare(faint)) {
-      trouble = trouble || (faint && has_tiny_right_side<T>(equation, n));
+      trouble = trouble || (faint && is_tiny_column(b, x));
     }
-    return any_rare(trouble) ? recover_tridiagonal(equation, x, trouble, cell.work) : trouble;
+    return any_rare(trouble) ? recover_tridiagonal(equation, b, x, trouble, cell.work) : trouble;
   }
 };
 
