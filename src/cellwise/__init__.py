@@ -23,12 +23,18 @@ if _typing.TYPE_CHECKING:
     from .fusion._loops import scan, while_loop
     from .snippets._native import native
 else:
-    _HOMES = {"contract": ".contraction", "einsum": ".contraction", "native": ".snippets._native"}
-    _HOMES.update(array_namespace="._namespace", show_config="._config")
-    _HOMES.update(accelerate=".acceleration._accelerate")
-    _HOMES.update(explain="._engine._explain", fuse=".fusion._fused")
-    _HOMES.update(dict.fromkeys(["scan", "while_loop"], ".fusion._loops"))
-    _HOMES.update(dict.fromkeys(["grad", "hessian", "jacobian"], ".fusion._gradients"))
+    # The module that defines each function. The other names of `__all__` are modules themselves.
+    _HOMES = {
+        "accelerate": ".acceleration._accelerate",
+        "array_namespace": "._namespace",
+        "explain": "._engine._explain",
+        "fuse": ".fusion._fused",
+        "native": ".snippets._native",
+        "show_config": "._config",
+        **dict.fromkeys(["contract", "einsum"], ".contraction"),
+        **dict.fromkeys(["grad", "hessian", "jacobian"], ".fusion._gradients"),
+        **dict.fromkeys(["scan", "while_loop"], ".fusion._loops"),
+    }
 
     def __getattr__(name: str) -> object:
         """Import the rest on first use, so that a program pays only for what it calls."""

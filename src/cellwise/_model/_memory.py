@@ -10,12 +10,16 @@ from ._dtypes import ITEM_BYTES
 from ._typing import Array, Shape
 
 
+def too_large(shape: Shape, dtype: str) -> MemoryError:
+    return MemoryError(f"cannot allocate a {dtype} result of shape {shape}")
+
+
 def empty(shape: Shape, dtype: str) -> Array:
     """``np.empty``, with MemoryError for every size that is too large."""
     try:
         return np.empty(shape, dtype)
     except ValueError as error:  # NumPy's word for a size that does not fit 63 bits.
-        raise MemoryError(f"cannot allocate a {dtype} result of shape {shape}") from error
+        raise too_large(shape, dtype) from error
 
 
 class Address(int):

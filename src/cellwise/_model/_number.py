@@ -6,7 +6,6 @@ take the number among a kernel's arguments.
 
 import ctypes
 import struct
-from typing import Any
 
 from ._typing import Array
 
@@ -15,6 +14,12 @@ _INTEGER_ENDS = {"int32": 2**31, "int64": 2**63}
 DTYPES = frozenset([*_FLOATING, *_INTEGER_ENDS])
 """Those that a `Number` can have."""
 _pack_double, _unpack_word = struct.Struct("d").pack, struct.Struct("q").unpack
+
+
+def bits_of(value: float) -> int:
+    """The bits of a float64, as the int64 that a kernel's arguments hold."""
+    word: int = _unpack_word(_pack_double(value))[0]
+    return word
 
 
 class Number:
@@ -31,10 +36,7 @@ class Number:
 
     def word(self) -> int:
         """An int64, or the bits of a float64. ``Immediate`` in cuda/batch.hpp reads it."""
-        word: Any = self.value
-        if self.dtype in _FLOATING:
-            (word,) = _unpack_word(_pack_double(word))
-        return int(word)
+        return bits_of(self.value) if self.dtype in _FLOATING else int(self.value)
 
     def rounded(self) -> float:
         """torch refuses a number that would round to inf."""

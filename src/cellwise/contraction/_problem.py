@@ -130,9 +130,8 @@ class ContractionProblem(Problem):
 
     @property
     def labels(self) -> Labels:
-        inputs, output = self.contraction.labels
-        aux = (output[len(output) - len(x) :] for x in self.shapes.inputs[len(inputs) :])
-        return Labels((*inputs, *aux), (output,) * (len(self.dtypes) + 1))
+        own = self.contraction.labels
+        return Labels(own.terms_of(self.shapes.inputs), (own.output,) * (len(self.dtypes) + 1))
 
     def why_not(self, backend: str) -> str | None:
         return None

@@ -61,7 +61,7 @@ class Schedules(Generic[_S]):
     ) -> None:
         """`shapes` and `dtypes` are those of the inputs and results of one call of the plan."""
         self._contraction, (inputs, output) = contraction, contraction.labels
-        self._terms = [*inputs, *(output[len(output) - len(x) :] for x in shapes[len(inputs) :])]
+        self._terms = contraction.labels.terms_of(shapes)
         self._shapes, self._dtypes, self._build = shapes, dtypes, build
         places = {
             label: (array, axis)

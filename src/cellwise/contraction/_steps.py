@@ -88,7 +88,7 @@ class _Splitter:
         sizes = label_extents(contraction.labels, [x.shape for x in arrays[: len(inputs)]])
         self.extents = {label: size for label, size in sizes.items() if size != 1}
         self.output = [label for label in output if label in self.extents]
-        terms = [*inputs, *(output[len(output) - len(x.shape) :] for x in arrays[len(inputs) :])]
+        terms = contraction.labels.terms_of([x.shape for x in arrays])
         tensors = [*map(self._tensor, range(len(arrays)), arrays, terms)]
         self.operands, self.others = tensors[: len(inputs)], tensors[len(inputs) :]
         self.steps: list[Step] = []

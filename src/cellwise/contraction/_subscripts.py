@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from .._model._shapes import batch_labels, hint, same_size, with_batch_labels
-from .._model._typing import Term
+from .._model._typing import Shape, Term
 
 MAX_OPERANDS = 64
 MAX_LABELS = 64  # Letters, and axes that an ellipsis stands for, together.
@@ -24,6 +24,12 @@ class Subscripts(NamedTuple):
 
     inputs: tuple[Term, ...]
     output: Term
+
+    def terms_of(self, shapes: Sequence[Shape]) -> tuple[Term, ...]:
+        """The labels of arrays of these shapes: the operands, and then any further arrays, which
+        broadcast against the result."""
+        inputs, output = self
+        return *inputs, *(output[len(output) - len(shape) :] for shape in shapes[len(inputs) :])
 
     def __str__(self) -> str:
         return ",".join(map(show, self.inputs)) + "->" + show(self.output)

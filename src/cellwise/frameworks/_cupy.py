@@ -9,7 +9,7 @@ import array_api_compat.cupy
 import cupy
 import numpy as np
 
-from .._model._memory import Region, repeats_elements
+from .._model._memory import Region, repeats_elements, too_large
 from .._model._shapes import Form
 from .._model._typing import Array, Namespace, Shape
 from ._adapter import Buffer, Key
@@ -34,10 +34,6 @@ def checked_cholesky(xp: Namespace, a: Array) -> Array:
 
 
 _ROUTINES = {"inv": invert_by_solving, "cholesky": checked_cholesky}
-
-
-def _too_large(shape: Shape, dtype: str) -> MemoryError:
-    return MemoryError(f"cannot allocate a {dtype} result of shape {shape}")
 
 
 class CuPyAdapter(LikeNumPy):
@@ -95,7 +91,7 @@ class CuPyAdapter(LikeNumPy):
             try:
                 return cupy.empty(shape, dtype), None
             except (ValueError, OverflowError) as error:
-                raise _too_large(shape, dtype) from error
+                raise too_large(shape, dtype) from error
 
     def region(self, x: Array) -> Region:
         # Not through DLPack, where CuPy has exported negative strides wrongly.
@@ -138,7 +134,7 @@ class CuPyDevice(EagerDevice):
                 try:
                     made.append(empty(shape, dtype))
                 except (ValueError, OverflowError) as error:
-                    raise _too_large(shape, dtype.name) from error
+                    raise too_large(shape, dtype.name) from error
             return made
 
         return allocate

@@ -53,6 +53,18 @@ def with_spectrum(
     return ((x + adjoint(x)) / 2 if hermitian else x).astype(dtype)
 
 
+def one_large(count: int, condition: float) -> Array:
+    """A spectrum of 1 and then small values. The cofactors cancel, which undoes Cramer's rule."""
+    return np.where(np.arange(count) == 0, 1, 1 / condition)
+
+
+def two_close(count: int, eps: float) -> Array:
+    """A spectrum in which two values almost meet. There closed forms lose half their digits."""
+    values = np.linspace(1, 2, count)
+    values[1:2] = 1 + eps**0.5
+    return values
+
+
 def conditioned(
     shape: Shape, condition: float, dtype: Any = "float64", seed: int = 0, definite: bool = False
 ) -> Array:

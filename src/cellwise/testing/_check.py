@@ -168,9 +168,7 @@ def _accepts(function: Callable[..., Any], definition: Definition) -> bool:
 def _report(
     aspect: str, definition: Definition, trial: Trial, violation: Violation
 ) -> AssertionError:
-    lines = [f"{definition.name} fails on {aspect}: {violation}"]
-    lines += [f"called {trial.note}"] if trial.note else []
-    lines += [f"in the layout {trial.layout!r}"] if trial.layout != "dense" else []
+    lines = [f"{definition.name} fails on {aspect}: {violation}", *trial.remarks]
     lines += [f"{name} = {value!r}" for name, value in definition.options.items()]
     for argument, x in zip(definition.signature.inputs, trial.arranged(), strict=True):
         digits = np.array2string(x, separator=", ", floatmode="unique", threshold=400)

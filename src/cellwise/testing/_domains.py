@@ -6,7 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from .._model._typing import Array, Shape
-from ._cells import KINDS, adjoint, conditioned, definite, gaussian, hard_cells, with_spectrum
+from ._cells import (
+    KINDS,
+    adjoint,
+    conditioned,
+    definite,
+    gaussian,
+    hard_cells,
+    one_large,
+    two_close,
+    with_spectrum,
+)
 
 
 @dataclass(frozen=True)
@@ -31,10 +41,7 @@ def _of_kinds(kinds: Sequence[str], hermitian: bool = False) -> Callable[..., It
         count, m, n = shape
         for offset, kind in enumerate(kinds):
             yield hard_cells(kind, count, m, n, dtype, seed + offset, hermitian)
-        # Closed forms lose half their digits where two values almost meet.
-        close = np.linspace(1, 2, min(m, n))
-        close[1:2] = 1 + _eps(dtype) ** 0.5
-        yield with_spectrum(shape, close, dtype, seed, hermitian)
+        yield with_spectrum(shape, two_close(min(m, n), _eps(dtype)), dtype, seed, hermitian)
         yield np.array([np.zeros((m, n)), np.eye(m, n), -np.eye(m, n), np.ones((m, n))])
 
     return cells
@@ -43,11 +50,9 @@ def _of_kinds(kinds: Sequence[str], hermitian: bool = False) -> Callable[..., It
 def _ill(shape: Shape, dtype: str, seed: int, hermitian: bool = False) -> Iterator[Array]:
     """Far enough from singular that every library agrees on the rank."""
     worst = 1 / (100 * max(shape[1:]) * _eps(dtype))
-    first = np.arange(min(shape[1:])) == 0
     for condition in (worst**0.5, worst):
         yield conditioned(shape, condition, dtype, seed, hermitian)
-        # With several small values the cofactors cancel, which undoes Cramer's rule.
-        yield with_spectrum(shape, np.where(first, 1, 1 / condition), dtype, seed + 2, hermitian)
+        yield with_spectrum(shape, one_large(min(shape[1:]), condition), dtype, seed + 2, hermitian)
     yield np.eye(shape[1], shape[2])[None]
 
 
@@ -69,10 +74,14 @@ def _definite(shape: Shape, dtype: str, seed: int) -> Iterator[Array]:
     yield with_spectrum(shape, repeated, dtype, seed, hermitian=True)
 
 
+def _projectors(shape: Shape, dtype: str, seed: int) -> Array:
+    values = np.random.default_rng(seed).integers(0, 2, shape[:2])
+    return with_spectrum(shape, values, dtype, seed, hermitian=True)
+
+
 def _semidefinite(shape: Shape, dtype: str, seed: int) -> Iterator[Array]:
     yield from _definite(shape, dtype, seed)
-    values = np.random.default_rng(seed).integers(0, 2, shape[:2])
-    yield with_spectrum(shape, values, dtype, seed, hermitian=True)
+    yield _projectors(shape, dtype, seed)
 
 
 def _with_zero_lines(shape: Shape, dtype: str, seed: int) -> Iterator[Array]:
@@ -120,8 +129,7 @@ def _off_the_negative_axis(shape: Shape, dtype: str, seed: int) -> Iterator[Arra
 
 def _with_square_roots(shape: Shape, dtype: str, seed: int) -> Iterator[Array]:
     yield from _off_the_negative_axis(shape, dtype, seed)
-    values = np.random.default_rng(seed).integers(0, 2, shape[:2])
-    yield with_spectrum(shape, values, dtype, seed, hermitian=True)
+    yield _projectors(shape, dtype, seed)
     yield np.array([np.zeros(shape[1:]), np.ones(shape[1:])])
 
 

@@ -54,6 +54,12 @@ class Trial:
     def count(self) -> int:
         return next(len(x) for i, x in enumerate(self.inputs) if i not in self.whole)
 
+    @property
+    def remarks(self) -> list[str]:
+        """The lines of a report that tell how the call differs from a plain one."""
+        called = [f"called {self.note}"] if self.note else []
+        return called + ([f"in the layout {self.layout!r}"] if self.layout != "dense" else [])
+
     def part(self, cells: Any) -> "Trial":
         inputs = [x if i in self.whole else x[cells] for i, x in enumerate(self.inputs)]
         failed = None if self.failed is None else self.failed[cells]

@@ -7,13 +7,14 @@ import numpy as np
 from ..._model._typing import Array, Arrays, Shape
 from .. import _gains
 from .._cells import compute, mend
+from .._products import if_numpy_reports
 from .._verdicts import Left, Verdict, require
 from ._numpy_layouts import batch_order, copied, empty, order_of
 
 # In all the cells together. For tiny cells LAPACK's time grows about as their rows do.
-_LEAST_ROWS = dict.fromkeys(["inv", "solve", "solve_1d", "det"], 640) | {
-    "slogdet": 1024,
-    "cholesky": 1024,
+_LEAST_ROWS = {
+    **dict.fromkeys(["inv", "solve", "solve_1d", "det"], 640),
+    **dict.fromkeys(["slogdet", "cholesky"], 1024),
 }
 _QR_RESULT = type(np.linalg.qr(np.ones((1, 1))))
 
@@ -52,7 +53,7 @@ class Routine:
         if any(x.dtype.kind not in "biufc" for x in given):
             return Verdict.DTYPE
         # NumPy reports that a determinant underflows, if it is asked to.
-        if self._operation == "det" and np.geterr()["under"] != "ignore":
+        if self._operation == "det" and if_numpy_reports():
             return Verdict.FORCED
         inputs = [*zip(given, self._ranks, strict=True)]
         results = self._compute(inputs, signature[0])
@@ -102,9 +103,8 @@ def _qr(a: Any, mode: Any = "reduced") -> Any:
     operation = "qr_complete" if mode == "complete" else "qr"
     require(a.ndim >= 2, Verdict.INVALID)
     _check_gain(operation, [a])
-    factors = compute(operation, [np.asarray(a, "D" if a.dtype.kind == "c" else "d")])[
-        mode == "r" :
-    ]
+    q, r = compute(operation, [np.asarray(a, "D" if a.dtype.kind == "c" else "d")])
+    factors = [r] if mode == "r" else [q, r]
     dtype = a.dtype.char if a.dtype.kind in "fc" else "d"
     with np.errstate(all="ignore"):
         factors = [x.astype(dtype, copy=False) for x in factors]

@@ -30,10 +30,8 @@ _DRIVERS = ("driver", "lapack_driver")
 class _Handler:
     def __init__(self, ours: Callable[..., list[Array]], function: Callable[..., Any]) -> None:
         self._ours, self._function = ours, function
-        self._signature, self._known = (
-            inspect.signature(function),
-            inspect.signature(ours).parameters,
-        )
+        self._signature = inspect.signature(function)
+        self._known = inspect.signature(ours).parameters
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         try:

@@ -1,13 +1,13 @@
 """The CUDA kernels of the operation table. Nothing here is specific to one operation."""
 
 import functools
-import struct
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from ..._model._binding import Binding
 from ..._model._kernel import Kernel
 from ..._model._memory import Region
+from ..._model._number import bits_of
 from ._backend import Enqueuer
 from ._batch import Launch, Operand
 from ._broadcast import MIN_SHARERS
@@ -28,7 +28,7 @@ class KernelEnqueuer(Enqueuer):
             (len(x.axes), form.dtype, binding.computing_type_of(x), i >= len(binding.inputs))
             for i, (x, form) in enumerate(binding.operands)
         ] + [(0, "bool", "bool", True)] * report
-        self._numbers = [_bits(x) for x in options if not isinstance(x, bool)]
+        self._numbers = [bits_of(x) for x in options if not isinstance(x, bool)]
         self._empty = all(0 in form.shape for form in binding.outputs)
         self._recipe = Recipe(
             kernel,
@@ -59,10 +59,6 @@ class Pieces(NamedTuple):
     width: int
     counters: tuple[int, ...]
     """What any further operand has in place of an address."""
-
-
-def _bits(number: float) -> int:
-    return int(struct.unpack("q", struct.pack("d", number))[0])
 
 
 @functools.lru_cache(maxsize=1024)

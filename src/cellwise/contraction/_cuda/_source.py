@@ -43,7 +43,7 @@ def source(way: Way, aligned: Sequence[bool], dense: DenseCells) -> str:
 
 def layout(way: Way) -> list[int]:
     """Return the words of the kernel's parameter that follow its pointers and constants."""
-    axes = [axis for group in way.groups for axis in group]
+    axes = way.axes
     words = [0, *map(count, way.groups), *(axis.extent for axis in axes), 0]
     for array in range(len(way.step.arrays)):
         words += [*(axis.strides[array] for axis in axes), 0]
@@ -52,8 +52,7 @@ def layout(way: Way) -> list[int]:
 
 class _Body:
     def __init__(self, way: Way, aligned: Sequence[bool]) -> None:
-        self.step, self.aligned = way.step, aligned
-        self.axes = [axis for group in way.groups for axis in group]
+        self.step, self.axes, self.aligned = way.step, way.axes, aligned
         self.type = C_TYPES["uint64" if self.step.type == "int64" else self.step.type]
 
     def _element(self, array: int, stored: str, type: str) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ..._model._dtypes import ITEM_BYTES
 from ...backends.cuda._launcher import group_count
-from .._axes import Axis, Groups, by_stride, classify, count, merge
+from .._axes import Axis, Groups, classify, count, merge
 from .._cells import Division, divisions
 from .._steps import Step
 
@@ -32,7 +32,13 @@ class Way(NamedTuple):
         if self.function == "contract_tiles":
             (down, across), squares = self.tile, BLOCK_THREADS // self.parameters[0] ** 2
             return group_count(batch * -(-rows // down) * -(-columns // across), squares)
-        return group_count(batch, self.threads // (self.parameters or (1,))[0])
+        team = self.parameters[0] if self.function == "contract_sums" else 1
+        return group_count(batch, self.threads // team)
+
+    @property
+    def axes(self) -> list[Axis]:
+        """The axes of all the groups, in the order in which the kernel numbers them."""
+        return [axis for group in self.groups for axis in group]
 
     @property
     def tile(self) -> tuple[int, int]:
@@ -48,8 +54,7 @@ class Way(NamedTuple):
     @property
     def stride_divisors(self) -> list[int]:
         """For each array, the greatest common divisor of its strides."""
-        axes = [axis for group in self.groups for axis in group]
-        return [math.gcd(*(x.strides[i] for x in axes)) for i in range(len(self.step.arrays))]
+        return [math.gcd(*(x.strides[i] for x in self.axes)) for i in range(len(self.step.arrays))]
 
     def __str__(self) -> str:
         if self.division is not None:
@@ -99,7 +104,7 @@ def _tiles(step: Step, groups: Groups) -> Way:
 
 
 def _sums(step: Step) -> Way:
-    kept, summed = merge(step.kept), by_stride(merge(step.summed, 0), 0)
+    kept, summed = merge(step.kept), merge(step.summed, 0)
     outputs, depth = count(kept), count(summed)
     if depth >= 8 * BLOCK_THREADS and outputs * 32 < _RESIDENT_THREADS:
         team = BLOCK_THREADS

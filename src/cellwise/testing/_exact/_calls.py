@@ -1,7 +1,6 @@
 """`exact` and `slopes`."""
 
 import math
-import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ from ... import linalg
 from ..._engine._report import failure, must_raise
 from ..._model._dtypes import FLOATING
 from ..._model._errors import OUT_OF_RANGE, STILL_GOING, CellIndexError, LinAlgError
+from ..._model._options import integer
 from ..._model._typing import OnError
 from ..._symbolic._graph import Graph
 from ...contraction import contract, einsum
@@ -127,10 +127,7 @@ def slopes(
 
 
 def _checked(digits: Any) -> int:
-    try:
-        count = operator.index(digits)
-    except TypeError:
-        raise TypeError(f"exact: digits must be an integer, not {digits!r}") from None
+    count = integer("exact", "digits", digits)
     if not LEAST_DIGITS <= count <= MOST_DIGITS:
         raise ValueError(
             f"exact: digits must be from {LEAST_DIGITS} to {MOST_DIGITS}, not {digits}"

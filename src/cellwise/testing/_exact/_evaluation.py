@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._model._dtypes import FLOATING
+from ..._model._memory import dense_strides
 from ..._model._typing import Shape
 from ..._symbolic import Node
 from ..._symbolic._graph import LONG, Graph, Loop
@@ -49,8 +50,8 @@ def _added_up(x: Sparse, shape: Shape, dtype: str) -> np.ndarray:
 
 
 @functools.lru_cache(maxsize=256)
-def _offsets(box: Box, shape: Shape) -> tuple[np.ndarray, list[int]]:
-    strides = [math.prod(shape[axis + 1 :]) for axis in range(len(shape))]
+def _offsets(box: Box, shape: Shape) -> tuple[np.ndarray, Shape]:
+    strides = dense_strides(shape, 1)
     return box.coordinates() @ np.array(strides, int), strides
 
 

@@ -14,9 +14,8 @@ def _of_sizes(sizes: list[Real], order: float) -> Real:
     if order == 0:
         return from_double(sum(map(bool, sizes)))
     if math.isinf(order):
-        return functools.reduce(
-            *((maximum, sizes, 0.0) if order > 0 else (minimum, sizes, math.inf))
-        )
+        extreme, start = (maximum, 0.0) if order > 0 else (minimum, math.inf)
+        return functools.reduce(extreme, sizes, start)
     if any(map(is_nan, sizes)):
         return math.nan
     p = from_double(order)

@@ -72,7 +72,7 @@ class Runner:
     ) -> None:
         self._graph, self._blanks, self._wanted = graph, blanks, [*graph.outputs, *extra]
         self.forms = [graph.nodes[at].form for at in self._wanted]
-        self._walk = Walk(graph, [*self._wanted, *[graph.failed or 0]])
+        self._walk = Walk(graph, [*self._wanted, graph.failed or 0])
         self._fixed = graph.fixed_nodes(varying)
         self._known = defaultdict[tuple[int, bool], Values](dict)
         """The values that all cells share, at each precision."""

@@ -31,12 +31,13 @@ def _diagonalised(a: Matrix, with_vectors: bool) -> tuple[Vector, Matrix]:
     n = len(a)
     if not any(a[i][j] for i in range(n) for j in range(i)):
         order = sorted(range(n), key=lambda i: a[i][i].real)
-        return [a[i][i].real for i in order], [identity(n)[i] for i in order]
+        vectors = [identity(n)[i] for i in order] if with_vectors else []
+        return [a[i][i].real for i in order], vectors
     solver = mp.eighe if any(type(x) is mpc for row in a for x in row) else mp.eigsy
     if not with_vectors:
         return [*solver(mp.matrix(a), eigvals_only=True)], []
-    values, vectors = solver(mp.matrix(a))
-    return [*values], transpose(vectors.tolist())
+    values, columns = solver(mp.matrix(a))
+    return [*values], transpose(columns.tolist())
 
 
 def _settled(values: Vector, vectors: Matrix) -> tuple[Vector, Matrix]:
@@ -55,8 +56,7 @@ def _settled(values: Vector, vectors: Matrix) -> tuple[Vector, Matrix]:
 
 
 def spectrum(a: Matrix, with_vectors: bool = True) -> tuple[Vector, Matrix]:
-    values, vectors = _diagonalised(hermitian(a), with_vectors)
-    return _settled(values, vectors * with_vectors)
+    return _settled(*_diagonalised(hermitian(a), with_vectors))
 
 
 def eigh(a: Matrix, b: Matrix | None = None, with_vectors: bool = True) -> tuple[Vector, Matrix]:
@@ -81,7 +81,7 @@ def triplets(a: Matrix, with_vectors: bool = True) -> tuple[Matrix, Vector, Matr
         squares, right = _diagonalised(hermitian(product(adjoint(a), a)), with_vectors)
         values = [mp.sqrt(abs(x)) for x in reversed(squares)]
         images = transpose(product(a, transpose(right))) if with_vectors else []
-    values, settled = _settled(values, right[::-1] * with_vectors)
+    values, settled = _settled(values, right[::-1])
     if not with_vectors:
         return [], values, []
     # A settled vector is a mixture of the first ones, and its image the same mixture of theirs.

@@ -16,10 +16,13 @@ def _entry_by_entry(x: Array, expected: Array, bound: Array, rank: int) -> Array
     return relative(np.abs(x - expected), bound).max(axis=tuple(range(-rank, 0)), initial=0)
 
 
+def _with_batch(subscripts: str) -> str:
+    return "..." + subscripts.replace(",", ",...").replace("->", "->...")
+
+
 def summed(subscripts: str, *, conjugate: bool = False) -> Callable[..., Errors]:
     """A sum of products, in which each entry may err in proportion to the size of its terms."""
-    batched = "..." + subscripts.replace(",", ",...").replace("->", "->...")
-    rank = len(subscripts.partition("->")[2])
+    batched, rank = _with_batch(subscripts), len(subscripts.partition("->")[2])
 
     def errors(*arrays: Array, **_: Any) -> Errors:
         first, *others, x = arrays
@@ -65,7 +68,7 @@ def _product(name: str, subscripts: str, **more: Any) -> None:
 
 
 def _einsum(subscripts: str) -> None:
-    text = "..." + subscripts.replace(",", ",...").replace("->", "->...")
+    text = _with_batch(subscripts)
     _product("einsum", subscripts, invoke=lambda function, *x: function(text, *x))
 
 

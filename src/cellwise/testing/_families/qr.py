@@ -7,6 +7,7 @@ import numpy as np
 from ..._model._typing import Array
 from .. import _domains as on
 from .._measures import Errors, distance, from_orthonormal, holds, norm, product
+from .._spectra import main_diagonal
 from .._table import define
 
 
@@ -17,7 +18,7 @@ def qr(a: Array, q: Array, r: Array, **_: Any) -> Errors:
 
 
 def _signs(_: Array, q: Array, r: Array, **options: Any) -> Errors:
-    diagonal = np.diagonal(r, axis1=-2, axis2=-1)
+    diagonal = main_diagonal(r)
     fixed = (diagonal.imag == 0) & (diagonal.real >= 0)
     yield "R's diagonal is real and not negative", holds(fixed.all(axis=-1))
 

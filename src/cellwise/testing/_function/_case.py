@@ -172,10 +172,8 @@ def _learnt(request: Request, maker: _Maker, candidates: Trial) -> Reference:
         ) from error
     results, cells = forms_in(result, signature.outputs, candidates.count, maker.sizes, given)
     eps = max(epsilon(x.dtype) for x in (*inputs, *results))
-    signs, tolerance = (
-        free_signs_of(request.free_signs, results),
-        Tolerance(eps, request.rtol, request.atol),
-    )
+    signs = free_signs_of(request.free_signs, results)
+    tolerance = Tolerance(eps, request.rtol, request.atol)
     reference = Reference(function, signature, home, inputs, results, cells, signs, tolerance)
     learn_scales(reference, candidates)
     return reference

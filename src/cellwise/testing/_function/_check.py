@@ -175,9 +175,7 @@ def _report(
     function: Callable[..., Any], aspect: str, case: Case, trial: Trial, violation: Violation
 ) -> AssertionError:
     name, reference = _name_of(function), case.reference
-    lines = [f"{name or 'the kernel'} fails on {aspect}: {violation}"]
-    lines += [f"called {trial.note}"] if trial.note else []
-    lines += [f"in the layout {trial.layout!r}"] if trial.layout != "dense" else []
+    lines = [f"{name or 'the kernel'} fails on {aspect}: {violation}", *trial.remarks]
     if trial.name:
         lines += [f'If it need not take that, pass skip=["{trial.name}"], or skip=["layouts"].']
     elif aspect == "accuracy" and isinstance(violation, Refusal):

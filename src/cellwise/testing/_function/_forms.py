@@ -5,10 +5,12 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-from ..._model._dtypes import COMPLEX, FLOATING, complex_of, epsilon, real_of
+from ..._model._dtypes import COMPLEX, FLOATING, complex_of, epsilon
+from ..._model._promotion import dtype_of
 from ..._model._signature import Argument, Signature
 from .._agreement import Operand
 from .._arrays import Home
+from .._given import operand
 from .._options import LARGEST, dtype_names, is_size, listed
 from ._samples import Samples, sizes_in
 
@@ -118,8 +120,7 @@ def _dtypes_for(home: Home, dtypes: Any, samples: Mapping[str, Samples]) -> list
 def operand_of(home: Home, x: Argument, dtype: str, samples: Samples | None) -> Operand:
     """The input in a trial of this dtype. Sampled integers keep their own."""
     integer = "int64" if home.has("int64") else "int32"
-    by_kind = {"real": real_of(dtype), "complex": complex_of(dtype), "index": integer, "": dtype}
-    own = by_kind.get(x.kind, x.kind)
+    own = dtype_of(x, dtype, integer)
     if samples is not None and not x.kind:
         if samples.dtype in COMPLEX:
             own = complex_of(dtype)
@@ -127,4 +128,4 @@ def operand_of(home: Home, x: Argument, dtype: str, samples: Samples | None) -> 
             own = samples.dtype if home.has(samples.dtype) else integer
     if not home.has(own):
         raise ValueError(f"{x.name} would be {own}, which {home.library} does not have here")
-    return Operand(x.name, own, 0 if x.whole else len(x.axes))
+    return operand(x, own)

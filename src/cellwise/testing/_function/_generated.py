@@ -8,7 +8,7 @@ import numpy as np
 from ..._model._dtypes import COMPLEX, FLOATING, computing_type, epsilon
 from ..._model._typing import Array, Shape
 from .._agreement import by_cell
-from .._cells import conditioned, double, gaussian, hard_cells, with_spectrum
+from .._cells import conditioned, double, gaussian, hard_cells, one_large, two_close, with_spectrum
 from .._ties import ties
 
 # The largest entries of some cells, to reach each branch of a function such as clip(x, 0, 6).
@@ -45,11 +45,8 @@ def hard(cell: Shape, dtype: str, seed: int, max_condition: float) -> Array:
 
 
 def _of_any_rank(shape: Shape, dtype: str, seed: int) -> Iterator[Array]:
-    x, rng, eps = (
-        gaussian(shape, double(computing_type(dtype)), seed),
-        np.random.default_rng(seed),
-        epsilon(dtype),
-    )
+    x = gaussian(shape, double(computing_type(dtype)), seed)
+    rng, eps = np.random.default_rng(seed), epsilon(dtype)
     scale = 2.0 ** round(-math.log2(eps) / 3)  # Products of several entries stay in range.
     yield from (x * scale, x[::-1] / scale, np.abs(x) * scale**0.5, np.abs(x) / scale)
     yield from (x * 32, x[::-1] * -32, x * eps**0.5, np.round(2 * x))
@@ -60,15 +57,11 @@ def _of_any_rank(shape: Shape, dtype: str, seed: int) -> Iterator[Array]:
 def _matrices(shape: Shape, dtype: str, seed: int, max_condition: float) -> Iterator[Array]:
     (count, m, n), eps, wide = shape, epsilon(dtype), double(computing_type(dtype))
     worst = max(min(1 / (100 * max(m, n) * eps), max_condition / 2), 1)
-    first = np.arange(min(m, n)) == 0
     for offset, condition in enumerate([worst**0.5, worst]):
         yield conditioned(shape, condition, wide, seed + offset)
         yield conditioned(shape, condition, wide, seed + offset, definite=m == n)
-        # With several small values the cofactors cancel, which undoes Cramer's rule.
-        yield with_spectrum(shape, np.where(first, 1, 1 / condition), wide, seed + offset + 2)
-    close = np.linspace(1, 2, min(m, n))
-    close[1:2] = 1 + eps**0.5  # Closed forms lose half their digits where two values almost meet.
-    yield with_spectrum(shape, close, wide, seed, hermitian=m == n)
+        yield with_spectrum(shape, one_large(min(m, n), condition), wide, seed + offset + 2)
+    yield with_spectrum(shape, two_close(min(m, n), eps), wide, seed, hermitian=m == n)
     small_pivot = np.eye(m, n)[::-1] + gaussian(shape, wide, seed) / (8 * n)
     small_pivot[:, 0, 0] = eps if m > 1 else 1
     yield small_pivot
