@@ -1,6 +1,5 @@
 """The stages of the GPU run, most important first, and the commands of each."""
 
-import platform
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -72,8 +71,6 @@ def stages(scratch):
         *["--no-index", "--no-deps", "--no-build-isolation", "--disable-pip-version-check"],
         *[f"-Cbuild-dir={scratch}/{{wheel_tag}}", "-Ccmake.define.CELLWISE_ISAS=baseline"],
     ]
-    if platform.machine() == "x86_64":  # Tests hold the device to the bits of a CPU that has FMA.
-        build.append("-Ccmake.define.flags_baseline=-mfma")
     probe = HERE / "test_probe.py"
     return {
         SETUP: Stage(

@@ -47,7 +47,9 @@ def environment(scratch, out, rehearsal):
         "XLA_CLIENT_MEM_FRACTION": "0.4",
         "XLA_PYTHON_CLIENT_MEM_FRACTION": "",  # JAX refuses to have both names of it.
     }
-    if platform.machine() == "x86_64":  # Snippets for the CPU must round as the core does.
+    if platform.machine() == "x86_64":
+        # Tests hold the device to the bits of a CPU that has FMA. The core, which is built for the
+        # baseline alone, and the snippets for the CPU are both compiled by this command.
         variables["CXX"] = f"{os.environ.get('CXX', 'c++')} -mfma"
     if rehearsal:
         variables["PATH"] = extended("PATH", ROOT / "tests/cuda/emulator/bin")
