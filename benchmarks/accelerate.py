@@ -11,14 +11,14 @@ import torch
 
 from . import accelerate_jobs, fusion_functions
 from .fusion_functions import Arrays, Job
-from .harness import Cases, Target
+from .harness import Cases, Target, labelled
 from .inputs import gaussian
 from .unchanged import Unchanged
 
 TARGETS = (
-    Target("whole jobs", lambda labels: labels["group"] == "jobs", mean=4, least=1.3),
-    Target("a loop over single matrices", lambda labels: labels["group"] == "loop", least=0.9),
-    Target("one large matrix", lambda labels: labels["group"] == "large", least=0.9),
+    Target("whole jobs", labelled(group="jobs"), mean=4, least=1.3),
+    Target("a loop over single matrices", labelled(group="loop"), least=0.9),
+    Target("one large matrix", labelled(group="large"), least=0.9),
 )
 
 JOBS = accelerate_jobs.JOBS | fusion_functions.MAIN

@@ -13,13 +13,13 @@ import scipy.linalg
 
 import cellwise as cw
 
-from .harness import Case, Cases, Labels, Result, Target
+from .harness import Case, Cases, Labels, Result, Target, labelled, parts
 from .inputs import gaussian
 
 TARGETS = (
-    Target("one cell", lambda labels: labels["group"] == "one cell", mean=1, least=0.4),
-    Target("a new batch size at each call", lambda labels: labels["group"] == "new sizes", least=2),
-    Target("the import, against NumPy's", lambda labels: labels["group"] == "import", least=1),
+    Target("one cell", labelled(group="one cell"), mean=1, least=0.4),
+    Target("a new batch size at each call", labelled(group="new sizes"), least=2),
+    Target("the import, against NumPy's", labelled(group="import"), least=1),
 )
 
 _MATRIX = np.array([[4, 1, 2], [1, 5, 1], [2, 1, 6]])
@@ -86,8 +86,7 @@ _CALLS = 50  # In one timed run.
 
 def _check_sizes(expected: Any, got: Any) -> None:
     """Signs, and the order of eigenvalues, may differ."""
-    pairs = zip(*(x if isinstance(x, tuple) else (x,) for x in (got, expected)), strict=True)
-    for ours, theirs in pairs:
+    for ours, theirs in zip(parts(got), parts(expected), strict=True):
         np.testing.assert_allclose(*(np.sort(abs(x), None) for x in (ours, theirs)), atol=1e-9)
 
 

@@ -14,7 +14,7 @@ import torch
 
 import cellwise as cw
 
-from .harness import Case, Cases, Run, Target
+from .harness import Case, Cases, Run, Target, labelled
 from .inputs import gaussian
 from .peers import on_jax, on_numpy, on_torch
 
@@ -71,9 +71,9 @@ ACTIVATIONS: Mapping[str, tuple[Callable[[Any], Any], ...]] = {
 }
 
 TARGETS = [
-    Target("tiny cells", lambda labels: labels["group"] == "tiny", mean=3, least=1.2),
-    Target("large tensors", lambda labels: labels["group"] == "large", mean=1.5, least=0.85),
-    Target("fused epilogue", lambda labels: labels["group"] == "fused", mean=1.5, least=1),
+    Target("tiny cells", labelled(group="tiny"), mean=3, least=1.2),
+    Target("large tensors", labelled(group="large"), mean=1.5, least=0.85),
+    Target("fused epilogue", labelled(group="fused"), mean=1.5, least=1),
 ]
 
 

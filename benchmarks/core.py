@@ -1,14 +1,13 @@
 """inv, solve, det and cholesky, on about a million elements of random Gaussian cells."""
 
 from functools import partial
-from itertools import product
 from typing import Any
 
 import numpy as np
 
 import cellwise as cw
 
-from .harness import Case, Cases, Target
+from .harness import Case, Cases, Target, grid_cases, labelled
 from .inputs import gaussian, inputs_for
 from .peers import copy_floor, linalg_peers
 
@@ -74,10 +73,7 @@ def cases() -> Cases:
         (OPERATIONS, [3], ["float32"], SCALES),
         (["inv"], [3], ["float64"], ["batch"], [10**k for k in range(7)]),
     ]
-    for grid in grids:
-        for values in product(*grid):
-            labels = dict(zip(("op", "n", "dtype", "group", "cells"), values, strict=False))
-            yield labels, partial(_batch, **labels)
+    yield from grid_cases(_batch, ("op", "n", "dtype", "group", "cells"), grids)
 
 
 def _sizes(labels: Any, low: int, high: int) -> bool:
@@ -100,5 +96,5 @@ TARGETS = (
     Target("all four at n = 5 to 32", lambda c: _sizes(c, 5, 32), 9, 4),
     Target("det at n = 4", lambda c: _sizes(c, 4, 4) and c["op"] == "det", least=5),
     Target("det at n = 2, 3", lambda c: _sizes(c, 2, 3) and c["op"] == "det", 1, 0.5),
-    Target("one 3×3 matrix", lambda c: c["group"] == "one matrix", 1),
+    Target("one 3×3 matrix", labelled(group="one matrix"), 1),
 )

@@ -6,10 +6,8 @@ of the batch, which also fits their caches better.
 
 from collections.abc import Callable
 from functools import partial
-from itertools import product
 from typing import Any
 
-import jax.numpy as jnp
 import jax.scipy.linalg
 import numpy as np
 import scipy.linalg
@@ -18,9 +16,9 @@ import torch
 import cellwise as cw
 
 from .core import ELEMENTS
-from .harness import Case, Cases, Run, Target
+from .harness import Case, Cases, Run, Target, grid_cases, labelled, parts
 from .inputs import gaussian
-from .peers import copy_floor, linalg_peers, on_jax, on_numpy, on_torch
+from .peers import composed_peers, copy_floor, linalg_peers, on_jax, on_numpy, on_torch
 
 MAIN = ("eigh", "svd", "qr")
 FUNCTIONS = ("nearest_rotation", "logmh", "expm")
@@ -57,21 +55,16 @@ def _peers(op: str, *inputs: Any, **options: Any) -> dict[str, Run]:
         }
     if op not in COMPOSED:
         return linalg_peers(op, *inputs, **options)
-    peers = {
-        "numpy": on_numpy(partial(COMPOSED[op], np), *inputs),
-        "torch": on_torch(partial(COMPOSED[op], torch), *inputs),
-        "jax": on_jax(partial(COMPOSED[op], jnp), *inputs),
-    }
+    peers = composed_peers(COMPOSED[op], *inputs)
     return peers | ({"lstsq": on_torch(torch.linalg.lstsq, *inputs)} if op == "lstsq" else {})
 
 
 def check(op: str, inputs: list[Any], result: Any) -> None:
     """On a sample of the cells: the residual of a factorisation, or else double precision."""
     sample = slice(None, None, max(len(inputs[0]) // 20, 1))
-    parts = result if isinstance(result, tuple) else (result,)
     wide = np.result_type(inputs[0], np.float64)
     a, *rest = (x[sample].astype(wide) for x in inputs)
-    first, *others = (x[sample].astype(wide) for x in parts)
+    first, *others = (x[sample].astype(wide) for x in parts(result))
     norm = partial(np.linalg.norm, ord=1, axis=(-2, -1))
     sensitivity = 1
     if op == "eigh":
@@ -102,7 +95,7 @@ def _case(op: str, n: int, dtype: str, group: str, m: int | None = None) -> Case
     few = cells // (20 if n > 4 else 10)
     function = partial(getattr(cw.linalg, op), **options)
     one = function(*(x[:1] for x in inputs))
-    written = cells * sum(x.nbytes for x in (one if isinstance(one, tuple) else [one]))
+    written = cells * sum(x.nbytes for x in parts(one))
     return Case(
         partial(function, *inputs),
         _peers(op, *(x[:few] for x in inputs), **options),
@@ -124,14 +117,11 @@ def cases() -> Cases:
         (("svd", "qr"), [3], ["float64"], ["tall"], [11]),
         (("svd", "qr", "lstsq"), [7], ["float64"], ["tall"], [65]),
     ]
-    for grid in grids:
-        for values in product(*grid):
-            labels = dict(zip(("op", "n", "dtype", "group", "m"), values, strict=False))
-            yield labels, partial(_case, **labels)
+    yield from grid_cases(_case, ("op", "n", "dtype", "group", "m"), grids)
 
 
 TARGETS = (
     Target("eigh, svd, qr at n = 2, 3, 4", lambda c: c["group"] == "sizes" and c["n"] <= 4, 55, 20),
     Target("the same at n = 5 to 32", lambda c: c["group"] == "sizes" and c["n"] > 4, 8, 1.2),
-    Target("nearest_rotation, logmh, expm at n = 3", lambda c: c["group"] == "functions", least=20),
+    Target("nearest_rotation, logmh, expm at n = 3", labelled(group="functions"), least=20),
 )

@@ -23,6 +23,7 @@ import cellwise as cw
 
 from . import core, decompositions
 from .harness import Case, Cases, Run, Target
+from .inputs import gaussian
 
 SOURCE = Path(__file__).with_suffix(".cpp")
 BUILD = Path(__file__).parents[1] / "build" / "eigen"
@@ -88,7 +89,7 @@ def _on_one_thread(op: str, a: Any) -> Any:
 
 def _case(op: str, n: int) -> Case:
     cells = ELEMENTS // n**2
-    a = core.gaussian((cells, n, n), "float64")
+    a = gaussian((cells, n, n), "float64")
     if op in ("cholesky", "eigh"):
         a = a @ a.mT + np.eye(n)
     suite = core if op in core.OPERATIONS else decompositions

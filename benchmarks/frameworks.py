@@ -11,7 +11,7 @@ import torch
 
 import cellwise as cw
 
-from .harness import Case, Cases, Run, Target
+from .harness import Case, Cases, Run, Target, labelled
 from .inputs import gaussian
 from .peers import on_jax, on_torch
 
@@ -99,7 +99,7 @@ def cases() -> Cases:
 
 
 TARGETS = (
-    Target("forward and backward in torch", lambda c: c.get("library") == "torch", 8),
-    Target("forward and backward in jitted JAX", lambda c: c.get("library") == "jax", 8),
-    Target("one small torch tensor", lambda c: c["group"] == "small", 1, 1),
+    Target("forward and backward in torch", labelled(library="torch"), 8),
+    Target("forward and backward in jitted JAX", labelled(library="jax"), 8),
+    Target("one small torch tensor", labelled(group="small"), 1, 1),
 )

@@ -20,7 +20,7 @@ from unittest import mock
 import cellwise as cw
 
 from .fusion_functions import JOBS, MAIN, Arrays, Job
-from .harness import Case, Cases, Labels, Result, Run, Target, over
+from .harness import Case, Cases, Labels, Result, Run, Target, labelled, over, within
 
 LANGUAGES = {"warp": "Warp's CPU", "numba": "parallel numba", "drjit": "Dr.Jit's LLVM backend"}
 REWRITTEN = ("splat", "neo_hookean")
@@ -135,26 +135,26 @@ def cases() -> Cases:
     yield {"group": "long program", "operations": OPERATIONS}, partial(_FirstCall, str(OPERATIONS))
 
 
-def _in(group: str) -> Callable[[Labels], bool]:
-    return lambda labels: labels["group"] == group
-
-
 def _libraries(main: bool) -> Callable[[Labels], bool]:
     return lambda labels: labels["group"] == "libraries" and (labels["function"] in MAIN) == main
 
 
 def _within(name: str, group: str, seconds: float) -> Target:
-    return Target(name, _in(group), least=1, ratio=lambda result: seconds / result.seconds)
+    return Target(name, labelled(group=group), least=1, ratio=within(seconds))
 
 
 TARGETS = (
     Target("the main functions over NumPy and jitted JAX", _libraries(main=True), mean=30, least=8),
     Target("the other functions over NumPy and jitted JAX", _libraries(main=False), mean=20),
     *(
-        Target(f"over {title}", _in("languages"), least=1, ratio=over(language))
+        Target(f"over {title}", labelled(group="languages"), least=1, ratio=over(language))
         for language, title in LANGUAGES.items()
     ),
-    Target("the interpreter's speed over the compiled code's", _in("interpreter"), least=1 / 2.5),
+    Target(
+        "the interpreter's speed over the compiled code's",
+        labelled(group="interpreter"),
+        least=1 / 2.5,
+    ),
     _within("30 µs over a warm call on one cell", "warm call", 30e-6),
     _within("3 s over a first call", "first call", 3),
     _within(f"30 s over a first call of {OPERATIONS:,} operations", "long program", 30),

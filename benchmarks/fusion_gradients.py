@@ -12,7 +12,7 @@ from cellwise._model._signature import Signature
 
 from .fusion import jitted
 from .fusion_functions import Arrays, Job, check_results
-from .harness import Run
+from .harness import Run, parts
 
 
 class Tolerance(NamedTuple):
@@ -80,7 +80,7 @@ class Backward:
 
         def run() -> tuple[Arrays, Arrays]:
             results, pullback = function.vjp(*self.inputs, wrt=self.wrt)
-            return results if isinstance(results, tuple) else (results,), pullback(*self.seeds)
+            return parts(results), pullback(*self.seeds)
 
         return run
 

@@ -14,13 +14,13 @@ import torch
 
 import cellwise as cw
 
-from .harness import Cases, Target
+from .harness import Cases, Target, labelled
 from .inputs import gaussian
 from .unchanged import Unchanged
 
 TARGETS = (
-    Target("the smallest batch taken", lambda labels: labels["batch"] == "taken", least=0.9),
-    Target("half of it", lambda labels: labels["batch"] == "left", least=0.8),
+    Target("the smallest batch taken", labelled(batch="taken"), least=0.9),
+    Target("half of it", labelled(batch="left"), least=0.8),
 )
 
 _MOST_NUMBERS = 2**22

@@ -7,11 +7,9 @@ Where a library has no such function, its peer is composed of that library's bat
 import warnings
 from collections.abc import Callable
 from functools import partial
-from itertools import product
 from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import jax.scipy.linalg as jsl
 import numpy as np
 import scipy.linalg
@@ -20,9 +18,9 @@ import torch
 import cellwise as cw
 
 from .core import ELEMENTS
-from .harness import Case, Cases, Run, Target
+from .harness import Case, Cases, Run, Target, grid_cases, parts
 from .inputs import gaussian
-from .peers import linalg_peers, on_jax, on_numpy, on_torch
+from .peers import composed_peers, linalg_peers, on_jax, on_numpy, on_torch
 
 warnings.filterwarnings("ignore", "logm result may be inaccurate")  # SciPy's, in float32.
 
@@ -90,21 +88,13 @@ def _lu_solve_peers(lu: Any, pivots: Any, b: Any) -> dict[str, Run]:
     }
 
 
-def _composed(function: Callable[..., Any], *arrays: Any) -> dict[str, Run]:
-    return {
-        "numpy": on_numpy(partial(function, np), *arrays),
-        "torch": on_torch(partial(function, torch), *arrays),
-        "jax": on_jax(partial(function, jnp), *arrays),
-    }
-
-
 def _generalised_peers(name: str, a: Any, b: Any) -> dict[str, Run]:
     def reduced(xp: Any, a: Any, b: Any) -> Any:
         inverse = xp.linalg.inv(xp.linalg.cholesky(b))
         found = getattr(xp.linalg, name)(inverse @ a @ inverse.conj().mT)
         return (found[0], inverse.conj().mT @ found[1]) if name == "eigh" else found
 
-    return _composed(reduced, a, b) | {"scipy": on_numpy(getattr(scipy.linalg, name), a, b)}
+    return composed_peers(reduced, a, b) | {"scipy": on_numpy(getattr(scipy.linalg, name), a, b)}
 
 
 def _funmh(xp: Any, a: Any) -> Any:
@@ -157,7 +147,7 @@ SUBJECTS = {
         name: Subject(
             partial(getattr(la, name), f=np.tanh),
             inputs,
-            partial(_composed, composed),
+            partial(composed_peers, composed),
             name,
             {"f": np.tanh},
             share=20,
@@ -186,7 +176,7 @@ SUBJECTS = {
 
 def _check(subject: Subject, inputs: list[Any], result: Any) -> None:
     sample = slice(None, None, max(len(inputs[0]) // 10, 1))
-    results = tuple(x[sample] for x in (result if isinstance(result, tuple) else (result,)))
+    results = tuple(x[sample] for x in parts(result))
     given = tuple(x[sample] for x in inputs)
     errors = cw.testing.residual(subject.oracle, given, results, **subject.options or {})
     assert np.all(errors <= 30), subject.oracle
@@ -213,10 +203,7 @@ def cases() -> Cases:
         (["logm"], (2, 3, 4, 8, 16, 32), real, ["logm"]),
         ([bands], (16, 64, 250, 1000), real, ["bands"]),
     ]
-    for grid in grids:
-        for values in product(*grid):
-            labels = dict(zip(("op", "n", "dtype", "group"), values, strict=True))
-            yield labels, partial(_case, **labels)
+    yield from grid_cases(_case, ("op", "n", "dtype", "group"), grids)
 
 
 def _of(group: str, small: bool) -> Callable[[Any], bool]:

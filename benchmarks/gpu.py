@@ -12,7 +12,7 @@ import numpy as np
 from . import gpu_cases as build
 from .fusion_functions import MAIN
 from .gpu_timing import FULL, DeviceCase, Scale
-from .harness import Labels, Result, Target
+from .harness import Labels, Target, labelled, within
 
 DTYPES = ("float32", "float64")
 
@@ -57,24 +57,18 @@ def cases(scale: Scale = FULL) -> Iterator[tuple[Labels, Callable[[], DeviceCase
             yield {**labels, "group": group}, partial(builder, scale, **labels)
 
 
-def _in(group: str) -> Callable[[Labels], bool]:
-    return lambda labels: labels["group"] == group
-
-
-def _in_25_microseconds(result: Result) -> float:
-    return 25e-6 / result.seconds
-
-
 TARGETS = (
     Target(
         "share of the copy bandwidth at n = 2, 3, 4",
-        _in("bandwidth"),
+        labelled(group="bandwidth"),
         least=0.7,
         ratio=lambda result: (result.floor or np.nan) / result.seconds,
     ),
-    Target("solvers up to n = 32, over the fastest of CuPy, torch and JAX", _in("peers"), 3),
+    Target(
+        "solvers up to n = 32, over the fastest of CuPy, torch and JAX", labelled(group="peers"), 3
+    ),
     *(
-        Target(f"{group}, over the fastest peer", _in(group), mean)
+        Target(f"{group}, over the fastest peer", labelled(group=group), mean)
         for group, mean in {
             "decompositions": 3,
             "matrix-functions": 3,
@@ -87,6 +81,6 @@ TARGETS = (
             "snippets-backward": None,
         }.items()
     ),
-    Target("warm calls in 25 µs, launch included", _in("calls"), ratio=_in_25_microseconds),
-    Target("replays of a CUDA graph in 25 µs", _in("graphs"), ratio=_in_25_microseconds),
+    Target("warm calls in 25 µs, launch included", labelled(group="calls"), ratio=within(25e-6)),
+    Target("replays of a CUDA graph in 25 µs", labelled(group="graphs"), ratio=within(25e-6)),
 )

@@ -15,6 +15,7 @@ from . import native
 from .fusion_functions import JOBS
 from .gpu_gradients import with_backward
 from .gpu_timing import Arrays, DeviceCase, Scale
+from .harness import parts
 from .inputs import gaussian, inputs_for
 
 SOLVERS = ("inv", "solve", "cholesky")
@@ -99,7 +100,7 @@ def broadcast(scale: Scale, n: int, dtype: str) -> DeviceCase:
 
 def _distance(formula: Callable[..., Any], inputs: Arrays, results: Arrays) -> float:
     """From NumPy in double precision, in units of 300 eps times a result's largest entry."""
-    expected = native.parts(formula(np, *(x.astype("float64") for x in inputs)))
+    expected = parts(formula(np, *(x.astype("float64") for x in inputs)))
     pairs = list(zip(results, expected, strict=True))
     assert all((x.shape, x.dtype) == (right.shape, inputs[0].dtype) for x, right in pairs)
     errors = [np.abs(x - right).max() / np.abs(right).max() for x, right in pairs]

@@ -9,7 +9,7 @@ import numpy as np
 
 from .devices import VJPS
 from .gpu_timing import Arrays, DeviceCase
-from .native import parts
+from .harness import parts
 
 # The error allowed in a cell's gradient, as a part of its size plus the median size. In float64 it
 # is that of the differences.

@@ -15,8 +15,7 @@ import numpy as np
 import cellwise as cw
 
 from .devices import LIBRARIES, Library
-from .harness import Labels, Result, Run, best_time
-from .native import parts
+from .harness import Labels, Result, Run, best_time, parts
 
 
 @dataclass(frozen=True)

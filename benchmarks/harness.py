@@ -6,8 +6,9 @@ that builds the `Case`. So one case's data is alive at a time, and one left out 
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -51,6 +52,34 @@ class Result:
     def speedup(self) -> float:
         """Over the fastest peer."""
         return min(self.peers.values(), default=math.nan) / self.seconds
+
+
+def parts(result: Any) -> tuple[Any, ...]:
+    """The arrays of a result that is one array or a tuple of them."""
+    return result if isinstance(result, tuple) else (result,)
+
+
+def grid_cases(
+    build: Callable[..., Case], names: Sequence[str], grids: Iterable[Sequence[Iterable[Any]]]
+) -> Cases:
+    """A case for each combination in each grid, which has the values of the first so many labels.
+
+    `build` takes the labels by name.
+    """
+    for grid in grids:
+        for values in product(*grid):
+            labels = dict(zip(names, values, strict=False))
+            yield labels, partial(build, **labels)
+
+
+def labelled(**wanted: Any) -> Callable[[Labels], bool]:
+    """A target's selection: the cases whose labels have these values."""
+    return lambda labels: all(labels.get(name) == value for name, value in wanted.items())
+
+
+def within(seconds: float) -> Callable[[Result], float]:
+    """A target's ratio, against a fixed time."""
+    return lambda result: seconds / result.seconds
 
 
 def over(peer: str) -> Callable[[Result], float]:

@@ -22,15 +22,14 @@ from typing import Any
 
 import cellwise as cw
 
-from .harness import Cases, Labels, Result, Target
+from .harness import Cases, Labels, Result, Target, labelled, within
 
-_MOST_SECONDS = 25e-6
 TARGETS = tuple(
     Target(
         f"25 µs over a call's time, with the driver {driver}",
-        lambda labels, driver=driver: labels["driver"] == driver,
+        labelled(driver=driver),
         least=1,
-        ratio=lambda result: _MOST_SECONDS / result.seconds,
+        ratio=within(25e-6),
     )
     for driver in ("idle", "callbacks")
 )

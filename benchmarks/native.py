@@ -6,7 +6,6 @@ Warp and numba are optional: ``pip install warp-lang numba``. A target without i
 import importlib
 import os
 import tempfile
-from collections.abc import Callable, Mapping
 from functools import partial
 from importlib.util import find_spec
 from typing import Any
@@ -16,7 +15,7 @@ import numpy as np
 
 import cellwise as cw
 
-from .harness import Case, Cases, Run, Target, over
+from .harness import Case, Cases, Run, Target, labelled, over, parts, within
 
 CELLS = 10**6
 BLUR = 0.3
@@ -64,10 +63,6 @@ KERNELS = {
     "matvec": (matvec, [(3, 3), (3,)]),
     "pipeline": (pipeline, [(2, 3), (3, 3)]),
 }
-
-
-def parts(result: Any) -> tuple[Any, ...]:
-    return result if isinstance(result, tuple) else (result,)
 
 
 def _agrees(wanted: tuple[Any, ...], result: Any) -> None:
@@ -122,18 +117,10 @@ def cases() -> Cases:
         yield {"call": "first", "of": kernel}, partial(_first_call, kernel)
 
 
-def _is(key: str, value: str) -> Callable[[Mapping[str, Any]], bool]:
-    return lambda labels: labels.get(key) == value
-
-
 TARGETS = (
     Target("over Warp's CPU", lambda c: "kernel" in c, mean=2, ratio=over("warp")),
     Target("over numba's guvectorize", lambda c: "kernel" in c, least=1, ratio=over("numba")),
-    Target("the pipeline over NumPy", _is("kernel", "pipeline"), least=25, ratio=over("numpy")),
-    Target(
-        "10 µs over a warm call", _is("call", "warm"), least=1, ratio=lambda r: 1e-5 / r.seconds
-    ),
-    Target(
-        "1.5 s over a first call", _is("call", "first"), least=1, ratio=lambda r: 1.5 / r.seconds
-    ),
+    Target("the pipeline over NumPy", labelled(kernel="pipeline"), least=25, ratio=over("numpy")),
+    Target("10 µs over a warm call", labelled(call="warm"), least=1, ratio=within(1e-5)),
+    Target("1.5 s over a first call", labelled(call="first"), least=1, ratio=within(1.5)),
 )

@@ -1,6 +1,7 @@
 """The libraries that cellwise is compared with, each on its own arrays."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import jax
@@ -29,17 +30,18 @@ def on_jax(function: Callable[..., Any], *arrays: Any) -> Run:
     return lambda: jax.block_until_ready(compiled(*placed))
 
 
+def composed_peers(function: Callable[..., Any], *arrays: Any) -> dict[str, Run]:
+    """Array code on NumPy, torch and JAX. It takes the namespace, and then the arrays."""
+    return {
+        "numpy": on_numpy(partial(function, np), *arrays),
+        "torch": on_torch(partial(function, torch), *arrays),
+        "jax": on_jax(partial(function, jnp), *arrays),
+    }
+
+
 def linalg_peers(name: str, *arrays: Any, **options: Any) -> dict[str, Run]:
     """The function of this name in the linalg of NumPy, torch and JAX."""
-
-    def bound(module: Any) -> Callable[..., Any]:
-        return lambda *xs: getattr(module.linalg, name)(*xs, **options)
-
-    return {
-        "numpy": on_numpy(bound(np), *arrays),
-        "torch": on_torch(bound(torch), *arrays),
-        "jax": on_jax(bound(jnp), *arrays),
-    }
+    return composed_peers(lambda xp, *xs: getattr(xp.linalg, name)(*xs, **options), *arrays)
 
 
 def copy_floor(moved_bytes: int) -> Run:

@@ -12,13 +12,14 @@ import cellwise as cw
 
 from . import core, decompositions
 from .harness import Case, Cases, Target
+from .inputs import inputs_for
 
 ELEMENTS = 300_000
 WHOLE_PACKS = 64  # For two threads.
 
 
 def _inputs(op: str, cells: int, n: int, dtype: str) -> list[Any]:
-    return core.inputs_for("cholesky" if op == "eigh" else op, cells, n, dtype)
+    return inputs_for("cholesky" if op == "eigh" else op, cells, n, dtype)
 
 
 def _case(op: str, n: int, dtype: str) -> Case:
