@@ -16,7 +16,7 @@ from tests.support.spectra import all_hard_cells, exact_expm, unitary
 
 SIZES = (2, 3, 4, 8, 32)
 DTYPES = ("float32", "float64", "complex128")
-ELEMENTS = 4000  # Of each kind of cell, at each size.
+ELEMENTS = 4000  # The entries in all the cells of one kind, at each size.
 
 # The errors of one namespace on cells of one size and dtype.
 Errors = Callable[[Any, int, str], Any]

@@ -23,7 +23,7 @@ CELLS = 200_000
 
 class Shape(NamedTuple):
     subscripts: str
-    sizes: str  # Of the labels, in alphabetical order.
+    sizes: str  # The size of each label, in the labels' alphabetical order.
 
     def extents(self) -> dict[str, int]:
         labels = sorted(set(filter(str.isalpha, self.subscripts)))

@@ -28,7 +28,7 @@ class Figure:
 
     @property
     def pattern(self) -> str:
-        """For the option ``-k`` of ``python -m benchmarks``."""
+        """What selects its cases, as the option ``-k`` of ``python -m benchmarks``."""
         pattern = "^"
         for label, wanted in self.labels.items():
             choices = wanted if isinstance(wanted, tuple | range) else [wanted]

@@ -132,7 +132,7 @@ def slerp(rng: Generator, cells: int) -> Arrays:
 
 
 def tracks(rng: Generator, cells: int, steps: int) -> Arrays:
-    """Those of `kalman`, with an observation for each step. One in five is missing."""
+    """The inputs of `kalman`, with an observation for each step. One in five is missing."""
     x, p, _, agility, f, q, h, r = kalman(rng, cells)
     observed = np.stack([h @ np.linalg.matrix_power(f, step + 1) for step in range(steps)])
     z = np.einsum("tij,cj->cti", observed, x) + rng.normal(0, 2, (cells, steps, 2))

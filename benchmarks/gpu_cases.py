@@ -146,7 +146,7 @@ FORMULAS: dict[str, Callable[..., Any]] = {
     "matvec": lambda xp, a, v: (a @ v[..., None])[..., 0],
     "pipeline": _pipeline,
 }
-# Those that have an adj_snippet. A shared matrix has an adjoint that is summed over the batch.
+# The snippets that have an adj_snippet. A shared matrix's adjoint is summed over the batch.
 ADJOINTS = ("shared-matvec", "matvec", "elementwise")
 
 

@@ -23,9 +23,9 @@ class Scale:
     distinct: int
     """The cells of the sample."""
     elements: int
-    """Of the largest array of a full batch, which has at least two copies of the sample."""
+    """The elements in a full batch's largest array. That batch holds the sample at least twice."""
     calls: int
-    """In a run."""
+    """The calls in one run."""
     slow: float
     """The seconds of a run past which a batch stops growing."""
 

@@ -36,7 +36,7 @@ class Timed(NamedTuple):
     step: Step
     vector_bytes: int
     nanoseconds: Sequence[float]
-    """Of each of the step's candidates."""
+    """The measured time of each of the step's candidates."""
 
     def estimates(self) -> list[float]:
         return [x.nanoseconds for x in _schedule.candidates(self.step, self.vector_bytes)]

@@ -1,4 +1,4 @@
-"""Dtypes by name, so that one set of rules serves every library. `_promotion` has those."""
+"""Dtypes by name, so that the rules in `_promotion` serve every library."""
 
 import math
 

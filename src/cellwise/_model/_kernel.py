@@ -37,10 +37,10 @@ class Kernel:
     measure: Callable[[Mapping[str, int]], int] | None = None
     """Gives the `extent` of a cell that need not be square."""
     inlined: Literal["attempt", "run"] | None = None
-    """The function of it that a fused kernel holds a copy of, for cells that fit in registers. It
+    """Which of its functions a fused kernel inlines, for cells that fit in registers. That function
     must need no scratch memory. Any other call goes to the core's copy of the kernel."""
     most_inlined: int = 16
-    """The most elements that the first operand of such a cell has."""
+    """The most elements in the first operand's cell for which the kernel is inlined."""
 
     def extent(self, sizes: Mapping[str, int]) -> int:
         """The size that limits apply to."""
@@ -50,7 +50,7 @@ class Kernel:
         return max((sizes[name] for name in named), default=1)
 
     def named(self, arguments: Sequence[int]) -> dict[str, int]:
-        """Those of these size arguments that have names."""
+        """The size arguments by their names in the signature. Constant ones are left out."""
         return {s: x for s, x in zip(self.sizes, arguments, strict=True) if isinstance(s, str)}
 
     def scratch_bytes(self, arguments: Sequence[int], dtype: str) -> int:
@@ -67,7 +67,7 @@ def solver_kernel(
     attempts: bool = False,
     scratch: str = "nn + 5n",
 ) -> Kernel:
-    """One of elimination or substitution.
+    """The kernel of an elimination or a substitution.
 
     On a batch these beat LAPACK beyond their limit too. But a lone cell, which fills one lane, is
     by then slower, and a thread's scratch is several megabytes.

@@ -12,7 +12,7 @@ from ._typing import Array
 _FLOATING = ("float32", "float64")
 _INTEGER_ENDS = {"int32": 2**31, "int64": 2**63}
 DTYPES = frozenset([*_FLOATING, *_INTEGER_ENDS])
-"""Those that a `Number` can have."""
+"""The dtypes that a `Number` can have."""
 _pack_double, _unpack_word = struct.Struct("d").pack, struct.Struct("q").unpack
 
 
@@ -39,5 +39,5 @@ class Number:
         return bits_of(self.value) if self.dtype in _FLOATING else int(self.value)
 
     def rounded(self) -> float:
-        """torch refuses a number that would round to inf."""
+        """The value in its dtype, which may be inf. torch itself refuses to round to inf."""
         return ctypes.c_float(self.value).value if self.dtype == "float32" else self.value

@@ -23,7 +23,8 @@ from .._model._errors import warn
 
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 _DEFAULT_MEGABYTES = 512
-# The directory may be one that holds other files too. A process that is killed leaves the second.
+# The names of entries, and of the partial ones that a killed process leaves. Only these are
+# evicted, since the directory may hold other files too.
 _OURS = re.compile(r"[0-9a-f]{64}\.\w+|tmp\w{8}\.partial")
 # Another process may be about to load an entry that it has just looked up, or be writing one.
 _GRACE_SECONDS = 60

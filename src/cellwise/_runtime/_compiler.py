@@ -83,7 +83,7 @@ class Compiler(NamedTuple):
         return f"-mmove-max={_VECTOR_BITS[isa]}", f"-mstore-max={_VECTOR_BITS[isa]}"
 
     def wide_flags(self) -> tuple[str, ...]:
-        """Such code is vectors already, so the rest of -O3 would only cost time."""
+        """Code with a wide ``T`` is vectors already, so the rest of -O3 would only cost time."""
         quicker = () if "__clang__" in self.macros else _GCC_WIDE_FLAGS + _GCC_NO_LOOP_COPIES
         return ("-DCW_WIDE=1", "-Wfatal-errors", *quicker)
 
@@ -174,7 +174,8 @@ def library(
 ) -> Path:
     """Return the path of the compiled source. Raises CompileError with the compiler's message.
 
-    If it does not compile with a wide ``T``, `or_scalar` has it compiled for scalars.
+    With `try_wide`, ``T`` is a whole pack. If that does not compile, `or_scalar` has it compiled
+    for scalars. `composed` says that the source joins the snippets of several functions.
     """
     flags, whole = compiler.flags(isa), _headers.inline(source)
     scalar = compiler.frame_flags(FRAME_LIMIT)

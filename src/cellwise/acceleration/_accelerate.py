@@ -16,7 +16,7 @@ from ._report import Report
 from .hosts import TRUSTED, host_of
 
 _lock = threading.RLock()
-_blocks: dict[Report, int | None] = {}  # Each with its min_batch. That of the latest counts.
+_blocks: dict[Report, int | None] = {}  # Each open block's min_batch. The latest is in force.
 _attached: dict[str, Hooks] = {}
 _said: set[str] = set()
 
@@ -56,7 +56,7 @@ def accelerate(min_batch: int | None = None) -> AbstractContextManager[Report]:
 
 
 class _Block(AbstractContextManager[Report]):
-    """No generator, which would close if a worker's initializer entered it and dropped it."""
+    """A class, as a generator would close if a worker's initializer entered and dropped it."""
 
     def __init__(self, min_batch: int | None) -> None:
         self._min_batch = min_batch
@@ -88,7 +88,7 @@ class _Block(AbstractContextManager[Report]):
             self._reports.pop()
 
     def _close(self) -> None:
-        """Each step may be taken twice."""
+        """It may run again after Ctrl-C, so each step must be safe to repeat."""
         with _lock:
             _blocks.pop(report := self._reports[-1], None)
             _settle()

@@ -14,10 +14,10 @@ from ..contraction._subscripts import Subscripts
 is_on = False
 """Whether a block of ``cw.accelerate`` is open."""
 min_batch: int | None = None
-"""That of the latest one. It replaces every rule on how much work a call must have."""
+"""The latest open block's `min_batch`. It replaces every rule on how much work a call must have."""
 
 LEAST_TERMS = 2**14
-"""Of an einsum."""
+"""The fewest terms of an einsum that is taken."""
 _LARGEST_SIDE = {"cholesky": 12}
 _HAS_SQUARE_FACTORS = ("svd_full", "qr_complete")
 
@@ -42,7 +42,7 @@ def on_cells(operation: str, shape: Shape) -> bool:
 
 
 def _has_threads() -> bool:
-    """BLAS does a small product on one thread, and so does NumPy a sum."""
+    """Then the kernels gain more: BLAS does a small product on one thread, and NumPy a sum."""
     return core.thread_count() > 1
 
 
@@ -101,7 +101,10 @@ def on_plain_sum(
 
 
 def _inner_loop(labels: Subscripts, sizes: Mapping[str, int], arrays: Arrays) -> int:
-    """Its length: the innermost axes of the largest operand merge, if the same arrays have them."""
+    """The length of the inner loop of NumPy's einsum.
+
+    It runs over the innermost axes of the largest operand, as long as the same arrays have them.
+    """
     term, x = max(zip(labels.inputs, arrays, strict=True), key=lambda pair: pair[1].size)
     axes = sorted((abs(s), a) for s, a, n in zip(x.strides, term, x.shape, strict=True) if n > 1)
     holders = {a: [a in t for t in (*labels.inputs, labels.output)] for _, a in axes}

@@ -60,4 +60,5 @@ def never() -> bool:
 
 
 def if_numpy_reports() -> bool:
+    """Whether NumPy has been asked to report underflow."""
     return np.geterr()["under"] != "ignore"

@@ -17,7 +17,7 @@ class Contraction(NamedTuple):
 
     labels: Subscripts
     dtype: str
-    """Of the sum, as the epilogue receives it. The operands are converted to it."""
+    """The dtype of the sum, as the epilogue receives it. The operands are converted to it."""
     results: tuple[str, ...]
     """The dtype of each result."""
     epilogue: Expression | None = None
@@ -76,4 +76,4 @@ class LaidOut(NamedTuple):
     stand_ins: tuple[int, ...]
     """The sizes among theirs that stand for open axes: see `_schedules`."""
     vector_bytes: int
-    """Of the CPU's instruction set."""
+    """The width of a vector in the CPU's instruction set."""

@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 _PLAIN = frozenset([bool, int, float, complex, str, type(None)])
 _MOST_CHANGES = 8  # A new watch costs more than a trace.
 
-# With what each was made for, which keeps the ids in its key taken, and how many came before it.
+# Each entry is a watch; the function that it watches, which keeps the ids in the key from being
+# reused; and how many watches that key has had before.
 _watches: dict[Hashable, tuple["Watch", Any, int]] = {}
 
 
@@ -46,7 +47,7 @@ def identity_of(epilogue: Any, aux: Sequence[Any]) -> Hashable:
 
 
 def _plain_values(function: FunctionType) -> list[Any] | None:
-    """Its closure's and its defaults, or None if any of them could change in place."""
+    """The values of a function's closure and defaults, or None if any could change in place."""
     if function.__kwdefaults__:
         return None
     if function.__closure__ is function.__defaults__ is None:

@@ -24,7 +24,7 @@ class Pair(NamedTuple):
 
 
 class _Tree(NamedTuple):
-    labels: int  # Those that are left once the tree is contracted.
+    labels: int  # The labels that are left once the tree is contracted.
     cost: int
     content: "int | tuple[_Tree, _Tree]"  # An operand, or two branches.
 

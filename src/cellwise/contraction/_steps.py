@@ -30,7 +30,7 @@ class Step(NamedTuple):
     """The factors, the program's other inputs, and the results."""
     stored: tuple[str, ...]
     factors: int
-    """One factor is only copied: nothing is summed."""
+    """How many factors it has. A lone one is only copied: nothing is summed."""
     results: int
     type: str
     kept: tuple[Axis, ...]
@@ -38,7 +38,7 @@ class Step(NamedTuple):
     pairs: tuple[Pair, ...]
     """The order in which the factors are multiplied."""
     conjugated: int
-    """Which factor, or -1."""
+    """Which factor is conjugated, or -1."""
     program: Program
     plain: bool
     """The program does no more than convert the sum."""

@@ -54,7 +54,7 @@ class Adapter:
     has_byte_strides = False
     """Whether an array can have any strides, alignment and byte order."""
     has_double_width: bool | None = None
-    """Whether every device has the 64-bit dtypes. With None the namespace is asked."""
+    """Whether every device has the 64-bit dtypes. If it is None, the namespace is asked."""
 
     has_quick_key = False
     """Whether `key` takes less time than `specify`."""
@@ -74,7 +74,7 @@ class Adapter:
     has_weak_types = False
     """Whether some arrays promote like Python scalars."""
     weak_if_0d = False
-    """Whether a 0-d array is such an array."""
+    """Whether a 0-d array promotes like a Python scalar."""
     types_numpy_scalars = True
     """Whether a NumPy scalar's dtype takes part in promotion."""
     powers_as_roots = True
@@ -90,7 +90,7 @@ class Adapter:
     """Whether its arrays are the symbols of a fused function. They stand beside any library's."""
 
     def __init__(self, xp: Namespace | None, library: str | None = None) -> None:
-        """`library` is for messages alone. Without `xp`, a subclass provides that when asked."""
+        """`library` is the library's name. If `xp` is None, a subclass provides it on first use."""
         if xp is not None:
             self.xp = xp
         self.library = library or self.xp.__name__.removeprefix("array_api_compat.")

@@ -60,7 +60,7 @@ class EagerDevice(Device):
 
     @abstractmethod
     def ordinal(self, x: Array) -> int:
-        """Of the device that holds `x`."""
+        """The ordinal of the device that holds `x`."""
 
     @abstractmethod
     def stream(self, device: int) -> int:

@@ -140,7 +140,7 @@ class CuPyDevice(EagerDevice):
         return allocate
 
     def is_set(self, flag: Array) -> bool:
-        """``int`` would make several arrays on the way."""
+        """Reads the memory directly, since ``int`` would make several arrays on the way."""
         memory, device = flag.data, flag.data.device_id
         if cupy.cuda.runtime.getDevice() != device:
             with on_device(device):

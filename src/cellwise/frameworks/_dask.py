@@ -23,7 +23,7 @@ from ._spec import Spec
 
 
 def _shape(shape: Sequence[Any]) -> Shape:
-    """With one object for every NaN, since only then are tuples that hold it equal."""
+    """The shape with ``np.nan`` for each unknown size: in tuples, only the same NaN is equal."""
     unknown: Any = np.nan
     return tuple(unknown if is_unknown(size) else size for size in shape)
 

@@ -96,7 +96,7 @@ class Target(NamedTuple):
     shares: int
     """How many devices the compiler may partition it over."""
     devices: Sequence[Any]
-    """Those that will run it, or none if JAX does not tell."""
+    """The devices that will run it, or none if JAX does not tell."""
     exporting: bool
     """Whether ``jax.export`` asks."""
 

@@ -16,7 +16,7 @@ _EAGER = extended(COMPAT)
 
 
 class _Namespace:
-    """It is no module, since Dynamo compares those by identity whatever their class says."""
+    """A plain object, since Dynamo compares modules by identity whatever their class says."""
 
     def __init__(self) -> None:
         vars(self).update(vars(_EAGER))

@@ -152,9 +152,9 @@ class Deferred(NamedTuple):
     """The changes that compiled code has made so far. They take effect only after its graph."""
 
     objects: set[int]
-    """The ids of the objects and of the variables of closures."""
+    """The ids of the changed objects and variables of closures."""
     names: set[str]
-    """Of the globals."""
+    """The names of the changed globals."""
     written: list[Array]
     """The real tensors from outside the graph that it writes."""
 

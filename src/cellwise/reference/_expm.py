@@ -15,7 +15,7 @@ _MANY_SQUARINGS = 5
 # Undoing a balance magnifies what long paths contribute, so it is for huge cells only, and goes
 # only as far as entries of 2**_BALANCED_EXPONENT.
 _BALANCED_EXPONENT, _SQUARINGS_TO_BALANCE = 8.0, 16
-_MOST_POWERS = 8  # Of a cell that may be nilpotent.
+_MOST_POWERS = 8  # The highest power that is tried of a cell that may be nilpotent.
 
 
 def expm(xp: Namespace, a: Array) -> tuple[Array]:

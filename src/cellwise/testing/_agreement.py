@@ -27,18 +27,18 @@ class Operand(NamedTuple):
     name: str
     dtype: str
     rank: int
-    """That of its cell. Each element of a whole array counts as a cell, so there it is 0."""
+    """The rank of its cell. Each element of a whole array counts as a cell, so there it is 0."""
 
 
 class Tolerance(NamedTuple):
     eps: float
-    """That of the least precise input or result."""
+    """The epsilon of the least precise input or result."""
     rtol: float | None = None
     atol: float = 0
 
     @property
     def factor(self) -> float:
-        """By which an error may exceed the drift. Thirty roundings would be most of 16 bits."""
+        """How many times the drift an error may be. Thirty roundings would be most of 16 bits."""
         return 2 if self.eps >= epsilon("float16") else THRESHOLD
 
     @property

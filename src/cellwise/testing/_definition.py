@@ -28,9 +28,9 @@ class Definition:
     """A signature. Its sizes are m and n, r = min(m, n), and k for the right-hand sides."""
     identities: Callable[..., Errors]
     domain: Domain = NUMBERS
-    """Of the first input."""
+    """The cells that the first input takes."""
     second_domain: Domain | None = None
-    """Of the second input, if not any numbers will do. It is then the one that `spoil` turns."""
+    """The same for the second input, if not any numbers will do. `spoil` then acts on that one."""
     options: Mapping[str, Any] = field(default_factory=dict)
     conventions: Callable[..., Errors] | None = None
     triangle: str | None = None

@@ -41,7 +41,7 @@ class Given(NamedTuple):
     words: tuple[str, str]
     """What a message calls the kernel and the plain function."""
     batch: Shape | None = None
-    """That of the call, if a cell can be computed without the others."""
+    """The batch shape of the call, if a cell can be computed without the others."""
 
     @np.errstate(all="ignore")
     def judge(

@@ -61,6 +61,6 @@ def distance(x: Array, expected: Array) -> Array:
 
 
 def from_orthonormal(q: Array) -> Array:
-    """Of the columns, or of the rows if there are fewer of them."""
+    """How far the columns are from orthonormal; or the rows, if there are fewer of them."""
     q = q if q.shape[-2] >= q.shape[-1] else adjoint(q)
     return norm(product(adjoint(q), q) - np.eye(q.shape[-1]))

@@ -17,7 +17,7 @@ class FreeSigns(NamedTuple):
 
 
 def _as_matrices(free: FreeSigns, results: Arrays, ranks: Sequence[int]) -> tuple[Array, Array]:
-    """Its two results, in which a vector has become one column or one row."""
+    """The two results that `free` names, in which a vector has become one column or one row."""
 
     def matrix(place: int | None, of_vector: Any) -> Array:
         if place is None:
@@ -60,7 +60,7 @@ def conj(x: Array) -> Array:
 
 
 def _component(u: Array) -> Array:
-    """Of each column, along a fixed vector. It changes sign with the column."""
+    """The component of each column along a fixed vector. It changes sign with the column."""
     return sum((1 + 1 / (k + 2)) * u[..., k : k + 1, :] for k in range(u.shape[-2]))
 
 

@@ -65,7 +65,7 @@ class Run:
     environment: dict[str, str]
     out: Path
     seconds: float
-    """For the setup and any one stage."""
+    """The time that the setup and any one stage may take together."""
     only: str | None = None
     """pytest's -k, for every stage but the setup."""
 

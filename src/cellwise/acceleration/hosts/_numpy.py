@@ -13,7 +13,7 @@ from . import _numpy_linalg, _numpy_products, _numpy_sums
 
 HOOKS = Hooks(np)
 
-# Below these nothing gains. The handlers have finer rules.
+# A call on fewer cells than these never gains. The handlers have finer rules.
 _LEAST_CELLS, _LEAST_PRODUCTS, _LEAST_ROWS = 16, 128, 512
 
 # Each ufunc's operation, and whether it reads the upper triangle.

@@ -11,7 +11,8 @@ from .._products import if_numpy_reports
 from .._verdicts import Left, Verdict, require
 from ._numpy_layouts import batch_order, copied, empty, order_of
 
-# In all the cells together. For tiny cells LAPACK's time grows about as their rows do.
+# The fewest rows, in all the cells together, of a call that is taken. For tiny cells LAPACK's time
+# grows about as their rows do.
 _LEAST_ROWS = {
     **dict.fromkeys(["inv", "solve", "solve_1d", "det"], 640),
     **dict.fromkeys(["slogdet", "cholesky"], 1024),

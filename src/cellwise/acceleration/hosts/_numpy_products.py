@@ -18,7 +18,7 @@ from ._numpy_linalg import all_finite
 
 
 def result_dtype(arrays: Arrays, out: Any) -> np.dtype[Any]:
-    """That of the result, if the kernels can read the arrays and write `out`."""
+    """The result's dtype. The call is left unless kernels can read the arrays and write `out`."""
     require(numpy_key(arrays), Verdict.NOT_PLAIN)
     for x in arrays:
         require(x.dtype.kind in "biufc", Verdict.DTYPE)

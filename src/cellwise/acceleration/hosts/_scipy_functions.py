@@ -16,7 +16,7 @@ from .._verdicts import Left, Verdict, require
 from ._numpy_linalg import all_finite
 
 LEAST_CELLS = 32
-"""For the functions that SciPy loops over in Python."""
+"""The fewest cells of a call that is taken, for the functions that SciPy loops over in Python."""
 
 
 class Batch:
@@ -253,7 +253,7 @@ def qr(batch: Batch, a: Any, mode: Any = "full") -> list[Array]:
 
 
 def _lapacks_signs(q: Array) -> Array:
-    """Those of R's diagonal, so that ``qr`` agrees with ``qr_multiply`` and its pivoted form.
+    """The signs that LAPACK gives R's diagonal, as in ``qr_multiply`` and the pivoted ``qr``.
 
     A reflector gives its column the sign opposite to its first entry's. They are the pivots in
     eliminating Q - diag(signs) (Ballard et al., "Reconstructing Householder vectors", 2015).

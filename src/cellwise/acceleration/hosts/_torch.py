@@ -28,7 +28,7 @@ from ._torch_operators import check_tensors
 from ._torch_products import vecdot
 
 _PLAIN = (torch.Tensor, torch.nn.Parameter)
-# Below these nothing gains. The checks have finer rules.
+# A call on fewer cells than these never gains. The checks have finer rules.
 _LEAST_CELLS, _LEAST_PRODUCTS, _LEAST_ROWS = 64, 512, 1024
 
 # The mode costs time at every operator, so a check first tells whether it will find work. It is
@@ -41,7 +41,7 @@ def _is_plain(x: Array) -> bool:
 
 
 def _tensors_of(args: Sequence[Any], kwargs: dict[str, Any]) -> Arrays:
-    """Those of a call, if nothing but autograd looks on."""
+    """The tensors of a call. The call is left if anything but autograd looks on."""
     given = (*args, *kwargs.values())
     flat = [x for item in given for x in (item if isinstance(item, tuple | list) else [item])]
     tensors = [x for x in flat if isinstance(x, torch.Tensor)]
@@ -103,7 +103,8 @@ def _sums(tensors: Arrays, args: Sequence[Any], kwargs: dict[str, Any]) -> None:
     # With a vector as a factor, its own loop is as quick.
     reuses = terms * cells >= 2 * max(x.numel() for x in tensors)
     require(reuses or _gains.takes_all(), Verdict.NO_GAIN)
-    # Its further views cost as much again, and a chain of products has about two factors' terms.
+    # einsum's own views double the cost of the mode, so it needs twice the cells of a product.
+    # For a chain, `pair` estimates the terms in a product of two of its factors.
     pair = terms if len(tensors) == 2 else round(terms ** (3 / (len(tensors) + 1)))
     check_product(cells // 2 + 1, pair, tensors[0].is_complex(), _is_differentiated(tensors))
 

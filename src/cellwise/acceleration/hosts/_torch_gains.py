@@ -8,7 +8,7 @@ from ..._runtime._extension import core
 from .. import _gains
 from .._verdicts import Verdict, require
 
-# In all the cells together.
+# The fewest rows, in all the cells together, of a call that is taken.
 _LEAST_ROWS = {
     **dict.fromkeys(["expm", "lstsq", "eig", "eigvals"], 512),
     **dict.fromkeys(["eigh", "eigvalsh", "svd", "svdvals"], 1024),

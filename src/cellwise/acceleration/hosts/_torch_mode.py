@@ -17,7 +17,7 @@ _NODES_WITH_WORK = ("Bmm", "Baddbmm", "Linalg")
 
 
 class Mode:
-    """It is no ``TorchDispatchMode``, which would import Dynamo and set flags for every thread."""
+    """A dispatch mode. ``TorchDispatchMode`` would import Dynamo and set flags for every thread."""
 
     def __init__(self, keeps_factors: bool, values_only: bool) -> None:
         """In any mode torch asks for vectors too, in case there is a gradient to come. With

@@ -54,12 +54,12 @@ class Operand(NamedTuple):
 
     @property
     def cell_bytes(self) -> int:
-        """As it is stored."""
+        """The bytes of a cell, as it is stored."""
         return math.prod(self.cell_shape) * ITEM_BYTES[self.stored]
 
     @property
     def computed_bytes(self) -> int:
-        """Of a cell, as a kernel holds it."""
+        """The bytes of a cell, as a kernel holds it."""
         return math.prod(self.cell_shape) * ITEM_BYTES[self.computed]
 
     @property

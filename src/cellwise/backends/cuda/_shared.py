@@ -16,7 +16,7 @@ FEWEST_LANES = 8
 # Teams get more lanes until those of a warp fit in this, which leaves a processor several warps.
 _WARP_BYTES = 24 << 10
 _BANK_BYTES = 128  # Shared memory is this wide.
-# A smaller matrix costs little memory, and is copied.
+# A matrix of at least this many elements is used where it lies. A smaller one is copied.
 _FEWEST_LENT = 100
 # An H100 has this many processors, each with this much shared memory for at most so many blocks.
 _PROCESSORS, _PROCESSOR_BYTES, _MOST_RESIDENT = 132, 228 << 10, 32
@@ -81,13 +81,13 @@ class Stages(NamedTuple):
     """A kernel of the table, at given sizes."""
 
     type: str
-    """In C++."""
+    """Its C++ type."""
     width: int
     """How many right-hand sides it takes at a time."""
     has_columns: tuple[bool, ...]
     """For each of its operands, whether the last axis counts those."""
     lanes: int
-    """How many it keeps busy."""
+    """How many lanes it keeps busy."""
     scratch_bytes: int
 
 

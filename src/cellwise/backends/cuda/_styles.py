@@ -30,14 +30,14 @@ _SHARED_COLUMNS = 16
 
 
 def suits_a_thread(kernel: Kernel, sizes: Sequence[int], dtype: str, largest_bytes: int) -> bool:
-    """Given the kernel's size arguments, its computing type and its largest operand."""
+    """Whether one thread can run a cell, given the size arguments and the computing type."""
     extent = kernel.extent(kernel.named(sizes))
     most = next(most for n, most in _SCRATCH_BYTES.items() if extent <= n)
     return kernel.scratch_bytes(sizes, dtype) <= most and largest_bytes <= kernel.thread_bytes
 
 
 def style(kernel: Kernel, binding: Binding) -> str | None:
-    """None if the cells are too large for any."""
+    """Which of the three styles runs these cells, or None if they are too large for any."""
     elements = max(math.prod(shape) for shape in _cell_shapes(kernel, binding, 1))
     if elements > MOST_ELEMENTS:
         return None
@@ -66,12 +66,12 @@ def why_not(kernel: Kernel, binding: Binding, specs: Sequence[Spec]) -> str | No
 
 def reads_first(kernel: Kernel, binding: Binding) -> bool:
     """Whether an input is read whole before a result is written, so that they may be one array."""
-    # Those that share a matrix read it at different times.
+    # Threads that share a matrix read it at different times.
     return kernel.columns is None and style(kernel, binding) != "shared"
 
 
 def size_arguments(kernel: Kernel, binding: Binding) -> tuple[int, ...]:
-    """Those of the kernel, with the number of right-hand sides that it takes at a time."""
+    """The kernel's size arguments, with the number of right-hand sides that it takes at a time."""
     return _arguments(kernel, binding, _width(kernel, binding))
 
 

@@ -9,7 +9,7 @@ from ._batch import WARP, Launch, Loop, Operand
 from ._broadcast import Sharing
 
 MAX_SIZE = WARP
-# For the factors of a block's matrices, unless a single one needs more.
+# The shared memory for the factors of a block's matrices, unless a single one needs more.
 _SLOTS_BYTES = 12 * 1024
 
 

@@ -8,7 +8,7 @@ from . import _batch, _launcher, _movers
 from ._batch import WARP, Launch, Loop, Operand
 from ._broadcast import MIN_SHARERS, Sharing
 
-# For the factors of a block's matrices: over a hundred of 4 × 4 in float32.
+# The shared memory for the factors of a block's matrices: over a hundred of 4 × 4 in float32.
 _SLOT_BYTES = 16 * 1024
 
 _ROLLED_LOOPS = """\

@@ -12,7 +12,7 @@ from .._steps import Step
 
 BLOCK_THREADS = 256
 CELL_THREADS = 96  # The most warps whose largest cells fit in shared memory together.
-_SIDES = 4, 8, 16  # Of the square of threads that takes a tile.
+_SIDES = 4, 8, 16  # The sides that the square of threads which takes a tile may have.
 _CELL_BYTES, _CELL_PRODUCTS = 512, 512  # What a thread's registers hold, and what compiles quickly.
 _RESIDENT_THREADS = 1 << 16  # About what keeps a device busy.
 
@@ -22,7 +22,7 @@ class Way(NamedTuple):
     groups: Groups
     """With a division, the rows are the axes within a cell."""
     function: str
-    """Which function of the header."""
+    """The function of cuda/contraction.hpp that runs it, with the template `parameters`."""
     parameters: tuple[int | bool, ...]
     division: Division | None = None
 
@@ -48,7 +48,7 @@ class Way(NamedTuple):
 
     @property
     def threads(self) -> int:
-        """Of a block."""
+        """How many threads a block has."""
         return BLOCK_THREADS if self.division is None else CELL_THREADS
 
     @property

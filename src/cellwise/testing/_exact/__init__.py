@@ -9,6 +9,7 @@
 | `_numbers.py`, `_real.py`, `_tails.py`, `_complex.py` | IEEE's arithmetic at any precision |
 | `_operations.py` | The table of operations, and what they do with NaN and empty cells |
 | `_systems.py`, `_spectra.py`, `_schur.py`, `_general.py`, `_norms.py` | Their algorithms |
+| `_matrices.py` | The vectors and matrices that those compute with |
 """
 
 from ._calls import exact, require_mpmath, slopes

@@ -18,7 +18,7 @@ from ._numbers import gaps
 from ._operations import call
 
 OWN_NODES = ("call", "constant", "gather", "input", "loop", "result", "scatter")
-"""Those that `_nodes` leaves to this file."""
+"""The kinds of node that `_nodes` leaves to this file."""
 
 Values = dict[int, Any]
 

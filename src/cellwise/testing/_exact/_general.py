@@ -35,7 +35,7 @@ def _order(values: Vector, scale: Any) -> list[int]:
 
 
 def _null_space(a: Matrix, value: Any) -> Matrix:
-    """Of a - value·I, which is known to be singular."""
+    """A basis of the null space of a - value·I, which is known to be singular."""
     shifted = [[less(x, value) if i == j else x for j, x in enumerate(r)] for i, r in enumerate(a)]
     _, sizes, vectors = triplets(shifted)
     limit = max(noise() * largest(a), sizes[-1])

@@ -28,7 +28,7 @@ from ._numbers import (
 )
 
 Arrays = Sequence[np.ndarray]
-# Given the node, its arguments, and the dtype of the first.
+# Takes a node, its arguments and the dtype of the first argument, and gives the node's value.
 Rule = Callable[[Node, Arrays, str], Any]
 
 REAL_FUNCTIONS: dict[str, Callable[..., Any]] = _real.FUNCTIONS | _tails.FUNCTIONS

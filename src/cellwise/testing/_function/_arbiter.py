@@ -17,7 +17,8 @@ from ._reference import Reference
 from ._results import leaves
 
 _MOST_CELLS = 500
-_ROUNDINGS, _EASY = 128, 4096  # The second is a drift, in roundings of the result.
+_ROUNDINGS = 128  # A tiny result may err by this many roundings of a usual one.
+_EASY = 4096  # The most that a well-conditioned cell drifts, in roundings of its result.
 _SAMPLE = 12  # Signs that follow another convention agree in so many cells by one chance in 4096.
 
 

@@ -16,7 +16,7 @@ from ._samples import Samples, sizes_in
 
 Sizes = dict[str, int]
 
-# For the first name, the second and so on. Unequal sizes show axes that are mixed up.
+# Each tuple gives the first named size, the second and so on. Unequal ones show mixed-up axes.
 _DEFAULT_SIZES = ((3,), (2, 3, 4), (9, 7, 3), (1,), (4, 2, 5))
 _MOST_ELEMENTS = LARGEST**2
 

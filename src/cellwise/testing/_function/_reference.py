@@ -36,7 +36,7 @@ class Reference:
     inputs: list[Operand]
     results: list[Operand]
     cells: list[Shape]
-    """Those of the results."""
+    """The shape of each result's cell."""
     signs: list[FreeSigns]
     tolerance: Tolerance
     fills: list[Array] = field(init=False)
