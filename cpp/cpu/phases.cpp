@@ -59,7 +59,7 @@ std::complex<T> times(std::complex<T> x, std::complex<T> y) {
           x.real() * y.imag() + x.imag() * y.real() + T(0)};
 }
 
-// Those beyond the factors stay as they are.
+// Multiplies column j by factors[j]. Any further columns stay as they are.
 template <class T>
 void scale_columns(CellView<T> x, const std::vector<T>& factors) {
   x.columns = std::min<Index>(x.columns, std::ssize(factors));

@@ -12,7 +12,8 @@
 namespace cellwise {
 namespace {
 
-// They fill half a megabyte, which is as much as should wait in the second-level cache.
+// The most cache lines to prefetch for one product. They fill half a megabyte, which is as much as
+// should wait in the second-level cache.
 constexpr Index kMostLines = 8192;
 
 Index tile_count(const Blocked& blocked, bool summed) {

@@ -13,6 +13,7 @@ struct Stretch {
   Index step;
 };
 
+// Whether B is a dense square matrix, in either order, and the rows of A are contiguous.
 bool is_square(const Link& link, Index b_column, Index item) {
   const Index side = std::ssize(link.columns), b_depth = b_column == item ? side * item : item;
   bool square =

@@ -14,6 +14,7 @@ void multiply_elements(DType type, int isa, const char* a, const char* b, char* 
 bool multiply_rows(DType type, int isa, const Box& a_box, const char* a, const Box& b_box,
                    const char* b, char* c);
 
+// Sets the tile `c` to the product of the tiles `a` and `b`, or with `add` adds that to it.
 void multiply(const Blocked& blocked, int isa, Sizes size, const char* a, const char* b, char* c,
               bool add, Lookahead& prefetch);
 

@@ -7,7 +7,7 @@
 namespace cellwise {
 namespace {
 
-constexpr int kWeights = 2;
+constexpr int kWeights = 2;  // Their place among the step's arrays.
 
 }  // namespace
 
@@ -33,7 +33,7 @@ const char* Packer::operand(int array, const Cursor& tile) {
   return weighted_;
 }
 
-// The weights have that of their operand.
+// The weights are packed in the layout of the operand that they multiply.
 const Layout& Packer::layout(int array) const {
   return (array == kWeights ? blocked_.weighted : array) == 0 ? blocked_.a : blocked_.b;
 }

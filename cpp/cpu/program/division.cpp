@@ -19,7 +19,7 @@ constexpr Index kWantedBlocks = 32;
 constexpr double kNanosecondsPerAccumulator = 16;
 constexpr double kMostAccumulators = 8 << 20, kMostParts = 256, kPartsDespiteMemory = 4;
 
-// A double cannot overflow.
+// For one cell. It is a double because an integer could overflow.
 double scratch_bytes(const Fused& fused) {
   double total = 0;
   for (const CellForm& form : std::span(fused.forms).subspan(fused.first_scratch)) {

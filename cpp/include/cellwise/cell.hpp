@@ -31,9 +31,9 @@ namespace cw {
 inline constexpr int kMaxCellOperands = 16;
 
 struct Cell {
-  void*
-      data[kMaxCellOperands];  // Inputs, then outputs: dense, row-major and of the computing type.
-  const double* option;        // The operation's keyword arguments, the same for every cell.
+  // Inputs, then outputs: dense, row-major and of the computing type.
+  void* data[kMaxCellOperands];
+  const double* option;  // The operation's keyword arguments, the same for every cell.
   Workspace work;
 };
 

@@ -20,7 +20,7 @@ struct Band {
 template <class R>
 inline constexpr double kNegligible = kRoundoff<R> / 256;
 
-// For each value. Two or three are the rule, as convergence is cubic.
+// The limit for each value. Two or three are the rule, as convergence is cubic.
 inline constexpr int kMostIterations = 60;
 
 // The rows [start, last] that a lane has still to reduce.

@@ -132,7 +132,7 @@ CW_FN void find_open_block(View<T, N, N> h, OpenBlock<T>& block) {
   block.steps = select(block.last == old_last, block.steps + one<R>(), one<R>());
 }
 
-// A real cell takes it together with its conjugate.
+// The shift for the next step. A real cell takes it together with its conjugate.
 template <class T>
 CW_FN Complex<Real<T>> choose_shift(const OpenBlock<T>& block) {
   using R = Real<T>;

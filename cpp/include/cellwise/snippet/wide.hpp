@@ -105,6 +105,15 @@ CW_FN bool follow_first(auto compare, const W& a, const W& b) {
   return result;
 }
 
+template <class S>
+CW_FN Wide<S> operator+(const Wide<S>& a) {
+  return a;
+}
+template <class S>
+CW_FN Wide<S> operator-(const Wide<S>& a) {
+  return each_pack([](auto x) CW_LAMBDA { return -x; }, a);
+}
+
 #define CW_ARITHMETIC(op)                                                    \
   template <class A, class B>                                                \
   CW_FN Common<A, B> operator op(const A& a, const B& b) {                   \
@@ -122,14 +131,5 @@ CW_COMPARISON(==) CW_COMPARISON(!=)
 // clang-format on
 #undef CW_ARITHMETIC
 #undef CW_COMPARISON
-
-        template <class S>
-        CW_FN Wide<S> operator+(const Wide<S>& a) {
-  return a;
-}
-template <class S>
-CW_FN Wide<S> operator-(const Wide<S>& a) {
-  return each_pack([](auto x) CW_LAMBDA { return -x; }, a);
-}
 
 }  // namespace cw::snippet

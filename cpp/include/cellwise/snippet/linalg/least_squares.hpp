@@ -7,6 +7,8 @@
 
 namespace cw::snippet {
 
+// The size that the default rtol is proportional to: max(m, n), but the longer side counts as at
+// most 16 unless the shorter one is longer than that.
 constexpr int counted_rows(int m, int n) {
   const int longer = smaller(m + n - smaller(m, n), 16);
   return longer > smaller(m, n) ? longer : smaller(m, n);
