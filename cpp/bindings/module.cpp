@@ -3,7 +3,6 @@
 
 #include <cfenv>
 
-#include "bindings/arrays.hpp"
 #include "bindings/contraction.hpp"
 #include "bindings/fused.hpp"
 #include "bindings/gil.hpp"

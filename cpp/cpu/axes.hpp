@@ -1,6 +1,8 @@
 // Batch axes, and stepping through them.
 #pragma once
 
+#include <algorithm>
+
 #include "cpu/array.hpp"
 #include "cpu/tile.hpp"
 
@@ -29,6 +31,14 @@ struct Axes {
   void merge();
 };
 
+// Where some consecutive cells are on one track.
+struct Track {
+  Index start, step;
+  const Index* offset;  // From `start` to each cell, or null if they are `step` apart.
+
+  Index at(int cell) const { return start + (offset ? offset[cell] : cell * step); }
+};
+
 // A position among some axes, as an offset on each track.
 class Odometer {
  public:
@@ -46,6 +56,30 @@ class Odometer {
       index_[a] += change;
       for (int t = 0; t < axes_.tracks; ++t) offset_[t] += change * axis.stride[t];
       if (!wraps) return;
+    }
+  }
+
+  // Advances by `count` cells, and sets `tracks` to where they are. If they pass the end of the
+  // row, their offsets are listed in `offsets`, which has room for `capacity` on each track.
+  void step_over(int count, Track* tracks, Index* offsets, int capacity) {
+    for (int t = 0; t < axes_.tracks; ++t)
+      tracks[t] = {offset_[t], axes_.axis[0].stride[t], nullptr};
+    if (count <= left_in_row()) return advance(count);
+    for (int done = 0; done < count;) {
+      const int run = static_cast<int>(std::min<Index>(count - done, left_in_row()));
+      for (int t = 0; t < axes_.tracks; ++t) {
+        const Index start = offset_[t] - tracks[t].start, step = tracks[t].step;
+        Index* const offset = offsets + t * capacity + done;
+        for (int i = 0; i < run; ++i) offset[i] = start + i * step;
+      }
+      advance(run);
+      done += run;
+    }
+    for (int t = 0; t < axes_.tracks; ++t) {
+      const Index* const offset = offsets + t * capacity;
+      bool even = true;
+      for (int i = 1; i < count; ++i) even &= offset[i] == i * tracks[t].step;
+      if (!even) tracks[t].offset = offset;
     }
   }
 

@@ -88,12 +88,6 @@ class Worker {
   }
 
  private:
-  // Where the tile's cells are on one track.
-  struct Track {
-    Index start, step;
-    const Index* offset;
-  };
-
   // Takes the kernel's shortcut as far along the row as it goes, and returns the number of cells.
   // While it refuses the very first pack, ever more tiles pass before it is tried again.
   Index stream(Odometer& position, Index left) {
@@ -122,34 +116,10 @@ class Worker {
     const bool one_row =
         position.left_in_row() >= wanted || row.extent >= 4 * schedule_.kernel.lanes;
     const int count = static_cast<int>(one_row ? std::min(wanted, position.left_in_row()) : wanted);
-    for (int t = 0; t <= operands_; ++t) tracks_[t] = {position.offset(t), row.stride[t], nullptr};
-    if (one_row) {
-      position.advance(count);
-    } else {
-      list_cells(position, count);
-    }
+    position.step_over(count, tracks_, offsets_, capacity_);
     tile_.cells = count;
     tile_.packs = (count + schedule_.kernel.lanes - 1) / schedule_.kernel.lanes;
     return count;
-  }
-
-  void list_cells(Odometer& position, int count) {
-    for (int done = 0; done < count;) {
-      const int part = static_cast<int>(std::min<Index>(count - done, position.left_in_row()));
-      for (int t = 0; t <= operands_; ++t) {
-        const Index start = position.offset(t) - tracks_[t].start, step = tracks_[t].step;
-        Index* offset = offsets_ + t * capacity_ + done;
-        for (int i = 0; i < part; ++i) offset[i] = start + i * step;
-      }
-      position.advance(part);
-      done += part;
-    }
-    for (int t = 0; t <= operands_; ++t) {
-      const Index* offset = offsets_ + t * capacity_;
-      bool even = true;
-      for (int i = 1; i < count; ++i) even &= offset[i] == i * tracks_[t].step;
-      if (!even) tracks_[t].offset = offset;
-    }
   }
 
   void run_tile(const Odometer& repeat, bool same_lanes) {
@@ -204,8 +174,7 @@ class Worker {
       for (auto bits = tile_.failed[pack]; bits != 0; bits &= bits - 1) {
         const int i = pack * schedule_.kernel.lanes + std::countr_zero(bits);
         if (i >= tile_.cells) break;
-        const Index offset = number.offset ? number.offset[i] : i * number.step;
-        failures_->record(number.start + repeat_offset + offset, schedule_.cells);
+        failures_->record(number.at(i) + repeat_offset, schedule_.cells);
       }
     }
   }
@@ -250,7 +219,7 @@ void run_batch(const Call& call, SelectKernel select, int isa, std::span<const A
   if (schedule.cells == 0) return;
 
   const DType tile_type = part_of(call.computing_type);
-  const Moves& moves = tile_type == DType::float32 ? float_moves(isa) : double_moves(isa);
+  const Moves& moves = moves_for(tile_type, isa);
   Arena arena;
   Transfer transfers[kMaxOperands];
   for (int i = 0; i < std::ssize(arrays); ++i) {
@@ -259,9 +228,8 @@ void run_batch(const Call& call, SelectKernel select, int isa, std::span<const A
     std::optional<Operand> group;
     if (schedule.is_split(operand))
       group.emplace(operand).cell_shape.back() = schedule.column_group;
-    transfers[i] =
-        Transfer(group ? *group : operand, arrays[i], static_cast<int>(operand.cell_shape.size()),
-                 i < call.inputs, tile_type, moves, schedule.lanes.count(), arena);
+    transfers[i] = Transfer(group ? *group : operand, arrays[i], i < call.inputs, tile_type, moves,
+                            schedule.lanes.count(), arena);
   }
   run_tasks(schedule.tasks, call.serial ? 1 : schedule.threads, poll, [&](Tasks& tasks) {
     Worker worker(call, schedule, arrays, transfers, failures);

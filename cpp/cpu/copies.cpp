@@ -23,11 +23,8 @@ void for_each_row(const Array& a, const Array& b, char* first, char* second, int
 }
 
 Convert converter(DType from, DType to, int isa) {
-  const auto moves = [&](DType type) -> const Moves& {
-    return type == DType::float32 ? float_moves(isa) : double_moves(isa);
-  };
   const bool from_half = from == DType::float16 || from == DType::bfloat16;
-  return from_half ? moves(to).reader(from) : moves(from).writer(to);
+  return from_half ? moves_for(to, isa).reader(from) : moves_for(from, isa).writer(to);
 }
 
 }  // namespace

@@ -11,7 +11,7 @@
 namespace cellwise {
 
 struct Free {
-  void operator()(char* memory) const { std::free(memory); }
+  void operator()(void* memory) const { std::free(memory); }
 };
 using Memory = std::unique_ptr<char, Free>;
 

@@ -1,8 +1,6 @@
 // The element types that the core can read and write.
 #pragma once
 
-#include <cstddef>
-
 namespace cellwise {
 
 using Index = long long;

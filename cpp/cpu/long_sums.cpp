@@ -5,19 +5,23 @@
 #include <span>
 #include <vector>
 
+#include "cpu/copies.hpp"
 #include "cpu/large_cells.hpp"
 
 namespace cellwise {
 namespace {
 
-constexpr Index kRun = 1024, kRows = 64, kEntriesOfPart = 1 << 16, kMostParts = 64;
+// A run is at most kRun entries along a row, or kRows down a column.
+constexpr Index kRun = 1024, kRows = 64;
+// A part is one task, and its size does not depend on the number of threads.
+constexpr Index kEntriesOfPart = 1 << 16, kMostParts = 64;
 
 constexpr int kInput = 0, kTotal = 1;
 struct Axis {
   Index extent;
   Index stride[2];  // In the input's bytes, and in totals.
 };
-// Innermost first. The batch driver's own would overflow a small thread's stack.
+// Innermost first. The `Axes` of axes.hpp would overflow a small thread's stack.
 using Axes = std::vector<Axis>;
 
 struct Total {
@@ -88,8 +92,8 @@ struct Summer {
   }
 };
 
-// At least two, of which the first is long if one of the two innermost in memory is.
-// With no `sums`, all are reduced.
+// The axes of `x` in the order of memory, merged where possible, and at least two. A very short
+// innermost axis changes places with the next. With no `sums`, all axes are reduced.
 Axes axes_of(const Array& x, const Array* sums) {
   Axes given, axes;
   for (int a = 0; a < x.rank; ++a) {
@@ -124,8 +128,7 @@ bool sum_in_parts(const Array& x, const Array& sums, Sum sum, Poll poll) {
   const bool shares = axis.stride[kTotal] == 0;
   const Index most = std::min(entries / kEntriesOfPart, axis.extent / (shares ? kRows : 1));
   const Index parts = std::clamp<Index>(most, 1, kMostParts);
-  Index count = 1;
-  for (int a = 0; a < sums.rank; ++a) count *= sums.shape[a];
+  const Index count = element_count(sums);
   std::vector<Total> totals(count * (shares ? parts : 1));
 
   take_float_flags();

@@ -54,3 +54,12 @@ struct Moves {
 CW_PER_ISA(cellwise::Moves, float_moves)
 CW_PER_ISA(cellwise::Moves, double_moves)
 CW_PER_ISA(cellwise::Moves, integer_moves)
+
+namespace cellwise {
+
+inline const Moves& moves_for(DType tile_type, int isa) {
+  if (tile_type == DType::int64) return integer_moves(isa);
+  return tile_type == DType::float32 ? float_moves(isa) : double_moves(isa);
+}
+
+}  // namespace cellwise

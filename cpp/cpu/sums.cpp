@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "cpu/copies.hpp"
+
 namespace cellwise {
 namespace {
 
@@ -19,8 +21,7 @@ void add_atomically(double* to, double value) {
 }  // namespace
 
 Sum::Sum(const Array& total) : total_(reinterpret_cast<double*>(total.data)) {
-  Index count = part_count(total.dtype);
-  for (int a = 0; a < total.rank; ++a) count *= total.shape[a];
+  const Index count = part_count(total.dtype) * element_count(total);
   if (count <= kMostCopied) own_.resize(count);
 }
 

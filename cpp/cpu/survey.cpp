@@ -25,8 +25,8 @@ std::vector<double> direction(Index length) {
   return entries;
 }
 
-// Whether two are equal. None is negative, and `table` is scratch. Sorting would mispredict a
-// branch for each, and take as long as reading a cell of 130×130.
+// Whether two of the values, which are not negative, are equal. `table` is scratch for hashing
+// them: sorting would mispredict a branch for each, and take as long as reading a cell of 130×130.
 bool has_repeat(const std::vector<double>& values, std::vector<double>& table) {
   table.assign(std::bit_ceil(4 * values.size()), -1.0);
   const std::size_t mask = table.size() - 1;
@@ -88,9 +88,9 @@ void survey(const Array& cells, Survey* surveys) {
   const DefaultFloatMode mode;
   Index count = 1;
   for (int a = 0; a + 2 < cells.rank; ++a) count *= cells.shape[a];
-  const bool is_single = cells.dtype == DType::float32 || cells.dtype == DType::complex64;
-  const int parts = item_bytes(cells.dtype) / (is_single ? 4 : 8);
-  const auto run = is_single ? survey_cells<float> : survey_cells<double>;
+  const int parts = part_count(cells.dtype);
+  const auto run =
+      part_of(cells.dtype) == DType::float32 ? survey_cells<float> : survey_cells<double>;
   run(cells.data, count, cells.shape[cells.rank - 1], parts, surveys);
 }
 

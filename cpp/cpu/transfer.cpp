@@ -1,7 +1,6 @@
 #include "cpu/transfer.hpp"
 
 #include <algorithm>
-#include <cstdlib>
 #include <stdexcept>
 
 namespace cellwise {
@@ -14,9 +13,10 @@ struct CellAxis {
 };
 
 // Lists a cell's numbers by ascending address, where its axes nest.
-CellMap map_cell(const Operand& operand, const Array& array, int cell_rank, Arena& arena) {
+CellMap map_cell(const Operand& operand, const Array& array, Arena& arena) {
+  const int cell_rank = static_cast<int>(operand.cell_shape.size());
   const Index part_bytes = item_bytes(part_of(array.dtype));
-  const Index* stride = array.stride + array.rank - operand.cell_shape.size();
+  const Index* stride = array.stride + array.rank - cell_rank;
   CellAxis axes[kMaxCellRank + 1] = {{part_count(array.dtype), part_bytes, 1}};
   int count = axes[0].extent, slot_step = operand.complex ? 2 : 1, first_slot = 0;
   Index first_offset = 0;
@@ -91,14 +91,14 @@ void add_windows(CellMap& map, Index bytes, bool input, const Moves& moves, Aren
 
 }  // namespace
 
-Transfer::Transfer(const Operand& operand, const Array& array, int cell_rank, bool input,
-                   DType tile_type, const Moves& moves, Index cells, Arena& arena)
+Transfer::Transfer(const Operand& operand, const Array& array, bool input, DType tile_type,
+                   const Moves& moves, Index cells, Arena& arena)
     : moves_(&moves),
       gather_(moves.gather),
       scatter_(moves.scatter),
       stored_bytes_(item_bytes(part_of(array.dtype))),
       tile_bytes_(item_bytes(tile_type)),
-      map_(map_cell(operand, array, cell_rank, arena)),
+      map_(map_cell(operand, array, arena)),
       convert_(nullptr),
       staged_map_(map_) {
   const DType part = part_of(array.dtype);

@@ -7,18 +7,12 @@
 
 namespace cellwise {
 
-inline const Moves& moves_for(DType tile_type, int isa) {
-  if (tile_type == DType::int64) return integer_moves(isa);
-  return tile_type == DType::float32 ? float_moves(isa) : double_moves(isa);
-}
-
 // Made once per call, and then shared by the threads.
 class Transfer {
  public:
   Transfer() = default;
-  // The cell is the first `cell_rank` axes of the operand's cell shape. `cells` is how many there
-  // are to carry.
-  Transfer(const Operand& operand, const Array& array, int cell_rank, bool input, DType tile_type,
+  // `cells` is how many there are to carry.
+  Transfer(const Operand& operand, const Array& array, bool input, DType tile_type,
            const Moves& moves, Index cells, Arena& arena);
 
   Index cell_bytes() const { return Index{map_.count} * stored_bytes_; }

@@ -103,10 +103,6 @@ bool same_bits(DType stored, DType computed) {
   return stored == computed || (stored == DType::uint64 && computed == DType::int64);
 }
 
-const Moves& moves_for(DType computed, int isa) {
-  return computed == DType::float32 ? float_moves(isa) : double_moves(isa);
-}
-
 }  // namespace
 
 bool Box::operator==(const Box& other) const {
@@ -141,17 +137,12 @@ void Copier::load(const Box& box, const char* from, DType stored, char* to, DTyp
     for (int a = 0; a < box.rank; ++a) zeros.loop[a].from = 0;
     return copy(zeros, kZero, to, item_bytes(part));
   }
-  const auto reader = computed == DType::int64 ? conversions(isa_).integer_reader
-                                               : moves_for(computed, isa_).reader;
-  convert(box, reader(stored), from, to, true, item_bytes(computed));
+  convert(box, moves_for(computed, isa_).reader(stored), from, to, true, item_bytes(computed));
 }
 
 void Copier::store(const Box& box, const char* from, DType computed, char* to, DType stored) const {
   if (same_bits(stored, computed)) return copy(box, from, to, item_bytes(computed));
-  const Convert routine = stored == DType::bool_     ? conversions(isa_).truth_writer(computed)
-                          : computed == DType::int64 ? conversions(isa_).integer_writer(stored)
-                                                     : moves_for(computed, isa_).writer(stored);
-  convert(box, routine, from, to, false, item_bytes(computed));
+  convert(box, moves_for(computed, isa_).writer(stored), from, to, false, item_bytes(computed));
 }
 
 void Copier::copy(Box box, const char* from, char* to, int bytes) const {

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cpu/contraction/routines.hpp"
+#include "cpu/moves.hpp"
 
 namespace cellwise {
 

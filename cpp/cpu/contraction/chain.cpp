@@ -110,12 +110,7 @@ void run_tile(Tile& tile) {
   if (!chain.epilogue.empty()) run_epilogue(context, packs, tile.packs, work);
 }
 
-TileKernel select_kernel(DType, const int* size) {
-  TileKernel kernel{};
-  kernel.run = run_tile;
-  kernel.lanes = size[0];
-  return kernel;
-}
+TileKernel select_kernel(DType, const int* size) { return {run_tile, size[0], 0}; }
 
 }  // namespace
 

@@ -5,6 +5,7 @@
 #include "cpu/batch.hpp"
 #include "cpu/contraction/routines.hpp"
 #include "cpu/contraction/step.hpp"
+#include "cpu/moves.hpp"
 
 namespace cellwise {
 
@@ -26,8 +27,8 @@ struct Chain : Step {
 
   std::vector<View> views;
   int factors;  // The arrays that are multiplied come first.
-  // The vectors in a pack of each, or the bytes in a cell of a direct one. With an epilogue, the
-  // last is the sum.
+  // The size of each intermediate: the vectors in one pack, or in a direct chain the bytes in one
+  // cell. With an epilogue, the last is the sum.
   std::vector<int> intermediates;
   std::vector<Link> links;
   // If not 0, cells stay where they lie, and so many go through the links together: see direct.hpp.

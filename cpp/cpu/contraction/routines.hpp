@@ -2,8 +2,8 @@
 // bytes, and no address needs to be aligned.
 #pragma once
 
+#include "cpu/dtype.hpp"
 #include "cpu/isa.hpp"
-#include "cpu/moves.hpp"
 
 namespace cellwise {
 
@@ -110,13 +110,6 @@ struct Copies {
   PlaneCopy transpose;  // The outer loop is contiguous in the source, and covers 16 bytes or more.
 };
 
-// Conversions that the batch driver has no need of.
-struct Conversions {
-  Convert (*integer_reader)(DType stored);
-  Convert (*integer_writer)(DType stored);
-  Convert (*truth_writer)(DType computed);
-};
-
 }  // namespace cellwise
 
 CW_PER_ISA(cellwise::ByType<cellwise::Products>, products)
@@ -125,4 +118,3 @@ CW_PER_ISA(cellwise::CellProductsByType, float_cell_products)
 CW_PER_ISA(cellwise::CellProductsByType, double_cell_products)
 CW_PER_ISA(cellwise::Copies, four_byte_copies)
 CW_PER_ISA(cellwise::Copies, eight_byte_copies)
-CW_PER_ISA(cellwise::Conversions, conversions)

@@ -97,8 +97,8 @@ Accessor::Accessor(const Fused& fused, const BoxAccess& access, const Index* str
     }
     return;
   }
-  transfer_ = Transfer(operand, box, box.rank, is_load, access.part,
-                       moves_for(access.part, fused.isa), cells, arena);
+  transfer_ =
+      Transfer(operand, box, is_load, access.part, moves_for(access.part, fused.isa), cells, arena);
   staging_bytes_ = transfer_.staging_bytes();
   // With each vector of the frame as a slot, the numbers may be in any registers.
   int* const slots = arena.take<int>(count);

@@ -57,19 +57,13 @@ class PartWorker : Shared {
     for (Index cell = first; cell < end && is_wanted(); cell += count_) {
       count_ = static_cast<int>(std::min<Index>(division.block_cells, end - cell));
       padded_ = (count_ + fused.padding - 1) & -fused.padding;
-      step_over_block(position);
+      position.step_over(count_, tracks_, offsets_, fused.lanes);
       place_cells();
       run_block();
     }
   }
 
  private:
-  // Where the block's cells are on one track.
-  struct Track {
-    Index start, step;
-    const Index* offset;
-  };
-
   Index staging_bytes() const {
     Index most = 0;
     for (const Accessor& accessor : accessors) most = std::max(most, accessor.staging_bytes());
@@ -81,29 +75,6 @@ class PartWorker : Shared {
     if (!tasks_.wanted()) return false;
     until_poll_ = kStepsBetweenPolls;
     return true;
-  }
-
-  void step_over_block(Odometer& position) {
-    const Axes& axes = layout.axes;
-    for (int t = 0; t < axes.tracks; ++t)
-      tracks_[t] = {position.offset(t), axes.axis[0].stride[t], nullptr};
-    if (position.left_in_row() >= count_) return position.advance(count_);
-    for (int done = 0; done < count_;) {
-      const int run = static_cast<int>(std::min<Index>(count_ - done, position.left_in_row()));
-      for (int t = 0; t < axes.tracks; ++t) {
-        const Index start = position.offset(t) - tracks_[t].start, step = tracks_[t].step;
-        Index* const offset = offsets_ + t * fused.lanes + done;
-        for (int i = 0; i < run; ++i) offset[i] = start + i * step;
-      }
-      position.advance(run);
-      done += run;
-    }
-    for (int t = 0; t < axes.tracks; ++t) {
-      const Index* const offset = offsets_ + t * fused.lanes;
-      bool even = true;
-      for (int i = 1; i < count_; ++i) even &= offset[i] == i * tracks_[t].step;
-      if (!even) tracks_[t].offset = offset;
-    }
   }
 
   void place_cells() {
@@ -130,11 +101,8 @@ class PartWorker : Shared {
     const Track& number = tracks_[layout.axes.tracks - 1];
     for (int lane = 0; lane < count_; lane += kWord) {
       auto failed = ports.blank_failed(frame_, lane, count_ - lane);
-      for (; failures && failed != 0; failed &= failed - 1) {
-        const int i = lane + std::countr_zero(failed);
-        failures->record(number.start + (number.offset ? number.offset[i] : i * number.step),
-                         layout.cells);
-      }
+      for (; failures && failed != 0; failed &= failed - 1)
+        failures->record(number.at(lane + std::countr_zero(failed)), layout.cells);
     }
     ports.write(frame_, of_ports);
   }

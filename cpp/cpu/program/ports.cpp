@@ -15,9 +15,7 @@ Transfer transfer_of(const Port& port, const Array& array, bool input, Index cel
       !std::equal(shape.begin(), shape.end(), array.shape + array.rank - shape.size())) {
     throw std::invalid_argument("an operand has the wrong dtype or cell shape");
   }
-  const int rank = static_cast<int>(shape.size());
-  return Transfer(port.operand, array, rank, input, port.part, moves_for(port.part, isa), cells,
-                  arena);
+  return Transfer(port.operand, array, input, port.part, moves_for(port.part, isa), cells, arena);
 }
 
 Index register_count(const Port& port) {

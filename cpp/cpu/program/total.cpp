@@ -1,6 +1,7 @@
 #include "cpu/program/total.hpp"
 
 #include <algorithm>
+#include <cstdlib>
 #include <new>
 #include <stdexcept>
 

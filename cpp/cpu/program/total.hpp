@@ -4,16 +4,12 @@
 // order. So the bits do not depend on which thread takes which part.
 #pragma once
 
-#include <cstdlib>
 #include <memory>
 
+#include "cpu/copies.hpp"
 #include "cpu/program/fused.hpp"
 
 namespace cellwise {
-
-struct FreeMemory {
-  void operator()(void* memory) const { std::free(memory); }
-};
 
 class Total {
  public:
@@ -40,7 +36,7 @@ class Total {
  private:
   struct Part {
     Index first = 0, end = 0;
-    std::unique_ptr<double[], FreeMemory> sums;
+    std::unique_ptr<double[], Free> sums;
   };
 
   const Array& array_;

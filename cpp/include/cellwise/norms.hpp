@@ -45,6 +45,12 @@ CW_FN Real<typename A::Value> euclidean_norm(A a) {
   return sqrt(team_sum(squares)) / factor;
 }
 
+// Whether a size has a finite logarithm.
+template <class R>
+CW_FN Mask<R> is_regular(R size) {
+  return size > zero<R>() && size < infinity<R>();
+}
+
 // For an order from 1 to 5. With the largest entry near 1, no power that matters leaves the range,
 // so a term is a few products, and a root or an exponential for any fraction of the order.
 template <class A>
@@ -61,14 +67,14 @@ CW_FN Real<typename A::Value> low_power_norm(A a, double order) {
     if (fraction == 0.5) {
       term = term * sqrt(size);
     } else if (fraction != 0) {
-      const R regular = select(size > zero<R>() && size < infinity<R>(), size, one<R>());
+      const R regular = select(is_regular(size), size, one<R>());
       term = term * split_exp(constant<R>(fraction) * log_scaled(regular, zero<R>())).value();
     }
     sum = sum + term;
   });
   sum = team_sum(sum);
   const R root = split_power(sum, zero<R>(), constant<R>(1 / order)).value();
-  return select(sum > zero<R>() && sum < infinity<R>(), root / factor, sum);
+  return select(is_regular(sum), root / factor, sum);
 }
 
 // Relative to the entry with the largest term, every term is at most 1 and their sum at least 1.
@@ -76,7 +82,6 @@ template <class A>
 CW_OUTLINED Real<typename A::Value> power_norm(A a, double order) {
   using R = Real<typename A::Value>;
   if (order >= 1 && order <= 5) return low_power_norm(a, order);
-  const auto is_regular = [](R x) CW_LAMBDA { return x > zero<R>() && x < infinity<R>(); };
   const R top = extreme_modulus(a, order > 0);
   const R top_exponent = exponent(top), top_mantissa = ldexp(top, -top_exponent);
   R sum = zero<R>();

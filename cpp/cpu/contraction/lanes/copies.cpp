@@ -2,12 +2,11 @@
 #include "cellwise/simd/transpose.hpp"
 #include "cpu/contraction/lanes/registers.hpp"
 #include "cpu/contraction/routines.hpp"
-#include "cpu/lanes/convert.hpp"
 
 namespace cw {
 namespace {
 
-using cellwise::Convert, cellwise::DType, cellwise::Loop;
+using cellwise::Loop;
 
 template <class S, bool kFill>
 void copy_rows(const char* from, char* to, const Loop& outer, const Loop& inner) {
@@ -66,58 +65,9 @@ void transpose_plane(const char* from, char* to, const Loop& outer, const Loop& 
 template <class S>
 constexpr cellwise::Copies kCopies = {copy_rows<S, false>, copy_rows<S, true>, transpose_plane<S>};
 
-struct Truth {
-  unsigned char byte;
-  template <class T>
-  CW_FN explicit Truth(T value) : byte(value != 0) {}
-};
-
-struct StoredTruth {
-  unsigned char byte;
-  CW_FN explicit operator Index() const { return byte != 0; }
-};
-
-Convert integer_reader(DType stored) {
-  switch (stored) {
-    case DType::bool_:
-      return convert_all<Index, StoredTruth>;
-    case DType::int8:
-      return convert_all<Index, signed char>;
-    case DType::int16:
-      return convert_all<Index, short>;
-    case DType::int32:
-      return convert_all<Index, int>;
-    case DType::uint8:
-      return convert_all<Index, unsigned char>;
-    case DType::uint16:
-      return convert_all<Index, unsigned short>;
-    case DType::uint32:
-      return convert_all<Index, unsigned>;
-    default:
-      return nullptr;
-  }
-}
-
-Convert integer_writer(DType stored) {
-  switch (cellwise::item_bytes(stored)) {
-    case 1:
-      return convert_all<unsigned char, Index>;
-    case 2:
-      return convert_all<unsigned short, Index>;
-    default:
-      return convert_all<unsigned, Index>;
-  }
-}
-
-Convert truth_writer(DType computed) {
-  if (computed == DType::float32) return convert_all<Truth, float>;
-  return computed == DType::float64 ? convert_all<Truth, double> : convert_all<Truth, Index>;
-}
-
 }  // namespace
 
 constinit const cellwise::Copies four_byte_copies = kCopies<float>;
 constinit const cellwise::Copies eight_byte_copies = kCopies<double>;
-constinit const cellwise::Conversions conversions = {integer_reader, integer_writer, truth_writer};
 
 }  // namespace cw
