@@ -117,7 +117,7 @@ def array_namespace(
         from .frameworks._torch_namespace import COMPAT, NAMESPACE, are_tensors
 
         if are_tensors(arrays) and api_version is None and use_compat is None:
-            return NAMESPACE  # Nor can it trace the search in every release of array-api-compat.
+            return NAMESPACE  # Dynamo cannot trace the search of every release of array-api-compat.
     stand_ins = [_stand_in(x) for x in arrays]
     base = array_api_compat.array_namespace(
         *stand_ins, api_version=api_version, use_compat=use_compat

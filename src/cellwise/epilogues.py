@@ -62,7 +62,6 @@ def relu(x: Any, /) -> Any:
 
     Examples
     --------
-    >>> import numpy as np, cellwise as cw
     >>> cw.epilogues.relu(np.array([-1.0, 2.0]))
     array([0., 2.])
     """
@@ -75,7 +74,6 @@ def leaky_relu(x: Any, /, negative_slope: float = 0.01) -> Any:
 
     Examples
     --------
-    >>> import numpy as np, cellwise as cw
     >>> cw.epilogues.leaky_relu(np.array([-1.0, 2.0]), 0.25)
     array([-0.25,  2.  ])
     """
@@ -92,7 +90,6 @@ def elu(x: Any, /, alpha: float = 1.0) -> Any:
 
     Examples
     --------
-    >>> import numpy as np, cellwise as cw
     >>> cw.epilogues.elu(np.array([-np.inf, 1000.0]))
     array([  -1., 1000.])
     """
@@ -107,7 +104,6 @@ def sigmoid(x: Any, /) -> Any:
 
     Examples
     --------
-    >>> import numpy as np, cellwise as cw
     >>> cw.epilogues.sigmoid(np.array([-1000.0, 0.0, 1000.0]))
     array([0. , 0.5, 1. ])
     """
@@ -120,7 +116,6 @@ def silu(x: Any, /) -> Any:
 
     Examples
     --------
-    >>> import numpy as np, cellwise as cw
     >>> cw.epilogues.silu(np.array([-np.inf, 1000.0]))
     array([  -0., 1000.])
     """
@@ -134,7 +129,6 @@ def softplus(x: Any, /) -> Any:
 
     Examples
     --------
-    >>> import numpy as np, cellwise as cw
     >>> cw.epilogues.softplus(np.array([-1000.0, 1000.0]))
     array([   0., 1000.])
     """
@@ -149,7 +143,6 @@ def tanh(x: Any, /) -> Any:
 
     Examples
     --------
-    >>> import numpy as np, cellwise as cw
     >>> cw.epilogues.tanh(np.array([-1000.0, 0.0]))
     array([-1.,  0.])
     """
@@ -163,7 +156,6 @@ def hardswish(x: Any, /) -> Any:
 
     Examples
     --------
-    >>> import numpy as np, cellwise as cw
     >>> cw.epilogues.hardswish(np.array([-1.5, 4.0]))
     array([-0.375,  4.   ])
     """
@@ -178,7 +170,6 @@ def gelu(x: Any, /) -> Any:
 
     Examples
     --------
-    >>> import numpy as np, cellwise as cw
     >>> cw.epilogues.gelu(np.array([-1.0, 1.0]))
     array([-0.15865525,  0.84134475])
     """
@@ -204,7 +195,6 @@ def gelu_tanh(x: Any, /) -> Any:
 
     Examples
     --------
-    >>> import numpy as np, cellwise as cw
     >>> cw.epilogues.gelu_tanh(np.array([-1.0, 1.0]))
     array([-0.15880801,  0.84119199])
     """

@@ -13,7 +13,6 @@ from ._folding import FOLDED, folded
 from ._machine import ABSENT, EFFECTS, TRANSCENDENTAL, Instruction, Positions
 
 Operand: TypeAlias = "Number | float"
-_COMPARISONS = ("if_less", "if_less_equal", "if_equal")
 _COMMUTING = ("add", "multiply")
 # An operation on more numbers than this is a block. Long functions gain nothing from registers.
 _MOST_APART, _MOST_TRANSCENDENTAL_APART = 48, 12
@@ -45,13 +44,15 @@ class Builder:
 
     def assign(self, variables: Sequence["Number"], values: Sequence["Number"]) -> None:
         """All at once: a value may be another of the variables."""
-        pairs = []
+        assignments = []
         for variable, value in zip(variables, values, strict=True):
             for x, new in zip(_listed(variable), _listed(variable.like(value)), strict=True):
-                if new != x and self.instructions[new].op == "variable":
+                if new == x:
+                    continue
+                if self.instructions[new].op == "variable":
                     new = self.add(Instruction("copy", variable.type, (new,)))
-                pairs += [Instruction("assign", variable.type, (x, new))] * (new != x)
-        for assignment in pairs:
+                assignments.append(Instruction("assign", variable.type, (x, new)))
+        for assignment in assignments:
             self.add(assignment)
 
     @contextmanager
@@ -81,7 +82,8 @@ class Builder:
         self.literals[int(found.positions)] = (
             float(np.float32(value)) if type == "float32" and abs(value) < 1e38 else value
         )
-        self.absent.update([int(found.positions)] * is_absent)
+        if is_absent:
+            self.absent.add(int(found.positions))
         return found
 
     def each(self, model: Instruction, args: Sequence[Positions]) -> "Number":
@@ -125,10 +127,8 @@ class Builder:
                 live.update([position, *code[position].made(position)])
                 pending += [*code[position].args, assigning.get(position, position)]
         moved = {old: new for new, old in enumerate(sorted(live))}
-        kept = (code[old] for old in moved)
-        return _with_lasting(
-            [x._replace(args=tuple([moved[a] for a in x.args])) for x in kept]
-        ), moved
+        kept = [code[i]._replace(args=tuple([moved[a] for a in code[i].args])) for i in moved]
+        return _with_lasting(kept), moved
 
 
 def _listed(x: "Number") -> list[int]:
@@ -137,7 +137,7 @@ def _listed(x: "Number") -> list[int]:
 
 
 def _with_lasting(code: list[Instruction]) -> tuple[Instruction, ...]:
-    """Give each "repeat" its arguments."""
+    """Give each "repeat" its arguments: the values from before its loop that the loop reads."""
     starts = []
     for position, x in enumerate(code):
         if x.op == "loop":
@@ -209,7 +209,9 @@ class Number:
             result._comparison = op, self, other
         return result
 
-    if_less, if_less_equal, if_equal = map(functools.partialmethod, [_compare] * 3, _COMPARISONS)
+    if_less = functools.partialmethod(_compare, "if_less")
+    if_less_equal = functools.partialmethod(_compare, "if_less_equal")
+    if_equal = functools.partialmethod(_compare, "if_equal")
 
     def not_equal(self, other: Operand) -> "Number":
         return self.if_equal(other, 0, 1)

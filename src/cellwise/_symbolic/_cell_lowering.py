@@ -30,7 +30,7 @@ class CellLowering(Lowering):
         op, args = node.op, [self.values[position] for position in node.args]
         source = self.nodes[node.args[0]].dtype if node.args else ""
         if op == "literal":
-            type = self.boolean_type if node.dtype == "bool" else machine_type(node.dtype)
+            type = machine_type(node.dtype, self.boolean_type)
             if node.slot == LENGTH:
                 return (self.builder.emit(Instruction(op, type, (), LENGTH, (node.params,))),)
             values = (node.params, 0)[: 1 + (node.dtype in COMPLEX)]
@@ -39,7 +39,7 @@ class CellLowering(Lowering):
             (mask,), parts = args[1], args[0]
             if node.slot == Sparing.NOTHING:
                 return parts
-            zero = self.builder.literal(0, parts[0].type, True)
+            zero = self.builder.literal(0, parts[0].type, is_absent=True)
             kept = (zero if node.slot else abs(x).if_less(math.inf, x, zero) for x in parts)
             return tuple(map(mask.choose, kept, parts))
         if op == "move":
@@ -69,7 +69,7 @@ class CellLowering(Lowering):
 
     def ports(self, array: int, start: int, form: Form, varying: bool) -> Parts:
         """The elements of an input from `start` on."""
-        type = self.boolean_type if form.dtype == "bool" else machine_type(form.dtype)
+        type = machine_type(form.dtype, self.boolean_type)
         parts = 1 + (form.dtype in COMPLEX)
         numbers = range(start * parts, (start + math.prod(form.shape)) * parts)
         inputs = (Instruction("input", type, (), array, (i,), 0, varying) for i in numbers)
@@ -85,7 +85,7 @@ class CellLowering(Lowering):
         return _rules.INTEGER_RULES | further.FURTHER_INTEGER_RULES | unsigned
 
     def _check_type(self, dtype: str) -> None:
-        pass
+        """Unlike an epilogue, a fused function may compute in any dtype."""
 
     def _converted(self, x: Number, source: str, target: str) -> Number:
         type = machine_type(target)
@@ -119,10 +119,8 @@ class CellLowering(Lowering):
                 continue
             for i, j in np.ndindex(m, n):
                 # In order, so that the two halves of a symmetric product are computed once.
-                terms = np.sort(np.stack([left[i], right[j]], axis=-1))[
-                    present[0][i] & present[1][j]
-                ]
-                found[g, i, j] = self._dot(terms, a.type)
+                terms = np.sort(np.stack([left[i], right[j]], axis=-1))
+                found[g, i, j] = self._dot(terms[present[0][i] & present[1][j]], a.type)
         return Number(builder, found, a.type)
 
     def _is_present(self, positions: np.ndarray) -> np.ndarray:
@@ -135,8 +133,9 @@ class CellLowering(Lowering):
         builder = self.builder
         if len(terms) > 1:
             return builder.add(Instruction("dot", type, tuple(terms.ravel().tolist())))
-        one = builder.each(Instruction("multiply", type), [*terms.T]) if len(terms) else None
-        return int((builder.literal(0, type, True) if one is None else one).positions.item())
+        if len(terms) == 1:
+            return int(builder.each(Instruction("multiply", type), [*terms.T]).positions.item())
+        return int(builder.literal(0, type, is_absent=True).positions)
 
     def _alike(self, positions: np.ndarray, type: str) -> list[int]:
         """A factor of a block varies between cells in all its numbers, or in none."""
@@ -172,6 +171,5 @@ class CellLowering(Lowering):
             numbers = (
                 Number(self.builder, x, type) for x in map(np.array, np.moveaxis(parts, -1, 0))
             )
-            wanted = type if dtype == "bool" else machine_type(dtype)
-            results.append(tuple(x.cast(wanted) for x in numbers))
+            results.append(tuple(x.cast(machine_type(dtype, type)) for x in numbers))
         return results

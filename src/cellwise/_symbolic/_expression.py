@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from array_api_compat import array_namespace
 
+from .._model._dtypes import COMPLEX, FLOATING
 from .._model._shapes import Form
 
 # A constant takes two 8-byte words: a real and an imaginary part, or one 64-bit integer.
@@ -52,9 +53,9 @@ class Expression(NamedTuple):
     def constant(self, node: Node) -> bool | int | float | complex:
         """Return the value of a "constant" node."""
         offset = node.slot * CONSTANT_BYTES
-        if is_floating(node.dtype):
+        if node.dtype in FLOATING:
             real, imag = _FLOATING.unpack_from(self.constants, offset)
-            return complex(real, imag) if node.dtype.startswith("complex") else float(real)
+            return complex(real, imag) if node.dtype in COMPLEX else float(real)
         (integer,) = _INTEGER.unpack_from(self.constants, offset)
         return bool(integer) if node.dtype == "bool" else int(integer)
 
@@ -70,14 +71,9 @@ class Expression(NamedTuple):
         return "; ".join([*lines, "return " + ", ".join(map(show, self.outputs))])
 
 
-def is_floating(dtype: str) -> bool:
-    """Tell whether the dtype of this name is real or complex floating."""
-    return "float" in dtype or "complex" in dtype
-
-
 def pack_constant(value: Any, dtype: str) -> bytes:
     """Encode a scalar for ``Expression.constants``."""
-    if is_floating(dtype):
+    if dtype in FLOATING:
         return _FLOATING.pack(value.real, value.imag)
     return _INTEGER.pack(int(value))
 

@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._model._dtypes import FLOATING
 from ._builder import Builder, Number
 from ._cell_lowering import CellLowering
 from ._expression import Node
@@ -93,7 +92,8 @@ class _Scope(CellLowering):
             return lambda: self._all_of(self._stored[position])
         if node.op in ("input", "constant"):
             given = self._given[node.slot] if node.op == "input" else self._whole.constant(node)
-            self._stored.update({} if given.stored is None else {position: given.stored})
+            if given.stored is not None:
+                self._stored[position] = given.stored
             return given.parts
         if node.op == "astype" and node.slot == LONG and node.args[0] in self._stored:
             self._stored[position] = self._stored[node.args[0]]
@@ -129,7 +129,7 @@ class _Scope(CellLowering):
         return tuple(Number(self.builder, positions, type) for positions in stacked)
 
     def _write(self, node: Node, targets: Sequence[_Target]) -> None:
-        """Those of a sparse node's terms that no earlier node has written."""
+        """Write the terms of a sparse node. One that is itself sparse has been written already."""
         if node.op == "scatter":
             values = self.values[node.args[0]]
             for i, indices in enumerate(self._indices(node, values[0].shape[0])):
@@ -216,7 +216,7 @@ class _Whole(_Scope):
         return self._operand(Stored(pool, node.form, start))
 
     def failed(self) -> Number | None:
-        """A graph computes this before anything that it sums over the batch."""
+        """Whether the cell has failed. A graph knows that before it sums over the batch."""
         return None if self._graph.failed is None else self.values[self._graph.failed][0]
 
     def lowered(self) -> Program:
@@ -230,7 +230,8 @@ class _Whole(_Scope):
         for i, array in arrays.items():
             if (position := graph.outputs[i]) in graph.sparse:
                 outer[i] = [self._target(position, array)]
-                self._stored.update({} if array.is_summed else {position: array})
+                if not array.is_summed:
+                    self._stored[position] = array
         self._lower(outer)
         failed, results = self.failed(), list[Parts | None]()
         for i, position in enumerate(graph.outputs):
@@ -243,11 +244,10 @@ class _Whole(_Scope):
             if i not in outer:
                 self._put_all([_Target(x, not x.is_summed)], position)
             results.append(None)
-        for x in arrays.values() if failed is not None else ():
-            if failed is not None and not x.is_summed:
-                self.memory.blank(
-                    x, failed, 0 if graph.quiet or x.form.dtype not in FLOATING else math.nan
-                )
-        if failed is not None and not graph.quiet:
-            results.append((failed.cast(self.boolean_type),))
+        if failed is not None:
+            for x in arrays.values():
+                if not x.is_summed:
+                    self.memory.blank(x, failed, 0 if graph.quiet else math.nan)
+            if not graph.quiet:
+                results.append((failed.cast(self.boolean_type),))
         return self.program(results)._replace(scratch=tuple(self.memory.scratch))

@@ -40,7 +40,7 @@ class Loop(NamedTuple):
 
 
 class Sparing(enum.IntEnum):
-    """The slot of a "spared" node. All have the same derivative, which is the first."""
+    """The slot of a "spared" node: what it zeroes. The derivative of each kind is `NOT_FINITE`."""
 
     NOT_FINITE = 0
     ALL = 1
@@ -52,9 +52,10 @@ class Sparing(enum.IntEnum):
 LONG = 1024
 """An array with more elements is read where it is. As the slot of an "add" or an "astype", it says
 that the node is of whole arrays, which need never be in registers."""
-COVERS, ONCE = 1, 2
-"""The slot of a gather or a scatter whose loop reaches each element exactly once, and of a scatter
-that writes at most once, and every element that is ever read."""
+COVERS = 1
+"""The slot of a gather or a scatter whose loop reaches each element exactly once."""
+ONCE = 2
+"""The slot of a scatter that writes no element twice, and writes every one that is ever read."""
 
 
 def is_sparse(node: Node, nodes: Sequence[Node], earlier: Container[int]) -> bool:
@@ -122,7 +123,7 @@ class Graph:
         return bool(self.summed) and any(self.summed[result])
 
     def batch_of(self, result: int, batch: Shape) -> Shape:
-        """That of a result, in a call with this one."""
+        """The batch shape of a result, given that of the call. A summed axis has size 1."""
         summed = self.summed[result] if self.summed else ()
         kept = batch[: len(batch) - len(summed)]
         return *kept, *(1 if s else n for s, n in zip(summed, batch[len(kept) :], strict=True))
@@ -164,10 +165,10 @@ class Graph:
 
     @property
     def results(self) -> list[Form]:
-        return [Form(self.nodes[i].shape, self.nodes[i].dtype) for i in self.outputs]
+        return [self.nodes[i].form for i in self.outputs]
 
     def every_node(self) -> Iterator[Node]:
-        """Those of its loops too."""
+        """Its nodes, and those in the bodies of its loops."""
         for node in self.nodes:
             yield from node.params.body.every_node() if node.op == "loop" else ()
             yield node
@@ -190,13 +191,15 @@ class Graph:
 
     @functools.cached_property
     def sparse(self) -> frozenset[int]:
+        """The positions of the nodes for which `is_sparse` holds."""
         found = set[int]()
         for position, node in enumerate(self.nodes):
-            found.update([position] * is_sparse(node, self.nodes, found))
+            if is_sparse(node, self.nodes, found):
+                found.add(position)
         return frozenset(found)
 
     def fixed_nodes(self, varying: Container[int]) -> frozenset[int]:
-        """Those that none of these inputs has a say in."""
+        """The nodes that depend on none of the `varying` inputs."""
         fixed = set[int]()
         for position, node in enumerate(self.nodes):
             if fixed.issuperset(node.args) and not (node.op == "input" and node.slot in varying):
@@ -204,7 +207,7 @@ class Graph:
         return frozenset(fixed)
 
     def is_written_once(self, position: int) -> bool:
-        """Whether a sparse node is just one loop's scatter that never meets itself."""
+        """Whether a sparse node is just one loop's scatter, which writes no element twice."""
         op, _, args, slot, *_ = self.nodes[position]
         if op != "result":
             return op == "astype" and self.is_written_once(args[0])

@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._model._dtypes import FLOATING, HALF
 from .._model._shapes import Form
 from ._builder import Builder, Number
-from ._expression import Node, Untraceable, is_floating
+from ._expression import Node, Untraceable
 from ._machine import Instruction
-from ._rules import COMPLEX_RULES, INTEGER_RULES, REAL_RULES, Rules
-from ._typing import COMPLEX, INTEGER, KINDS, REAL_PART
+from ._rules import COMPLEX_RULES, INTEGER_RULES, REAL_RULES, Rules, either
+from ._typing import COMPLEX, INTEGER, KINDS
 
 Parts = tuple[Number, ...]  # One number, or a real and an imaginary part.
 
@@ -40,24 +41,23 @@ class Program(NamedTuple):
     """Arrays that each cell has to itself while it runs. They start with any values."""
 
 
-def machine_type(dtype: str) -> str:
+def machine_type(dtype: str, boolean_type: str = "int64") -> str:
     """Return the type that holds a number of this dtype, or a part of it."""
-    if not is_floating(dtype):
-        return "int64"
+    if dtype not in FLOATING:
+        return boolean_type if dtype == "bool" else "int64"
     return "float64" if dtype in ("float64", "complex128") else "float32"
 
 
 @functools.lru_cache(maxsize=256)
 def lower(nodes: tuple[Node, ...], outputs: tuple[int, ...], dtypes: tuple[str, ...]) -> Program:
     """Return the program for an expression whose outputs are stored with these dtypes."""
-    first = nodes[0].dtype
-    lowering = Lowering(nodes, Builder(), "float32" if first == "bool" else machine_type(first))
+    lowering = Lowering(nodes, Builder(), machine_type(nodes[0].dtype, "float32"))
     lowering.run()
     return lowering.program([lowering.stored(*x) for x in zip(outputs, dtypes, strict=True)])
 
 
 class Values:
-    """Those of the nodes so far. One that is given as a function is made when it is first read."""
+    """The values of the nodes so far. One that is a function is made when it is first read."""
 
     def __init__(self) -> None:
         self.listed: list[Parts | Callable[[], Parts]] = []
@@ -73,7 +73,7 @@ class Values:
 
 
 class Lowering:
-    """Of elementwise nodes, as an epilogue has them."""
+    """Turns elementwise nodes, as an epilogue has them, into instructions."""
 
     def __init__(self, nodes: Sequence[Node], builder: Builder, boolean_type: str) -> None:
         self.builder, self.nodes, self.boolean_type = builder, nodes, boolean_type
@@ -104,7 +104,7 @@ class Lowering:
 
     def stored(self, position: int, dtype: str) -> Parts:
         parts, source = self.values[position], self.nodes[position].dtype
-        if len(parts) > 1 or KINDS[dtype] == COMPLEX or (is_floating(source) and dtype == "uint64"):
+        if len(parts) > 1 or KINDS[dtype] == COMPLEX or (source in FLOATING and dtype == "uint64"):
             return self._cast(parts, source, dtype)
         # Storing rounds, wraps or compares with zero.
         return parts if dtype == "bool" else (parts[0].cast(machine_type(dtype)),)
@@ -122,7 +122,7 @@ class Lowering:
     def _rules_for(self, dtype: str) -> Rules:
         if KINDS[dtype] == COMPLEX:
             return COMPLEX_RULES
-        return REAL_RULES if is_floating(dtype) else INTEGER_RULES
+        return REAL_RULES if dtype in FLOATING else INTEGER_RULES
 
     def _check_type(self, dtype: str) -> None:
         if dtype == "uint64":
@@ -150,7 +150,7 @@ class Lowering:
         self._check_type(node.dtype)
         is_mask = node.dtype == "bool" and node.op == "input"
         type = self.boolean_type if is_mask else machine_type(node.dtype)
-        parts = range(2 if node.dtype in REAL_PART else 1)
+        parts = range(2 if KINDS[node.dtype] == COMPLEX else 1)
         if node.op == "constant":
             words = (Instruction("constant", type, (), 2 * node.slot + part) for part in parts)
             return tuple(_round(self.builder.emit(x), node.dtype) for x in words)
@@ -169,7 +169,7 @@ class Lowering:
         self._check_type(target)
         if target == "bool":
             truths = [number.not_equal(0) for number in parts]
-            return (functools.reduce(REAL_RULES["maximum"], truths),)
+            return (functools.reduce(either, truths),)
         cast = [_round(_wrap(self._converted(x, source, target), target), target) for x in parts]
         if KINDS[target] == COMPLEX and len(cast) == 1:
             cast.append(cast[0].like(0))
@@ -177,7 +177,7 @@ class Lowering:
 
 
 def _round(x: Number, dtype: str) -> Number:
-    return x.apply(f"round_to_{dtype}") if dtype in ("float16", "bfloat16") else x
+    return x.apply(f"round_to_{dtype}") if dtype in HALF else x
 
 
 def _wrap(x: Number, dtype: str) -> Number:

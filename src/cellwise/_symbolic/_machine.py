@@ -74,7 +74,7 @@ class Instruction(NamedTuple):
         return range(first, position + 1 + self.results)
 
     def arguments(self) -> list[Positions]:
-        """Those of a block that is no kernel, each as an array."""
+        """The operands of a block other than a kernel, each as an array of positions."""
         args = np.array(self.args)
         if self.op == "lookup":
             return np.split(args, [-self.results])

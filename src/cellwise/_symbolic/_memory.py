@@ -36,7 +36,7 @@ class Memory:
         self.scratch: list[Form] = []
 
     def type_of(self, dtype: str) -> str:
-        return self._boolean_type if dtype == "bool" else machine_type(dtype)
+        return machine_type(dtype, self._boolean_type)
 
     def new(self, form: Form) -> Stored:
         dtype = form.dtype if form.dtype in COMPLEX else self.type_of(form.dtype)
@@ -72,11 +72,10 @@ class Memory:
         self.store(x, box, indices, value)
 
     def clear(self, x: Stored) -> None:
-        zeros = self.filled
-        self.each_piece(x, lambda box, at: self.store(x, box, at, zeros(_form_in(x, box))))
+        self.each_piece(x, lambda box, at: self.store(x, box, at, self.filled(_form_in(x, box))))
 
     def blank(self, x: Stored, failed: Number, value: float) -> None:
-        """Overwrite the failed cells."""
+        """Overwrite the failed cells with a value, or with zero if the array is not floating."""
 
         def overwrite(box: Box, indices: Sequence[Number]) -> None:
             blank = self.filled(_form_in(x, box), value if x.form.dtype in FLOATING else 0)
@@ -120,7 +119,7 @@ def _form_in(x: Stored, box: Box) -> Form:
 def _in_pool(
     start: int, form: Form, box: Box, indices: Sequence[Number]
 ) -> tuple[Box, Sequence[Number]]:
-    """A pool has one axis."""
+    """The same box and indices in the pool, which is flat, and holds the array from `start` on."""
     strides = np.array(dense_strides(form.shape, 1), int)
     first, *steps = ((int(strides @ np.array(row, int)),) for row in (box.start, *box.steps))
     terms = [index * int(strides[axis]) for axis, index in zip(box.axes, indices, strict=True)]

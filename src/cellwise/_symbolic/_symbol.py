@@ -112,9 +112,9 @@ class Symbol(Value):
     __getitem__ = __setitem__ = __len__ = __iter__ = _refused("it indexes a value")
     __matmul__ = __rmatmul__ = _refused("it uses @, which is not elementwise")
     # Libraries differ on whether other names for the array see the change.
-    __iadd__ = __isub__ = __imul__ = __itruediv__ = __ifloordiv__ = __imod__ = __ipow__ = (
-        __iand__
-    ) = __ior__ = __ixor__ = __ilshift__ = __irshift__ = _refused("it updates a value in place")
+    __iadd__ = _refused("it updates a value in place")
+    __isub__ = __imul__ = __itruediv__ = __ifloordiv__ = __imod__ = __ipow__ = __iadd__
+    __iand__ = __ior__ = __ixor__ = __ilshift__ = __irshift__ = __iadd__
 
     @property
     def dtype(self) -> Any:

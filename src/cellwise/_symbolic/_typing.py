@@ -17,7 +17,6 @@ KINDS = {
     **dict.fromkeys(_dtypes.FLOATING, REAL),
     **dict.fromkeys(_dtypes.COMPLEX, COMPLEX),
 }
-REAL_PART = {dtype: _dtypes.real_of(dtype) for dtype in _dtypes.COMPLEX}
 
 
 class Function(NamedTuple):

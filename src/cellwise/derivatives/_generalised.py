@@ -16,7 +16,7 @@ from ._spectrum import Hermitian, Spectrum, from_basis, in_bases, where_crowded
 def _values(
     xp: Namespace, a: Array, b: Array, values: Array, vectors: Array, da: Change, db: Change
 ) -> tuple[Change, Array]:
-    """Their change, and C. Through C, the next order sees how the vectors turn."""
+    """The change of the values, and C. Through C, the next order sees how the vectors turn."""
     factor, eye = linalg.cholesky(b, on_error="nan"), identity(xp, b)
     inverse = linalg.solve_triangular(factor, eye, on_error="nan")
     reduced, back = from_basis(xp, inverse, hermitian_from(xp, a)), adjoint(xp, inverse)

@@ -16,7 +16,7 @@ from ..reference._vectors import top_exponent
 from ._operator import Operator, reciprocal
 from ._pieces import cut_lstsq
 from ._rule import rule
-from ._solvers import without_lost
+from ._solvers import only_in, without_lost
 
 
 def unit_of(xp: Namespace, a: Array) -> Array:
@@ -138,7 +138,7 @@ def lstsq(
         change = fit_change(xp, a, y, x, r, z, kept_change(xp, a, rtol, da), db)
     else:
         change = times(y, db)
-    return change if left is None else change.where(left)
+    return only_in(left, change)
 
 
 @rule()

@@ -8,17 +8,14 @@ from .._model._typing import Array, Namespace
 from ..contraction._changes import times
 from ..reference._cells import adjoint, identity, indices
 from ._rule import rule
-from ._solvers import without_lost
+from ._solvers import only_in, without_lost
 
 
 def _unpacked(xp: Namespace, lu: Array) -> tuple[Array, Array, Array]:
     """L, U and the mask of L's own entries."""
     row, column = indices(xp, lu)
-    return (
-        xp.where(row > column, lu, identity(xp, lu)),
-        xp.where(row > column, 0.0, lu),
-        row > column,
-    )
+    below = row > column
+    return xp.where(below, lu, identity(xp, lu)), xp.where(below, 0.0, lu), below
 
 
 def _permutation(xp: Namespace, lu: Array, pivots: Array) -> Array:
@@ -62,8 +59,6 @@ def lu_solve(
         y, _ = without_lost(xp, linalg.matmul(upper, x))
         change, of_upper = change - times(dlu.where(below), y), times(dlu.where(~below), x)
 
-    def kept(change: Change) -> Change:
-        return change if left is None else change.where(left)
-
-    change = _through_triangle(xp, kept(change), lower, upper=False) - kept(of_upper)
+    change = _through_triangle(xp, only_in(left, change), lower, upper=False)
+    change = change - only_in(left, of_upper)
     return _through_triangle(xp, change, upper, upper=True)

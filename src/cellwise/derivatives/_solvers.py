@@ -13,7 +13,7 @@ from ._rule import rule
 
 
 def without_lost(xp: Namespace, x: Array) -> tuple[Array, Array | None]:
-    """The solution with 0 for NaN, and the cells that have a column left, unless that is all.
+    """The solution with 0 for NaN, and the mask of cells with a column left, or None if all have.
 
     A lost column or cell must not spoil what the others give an operand that they share.
     """
@@ -21,6 +21,11 @@ def without_lost(xp: Namespace, x: Array) -> tuple[Array, Array | None]:
     if not may_hold(xp, lost):
         return x, None
     return xp.where(lost, 0.0, x), ~xp.all(lost, axis=-1, keepdims=True)
+
+
+def only_in(left: Array | None, change: Change) -> Change:
+    """Zero a change outside the cells that `without_lost` has left."""
+    return change if left is None else change.where(left)
 
 
 def _solution(
@@ -35,8 +40,7 @@ def _solution(
     change = db.beside(a)
     if x is not None:
         x, left = without_lost(xp, x)
-        change = change - times(da, x)
-        change = change if left is None else change.where(left)
+        change = only_in(left, change - times(da, x))
     return change.through(partial(solve, on_error="nan"), partial(solve_adjoint, on_error="nan"))
 
 

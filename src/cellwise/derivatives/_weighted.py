@@ -19,7 +19,7 @@ from ._least_squares import finite_part, fit_change, kept_change, rejected, unit
 from ._operator import Composite, held, reciprocal
 from ._pieces import cut_lstsq
 from ._rule import rule
-from ._solvers import without_lost
+from ._solvers import only_in, without_lost
 
 
 class _Offset(Composite):
@@ -94,7 +94,7 @@ def lstsq_weighted(
         rw = rw - linalg.matmul(aw, linalg.matmul(y, rw))
         daw = kept_change(xp, aw, rtol, daw)
         change = fit_change(xp, aw, y, x, rw, linalg.matmul(yh, x), daw, dbw)
-        return change if left is None else change.where(left)
+        return only_in(left, change)
 
     r = finite_part(xp, r if usable is None else xp.where(usable, r, 0.0))
     gain = finite_part(xp, _chain(y, yh, adjoint(xp, a)))  # N⁺·aᴴ
@@ -124,4 +124,4 @@ def lstsq_weighted(
         + rejected(y, aw, times(da.H, offset * linalg.matmul(adjoint(xp, gain), relaxed)))
     )
     change = change.beside(x).through(relax, relax_adjoint)
-    return change if left is None else change.where(left)
+    return only_in(left, change)

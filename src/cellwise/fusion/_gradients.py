@@ -153,9 +153,7 @@ class _Derivative:
 
 def _result_names(found: Specialised) -> list[Any]:
     structure, count = found.structure, len(found.operation.graph.outputs)
-    names = (
-        structure.keys or getattr(structure.kind, "_fields", ())
-        if isinstance(structure, Container)
-        else ()
-    )
+    names: tuple[Any, ...] = ()
+    if isinstance(structure, Container):
+        names = structure.keys or getattr(structure.kind, "_fields", ())
     return [*names] if len(names) == count else [""] * count

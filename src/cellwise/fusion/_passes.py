@@ -18,6 +18,10 @@ def floating_results(operation: "FusedOperation") -> tuple[int, ...]:
     return tuple([i for i, x in enumerate(operation.graph.results) if x.dtype in FLOATING])
 
 
+def given_places(tangents: Arrays) -> tuple[int, ...]:
+    return tuple([i for i, x in enumerate(tangents) if x is not None])
+
+
 def _run(operation: "FusedOperation", arrays: Arrays) -> Sequence[Array]:
     results = call(operation, arrays, (), "nan")
     return results if isinstance(results, tuple) else (results,)
@@ -32,10 +36,7 @@ def tangent_of(operation: "FusedOperation", tangents: Arrays) -> "FusedOperation
     """None if the results do not change. Here and below, None stands for an array of zeros."""
     from ._derivatives._transforms import Forward
 
-    wrt, of = (
-        tuple([i for i, x in enumerate(tangents) if x is not None]),
-        floating_results(operation),
-    )
+    wrt, of = given_places(tangents), floating_results(operation)
     return operation.derived(Forward(wrt, of)) if wrt and of else None
 
 

@@ -101,8 +101,7 @@ def while_loop(
             own = held(active, mask.shape)
             failed = failed | over_cell(xp.any, mask & own, own.ndim - active.ndim)
         active = active & still & ~failed
-    shapes = [held(active, x.shape) for x in state]
-    spread = [xp.broadcast_arrays(mask, x)[1] for mask, x in zip(shapes, state, strict=True)]
+    spread = [xp.broadcast_arrays(held(active, x.shape), x)[1] for x in state]
     return _copies(adapter, spread), active, failed
 
 

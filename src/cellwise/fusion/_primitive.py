@@ -12,14 +12,14 @@ from .._model._shapes import Form, Labels, batch_labels
 from .._model._typing import Array, Arrays, Namespace, OnError
 from ..backends._problem import Request
 from ..frameworks import adapter_for
-from ._passes import floating_results, pull_back, push_forward, tangent_of
+from ._passes import floating_results, given_places, pull_back, push_forward, tangent_of
 
 if TYPE_CHECKING:
     from ._operation import FusedOperation
 
 
 class FusedPrimitive(Primitive):
-    """Its derivatives are fused operations too."""
+    """A fused operation as a primitive, whose derivatives are fused operations too."""
 
     operation: "FusedOperation"
     backend: str | None
@@ -65,7 +65,7 @@ class FusedPrimitive(Primitive):
     def push_forward(self, inputs: Arrays, results: Arrays, tangents: Arrays) -> Arrays:
         adapter = adapter_for(self.name, "", inputs[0])
         if adapter.transposes_tangents and (tangent := tangent_of(self.operation, tangents)):
-            wrt = tuple([i for i, x in enumerate(tangents) if x is not None])
+            wrt = given_places(tangents)
             primitive = _Tangent(tangent, self.backend, of=self.operation, wrt=wrt)
             found = adapter.apply(primitive, [*inputs, *(tangents[i] for i in wrt)])
             changes = dict(zip(floating_results(self.operation), found, strict=True))

@@ -53,11 +53,8 @@ def traced_for(
 
 def _as_float(x: Any) -> Any:
     """``2`` may stand for ``2.0``."""
-    return (
-        x * 1.0
-        if type(x) is int or (getattr(x, "is_number", False) and x.dtype_name[0] == "i")
-        else x
-    )
+    is_traced_int = getattr(x, "is_number", False) and x.dtype_name.startswith("int")
+    return x * 1.0 if type(x) is int or is_traced_int else x
 
 
 def _fitted(function: str, name: str, adapter: Adapter, x: Any, like: Array, form: Form) -> Array:
@@ -125,13 +122,8 @@ def vjp(
 ) -> tuple[Any, Callable[..., tuple[Array, ...]]]:
     name, backend = fused.__name__, current.get().backend
     listed = wrt if isinstance(wrt, tuple | list) else [wrt]
-    call = _Primal(
-        fused,
-        inputs,
-        options,
-        None if wrt is None else [place_of(fused, x) for x in listed],
-        on_error,
-    )
+    chosen = None if wrt is None else [place_of(fused, x) for x in listed]
+    call = _Primal(fused, inputs, options, chosen, on_error)
     # The pullback holds neither the call's own arrays nor its result.
     adapter, operation, places, shapes = call.adapter, call.operation, call.wrt, call.shapes
     kept, models, structure = Kept(adapter, call.operands), call.models, call.found.structure
@@ -164,9 +156,8 @@ def vjp(
 
 def _each_seed(given: Sequence[Any], structure: Structure, count: int) -> list[Any]:
     """They may come one by one, or in the containers of the result. A list may be one array."""
-    if len(given) == 1 and isinstance(
-        given[0], (tuple, dict) if count == 1 else (tuple, dict, list)
-    ):
+    containers = (tuple, dict) if count == 1 else (tuple, dict, list)
+    if len(given) == 1 and isinstance(given[0], containers):
         return _in_order(given[0], structure)
     return [*given]
 
@@ -192,9 +183,7 @@ def jvp(
         raise TypeError(
             f"{name}: jvp takes a tuple with a tangent or None for each of {fused._names}"
         )
-    call = _Primal(
-        fused, inputs, options, [i for i, x in enumerate(tangents) if x is not None], on_error
-    )
+    call = _Primal(fused, inputs, options, _passes.given_places(tangents), on_error)
     adapter, graph, models = call.adapter, call.operation.graph, call.models
     batch = call.shapes[0][: len(call.shapes[0]) - len(graph.results[0].shape)]
 
@@ -204,11 +193,8 @@ def jvp(
             like, (cell, dtype) = call.operands[i], graph.inputs[i]
             fits = broadcasts_to(tuple(getattr(x, "shape", ())), tuple(like.shape))
             shape = tuple(like.shape) if fits else (*batch, *cell)  # A tangent for each cell.
-            given.append(
-                _fitted(
-                    name, f"the tangent of {fused._names[i]}", adapter, x, like, Form(shape, dtype)
-                )
-            )
+            subject = f"the tangent of {fused._names[i]}"
+            given.append(_fitted(name, subject, adapter, x, like, Form(shape, dtype)))
         found = _passes.push_forward(adapter, call.operation, call.operands, given)
         pairs = zip(found, outline(call.result)[0], strict=True)
         return tuple([adapter.xp.zeros_like(y) if x is None else x for x, y in pairs])

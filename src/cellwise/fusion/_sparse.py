@@ -31,7 +31,7 @@ def integers(adapter: Adapter, values: np.ndarray, like: Array) -> Array:
 
 
 def places_of(adapter: Adapter, box: Box, cell: Shape, indices: Arrays, like: Array) -> Array:
-    """Of the box's elements in the flat cell, for each place in the vectors of indices in turn."""
+    """Where the box's elements are in the flat cell, for each entry of the `indices` in turn."""
     strides = dense_strides(cell, 1)
     places = integers(adapter, box.coordinates() @ np.array(strides, int), like)[None, :]
     for axis, index in zip(box.axes, indices, strict=True):

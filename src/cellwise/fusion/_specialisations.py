@@ -93,7 +93,7 @@ class Specialisations:
         return found, [numbers[i].aliased() if i in numbers else x for i, x in enumerate(operands)]
 
     def _adapted(self, arguments: Arrays) -> tuple[Adapter, Arrays, Array, Hashable]:
-        """Python's numbers stay as they are. Then come one of the arrays, and a key for all."""
+        """The adapter, the arguments, one array among them, and a key. Python's numbers stay."""
         kinds = (*map(type, arguments),)
         arrays = arguments
         if not _NUMBERS.isdisjoint(kinds):
@@ -116,7 +116,7 @@ class Specialisations:
         return adapter, arguments, like, keys
 
     def _without_numpy_scalars(self, arguments: Arrays) -> Arrays:
-        """Such as ``1 / np.sqrt(2)``. Every library takes them beside its own arrays."""
+        """Convert scalars such as ``1 / np.sqrt(2)``, which any library takes beside its arrays."""
         pairs = zip(self._names, arguments, strict=True)
         others = {n: x for n, x in pairs if not (_is_number(x) or type(x) in _NUMPY_SCALARS)}
         adapter, arrays = adapt(self._name, [*others], [*others.values()])

@@ -8,15 +8,15 @@ from ..frameworks._adapter import Adapter
 from ..frameworks._cuda import EagerDevice, device_for
 from ..frameworks._cuda_context import is_capturing
 
-# By id. Nothing tells when a graph dies, so the constants that one reads stay for good.
+# By id. Nothing tells when a CUDA graph dies, so the constants that one reads stay for good.
 _in_graphs: dict[int, Arrays] = {}
 
 
 class Uploads:
     """Keeps a function's latest constants on each GPU.
 
-    One that reads an array on a GPU is traced at every call. A copy from the host each time would
-    wait for the device, and a graph could not capture it.
+    A function that reads an array on a GPU is traced at every call. A copy from the host each time
+    would wait for the device, and a CUDA graph could not capture it.
     """
 
     def __init__(self) -> None:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from .._engine._dispatch import DEVICES
 from .._engine._operation import Operation, operations
+from .._model._shapes import Labels
 from .._model._signature import Argument, Signature
 from ._clashes import Unit, why_clashing
 from ._signature import check_name, parse, size_names
@@ -57,6 +58,23 @@ class Definition:
     def differentiable(self) -> list[int]:
         """The places of the inputs that have adjoints."""
         return [i for i, x in enumerate(self.inputs) if x.has_adjoint]
+
+    @property
+    def seeded(self) -> list[Argument]:
+        """The results that have adjoints, which are the *seeds* of the backward pass."""
+        return [x for x in self.outputs if x.has_adjoint]
+
+    @property
+    def has_adj_snippet(self) -> bool:
+        """For any device."""
+        return any(code.adj_snippet is not None for code in self.code.values())
+
+    def backward_labels(self, forward: Labels, kept: int) -> Labels:
+        """The labels of a backward pass that is given the first `kept` results."""
+        inputs, outputs = forward
+        seeds = (t for x, t in zip(self.outputs, outputs, strict=True) if x.has_adjoint)
+        adjoints = tuple(inputs[i] for i in self.differentiable)
+        return Labels((*inputs, *outputs[:kept], *seeds), adjoints)
 
     @property
     def signature(self) -> Signature:
@@ -217,9 +235,8 @@ def _add_units(function: Definition, device: str, units: dict[Definition, Unit])
 
 def _check_code(definition: Definition) -> None:
     name = definition.name
-    has_adjoint = any(code.adj_snippet is not None for code in definition.code.values())
     for device, code in definition.code.items():
-        if code.replay_snippet is not None and not has_adjoint:
+        if code.replay_snippet is not None and not definition.has_adj_snippet:
             raise ValueError(f"{name}: replay_snippet runs before adj_snippet, which is missing")
         runs_backward = code.snippet is not None and code.adj_snippet is not None
         if runs_backward and definition.mutates and code.replay_snippet is None:

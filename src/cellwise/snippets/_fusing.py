@@ -26,7 +26,7 @@ _KEYWORDS = ("out", "on_error", "wrt")  # A fused function's inputs cannot have 
 
 
 def why_not_fused(definition: Definition) -> str | None:
-    """What the declaration alone tells. The tracer may still refuse the reference's code."""
+    """Judged by the declaration alone. The tracer may still refuse the reference's code."""
     if definition.reference is None:
         return "there is no reference"
     if definition.mutates:
@@ -59,7 +59,7 @@ def vjp(
     wrt: Sequence[int],
     on_error: OnError,
 ) -> tuple[Any, Callable[..., tuple[Array, ...]]]:
-    """That of the fused function. `wrt` has the places of some inputs."""
+    """The ``vjp`` of the fused reference. `wrt` has the places of some inputs."""
     names = _input_names(native._definition)
     primals = _bound(native._definition, adapter, inputs).primals(inputs)
     chosen = tuple(names[i] for i in wrt)

@@ -41,7 +41,7 @@ class Mutables:
     def check_gradients(self) -> None:
         specs = self._specs
         # An adj_snippet states the whole gradient. Without one, some may be meant to flow through.
-        stated = any(code.adj_snippet is not None for code in self.definition.code.values())
+        stated = self.definition.has_adj_snippet
         pairs = zip(self.definition.inputs, specs, strict=True)
         needy = [x.name for x, spec in pairs if spec.differentiated]
         unseen = "needs a gradient, and autograd would not see the write; use a result instead"
@@ -96,7 +96,7 @@ def snapshot(adapter: Adapter, x: Array, spec: Spec) -> Array:
 
 
 def _overlap(first: Region, second: Region) -> bool:
-    """Columns of one array do not. No memory is read, so it may be a device's."""
+    """Whether they share a byte, as two columns do not. It reads none, so a GPU's will do."""
     if not first.may_overlap(second):
         return False
     try:

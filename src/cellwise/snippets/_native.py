@@ -187,7 +187,7 @@ class NativeFunction:
             self._check_traceable(given, dim)
             return _fusing.vjp(self, adapter, given, wrt, on_error)
         problem = self._differentiable(given, dim, checked)
-        adapter, seeded = problem.adapter, [x for x in definition.outputs if x.has_adjoint]
+        adapter, seeded = problem.adapter, definition.seeded
         arrays = [
             array if x.mutable else snapshot(adapter, array, spec)
             for x, array, spec in zip(definition.inputs, given, problem.specs, strict=True)
@@ -198,8 +198,6 @@ class NativeFunction:
         forced = current.get().backend
 
         def pullback(*seeds: Any) -> tuple[Array, ...]:
-            if len(seeds) == 1 and isinstance(seeds[0], tuple) and len(seeded) > 1:
-                seeds = seeds[0]
             if len(seeds) != len(seeded):
                 raise TypeError(
                     f"{name}: the pullback takes an adjoint for each floating result "
@@ -312,7 +310,7 @@ class NativeFunction:
         return as_arrays(self._definition, arguments, to_call)
 
     def _arrays(self, arguments: Sequence[Any], named: dict[str, Any]) -> Arrays:
-        """For what needs the snippet itself."""
+        """The arguments as arrays, for a method that needs the snippet and so cannot be traced."""
         adapter, arrays = self._adapted(arguments, named)
         if adapter.records:
             raise arrays[0].recorder.refuse(f"it needs the snippet of {self.__name__}")

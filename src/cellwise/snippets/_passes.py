@@ -47,7 +47,7 @@ class Program(NamedTuple):
     computing_type: str
     slots: tuple[Slot, ...]
     result_shapes: tuple[Shape, ...]
-    """Of the function's results that are cells, for a backward pass to compute them again."""
+    """The shapes of the results that are cells, for a backward pass to compute them again."""
     reports: bool = False
     """Whether it records the cells in which a kernel of `cellwise.linalg` fails."""
 
@@ -87,7 +87,7 @@ def backward_program(
             slots.append(
                 _slot(binding, f"cw_unused_{x.name}", "read", x, form.dtype, next(sources))
             )
-    for x, dtype in zip((x for x in definition.outputs if x.has_adjoint), seeds, strict=True):
+    for x, dtype in zip(definition.seeded, seeds, strict=True):
         slots.append(_slot(binding, f"adj_{x.name}", "read", x, dtype, next(sources)))
 
     differentiable = (x for x in definition.inputs if x.has_adjoint)

@@ -69,7 +69,7 @@ class _OfPass(_autodiff.ByReference):
 
     def _fields(self) -> dict[str, Any]:
         """What all the primitives of one call share."""
-        return {name: getattr(self, name) for name in (x.name for x in fields(_OfPass))}
+        return {x.name: getattr(self, x.name) for x in fields(_OfPass)}
 
     def _for_reference(self, inputs: Arrays) -> Reference:
         """Raises unless the inputs' library can differentiate the reference."""
@@ -116,7 +116,7 @@ class Forward(_OfPass):
     def push_forward(self, inputs: Arrays, results: Arrays, tangents: Arrays) -> Arrays:
         definition, adapter = self.function._definition, self._adapter(inputs)
         places = tuple(i for i in definition.differentiable if tangents[i] is not None)
-        if not places or not any(x.has_adjoint for x in definition.outputs):
+        if not places or not definition.seeded:
             return [None] * len(results)
         given = [tangents[i] for i in places]
         if adapter.transposes_tangents:
@@ -167,10 +167,7 @@ class Backward(_OfPass):
 
     @property
     def cells(self) -> Labels:
-        definition, (inputs, outputs) = self.function._definition, self._cells
-        seeds = (c for x, c in zip(definition.outputs, outputs, strict=True) if x.has_adjoint)
-        adjoints = (c for x, c in zip(definition.inputs, inputs, strict=True) if x.has_adjoint)
-        return Labels((*inputs, *outputs[: self.kept], *seeds), tuple(adjoints))
+        return self.function._definition.backward_labels(self._cells, self.kept)
 
     def _spread(self, shapes: Sequence[Shape]) -> list[Shape]:
         if not self.independent:

@@ -40,8 +40,7 @@ class Pass(Callee):
     def __init__(self, native: "NativeFunction", kept: int | None) -> None:
         definition = native._definition
         self.native, self.kept, self.function = native, kept, definition.name
-        seeded = (x for x in definition.outputs if x.has_adjoint)
-        seeds = [x._replace(name=f"the adjoint of {x.name}") for x in seeded]
+        seeds = [x._replace(name=f"the adjoint of {x.name}") for x in definition.seeded]
         others = () if kept is None else (*definition.outputs[:kept], *seeds)
         self.signature = Signature((*definition.inputs, *others), ())
         self.names = [x.name for x in self.signature.inputs]
@@ -64,8 +63,9 @@ class PassProblem(Problem):
         self.callee, self.raises, forms = callee, False, [spec.form for spec in specs]
         self.definition = definition = callee.native._definition
         self.backward, self.count = callee.kept is not None, len(definition.inputs)
+        self._first_seed = self.count + (callee.kept or 0)
         self.device = "cuda" if specs and specs[0].device_type == "cuda" else "cpu"
-        """Whose snippet would run."""
+        """The device whose snippet would run."""
         self.binding = binding = self._bind(forms, self.dim)
         self.intercepted = self.intercepted and self._is_primitive()
         results = input_adjoints(binding) if self.backward else binding.outputs
@@ -77,7 +77,7 @@ class PassProblem(Problem):
 
         if self.backward:
             self.pack = lambda *adjoints: adjoints
-            self._check_seeds(forms[self.count + (callee.kept or 0) :])
+            self._check_seeds(forms[self._first_seed :])
         else:
             causes = (x.failure for x in definition.kernels(self.device, False) if x.failure)
             self.failure = " or ".join(dict.fromkeys(causes)) or None
@@ -100,13 +100,12 @@ class PassProblem(Problem):
 
     @property
     def labels(self) -> Labels:
-        (inputs, (*outputs, batch)), definition = self.binding.labels, self.definition
+        inputs, (*outputs, batch) = self.binding.labels
+        own = Labels(inputs, tuple(outputs))
+        if self.callee.kept is not None:
+            own = self.definition.backward_labels(own, self.callee.kept)
         dim = [batch_labels(len(self.dim))] if self.dim is not None else []
-        if not self.backward:
-            return Labels((*inputs, *dim), (*outputs, batch))
-        seeds = (t for x, t in zip(definition.outputs, outputs, strict=True) if x.has_adjoint)
-        adjoints = (t for x, t in zip(definition.inputs, inputs, strict=True) if x.has_adjoint)
-        return Labels((*inputs, *outputs[: self.callee.kept], *seeds, *dim), (*adjoints, batch))
+        return Labels((*own.inputs, *dim), (*own.outputs, batch))
 
     def sized_by(self, inputs: Sequence[Shape], values: Shape | None) -> Sequence[Shape]:
         return inputs if values is None else [*inputs, values]
@@ -162,7 +161,7 @@ class PassProblem(Problem):
     def program(self, device: str) -> Program:
         if not self.backward:
             return forward_program(self.definition, self.binding, device, self.checked)
-        seeds = [spec.dtype for spec in self.specs[self.count + (self.callee.kept or 0) :]]
+        seeds = [spec.dtype for spec in self.specs[self._first_seed :]]
         return backward_program(self.definition, self.binding, device, self.checked, seeds)
 
     def on_host(self) -> FitOnHost:
@@ -180,7 +179,7 @@ class PassProblem(Problem):
 
             def run(arrays: Arrays, report: bool) -> Outcome:
                 if self.backward:
-                    seeds = arrays[count + (self.callee.kept or 0) :]
+                    seeds = arrays[self._first_seed :]
                     if self.adapter.autodiff is not None:
                         return reference.pull_back(arrays[:count], seeds), None
                     return _fusing.pull_back(native, self.adapter, arrays[:count], seeds), None

@@ -64,7 +64,7 @@ class Struct:
         self.definition, self.device, self.fields, self.labels = definition, device, fields, labels
         self.inputs, self.outputs = definition.inputs, definition.outputs
         self.differentiable = [x for x in self.inputs if x.has_adjoint]
-        self.seeded = [x for x in self.outputs if x.has_adjoint]
+        self.seeded = definition.seeded
         self.given = [_writes(x) if x.mutable else _reads(x) for x in self.inputs]
         self.seeds = [_reads(x, "adj_") for x in self.seeded]
         self.constants = size_names(tuple(x for x in self.inputs + self.outputs if not x.whole))

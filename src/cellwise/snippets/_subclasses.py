@@ -41,9 +41,8 @@ def vjp_on_any(vjp: _Vjp) -> _Vjp:
 def _pull_back(
     function: "NativeFunction", pullback: Callable[..., Any], models: Sequence[Any], *seeds: Any
 ) -> Any:
-    if len(seeds) == 1 and isinstance(seeds[0], tuple):
-        several = sum(x.has_adjoint for x in function._definition.outputs) > 1
-        seeds = seeds[0] if several else seeds
+    if len(seeds) == 1 and isinstance(seeds[0], tuple) and len(function._definition.seeded) > 1:
+        seeds = seeds[0]
     if not models and all_plain(seeds):
         return pullback(*seeds)
     values, count = (*models, *seeds), len(models)

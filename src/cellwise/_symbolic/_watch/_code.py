@@ -96,10 +96,9 @@ def _implied(step: dis.Instruction, previous: dis.Instruction) -> frozenset[str]
         return STORING
     if name.startswith("FORMAT_") or (name == "BINARY_OP" and "%" in step.argrepr):
         return FORMATTING
-    if name == "COMPARE_OP" and step.argval in ("==", "!="):
+    is_equality = name == "COMPARE_OP" and step.argval in ("==", "!=")
+    if is_equality or name in ("CONTAINS_OP", "BUILD_SET", "BUILD_MAP", "MAP_ADD"):
         # An object that compares all its attributes never equals a constant.
-        return frozenset() if previous.opname in _CONSTANT_LOADS else COMPARING
-    if name in ("CONTAINS_OP", "BUILD_SET", "BUILD_MAP", "MAP_ADD"):
         return frozenset() if previous.opname in _CONSTANT_LOADS else COMPARING
     return frozenset()
 

@@ -30,15 +30,14 @@ class Frame:
         vector_bytes: int,
     ) -> None:
         self._code, self.vector_bytes = program.instructions, vector_bytes
-        self._kinds: list[tuple[int, str]] = [
-            (_LITERALS, "")
-        ]  # The part and type of each register.
+        self._kinds: list[tuple[int, str]] = [(_LITERALS, "")]
+        """The part and the type of each register."""
         self._free: dict[tuple[int, str], list[int]] = defaultdict(list)
         self.register: dict[int, int] = {}
-        """By the position of a value."""
+        """The register of each value, by its position."""
         self.first_of_input: dict[int, int] = {}
         self.of_output: list[int] = []
-        """For each of the program's outputs, which may be another than the value's own."""
+        """The register of each output. It may differ from that of the value, which is copied."""
         self.spread: dict[int, dict[int, int]] = {}
         """For each store or sum, the registers into which its uniform numbers are copied first."""
         self._place_ends(program, inputs)
@@ -136,7 +135,7 @@ class Frame:
         return self._kinds[register][0] == _LOCAL
 
     def _offsets(self) -> tuple[list[int], list[int]]:
-        """Of each register, and of the end of each part."""
+        """The offset in bytes of each register, and of the end of each part."""
         sizes = [
             self.vector_bytes if self.is_uniform(i) else self.lanes * ITEM_BYTES[type]
             for i, (_, type) in enumerate(self._kinds)

@@ -93,8 +93,8 @@ class Source:
         return number != self._fetching and time <= _LONGEST_SWEEP
 
     def _fetching_stage(self, stages: Sequence[Stage], cell_bytes: int) -> int | None:
-        """One that takes most of the time. The core could prefetch only between its calls, and so
-        many lines at once that the processor would stall."""
+        """The stage that prefetches: one that takes most of the time. The core could do it only
+        between calls, and then for so many lines at once that the processor would stall."""
         times = [sum(time_of(self.code[i]) for i in stage.positions) for stage in stages]
         for i, stage in enumerate(stages):
             few = cell_bytes * self.groups[i] <= _MOST_FETCHED * _LINE
@@ -162,7 +162,7 @@ class _Body:
         self.lines += [f"ordinary &= !any(test{type} != test{type});" for type in self._tests]
 
     def _test(self, value: int) -> None:
-        """The sum stays zero, or becomes NaN."""
+        """Add 0 times the value to a sum, which so becomes NaN unless the value is finite."""
         type = VECTOR_TYPES[self._code[value].type]
         self.lines.append(f"test{type} = fma({self._find(value)}, {type}(0), test{type});")
         self._untested.remove(value)

@@ -50,15 +50,17 @@ def _is_inlined(x: Instruction, code: Sequence[Instruction]) -> bool:
 
 
 def length(x: Instruction) -> int:
-    """Roughly, in the processor's instructions, for one result if it is a block."""
+    """Roughly how many of the processor's instructions it takes, for each result of a block."""
     if x.op == "kernel":
         use: KernelUse = x.values[0]
         n = max(use.sizes[0], 1) if use.kernel.inlined != "run" else 1
         return int(max(use.kernel.effort, 1) * (10 + n * (len(x.args) + x.results)))
-    if x.op in ("dot", "product", "polynomial"):
-        return {"dot": max(len(x.args) // 2 - x.slot, 1), "polynomial": len(x.values)}.get(
-            x.op
-        ) or int(x.values[2])
+    if x.op == "dot":
+        return max(len(x.args) // 2 - x.slot, 1)
+    if x.op == "product":
+        return int(x.values[2])
+    if x.op == "polynomial":
+        return len(x.values)
     return 30 if x.op in TRANSCENDENTAL or x.op == "lookup" else 1
 
 

@@ -28,7 +28,8 @@ def with_zeros_first(program: Program, zeros: Collection[tuple[int, int]]) -> Pr
                 rest = [term for term in terms if vanishing.isdisjoint(term)]
                 ordered = [(left_out[0][0],) * 2, *left_out, *rest]
                 code[position] = x._replace(args=sum(ordered, ()), slot=len(left_out) + 1)
-                vanishing.update([] if rest else [position])
+                if not rest:
+                    vanishing.add(position)
         elif x.op in ("add", "subtract") and not x.results and vanishing.issuperset(x.args):
             vanishing.add(position)
     return program._replace(instructions=tuple(code))
@@ -39,7 +40,7 @@ def leaves_out(x: Instruction) -> bool:
 
 
 def factors_to_test(code: Sequence[Instruction], positions: Sequence[int]) -> set[int]:
-    """For a stage. A factor needs no test if it goes into another that has one."""
+    """The left-out factors that a stage tests. One needs no test if it goes into a tested one."""
     own, tested, covered = set(positions), set[int](), set[int]()
     for position in reversed(positions):
         x = code[position]
@@ -51,7 +52,8 @@ def factors_to_test(code: Sequence[Instruction], positions: Sequence[int]) -> se
             pending = list(x.args[: 2 * x.slot : 2])
             while pending:  # A zero that an earlier stage has made is NaN if that one gave up.
                 if (zero := pending.pop()) not in own:
-                    tested.update([zero] * code[zero].varying)
+                    if code[zero].varying:
+                        tested.add(zero)
                 elif code[zero].op != "dot":
                     pending += code[zero].args
     return tested - covered

@@ -42,6 +42,7 @@ def too_long_to_copy(graph: Graph, program: Program) -> Iterator[int]:
 
 
 def sums_of(graph: Graph, program: Program) -> dict[int, bool]:
+    """The arrays that cells add to, and for each whether any does so at a computed index."""
     sums = {i: False for i, axes in enumerate(graph.summed, len(graph.operands)) if any(axes)}
     for x in program.instructions:
         if x.op == "sum":

@@ -10,7 +10,7 @@ from ._indexing import Indexer
 
 
 class Access:
-    """Of an array with this many `parts` to an element, given the C++ of each of its indices."""
+    """A box of an array whose elements have so many `parts`. The `indices` are C++ expressions."""
 
     def __init__(self, x: Instruction, parts: int, indices: Sequence[str]) -> None:
         box: Box = x.values[0]
@@ -23,7 +23,7 @@ class Access:
         return self._arguments([*map(str, self._rows[number].tolist())])
 
     def in_loop(self, indexer: Indexer) -> str:
-        """Of the number ``i``."""
+        """`of_number`, for the number ``i`` of a loop."""
         return self._arguments([indexer.expression(column, "i") for column in self._rows.T])
 
     def _arguments(self, row: Sequence[str]) -> str:

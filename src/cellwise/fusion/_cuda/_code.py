@@ -46,13 +46,13 @@ class Function(NamedTuple):
 
     text: str
     lengths: tuple[int, ...]
-    """Those of the loops. They are arguments, so that one kernel serves every length."""
+    """The lengths of the loops. They are arguments, so that one kernel serves every length."""
     inputs: dict[int, str]
-    """Those that it reads as flat arrays, and the machine type in which it takes each."""
+    """The inputs that it reads as flat arrays, and the machine type in which it takes each."""
     arrays: tuple[int, ...]
-    """Those that it loads from, stores in or adds to, numbered as the program's are."""
+    """The arrays that it loads from, stores in or adds to, numbered as the program's are."""
     results: dict[int, str]
-    """Those that it writes as flat arrays, and the computing type of each."""
+    """The results that it writes as flat arrays, and the computing type of each."""
     kernels: list[KernelUse]
     frame_bytes: int
     length: int
@@ -86,7 +86,7 @@ def code_for(graph: Graph, shared: frozenset[int]) -> Code:
 
 
 def cell_bytes(graph: Graph, code: Code) -> int:
-    """Those of the inputs and results that the batch driver copies."""
+    """The bytes in a cell of the inputs and results that the batch driver copies."""
     operands, results, body = graph.operands, graph.results, code.body
     cells = [
         *(operands[i] for i in body.inputs if i not in code.in_place),

@@ -16,7 +16,7 @@ from ._code import code_for
 from ._launches import BodyLaunch, PrologueLaunch
 from ._workspace import Workspace, accumulator_dtype
 
-_MASK = -1  # Its number among the arrays, whose others are the program's.
+_MASK = -1  # The key of the mask of failed cells, beside the numbers of the program's arrays.
 
 
 class FusedEnqueuer:

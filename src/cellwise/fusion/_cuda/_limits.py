@@ -39,7 +39,7 @@ def why_not(graph: Graph, shared: Collection[int], shared_bytes: int) -> str | N
 
 
 def _words(graph: Graph, shared: Collection[int], code: Code, function: Function) -> int:
-    """With one batch axis and a report, if no input is dense."""
+    """The size of a launch's arguments, with one batch axis, a report and no dense input."""
     ranks = [len(x.shape) for x in (*graph.operands, *graph.results, *code.scratch.values())]
     reached = [*(i for i in function.inputs if i in code.in_place), *function.arrays]
     located = {i for i in reached if i not in shared and i not in code.scratch}

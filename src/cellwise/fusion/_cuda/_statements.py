@@ -35,7 +35,7 @@ class Listing(NamedTuple):
 
     code: Sequence[Instruction]
     values: dict[int, Value]
-    """At first those of the leaves. Statements add what they compute."""
+    """Where the value of each instruction is. It starts with the inputs and the literals."""
     parts: Sequence[int]
     """How many numbers an element of each array has."""
     lengths: Mapping[int, str]
@@ -45,7 +45,7 @@ class Listing(NamedTuple):
 
 
 class Statements:
-    """Those of the instructions at `positions`, which are to be `run` in their order."""
+    """The C++ of the instructions at `positions`, which are to be `run` in their order."""
 
     def __init__(
         self,
@@ -65,7 +65,7 @@ class Statements:
         self.reads = {arg for x in own for arg in x.args}
         """The instructions whose values it needs."""
         self.arrays: set[int] = set()
-        """Those that it loads from, stores in or adds to."""
+        """The arrays that it loads from, stores in or adds to."""
         self.length = 0
         """Roughly how many operations the compiler sees, apart from those inside kernels."""
 
@@ -90,7 +90,7 @@ class Statements:
         return made
 
     def take_lines(self) -> list[str]:
-        """Those that have been written since the last time."""
+        """Remove and return the lines that have been written so far."""
         self._end_writes()
         lines, self._lines = self._lines, []
         return lines
@@ -176,6 +176,12 @@ class Statements:
         array, start = self.frame.take(x.type, x.results, self._now, until)
         return [Place(array, start + i) for i in range(x.results)]
 
+    def _filled(self, x: Instruction, element: str) -> list[Place]:
+        """The results of a block, which a loop computes. `element` is the C++ of result ``i``."""
+        results = self._results(x)
+        self._loop(x.results, f"{results[0].array}[{results[0].at} + i] = {element};")
+        return results
+
     def _effect(self, x: Instruction) -> Mapping[int, Value]:
         now = self._now
         if x.op == "load":
@@ -212,9 +218,7 @@ class Statements:
                     f"const {type} v{i} = cuda::load<{type}>({access.of_number(i - first)});"
                 )
             return {i: f"v{i}" for i in used}
-        results = self._results(x)
-        read = f"cuda::load<{type}>({access.in_loop(self.indexer)})"
-        self._loop(x.results, f"{results[0].array}[{results[0].at} + i] = {read};")
+        results = self._filled(x, f"cuda::load<{type}>({access.in_loop(self.indexer)})")
         return dict(enumerate(results, first))
 
     def _store(self, x: Instruction) -> None:
@@ -228,18 +232,12 @@ class Statements:
 
     def _each(self, x: Instruction) -> Sequence[Value]:
         args = [self._read(argument, "i") for argument in x.arguments()]
-        results = self._results(x)
-        text = expression(x, args, TYPES[x.type])
-        self._loop(x.results, f"{results[0].array}[{results[0].at} + i] = {text};")
-        return results
+        return self._filled(x, expression(x, args, TYPES[x.type]))
 
     def _lookup(self, x: Instruction) -> Sequence[Value]:
         table, indices = x.arguments()
         entry, index = self._read(table, "k"), self._read(indices, "i")
-        results = self._results(x)
-        found = f"[&](int k) {{ return {entry}; }}(within({index}, {table.size}))"
-        self._loop(x.results, f"{results[0].array}[{results[0].at} + i] = {found};")
-        return results
+        return self._filled(x, f"[&](int k) {{ return {entry}; }}(within({index}, {table.size}))")
 
     def _product(self, x: Instruction) -> Sequence[Value]:
         rows, columns, terms = x.values

@@ -108,7 +108,7 @@ def _adder(dtype: str, lanes: int) -> _launcher.Module:
 
 
 def _most_threads(scratch_bytes: int, sum_bytes: int) -> int | None:
-    """Given what each thread needs."""
+    """The largest grid within the budgets, given the bytes for each thread, or None for any."""
     budgets = (MOST_SCRATCH_BYTES, scratch_bytes), (MOST_SUM_BYTES, sum_bytes)
     if not (limits := [budget // each for budget, each in budgets if each]):
         return None

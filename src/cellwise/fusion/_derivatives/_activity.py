@@ -17,7 +17,7 @@ def changing(node: Node) -> Sequence[int]:
 def active_nodes(
     graph: Graph, inputs: Collection[int], outputs: Collection[int] | None = None
 ) -> set[int]:
-    """Those that change with these inputs, and change these outputs, or by default any."""
+    """The nodes that change with these inputs, and that change these outputs (by default, any)."""
     varied = _varied_nodes(graph, inputs)
     ends = graph.outputs if outputs is None else [graph.outputs[i] for i in outputs]
     active = varied.intersection(ends)
@@ -64,7 +64,7 @@ def gap_order(graph: Graph, active: Collection[int]) -> int:
 
 
 def _spectral_results(graph: Graph, active: Collection[int]) -> Iterator[tuple[int, bool]]:
-    """For each, the order of its call so far, and whether it is of vectors."""
+    """For each result of a decomposition: its call's `gap_order`, and whether it is vectors."""
     for node in map(graph.nodes.__getitem__, active):
         if node.op == "loop":
             body, wrt = node.params.body, [i + 1 for i in varied_in_loop(node, active)[0]]
@@ -82,7 +82,8 @@ def bare_vectors(graph: Graph) -> set[int]:
     found = set[int]()
     for position, (op, _, args, slot, *_) in enumerate(graph.nodes):
         if op == "result" and (spectrum := spectrum_of(graph.nodes[args[0]])):
-            found.update([position] * (slot != spectrum.place))
+            if slot != spectrum.place:
+                found.add(position)
         elif op in ("move", "astype", "conj") and found.issuperset(args):
             found.add(position)
     return found

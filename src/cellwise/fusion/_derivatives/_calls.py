@@ -97,7 +97,7 @@ def _values(flows: Sequence[Flow | None]) -> list[Traced | None]:
 
 
 def results_of(recorder: Rewriter, position: int) -> list[int]:
-    """Those of a "call" node, and then whether it has failed."""
+    """The "result" nodes of a "call" node. The last tells whether it has failed."""
     node = recorder.listed[position]
     forms = enumerate([*node.params.results, ((), "bool")])
     return [

@@ -88,7 +88,7 @@ _SLOPES: dict[str, Sequence[Callable[..., Any] | None]] = {
 }
 _SLOPES["remainder"] = _SLOPES["fmod"]
 STEPS = frozenset(["ceil", "floor", "floor_divide", "round", "trunc"])
-"""Their derivative is zero."""
+"""The functions whose derivative is zero."""
 
 
 def _converted(recorder: Rewriter, dtype: str, x: Traced) -> Traced:
@@ -99,7 +99,7 @@ def _converted(recorder: Rewriter, dtype: str, x: Traced) -> Traced:
 
 
 def _of_parts(recorder: Rewriter, op: str, y: Traced, args: Sequence[Traced], i: int) -> Linear:
-    """Of the functions that are not holomorphic."""
+    """`linear_map` for the complex functions that are not holomorphic."""
     x, real, imag = args[i], functools.partial(apply, "real"), functools.partial(apply, "imag")
     zero = recorder.constant(0, real_of(x.dtype_name))
     as_real, as_imag = (lambda t: complex_(t, zero)), (lambda t: complex_(zero, t))
@@ -118,7 +118,7 @@ def _of_parts(recorder: Rewriter, op: str, y: Traced, args: Sequence[Traced], i:
 def linear_map(
     recorder: Rewriter, node: Node, y: Traced, args: Sequence[Traced], i: int
 ) -> Linear | None:
-    """In argument i, or None if that is zero. The maps take and give the shape of the result."""
+    """How a node changes with argument i, or None if not at all. Flows have the shape of y."""
     op, x = node.op, args[i]
     if op == "astype":
         to, back = (functools.partial(_converted, recorder, t.dtype_name) for t in (y, x))

@@ -42,7 +42,7 @@ def _in_doubles(graph: Graph) -> Graph:
 
 
 class _WithoutRules(Pass):
-    """It also gives the values that are to be moved a "tied" node."""
+    """Drops the "custom" nodes, and puts a "tied" node on the values that are to be moved apart."""
 
     def node(self, position: int, node: Node) -> Any:
         if node.op == "custom":
@@ -50,16 +50,12 @@ class _WithoutRules(Pass):
         made = super().node(position, node)
         if node.op != "call" or not node.slot:
             return made
-        results, (place, are_singular, _) = (
-            results_of(self.recorder, made),
-            node.params.operation.rule.spectrum,
-        )
+        results = results_of(self.recorder, made)
+        place, are_singular, _ = node.params.operation.rule.spectrum
         rows, columns = self.graph.nodes[node.args[0]].shape[-2:]
         has_floor = are_singular and (rows != columns or node.dtype in COMPLEX)
-        values, tie = (
-            self.recorder.listed[results[place]],
-            Tie(node.slot, are_singular, has_floor, node.dtype),
-        )
+        values = self.recorder.listed[results[place]]
+        tie = Tie(node.slot, are_singular, has_floor, node.dtype)
         results[place] = self.recorder.add(
             Node("tied", values.dtype, (results[place],), 0, tie, values.shape)
         )
@@ -67,6 +63,8 @@ class _WithoutRules(Pass):
 
 
 class _Final(Pass):
+    """Moves tied values apart, and makes the rare branch of a "where" a loop that is skipped."""
+
     def __init__(self, recorder: Rewriter, graph: Graph, inputs: Sequence[int]) -> None:
         super().__init__(recorder, graph, inputs)
         self._rare = _rare_branches(graph)

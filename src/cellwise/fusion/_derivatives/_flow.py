@@ -42,7 +42,7 @@ def linear(
     backward: Callable[[Traced], Traced] | None = None,
     least: Reach = Reach.ALL,
 ) -> Linear:
-    """Of maps that multiply by nothing that could be NaN. Without `backward` it is self-adjoint."""
+    """For maps with no factor that could be NaN. Without `backward` the map is self-adjoint."""
 
     def on_flows(function: Callable[[Traced], Traced]) -> Callable[[Flow], Flow]:
         return lambda flow: Flow(function(flow.value), max(flow.reach, least))
@@ -81,12 +81,10 @@ def after(first: Linear, second: Linear) -> Linear:
 def added(recorder: Rewriter, old: Flow | None, new: Flow | None) -> Flow | None:
     if old is None or new is None:
         return old or new
-    args, (shape, dtype) = (
-        (old.value.position, new.value.position),
-        (old.value.cell, old.value.dtype_name),
-    )
+    args = old.value.position, new.value.position
+    shape, dtype = old.value.cell, old.value.dtype_name
     is_long = math.prod(shape) > LONG and any(recorder.listed[x].op == "input" for x in args)
     in_memory = is_long or not recorder.sparse.isdisjoint(args)
     total = recorder.add(Node("add", dtype, args, LONG * in_memory, (), shape))
-    reaches = sorted([old.reach, new.reach])
-    return Flow(recorder.at(total), reaches[0] and reaches[1])
+    reaches = old.reach, new.reach
+    return Flow(recorder.at(total), Reach.ALL if Reach.ALL in reaches else max(reaches))

@@ -253,7 +253,7 @@ def _row(recorder: Rewriter, tape: int, index: int, shape: tuple[int, ...]) -> i
 
 
 def zeros_like(recorder: Rewriter, form: Form) -> int:
-    """As a result, which may be long."""
+    """Zeros to return as a result. Long ones are a scatter, and so take no registers."""
     if math.prod(form.shape) <= LONG:
         return recorder.zeros(form).position
     box = Box((), (0,) * len(form.shape), (), ())

@@ -1,6 +1,5 @@
 """The recorder in which one graph is made of another. No user's code runs in it."""
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -103,4 +102,4 @@ class Rewriter(CellRecorder):
         return self.at(self.add(self.listed[chosen.position]._replace(slot=1)))
 
     def reshaped(self, x: Traced, shape: Sequence[int]) -> Traced:
-        return self.at(self.move([x.position], np.arange(math.prod(x.cell)).reshape(shape)))
+        return self.at(self.reshape(x.position, shape))

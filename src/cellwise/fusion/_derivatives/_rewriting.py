@@ -11,7 +11,7 @@ from ._recorder import Rewriter
 
 
 class Pass(Replay):
-    """It reaches into loops."""
+    """A replay that rewrites a graph, and the bodies of its loops too."""
 
     recorder: Rewriter
 
@@ -43,6 +43,7 @@ class Pass(Replay):
         self, needed: int, terms: Callable[[int], Sequence[int]], steps: int = 1
     ) -> list[int]:
         """Sums over a few steps, which are skipped unless a cell needs them. Others get 0."""
-        return loop(self.recorder, [needed], steps, True, lambda i, flag: (flag, terms(i)), False)[
-            1:
-        ]
+        _, *sums = loop(
+            self.recorder, [needed], steps, True, lambda i, flag: (flag, terms(i)), hoists=False
+        )
+        return sums

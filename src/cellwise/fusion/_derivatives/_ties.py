@@ -57,10 +57,8 @@ class Spectrum:
         listed = [values[..., i] for i in range(values.cell[-1])][:: -1 if tie.are_singular else 1]
         self._rising = [listed[0] * 0] * tie.has_floor + listed
         largest = apply("maximum", abs(listed[0]), abs(listed[-1]))
-        self._largest, self._unit = (
-            where(largest == 0, 1.0, largest),
-            apply("maximum", largest, 1.0),
-        )
+        self._largest = where(largest == 0, 1.0, largest)
+        self._unit = apply("maximum", largest, 1.0)
 
     def _as_given(self, rising: Sequence[Any]) -> Any:
         return stack(rising[self._tie.has_floor :][:: -1 if self._tie.are_singular else 1], -1)
@@ -79,7 +77,7 @@ class Spectrum:
         return _any(self._crowded())
 
     def moved_apart(self) -> Any:
-        """They only rise, so that a root or a logarithm stays real."""
+        """The values with wider gaps. They only rise, so that a root or a logarithm stays real."""
         if (order := self._tie.order) > 2:
             return where(self._crowded()[..., None], math.nan, self._values)
         widest, moved = _GAPS[self._dtype][order - 1], self._rising[:1]

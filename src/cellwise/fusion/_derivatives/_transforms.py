@@ -123,9 +123,8 @@ class Backward:
         recorder = Rewriter([*graph.operands, *(graph.results[i] for i in self.of)])
         forms = [graph.operands[i] for i in self.wrt]
         for i, axes in enumerate(self.summed):
-            forms[i] = (
-                Form(forms[i].shape, computing_type(forms[i].dtype)) if any(axes) else forms[i]
-            )
+            if any(axes):
+                forms[i] = Form(forms[i].shape, computing_type(forms[i].dtype))
         with recorder.recording():
             line = _Walks(recorder, graph, self.wrt, self.of)
             seeds = _given(recorder, self.of, len(graph.operands))
@@ -136,9 +135,9 @@ class Backward:
 
 @dataclass(frozen=True)
 class Jacobian:
-    """Of one result in one input, with the axes of the result first. It fails where they do.
+    """Of one result in one input, with the result's axes first. It fails where the graph does.
 
-    It takes a pass for each element of the smaller. In each, all else is `ABSENT`.
+    It takes a pass for each element of the smaller of the two, whose others are then `ABSENT`.
     """
 
     wrt: int

@@ -31,7 +31,8 @@ class Widened(Pass):
         node = self.recorder.listed[position]
         if node.dtype == dtype:
             return position
-        if node[::3] == ("astype", LONG) and self.recorder.listed[node.args[0]].dtype == dtype:
+        is_long_cast = node.op == "astype" and node.slot == LONG
+        if is_long_cast and self.recorder.listed[node.args[0]].dtype == dtype:
             return node.args[0]
         return self.recorder.add(Node("astype", dtype, (position,), LONG, (), node.shape))
 

@@ -35,7 +35,7 @@ class BatchAxis:
 
     def __init__(self, name: str, distance: int = 0, parts: tuple["BatchAxis", ...] = ()) -> None:
         self.name, self.distance = name, distance
-        """From the end of the batch, whose last axis has 1. It is 0 if the arguments lack it."""
+        """Its place from the end of the batch, counted from 1. It is 0 if no argument has it."""
         self.parts = parts or (self,)
         """Several, if a reshape has merged them."""
         self.width = 1
@@ -67,7 +67,7 @@ class BatchAxis:
         return self is other or self.could_be(other, sys._getframe(1))
 
     def could_be(self, other: Any, asking: FrameType) -> bool:
-        """False, for the tracer. In the user's code the answer would depend on the call."""
+        """Always False. If the user's code is `asking`, refuse: the truth depends on the call."""
         is_size = isinstance(other, numbers.Real) and other >= (self.live is None)  # type: ignore[operator]
         if (is_size or is_batch(other)) and is_users(asking):
             self.refuse()

@@ -126,14 +126,11 @@ def _operation(problem: CellProblem, arrays: Sequence[Traced]) -> list[Traced]:
     position = recorder.add(
         Node("call", binding.computing_type, tuple(given), 0, call, cell_of(batch))
     )
-    return [
-        recorder.convert(
-            recorder.array(Node("result", dtype, (position,), i), batch + shape), wanted
-        )
-        for i, ((shape, dtype), wanted) in enumerate(
-            zip([*cells, ((), "bool")], [*problem.dtypes, "bool"], strict=True)
-        )
-    ]
+    results = (
+        recorder.array(Node("result", dtype, (position,), i), batch + shape)
+        for i, (shape, dtype) in enumerate([*cells, ((), "bool")])
+    )
+    return [*map(recorder.convert, results, [*problem.dtypes, "bool"])]
 
 
 ADAPTER = TracingAdapter(None, "a fused function")

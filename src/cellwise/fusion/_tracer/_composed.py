@@ -127,7 +127,7 @@ def _of_dtype(name: str) -> Callable[..., Any]:
 
 
 FUNCTIONS.update(
-    {name: FUNCTIONS[op] for name, op in ALIASES.items() if name not in ("rint",)},
+    {name: FUNCTIONS[op] for name, op in ALIASES.items()},
     **dict.fromkeys(("deg2rad", "radians"), _radians),
     **dict.fromkeys(("rad2deg", "degrees"), _degrees),
     **{name: _of_dtype(name) for name in ("can_cast", "finfo", "iinfo")},

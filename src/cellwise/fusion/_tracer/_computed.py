@@ -23,7 +23,7 @@ from ._traced import Traced
 
 
 def _in_range(index: Traced, size: int) -> Traced:
-    """Counted from the front. A cell with an index out of range fails."""
+    """The index, with negative values counted from the end. If out of range, it fails its cell."""
     recorder = index.recorder
     if KINDS[index.dtype_name] != INTEGER:
         raise IndexError(f"an index must be an integer, not {index.dtype_name}")
@@ -57,14 +57,13 @@ def _along_long(x: Traced, index: Traced) -> Traced:
     others = enumerate(np.indices((*x.cell[:-1], 1), sparse=True)[:-1])
     given = {i: recorder.constant(at, "int64") for i, at in others if at.size > 1}
     given[x.ndim - 1] = recorder.convert(index, "int64")
-    places = np.arange(math.prod(cell_of(axes))).reshape(cell_of(axes))
     spread = {
-        i: np.broadcast_to(np.arange(a.places.size).reshape(a.cell), places.shape)
+        i: np.broadcast_to(np.arange(a.places.size).reshape(a.cell), cell_of(axes))
         for i, a in given.items()
     }
     indices = {i: recorder.move([given[i].position], at.ravel()) for i, at in spread.items()}
     node = in_memory.gather(recorder, x.store.position, x.places, indices)
-    return Traced(recorder, recorder.move([node], places), axes, x.weak)
+    return Traced(recorder, recorder.reshape(node, cell_of(axes)), axes, x.weak)
 
 
 class Gather:

@@ -17,7 +17,7 @@ from ._operators import is_number
 from ._recorder import CellRecorder
 from ._state import current
 from ._table import FUNCTIONS, dtype_named, known, operand, promoted, traced
-from ._traced import Traced, traced_in
+from ._traced import Traced, holds_traced
 
 
 def from_data(recorder: CellRecorder, x: Any, dtype: str | None) -> Traced:
@@ -30,12 +30,8 @@ def from_data(recorder: CellRecorder, x: Any, dtype: str | None) -> Traced:
         raise TypeError(f"an array must hold numbers, not {values.dtype}")
     if dtype is not None and KINDS[values.dtype.name] != COMPLEX:
         return recorder.constant(x, dtype)
-    return recorder.constant(
-        values,
-        dtype
-        if dtype in _dtypes.COMPLEX
-        else recorder.promotion.defaults[KINDS[values.dtype.name]],
-    )
+    default = recorder.promotion.defaults[KINDS[values.dtype.name]]
+    return recorder.constant(values, dtype if dtype in _dtypes.COMPLEX else default)
 
 
 def _is_plain_data(x: Any) -> bool:
@@ -184,7 +180,7 @@ def linspace(
 ) -> Traced:
     current().check_size((num := int(num),))
     start, stop = (x.item() if is_number(x) else x for x in (start, stop))
-    if not any(True for _ in traced_in((start, stop))):
+    if not holds_traced((start, stop)):
         return _numbers(np.linspace(start, stop, num, endpoint, axis=axis), dtype)
     start, stop = FUNCTIONS["broadcast_arrays"](*promoted(start * 1.0, stop * 1.0))
     step = (stop - start) / max(num - bool(endpoint), 1)

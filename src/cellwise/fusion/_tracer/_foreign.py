@@ -35,17 +35,16 @@ _OF_NUMPY: Table = {name: _in_double(name) for name in ("empty", "ones", "zeros"
 _OF_NUMPY["full"] = lambda shape, fill_value, *args, **named: FUNCTIONS["full"](
     shape, np.array(fill_value) if type(fill_value) is float else fill_value, *args, **named
 )
-# Those of NumPy's functions that differ from cellwise's in their results.
+# NumPy's own functions of the two names left out give other results than cellwise's.
 _AS_IN_NUMPY = {name: x for name, x in LINALG.items() if name not in ("lstsq", "polar")}
 
 _IN_TORCH_SPECIAL = "erf erfc exp2 expit expm1 log1p log_softmax logit logsumexp sinc softmax xlogy"
 
+_WRAPPED_BY_COMPAT = ("numpy", "cupy", "dask.array", "torch")
 # A later module overrides an earlier one, which may have taken a function from it.
 _MODULES: dict[str, Table] = {
-    **{f"array_api_compat.{x}": FUNCTIONS | STANDARD for x in ("numpy", "cupy", "dask.array")},
-    "array_api_compat.torch": FUNCTIONS | STANDARD,
-    "array_api_strict": FUNCTIONS,
-    **dict.fromkeys(("cupy", "dask.array", "jax.numpy"), FUNCTIONS),
+    **{f"array_api_compat.{x}": FUNCTIONS | STANDARD for x in _WRAPPED_BY_COMPAT},
+    **dict.fromkeys(("array_api_strict", "cupy", "dask.array", "jax.numpy"), FUNCTIONS),
     "numpy": FUNCTIONS | _OF_NUMPY,
     **dict.fromkeys(("scipy.special", "cupyx.scipy.special"), SCIPY),
     "jax.scipy.special": SPECIAL,

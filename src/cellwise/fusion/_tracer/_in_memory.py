@@ -119,19 +119,16 @@ def _from_merged_axes(
     recorder: "CellRecorder", root: int, view: Box, indices: dict[int, int]
 ) -> int:
     """`gather`, for a view of the flat array. Each element's coordinates take a division."""
-    shape, (count,) = (
-        recorder.listed[root].shape,
-        recorder.listed[next(iter(indices.values()))].shape,
-    )
+    shape = recorder.listed[root].shape
+    (count,) = recorder.listed[next(iter(indices.values()))].shape
     rest = [axis for axis in range(len(view.shape)) if axis not in indices]
     own = view._replace(
         shape=tuple([view.shape[i] for i in rest]), steps=tuple([view.steps[i] for i in rest])
     )
     flat = recorder.constant(own.coordinates()[:, 0], "int64")
     for axis, index in indices.items():
-        flat = (
-            flat + recorder.traced(recorder, index, (count,), False)[:, None] * view.steps[axis][0]
-        )
+        column = recorder.traced(recorder, index, (count,), False)[:, None]
+        flat = flat + column * view.steps[axis][0]
     coordinates = {}
     for axis in range(len(shape) - 1, -1, -1):
         above = flat // shape[axis] if axis else flat
@@ -140,7 +137,7 @@ def _from_merged_axes(
         )
         flat = above
     found = gather(recorder, root, np.arange(math.prod(shape)).reshape(shape), coordinates)
-    return recorder.move([found], np.arange(math.prod(flat.cell)).reshape(count, *own.shape))
+    return recorder.reshape(found, (count, *own.shape))
 
 
 def _is_permutation(shape: Shape, view: Box) -> bool:
@@ -153,14 +150,14 @@ def scatter(
 ) -> int:
     """An array of zeros with a value at one index. `slot` tells what the loop around it does."""
     box, node = Box.of_rest((axis,), shape), recorder.listed[value]
-    row = recorder.move([value], np.arange(math.prod(node.shape)).reshape(1, *box.shape))
+    row = recorder.reshape(value, (1, *box.shape))
     return recorder.add(
         Node("scatter", node.dtype, (row, as_vector(recorder, index)), slot, box, shape)
     )
 
 
 def as_vector(recorder: "CellRecorder", position: int) -> int:
-    return recorder.move([position], np.arange(math.prod(recorder.listed[position].shape)))
+    return recorder.reshape(position, [-1])
 
 
 def viewed(recorder: "CellRecorder", source: int, places: np.ndarray, is_shared: bool) -> int:
@@ -175,7 +172,7 @@ def viewed(recorder: "CellRecorder", source: int, places: np.ndarray, is_shared:
         found = gather(recorder, source, np.arange(math.prod(shape)).reshape(shape), nodes)
     else:
         found = gather(recorder, source, places, {})
-    return recorder.move([found], np.arange(places.size).reshape(places.shape))
+    return recorder.reshape(found, places.shape)
 
 
 def whole(recorder: "CellRecorder", source: int, places: np.ndarray) -> int | None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ._batch import CellNumbers, is_batch, mixes
 from ._table import operand
-from ._traced import Traced, traced_in
+from ._traced import Traced, holds_traced
 
 ALL = slice(None)
 
@@ -40,7 +40,7 @@ def _plain(item: Any) -> Any:
         return ALL if whole else item
     if isinstance(item, np.integer):
         return int(item)
-    if isinstance(item, list | tuple | range) and not any(True for _ in traced_in(item)):
+    if isinstance(item, list | tuple | range) and not holds_traced(item):
         return np.asarray(item, None if len(item) else int)
     x = operand(item)
     values = x.item() if x.is_number else x.recorder.known(x)

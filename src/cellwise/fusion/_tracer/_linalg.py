@@ -11,12 +11,12 @@ from ._axes import in_cell, places_of
 from ._batch import is_batch
 from ._moves import flattened, moveaxis, reshape
 from ._table import FUNCTIONS, LINALG, entered, known, traced
-from ._traced import Traced, traced_in
+from ._traced import Traced, holds_traced
 
 
 def _array(x: Any) -> Any:
     """Lists of traced arrays are stacked. All else is cellwise's to read."""
-    return traced(x) if isinstance(x, list | tuple) and any(True for _ in traced_in(x)) else x
+    return traced(x) if isinstance(x, list | tuple) and holds_traced(x) else x
 
 
 def _on_arrays(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -76,8 +76,7 @@ def _row(x: Traced, axis: int, counter: int) -> Traced:
         return broadcast_to(recorder.literal(0, x.dtype_name), axes)
     index = {axis: in_memory.as_vector(recorder, counter)}
     node = in_memory.gather(recorder, x.store.position, x.places, index, streams=True)
-    places = np.arange(math.prod(cell_of(axes))).reshape(cell_of(axes))
-    row = Traced(recorder, recorder.move([node], places), axes, x.weak)
+    row = Traced(recorder, recorder.reshape(node, cell_of(axes)), axes, x.weak)
     row.store.is_foreign = True
     return row
 
@@ -93,12 +92,8 @@ def while_loop(
     recorder = current()
 
     def with_flag(active: Traced, state: Sequence[Traced]) -> list[Traced]:
-        flat = Traced(
-            recorder,
-            in_memory.as_vector(recorder, active.position),
-            (math.prod(active.cell),),
-            False,
-        )
+        position = in_memory.as_vector(recorder, active.position)
+        flat = Traced(recorder, position, (math.prod(active.cell),), False)
         return [FUNCTIONS["any"](flat, -1), active, *state]
 
     def step(counter: int, carry: list[Traced]) -> tuple[Sequence[Traced], list[int]]:
@@ -111,12 +106,11 @@ def while_loop(
                 new = recorder.where(mask, new, x)
             chosen.append(broadcast_to(new, broadcast([mask.axes, new.axes])))
         still = traced(going(chosen))
-        return with_flag(
-            still & active
-            if math.prod(active.cell) > 1
-            else broadcast_to(still, broadcast([still.axes, active.axes])),
-            chosen,
-        ), []
+        if math.prod(active.cell) > 1:
+            still = still & active
+        else:
+            still = broadcast_to(still, broadcast([still.axes, active.axes]))
+        return with_flag(still, chosen), []
 
     start = with_flag(traced(going(state)), state)
     _, unfinished, *last = _loop("while_loop", start, max_steps, True, step).carry

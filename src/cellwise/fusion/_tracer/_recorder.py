@@ -28,11 +28,12 @@ if TYPE_CHECKING:
 
 MAX_NODES = 200_000
 MAX_ELEMENTS = 2**16
-"""Of one array of one cell."""
+"""The most elements that an array may have for each cell."""
 MAX_NUMBERS = 1_000_000
-"""That one cell computes in all."""
+"""The most numbers that a cell may compute in all."""
 
-UNROUNDED_GROWTH = 16  # Of those two limits, since there a whole batch may be one cell.
+UNROUNDED_GROWTH = 16
+"""The factor on those two limits for `cw.testing.exact`, in which a whole batch may be one cell."""
 TOO_LONG = "it is too long"
 _NOT_COMPUTED = ("move", "constant", "input", "result")
 _IN_A_LOOP = 1 << 4096  # Among the sources of a node, in place of an input.
@@ -55,7 +56,7 @@ class CellRecorder(PromotingRecorder):
         self.captured: list[Array] = []
         """The arrays that the function has reached by itself, and that became further inputs."""
         self.values: list[Any] = []
-        """Of the constants."""
+        """The value of each constant, by its slot."""
         self.bounds: dict[int, int] = {}
         """For the nodes whose integers are known to lie in ``range(n)``, that n."""
         self.failed: int | None = None
@@ -90,10 +91,10 @@ class CellRecorder(PromotingRecorder):
             )
         position = self.nodes.setdefault(node, count := len(self.listed))
         if position == count:
-            self.sparse.update([position] * is_sparse(node, self.listed, self.sparse))
-            in_memory = (
-                position in self.sparse or node.op == "input" or node[::3] == ("astype", LONG)
-            )
+            if is_sparse(node, self.listed, self.sparse):
+                self.sparse.add(position)
+            is_long_cast = node.op == "astype" and node.slot == LONG
+            in_memory = position in self.sparse or node.op == "input" or is_long_cast
             size = 0 if in_memory else self.check_size(node.shape)
             sources = 1 << node.slot if node.op == "input" else _IN_A_LOOP * (node.op == "variable")
             for arg in node.args:
@@ -135,6 +136,11 @@ class CellRecorder(PromotingRecorder):
             self.bounds[position] = max(self.bounds[source] for source in sources)
         return position
 
+    def reshape(self, position: int, shape: Sequence[int]) -> int:
+        """The node that has the same elements in this shape, of which one size may be -1."""
+        size = math.prod(self.listed[position].shape)
+        return self.move([position], np.arange(size).reshape(shape))
+
     def viewed(self, source: int, places: np.ndarray, is_shared: bool) -> int:
         return viewed(self, source, places, is_shared)
 
@@ -161,11 +167,12 @@ class CellRecorder(PromotingRecorder):
 
     def fail(self, mask: "Traced", *causes: str) -> None:
         """The cell fails if any element of the mask is true."""
-        if (size := math.prod(cell_of(mask.axes))) > 0:
-            flat = self.move([self.where_live(mask).position], np.arange(size))
+        if 0 not in mask.cell:
+            flat = self.reshape(self.where_live(mask).position, [-1])
             own = self.add(Node("reduce", "bool", (flat,), 0, "logical_or"))
-            both = (own,) if self.failed is None else (self.failed, own)
-            self.failed = own if len(both) == 1 else self.add(Node("logical_or", "bool", both))
+            if self.failed is not None:
+                own = self.add(Node("logical_or", "bool", (self.failed, own)))
+            self.failed = own
             self.causes.update(dict.fromkeys(causes))
 
     def where_live(self, mask: "Traced") -> "Traced":

@@ -17,23 +17,20 @@ _IDENTITIES = {"add": 0, "multiply": 1, "logical_or": 0, "logical_and": 1}
 
 
 def in_rows(name: str, x: Traced, axis: Any) -> Traced:
-    """With these axes as one, and that last."""
+    """x with these axes merged into one, which becomes the last."""
     places = sorted(places_of(axis, x.ndim))
     in_cell(name, x.axes, places)
     kept = [n for i, n in enumerate(x.axes) if i not in places]
     moved = moveaxis(x, places, range(-len(places), 0)) if places != [x.ndim - 1] else x
-    return (
-        moved if len(places) == 1 else reshape(moved, (*kept, math.prod(x.cell[i] for i in places)))
-    )
+    if len(places) == 1:
+        return moved
+    return reshape(moved, (*kept, math.prod(x.cell[i] for i in places)))
 
 
 def kept(result: Traced, x: Traced, axis: Any, keepdims: bool) -> Traced:
     places = places_of(axis, x.ndim)
-    return (
-        reshape(result, [1 if i in places else n for i, n in enumerate(x.axes)])
-        if keepdims
-        else result
-    )
+    shape = [1 if i in places else n for i, n in enumerate(x.axes)]
+    return reshape(result, shape) if keepdims else result
 
 
 def reduced(name: str, op: str, x: Traced, axis: Any, keepdims: bool) -> Traced:
@@ -49,7 +46,7 @@ def reduced(name: str, op: str, x: Traced, axis: Any, keepdims: bool) -> Traced:
 
 
 def widened(x: Any, dtype: Any) -> Traced:
-    """In the dtype of its sum."""
+    """x in the dtype that its sum has."""
     recorder = (x := traced(x)).recorder
     if dtype is None and x.dtype_name in _dtypes.FLOATING:
         return x

@@ -40,9 +40,8 @@ def _sorting(name: str) -> Callable[..., Traced]:
         rows = in_rows(name, x := ordered(name, x), axis)
         n, recorder = rows.axes[-1], x.recorder
         recorder.spend(math.prod(rows.cell) * n.bit_length() ** 2 * (2 if name == "argsort" else 1))
-        rows = (
-            rows[..., ::-1] if descending else rows
-        )  # Reversing twice keeps equal values in order.
+        if descending:  # Reversing before and after keeps equal values in order.
+            rows = rows[..., ::-1]
         if name == "sort":
             found = recorder.array(Node(name, x.dtype_name, (rows.position,)), rows.axes, x.weak)
         else:

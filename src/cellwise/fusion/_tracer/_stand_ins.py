@@ -17,7 +17,7 @@ from ._namespace import namespace_of
 from ._proxies import original_of
 from ._state import active
 from ._table import FUNCTIONS
-from ._traced import Traced, traced_in
+from ._traced import Traced, holds_traced
 
 # What these make can be written to later, so it is traced whatever the arguments are.
 _CREATING = ["empty", "eye", "full", "identity", "ones", "zeros"]
@@ -85,7 +85,7 @@ def _namespace_for(function: Any) -> Callable[..., Any]:
 
 def _unless_plain(function: Any, creates: bool) -> Callable[..., Any]:
     def stand_in(*args: Any, **named: Any) -> Any:
-        if any(True for _ in traced_in((args, named))):
+        if holds_traced((args, named)):
             return _foreign.call(function, args, named)
         made = function(*args, **named)
         if _has_rounded(function, made):

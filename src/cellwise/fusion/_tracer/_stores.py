@@ -15,14 +15,14 @@ _numbers = itertools.count()
 
 
 class Store:
-    """A write gives it a new node."""
+    """What an array and its views share: the node of their values, which a write replaces."""
 
     def __init__(self, position: int) -> None:
         self.position, self.number = position, next(_numbers)
         self.is_foreign = False
         """Whether it is an argument or another array that exists outside the function."""
         self.places: np.ndarray | None = None
-        """Those of all its elements, once a view needs them."""
+        """The places of all its elements, once a view needs them."""
         self.root = self
         """The store that really holds the values."""
 

@@ -22,7 +22,10 @@ STANDARD: Table = {}
 
 
 def entered(table: Table, also: str = "") -> Callable[[_Function], _Function]:
-    """Enter a function under further names, and its own if public, less a final ``_``."""
+    """Put a function in a table under the names `also`, and under its own unless that is private.
+
+    A final ``_``, as in ``round_``, is dropped.
+    """
 
     def enter(function: _Function) -> _Function:
         own = [] if function.__name__.startswith("_") else [function.__name__.rstrip("_")]

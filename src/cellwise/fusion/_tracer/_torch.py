@@ -88,6 +88,12 @@ def _new(name: str) -> Callable[..., Any]:
     return lambda x, *args, dtype=None, **named: TORCH[name](*args, dtype=dtype or x.dtype, **named)
 
 
+def _casting(dtype: str) -> Callable[..., Any]:
+    return lambda x: _F["astype"](x, dtype, copy=False)
+
+
+_CASTS = {"half": "float16", "float": "float32", "double": "float64"}
+_CASTS |= {"bool": "bool", "int": "int32", "long": "int64"}
 _REDUCTIONS = "all amax amin any argmax argmin count_nonzero mean nanmean nansum prod sum"
 for _name in (*EVERY_FUNCTION, *_SAME.split(), *_RENAMED):
     TORCH[_name] = renaming(_F[_RENAMED.get(_name, _name)])
@@ -99,6 +105,8 @@ TORCH.update(
     **{name: _creating(name) for name in ("empty", "ones", "zeros")},
     **{f"new_{name}": _new(name) for name in ("empty", "full", "ones", "tensor", "zeros")},
     **dict.fromkeys(("reshape", "view"), lambda x, *shape: reshape(x, _sizes(shape))),
+    **{name: _casting(dtype) for name, dtype in _CASTS.items()},
+    **dict.fromkeys(("reshape_as", "view_as"), lambda x, other: reshape(x, other.shape)),
     adjoint=lambda x: x.mT.conj(),
     broadcast_tensors=_F["broadcast_arrays"],
     clamp_max=lambda x, max: _F["clip"](x, None, max),
@@ -109,12 +117,8 @@ TORCH.update(
     cross=lambda a, b, dim: linalg.cross(traced(a), traced(b), axis=dim),
     det=linalg.det,
     dim=lambda x: x.ndim,
-    double=lambda x: _F["astype"](x, "float64", copy=False),
     expand_as=lambda x, other: broadcast_to(x, other.shape),
     flip=lambda x, *places, dims=None: _F["flip"](x, tuple(dims or _sizes(places))).aliased(),
-    float=lambda x: _F["astype"](x, "float32", copy=False),
-    bool=lambda x: _F["astype"](x, "bool", copy=False),
-    int=lambda x: _F["astype"](x, "int32", copy=False),
     index_select=lambda x, dim, index: _F["take"](x, index, dim),
     inverse=linalg.inv,
     is_complex=_F["iscomplexobj"],
@@ -125,7 +129,6 @@ TORCH.update(
     logit=SPECIAL["logit"],
     xlogy=SPECIAL["xlogy"],
     addcmul=lambda x, a, b, value=1: x + value * a * b,
-    half=lambda x: _F["astype"](x, "float16", copy=False),
     nan_to_num=lambda x, nan=0.0, posinf=None, neginf=None: _F["nan_to_num"](
         x, True, nan or 0.0, posinf, neginf
     ),
@@ -134,11 +137,8 @@ TORCH.update(
     ],
     numel=_F["size"],
     repeat_interleave=lambda x, repeats, dim=None: _F["repeat"](x, repeats, dim),
-    reshape_as=lambda x, other: reshape(x, other.shape),
     select=lambda x, dim, index: x[(*[slice(None)] * (dim % x.ndim), index)],
-    view_as=lambda x, other: reshape(x, other.shape),
     logsumexp=_reduction(logsumexp),
-    long=lambda x: _F["astype"](x, "int64", copy=False),
     masked_fill=lambda x, mask, value: _F["astype"](where(mask, value, x), x.dtype),
     matrix_exp=linalg.expm,
     matrix_power=linalg.matrix_power,

@@ -64,7 +64,7 @@ class Trace(NamedTuple):
 
 
 def trace(call: Traceable) -> Trace:
-    """Stand-ins for the user's objects are the likeliest to be noticed, so they come last."""
+    """The user's own objects get stand-ins only in a second attempt, since code may notice them."""
     first, rebinder = _attempt(call, False)
     if isinstance(first, Exception) and rebinder.has_met_objects:
         second, rebinder = _attempt(call, True)
@@ -135,7 +135,7 @@ def _trace(
 
 
 def _zeros_of_matrices(graph: Graph, values: Sequence[np.ndarray]) -> tuple[tuple[int, int], ...]:
-    """Each pattern takes a kernel of its own. That pays for a sparse matrix in a loop."""
+    """`Graph.zeros`. Each pattern of zeros needs its own kernel, which pays only in a loop."""
     bodies = (node.params.body for node in graph.nodes if node.op == "loop")
     if not any(node.op == "matmul" for body in bodies for node in body.every_node()):
         return ()
@@ -194,18 +194,16 @@ def _outputs(call: Traceable, results: Sequence[Traced], rank: int) -> list[int]
             raise ValueError(f"{name} has a cell of {len(cell)} axes; the limit is {MAX_RANK}")
         x = x.recorder.convert(x, x.recorder.promote([x])[0])
         if (node := whole(x.recorder, x.store.position, x.places.reshape(cell))) is None:
-            node = x.recorder.move([x.position], np.arange(x.places.size).reshape(cell))
+            node = x.recorder.reshape(x.position, cell)
         outputs.append(node)
     return outputs
 
 
 def _definition(function: Any) -> str:
     code = getattr(function, "__code__", None)
-    return (
-        ""
-        if code is None or is_library(function.__module__)
-        else quoted(code.co_filename, code.co_firstlineno)
-    )
+    if code is None or is_library(function.__module__):
+        return ""
+    return quoted(code.co_filename, code.co_firstlineno)
 
 
 def _located(call: Traceable, recorder: CellRecorder, error: Exception) -> Exception:

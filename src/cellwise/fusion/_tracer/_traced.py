@@ -313,6 +313,11 @@ class Traced(Value):
         return _module("_foreign").call(function, args, kwargs or {})
 
 
+def holds_traced(x: Any) -> bool:
+    """Whether `traced_in` finds anything. The truth of what it finds cannot be asked."""
+    return any(True for _ in traced_in(x))
+
+
 def traced_in(x: Any) -> Iterator[Any]:
     """The traced arrays and axes of the batch, in nested lists, tuples and dicts."""
     if isinstance(x, Value) or is_batch(x) or type(x) is CellNumbers:
