@@ -117,6 +117,7 @@ NUMPY_ONLY = cases("""
     np.linalg.norm([s, t], axis=0); np.asarray(v), np.asanyarray(v), np.ascontiguousarray(a.mT)
     np.asfortranarray(a), np.array(v, float, ndmin=2), np.add(j, 1, dtype=np.float32)
     np.zeros((len(v), 2), int), np.ones_like(v, shape=(len(v), 2)), np.full((len(v), 2), 0.1)
+    np.linalg.matrix_rank(a, 1.0, hermitian=True)
     np.linalg.matrix_rank(r, 0.7); np.linalg.pinv(r, 0.3); np.cumsum(m, 1, bool), m.sum(1), m + m
     m**2, np.power(m, 2), m * 2.0, np.mean(m, 1), np.sqrt(m), np.diff(m)
     scipy.special.erf(v), scipy.special.erfc(v), scipy.special.expit(v), scipy.special.ndtr(v)
@@ -186,7 +187,8 @@ TORCH = cases("""
     *v.max(1), *torch.min(r, dim=2, keepdim=True), torch.max(u, v), j.count_nonzero(1), j.sum(1)
     w.nansum(1), w.nanmean(1), v.logsumexp(1), v.softmax(1), v.log_softmax(dim=1), v.cumsum(1)
     v.cumprod(dim=1), v.diff(dim=1), *w.sort(), w.argsort(1, True), *w.topk(2)
-    w.topk(2, 1, False).indices
+    w.topk(2, 1, False).indices; v, w.topk(0).values, w.narrow(1, 0, 0), w.narrow(1, -2, 2)
+    torch.angle(-0.0 * v), j.angle()
     v.absolute(), z.angle(), v.arccos(), v.arccosh(), v.arcsin(), v.arcsinh(), v.arctan()
     u.arctan2(v)
     v.arctanh(), v.clamp(min=0), v.clip(-1, 1), v.clamp_min(0), v.clamp_max(0), v.deg2rad()
@@ -265,6 +267,7 @@ TORCH = cases("""
 TORCH_OF_ONE_CELL = cases("""
     u.dot(v), u.outer(w), a.kron(b), v.diag(), a.numel() * s, v.std(False)
     torch.linalg.multi_dot([a, b, a]), r.sum(()); torch.arange(27.0).reshape(3, 3, 3)[j]
+    torch.take_along_dim(a, j[:, None] * 3)
 """)
 
 JAX = cases("""

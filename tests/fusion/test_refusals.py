@@ -97,6 +97,7 @@ def test_mixing_two_axes_of_the_batch_is_refused(case):
         y = torch.tensor([0.0]) | y += s | y; F.dropout(v)
         F.batch_norm(v, None, None, training=True)
         y = torch.tensor([0.0, 1]) | y[0] = s | y; torch.rand_like(v); v.median(1)
+        v.narrow(1, 2, 2); v.topk(4); v.split([1, 1], 1); torch.take_along_dim(v, j)
     """),
 )
 def test_torch(case):

@@ -165,4 +165,11 @@ def pinv(x: Any, /, rcond: Any = None, *, rtol: Any = None, **named: Any) -> Any
 def matrix_rank(x: Any, /, tol: Any = None, **named: Any) -> Any:
     if tol is None:
         return linalg.matrix_rank(_array(x), **named)
-    return FUNCTIONS["sum"](linalg.svdvals(traced(x)) > traced(tol)[..., None], -1)
+    return _rank_above(traced(x), traced(tol), **named)
+
+
+def _rank_above(x: Any, tol: Any, *, hermitian: bool = False, rtol: Any = None) -> Any:
+    if rtol is not None:
+        raise ValueError("matrix_rank takes tol or rtol, but was given both")
+    values = abs(linalg.eigvalsh(x)) if hermitian else linalg.svdvals(x)
+    return FUNCTIONS["sum"](values > tol[..., None], -1)

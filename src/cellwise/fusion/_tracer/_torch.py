@@ -1,6 +1,7 @@
 """torch's functions and methods, where their names or their arguments are not NumPy's."""
 
 import functools
+import itertools
 import math
 from collections import namedtuple
 from collections.abc import Callable
@@ -11,7 +12,7 @@ from ..._symbolic._typing import EVERY_FUNCTION
 from . import _composed, _computed, _copies, _creation, _linalg  # noqa: F401 - They fill the tables.
 from ._axes import in_cell
 from ._elementwise import apply, conjugated, where
-from ._moves import broadcast_to, reshape
+from ._moves import broadcast_to, flattened, reshape
 from ._special import SPECIAL
 from ._statistics import log_softmax, logsumexp, softmax
 from ._table import FUNCTIONS, LINALG, Table, dtype_named, entered, traced
@@ -25,7 +26,7 @@ _KEYWORDS |= {"shifts": "shift", "steps": "num", "size": "shape"}
 Chosen = namedtuple("Chosen", ["values", "indices"])
 
 _SAME = """
-    absolute angle arange arccos arccosh arcsin arcsinh arctan arctan2 arctanh asarray
+    absolute arange arccos arccosh arcsin arcsinh arctan arctan2 arctanh asarray
     atleast_1d atleast_2d broadcast_shapes broadcast_to clamp clip column_stack concat concatenate
     cumprod cumsum deg2rad diag diff dstack empty_like exp2 expit eye fix fmax fmin full
     full_like hstack isclose isneginf isposinf kron linspace matmul moveaxis mul
@@ -35,8 +36,7 @@ _SAME = """
 _RENAMED = {"cat": "concat", "movedim": "moveaxis", "unsqueeze": "expand_dims", "clone": "copy"}
 _RENAMED |= {"eq": "equal", "ne": "not_equal", "lt": "less", "le": "less_equal", "gt": "greater"}
 _RENAMED |= {"ge": "greater_equal", "bitwise_not": "bitwise_invert", "as_tensor": "asarray"}
-_RENAMED |= {"tensor": "array", "take_along_dim": "take_along_axis"}
-_RENAMED |= {"bmm": "matmul", "mm": "matmul", "mv": "matmul", "dot": "matmul"}
+_RENAMED |= {"tensor": "array", "bmm": "matmul", "mm": "matmul", "mv": "matmul", "dot": "matmul"}
 
 
 def renaming(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -132,9 +132,6 @@ TORCH.update(
     nan_to_num=lambda x, nan=0.0, posinf=None, neginf=None: _F["nan_to_num"](
         x, True, nan or 0.0, posinf, neginf
     ),
-    narrow=lambda x, dim, start, length: x[
-        (*[slice(None)] * (dim % x.ndim), slice(start, start + length or None))
-    ],
     numel=_F["size"],
     repeat_interleave=lambda x, repeats, dim=None: _F["repeat"](x, repeats, dim),
     select=lambda x, dim, index: x[(*[slice(None)] * (dim % x.ndim), index)],
@@ -175,8 +172,30 @@ def diagonal(x: Any, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Traced:
 
 
 @_torch()
+def narrow(x: Any, dim: int, start: int, length: int) -> Traced:
+    in_cell("narrow", (x := traced(x)).axes, [dim])
+    n = x.axes[dim]
+    first = start + n if start < 0 else start
+    if not 0 <= first <= first + length <= n:
+        raise ValueError(f"an axis of size {n} does not have {length} elements from {start} on")
+    return x[(*[slice(None)] * (dim % x.ndim), slice(first, first + length))]
+
+
+@_torch()
+def take_along_dim(x: Any, indices: Any, dim: int | None = None) -> Any:
+    """Unlike `take_along_axis`, it flattens both arrays by default."""
+    return _F["take_along_axis"](x, flattened(indices) if dim is None else indices, dim)
+
+
+@_torch()
+def angle(x: Any) -> Any:
+    """For a real -0 torch gives 0, and NumPy π."""
+    return _F["angle"](x if _F["iscomplexobj"](x) else traced(x) + 0.0)
+
+
+@_torch()
 def topk(x: Any, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
-    return Chosen(*(TORCH["narrow"](y, dim, 0, k).aliased() for y in sort(x, dim, largest)))
+    return Chosen(*(narrow(y, dim, 0, k).aliased() for y in sort(x, dim, largest)))
 
 
 @_torch()
@@ -222,12 +241,11 @@ def gather(x: Any, dim: int, index: Any) -> Any:
 
 @_torch()
 def split(x: Traced, sizes: Any, dim: int = 0) -> tuple[Traced, ...]:
+    in_cell("split", x.axes, [dim])
     n = x.axes[dim]
-    cuts = (
-        range(sizes, n, sizes)
-        if type(sizes) is int
-        else [sum(sizes[:i]) for i in range(1, len(sizes))]
-    )
+    if type(sizes) is not int and sum(sizes) != n:
+        raise ValueError(f"the sizes of a split must add up to {n}, but are {list(sizes)}")
+    cuts = range(sizes, n, sizes) if type(sizes) is int else itertools.accumulate(sizes[:-1])
     return tuple(_F["split"](x, list(cuts), dim))
 
 
