@@ -40,7 +40,6 @@ using Convert = void (*)(const char* from, Index from_step, char* to, Index to_s
 
 // For tiles of float, of double or of 64-bit integers.
 struct Moves {
-  int vector_lanes;
   int narrow_window, wide_window;
   Move gather, scatter;  // The memory holds the tile's own type.
   // The same for a few numbers of each cell, where a pack is one vector and the packs abut.

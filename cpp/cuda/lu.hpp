@@ -182,10 +182,11 @@ struct Cooperative<Slogdet> {
   template <class T, int n, class A, class S, class L>
   static CW_FN bool run(const Team<T, n>& team, const double*, Index, A a, S sign, L logarithm) {
     a.load(team);
-    const auto d = RowLu<T, n>(team).determinant(team);
-    const Real<T> size = abs(d.mantissa);
-    sign.store_scalar(team, d.finish(d.mantissa / size, zero<T>()));
-    logarithm.store_scalar(team, d.finish(log_scaled(size, d.exponent), -infinity<T>()));
+    T phase;
+    Real<T> log_size;
+    Slogdet::split(RowLu<T, n>(team).determinant(team), phase, log_size);
+    sign.store_scalar(team, phase);
+    logarithm.store_scalar(team, log_size);
     return false;
   }
 };

@@ -145,3 +145,22 @@ def test_every_pair_of_units_for_the_matrix_and_the_right_hand_side(isa, name, n
     for form in np.asarray, with_gaps:
         error = abs(solve(form(a), b) - expected).max(axis=1) / abs(expected).max(axis=1)
         assert error.max() < 3 * n * np.finfo("float32").eps
+
+
+@pytest.mark.parametrize(
+    ("dtype", "n", "unit", "first"), [("float32", 8, -79, -85), ("float64", 32, -790, -810)]
+)
+def test_a_solution_that_grows_from_a_tiny_right_hand_side(isa, dtype, n, unit, first):
+    """The zero at its end makes it suspect, and lifting b to 1 would make it overflow."""
+    t = np.eye(n) - 512 * np.eye(n, k=-1)
+    t[-1, -2] = 0
+    a, b = np.ldexp(t, unit).astype(dtype), np.ldexp(np.eye(n)[0], first).astype(dtype)
+    expected = [*np.ldexp(512.0 ** np.arange(n - 1), first - unit), 0]
+    np.testing.assert_array_equal(cw.linalg.solve_triangular(a, b), expected)
+    np.testing.assert_array_equal(cw.linalg.solve(a[::-1, ::-1], b[::-1]), expected[::-1])
+
+
+def test_tiny_graded_factors_with_a_solution_near_the_largest_number(isa):
+    u = np.float32([[2.0**-91, 2.0**-91], [0, 2.0**-67]])
+    x = cw.linalg.lu_solve(u, np.arange(2), np.float32([2.0**28, 2.0**52]))
+    np.testing.assert_array_equal(x, [0, 2.0**119])

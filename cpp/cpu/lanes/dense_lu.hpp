@@ -38,8 +38,10 @@ CW_OUTLINED void store_permuted(char* memory, const ByRows<T>& matrix, const Rea
     int other[kLanes<S>];
     store_whole_numbers(pivot_row[k], other);
     for (int lane = 0; lane < kLanes<S>; ++lane) source[k][lane] = k;
-    for (int lane = 0; lane < kLanes<S>; ++lane)
-      std::swap(source[k][lane], source[other[lane]][lane]);
+    for (int lane = 0; lane < kLanes<S>; ++lane) {
+      source[k][lane] = source[other[lane]][lane];
+      source[other[lane]][lane] = k;
+    }
   }
   for (int top = 0; top < n; top += kRows) {  // So many rows stay in the cache for all the lanes.
     const int rows = smaller(kRows, n - top);

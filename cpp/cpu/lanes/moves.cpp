@@ -226,9 +226,9 @@ void move_box(const CellMap& map, const Cells& cells, const Slots& slots) {
 
 // The tile holds numbers of the type T, which are moved as if they were S.
 template <class S, class T = S>
-constexpr cellwise::Moves kMoves = {kLanes<S>,          kShortPiece<S>, kLongPiece<S>,
-                                    move<true, S>,      move<false, S>, move_box<true, S>,
-                                    move_box<false, S>, reader<T>,      writer<T>};
+constexpr cellwise::Moves kMoves = {kShortPiece<S>, kLongPiece<S>,     move<true, S>,
+                                    move<false, S>, move_box<true, S>, move_box<false, S>,
+                                    reader<T>,      writer<T>};
 
 }  // namespace
 

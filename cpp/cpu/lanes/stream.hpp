@@ -3,7 +3,6 @@
 #pragma once
 
 #include <type_traits>
-#include <utility>
 
 #include "cellwise/blocked.hpp"
 #include "cellwise/cell.hpp"

@@ -6,12 +6,6 @@
 
 namespace cw {
 
-#if CW_DEVICE || defined(__AVX512F__) || defined(__aarch64__)
-inline constexpr int kRegisters = 32;
-#else
-inline constexpr int kRegisters = 16;
-#endif
-
 template <class T>
 inline constexpr int kBlockRows = kRegisters == 32 && !is_complex<T> ? 4 : 2;
 template <class T>

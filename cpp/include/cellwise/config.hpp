@@ -43,6 +43,13 @@ namespace cw {
 
 using Index = long long;
 
+// How many vectors, or numbers of a CUDA thread, a block may keep in registers.
+#if CW_DEVICE || defined(__AVX512F__) || defined(__aarch64__)
+inline constexpr int kRegisters = 32;
+#else
+inline constexpr int kRegisters = 16;
+#endif
+
 template <class A, class B>
 inline constexpr bool is_same = false;
 template <class A>

@@ -169,11 +169,14 @@ CW_OUTLINED void rescue_column(Solver solver, F f, Status<T> status, B b, B x, Y
   const Mask<T> redo =
       finite && !status.unusable() && (status.scaled || (suspect && (tiny || !all_finite(x))));
   if (any(redo)) {
-    // Equilibrated factors have headroom, so a large b need not be scaled down and lose its tail.
-    const R shift = select(nonzero, select(status.scaled, min(top, zero<R>()), top), zero<R>());
+    // With scaled factors a large b is only given room to grow, so that it keeps its tail.
+    const R excess = max(top - constant<R>(Limits<T>::max_exponent - kHeadroom), zero<R>());
+    const R shift = select(nonzero, select(status.scaled, min(top, excess), top), zero<R>());
     CW_SPLIT(i, 0, b.rows) y(i) = ldexp(b(i), -(row(i) + shift));
     solver(f, y);
-    CW_SPLIT(i, 0, b.rows) x(i) = select(redo, ldexp(y(i), shift - column(i)), x(i));
+    // If lifting a tiny b makes y overflow, x is so large that underflow did it no harm.
+    const Mask<T> better = redo && (status.scaled || all_finite(y));
+    CW_SPLIT(i, 0, b.rows) x(i) = select(better, ldexp(y(i), shift - column(i)), x(i));
   }
   poison(x, !finite);
 }

@@ -63,7 +63,7 @@ constexpr CellProducts make_blocks(Sequence<k...>) {
   return table;
 }
 
-constexpr int kRealSide = kVectorRegisters == 32 ? 4 : 3;
+constexpr int kRealSide = kRegisters == 32 ? 4 : 3;
 
 template <class S>
 constexpr cellwise::CellProductsByType kByType = {

@@ -188,7 +188,7 @@ template <class N>
 constexpr Products make_products() {
   using cellwise::kMostVectors;
   constexpr bool kIsReal = N::kFloating && N::kParts == 1;
-  constexpr int kRows = N::kFloating ? kVectorRegisters / 4 / N::kParts : 2;
+  constexpr int kRows = N::kFloating ? kRegisters / 4 / N::kParts : 2;
   constexpr int kDotRows = N::kFloating ? cellwise::kMostDotRows : 2;
   constexpr int kDotColumns = kIsReal ? cellwise::kMostDotColumns : 1;
   constexpr int kSide = kIsReal ? cellwise::kMostAcrossSide : 0;

@@ -107,12 +107,6 @@ class Prefix {
 #endif
 };
 
-#if defined(__AVX512F__) || defined(__aarch64__)
-inline constexpr int kVectorRegisters = 32;
-#else
-inline constexpr int kVectorRegisters = 16;
-#endif
-
 // For loops of constant length over arrays that must stay in registers.
 #define CW_IN_REGISTERS _Pragma("GCC unroll 16")
 
