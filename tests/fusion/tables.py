@@ -108,6 +108,7 @@ OF_ONE_CELL = cases("""
     np.linalg.multi_dot([a, b, a]), np.linalg.norm(r), cw.linalg.outer(u, v), np.sum(r), r.flatten()
     np.linalg.tensordot(a, b, axes=1), np.sort(r, axis=None), np.argmax(r), np.roll(r, 1)
     w.size * s; w[i], r[j], r[i, k], r[:, k], d[0, :, j], d[..., i, None, k], d[:, k, ..., k]
+    np.linalg.multi_dot([v, a, u]), *np.meshgrid(a, s), np.average(r, (1, 0), r.T**2)
     np.array([[s, 0], [1, t]]); sum(x * x for x in v); np.searchsorted(np.sort(w), v) > 2
 """)
 
@@ -117,7 +118,12 @@ NUMPY_ONLY = cases("""
     np.linalg.norm([s, t], axis=0); np.asarray(v), np.asanyarray(v), np.ascontiguousarray(a.mT)
     np.asfortranarray(a), np.array(v, float, ndmin=2), np.add(j, 1, dtype=np.float32)
     np.zeros((len(v), 2), int), np.ones_like(v, shape=(len(v), 2)), np.full((len(v), 2), 0.1)
-    np.linalg.matrix_rank(a, 1.0, hermitian=True)
+    np.linalg.matrix_rank(a, 1.0, hermitian=True); np.less(u, v, dtype=bool), np.copy(a, "F")
+    np.mean(9 * v, 1, np.int32), np.mean(j, 1, int, where=k[:, :1] >= 0), np.quantile(j, 1, 1)
+    np.average(a, (2, 1), np.arange(9.0).reshape(3, 3)), np.average(r, (1,), np.arange(4))
+    *np.atleast_1d(s, v), np.roll(v, (1, 1), (1, 1)), np.float_power(z, 2), np.digitize(v, [])
+    np.einsum("ni->n", 9 * v, dtype=int, casting="unsafe"), xp.linspace(-10, 0, 4, dtype=int)
+    xp.linspace(np.float32(0), np.float32(1), 3); np.interp(v, [-1, 0, 1], [-np.inf, -np.inf, 1])
     np.linalg.matrix_rank(r, 0.7); np.linalg.pinv(r, 0.3); np.cumsum(m, 1, bool), m.sum(1), m + m
     m**2, np.power(m, 2), m * 2.0, np.mean(m, 1), np.sqrt(m), np.diff(m)
     scipy.special.erf(v), scipy.special.erfc(v), scipy.special.expit(v), scipy.special.ndtr(v)
@@ -177,6 +183,8 @@ NUMPY_WRITES = cases("""
     y = np.empty((3, len(s))) | y[0], y[1:] = s, t | y.T; y = v * 1 | y[:, :2] = [0.1, 2] | y
     y = np.sort(a, axis=1) | y.reshape(-1, 9)[:, 1] = 0 | y
     y = v * 1 | x, _ = np.split(y, [1], 1) | x += 1 | y; y = d * 1 | y[:, 0, :, [1, 2]] = v | y
+    y = j + 2 | np.multiply.at(y, (slice(None), [0, 0]), 1.5) | y
+    y = j * 1 | np.add(u, v, out=y, casting="unsafe") | y
     y = v.astype(np.float32) | y += u | y; y = v * 1 | y.T[m.T] = u.T[m.T] | y
     y = np.moveaxis(a, 1, 0) * 1 | y[:, s > 0, 0] = v[s > 0].T | y.swapaxes(0, 1)
 """)
@@ -188,7 +196,16 @@ TORCH = cases("""
     w.nansum(1), w.nanmean(1), v.logsumexp(1), v.softmax(1), v.log_softmax(dim=1), v.cumsum(1)
     v.cumprod(dim=1), v.diff(dim=1), *w.sort(), w.argsort(1, True), *w.topk(2)
     w.topk(2, 1, False).indices; v, w.topk(0).values, w.narrow(1, 0, 0), w.narrow(1, -2, 2)
-    torch.angle(-0.0 * v), j.angle()
+    torch.angle(-0.0 * v), j.angle(); (1e30 * u).lerp(v, 1.0), u.lerp(v, u), (-0.0 * v) ** -0.5
+    (j + 2**53).masked_fill(m, 0.5), m.add(~m, alpha=0), v.std(1, correction=None), v.norm(None, 1)
+    m.all(()), m.to(torch.uint8).any(1), torch.einsum("bi->b", m), torch.einsum("bi->bi", m)
+    d[:, :1].squeeze((1, 2)), d[:, :1].squeeze(2, 1), d.squeeze(dim=[2]), *e.chunk(2, 1)
+    w.index_select(1, torch.tensor(2)), torch.broadcast_to(v[:, None], (-1, 2, 3))
+    *torch.atleast_1d([s, v]), F.linear(v, torch.ones(3).double()), torch.linalg.norm(a, 1, [2, 1])
+    x = torch.linalg.qr(r, mode="r") | x.R.abs(), x.Q; xp.asarray(np.float64(0.1)) + j
+    xp.angle(-0.0 * v), xp.heaviside(j, j), xp.nan_to_num(v / j * 0, 1.0)
+    *torch.gradient(w, dim=1), torch.quantile(w, 0.3, 1, True), torch.trapezoid(j, dim=1)
+    y = v.clone() | torch.fliplr(y).zero_(), torch.rot90(y[:, None], 1, (1, 2)).zero_() | y
     v.absolute(), z.angle(), v.arccos(), v.arccosh(), v.arcsin(), v.arcsinh(), v.arctan()
     u.arctan2(v)
     v.arctanh(), v.clamp(min=0), v.clip(-1, 1), v.clamp_min(0), v.clamp_max(0), v.deg2rad()
@@ -267,7 +284,8 @@ TORCH = cases("""
 TORCH_OF_ONE_CELL = cases("""
     u.dot(v), u.outer(w), a.kron(b), v.diag(), a.numel() * s, v.std(False)
     torch.linalg.multi_dot([a, b, a]), r.sum(()); torch.arange(27.0).reshape(3, 3, 3)[j]
-    torch.take_along_dim(a, j[:, None] * 3)
+    torch.take_along_dim(a, j[:, None] * 3); r.norm(dim=()), r.roll(1, ()), s.flatten(), c.H
+    xp.nansum(r, ()), torch.flipud(r), torch.quantile(torch.cat([u, v[:2].abs() / 0]), 0.5)
 """)
 
 JAX = cases("""
@@ -282,6 +300,7 @@ JAX = cases("""
     jax.scipy.special.erf(v)
     jax.lax.rsqrt(v), jax.lax.select(m, u, v), jax.lax.complex(u, v), jax.lax.sin(v)
     jax.scipy.special.logsumexp(v, 1); jnp.matmul(a, b, precision="highest")
+    jnp.put_along_axis(v, i[:, None], 0.0, 1, inplace=False), v.var(1, ddof=3), jax.nn.relu6(j)
     jnp.full(v.shape, 2.0) * v.astype("float32"); jnp.asarray(2.0) * j
     jnp.where(m, 1.0, 0.0) * v.astype("float32")
     jnp.zeros_like(jnp.where(m, 1.0, 0.0)) + v.astype("float16")
@@ -355,5 +374,6 @@ FURTHER_TORCH = cases("""
 FURTHER_JAX = cases("""
     jax.nn.one_hot(j, 2), jax.nn.log_sigmoid(v), jax.nn.swish(v), jax.nn.logsumexp(v, -1)
     jax.nn.mish(v), jax.nn.relu6(v), jax.nn.selu(v), jnp.take(jnp.arange(2), j - 1, mode="clip")
+    jnp.cumsum(j.astype("int8"), 1), jnp.searchsorted(jnp.arange(3), j)
     jnp.quantile(w, 0.3, 1), jnp.trapezoid(w), jnp.vander(s, 3), jnp.gradient(w, axis=1)
 """)

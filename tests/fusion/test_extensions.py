@@ -7,7 +7,7 @@ import torch
 
 import cellwise as cw
 from tests.fusion import tables
-from tests.fusion.agreement import agree, assert_same, refusal
+from tests.fusion.agreement import agree, assert_same, function_of, fused, refusal, sample
 
 pytestmark = pytest.mark.usefixtures("interpreted")
 
@@ -109,6 +109,15 @@ def test_scatter_and_choose_fail_the_cell_whose_index_is_out_of_range(index):
         choose(v, i, on_error="nan"),
     ):
         assert np.isnan(np.asarray(found)).tolist() == [[False] * 3, [True] * 3]
+
+
+@pytest.mark.parametrize(
+    "case", ["w.gather(0, j - 3)", "F.one_hot(j - 3, 3)", "w.index_select(0, torch.tensor([-1]))"]
+)
+def test_torchs_functions_do_not_count_an_index_from_the_end(case):
+    function, names = function_of(case)
+    with pytest.raises(IndexError, match="index"):
+        fused(function, names)(*(torch.asarray(sample(x, ())) for x in names))
 
 
 @pytest.mark.parametrize(

@@ -105,6 +105,31 @@ def test_torch(case):
 
 
 @pytest.mark.parametrize(
+    ("host", "case", "cause"),
+    [
+        ("numpy", "np.linalg.matrix_rank(a, 0.5, rtol=0.1)", "tol or rtol"),
+        ("numpy", 'np.ravel(a, "K")', "layout"),
+        ("numpy", "np.average(r, 0, v)", "weights must have"),
+        ("numpy", "np.digitize(v, [0, 2, 1])", "rise or fall"),
+        ("numpy", "xp.arange(0, 3, 0.5, dtype=int)", "fractions"),
+        ("numpy", "np.add(u, v, out=j * 1)", "cannot be written to int64"),
+        ("torch", "j.clone().div_(2)", "cannot be written to int64"),
+        ("torch", "torch.median(r)", "torch.median"),
+        ("torch", "xp.median(r, 0)", "torch.median"),
+        ("torch", "F.pad(v, (-1, 1))", "negative width"),
+        ("torch", 'F.gelu(v, approximate="erf")', "approximate"),
+        ("torch", "d.flatten(2, 1)", "start_dim"),
+        ("torch", "d.select(4, 0)", "axis 4"),
+        ("torch", "w.split([6, -1])", "sizes of a split"),
+        ("torch", "w.split(0)", "positive"),
+        ("torch", "w.chunk(-1)", "positive"),
+    ],
+)
+def test_an_argument_that_cannot_be_followed_is_named(host, case, cause):
+    assert cause in refusal(case, host, batch=())
+
+
+@pytest.mark.parametrize(
     "case", cases('jnp.sum(v); v.at[0].set(1); v.at[:, 5].get(mode="fill"); jnp.fft.fft(v)')
 )
 def test_jax(case):

@@ -112,6 +112,12 @@ def _heaviside(x: Any, at_zero: Any, /) -> Any:
     return where(x == 0, at_zero, apply("maximum", apply("sign", x), 0))
 
 
+@known()
+def float_power(x: Any, y: Any, /) -> Any:
+    is_complex = KINDS[current().promote([x, y])[0]] == COMPLEX
+    return FUNCTIONS["pow"](x, y, dtype=dtype_named(complex if is_complex else float))
+
+
 def _result_type(*args: Any) -> Any:
     recorder = current()
     plain = (recorder.sample(x) if type(x) is Traced else x for x in args)
@@ -137,7 +143,6 @@ FUNCTIONS.update(
     expit=FUNCTIONS["sigmoid"],
     fabs=lambda x: abs(floating(x)),
     fix=FUNCTIONS["trunc"],
-    float_power=lambda x, y: FUNCTIONS["pow"](x, y, dtype=dtype_named(float)),
     fmax=_skipping_nan("maximum"),
     fmin=_skipping_nan("minimum"),
     fmod=_fmod,

@@ -41,6 +41,19 @@ def _in_range(index: Traced, size: int) -> Traced:
     return safe
 
 
+def not_from_end(index: Any, size: int) -> Traced:
+    """For the functions to which a negative index is out of range: it becomes `size`, which is."""
+    recorder = (index := traced(index)).recorder
+    if index.position in recorder.bounds:
+        return index
+    if (values := recorder.known(index)) is None:
+        outside: Traced = recorder.where(index < 0, size, index)
+        return outside
+    if (values < 0).any():
+        raise IndexError(f"this index cannot be negative, but holds {values.min()}")
+    return index
+
+
 def _along_last(x: Traced, index: Traced) -> Traced:
     recorder, axes = x.recorder, (*broadcast([x.axes[:-1], index.axes[:-1]]), index.axes[-1])
     x, index = broadcast_to(x, (*axes[:-1], x.axes[-1])), broadcast_to(index, axes)

@@ -16,7 +16,8 @@ from ._traced import Traced
 def _along(name: str, function: Callable[..., Any], x: Any, amount: Any, axis: Any) -> Traced:
     """For a function whose effect on two cells does not tell its effect on more."""
     x = traced(x)
-    in_cell(name, x.axes, places_of(axis, x.ndim))
+    distinct = axis if axis is None else [*{*np.ravel(axis).tolist()}]  # `roll` may repeat one.
+    in_cell(name, x.axes, places_of(distinct, x.ndim))
     return moved(name, lambda places: function(places, amount, axis), x).aliased(x.weak)
 
 

@@ -12,10 +12,10 @@ from ..._symbolic._typing import COMPLEX, INTEGER, KINDS, REAL
 from ._axes import as_shape
 from ._batch import CellNumbers, is_batch
 from ._copies import with_fill
-from ._moves import broadcast_to, joined, reshape, stack
+from ._moves import broadcast_to, flattened, joined, reshape, stack
 from ._operators import is_number
 from ._recorder import CellRecorder
-from ._state import current
+from ._state import current, refuse
 from ._table import FUNCTIONS, dtype_named, known, operand, promoted, traced
 from ._traced import Traced, holds_traced
 
@@ -24,7 +24,7 @@ def from_data(recorder: CellRecorder, x: Any, dtype: str | None) -> Traced:
     if not isinstance(x, list | tuple | range):
         return recorder.capture(x)
     if not _is_plain_data(x):
-        return stack([recorder.as_dtype(item, dtype) for item in x] if dtype else x)
+        return stack([recorder.as_dtype(item, dtype) for item in x] if dtype else [*map(_typed, x)])
     values = np.asarray(x)
     if values.dtype.name not in KINDS:
         raise TypeError(f"an array must hold numbers, not {values.dtype}")
@@ -32,6 +32,11 @@ def from_data(recorder: CellRecorder, x: Any, dtype: str | None) -> Traced:
         return recorder.constant(x, dtype)
     default = recorder.promotion.defaults[KINDS[values.dtype.name]]
     return recorder.constant(values, dtype if dtype in _dtypes.COMPLEX else default)
+
+
+def _typed(x: Any) -> Any:
+    """torch computes with a NumPy scalar as with a Python number, but converts it as an array."""
+    return np.asarray(x) if isinstance(x, np.generic) and current().host.has_tensor_methods else x
 
 
 def _is_plain_data(x: Any) -> bool:
@@ -61,7 +66,7 @@ def asarray(
         return x  # type: ignore[return-value]
     if dtype is not None and (type(x) is not Traced or x.is_number):
         x = current().as_dtype(x, dtype_named(dtype))
-    x = traced(x)
+    x = traced(_typed(x))
     if copy or x.is_scalar or (order in ("C", "F") and not _is_dense(x, order)):
         x = _fresh(x, x.weak)
     return x if dtype is None else astype(x, dtype, copy=False)
@@ -85,7 +90,12 @@ def _in_order(order: str) -> Callable[..., Traced]:
 FUNCTIONS.update(ascontiguousarray=_in_order("C"), asfortranarray=_in_order("F"))
 
 
-@known("copy")
+@known()
+def copy(x: Any, /, order: Any = None) -> Traced:
+    return asarray(x, copy=True)
+
+
+@known()
 def array(
     x: Any, /, dtype: Any = None, *, copy: Any = True, order: Any = None, ndmin: int = 0
 ) -> Traced:
@@ -101,7 +111,7 @@ def _filled(shape: Any, value: Traced) -> Traced:
 
 @known()
 def full(shape: Any, fill_value: Any, dtype: Any = None, *, device: Any = None) -> Traced:
-    return _filled(shape, asarray(fill_value, dtype))
+    return _filled(shape, asarray(operand(fill_value) if dtype is None else fill_value, dtype))
 
 
 @known()
@@ -147,9 +157,14 @@ def identity(n: int, dtype: Any = None) -> Traced:
     return eye(n, dtype=dtype)
 
 
+def _is_integer(dtype: Any) -> bool:
+    return dtype is not None and KINDS[dtype_named(dtype)] == INTEGER
+
+
 def _numbers(values: Any, dtype: Any) -> Traced:
     recorder = current()
-    own = recorder.promotion.defaults[KINDS[values.dtype.name]]
+    own = values.dtype.name
+    own = own if recorder.host.gives_scalars else recorder.promotion.defaults[KINDS[own]]
     return recorder.constant(values, own if dtype is None else dtype_named(dtype))
 
 
@@ -163,6 +178,8 @@ def arange(
         numbers = CellNumbers((stop,))
         return numbers if (start, step) == (0, 1) else numbers.refuse()
     current().check_size((int((stop - start) / step),))
+    if _is_integer(dtype) and any(x % 1 for x in (start, step)):
+        raise refuse("it counts in fractions for an integer dtype, on which libraries differ")
     return _numbers(np.arange(start, stop, step), dtype)
 
 
@@ -180,24 +197,27 @@ def linspace(
 ) -> Traced:
     current().check_size((num := int(num),))
     start, stop = (x.item() if is_number(x) else x for x in (start, stop))
+    floors = _is_integer(dtype) and not current().host.has_tensor_methods  # torch truncates.
     if not holds_traced((start, stop)):
-        return _numbers(np.linspace(start, stop, num, endpoint, axis=axis), dtype)
+        values = np.linspace(start, stop, num, endpoint, axis=axis)
+        return _numbers(np.floor(values) if floors else values, dtype)
     start, stop = FUNCTIONS["broadcast_arrays"](*promoted(start * 1.0, stop * 1.0))
     step = (stop - start) / max(num - bool(endpoint), 1)
     points = [stop if endpoint and 0 < i == num - 1 else i * step + start for i in range(num)]
     line = stack(points, axis)
-    is_whole = dtype is not None and KINDS[dtype_named(dtype)] == INTEGER
-    return asarray(FUNCTIONS["floor"](line) if is_whole else line, dtype)
+    return asarray(FUNCTIONS["floor"](line) if floors else line, dtype)
 
 
 @known()
 def meshgrid(*arrays: Any, indexing: str = "xy") -> tuple[Traced, ...]:
+    vectors = [x if x.ndim == 1 else flattened(x) for x in map(traced, arrays)]
+
     def grid(i: int) -> Traced:
-        sizes = [np.empty(len(traced(x)), int) for x in arrays]
+        sizes = [np.empty(len(x), int) for x in vectors]
         return joined(
             "meshgrid",
             lambda own: np.meshgrid(*sizes[:i], own[0], *sizes[i + 1 :], indexing=indexing)[i],  # type: ignore[call-overload]
-            [arrays[i]],
+            [vectors[i]],
         )
 
     return tuple(map(grid, range(len(arrays))))

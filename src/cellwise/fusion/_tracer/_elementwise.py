@@ -19,7 +19,9 @@ def apply(op: str, *args: Any) -> Traced:
 
 def _function(op: str) -> Callable[..., Traced]:
     def function(*args: Any, dtype: Any = None) -> Traced:
-        given = args if dtype is None else [FUNCTIONS["asarray"](x, dtype) for x in args]
+        # `dtype` is the result's, so it says nothing of what a comparison compares.
+        converts = dtype is not None and EVERY_FUNCTION[op].result != "bool"
+        given = [FUNCTIONS["asarray"](x, dtype) for x in args] if converts else args
         return apply(op, *given)
 
     return function

@@ -6,13 +6,13 @@ A function is known by its identity and never by its name, which ``np.emath.sqrt
 import functools
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from .._evaluation import REDUCTIONS
-from . import _calls, _layers, _torch_composed  # noqa: F401 - They fill the tables.
+from . import _calls, _layers, _torch_composed, _torch_moves  # noqa: F401 - They fill the tables.
 from ._indexing import put
 from ._numpy_extensions import running_extreme
 from ._operators import is_number
@@ -42,7 +42,7 @@ _IN_TORCH_SPECIAL = "erf erfc exp2 expit expm1 log1p log_softmax logit logsumexp
 
 _WRAPPED_BY_COMPAT = ("numpy", "cupy", "dask.array", "torch")
 # A later module overrides an earlier one, which may have taken a function from it.
-_MODULES: dict[str, Table] = {
+_MODULES: dict[str, Mapping[str, Callable[..., Any] | None]] = {
     **{f"array_api_compat.{x}": FUNCTIONS | STANDARD for x in _WRAPPED_BY_COMPAT},
     **dict.fromkeys(("array_api_strict", "cupy", "dask.array", "jax.numpy"), FUNCTIONS),
     "numpy": FUNCTIONS | _OF_NUMPY,
@@ -52,13 +52,15 @@ _MODULES: dict[str, Table] = {
     "jax.nn": JAX_NN,
     "torch.nn.functional": TORCH_FUNCTIONAL,
     "torch.special": {name: TORCH[name] for name in _IN_TORCH_SPECIAL.split()},
-    "torch": TORCH,
+    # array-api-compat passes on functions such as torch.median, which are not NumPy's of that name.
+    "torch": dict.fromkeys(FUNCTIONS) | TORCH,
 }
 _MEMBERS = {"torch": {"linalg": TORCH_LINALG, "Tensor": TORCH | TENSOR_METHODS}}
 _IGNORED = ("casting", "layout", "memory_format", "subok", "precision", "non_blocking")
 _UNSET = ("requires_grad", "pin_memory", "inplace", "like")
 _WRONG_CALL = re.compile(r"\(\) (got|takes|missing) (.*)")
 _WITH_OWN_MASK = {FUNCTIONS[name] for name in ("sum", "prod", "max", "min", "mean", "copyto")}
+_WRITING = {FUNCTIONS[name] for name in ("fill_diagonal", "put_along_axis")}
 _RUNNING = {"add": "cumsum", "multiply": "cumprod"}
 _UFUNCS = [name for name, x in vars(np).items() if isinstance(x, np.ufunc)]
 _ELEMENTWISE = {table.get(name) for table in (FUNCTIONS, STANDARD) for name in _UFUNCS}
@@ -75,7 +77,7 @@ _ADVICE = {
 
 
 @functools.cache
-def _by_identity(loaded: tuple[str, ...]) -> dict[int, tuple[Any, Callable[..., Any]]]:
+def _by_identity(loaded: tuple[str, ...]) -> dict[int, tuple[Any, Callable[..., Any] | None]]:
     found = {}
     for name in loaded:
         module, table = sys.modules[name], _MODULES[name]
@@ -96,6 +98,10 @@ def traced_form(function: Any) -> Callable[..., Any] | None:
 
 def invoke(function: Callable[..., Any], /, *args: Any, **named: Any) -> Any:
     """Call a function of the tables, and see to the keywords that they all have."""
+    if function in _WRITING and named.pop("inplace", True) is False:  # JAX returns a changed copy.
+        _result_of(function, (changed := traced(args[0]).aliased(), *args[1:]), named)
+        return changed
+    casts_freely = named.get("casting") == "unsafe"
     for name in (*_IGNORED, *(x for x in _UNSET if named.get(x) is None or named[x] is False)):
         named.pop(name, None)
     if named.pop("inplace", False):
@@ -112,6 +118,8 @@ def invoke(function: Callable[..., Any], /, *args: Any, **named: Any) -> Any:
     if mask is not True and function not in _ELEMENTWISE:
         raise refuse("it gives a mask to a function that takes none in a trace. Use xp.where")
     result = _result_of(function, args, named)
+    if not casts_freely and (function in _ELEMENTWISE or out.recorder.host.has_tensor_methods):
+        out.check_holds(traced(result))
     out[...] = result if mask is True else out.recorder.where(mask, result, out)
     return out
 

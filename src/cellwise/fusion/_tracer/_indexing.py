@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._model._dtypes import FLOATING
 from ._axes import in_cell
 from ._computed import Gather
 from ._items import Index, is_mask, read
@@ -42,7 +43,10 @@ def put(x: Traced, given: Any, value: Any, op: str | None = None) -> None:
         raise refuse(
             "the body of a loop writes to an array that was made outside it. Put it in the carry"
         )
-    value = recorder.as_dtype(value, x.dtype_name)
+    dtype = x.dtype_name
+    if op is not None and dtype not in FLOATING:  # A float is combined first, and cut off after.
+        dtype = recorder.promote([x, value])[0]
+    value = recorder.as_dtype(value, dtype)
     combine = None if op is None else functools.partial(recorder.call, op)
     if not index.is_constant:
         return _varying(x, index).put(value, combine)

@@ -83,7 +83,6 @@ def _one_hot(x: Any, num_classes: int, *, dtype: Any = float, axis: int = -1) ->
 
 _IN_BOTH = {
     "mish": lambda x: x * apply("tanh", epilogues.softplus(x)),
-    "relu6": lambda x: clip(x, 0, 6),
     "selu": lambda x: _SELU_SCALE * epilogues.elu(x, _SELU_ALPHA),
 }
 TORCH_FUNCTIONAL.update(
@@ -92,6 +91,8 @@ TORCH_FUNCTIONAL.update(
     hardtanh=lambda x, min_val=-1.0, max_val=1.0: clip(x, min_val, max_val),
     logsigmoid=_log_sigmoid,
     prelu=lambda x, weight: where(x > 0, x, _by_channel(weight, x) * x),
+    relu6=lambda x: clip(x, 0, 6),
     softsign=lambda x: x / (1 + abs(x)),
 )
 JAX_NN.update(_IN_BOTH, log_sigmoid=_log_sigmoid, logsumexp=logsumexp, one_hot=_one_hot, swish=silu)
+JAX_NN.update(relu6=lambda x: clip(x, 0, 6.0))  # It makes floats of integers.

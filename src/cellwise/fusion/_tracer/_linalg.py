@@ -33,8 +33,14 @@ def swapped_matmul(b: Any, a: Any) -> Any:
     return matmul(a, b)
 
 
+def _converted(x: Any, dtype: Any) -> Any:
+    return FUNCTIONS["asarray"](x, dtype) if hasattr(x, "dtype") else x
+
+
 @known("einsum")
 def _einsum(*args: Any, optimize: Any = None, **named: Any) -> Any:
+    if named.keys() == {"dtype"} and named["dtype"] is not None:  # NumPy computes in that dtype.
+        args = tuple(_converted(x, named["dtype"]) for x in args)
     result = einsum(*map(_array, args) if isinstance(args[0], str) else args, **named)
     x = args[1] if isinstance(args[0], str) else args[0]
     if named or len(args) > 3 - isinstance(args[0], str) or type(x) is not Traced:
@@ -110,6 +116,7 @@ def trace(x: Any, /, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any
 
 @entered(LINALG)
 def norm(x: Any, /, ord: Any = None, axis: Any = None, keepdims: bool = False, **named: Any) -> Any:
+    axis = tuple(axis) if type(axis) is list else axis
     in_cell("norm", traced(x).axes, places_of(axis, traced(x).ndim))
     return linalg.norm(traced(x), ord, axis, keepdims, **named)
 
@@ -153,7 +160,17 @@ def svd(x: Any, /, full_matrices: bool = True, compute_uv: bool = True) -> Any:
 
 @entered(LINALG)
 def qr(x: Any, /, mode: Any = "reduced") -> Any:
-    return linalg.qr(_array(x)).R if mode == "r" else linalg.qr(_array(x), mode=mode)
+    if mode != "r":
+        return linalg.qr(_array(x), mode=mode)
+    factors = linalg.qr(x := traced(x))
+    is_torchs = x.recorder.host.has_tensor_methods  # It gives an empty Q, where NumPy gives none.
+    return factors._replace(Q=FUNCTIONS["zeros"](0, factors.R.dtype)) if is_torchs else factors.R
+
+
+@entered(LINALG)
+def multi_dot(arrays: Any, /) -> Any:
+    """Its list is of the factors, and so is not stacked."""
+    return linalg.multi_dot([*map(_array, arrays)])
 
 
 @entered(LINALG)

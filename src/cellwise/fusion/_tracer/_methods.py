@@ -14,12 +14,13 @@ from ._traced import Traced
 
 _F = FUNCTIONS
 _FUNCTIONS = """
-    all any argmax argmin argsort astype clip cumprod cumsum diagonal dot max mean
+    all any argmax argmin argsort astype clip copy cumprod cumsum diagonal dot max mean
     min prod ravel repeat round squeeze std sum swapaxes take trace var
 """
 _ATTRIBUTES: Table = {
     "T": _F["transpose"],
     "mT": _F["matrix_transpose"],
+    "H": lambda x: x.T.conj(),
     "mH": lambda x: x.mT.conj(),
     "real": _F["real"],
     "imag": _F["imag"],
@@ -41,7 +42,6 @@ def _in_place(function: Callable[..., Any]) -> Callable[..., Any]:
 _METHODS: Table = {
     **{name: _F[name] for name in _FUNCTIONS.split()},
     **dict.fromkeys(("conj", "conjugate"), conjugated),
-    "copy": lambda x, order=None: _F["array"](x),
     "fill": _in_place(lambda x, value: value),
     "flatten": lambda x: _F["ravel"](x).aliased(x.weak),
     "to_device": lambda x, device, stream=None: x,
@@ -51,7 +51,19 @@ _METHODS: Table = {
 _OF_ANY_LIKE_IT = ("is_cpu", "is_cuda", "itemsize")
 # In place, these would change the view and not the values.
 _RESHAPING = ("squeeze", "swapaxes", "t", "transpose", "unsqueeze")
-_WRITTEN: Table = {"copy": lambda x, y: y, "fill": lambda x, y: y, "zero": lambda x: 0}
+_WRITING: Table = {
+    **dict.fromkeys(("copy", "fill"), _in_place(lambda x, y: y)),
+    "zero": _in_place(lambda x: 0),
+}
+
+
+def _tensor_method(name: str) -> Callable[..., Any] | None:
+    """With a final ``_`` it works in place."""
+    if not name.endswith("_"):
+        return TORCH.get(name)
+    if (plain := TORCH.get(name[:-1])) is None or name[:-1] in _RESHAPING:
+        return _WRITING.get(name[:-1])
+    return lambda x, *args, **named: x.updated(plain(x, *args, **named))
 
 
 def attribute(x: Traced, name: str) -> Any:
@@ -65,9 +77,7 @@ def attribute(x: Traced, name: str) -> Any:
     if name in _OF_ANY_LIKE_IT and hasattr(x.recorder.like, name):
         return getattr(x.recorder.like if name != "itemsize" else x.recorder.sample(x), name)
     if host.has_tensor_methods:
-        plain = (_WRITTEN | TORCH).get(name[:-1]) if name.endswith("_") else None
-        plain = None if name[:-1] in _RESHAPING else plain
-        method = _in_place(plain) if plain else TORCH.get(name)
+        method = _tensor_method(name)
         if name == "where":  # The method takes the condition second.
             return lambda condition, other: _F["where"](condition, x, other)
     elif name in ("at", "size"):

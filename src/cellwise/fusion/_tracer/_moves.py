@@ -95,12 +95,18 @@ def _joining(name: str, function: Callable[..., Any]) -> Callable[..., Traced]:
     return run
 
 
+def _on_each(function: Callable[..., Traced]) -> Callable[..., Any]:
+    return lambda *arrays: function(*arrays) if len(arrays) == 1 else tuple(map(function, arrays))
+
+
 _MOVING = """
-    atleast_1d atleast_2d diagonal flip fliplr flipud matrix_transpose moveaxis permute_dims ravel
-    rollaxis rot90 swapaxes transpose
+    diagonal flip fliplr flipud matrix_transpose moveaxis permute_dims rollaxis rot90 swapaxes
+    transpose
 """
 _JOINING = "column_stack concat concatenate dstack hstack stack vstack"
 FUNCTIONS.update({name: _by_numpy(name, getattr(np, name)) for name in _MOVING.split()})
+for _name in ("atleast_1d", "atleast_2d"):
+    FUNCTIONS[_name] = _on_each(_by_numpy(_name, getattr(np, _name)))
 FUNCTIONS.update({name: _joining(name, getattr(np, name)) for name in _JOINING.split()})
 moveaxis, permute_dims, concat, stack = map(
     FUNCTIONS.__getitem__, ("moveaxis", "permute_dims", "concat", "stack")
@@ -143,10 +149,24 @@ def squeeze(x: Any, /, axis: Any = None) -> Traced:
     return moved("squeeze", lambda places: np.squeeze(places, chosen), x)
 
 
+def _check_order(x: Traced, order: Any) -> None:
+    if order in ("A", "K", "a", "k") and sum(n != 1 for n in x.axes) > 1:
+        raise current().refuse(
+            f'it reads in the order {order!r}, which depends on a layout in memory. Name "C" or "F"'
+        )
+
+
+@known()
+def ravel(x: Any, /, order: Any = "C") -> Traced:
+    _check_order(x := traced(x), order)
+    return moved("ravel", lambda places: np.ravel(places, order), x)
+
+
 @known()
 def reshape(x: Any, /, shape: Any, order: str = "C", *, copy: bool | None = None) -> Traced:
     """Each axis of the batch must stay, with as many elements of a cell before it."""
     x, axes = traced(x), list(as_shape(shape))
+    _check_order(x, order)
     kept = [part for axis in axes if is_batch(axis) for part in axis.parts]
     lost = [part for axis in x.axes if is_batch(axis) for part in axis.parts if part not in kept]
     if lost and -1 in axes:

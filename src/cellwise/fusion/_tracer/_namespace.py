@@ -1,6 +1,7 @@
 """What ``array_namespace`` gives for traced arrays."""
 
 import functools
+import sys
 from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
@@ -12,12 +13,6 @@ from ._state import active
 from ._table import FUNCTIONS, LINALG, STANDARD
 from ._torch import TORCH
 from ._torch_extensions import TORCH_LINALG
-
-# These names are not in the standard, and so keep torch's meaning in a namespace for tensors.
-_NOT_STANDARD = """
-    amax amin cross cumprod cumsum diag diagonal dot gradient hsplit median quantile split trace
-    transpose trapezoid vander
-"""
 
 
 def _namespace(base: Namespace, functions: Mapping[str, Any], **own: Any) -> Namespace:
@@ -41,7 +36,9 @@ def _namespace(base: Namespace, functions: Mapping[str, Any], **own: Any) -> Nam
 def namespace_of(promotion: Promotion) -> Namespace:
     base, functions, of_linalg = promotion.xp, FUNCTIONS | STANDARD, LINALG
     if promotion.adapter.has_tensor_methods:
-        shared = {name for name in functions if hasattr(base, name)} - {*_NOT_STANDARD.split()}
+        # A function that array-api-compat passes on unwrapped keeps torch's meaning.
+        torch = sys.modules["torch"]
+        shared = [x for x in functions if getattr(base, x, None) is not getattr(torch, x, None)]
         functions = TORCH | {x: _with_torch_keywords(functions[x], TORCH.get(x)) for x in shared}
         of_linalg = {x: _with_torch_keywords(LINALG[x], TORCH_LINALG.get(x)) for x in LINALG}
         of_linalg |= {name: TORCH_LINALG[name] for name in ("lu_factor", "lu_solve", "matrix_exp")}

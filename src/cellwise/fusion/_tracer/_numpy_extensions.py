@@ -7,17 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from ._computed import take_along_axis
+from ._computed import not_from_end, take_along_axis
 from ._elementwise import apply, where
 from ._moves import broadcast_arrays, concat, moveaxis, stack
 from ._reductions import in_rows, kept, sum_
 from ._sorting import sort
-from ._state import refuse
+from ._state import current, refuse
 from ._statistics import for_mean, nanmean
 from ._table import FUNCTIONS, known, promoted, traced
 from ._traced import Traced
 
 _F = FUNCTIONS
+
+
+def _between(low: Traced, high: Traced, weight: float) -> Any:
+    return low + (high - low) * weight if weight < 0.5 else high - (high - low) * (1 - weight)
 
 
 def _quantiles(name: str, whole: int) -> Callable[..., Traced]:
@@ -28,8 +32,11 @@ def _quantiles(name: str, whole: int) -> Callable[..., Traced]:
             raise refuse(f"it takes a {name} by the method {method!r}. Pick from xp.sort")
         if np.any(((shares := np.asarray(q) / whole) < 0) | ~(shares <= 1)):
             raise ValueError(f"q must be between 0 and {whole}, not {q}")
-        rows = sort(in_rows(name, x := for_mean(x), axis))
-        if x.recorder.host.gives_scalars and type(q) not in (int, float):
+        on_numpy = current().host.gives_scalars
+        # For an integer q, NumPy picks an element and keeps its dtype.
+        picks = on_numpy and whole == 1 and np.asarray(q).dtype.kind in "biu"
+        rows = sort(in_rows(name, x := traced(x) if picks else for_mean(x), axis))
+        if on_numpy and not picks and type(q) not in (int, float):
             rows = promoted(rows, np.asarray(q))[0]
 
         def at(share: Any) -> Traced:
@@ -37,9 +44,9 @@ def _quantiles(name: str, whole: int) -> Callable[..., Traced]:
                 return stack([at(item) for item in share])
             weight, place = math.modf(share * (rows.axes[-1] - 1))
             low, last = rows[..., int(place)], rows[..., -1]
-            high = rows[..., min(int(place) + 1, rows.axes[-1] - 1)]
-            gap = high - low
-            between = low + gap * weight if weight < 0.5 else high - gap * (1 - weight)
+            # NumPy alone reads the next element at a weight of 0, and so gives NaN if it is inf.
+            high = rows[..., min(int(place) + (on_numpy or weight > 0), rows.axes[-1] - 1)]
+            between = low if picks else _between(low, high, weight)
             return kept(where(last != last, last, between), x, axis, keepdims)
 
         return at(shares)
@@ -80,9 +87,8 @@ def gradient(f: Any, /, spacing: Any = 1.0, *, axis: Any = None) -> Any:
 @known()
 def choose(a: Any, /, choices: Any) -> Traced:
     index, *options = broadcast_arrays(a, *promoted(*choices))
-    index = _F["astype"](index, int)
-    beyond = where(index < 0, len(options), index)  # A negative index fails too.
-    return take_along_axis(stack(options, -1), beyond[..., None])[..., 0]
+    index = not_from_end(_F["astype"](index, int), len(options))
+    return take_along_axis(stack(options, -1), index[..., None])[..., 0]
 
 
 @known()

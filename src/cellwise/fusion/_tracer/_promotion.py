@@ -166,6 +166,8 @@ class PromotingRecorder(Recorder):
         base = self.convert(x, dtype).aliased(self._is_weak([x], dtype))
         if exponent == 0.5 and self.host.powers_as_roots:
             return self.call("sqrt", base)
+        if exponent == -0.5 and self.host.has_tensor_methods:  # torch's rsqrt: -inf at -0.
+            return self.call("reciprocal", self.call("sqrt", base))
         if exponent == -1 and KINDS[dtype] == REAL:
             return self.call("reciprocal", base)
         if exponent not in range(2, _LONGEST_PRODUCT + 1):

@@ -10,6 +10,7 @@ from ..._symbolic._typing import COMPLEX, INTEGER, KINDS
 from ._axes import in_cell, places_of
 from ._moves import broadcast_to, concat, moveaxis, reshape
 from ._promotion import OF_BOOLS
+from ._state import on_jax
 from ._table import FUNCTIONS, dtype_named, traced
 from ._traced import Traced
 
@@ -45,12 +46,13 @@ def reduced(name: str, op: str, x: Traced, axis: Any, keepdims: bool) -> Traced:
     return kept(empty.aliased(), x, axis, keepdims)
 
 
-def widened(x: Any, dtype: Any) -> Traced:
-    """x in the dtype that its sum has."""
+def widened(x: Any, dtype: Any, function: str = "sum") -> Traced:
+    """x in the dtype that this function of the library sums it in."""
     recorder = (x := traced(x)).recorder
     if dtype is None and x.dtype_name in _dtypes.FLOATING:
         return x
-    name = recorder.sampled(recorder.promotion.xp.sum, x.aliased()) if dtype is None else dtype
+    own = getattr(recorder.promotion.xp, function)
+    name = recorder.sampled(own, x.aliased()) if dtype is None else dtype
     return FUNCTIONS["astype"](x, dtype_named(name), copy=False)
 
 
@@ -117,7 +119,8 @@ def _running(name: str, op: str) -> Callable[..., Traced]:
     def running(
         x: Any, /, axis: Any = None, dtype: Any = None, *, include_initial: bool = False
     ) -> Traced:
-        rows = in_rows(name, widened(x, dtype), axis)
+        # JAX's cumsum keeps a small integer dtype, which its sum widens.
+        rows = in_rows(name, widened(x, dtype, "cumsum" if on_jax() else "sum"), axis)
         node = Node("accumulate", rows.dtype_name, (rows.position,), 0, _for(rows, op))
         recorder = rows.recorder
         totals = recorder.array(node, rows.axes, rows.weak) if rows.axes[-1] else rows.aliased()

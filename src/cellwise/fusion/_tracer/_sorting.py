@@ -11,6 +11,7 @@ from ..._symbolic._typing import INTEGER
 from ._elementwise import apply, where
 from ._moves import flattened, moveaxis
 from ._reductions import any_, count_true, in_rows, kept, ordered
+from ._state import on_jax
 from ._table import FUNCTIONS, dtype_named, known, promoted, traced
 from ._traced import Traced
 
@@ -71,8 +72,9 @@ def searchsorted(x1: Any, x2: Any, /, side: str = "left") -> Traced:
         )
     edges, values = promoted(ordered("searchsorted", flattened(x1)), x2)
     n, recorder = edges.axes[0], edges.recorder
+    found = "int32" if on_jax() else recorder.promotion.defaults[INTEGER]
     if not n:
-        return count_true(edges < values[..., None], -1)
+        return recorder.convert(count_true(edges < values[..., None], -1), found)
     # Counted in the lanes of the edges, since conversions would take most of the time.
     is_float = edges.dtype_name in ("float32", "float64")
     dtype = edges.dtype_name if is_float else recorder.promotion.defaults[INTEGER]
@@ -86,7 +88,8 @@ def searchsorted(x1: Any, x2: Any, /, side: str = "left") -> Traced:
         else:
             is_beyond = (edge <= values) | (values != values)
         passed = where(is_beyond, passed + passed + one, passed + passed)
-    return _indices("index", apply("minimum", passed, n), passed.axes, n + 1)
+    places = _indices("index", apply("minimum", passed, n), passed.axes, n + 1)
+    return recorder.convert(places, found)
 
 
 @known()
@@ -99,8 +102,18 @@ def isin(x1: Any, x2: Any, /, *, invert: bool = False) -> Traced:
 def digitize(x: Any, bins: Any, right: bool = False) -> Traced:
     bins = flattened(bins)
     rising = searchsorted(bins, x, "left" if right else "right")
+    if not bins.axes[0]:
+        return rising
+    if (given := bins.recorder.known(bins)) is not None and not (
+        (given[1:] >= given[:-1]).all() or (given[1:] <= given[:-1]).all() or np.isnan(given).any()
+    ):
+        raise ValueError("the bins of digitize must rise or fall")
     falling = bins.axes[0] - searchsorted(bins[::-1], x, "left" if right else "right")
     return where(bins[0] <= bins[-1], rising, falling)
+
+
+def _is_known_finite(x: Traced) -> bool:
+    return (values := x.recorder.known(x)) is not None and bool(np.isfinite(values).all())
 
 
 @known()
@@ -114,8 +127,13 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Tra
         )
     i = searchsorted(knots[1:-1], x, "right")
     later = slice(min(1, knots.axes[0] - 1), None)
-    start, low = knots[i], values[i]
-    line = (values[later][i] - low) / (knots[later][i] - start) * (x - start) + low
+    start, end, low, high = knots[i], knots[later][i], values[i], values[later][i]
+    slope = (high - low) / (end - start)
+    line = slope * (x - start) + low
+    if not on_jax() and not all(map(_is_known_finite, (knots, values))):
+        # Where an infinity gives NaN, NumPy starts from the other end, or sees a flat line.
+        line = where(line == line, line, slope * (x - end) + high)
+        line = where((line != line) & (low == high) & (x == x), low, line)
     inner = where(x == knots[-1], values[-1], where(x == start, low, line))
     inner = where(x < knots[0], values[0] if left is None else left, inner)
     return where(x > knots[-1], values[-1] if right is None else right, inner)

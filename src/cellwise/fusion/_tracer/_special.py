@@ -17,7 +17,7 @@ SPECIAL: Table = {
     name: _F[name] for name in ("cbrt", "erf", "erfc", "exp2", "expit", "expm1", "log1p")
 }
 SPECIAL.update(
-    log_softmax=lambda x, axis=None: log_softmax(floating(x), axis, False),
+    log_softmax=lambda x, axis=None: log_softmax(floating(x), axis),
     logsumexp=logsumexp,
     softmax=lambda x, axis=None: softmax(floating(x), axis),
 )
@@ -56,6 +56,7 @@ def silu(x: Any, /) -> Any:
 
 
 SCIPY: Table = {name: _on_wide_types(function) for name, function in SPECIAL.items()}
+SCIPY["log_softmax"] = _on_wide_types(lambda x, axis=None: log_softmax(floating(x), axis, False))
 JAX_NN: Table = {x: getattr(epilogues, x) for x in ("elu", "leaky_relu", "relu", "softplus")}
 JAX_NN.update(
     gelu=lambda x, approximate=True: (epilogues.gelu_tanh if approximate else epilogues.gelu)(x),

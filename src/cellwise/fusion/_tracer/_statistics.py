@@ -6,20 +6,18 @@ from typing import Any
 
 from ..._model import _dtypes
 from ..._symbolic._typing import COMPLEX, KINDS
-from ._axes import places_of
+from ._axes import in_cell, places_of
 from ._elementwise import apply, floating, where
 from ._moves import broadcast_to, concat, moveaxis, reshape
 from ._reductions import any_, count_true, in_rows, kept, max_, min_, sum_, widened
 from ._sorting import sort
+from ._state import on_jax
 from ._table import FUNCTIONS, known, promoted, traced
 from ._traced import Traced
 
 
 def for_mean(x: Any, dtype: Any = None) -> Traced:
-    recorder = (x := traced(x)).recorder
-    if dtype is None and x.dtype_name not in _dtypes.FLOATING:
-        dtype = recorder.sampled(recorder.promotion.xp.mean, x.aliased())
-    return widened(x, dtype)
+    return widened(x, dtype, "mean")
 
 
 @known()
@@ -28,8 +26,9 @@ def mean(
 ) -> Traced:
     count = in_rows("mean", x := for_mean(x, dtype), axis).axes[-1]
     if where is not None:
-        count = sum_(broadcast_to(where, x.axes), axis, x.dtype_name, keepdims=keepdims)
-    return sum_(x, axis, keepdims=keepdims, where=where) / count
+        count = sum_(broadcast_to(where, x.axes), axis, for_mean(x).dtype_name, keepdims=keepdims)
+    total = sum_(x, axis, dtype, keepdims=keepdims, where=where)
+    return x.recorder.convert(total / count, x.dtype_name)
 
 
 @known()
@@ -39,7 +38,9 @@ def var(
     count = in_rows("var", x := for_mean(x), axis).axes[-1]
     gap = x - mean(x, axis, keepdims=True)
     squares = gap.real**2 + gap.imag**2 if KINDS[x.dtype_name] == COMPLEX else gap**2
-    return sum_(squares, axis, keepdims=keepdims) / max(count - ddof - correction, 0)
+    if (freedom := count - ddof - correction) <= 0:
+        freedom = math.nan if on_jax() else 0
+    return sum_(squares, axis, keepdims=keepdims) / freedom
 
 
 @known()
@@ -53,7 +54,15 @@ def average(x: Any, /, axis: Any = None, weights: Any = None, *, keepdims: bool 
         return mean(x, axis, keepdims=keepdims)
     x, weights = promoted(for_mean(x), weights)
     if weights.axes != x.axes:
-        weights = moveaxis(reshape(weights, (1,) * (x.ndim - 1) + weights.axes), -1, axis)
+        in_cell("average", x.axes, places := places_of(axis, x.ndim))
+        along = tuple(x.axes[i] for i in places)
+        if weights.axes != along:
+            raise ValueError(
+                f"the weights must have the array's shape {x.axes}, or the shape {along} of the "
+                f"axes to average over, not {weights.axes}"
+            )
+        last = reshape(weights, (1,) * (x.ndim - len(along)) + along)
+        weights = moveaxis(last, range(-len(along), 0), places)
     return sum_(x * weights, axis, keepdims=keepdims) / sum_(weights, axis, keepdims=keepdims)
 
 

@@ -1,8 +1,6 @@
 """torch's functions and methods, where their names or their arguments are not NumPy's."""
 
 import functools
-import itertools
-import math
 from collections import namedtuple
 from collections.abc import Callable
 from typing import Any
@@ -10,9 +8,7 @@ from typing import Any
 from ... import epilogues, linalg
 from ..._symbolic._typing import EVERY_FUNCTION
 from . import _composed, _computed, _copies, _creation, _linalg  # noqa: F401 - They fill the tables.
-from ._axes import in_cell
 from ._elementwise import apply, conjugated, where
-from ._moves import broadcast_to, flattened, reshape
 from ._special import SPECIAL
 from ._statistics import log_softmax, logsumexp, softmax
 from ._table import FUNCTIONS, LINALG, Table, dtype_named, entered, traced
@@ -22,16 +18,15 @@ TORCH: Table = {}
 _torch = functools.partial(entered, TORCH)
 _F = FUNCTIONS
 _KEYWORDS = {"dim": "axis", "dims": "axis", "keepdim": "keepdims", "diagonal": "k"}
-_KEYWORDS |= {"shifts": "shift", "steps": "num", "size": "shape"}
+_KEYWORDS |= {"steps": "num", "size": "shape"}
 Chosen = namedtuple("Chosen", ["values", "indices"])
 
 _SAME = """
     absolute arange arccos arccosh arcsin arcsinh arctan arctan2 arctanh asarray
-    atleast_1d atleast_2d broadcast_shapes broadcast_to clamp clip column_stack concat concatenate
-    cumprod cumsum deg2rad diag diff dstack empty_like exp2 expit eye fix fmax fmin full
-    full_like hstack isclose isneginf isposinf kron linspace matmul moveaxis mul
-    neg ones_like outer rad2deg result_type roll sinc stack swapaxes
-    tril triu true_divide vstack where zeros_like
+    broadcast_shapes clamp clip column_stack concat concatenate cumprod cumsum deg2rad diag diff
+    dstack empty_like exp2 expit eye fix float_power fmax fmin full full_like hstack inner isclose
+    isin isneginf isposinf kron linspace matmul moveaxis mul neg ones_like outer rad2deg ravel
+    result_type sinc stack swapaxes trace tril triu true_divide vdot vstack where zeros_like
 """
 _RENAMED = {"cat": "concat", "movedim": "moveaxis", "unsqueeze": "expand_dims", "clone": "copy"}
 _RENAMED |= {"eq": "equal", "ne": "not_equal", "lt": "less", "le": "less_equal", "gt": "greater"}
@@ -45,7 +40,7 @@ def renaming(function: Callable[..., Any]) -> Callable[..., Any]:
     )
 
 
-def _sizes(given: tuple[Any, ...]) -> Any:
+def sizes_of(given: tuple[Any, ...]) -> Any:
     """torch takes a shape as several arguments too."""
     return given[0] if len(given) == 1 and isinstance(given[0], list | tuple) else given
 
@@ -57,6 +52,16 @@ def _reduction(function: Callable[..., Any]) -> Callable[..., Any]:
         return function(x, (tuple(axis) or None) if several else axis, keepdims=kept, **named)
 
     return reduce
+
+
+def _logical(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Unlike torch's other reductions, these reduce nothing for ``dim=()``. They keep uint8."""
+
+    def logical(x: Any, /, dim: Any = None, keepdim: bool = False, **named: Any) -> Any:
+        found = function(x, **{"axis": dim, "keepdims": keepdim} | named)
+        return _F["astype"](found, "uint8") if traced(x).dtype_name == "uint8" else found
+
+    return logical
 
 
 def _extreme(name: str) -> Callable[..., Any]:
@@ -74,14 +79,15 @@ def _spread(name: str) -> Callable[..., Any]:
         x: Any, /, dim: Any = None, unbiased: Any = True, keepdim: Any = False, **named: Any
     ) -> Any:
         dim, unbiased = (None, dim) if type(dim) is bool else (dim, unbiased)
-        named.setdefault("correction", int(unbiased))
+        if named.get("correction") is None:
+            named["correction"] = int(unbiased)
         return _reduction(_F[name])(x, dim, keepdim, **named)
 
     return spread
 
 
 def _creating(name: str) -> Callable[..., Any]:
-    return lambda *size, **named: _F[name](named.pop("size", _sizes(size)), **named)
+    return lambda *size, **named: _F[name](named.pop("size", sizes_of(size)), **named)
 
 
 def _new(name: str) -> Callable[..., Any]:
@@ -94,19 +100,18 @@ def _casting(dtype: str) -> Callable[..., Any]:
 
 _CASTS = {"half": "float16", "float": "float32", "double": "float64"}
 _CASTS |= {"bool": "bool", "int": "int32", "long": "int64"}
-_REDUCTIONS = "all amax amin any argmax argmin count_nonzero mean nanmean nansum prod sum"
+_REDUCTIONS = "amax amin argmax argmin count_nonzero mean nanmean nansum prod sum"
 for _name in (*EVERY_FUNCTION, *_SAME.split(), *_RENAMED):
     TORCH[_name] = renaming(_F[_RENAMED.get(_name, _name)])
 del TORCH["equal"]  # It gives one bool for the whole tensor.
 TORCH.update(
     {name: _reduction(_F[name]) for name in _REDUCTIONS.split()},
+    **{name: _logical(_F[name]) for name in ("all", "any")},
     **{name: _extreme(name) for name in ("max", "min")},
     **{name: _spread(name) for name in ("std", "var")},
     **{name: _creating(name) for name in ("empty", "ones", "zeros")},
     **{f"new_{name}": _new(name) for name in ("empty", "full", "ones", "tensor", "zeros")},
-    **dict.fromkeys(("reshape", "view"), lambda x, *shape: reshape(x, _sizes(shape))),
     **{name: _casting(dtype) for name, dtype in _CASTS.items()},
-    **dict.fromkeys(("reshape_as", "view_as"), lambda x, other: reshape(x, other.shape)),
     adjoint=lambda x: x.mT.conj(),
     broadcast_tensors=_F["broadcast_arrays"],
     clamp_max=lambda x, max: _F["clip"](x, None, max),
@@ -117,13 +122,9 @@ TORCH.update(
     cross=lambda a, b, dim: linalg.cross(traced(a), traced(b), axis=dim),
     det=linalg.det,
     dim=lambda x: x.ndim,
-    expand_as=lambda x, other: broadcast_to(x, other.shape),
-    flip=lambda x, *places, dims=None: _F["flip"](x, tuple(dims or _sizes(places))).aliased(),
-    index_select=lambda x, dim, index: _F["take"](x, index, dim),
     inverse=linalg.inv,
     is_complex=_F["iscomplexobj"],
     is_floating_point=lambda x: "float" in x.dtype_name,
-    lerp=lambda start, end, weight: start + weight * (end - start),
     logdet=lambda x: apply("log", linalg.slogdet(x).sign) + linalg.slogdet(x).logabsdet,
     log_softmax=lambda x, dim: log_softmax(x, dim),
     logit=SPECIAL["logit"],
@@ -133,25 +134,17 @@ TORCH.update(
         x, True, nan or 0.0, posinf, neginf
     ),
     numel=_F["size"],
-    repeat_interleave=lambda x, repeats, dim=None: _F["repeat"](x, repeats, dim),
-    select=lambda x, dim, index: x[(*[slice(None)] * (dim % x.ndim), index)],
     logsumexp=_reduction(logsumexp),
-    masked_fill=lambda x, mask, value: _F["astype"](where(mask, value, x), x.dtype),
     matrix_exp=linalg.expm,
     matrix_power=linalg.matrix_power,
-    permute=lambda x, *order, dims=None: _F["permute_dims"](x, dims or _sizes(order)),
     relu=epilogues.relu,
     rsqrt=lambda x: 1 / apply("sqrt", x),
     sign=lambda x: x.aliased() if x.dtype_name == "bool" else where(x != x, 0, apply("sign", x)),
     heaviside=lambda x, values: where(x == 0, values, _F["astype"](x > 0, x.dtype)),
     size=lambda x, dim=None: x.shape if dim is None else x.axes[dim],
     softmax=lambda x, dim: softmax(x, dim),
-    t=lambda x: _F["transpose"](x),
     tensordot=lambda a, b, dims=2: _F["tensordot"](a, b, dims),
-    transpose=lambda x, dim0, dim1: _F["swapaxes"](x, dim0, dim1),
     type_as=lambda x, other: _F["astype"](x, other.dtype, copy=False),
-    unbind=lambda x, dim=0: _F["unstack"](x, axis=dim),
-    **dict.fromkeys(("repeat", "tile"), lambda x, *counts: _F["tile"](x, _sizes(counts))),
 )
 
 
@@ -165,59 +158,21 @@ def to(x: Traced, *args: Any, dtype: Any = None, device: Any = None) -> Any:
 
 
 @_torch()
-def diagonal(x: Any, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Traced:
-    """Unlike NumPy's, it can be written to."""
-    view, is_writable = _F["diagonal"](x, offset, dim1, dim2), traced(x).places.flags.writeable
-    return view.view_of(view.places.copy(), view.axes) if is_writable else view
-
-
-@_torch()
-def narrow(x: Any, dim: int, start: int, length: int) -> Traced:
-    in_cell("narrow", (x := traced(x)).axes, [dim])
-    n = x.axes[dim]
-    first = start + n if start < 0 else start
-    if not 0 <= first <= first + length <= n:
-        raise ValueError(f"an axis of size {n} does not have {length} elements from {start} on")
-    return x[(*[slice(None)] * (dim % x.ndim), slice(first, first + length))]
-
-
-@_torch()
-def take_along_dim(x: Any, indices: Any, dim: int | None = None) -> Any:
-    """Unlike `take_along_axis`, it flattens both arrays by default."""
-    return _F["take_along_axis"](x, flattened(indices) if dim is None else indices, dim)
-
-
-@_torch()
 def angle(x: Any) -> Any:
     """For a real -0 torch gives 0, and NumPy π."""
     return _F["angle"](x if _F["iscomplexobj"](x) else traced(x) + 0.0)
 
 
 @_torch()
-def topk(x: Any, k: int, dim: int = -1, largest: bool = True, sorted: bool = True) -> Any:
-    return Chosen(*(narrow(y, dim, 0, k).aliased() for y in sort(x, dim, largest)))
+def lerp(start: Any, end: Any, weight: Any) -> Any:
+    """It steps from the nearer end, so that a weight of 1 gives `end` exactly."""
+    gap = end - start
+    return where(abs(weight) < 0.5, start + weight * gap, end - gap * (1 - weight))
 
 
 @_torch()
-def expand(x: Traced, *sizes: Any) -> Traced:
-    wanted = enumerate(shape := _sizes(sizes), -len(shape))
-    return broadcast_to(x, [x.axes[i] if size == -1 else size for i, size in wanted])
-
-
-@_torch()
-def squeeze(x: Traced, dim: Any = None) -> Any:
-    return x if type(dim) is int and x.axes[dim] != 1 else _F["squeeze"](x, dim)
-
-
-@_torch()
-def flatten(x: Traced, start_dim: int = 0, end_dim: int = -1) -> Traced:
-    first, end = start_dim % x.ndim, end_dim % x.ndim + 1
-    return reshape(x, (*x.axes[:first], math.prod(x.axes[first:end]), *x.axes[end:]))
-
-
-@_torch()
-def unflatten(x: Traced, dim: int, sizes: Any) -> Traced:
-    return reshape(x, (*x.axes[: dim % x.ndim], *sizes, *x.axes[dim % x.ndim + 1 :]))
+def masked_fill(x: Any, mask: Any, value: Any) -> Any:
+    return where(mask, (x := traced(x)).recorder.as_dtype(value, x.dtype_name), x)
 
 
 @_torch()
@@ -232,43 +187,11 @@ def argsort(x: Any, dim: int = -1, descending: bool = False, *, stable: bool = F
 
 
 @_torch()
-def gather(x: Any, dim: int, index: Any) -> Any:
-    """Unlike `take_along_axis` it does not broadcast, and reads only as far as the index goes."""
-    x, index = traced(x), traced(index)
-    reach = tuple(slice(None if i == dim % x.ndim else n) for i, n in enumerate(index.axes))
-    return _F["take_along_axis"](x[reach], index, dim)
-
-
-@_torch()
-def split(x: Traced, sizes: Any, dim: int = 0) -> tuple[Traced, ...]:
-    in_cell("split", x.axes, [dim])
-    n = x.axes[dim]
-    if type(sizes) is not int and sum(sizes) != n:
-        raise ValueError(f"the sizes of a split must add up to {n}, but are {list(sizes)}")
-    cuts = range(sizes, n, sizes) if type(sizes) is int else itertools.accumulate(sizes[:-1])
-    return tuple(_F["split"](x, list(cuts), dim))
-
-
-@_torch()
-def chunk(x: Traced, chunks: int, dim: int = 0) -> tuple[Traced, ...]:
-    return split(x, math.ceil(x.axes[dim] / chunks), dim)
-
-
-@_torch()
-def diag_embed(x: Traced, offset: int = 0, dim1: int = -2, dim2: int = -1) -> Traced:
-    in_cell("diag_embed", (x := traced(x)).axes, [-1])
-    size = x.axes[-1] + abs(offset)
-    matrices = _F["zeros"]((*x.axes[:-1], size, size), x.dtype)
-    diagonal(matrices, offset, -2, -1)[...] = x
-    return _F["moveaxis"](matrices, (-2, -1), (dim1, dim2))
-
-
-@_torch()
 def norm(x: Any, p: Any = "fro", dim: Any = None, keepdim: bool = False) -> Any:
+    axis = (tuple(dim) or None) if isinstance(dim, list | tuple) else dim
     if p == "nuc":
-        return LINALG["norm"](x, p, dim, keepdim)
-    axis, order = tuple(dim) if type(dim) is list else dim, 2 if p == "fro" else p
-    return LINALG["vector_norm"](x, axis=axis, keepdims=keepdim, ord=order)
+        return LINALG["norm"](x, p, axis, keepdim)
+    return LINALG["vector_norm"](x, axis=axis, keepdims=keepdim, ord=2 if p in ("fro", None) else p)
 
 
 def _operator(name: str) -> Callable[..., Any]:

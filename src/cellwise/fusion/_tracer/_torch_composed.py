@@ -1,5 +1,6 @@
 """Functions and methods of torch that are made of several steps."""
 
+import contextlib
 import functools
 from collections import namedtuple
 from collections.abc import Callable
@@ -8,10 +9,13 @@ from typing import Any
 from ... import linalg
 from ..._model import _dtypes
 from ..._model._errors import OUT_OF_RANGE
+from . import _numpy_extensions  # noqa: F401 - It fills the table.
+from ._axes import places_of
 from ._computed import write_rows
-from ._elementwise import apply, complex_
+from ._elementwise import apply, complex_, floating
 from ._moves import moveaxis
 from ._reductions import in_rows
+from ._state import current
 from ._table import FUNCTIONS, entered, promoted, traced
 from ._torch import TORCH, norm
 from ._traced import Traced
@@ -22,7 +26,14 @@ Factors = namedtuple("Factors", ["U", "S", "V"])
 
 
 def _scaling(op: str) -> Callable[..., Any]:
-    return lambda x, other, *, alpha=None: apply(op, x, other if alpha is None else alpha * other)
+    def scaling(x: Any, other: Any, *, alpha: Any = None) -> Any:
+        if alpha is None:
+            return apply(op, x, other)
+        if current().promote([x, other])[0] == "bool":
+            return apply(op, x, apply("logical_and", alpha, other))
+        return apply(op, x, alpha * other)
+
+    return scaling
 
 
 @_torch("divide")
@@ -38,10 +49,34 @@ def div(x: Any, other: Any, *, rounding_mode: str | None = None) -> Any:
 
 
 @_torch()
-def einsum(*args: Any) -> Any:
-    """torch takes the operands as one list too."""
+def einsum(*args: Any, **named: Any) -> Any:
+    """torch takes the operands as one list too, and widens the small integers that it sums."""
     is_listed = len(args) == 2 and isinstance(args[0], str) and isinstance(args[1], list | tuple)
-    return _F["einsum"](*(args[0], *args[1]) if is_listed else args)
+    args = (args[0], *args[1]) if is_listed else args
+    dtypes = {x.dtype_name for x in args if type(x) is Traced}
+    if not named and dtypes.isdisjoint({"int64", *_dtypes.FLOATING}):
+        xp = current().promotion.xp
+        ones = (xp.ones(x.cell, dtype=x.dtype) if type(x) is Traced else x for x in args)
+        with contextlib.suppress(RuntimeError):  # cellwise's own also multiplies bools.
+            named = {"dtype": "int64"} if xp.einsum(*ones).dtype == xp.int64 else {}
+    return _F["einsum"](*args, **named)
+
+
+@_torch()
+def gradient(x: Any, *, spacing: Any = 1.0, dim: Any = None) -> tuple[Traced, ...]:
+    """It gives a tuple for one axis too."""
+    places = places_of(dim, traced(x).ndim)
+    return tuple(_F["gradient"](x, spacing, axis=place) for place in places)
+
+
+@_torch()
+def quantile(x: Any, q: Any, dim: Any = None, keepdim: bool = False) -> Any:
+    return _F["quantile"](x, q, dim, keepdims=keepdim)
+
+
+@_torch()
+def trapezoid(y: Any, x: Any = None, *, dx: Any = 1.0, dim: int = -1) -> Any:
+    return _F["trapezoid"](floating(y), x, dx, dim)
 
 
 @_torch("baddbmm addmv")
@@ -95,7 +130,9 @@ TORCH.update(
     addcdiv=lambda x, a, b, value=1: x + value * a / b,
     bucketize=lambda x, boundaries, *, right=False: searchsorted(boundaries, x, right=right),
     frac=lambda x: x - apply("trunc", x),
+    hsplit=_F["hsplit"],
     polar=lambda abs, angle: complex_(abs * apply("cos", angle), abs * apply("sin", angle)),
     scatter=_scattering(None),
     scatter_add=_scattering(lambda old, new: old + new),
+    vander=_F["vander"],
 )

@@ -4,11 +4,14 @@ from collections.abc import Callable
 from typing import Any
 
 from ... import epilogues, linalg
+from ._computed import not_from_end
 from ._elementwise import where
 from ._special import silu
+from ._state import refuse
 from ._statistics import log_softmax, softmax
 from ._table import FUNCTIONS, LINALG, Table, entered, traced
-from ._torch import TORCH, norm, renaming
+from ._torch import norm, renaming
+from ._torch_moves import diagonal
 
 TORCH_LINALG: Table = {}
 TORCH_FUNCTIONAL: Table = {x: getattr(epilogues, x) for x in ("elu", "leaky_relu", "relu")}
@@ -37,12 +40,14 @@ def softplus(x: Any, beta: float = 1.0, threshold: float = 20.0) -> Any:
 def one_hot(x: Any, num_classes: int) -> Any:
     if num_classes < 1:
         raise ValueError("give num_classes, which otherwise depends on the whole batch")
-    return _F["take"](_F["eye"](num_classes, dtype="int64"), x, 0)
+    return _F["take"](_F["eye"](num_classes, dtype="int64"), not_from_end(x, num_classes), 0)
 
 
 @entered(TORCH_FUNCTIONAL)
 def pad(x: Any, pad: Any, mode: str = "constant", value: Any = None) -> Any:
     """The widths start at the last axis."""
+    if min(pad, default=0) < 0:
+        raise refuse("it pads by a negative width. Cut those elements off with a slice")
     widths = [*zip(pad[::2], pad[1::2], strict=True)][::-1]
     widths = [(0, 0)] * (x.ndim - len(widths)) + widths
     own = {"replicate": "edge", "circular": "wrap"}.get(mode, mode)
@@ -56,12 +61,14 @@ def normalize(x: Any, p: float = 2.0, dim: int = 1, eps: float = 1e-12) -> Any:
 
 @entered(TORCH_FUNCTIONAL)
 def linear(x: Any, weight: Any, bias: Any = None) -> Any:
-    product = x @ traced(weight).mT
+    product = x @ traced(weight).T
     return product if bias is None else product + bias
 
 
 @entered(TORCH_FUNCTIONAL)
 def gelu(x: Any, approximate: str = "none") -> Any:
+    if approximate not in ("none", "tanh"):
+        raise ValueError(f'approximate must be "none" or "tanh", not {approximate!r}')
     return epilogues.gelu_tanh(x) if approximate == "tanh" else epilogues.gelu(x)
 
 
@@ -86,7 +93,7 @@ _SAME_IN_LINALG = """
 """
 TORCH_LINALG.update(
     {name: renaming(LINALG[name]) for name in _SAME_IN_LINALG.split()},
-    diagonal=lambda x, *, offset=0, dim1=-2, dim2=-1: TORCH["diagonal"](x, offset, dim1, dim2),
+    diagonal=lambda x, *, offset=0, dim1=-2, dim2=-1: diagonal(x, offset, dim1, dim2),
     lu_factor=_lu_factor,
     lu_solve=lambda lu, pivots, b: linalg.lu_solve(lu, pivots - 1, b),
     matrix_exp=linalg.expm,

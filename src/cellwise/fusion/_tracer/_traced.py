@@ -128,10 +128,14 @@ class Traced(Value):
             return result
         if self.is_kept:
             self[...] = result  # It raises.
-        if not has_kind(self.dtype_name, KINDS[result.dtype_name]):
-            raise TypeError(f"a {result.dtype_name} result cannot be written to {self.dtype_name}")
+        self.check_holds(result)
         self[...] = result
         return self
+
+    def check_holds(self, result: "Traced") -> None:
+        """An assignment cuts a float to an integer, but an operation in place does not."""
+        if not has_kind(self.dtype_name, KINDS[result.dtype_name]):
+            raise TypeError(f"a {result.dtype_name} result cannot be written to {self.dtype_name}")
 
     def refuse_to_tell(self, reason: str) -> NoReturn:
         """If only Python numbers decide its values, the function is traced again with those."""
