@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._dtypes import COMPLEX
+from ._dtypes import COMPLEX, ITEM_BYTES
 from ._typing import Shape, Term
 
 MAX_BATCH_RANK = 32
@@ -23,6 +23,10 @@ class Form(NamedTuple):
     @property
     def real_numbers(self) -> int:
         return prod(self.shape) * (1 + (self.dtype in COMPLEX))
+
+    @property
+    def nbytes(self) -> int:
+        return prod(self.shape) * ITEM_BYTES[self.dtype]
 
 
 class Shapes(NamedTuple):

@@ -40,10 +40,6 @@ def source(program: Program, shapes: Shapes) -> str:
     return launch_for(program, operands_of(program, shapes.batch, regions)).module.text
 
 
-def _bytes(form: Form) -> int:
-    return math.prod(form.shape) * _dtypes.ITEM_BYTES[form.dtype]
-
-
 def _convert(commands: Commands, source: Region, stored: str, target: Region, wanted: str) -> None:
     """Enqueue a copy into an array of another dtype, which takes the real part if need be."""
     read = stored if wanted in _dtypes.COMPLEX else _dtypes.real_of(stored)
@@ -74,7 +70,7 @@ class PassEnqueuer(Enqueuer):
         forms = _slot_forms(program, shapes)
         self.slots = slots = [*zip(program.slots, program.arrays, forms, strict=True)]
         self.apart = [n for n, (x, i, _) in enumerate(slots) if x.copied or x.stored != dtypes[i]]
-        sizes = [_bytes(self.slots[n][2]) for n in self.apart] + [_FAULT_BYTES] * program.checked
+        sizes = [self.slots[n][2].nbytes for n in self.apart] + [_FAULT_BYTES] * program.checked
         # As bytes, since JAX may have no 64-bit types.
         self.scratch = tuple(Form((size,), "uint8") for size in sizes)
         self.inspect = self._check_fault if program.checked else None
@@ -90,8 +86,8 @@ class PassEnqueuer(Enqueuer):
             if slot.copied:
                 _convert(commands, regions[i], dtypes[i], region, slot.stored)
             starts_at_zero = slot.source is None and (slot.parameter.whole or slot.role == "sum")
-            if starts_at_zero and _bytes(form):
-                commands.clear(region.address, _bytes(form))
+            if starts_at_zero and form.nbytes:
+                commands.clear(region.address, form.nbytes)
             if slot.parameter.whole:
                 if not Operand.of(region, 0, slot.stored, slot.computed, False).aligned:
                     name = program.definition.name

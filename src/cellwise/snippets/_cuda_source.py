@@ -13,11 +13,6 @@ from ._source import numbered, shared_source, value_type, view_type
 _REGISTER_ELEMENTS = 64
 
 
-def _steps_only(batch_shape: Shape, strides: Shape) -> Operand:
-    """An operand of which the driver moves nothing, but knows where each cell is."""
-    return Operand(batch_shape, strides, (0,), (0,), "uint8", "uint8", True, False)
-
-
 def operands_of(program: Program, batch: Shape, regions: Sequence[Region]) -> tuple[Operand, ...]:
     """The operands that are cells, and last of all one that gives the batch its shape."""
     operands = []
@@ -25,8 +20,9 @@ def operands_of(program: Program, batch: Shape, regions: Sequence[Region]) -> tu
         if not slot.parameter.whole:
             rank, writes = len(slot.cell_shape), slot.role == "write"
             operand = Operand.of(region, rank, slot.stored, slot.computed, writes)
-            operands.append(_steps_only(*operand[:2]) if slot.role == "sum" else operand)
-    return (*operands, _steps_only(batch, (0,) * len(batch)))
+            operands.append(operand.steps_only() if slot.role == "sum" else operand)
+    whole_batch = Operand.of(Region(0, batch, (0,) * len(batch), 1), 0, "uint8", "uint8", False)
+    return (*operands, whole_batch.steps_only())
 
 
 def _statements(program: Program) -> tuple[str, int]:

@@ -1,13 +1,10 @@
 """A graph as a kernel of the core, for one instruction set."""
 
 import functools
-import math
 from collections import Counter
 from collections.abc import Collection
 
-from ..._model._dtypes import ITEM_BYTES
 from ..._model._errors import warn
-from ..._model._shapes import Form
 from ..._runtime import _compiler
 from ..._runtime._extension import core
 from ..._symbolic import Program
@@ -18,10 +15,6 @@ from ._frame import Frame
 from ._source import Source
 from ._stages import ACCESSES, stages_of
 from ._zeros import with_zeros_first
-
-
-def _bytes_of(form: Form) -> int:
-    return math.prod(form.shape) * ITEM_BYTES[form.dtype]
 
 
 def _moved(graph: Graph, program: Program) -> dict[int, int]:
@@ -35,7 +28,7 @@ def _moved(graph: Graph, program: Program) -> dict[int, int]:
     read = [x.array for x in program.inputs if program.instructions[x.value].varying]
     written = {len(graph.operands) + x.array for x in program.outputs}
     arrays = [*read, *sorted(written - {len(forms)})]
-    return {i: _bytes_of(forms[i]) for i in arrays}
+    return {i: forms[i].nbytes for i in arrays}
 
 
 class CpuKernel:
@@ -75,7 +68,7 @@ class CpuKernel:
         total = sum(len(stage.positions) for stage in self.stages)
         counts = Counter(x.op for x in code)
         effects = ", ".join(f"{counts[op]} {op}" for op in ("loop", *ACCESSES) if counts[op])
-        scratch = sum(map(_bytes_of, self.program.scratch))
+        scratch = sum(form.nbytes for form in self.program.scratch)
         lines = [
             f"instructions: {total} for each cell, {compiled} of them compiled; {once} done once",
             f"lanes: one cell in each, in blocks of {self.frame.lanes}",

@@ -8,7 +8,7 @@ import functools
 import math
 from collections.abc import Mapping, Sequence
 
-from ..._model._dtypes import C_TYPES, COMPLEX, ITEM_BYTES, real_of
+from ..._model._dtypes import C_TYPES, COMPLEX, real_of
 from ..._model._memory import Region, dense_region
 from ..._model._shapes import Form, Shapes
 from ..._symbolic._graph import Graph
@@ -54,7 +54,7 @@ class Workspace:
             for i, indexed in code.sums.items()
             if self._sums[i].real_numbers <= (MOST_PRIVATE_INDEXED if indexed else MOST_PRIVATE)
         ]
-        sizes = {i: math.prod(x.shape) * ITEM_BYTES[x.dtype] for i, x in code.scratch.items()}
+        sizes = {i: x.nbytes for i, x in code.scratch.items()}
         self.threads = _most_threads(
             sum(sizes.values()), sum(8 * self._sums[i].real_numbers for i in private)
         )
