@@ -64,6 +64,7 @@ CALLS = {
     "matmul": (lambda a: (a @ a.mH, a[:, None].matmul(a[:2]), a.bmm(a[..., :1])), same),
     "cross": (lambda a: (la.cross(a, a[:1].mT + 1), a.cross(a.mT, 2)), same),
     "baddbmm": (lambda a: torch.baddbmm(a[0], a, a, beta=2, alpha=-1), same),
+    "baddbmm with a bool": (lambda a: torch.baddbmm(a, a, a, beta=True), same),
     "einsum": (lambda a: torch.einsum("nij,nkj,nk->in", a, a, a[:, 0]), same),
 }
 NORMS = {

@@ -272,6 +272,7 @@ TORCH = cases("""
     F.one_hot(j, 4), v.diag_embed(-1), torch.diag_embed(v, offset=2, dim1=2, dim2=1)
     F.linear(v, torch.ones(2, 3).double(), torch.ones(2).double())
     d[:, 0, :, [1, 2]], d[:, 1, :, torch.tensor(2)]
+    v[:, torch.tensor([1, 0, 1], dtype=torch.uint8)]
     torch.ones(3) + v, torch.ones(3) - v, torch.ones(3) / v, torch.ones(3) < v
     torch.ones(3, 3).double() @ a; torch.ones(3).where(m, v); torch.arange(5.0)[j]
     r[torch.arange(len(r)), i]; r[torch.arange(len(r)).unsqueeze(1), k]
@@ -347,6 +348,7 @@ FURTHER_NUMPY = cases("""
     np.quantile(j, 0.5, -1); np.quantile(w, np.float64(0.5), -1)
     np.nanvar(np.where(w > 1, np.nan, w), 1); np.nanstd(c, 1, ddof=1, keepdims=True)
     np.trapezoid(r, axis=1), np.trapezoid(u, v), np.trapezoid(a, [0, 1, 3], axis=1)
+    np.trapezoid(a[..., :2], dx=b[:, :2, :1], axis=1), np.trapezoid(a, b, axis=1)
     np.trapezoid(j, dx=2); np.gradient(r, 0.5, axis=(1, 2)); np.gradient(j, axis=1)
     np.choose(j, [u, v, 1.0]); np.vander(s, 3), np.vander(i, 2, increasing=True)
     np.hsplit(r, 2); np.partition(w, 2, 1)[:, 2], np.argpartition(r, 1, axis=1)[:, 1]

@@ -113,6 +113,7 @@ def test_torch(case):
         ("numpy", "np.digitize(v, [0, 2, 1])", "rise or fall"),
         ("numpy", "xp.arange(0, 3, 0.5, dtype=int)", "fractions"),
         ("numpy", "np.add(u, v, out=j * 1)", "cannot be written to int64"),
+        ("numpy", "np.concatenate([u], 0, v * 1)", "out="),
         ("torch", "j.clone().div_(2)", "cannot be written to int64"),
         ("torch", "torch.median(r)", "torch.median"),
         ("torch", "xp.median(r, 0)", "torch.median"),

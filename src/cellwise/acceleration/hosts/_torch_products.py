@@ -37,7 +37,8 @@ def _baddbmm(mode: "Mode", c: Array, a: Array, b: Array, *, beta: Any = 1, alpha
         addend = c.expand(product.shape)
     except RuntimeError:
         raise Left(Verdict.INVALID) from None
-    return product if beta == 0 else product.add_(addend, alpha=beta)
+    # baddbmm takes a bool for a factor, and add_ does not.
+    return product if beta == 0 else product.add_(addend, alpha=float(beta))
 
 
 @serves(aten.linalg_vector_norm)

@@ -163,8 +163,10 @@ def take(x: Any, /, indices: Any, axis: int | None = None, *, mode: Any = None) 
         indices = wide % size if mode == "wrap" else clip(wide, 0, size - 1)
     elif mode not in (None, "raise"):
         raise refuse(f"it takes in the mode {mode!r}. Clip the index, and fill in with xp.where")
-    if traced(indices).dtype_name == "bool":
+    if (dtype := traced(indices).dtype_name) == "bool":
         raise TypeError("take needs integers, not a mask; write x[..., mask]")
+    if dtype == "uint8":  # A subscript of a tensor would read it as a mask.
+        indices = x.recorder.as_dtype(indices, "int32")
     return x[(*[ALL] * place, indices)].aliased(x.weak)
 
 

@@ -43,6 +43,8 @@ def _plain(item: Any) -> Any:
     if isinstance(item, list | tuple | range) and not holds_traced(item):
         return np.asarray(item, None if len(item) else int)
     x = operand(item)
+    if x.dtype_name == "uint8" and x.recorder.host.has_tensor_methods:  # To torch it is a mask.
+        x = x.recorder.convert(x, "bool")
     values = x.item() if x.is_number else x.recorder.known(x)
     if isinstance(values, np.ndarray) and not values.ndim and values.dtype.kind in "iu":
         is_view = x.is_scalar or x.recorder.host.has_tensor_methods

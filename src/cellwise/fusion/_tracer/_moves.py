@@ -89,6 +89,8 @@ def _by_numpy(name: str, function: Callable[..., Any]) -> Callable[..., Traced]:
 
 def _joining(name: str, function: Callable[..., Any]) -> Callable[..., Traced]:
     def run(arrays: Any, /, *args: Any, dtype: Any = None, **named: Any) -> Traced:
+        if any(x is not None for x in args[1:]):
+            raise current().refuse(f"it gives {name} its output by position. Write out=")
         whole = joined(name, lambda parts: function(parts, *args, **named), arrays)
         return whole if dtype is None else FUNCTIONS["astype"](whole, dtype)
 

@@ -63,9 +63,11 @@ def _spread_skipping_nan(x: Any, /, axis: Any = None, *, ddof: Any = 0, **named:
 @known()
 def trapezoid(y: Any, /, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Traced:
     rows = in_rows("trapezoid", y := traced(y), axis)
-    if x is not None:
-        dx = _F["diff"](x if traced(x).ndim == 1 else moveaxis(x, axis, -1))
-    return sum_(dx * (rows[..., 1:] + rows[..., :-1]) / 2.0, -1)
+    sums = rows[..., 1:] + rows[..., :-1]
+    if x is not None and traced(x).ndim == 1:
+        return sum_(_F["diff"](x) * sums / 2.0, -1)
+    steps = dx if x is None else _F["diff"](x, axis=axis)
+    return sum_(steps * moveaxis(sums, -1, axis) / 2.0, axis)
 
 
 @known()
