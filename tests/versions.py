@@ -39,6 +39,11 @@ TESTS = [
     "tests/contraction/test_types.py",
     "tests/symbolic/test_trace.py",
     "tests/snippets/test_adjoints.py",
+    "tests/snippets/test_mutable.py",
+    "tests/fusion/test_derivatives.py",
+    "tests/fusion/test_extensions.py",
+    "tests/fusion/test_frameworks.py",
+    "tests/fusion/test_torch_compile.py",
 ]
 
 

@@ -143,6 +143,19 @@ def test_jit_vmap_and_grad_reach_the_kernels_on_xlas_stream(monkeypatch):
     np.testing.assert_allclose(get(function(x)), expected, atol=1e-4 * np.abs(expected).max())
 
 
+@pytest.mark.parametrize("mode", [None] if EMULATED else [None, "reduce-overhead"])
+def test_torch_compile_runs_a_kernel_and_a_fused_function(mode):
+    """Inductor would take the emulator's tensors for the CPU's, and compile C++ for a minute."""
+    fused = cw.fuse("a(3,3)")(lambda a: (1.5 * a * a).sum((-2, -1)))
+    backend = {"backend": "aot_eager"} if EMULATED else {"mode": mode}
+    step = torch.compile(lambda a: fused(cw.linalg.inv(a)).sum(), fullgraph=True, **backend)
+    for shift in 5, 6, 7:
+        a = A.astype("float64") + shift * np.eye(3)
+        x, inverse = put("torch", a).requires_grad_(), np.linalg.inv(a)
+        step(x).backward()
+        np.testing.assert_allclose(get(x.grad), -3 * inverse.mT @ inverse @ inverse.mT, atol=1e-12)
+
+
 def test_autograd_reaches_the_kernels():
     x, inverse = put("torch", A).requires_grad_(), np.linalg.inv(A)
     assert cw.explain(cw.linalg.inv, x).backend == "cuda"

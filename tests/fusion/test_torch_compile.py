@@ -13,6 +13,7 @@ pytestmark = pytest.mark.usefixtures("interpreted")
 
 X = torch.arange(12.0, dtype=torch.float64).reshape(4, 3)
 GAIN = 1.0
+BEFORE_2_12 = torch.__version__ < "2.12"
 
 
 @pytest.fixture(autouse=True)
@@ -77,11 +78,18 @@ class Layer(torch.nn.Module):
 
 
 def test_methods_options_and_structures():
-    step, layers = compiled(lambda layer, x: layer(x)), [Layer(1.0), Layer(2.0)]
+    step = compiled(lambda layer, x: layer(x), fullgraph=not BEFORE_2_12)
+    layers = [Layer(1.0), Layer(2.0)]
     with torch.no_grad():
         for layer in layers * 2:
             assert_close([step(layer, X)], [2 * layer.w[1:] * X[:, 1:] ** 2])
             layer.w += 1
+
+
+def test_a_torch_that_does_not_tell_a_node_that_it_is_being_compiled(monkeypatch):
+    monkeypatch.setattr(torch.compiler, "is_compiling", lambda: False)
+    f = cw.fuse("x(3)")(lambda x: (2 * x, x + 1))
+    assert_close(compiled(lambda x: f(x))(X), [2 * X, X + 1])
 
 
 def test_the_function_itself_is_compiled_and_takes_out():
@@ -178,7 +186,9 @@ def make(v=1.0):
 
 
 @pytest.mark.parametrize("name", CHANGES)
-def test_a_change_that_the_compiled_code_makes_is_seen(name):
+def test_a_change_that_the_compiled_code_makes_is_seen(name, request):
+    if name == "class" and BEFORE_2_12:
+        request.applymarker(pytest.mark.xfail(reason="torch itself loses it", strict=False))
     scope = {"cw": cw, "torch": torch, "types": types, "__name__": __name__}
     exec(PROGRAM.format(*CHANGES[name]), scope)
     step = compiled(scope["make"](), fullgraph=False)

@@ -128,7 +128,7 @@ XP = overlay(
     concat=lambda arrays, axis=0: torch.cat(arrays, axis),
     conj=lambda x: x.conj().resolve_conj(),  # torch.func.vmap has no rule for conj_physical.
     eye=_eye,
-    is_recording=lambda: torch.compiler.is_compiling() or torch.jit.is_tracing(),
+    is_recording=lambda: private.is_compiling() or torch.jit.is_tracing(),
     matrix_transpose=lambda x: x.transpose(-2, -1),
     moveaxis=torch.movedim,  # The same, but vmap has a rule only under this name.
 )
@@ -318,7 +318,7 @@ class TorchAdapter(Adapter):
         return self.read(out)
 
     def full_precision(self) -> AbstractContextManager[Any]:
-        return nullcontext() if torch.compiler.is_compiling() else _without_tf32()
+        return nullcontext() if private.is_compiling() else _without_tf32()
 
     def routine(self, name: str) -> Callable[..., Any] | None:
         return _ROUTINES.get(name) or super().routine(name)

@@ -1,6 +1,7 @@
 """The node that stands for a cellwise function in Dynamo's graph. Later stages trace through it."""
 
 from collections.abc import Callable, Sequence
+from types import FunctionType
 from typing import Any, TypeVar
 
 import torch
@@ -43,6 +44,16 @@ def at_compile_time(function: _F) -> _F:
     """Dynamo runs such a function on real objects, and guards their identities."""
     marked: _F = torch.compiler.assume_constant_result(function)
     return marked
+
+
+_PASSES_OBJECTS = torch.__version__ >= "2.12"  # A TorchVersion compares by its numbers.
+
+
+def can_pass(x: Any) -> bool:
+    """Whether Dynamo can give `x` to a function that runs `at_compile_time`."""
+    if _PASSES_OBJECTS or x is None or isinstance(x, (str, int, float, type, FunctionType)):
+        return True
+    return type(x) in (tuple, list) and all([can_pass(item) for item in x])  # noqa: C419
 
 
 def is_tensor(x: Any) -> bool:

@@ -22,7 +22,7 @@ _sources: "WeakValueDictionary[str, Source]" = WeakValueDictionary()
 
 def is_symbolic(tensors: Arrays) -> bool:
     """Whether a call on them is being compiled, and not run."""
-    return torch.compiler.is_compiling() and (is_recording() or any(map(private.is_fake, tensors)))
+    return private.is_compiling() and (is_recording() or any(map(private.is_fake, tensors)))
 
 
 @contextmanager

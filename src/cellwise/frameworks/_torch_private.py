@@ -83,6 +83,12 @@ has_autocast: Callable[[str], bool] = _find(
 )
 _is_forward_mode_on: Callable[[], bool] = _find("torch._C._is_fwd_grad_enabled")
 _KNOWS_LEVEL = _found("torch.autograd.forward_ad._current_level")
+_tracing_context = _find("torch._guards.TracingContext.try_get", lambda: None)
+
+
+def is_compiling() -> bool:
+    """Before 2.13, torch's own answer is False within a node that the compiler runs on fakes."""
+    return torch.compiler.is_compiling() or _tracing_context() is not None
 
 
 def may_have_tangent(x: Array) -> bool:

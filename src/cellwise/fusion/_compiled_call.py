@@ -33,7 +33,8 @@ def call_in_graph(
     name = ""
     if TENSOR in kinds and not any([isinstance(x, np.ndarray) for x in values]):  # noqa: C419
         objects = [x for x in values if _kind(x) == OBJECT]
-        name = _admit(fused._graph_name, kinds, tuple(named), *objects)
+        if dynamo.can_pass(objects):
+            name = _admit(fused._graph_name, kinds, tuple(named), *objects)
     if not name:
         return _run_outside(fused, *args, on_error=on_error, out=out, **named)
     passed = [x for x in values if _kind(x) != OBJECT]
@@ -46,8 +47,8 @@ def _kind(x: Any) -> str:
 
 _run_outside = dynamo.breaking_graph(
     "a fused function stays outside the graph if it reaches a tensor that needs a gradient, if the "
-    "compiled code changes a value that it reads, or if an option is an array or a closure. Make "
-    "that value an input in its signature"
+    "compiled code changes a value that it reads, or if an option is an array or a closure, and "
+    "before torch 2.12 any object, such as `self`. Make that value an input in its signature"
 )
 
 
