@@ -30,9 +30,13 @@ build: $(VENV)/installed
 # There is a worker for each core, so BLAS's and OpenMP's idle threads must sleep, not spin.
 NO_SPINNING = OPENBLAS_THREAD_TIMEOUT=4 OMP_WAIT_POLICY=PASSIVE
 
+# JAX's tests compile thousands of tiny programs and run each once. The flags are the pinned JAX's.
+QUICK_XLA = XLA_FLAGS='--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false'
+
 # Tests start many interpreters. Without bytecode on disk each would compile the package anew.
 test: build
-	$(NO_SPINNING) PYTHONDONTWRITEBYTECODE= $(BIN)/python -m pytest -q -n auto --dist worksteal
+	$(NO_SPINNING) $(QUICK_XLA) PYTHONDONTWRITEBYTECODE= \
+		$(BIN)/python -m pytest -q -n auto --dist worksteal
 
 test-conformance: build
 	$(NO_SPINNING) CELLWISE_CONFORMANCE=full $(BIN)/python -m pytest -q -n auto conformance
