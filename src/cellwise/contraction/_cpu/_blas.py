@@ -5,7 +5,6 @@ Another library's arrays are viewed as NumPy's, so its settings of precision hav
 
 import math
 from collections.abc import Sequence
-from types import SimpleNamespace
 from typing import NamedTuple
 
 import numpy as np
@@ -67,23 +66,34 @@ class MatrixProduct(NamedTuple):
         pairs = zip(self.matrices, map(self.adapter.read, ordered), strict=False)
         return [matrices.view(_in_numpy(buffer, self.dtype)) for matrices, buffer in pairs]
 
+    def _may_be_symmetric(self, arrays: Arrays) -> bool:
+        """Whether the factors share memory and sum along it alike, which is quick to see."""
+        a, b = self.adapter.read(arrays[self.left]), self.adapter.read(arrays[1 - self.left])
+        i, j = self.matrices[0].columns[-1], self.matrices[1].rows[-1]
+        if isinstance(a, np.ndarray):
+            return a.strides[i] == b.strides[j] and np.may_share_memory(a, b)
+        return bool(a[0] == b[0] and a[2][i] == b[2][j])
+
     def why_faster(self, arrays: Arrays, outs: Arrays) -> str | None:
         """None if the kernels should compute it."""
         least = self._least_size([x.shape for x in arrays])
-        if least < _LEAST_SYMMETRIC_SIZE:
+        return None if least < _LEAST_SYMMETRIC_SIZE else self._why_faster(least, arrays, outs)
+
+    def _why_faster(self, least: int, arrays: Arrays, outs: Arrays) -> str | None:
+        is_large = least >= _LEAST_SIZE[core.vector_bytes()]
+        may_be_symmetric = self._may_be_symmetric(arrays)
+        if not (is_large or may_be_symmetric):
             return None
         a, b, *given = self._views(arrays, outs)
         if a is None or b is None or any(x is None for x in given):
             return None
-        if NUMPY.region(a) == NUMPY.region(b.mT):
+        if may_be_symmetric and NUMPY.region(a) == NUMPY.region(b.mT):
             return "NumPy's BLAS computes only half of a symmetric product"
-        if least >= _LEAST_SIZE[core.vector_bytes()]:
-            return "NumPy's BLAS is faster on this product"
-        return None
+        return "NumPy's BLAS is faster on this product" if is_large else None
 
     def before(self, own: Runner, shapes: Shapes) -> Runner:
         """A runner that leaves to the kernels' `own` what BLAS does no faster."""
-        if self._least_size(shapes.inputs) < _LEAST_SYMMETRIC_SIZE:
+        if (least := self._least_size(shapes.inputs)) < _LEAST_SYMMETRIC_SIZE:
             return own
         adapter = self.adapter
 
@@ -96,7 +106,7 @@ class MatrixProduct(NamedTuple):
         allocating = adapter.on_host(launch, shapes.results, [self.dtype])
 
         def run(arrays: Arrays, report: bool, outs: Arrays = ()) -> Outcome:
-            if self.why_faster(arrays, outs) is None:
+            if self._why_faster(least, arrays, outs) is None:
                 if outs and own.run_into:
                     return own.run_into(arrays, report, outs)
                 return own.run(arrays, report)
@@ -110,17 +120,7 @@ class MatrixProduct(NamedTuple):
 
 def _in_numpy(buffer: Buffer, dtype: str) -> Array:
     """A tensor's own ``numpy()`` would forbid resizing it for good."""
-    if isinstance(buffer, np.ndarray):
-        return buffer
-    (address, shape, strides), item = buffer, np.dtype(dtype)
-    layout = {
-        "data": (address, False),
-        "shape": tuple(shape),
-        "strides": tuple(stride * item.itemsize for stride in strides),
-        "typestr": item.str,
-        "version": 3,
-    }
-    return np.asarray(SimpleNamespace(__array_interface__=layout))
+    return buffer if isinstance(buffer, np.ndarray) else core.view(buffer, np.dtype(dtype), *buffer)
 
 
 def _multiply(a: Array, b: Array, out: Array) -> None:
