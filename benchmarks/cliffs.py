@@ -5,6 +5,7 @@ Select by the labels, as in ``python -m benchmarks cliffs -k "op=(qr|svd) .*host
 
 import importlib
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from math import nan
 from typing import Any
@@ -15,10 +16,11 @@ import cellwise as cw
 
 from .cliffs_functions import FUNCTIONS, Function
 from .cliffs_inputs import Kind, argument, kinds_for
-from .harness import Case, Cases, Labels, Result, Target
+from .harness import Case, Cases, Labels, Result, Target, measure
 from .inputs import gaussian
 
 _NOTICEABLE = 50e-6  # Seconds. The suite `calls` has the calls that take the host less.
+_DOUBTFUL, _FURTHER_ROUNDS = 0.85, 3  # A ratio, and how many for each of the first rounds.
 
 
 def _ratio(result: Result) -> float:
@@ -45,6 +47,7 @@ _EINSUMS = (
     ("ij,j,ij->i", (2000, 2000), "float64"),
     ("ij->j", (2000, 2000), "int8"),
     ("ij->i", (2000, 2000), "float32"),
+    ("ij->", (1000, 1000), "float64"),
     ("ij->ji", (1000, 1000), "float64"),
     ("ii->", (2000,), "float64"),
     ("i,i->", (10**6,), "complex128"),
@@ -56,6 +59,13 @@ _EINSUMS = (
     ("i,ij->j", (3000, 3000), "float64"),
     ("ij,jk->ik", (1000, 1000, 1000), "float64"),
     ("nij,njk->nik", (8, 8, 8, 10_000), "complex64"),
+)
+# The shapes of a product with vectors, and the dtype.
+_WITH_VECTORS = (
+    (((200, 1, 64), (200, 64, 64)), "float64"),
+    (((20, 1, 300), (20, 300, 300)), "float32"),
+    (((450_000, 2), (2,)), "float32"),
+    (((300_000,), (300_000, 3)), "float64"),
 )
 
 
@@ -71,10 +81,19 @@ def _check(unique: Callable[[Any], Any], expected: Any, got: Any) -> None:
 
 
 class _Brief(Case):
-    """There are a thousand cases, and a cliff shows in a short turn."""
+    """There are a thousand cases, and a cliff shows in a short turn.
+
+    But so does a slow spell of the machine. A case near its target or under it therefore gets a
+    fixed number of further rounds, which count for both contenders alike.
+    """
 
     def timings(self, labels: Labels, budget: float, rounds: int) -> Iterator[Result]:
-        return super().timings(labels, budget / 4, rounds)
+        first = measure(labels, self, budget / 4, rounds)
+        yield first
+        if _ratio(first) < _DOUBTFUL and labels["input"] != "exempt":
+            more = measure(labels, self, budget / 4, _FURTHER_ROUNDS * rounds)
+            peers = {name: min(time, more.peers[name]) for name, time in first.peers.items()}
+            yield replace(first, seconds=min(first.seconds, more.seconds), peers=peers)
 
 
 def _case(host: str, ours: Any, theirs: Any, arrays: list[Any], unique: Any = np.asarray) -> Case:
@@ -139,6 +158,11 @@ def _gram() -> Case:
     return _case("numpy", cw.linalg.matmul, np.matmul, [x.T, x])
 
 
+def _product(shapes: tuple[tuple[int, ...], ...], dtype: str) -> Case:
+    arrays = [gaussian(shape, dtype, seed) for seed, shape in enumerate(shapes)]
+    return _case("numpy", cw.linalg.matmul, np.matmul, arrays)
+
+
 def cases() -> Cases:
     for function in FUNCTIONS:
         options = {k: getattr(v, "__name__", str(v)) for k, v in function.options.items()}
@@ -161,6 +185,9 @@ def cases() -> Cases:
         )
     yield special("einsum", _EINSUMS[0][0], "namespace"), partial(_einsum, *_EINSUMS[0], True)
     yield special("matmul", "x.T@x", "long"), _gram
+    for shapes, dtype in _WITH_VECTORS:
+        of = "@".join("×".join(map(str, shape)) for shape in shapes)
+        yield special("matmul", of, dtype), partial(_product, shapes, dtype)
     for order in (2, 3):
         yield special("vector_norm", f"rows,{order}", "zeros"), partial(_rows_with_a_zero, order)
     inv = next(function for function in FUNCTIONS if function.name == "inv")
