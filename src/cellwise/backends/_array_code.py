@@ -41,15 +41,25 @@ def prepare(
     looped = compiling and not plain and adapter.compiles_loops
     ranks = [len(argument.axes) for argument in inputs]
 
+    # Around a call of LAPACK that takes 100 µs, each call of Python's counts.
+    pairs = zip(specs, inputs, strict=True)
+    typed = plain and all(
+        x.dtype == binding.computing_type_of(argument) and not (x.is_number or x.needs_copy)
+        for x, argument in pairs
+    )
+
     def converted(x: Array, dtype: Any) -> Array:
         x = np.asarray(x) if isinstance(x, np.generic) else x
         return x if plain and x.dtype is dtype else xp.astype(x, dtype, copy=False)
 
     def compute(arrays: Arrays) -> list[Array]:
         """The results, and then the mask of the failed cells, or None for none, if any can fail."""
-        typed = map(converted, arrays, given)
-        values = adapter.with_enough_stack(functools.partial(routine, *typed))
-        return [*map(converted, values, wanted), *values[len(wanted) :]]
+        arrays = arrays if typed else [*map(converted, arrays, given)]
+        values = [*adapter.with_enough_stack(functools.partial(routine, *arrays))]
+        for i, dtype in enumerate(wanted):
+            if not plain or (x := values[i]).dtype is not dtype or isinstance(x, np.generic):
+                values[i] = converted(values[i], dtype)
+        return values
 
     def compute_parts(batch: Shape, *parts: Array) -> list[Array]:
         values = compute(parts)

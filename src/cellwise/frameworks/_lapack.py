@@ -86,8 +86,7 @@ def _ufunc(name: str, of_reals: str, of_complex: str) -> Any:
 class Lapack:
     """NumPy's, and SciPy's for what NumPy lacks. A solver's operands have the same batch."""
 
-    inv, cholesky = _ufunc("inv", "d->d", "D->D"), _ufunc("cholesky_lo", "d->d", "D->D")
-    solve = _ufunc("solve", "dd->d", "DD->D")
+    inv, solve = _ufunc("inv", "d->d", "D->D"), _ufunc("solve", "dd->d", "DD->D")
     eigh, eigvalsh = _ufunc("eigh_lo", "d->dd", "D->dD"), _ufunc("eigvalsh_lo", "d->d", "D->d")
     eig, eigvals = _ufunc("eig", "d->DD", "D->DD"), _ufunc("eigvals", "d->D", "D->D")
     svd: Any = staticmethod(lambda a, full: np.linalg.svd(a, full))
@@ -97,20 +96,19 @@ class Lapack:
     matmul: Any = staticmethod(np.matmul)
     sign_of_det: Any = staticmethod(lambda a: np.linalg.slogdet(a)[0])
 
-    # For a cell with zeros in its other triangle. It needs no SciPy, nor wakes SciPy's threads.
-    solve_bare_triangle: Any = staticmethod(lambda t, b, upper: np.linalg.solve(t, b))
-
-    def view(self, x: Array) -> Array:
-        """An array of the library, in memory on the host, as a NumPy array."""
-        return x
-
-    def wrap(self, x: Array) -> Array:
-        """The reverse of `view`, for a new array or a scalar."""
-        return np.asarray(x)
+    # An array of the library in the host's memory as a NumPy array, and the reverse for a new one.
+    view: Any = staticmethod(np.asarray)
+    wrap: Any = staticmethod(np.asarray)
 
     def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """Call a function that uses these routines."""
         return function(*arguments)
+
+    def cholesky(self, a: Array) -> Array:
+        """The lower factor. Aᵀ = Uᴴ·U is A = Uᵀ·Ū, and those are in LAPACK's order as they lie."""
+        factor, signature = np.empty(a.shape, a.dtype), "D->D" if a.dtype.kind == "c" else "d->d"
+        _UFUNCS.cholesky_up(a.mT, out=factor.mT, signature=signature)
+        return factor
 
     def pivots(self, a: Array) -> tuple[Array, ...]:
         """The diagonal of U, and the swaps, as in `lu_factor`. Like ``det`` it works in double."""
@@ -134,6 +132,10 @@ class Lapack:
     def lu_solve(self, lu: Array, b: Array, pivots: Array) -> Array:
         getrs = scipy_routine("getrs", lu.dtype)
         return cell_by_cell(lambda lu, b, pivots: getrs(lu, pivots, b)[:1], lu, b, pivots)[0]
+
+    def solve_bare_triangle(self, t: Array, b: Array, upper: bool) -> Array:
+        """The other triangle holds zeros. This needs no SciPy, nor wakes its threads."""
+        return self.solve(t, b)
 
     def solve_triangular(self, t: Array, b: Array, upper: bool) -> Array:
         return cell_by_cell(lambda t, b: (_substitute(t, b, upper),), t, b)[0]

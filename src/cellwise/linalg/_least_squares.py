@@ -11,8 +11,9 @@ from .._engine._call import call
 from .._engine._operation import declare
 from .._model._dtypes import computing_type, epsilon, real_of
 from .._model._settings import changed, current
-from .._model._typing import Array, Arrays, OnError
+from .._model._typing import Array, Arrays, Namespace, OnError
 from ..backends.routines import _decompositions as routines
+from ..frameworks import is_readable
 from ..frameworks._chunked import ChunkedAdapter
 from ..frameworks._opaque import opaque
 from ..reference import _least_squares as reference
@@ -210,10 +211,18 @@ def cond(x: Array, p: float | str | None = None, *, out: Array | None = None) ->
         return given.deliver(xp.astype(ratio, given.adapter.dtype(real_of(dtype)), copy=False), out)
 
 
+def _infinite_if_singular(xp: Namespace, x: Array, kappa: Array) -> tuple[Array]:
+    """Without the passes over `x`, if it can be seen that no cell needs them."""
+    if is_readable(kappa[...]) and not xp.any(xp.isnan(kappa)):
+        return (kappa,)
+    return conditioning.infinite_if_singular(xp, x, kappa)
+
+
 _STEPS_OF_COND = (
     lambda xp, x: (call(COND, (x,)),),
     lambda xp, x, p: (matrix_norm(x, ord=p),),
     lambda xp, x: (inv(x, on_error="nan"),),
+    _infinite_if_singular,
 )
 
 

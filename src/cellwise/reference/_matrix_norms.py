@@ -106,6 +106,11 @@ def singular_value_ratio(
     return (nan_where(xp, ~scaling.valid[..., 0, 0], ratio),)
 
 
+def infinite_if_singular(xp: Namespace, a: Array, kappa: Array) -> tuple[Array]:
+    """A finite cell whose κ is NaN has no inverse."""
+    return (xp.where(xp.isnan(kappa) & finite_cells(xp, a), math.inf, kappa),)
+
+
 def cond(
     xp: Namespace,
     a: Array,
@@ -113,6 +118,7 @@ def cond(
     singular_value_ratio: Step = singular_value_ratio,
     matrix_norm: Step = matrix_norm,
     inv: Step = inv,
+    infinite_if_singular: Step = infinite_if_singular,
 ) -> tuple[Array, ...]:
     """Compute the condition number of each matrix.
 
@@ -142,4 +148,4 @@ def cond(
         return (xp.where(all_in_cell(xp, a == 0), math.inf, 1 / ratio),)
     inverse = inv(xp, a)[0]  # NaN for a singular cell.
     kappa = matrix_norm(xp, a, p)[0] * matrix_norm(xp, inverse, p)[0]
-    return (xp.where(xp.isnan(kappa) & finite_cells(xp, a), math.inf, kappa),)
+    return infinite_if_singular(xp, a, kappa)
