@@ -11,6 +11,19 @@
 
 namespace cellwise {
 
+// Of an array whose cells are its last two axes. They are numbered in row order.
+inline Index cell_count(const Array& x) {
+  Index count = 1;
+  for (int a = 0; a + 2 < x.rank; ++a) count *= x.shape[a];
+  return count;
+}
+inline char* start_of_cell(const Array& x, Index number) {
+  char* data = x.data;
+  for (int a = x.rank - 3; a >= 0; number /= x.shape[a--])
+    data += number % x.shape[a] * x.stride[a];
+  return data;
+}
+
 // Sums |unit·x|^order over the axes on which `sums` has length 1. `x` is float32 or float64, and
 // `sums` is dense float64 of the same rank. The order is 0, which counts the entries that are not
 // zero, or 1, 2 or 3, or `kLargest`. The error does not grow with the length. A sum that overflows
@@ -30,6 +43,11 @@ struct Survey {
 // `cells` are dense and in row order.
 void survey(const Array& cells, Survey* surveys);
 
+// At least ‖T‖·‖T⁻¹‖ in the Frobenius norm, for each square upper triangle T, in time of order n².
+// It is close if the diagonal dominates, and may else be far too large, inf or NaN. Each T must
+// have an entry whose square does not underflow.
+void bound_condition(const Array& triangles, double* bounds);
+
 struct Determinant {
   std::complex<double> mantissa;  // Zero, or its larger part is between 1/2 and 1.
   Index exponent;
@@ -39,6 +57,12 @@ struct Determinant {
 // part of some pivot is neither zero nor between `low` and `high`, which are normal by a margin.
 Determinant determinant(std::span<const std::complex<double>> pivots, const int* swaps, double low,
                         double high);
+
+// Factors floating cells as A = Q·R, where R's diagonal is real and not negative, and finds
+// C = Qᴴ·B. All have the same dtype and batch. R and C have as many rows as Q has columns, which is
+// A's rows or its shorter side. `q` may be null, and so may `b` with `c`. NaN and inf reach R or C.
+void householder_qr(const Array& a, const Array* b, const Array* q, const Array& r, const Array* c,
+                    Poll poll);
 
 // The rest change aligned, floating cells in place. Two arrays have the same dtype and batch.
 

@@ -1,6 +1,7 @@
 // Short runs are summed in the array's own precision, in vectors. Their sums go into float64 totals
 // with Kahan's compensation, so a long sum is as accurate as a short one.
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <span>
 #include <vector>
@@ -173,6 +174,7 @@ bool sum_powers(const Array& x, const Array& sums, int order, double unit, Poll 
 
 bool is_within(const Array& x, Bounds bounds) {
   const auto test = x.dtype == DType::float64 ? all_within<double> : all_within<float>;
+  if (x.rank == 1) return test(x.data, std::array{Axis{x.shape[0], {x.stride[0]}}}, bounds);
   return test(x.data, axes_of(x, nullptr), bounds);
 }
 

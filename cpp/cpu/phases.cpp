@@ -25,10 +25,6 @@ struct CellView {
       for (Index i = 0; i < rows; ++i) {
         for (Index j = 0; j < columns; ++j) visit(data[i * row_step + j], i, j);
       }
-    } else if (row_step == 1) {
-      for (Index j = 0; j < columns; ++j) {
-        for (Index i = 0; i < rows; ++i) visit(data[i + j * column_step], i, j);
-      }
     } else {
       for (Index j = 0; j < columns; ++j) {
         for (Index i = 0; i < rows; ++i) visit((*this)(i, j), i, j);
@@ -39,13 +35,10 @@ struct CellView {
 
 template <class T>
 CellView<T> cell_of(const Array& x, Index number) {
-  char* data = x.data;
-  for (int a = x.rank - 3; a >= 0; number /= x.shape[a--])
-    data += number % x.shape[a] * x.stride[a];
   const int a = x.rank - 2;
   constexpr Index kBytes = sizeof(T);
-  return {reinterpret_cast<T*>(data), x.shape[a], x.shape[a + 1], x.stride[a] / kBytes,
-          x.stride[a + 1] / kBytes};
+  return {reinterpret_cast<T*>(start_of_cell(x, number)), x.shape[a], x.shape[a + 1],
+          x.stride[a] / kBytes, x.stride[a + 1] / kBytes};
 }
 
 // Adding 0 turns -0 into 0. The library's complex product would look for infinities first.
@@ -101,9 +94,7 @@ void fix_signs_of(CellView<T> q, CellView<T> r) {
 // Calls body(a zero of the array's type, the cell's number).
 template <class Body>
 void for_each_cell(const Array& x, Body body) {
-  Index count = 1;
-  for (int a = 0; a + 2 < x.rank; ++a) count *= x.shape[a];
-  for (Index cell = 0; cell < count; ++cell) {
+  for (Index cell = 0; cell < cell_count(x); ++cell) {
     if (x.dtype == DType::float32) body(float(), cell);
     if (x.dtype == DType::float64) body(double(), cell);
     if (x.dtype == DType::complex64) body(std::complex<float>(), cell);

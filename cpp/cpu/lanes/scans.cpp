@@ -18,6 +18,9 @@ T load(const char* place) {
   return x;
 }
 
+// The processor's own prefetching stops at the end of each page.
+void fetch_ahead(const char* place) { __builtin_prefetch(place + 4096, 0, 2); }
+
 // A stride that is a constant lets the compiler load whole vectors.
 template <class T>
 struct Dense {
@@ -64,6 +67,7 @@ struct Reducer {
     Index i = 0;
     while (i + kVectors * kWidth <= count) {
       for (int v = 0; v < kVectors; ++v, i += kWidth) {
+        if (v * kVectorBytes % 64 == 0) fetch_ahead(data + i * stride);
         lanes[v] = combine(lanes[v], term(gather(data + i * stride, stride), unit));
       }
     }
@@ -96,9 +100,13 @@ template <class T>
 bool is_within(const char* data, Index count, Index stride, cellwise::Bounds bounds) {
   const auto loop = [&](auto step) {
     Index inside = 0;
-    for (Index i = 0; i < count; ++i) {
-      const double x = load<T>(data + i * step);
-      inside += ((x >= bounds.low) & (x <= bounds.high)) | (bounds.or_zero & (x == 0));
+    constexpr Index kRun = 1024 / sizeof(T);
+    for (Index i = 0; i < count;) {
+      for (int at = 0; count > 8 * kRun && at < 1024; at += 64) fetch_ahead(data + i * step + at);
+      for (const Index end = i + kRun < count ? i + kRun : count; i < end; ++i) {
+        const double x = load<T>(data + i * step);
+        inside += ((x >= bounds.low) & (x <= bounds.high)) | (bounds.or_zero & (x == 0));
+      }
     }
     return inside == count;
   };
@@ -120,6 +128,7 @@ cellwise::RowSums survey_row(const char* row, Index length, double unit, const d
   };
   Index j = 0;
   for (; j + kChains * kSurveyGroup <= length; j += kChains * kSurveyGroup) {
+    fetch_ahead(row + j * sizeof(T));
     for (int c = 0; c < kChains; ++c) read(j + c * kSurveyGroup, c, kSurveyGroup);
   }
   for (; j < length; j += kSurveyGroup) read(j, 0, length - j);

@@ -57,7 +57,7 @@ def require_within(sizes: Array, low: float, high: float, *, or_zero: bool = Fal
 
 
 def require_finite(a: Array) -> None:
-    if not is_within(_parts(a), -_LARGEST_FLOAT, _LARGEST_FLOAT):
+    if not is_within(_parts(a) if a.dtype.kind == "c" else a, -_LARGEST_FLOAT, _LARGEST_FLOAT):
         raise Unusual(~np.isfinite(a).all(CELL))
 
 
@@ -70,19 +70,17 @@ def _parts(a: Array) -> Array:
 
 
 def largest(a: Array) -> Array:
-    """Of each cell, the largest magnitude of a real or an imaginary part."""
-    parts = _parts(a)
-    return core.largest(parts, 2).astype(parts.dtype, copy=False)
+    """Of each cell, the largest magnitude of a real or an imaginary part, in float64."""
+    return core.largest(_parts(a), 2)
 
 
-def unit_for(top: Array, bound: float, dtype: Any = None) -> Array | None:
-    """The powers of two, as (..., 1, 1), that bring a size of each cell near 1.
+def unit_for(top: Array, bound: float, dtype: Any) -> Array | None:
+    """The powers of two, as (..., 1, 1) of a real dtype, that bring a size of each cell near 1.
 
     It is 1 for a size that is 0 or within a factor `bound` of 1, and None if all are.
     """
     if is_within(top, 1 / bound, bound, True):
         return None
-    dtype = dtype or top.dtype
     limits = RANGES[dtype]
     require_within(top[..., None], limits.low * limits.eps, limits.high, or_zero=True)
     sizes = top.ravel().tolist()

@@ -12,6 +12,7 @@ from ._checks import (
     RANGES,
     Unusual,
     greatest,
+    is_within,
     largest,
     least,
     require,
@@ -37,16 +38,24 @@ def _require_spectrum(values: Array) -> Array:
     return radius
 
 
+def _in_range(values: Array) -> Array:
+    """The ascending values, with no negative zero."""
+    limits = RANGES[values.dtype]
+    if is_within(abs(values), limits.low, limits.high):
+        return values
+    _require_spectrum(values)
+    return values + 0.0
+
+
 def eigvalsh(lapack: Lapack, a: Array) -> tuple[Array]:
-    _require_spectrum(values := lapack.eigvalsh(_finite_triangle(a)))
-    return (values + 0.0,)
+    return (_in_range(lapack.eigvalsh(_finite_triangle(a))),)
 
 
 def eigh(lapack: Lapack, a: Array) -> tuple[Array, Array]:
     values, vectors = lapack.eigh(_finite_triangle(a))
-    _require_spectrum(values)
+    values = _in_range(values)
     core.fix_phases(vectors)
-    return values + 0.0, vectors
+    return values, vectors
 
 
 def _generalised(a: Array, b: Array, job: str) -> tuple[Array, Array]:
@@ -129,17 +138,19 @@ def _require_balanceable(a: Array) -> None:
 
 def eigvals(lapack: Lapack, a: Array) -> tuple[Array]:
     _require_balanceable(a)
-    values = -lapack.eigvals(a)
+    values = lapack.eigvals(a)
     require_finite(values[..., None])
-    values.sort()  # By real part, and then by imaginary part.
-    return (0.0 - values,)
+    values[..., ::-1].sort()  # Descending by real part, and then by imaginary part.
+    values += 0.0
+    return (values,)
 
 
 def eig(lapack: Lapack, a: Array) -> tuple[Array, Array]:
     _require_balanceable(a)
     values, vectors = lapack.eig(a)
     require_finite(values[..., None])
-    order = (*np.indices(values.shape, sparse=True)[:-1], (-values).argsort(kind="stable"))
+    cells = np.indices(values.shape, sparse=True)[:-1] if values.ndim > 1 else ()
+    order = (*cells, (-values).argsort(kind="stable"))
     vectors = vectors.mT[order].mT  # LAPACK has given them length 1.
     core.fix_phases(vectors)
     return values[order] + 0.0, vectors

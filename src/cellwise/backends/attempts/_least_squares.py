@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..._model._typing import Array
+from ..._runtime._extension import core
 from ...frameworks._lapack import Lapack
 from .._library import with_shared_matrix
 from ._checks import (
@@ -17,64 +18,74 @@ from ._checks import (
     unit_for,
 )
 from ._norms import power_sums
-from ._orthogonal import is_long, reduced_qr, rounding_of_sums, significant
+from ._orthogonal import is_long, is_narrow, reduced_qr, rounding_of_sums, significant
 
-_FEW_COLUMNS = 16  # With no more, the SVD of the triangle costs less than a proof that spares it.
+_FEW_COLUMNS = 16  # With no more, the SVD of the triangle costs less than its inverse.
 
 
 def _triangular(lapack: Lapack, a: Array, b: Array) -> tuple[Array, Array]:
     """R and Qᴴ·b, where a = Q·R. With few columns of b, Q need not be formed."""
     n, k = a.shape[-1], b.shape[-1]
-    if k > (step := max(n, _FEW_COLUMNS)):
-        if is_long(a):  # A product with Q would be one long sum.
-            parts = [_triangular(lapack, a, b[..., j : j + step]) for j in range(0, k, step)]
-            return parts[0][0], np.concatenate([part[1] for part in parts], axis=-1)
-        q, r = lapack.qr(a)
+    if k > max(n, _FEW_COLUMNS) and not is_long(a):
+        q, r = reduced_qr(lapack, a)
         return r, lapack.matmul(q.mT.conj(), b)
+    if k > max(n, _FEW_COLUMNS) or is_narrow(a):  # A product with a long Q would be one long sum.
+        return core.qr(a, b, n, False)[1:]
     both = np.empty((*a.shape[:-2], n + k, a.shape[-2]), a.dtype).mT  # In LAPACK's order.
     both[..., :n], both[..., n:] = a, b
     r = reduced_qr(lapack, both, with_q=False)[1]
     return r[..., :n, :n], r[..., :n, n:]
 
 
-def _if_full_rank(lapack: Lapack, t: Array, b: Array, upper: bool, rtol: float) -> Array | None:
-    """T⁻¹·b, if ‖T‖·‖T⁻¹‖ proves that the cut-off drops nothing, in any cell."""
-    n, diagonal = t.shape[-1], np.abs(t.diagonal(0, -2, -1))
-    if not (least(diagonal, -1) > rtol * greatest(diagonal, -1)).all():
-        return None
-    right = np.zeros((*b.shape[:-2], n + b.shape[-1], n), b.dtype).mT
-    np.einsum("...ii->...i", right[..., :n])[...], right[..., n:] = 1, b
-    both = lapack.solve_bare_triangle(t, right, upper)
-    sizes = power_sums(t, 2, 2)[0] * power_sums(both[..., :n], 2, 2)[0]
-    return both[..., n:].copy() if is_within(sizes, 0, (2 * rtol) ** -2) else None
+def _has_full_rank(lapack: Lapack, t: Array, rtol: float) -> Array:
+    """The upper triangles for which ‖T‖·‖T⁻¹‖ proves that the cut-off drops nothing."""
+    proved = np.asarray(core.bound_condition(t) < 0.5 / rtol)
+    if t.shape[-1] <= _FEW_COLUMNS or proved.all():
+        return proved
+    diagonal = np.abs(t.diagonal(0, -2, -1))
+    if (open_ := ~proved & (least(diagonal, -1) > rtol * greatest(diagonal, -1))).any():
+        t = t[open_]
+        identity = np.broadcast_to(np.eye(t.shape[-1], dtype=t.dtype), t.shape)
+        inverse = lapack.solve_bare_triangle(t, identity, True)
+        proved[open_] = power_sums(t, 2, 2)[0] * power_sums(inverse, 2, 2)[0] < (2 * rtol) ** -2
+    return proved
+
+
+def _by_svd(lapack: Lapack, a: Array, t: Array, c: Array, rtol: Array) -> Array:
+    """Given the triangles that some cells of `a` were reduced to, and their right-hand sides."""
+    x, values = lapack.lstsq(t, c, float(rtol))
+    if not (values[..., -1] > rounding_of_sums(a) * values[..., 0]).all():
+        try:
+            significant(a, values, rtol)
+        except Unusual:  # Its mask is of another batch.
+            raise Unusual from None
+    return x
 
 
 def _shortest(lapack: Lapack, a: Array, b: Array, rtol: Array) -> Array:
     """For operands of the same batch."""
-    (m, n), square, c, q = a.shape[-2:], a, b, None
-    if m >= n and (n > _FEW_COLUMNS or is_long(a)):
-        square, c = _triangular(lapack, a, b)
-    elif m < n and (m > _FEW_COLUMNS or is_long(a.mT)):
+    if is_tall := a.shape[-2] >= a.shape[-1]:
+        r, c = _triangular(lapack, a, b)
+        t = r
+    else:
         q, r = reduced_qr(lapack, a.mT.conj())  # x = Q·y, where Rᴴ·y = b.
-        square = r.mT.conj()
-    noise, x = rounding_of_sums(a), None
-    if min(m, n) > _FEW_COLUMNS:
-        x = _if_full_rank(lapack, square, c, m >= n, max(float(rtol), noise, 1e-100))
-    if x is None:
-        x, values = lapack.lstsq(square, c, float(rtol))
-        if not (values[..., -1] > noise * values[..., 0]).all():
-            try:
-                significant(a, values, rtol)
-            except Unusual:  # Its mask is of the folded batch.
-                raise Unusual from None
-    return x if q is None else lapack.matmul(q, x)
+        t, c = r.mT.conj(), b
+    full = _has_full_rank(lapack, r, max(float(rtol), rounding_of_sums(a), 1e-100))
+    if full.all():
+        x = lapack.solve_bare_triangle(t, c, is_tall)
+    else:
+        x = np.empty(c.shape, c.dtype)
+        x[~full] = _by_svd(lapack, a, t[~full], c[~full], rtol)
+        if full.any():
+            x[full] = lapack.solve_bare_triangle(t[full], c[full], is_tall)
+    return x if is_tall else lapack.matmul(q, x)
 
 
 def lstsq(lapack: Lapack, a: Array, b: Array, rtol: Array) -> tuple[Array]:
-    if rtol.ndim or not 0 < rtol < 1:  # LAPACK would take any other for eps.
+    if rtol.ndim or not 0 < float(rtol) < 1:  # LAPACK would take any other for eps.
         raise Unusual
     limits = RANGES[a.dtype]
-    of_a, of_b = (unit_for(largest(x), limits.moderate) for x in (a, b))
+    of_a, of_b = [unit_for(largest(x), limits.moderate, a.real.dtype) for x in (a, b)]
     a, y = a if of_a is None else a * of_a, b if of_b is None else b * of_b
     x = with_shared_matrix(np, lambda a, y: _shortest(lapack, a, y, rtol), a, y)
     # A column that is tiny beside the others may have lost digits.

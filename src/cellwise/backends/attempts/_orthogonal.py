@@ -1,4 +1,4 @@
-"""Attempts at qr, the SVD and what continues from it. LAPACK scales for itself."""
+"""Attempts at qr, the SVD and what continues from it. LAPACK's SVD scales for itself."""
 
 import math
 
@@ -8,7 +8,15 @@ from ..._model._typing import Array
 from ..._runtime._extension import core
 from ...frameworks._lapack import Lapack
 from ..routines._tall import tree_qr
-from ._checks import RANGES, is_within, require, require_finite, require_within
+from ._checks import (
+    RANGES,
+    divisor_range,
+    is_within,
+    largest,
+    require,
+    require_finite,
+    require_within,
+)
 from ._eigen import composed
 from ._norms import power_sums
 
@@ -16,46 +24,81 @@ from ._norms import power_sums
 # than this are cut into blocks.
 _MOST_ROWS, _BLOCK_ROWS = 1024, 256
 _EXACT_ROWS = 128  # Those of the guarded routine, which leave a few eps.
+# The core's QR beats LAPACK's matrix products up to these short sides: on a wide cell, on a long
+# one, and on any other that stays in the cache. "c" is for complex cells.
+_SHORT_SIDES = {"f": (24, 48, 256), "c": (16, 24, 80)}
+_CACHED_BYTES = 2**19  # In double precision.
+
+
+def is_narrow(a: Array) -> bool:
+    """Whether the core factors it."""
+    (m, n), kind = a.shape[-2:], a.dtype.kind
+    wide, long, cached = _SHORT_SIDES[kind]
+    is_cached = m * n * (16 if kind == "c" else 8) <= _CACHED_BYTES
+    return bool(min(m, n) <= (wide if n > 2 * m else cached if is_cached else long))
+
+
+def _is_long_for_lapack(a: Array) -> bool:
+    return bool(a.shape[-2] > max(_MOST_ROWS, 16 * a.shape[-1]))
 
 
 def is_long(a: Array) -> bool:
-    return bool(a.shape[-2] > max(_MOST_ROWS, 16 * a.shape[-1]))
+    """Whether it is first reduced to a triangle, for speed or for accuracy."""
+    return a.shape[-2] > 4 * a.shape[-1] and (is_narrow(a) or _is_long_for_lapack(a))
+
+
+def _require_short_columns(a: Array) -> None:
+    """MKL's Q is wrong, though finite, if a complex column's squared length just overflows."""
+    if a.dtype.kind == "c":
+        require_within(largest(a)[..., None], 0, divisor_range(a)[1] / math.sqrt(a.shape[-2]))
 
 
 def reduced_qr(lapack: Lapack, a: Array, *, with_q: bool = True) -> tuple[Array, Array]:
     """Q, or None if it is not wanted, and R. The diagonal of R is real."""
+    if is_narrow(a):
+        return core.qr(a, None, min(a.shape[-2:]), with_q)[:2]
+    _require_short_columns(a)
     factor = lapack.qr if with_q else lambda x: (None, lapack.qr_triangle(x))
-    return tree_qr(np, a, factor, lapack.matmul, is_long, max(_BLOCK_ROWS, 8 * a.shape[-1]))
+    block = max(_BLOCK_ROWS, 8 * a.shape[-1])
+    return tree_qr(np, a, factor, lapack.matmul, _is_long_for_lapack, block)
 
 
-def _with_positive_diagonal(q: Array, r: Array) -> tuple[Array, Array]:
+def _with_positive_diagonal(a: Array, q: Array, r: Array) -> tuple[Array, Array]:
     # NaN and inf have reached R, whose columns are as long as those of the cell.
     limits = RANGES[r.dtype]
     require_within(power_sums(r.mT, 1, 1)[0], limits.low * r.shape[-2], limits.high, or_zero=True)
-    core.fix_signs(q, r)
+    if not is_narrow(a):
+        core.fix_signs(q, r)
     return q, r
 
 
 def qr(lapack: Lapack, a: Array) -> tuple[Array, Array]:
-    return _with_positive_diagonal(*reduced_qr(lapack, a))
+    return _with_positive_diagonal(a, *reduced_qr(lapack, a))
 
 
 def qr_complete(lapack: Lapack, a: Array) -> tuple[Array, Array]:
-    return _with_positive_diagonal(*lapack.qr(a, "complete"))
+    if is_narrow(a):
+        return _with_positive_diagonal(a, *core.qr(a, None, a.shape[-2], True)[:2])
+    _require_short_columns(a)
+    return _with_positive_diagonal(a, *lapack.qr(a, "complete"))
 
 
-def _require_range(values: Array) -> None:
+def _in_range(values: Array) -> Array:
+    """The singular values, with no negative zero."""
     limits = RANGES[values.dtype]
+    if is_within(values, limits.low, limits.high):
+        return values
     require_within(values[..., :1], limits.low, limits.high, or_zero=True)
+    return values + 0.0
 
 
 def _values(lapack: Lapack, a: Array) -> Array:
-    a = a.mT if a.shape[-2] < a.shape[-1] else a  # LAPACK is quicker down columns.
-    if is_long(a):
+    m, n = a.shape[-2:]
+    a = a.mT if m < n else a  # LAPACK is quicker down columns.
+    if m != n and is_long(a):
         a = reduced_qr(lapack, a, with_q=False)[1]
     require_finite(a)
-    _require_range(values := lapack.svdvals(a))
-    return values + 0.0
+    return _in_range(lapack.svdvals(a))
 
 
 def _factors(lapack: Lapack, a: Array, full: bool = False) -> tuple[Array, Array, Array]:
@@ -68,8 +111,7 @@ def _factors(lapack: Lapack, a: Array, full: bool = False) -> tuple[Array, Array
         return lapack.matmul(q, u), values, vh
     require_finite(a)
     u, values, vh = lapack.svd(a, full)
-    _require_range(values)
-    return u, values + 0.0, vh
+    return u, _in_range(values), vh
 
 
 def svdvals(lapack: Lapack, a: Array) -> tuple[Array]:
@@ -102,8 +144,18 @@ def significant(a: Array, values: Array, rtol: Array) -> Array:
     return kept
 
 
+def _keeps_all(a: Array, values: Array, rtol: Array) -> bool:
+    """A quick test for one cell, whose values are then all `significant` by a margin."""
+    if values.ndim > 1 or rtol.ndim or not (cut := rtol.item()) >= 0:
+        return False
+    least = max(cut, rounding_of_sums(a)) * values.item(0)
+    return bool(values.item(-1) > max(2 * least, RANGES[a.dtype].low))
+
+
 def matrix_rank(lapack: Lapack, a: Array, rtol: Array) -> tuple[Array]:
-    return (np.add.reduce(significant(a, _values(lapack, a), rtol), -1),)
+    if _keeps_all(a, values := _values(lapack, a), rtol):
+        return (np.array(values.size),)
+    return (np.add.reduce(significant(a, values, rtol), -1),)
 
 
 def cond(lapack: Lapack, a: Array) -> tuple[Array]:
@@ -114,7 +166,9 @@ def cond(lapack: Lapack, a: Array) -> tuple[Array]:
 
 def pinv(lapack: Lapack, a: Array, rtol: Array) -> tuple[Array]:
     u, values, vh = _factors(lapack, a)
-    reciprocals = np.where(significant(a, values, rtol), 1 / values, 0)
+    reciprocals = 1 / values
+    if not _keeps_all(a, values, rtol):
+        reciprocals = np.where(significant(a, values, rtol), reciprocals, 0)
     x = lapack.matmul(u, vh * reciprocals[..., None])
     return (np.conjugate(x, out=x).mT if x.dtype.kind == "c" else x.mT,)
 

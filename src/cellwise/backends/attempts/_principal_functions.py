@@ -68,7 +68,7 @@ def _root_of_singular(a: Array, t: Array, z: Array, kept: Array, noise: float) -
 
 def _unbalanced(a: Array) -> tuple[Array, Array | None]:
     """Cells at a moderate scale that balancing could not make much smaller, and their factor."""
-    unit = unit_for(largest(a), RANGES[a.dtype].moderate)
+    unit = unit_for(largest(a), RANGES[a.dtype].moderate, a.real.dtype)
     a = a if unit is None else a * unit
     sizes = np.abs(a)
     require(greatest(sizes, CELL) ** 2 <= 256 * greatest(sizes * sizes.mT, CELL))

@@ -80,8 +80,8 @@ def solve_sylvester(lapack: Lapack, a: Array, b: Array, q: Array) -> tuple[Array
             raise Unusual
         return out_of_bases(u, triangular_sylvester(s, t, product(product(u, q, trans_a=2), v)), v)
 
-    of_ab = unit_for(np.maximum(largest(a), largest(b)), limits.moderate)
-    of_q = unit_for(largest(q), limits.moderate)
+    of_ab = unit_for(np.maximum(largest(a), largest(b)), limits.moderate, a.real.dtype)
+    of_q = unit_for(largest(q), limits.moderate, a.real.dtype)
     cells = [x if unit is None else x * unit for x, unit in ((a, of_ab), (b, of_ab), (q, of_q))]
     batch = np.broadcast_shapes(*(x.shape[:-2] for x in cells))
     cells = [np.broadcast_to(x, (*batch, *x.shape[-2:])) for x in cells]
