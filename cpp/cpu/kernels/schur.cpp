@@ -6,10 +6,11 @@
 
 namespace cw {
 
+// For eig and sqrtm, pairing 4×4 cells would gain a tenth and double their time to build.
 CW_KERNEL_FAMILY(
-    schur, entry<Eig, PairedSizes<2>, PairedSizes<3>, PairedSizes<4>, Sizes<kAny>>("Eig"),
+    schur, entry<Eig, PairedSizes<2>, PairedSizes<3>, RealSizes<4>, Sizes<kAny>>("Eig"),
     entry<Eigvals, PairedSizes<2>, PairedSizes<3>, PairedSizes<4>, Sizes<kAny>>("Eigvals"),
-    entry<Sqrtm, PairedSizes<2>, PairedSizes<3>, PairedSizes<4>, Sizes<kAny>>("Sqrtm"),
+    entry<Sqrtm, PairedSizes<2>, PairedSizes<3>, RealSizes<4>, Sizes<kAny>>("Sqrtm"),
     entry<Logm, Sizes<kAny>>("Logm"), entry<SolveSylvester, Sizes<kAny, kAny>>("SolveSylvester"));
 
 }  // namespace cw

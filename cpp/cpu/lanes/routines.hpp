@@ -2,12 +2,18 @@
 // routines.cpp compiles each once.
 #pragma once
 
+#include "cellwise/householder.hpp"
 #include "cellwise/panels.hpp"
-#include "cellwise/simd/pack.hpp"
+#include "cellwise/small_product.hpp"
+#include "cpu/lanes/dense_pack.hpp"
 
 #define CW_ROUTINES_OF(linkage, T)                                                               \
   linkage template void substitute_blocked(const View<T>&, const ByRows<T>&,                     \
                                            const View<T, int, One>&, int);                       \
+  linkage template void reflect_any_size(const View<T>&, int, const T&, const View<T>&, int);    \
+  linkage template void add_product_any_size(View<T>, View<T>, View<T>);                         \
+  linkage template void move_pack<true>(char*, const View<T>&, Part, Lookahead&);                \
+  linkage template void move_pack<false>(char*, const View<T>&, Part, Lookahead&);               \
   linkage template void swap_rows_outlined(const View<T>&, int, Real<T>);                        \
   linkage template void swap_and_subtract(const ByRows<T>&, int, Real<T>,                        \
                                           const View<T, int, One>&);                             \
