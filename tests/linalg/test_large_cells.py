@@ -10,6 +10,7 @@ import cellwise as cw
 from cellwise.backends import _pieces
 from tests.support.cells import assert_solves, conditioned, definite, gaussian
 from tests.support.libraries import parts, to_library, to_numpy
+from tests.support.processes import run_python
 
 N = 130
 L = cw.linalg
@@ -195,3 +196,30 @@ def test_jit_balances_in_xlas_own_code():
         lowered = jax.jit(L.eigvals).lower(a)
     assert "cellwise_kernel" not in lowered.as_text()
     np.testing.assert_allclose(lowered.compile()(a), [3, 1], rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["eig", "eigvals", "eigh", "svd", "funmh"])
+def test_the_most_batch_axes(name):
+    a, options = definite((2, 65, 65)), {"f": np.tanh} if name == "funmh" else {}
+    results = (parts(getattr(L, name)(x, **options)) for x in (a, a[(None,) * 31]))
+    for flat, deep in zip(*results, strict=True):
+        np.testing.assert_array_equal(deep, flat[(None,) * 31], strict=True)
+
+
+def test_torch_with_a_set_number_of_threads():
+    """Its own LU of such a batch then hangs, or gives wrong pivots. The setting is for good."""
+    code = """
+        import faulthandler, numpy as np, torch, cellwise as cw
+        faulthandler.dump_traceback_later(120, exit=True)
+        torch.set_num_threads(2)
+        a = np.eye(160) + np.random.default_rng(0).normal(size=(2, 2, 160, 160)) / 30
+        L = cw.linalg
+        calls = [L.inv, lambda x: L.solve(x, x), L.det, lambda x: L.lu_factor(x).LU, L.expm]
+        for call in *calls, L.nearest_rotation:
+            np.testing.assert_allclose(call(torch.tensor(a)), call(a), atol=1e-9)
+        a[..., 0, :] *= 1e-100  # This takes the guarded routines.
+        for call in calls:
+            np.testing.assert_allclose(call(torch.tensor(a)), call(a), atol=1e-9)
+        print("right")
+    """
+    assert run_python(code) == "right"

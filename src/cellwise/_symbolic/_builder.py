@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from .._model._shapes import broadcast
 from .._model._typing import Shape
 from ._folding import FOLDED, folded
 from ._machine import ABSENT, EFFECTS, TRANSCENDENTAL, Instruction, Positions
@@ -90,7 +91,8 @@ class Builder:
         """Apply an instruction to each element of the arguments, which broadcast."""
         op, type, *_ = model
         shapes = {x.shape for x in args}
-        shape = args[0].shape if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+        shape = args[0].shape if len(shapes) == 1 else broadcast(*shapes)
+        assert shape is not None
         columns = [(x if x.shape == shape else np.broadcast_to(x, shape)).ravel() for x in args]
         if self.absent and op in FOLDED:
             rows = zip(*(x.tolist() for x in columns), strict=True)

@@ -1,7 +1,6 @@
 """Running a routine that is written in Python on arrays: the reference's, or the library's."""
 
 import functools
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +8,6 @@ import array_api_compat
 import numpy as np
 
 from .._model._binding import Binding
-from .._model._dtypes import ITEM_BYTES
 from .._model._shapes import Form, Shapes
 from .._model._typing import Array, Arrays, Outcome, Shape
 from ..frameworks._adapter import Adapter
@@ -75,7 +73,7 @@ def prepare(
 
     def fit(shapes: Shapes, _: Any) -> Runner:
         forms = [*map(Form, shapes.results, problem.dtypes)]
-        result_bytes = sum(math.prod(shape) * ITEM_BYTES[dtype] for shape, dtype in forms)
+        result_bytes = sum(form.nbytes for form in forms)
         forms += [Form(shapes.batch, "bool")] * can_fail
         known = all(type(size) is int for shape in shapes.inputs for size in shape)
         cuts = splits and (plain or (looped and known))

@@ -85,6 +85,8 @@ class Adapter:
     """Whether a result with no axes is a scalar, which nothing can change in place."""
     has_tensor_methods = False
     """Whether its arrays' methods are those of torch, and not those of NumPy."""
+    has_jax_functions = False
+    """Whether functions with NumPy's names are JAX's, a few of which differ at their edges."""
 
     records = False
     """Whether its arrays are the symbols of a fused function. They stand beside any library's."""

@@ -87,7 +87,7 @@ def _specify_tracer(x: Array, mode: str | None) -> Spec:
 class JaxAdapter(Adapter):
     raises = has_views = powers_as_roots = False
     takes_any_labels = compiles_loops = True
-    has_weak_types = transposes_tangents = True
+    has_weak_types = transposes_tangents = has_jax_functions = True
     autodiff = "jax"
 
     def is_array(self, x: Any) -> bool:

@@ -22,7 +22,7 @@ from . import _torch_private as private
 from ._adapter import Adapter, Allocator, ArrayCall, Buffer, Key
 from ._overlay import overlay
 from ._spec import Spec, is_intercepted
-from ._torch_lapack import TorchLapack
+from ._torch_lapack import TorchLapack, large_cells_in_turn, lu_factor_ex, slogdet
 
 # The types that their dispatch keys describe in full.
 _PLAIN = (torch.Tensor, torch.nn.Parameter) if private.HAS_DISPATCH_KEYS else ()
@@ -83,7 +83,7 @@ def _nan_where_info(function: Callable[..., Any]) -> Callable[..., Array]:
 
 
 def _pivoted_lu(a: Array) -> tuple[Array, Array]:
-    factors, swaps, _ = torch.linalg.lu_factor_ex(a)
+    factors, swaps, _ = lu_factor_ex(a)
     return factors, swaps - 1
 
 
@@ -94,10 +94,11 @@ def _column_major(routine: Callable[..., Any]) -> Callable[..., Any]:
 
 _ROUTINES = {
     "pivoted_lu": _pivoted_lu,
-    "inv": _nan_where_info(_column_major(torch.linalg.inv_ex)),
+    "slogdet": slogdet,
+    "inv": _nan_where_info(_column_major(large_cells_in_turn(torch.linalg.inv_ex))),
     "cholesky": _nan_where_info(torch.linalg.cholesky_ex),
     # torch takes b for vectors if it has one axis fewer than a. Library.solve gives equal ranks.
-    "solve": _nan_where_info(_column_major(torch.linalg.solve_ex)),
+    "solve": _nan_where_info(_column_major(large_cells_in_turn(torch.linalg.solve_ex))),
     "solve_triangular": torch.linalg.solve_triangular,
 }
 

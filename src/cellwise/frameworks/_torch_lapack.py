@@ -12,6 +12,25 @@ from . import _torch_private as private
 from ._lapack import Lapack
 
 _TYPES = {getattr(torch, x.name): x for x in map(np.dtype, ["f", "d", "F", "D", "int32"])}
+_LARGEST_SERIAL_LU = 150
+
+
+def large_cells_in_turn(routine: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap a routine that takes an LU, and returns a tuple. Its arguments have the same batch.
+
+    After ``torch.set_num_threads``, MKL starts threads for a large cell within those that torch has
+    for the batch, and then hangs or gives wrong pivots (pytorch/pytorch#141358).
+    """
+
+    def run(a: Array, *others: Array) -> Any:
+        if a.ndim == 2 or not a.is_cpu or a.shape[-1] <= _LARGEST_SERIAL_LU or not len(a):
+            return routine(a, *others)
+        return tuple(map(torch.stack, zip(*map(run, a, *others), strict=True)))
+
+    return run
+
+
+lu_factor_ex, slogdet = map(large_cells_in_turn, (torch.linalg.lu_factor_ex, torch.linalg.slogdet))
 
 
 def _view(x: Array) -> Array:
@@ -51,12 +70,12 @@ def _checked(*found: Array) -> Any:
 
 # Of a cell in row order, torch's own solve and inv factor the transpose, and so pivot otherwise.
 def _solve(a: Array, b: Array) -> Array:
-    return torch.linalg.lu_solve(*_checked(*torch.linalg.lu_factor_ex(a)), b)
+    return torch.linalg.lu_solve(*_checked(*lu_factor_ex(a)), b)
 
 
 def _inv(a: Array) -> Array:
-    lu, swaps = _checked(*torch.linalg.lu_factor_ex(a))
-    x = torch.zeros_like(lu)  # In column order, so that it is solved for in place.
+    lu, swaps = _checked(*lu_factor_ex(a))
+    x = lu.new_zeros(lu.shape).mT  # In column order, so that it is solved for in place.
     x.diagonal(0, -2, -1).fill_(1)
     return torch.linalg.lu_solve(lu, swaps, x, out=x)
 
@@ -70,10 +89,10 @@ class TorchLapack(Lapack):
     svd, svdvals = _on_views(torch.linalg.svd), _on_views(torch.linalg.svdvals)
     qr, qr_triangle = _on_views(torch.linalg.qr), _on_views(lambda a: torch.linalg.qr(a, "r")[1])
     matmul = _on_views(torch.matmul)
-    sign_of_det = _on_views(lambda a: torch.linalg.slogdet(a)[0])
+    sign_of_det = _on_views(lambda a: slogdet(a)[0])
     solve_triangular = _on_views(lambda t, b, up: torch.linalg.solve_triangular(t, b, upper=up))
     solve_bare_triangle = solve_triangular
-    _lu_factor = _on_views(lambda a: torch.linalg.lu_factor_ex(a)[:2])
+    _lu_factor = _on_views(lambda a: lu_factor_ex(a)[:2])
     _lu_solve = _on_views(torch.linalg.lu_solve)
     _lstsq = _on_views(lambda a, b, rtol: torch.linalg.lstsq(a, b, rtol, driver="gelsd")[::3])
 

@@ -140,17 +140,17 @@ def eigvals(lapack: Lapack, a: Array) -> tuple[Array]:
     _require_balanceable(a)
     values = lapack.eigvals(a)
     require_finite(values[..., None])
-    values[..., ::-1].sort()  # Descending by real part, and then by imaginary part.
-    values += 0.0
-    return (values,)
+    rows = values.reshape(-1, a.shape[-1])  # NumPy sorts an array of at most 32 axes.
+    rows[:, ::-1].sort()  # Descending by real part, and then by imaginary part.
+    return (rows.reshape(values.shape) + 0.0,)
 
 
 def eig(lapack: Lapack, a: Array) -> tuple[Array, Array]:
     _require_balanceable(a)
     values, vectors = lapack.eig(a)
     require_finite(values[..., None])
-    cells = np.indices(values.shape, sparse=True)[:-1] if values.ndim > 1 else ()
-    order = (*cells, (-values).argsort(kind="stable"))
-    vectors = vectors.mT[order].mT  # LAPACK has given them length 1.
-    core.fix_phases(vectors)
-    return values[order] + 0.0, vectors
+    rows = values.reshape(-1, a.shape[-1])
+    order = np.arange(len(rows))[:, None], (-rows).argsort(kind="stable")
+    vectors = vectors.mT.reshape(-1, *a.shape[-2:])[order].reshape(a.shape).mT
+    core.fix_phases(vectors)  # LAPACK has given them length 1.
+    return rows[order].reshape(values.shape) + 0.0, vectors

@@ -10,7 +10,7 @@ from ..._symbolic._typing import COMPLEX, INTEGER, KINDS
 from ._axes import in_cell, places_of
 from ._moves import broadcast_to, concat, moveaxis, reshape
 from ._promotion import OF_BOOLS
-from ._state import on_jax
+from ._state import current
 from ._table import FUNCTIONS, dtype_named, traced
 from ._traced import Traced
 
@@ -120,7 +120,8 @@ def _running(name: str, op: str) -> Callable[..., Traced]:
         x: Any, /, axis: Any = None, dtype: Any = None, *, include_initial: bool = False
     ) -> Traced:
         # JAX's cumsum keeps a small integer dtype, which its sum widens.
-        rows = in_rows(name, widened(x, dtype, "cumsum" if on_jax() else "sum"), axis)
+        widening = "cumsum" if current().host.has_jax_functions else "sum"
+        rows = in_rows(name, widened(x, dtype, widening), axis)
         node = Node("accumulate", rows.dtype_name, (rows.position,), 0, _for(rows, op))
         recorder = rows.recorder
         totals = recorder.array(node, rows.axes, rows.weak) if rows.axes[-1] else rows.aliased()

@@ -11,7 +11,6 @@ from ..._symbolic._typing import INTEGER
 from ._elementwise import apply, where
 from ._moves import flattened, moveaxis
 from ._reductions import any_, count_true, in_rows, kept, ordered
-from ._state import on_jax
 from ._table import FUNCTIONS, dtype_named, known, promoted, traced
 from ._traced import Traced
 
@@ -72,7 +71,7 @@ def searchsorted(x1: Any, x2: Any, /, side: str = "left") -> Traced:
         )
     edges, values = promoted(ordered("searchsorted", flattened(x1)), x2)
     n, recorder = edges.axes[0], edges.recorder
-    found = "int32" if on_jax() else recorder.promotion.defaults[INTEGER]
+    found = "int32" if recorder.host.has_jax_functions else recorder.promotion.defaults[INTEGER]
     if not n:
         return recorder.convert(count_true(edges < values[..., None], -1), found)
     # Counted in the lanes of the edges, since conversions would take most of the time.
@@ -130,7 +129,7 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None) -> Tra
     start, end, low, high = knots[i], knots[later][i], values[i], values[later][i]
     slope = (high - low) / (end - start)
     line = slope * (x - start) + low
-    if not on_jax() and not all(map(_is_known_finite, (knots, values))):
+    if not x.recorder.host.has_jax_functions and not all(map(_is_known_finite, (knots, values))):
         # Where an infinity gives NaN, NumPy starts from the other end, or sees a flat line.
         line = where(line == line, line, slope * (x - end) + high)
         line = where((line != line) & (low == high) & (x == x), low, line)

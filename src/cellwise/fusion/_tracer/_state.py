@@ -26,11 +26,6 @@ def current() -> "CellRecorder":
     return recorder
 
 
-def on_jax() -> bool:
-    """Whether the arguments are JAX's, a few of whose functions differ from NumPy's."""
-    return current().host.library == "JAX"
-
-
 def in_unrounded_trace() -> bool:
     return (recorder := active.get(None)) is not None and recorder.is_unrounded
 

@@ -11,7 +11,6 @@ from ._elementwise import apply, floating, where
 from ._moves import broadcast_to, concat, moveaxis, reshape
 from ._reductions import any_, count_true, in_rows, kept, max_, min_, sum_, widened
 from ._sorting import sort
-from ._state import on_jax
 from ._table import FUNCTIONS, known, promoted, traced
 from ._traced import Traced
 
@@ -39,7 +38,7 @@ def var(
     gap = x - mean(x, axis, keepdims=True)
     squares = gap.real**2 + gap.imag**2 if KINDS[x.dtype_name] == COMPLEX else gap**2
     if (freedom := count - ddof - correction) <= 0:
-        freedom = math.nan if on_jax() else 0
+        freedom = math.nan if gap.recorder.host.has_jax_functions else 0
     return sum_(squares, axis, keepdims=keepdims) / freedom
 
 
