@@ -22,6 +22,8 @@ constexpr Index kLine = Reflections::kLine, kWidth = Reflections::kMostColumns;
 // The reflectors of one block. They meet the columns of every matrix a few at a time.
 class Reflectors {
  public:
+  explicit Reflectors(Tasks& tasks) : tasks_(tasks) {}
+
   // Finds those of `a`, and writes its triangle to `r` unless that is empty.
   void factor(const Matrix& a, const Matrix& r) {
     parts_ = part_count(a.dtype);
@@ -35,7 +37,7 @@ class Reflectors {
 
   // Writes the first rows of Qᴴ·x. While reflectors are missing, each column gives the next.
   void project(const Matrix& x, const Matrix& result) {
-    for (Index first = 0; first < x.columns; first += kWidth) {
+    for (Index first = 0; first < x.columns && goes_on(first); first += kWidth) {
       const Index width = std::min(kWidth, x.columns - first);
       for (Index c = 0; c < width; ++c) {
         std::fill_n(column(c + 1) - kLine, kLine, 0.0);
@@ -54,7 +56,7 @@ class Reflectors {
 
   // Writes Q·top, or the first columns of Q if `top` is empty.
   void expand(const Matrix& top, const Matrix& q) {
-    for (Index first = 0; first < q.columns; first += kWidth) {
+    for (Index first = 0; first < q.columns && goes_on(first); first += kWidth) {
       const Index width = std::min(kWidth, q.columns - first);
       std::fill_n(column(0), width * length_, 0.0);
       for (Index c = 0; c < width; ++c) {
@@ -70,6 +72,9 @@ class Reflectors {
   struct alignas(kLine * sizeof(double)) Line {
     double parts[kLine];
   };
+
+  // Lets Ctrl-C in. Once the job has ended, no later loop begins.
+  bool goes_on(Index first) { return first % 64 != 0 || tasks_.wanted(); }
 
   // The columns in hand come first, and then the real vectors. All are padded with zeros.
   double* column(Index c) { return reinterpret_cast<double*>(lines_.data()) + c * length_; }
@@ -130,6 +135,7 @@ class Reflectors {
     x[top] = length / unit;
   }
 
+  Tasks& tasks_;
   const Reflections& loops_ = reflections(current_isa());
   int parts_ = 1;
   Index length_ = 0, count_ = 0;  // Of a column in doubles, and of the reflectors.
@@ -167,7 +173,7 @@ struct Factoring {
                         c};
     const auto for_blocks = [&](bool forms_q) {
       run_tasks(blocks, threads_for(nanoseconds()), poll, [&](Tasks& tasks) {
-        Reflectors own;
+        Reflectors own(tasks);
         for (Index i; tasks.next(i);) {
           const Index first = a.rows * i / blocks, count = a.rows * (i + 1) / blocks - first;
           // To factor a block again costs less than to keep its reflectors in memory.
@@ -197,7 +203,7 @@ void householder_qr(const Array& a, const Array* b, const Array* q, const Array&
   const Index count = cell_count(a);
   // A lone cell leaves the pool to its blocks. With several, each thread does a cell's own.
   run_tasks(count, threads_for(count * of_cell(0).nanoseconds()), poll, [&](Tasks& tasks) {
-    Reflectors reflectors;
+    Reflectors reflectors(tasks);
     for (Index i; tasks.next(i);) of_cell(i).run(reflectors, count == 1 ? poll : nullptr);
   });
 }

@@ -125,3 +125,12 @@ def test_complex_columns_whose_squared_length_is_near_overflow(dtype, mode):
     tolerance = 100 * np.finfo(dtype).eps
     np.testing.assert_allclose(q.T.conj() @ q, np.eye(q.shape[1]), rtol=0, atol=tolerance)
     np.testing.assert_allclose(q @ r, a, rtol=0, atol=tolerance * abs(a).max())
+
+
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+@pytest.mark.parametrize(("m", "n"), [(1400, 49), (1000, 41), (2000, 61)])
+def test_a_long_constant_cell_gets_the_shortest_solution(dtype, m, n):
+    """In blocks of 8n rows, MKL's rounding would pass for a second singular value."""
+    a, b = np.ones((m, n), dtype), np.linspace(0, 2, m).astype(dtype)
+    x = L.lstsq(torch.from_numpy(a), torch.from_numpy(b))
+    np.testing.assert_allclose(x.numpy(), 1 / n, rtol=100 * np.finfo(dtype).eps)

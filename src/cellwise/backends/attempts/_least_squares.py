@@ -23,13 +23,22 @@ from ._orthogonal import is_long, is_narrow, reduced_qr, rounding_of_sums, signi
 _FEW_COLUMNS = 16  # With no more, the SVD of the triangle costs less than its inverse.
 
 
+def _projected(lapack: Lapack, q: Array, b: Array) -> Array:
+    """Qᴴ·b, by halves, since one long sum would lose accuracy."""
+    if not is_long(q):
+        return lapack.matmul(q.mT.conj(), b)
+    half = q.shape[-2] // 2
+    first = _projected(lapack, q[..., :half, :], b[..., :half, :])
+    return first + _projected(lapack, q[..., half:, :], b[..., half:, :])
+
+
 def _triangular(lapack: Lapack, a: Array, b: Array) -> tuple[Array, Array]:
     """R and Qᴴ·b, where a = Q·R. With few columns of b, Q need not be formed."""
     n, k = a.shape[-1], b.shape[-1]
-    if k > max(n, _FEW_COLUMNS) and not is_long(a):
+    if k > max(n, _FEW_COLUMNS) and not (is_long(a) and is_narrow(a)):
         q, r = reduced_qr(lapack, a)
-        return r, lapack.matmul(q.mT.conj(), b)
-    if k > max(n, _FEW_COLUMNS) or is_narrow(a):  # A product with a long Q would be one long sum.
+        return r, _projected(lapack, q, b)
+    if is_narrow(a):
         return core.qr(a, b, n, False)[1:]
     both = np.empty((*a.shape[:-2], n + k, a.shape[-2]), a.dtype).mT  # In LAPACK's order.
     both[..., :n], both[..., n:] = a, b

@@ -13,7 +13,8 @@ from .._library import Library
 
 
 def _block_rows(a: Array) -> int:
-    return int(max(64, 8 * a.shape[-1]))
+    """MKL leaves up to a fifth of an eps for each row, and lstsq's cut-off is n·eps."""
+    return int(max(64, 2 * a.shape[-1]))
 
 
 def is_tall(library: Library, a: Array) -> bool:
