@@ -30,7 +30,8 @@ build: $(VENV)/installed
 # There is a worker for each core, so BLAS's and OpenMP's idle threads must sleep, not spin.
 NO_SPINNING = OPENBLAS_THREAD_TIMEOUT=4 OMP_WAIT_POLICY=PASSIVE
 
-# JAX's tests compile thousands of tiny programs and run each once. The flags are the pinned JAX's.
+# JAX's tests compile thousands of tiny programs and run each once. XLA aborts on a flag that it
+# does not know, so check these when the pin of JAX changes.
 QUICK_XLA = XLA_FLAGS='--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false'
 
 # Tests start many interpreters. Without bytecode on disk each would compile the package anew.

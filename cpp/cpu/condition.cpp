@@ -14,6 +14,7 @@ namespace cellwise {
 void bound_condition(const Array& triangles, double* bounds) {
   const DefaultFloatMode mode;
   const Index n = triangles.shape[triangles.rank - 1], parts = part_count(triangles.dtype);
+  const ScansOf<double>& loops = scans(current_isa());
   std::vector<double> column(n * parts), sums;
   for (Index cell = 0; cell < cell_count(triangles); ++cell) {
     const Matrix t = matrix_of(&triangles, cell);
@@ -25,7 +26,6 @@ void bound_condition(const Array& triangles, double* bounds) {
       const double pivot = std::max(std::abs(column[real]), std::abs(column[last]));
       const double x = (sums[real] + sums[last]) * parts / 2 / pivot;
       for (Index i = 0; i < real; ++i) sums[i] += std::abs(column[i]) * x;
-      const ScansOf<double>& loops = scans(current_isa());
       of_t += loops.reductions[2].of_run(reinterpret_cast<char*>(column.data()), last + 1,
                                          sizeof(double), 1);
       of_inverse += x * x;

@@ -39,7 +39,7 @@ def prepare(
     looped = compiling and not plain and adapter.compiles_loops
     ranks = [len(argument.axes) for argument in inputs]
 
-    # Around a call of LAPACK that takes 100 µs, each call of Python's counts.
+    # Known once for the plan, so that a call with the right dtypes need not look at its inputs.
     pairs = zip(specs, inputs, strict=True)
     typed = plain and all(
         x.dtype == binding.computing_type_of(argument) and not (x.is_number or x.needs_copy)
@@ -53,11 +53,8 @@ def prepare(
     def compute(arrays: Arrays) -> list[Array]:
         """The results, and then the mask of the failed cells, or None for none, if any can fail."""
         arrays = arrays if typed else [*map(converted, arrays, given)]
-        values = [*adapter.with_enough_stack(functools.partial(routine, *arrays))]
-        for i, dtype in enumerate(wanted):
-            if not plain or (x := values[i]).dtype is not dtype or isinstance(x, np.generic):
-                values[i] = converted(values[i], dtype)
-        return values
+        values = adapter.with_enough_stack(functools.partial(routine, *arrays))
+        return [*map(converted, values, wanted), *values[len(wanted) :]]
 
     def compute_parts(batch: Shape, *parts: Array) -> list[Array]:
         values = compute(parts)
